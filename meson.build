@@ -1,0 +1,35 @@
+project('cordon', 'cpp',
+  version: '0.1.0',
+  license: 'Apache-2.0',
+  meson_version: '>=1.0',
+  default_options: ['cpp_std=c++20', 'optimization=2', 'debug=false', 'b_pie=true', 'b_colorout=auto',
+                    'warning_level=2', 'werror=true'])
+
+cpp = meson.get_compiler('cpp')
+python = find_program('python3')
+
+add_project_arguments(
+  '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
+  '-D_FORTIFY_SOURCE=2', '-D_GLIBCXX_ASSERTIONS', '-fstack-protector-strong',
+  '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wno-missing-field-initializers',
+  cpp.get_supported_arguments('-fstack-clash-protection', '-fcf-protection'),
+  language: 'cpp')
+add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-sections',
+  language: 'cpp')
+
+# The programs are static PIEs: loading shared libraries would cost more than building the sandbox.
+static = get_option('b_sanitize') == 'none'
+program_link_args = static ? ['-static-pie'] : []
+
+subdir('policies')
+subdir('src')
+
+cordon = executable('cordon', cordon_main, dependencies: cli_dep,
+  link_args: program_link_args, install: true)
+cordon_helper = executable('cordon-helper', helper_main, dependencies: helper_dep,
+  link_args: program_link_args, install: true, install_dir: 'libexec/cordon')
+
+if get_option('tests')
+  subdir('tests')
+  subdir('tools/bench')
+endif

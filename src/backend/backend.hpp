@@ -1,0 +1,44 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "host/facts.hpp"
+#include "policy/receipt.hpp"
+#include "supervise/companion.hpp"
+#include "supervise/streams.hpp"
+
+namespace cordon {
+
+// What a run needs that is no part of its policy.
+struct RunOptions {
+  Stdio stdio;
+  std::vector<int> keep_fds;
+  std::string cgroup_parent;
+  std::vector<Companion*> companions;
+  // The process exits right after the run, so it need not wait for the kernel to free namespaces.
+  bool last_in_process = false;
+};
+
+struct Job {
+  const Policy& policy;  // resolved
+  const HostFacts& facts;
+  const Strings& command;
+  const RunOptions& options;
+};
+
+// A backend enforces all of a policy, or throws a Refusal before anything runs.
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  // The protections of the default sandbox that it cannot give on this host, by the names that
+  // `enforced.missing` uses.
+  virtual Strings missing(const Job& job) const = 0;
+  // The steps that run() would take, one a line.
+  virtual Strings describe(const Job& job) const = 0;
+  // Fills in the outcome, what was enforced, and the usage. The process must have one thread.
+  virtual void run(const Job& job, Receipt& receipt) const = 0;
+};
+
+}  // namespace cordon

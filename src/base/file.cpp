@@ -1,0 +1,218 @@
+#include "base/file.hpp"
+
+#include <dirent.h>
+#include <sys/mman.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+struct stat status_of(int fd) {
+  struct stat status {};
+  check(fstat(fd, &status), "inspect a file");
+  return status;
+}
+
+// Removes a file or an empty folder. False for a folder that still has entries.
+bool remove_entry(int folder, const std::string& name) {
+  if (unlinkat(folder, name.c_str(), 0) == 0 || errno == ENOENT) return true;
+  if (errno != EISDIR && errno != EPERM) throw_errno("remove", name);
+  if (unlinkat(folder, name.c_str(), AT_REMOVEDIR) == 0 || errno == ENOENT) return true;
+  if (errno != ENOTEMPTY && errno != EEXIST) throw_errno("remove", name);
+  return false;
+}
+
+Fd enter_for_removal(int folder, const std::string& name) {
+  constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW;
+  Fd entered(openat(folder, name.c_str(), kFlags | O_CLOEXEC));
+  if (!entered) {
+    check(fchmodat(folder, name.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW), "open", name);
+    entered = open_file(name, kFlags, 0, folder);
+  }
+  fchmod(entered.get(), S_IRWXU);
+  return entered;
+}
+
+}  // namespace
+
+Fd open_file(const std::string& path, int flags, mode_t mode, int folder) {
+  return Fd(check(retry([&] { return openat(folder, path.c_str(), flags | O_CLOEXEC, mode); }),
+                  "open", path));
+}
+
+bool path_exists(const std::string& path, int folder) {
+  struct stat status {};
+  return fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+std::optional<std::string> read_link(const std::string& path, int folder) {
+  std::array<char, PATH_MAX> target;
+  const ssize_t length = readlinkat(folder, path.c_str(), target.data(), target.size());
+  if (length < 0) return std::nullopt;
+  return std::string(target.data(), length);
+}
+
+std::string read_all(int fd, size_t limit) {
+  std::string content;
+  while (content.size() <= limit) {
+    const size_t held = content.size();
+    content.resize(held + std::clamp<size_t>(held, 2048, 65536));
+    const ssize_t got =
+        check(retry([&] { return read(fd, &content[held], content.size() - held); }), "read");
+    content.resize(held + got);
+    if (got == 0) break;
+  }
+  return content;
+}
+
+std::string read_input(const std::string& path) {
+  std::string content;
+  try {
+    content = read_all(open_file(path, O_RDONLY).get());
+  } catch (const SystemError& error) {
+    throw Refusal(concat("cannot read ", quote(path), ": ", error_text(error.code())),
+                  "name a file that you can read");
+  }
+  if (content.size() > kLargestInput) {
+    throw Refusal(concat(quote(path), " is larger than 16 MiB"), "make the file smaller");
+  }
+  return content;
+}
+
+std::optional<std::string> read_if_regular(const std::string& path, int folder) {
+  struct stat status {};
+  if (fstatat(folder, path.c_str(), &status, 0) < 0 || !S_ISREG(status.st_mode)) return {};
+  const Fd file(openat(folder, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (!file || !S_ISREG(status_of(file.get()).st_mode)) return {};
+  std::string content = read_all(file.get());
+  if (content.size() > kLargestInput) return {};
+  return content;
+}
+
+void write_all(int fd, std::string_view data) {
+  while (!data.empty()) {
+    data.remove_prefix(check(retry([&] { return write(fd, data.data(), data.size()); }), "write"));
+  }
+}
+
+void write_existing(const std::string& path, std::string_view data, int folder) {
+  const Fd file = open_file(path, O_WRONLY, 0, folder);
+  check(write(file.get(), data.data(), data.size()), "write", path);
+}
+
+void make_folders(const std::string& path, mode_t mode) {
+  if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
+  if (errno == ENOENT && parent_path(path) != path) {
+    make_folders(std::string(parent_path(path)), mode);
+    if (mkdir(path.c_str(), mode) == 0 || errno == EEXIST) return;
+  }
+  throw_errno("make the folder", path);
+}
+
+Strings list_folder(const std::string& path, int folder) {
+  Strings names;
+  Fd opened(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened) return names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(fdopendir(opened.get()), closedir);
+  if (!stream) throw_errno("list", path);
+  opened.release();
+  while (const dirent* entry = readdir(stream.get())) {
+    const std::string_view name = entry->d_name;
+    if (name != "." && name != "..") names.emplace_back(name);
+  }
+  return names;
+}
+
+void remove_tree(const std::string& path, int folder) {
+  if (remove_entry(folder, path)) return;
+  // One descriptor and no recursion, so that depth is no limit.
+  struct Level {
+    Strings left;
+    ino_t inode;
+  };
+  std::vector<Level> levels;
+  Fd current;
+  const auto descend = [&](int from, const std::string& name) {
+    current = enter_for_removal(from, name);
+    Level level{list_folder(".", current.get()), status_of(current.get()).st_ino};
+    levels.push_back(std::move(level));
+  };
+  descend(folder, path);
+  while (levels.size() > 1 || !levels.back().left.empty()) {
+    Strings& left = levels.back().left;
+    if (left.empty()) {
+      levels.pop_back();
+      current = open_file("..", O_RDONLY | O_DIRECTORY, 0, current.get());
+      const bool moved = status_of(current.get()).st_ino != levels.back().inode;
+      if (moved || !remove_entry(current.get(), levels.back().left.back())) {
+        throw SystemError(concat("remove ", quote(path)), EBUSY);
+      }
+      levels.back().left.pop_back();
+    } else if (remove_entry(current.get(), left.back())) {
+      left.pop_back();
+    } else {
+      descend(current.get(), left.back());
+    }
+  }
+  if (!remove_entry(folder, path)) throw_errno("remove", path);
+}
+
+Fd memory_file(std::string_view content) {
+  Fd file(check(memfd_create("cordon", MFD_CLOEXEC), "make a file in memory"));
+  write_all(file.get(), content);
+  check(lseek(file.get(), 0, SEEK_SET), "rewind a file in memory");
+  return file;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+AtomicFile::AtomicFile(const std::string& path) : path_(path) {
+  struct stat status {};
+  const bool exists = stat(path.c_str(), &status) == 0;
+  if (exists && S_ISDIR(status.st_mode)) throw SystemError(concat("write ", quote(path)), EISDIR);
+  // Only /dev and /proc are trusted to name a stream: elsewhere a command may have planted one.
+  if (exists && (is_within(path, "/dev/fd") || is_within(path, "/proc/self/fd") ||
+                 parent_path(path) == "/dev")) {
+    stream_ = open_file(path, O_WRONLY | O_APPEND | O_NOCTTY);
+    return;
+  }
+  folder_ = open_file(std::string(parent_path(path)), O_RDONLY | O_DIRECTORY);
+  check(faccessat(folder_.get(), ".", W_OK, 0), "write", path);
+}
+
+void AtomicFile::commit(std::string_view content, mode_t mode) const {
+  if (stream_) return write_all(stream_.get(), content);
+  std::array<char, 8> noise{};
+  check(getentropy(noise.data(), noise.size()), "get random bytes");
+  const std::string draft = ".cordon-" + hex({noise.data(), noise.size()});
+  const std::string name(base_name(path_));
+  const int folder = folder_.get();
+  try {
+    write_all(open_file(draft, O_WRONLY | O_CREAT | O_EXCL, mode, folder).get(), content);
+    check(renameat(folder, draft.c_str(), folder, name.c_str()), "write");
+  } catch (const SystemError& error) {
+    unlinkat(folder, draft.c_str(), 0);
+    throw SystemError(concat("write ", quote(path_)), error.code());
+  }
+}
+
+void say(std::string_view message) {
+  const std::string line = concat("cordon: ", printable(message), "\n");
+  // There is nowhere left to report a closed stderr.
+  [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
+}
+
+}  // namespace cordon

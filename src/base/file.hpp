@@ -1,0 +1,63 @@
+#pragma once
+
+#include <fcntl.h>
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+// All descriptors are opened close-on-exec. Failures throw SystemError.
+namespace cordon {
+
+inline constexpr size_t kLargestInput = size_t{16} << 20;
+
+Fd open_file(const std::string& path, int flags, mode_t mode = 0, int folder = AT_FDCWD);
+bool path_exists(const std::string& path, int folder = AT_FDCWD);
+std::optional<std::string> read_link(const std::string& path, int folder = AT_FDCWD);
+
+// Reads to the end, or until it holds more than `limit` bytes.
+std::string read_all(int fd, size_t limit = kLargestInput);
+// A file that the user named. One larger than kLargestInput is a Refusal, like a missing one.
+std::string read_input(const std::string& path);
+// A regular file that may be missing or hostile: nothing for a FIFO, a device or a huge file.
+std::optional<std::string> read_if_regular(const std::string& path, int folder = AT_FDCWD);
+
+void write_all(int fd, std::string_view data);
+// Writes to a file that exists, such as one in /proc or a cgroup.
+void write_existing(const std::string& path, std::string_view data, int folder = AT_FDCWD);
+
+void make_folders(const std::string& path, mode_t mode = 0700);
+// The names in a folder, unsorted. Empty if it cannot be opened.
+Strings list_folder(const std::string& path, int folder = AT_FDCWD);
+// Removes a hostile tree: any depth, any modes, and no symlink is followed.
+void remove_tree(const std::string& path, int folder = AT_FDCWD);
+
+// A file in memory with this content, at offset 0.
+Fd memory_file(std::string_view content = {});
+
+struct Pipe {
+  Fd read, write;
+};
+Pipe make_pipe();
+
+// A file that appears whole or not at all. Its folder is opened at construction, so that a
+// command which runs in between cannot redirect the write.
+class AtomicFile {
+ public:
+  explicit AtomicFile(const std::string& path);
+  void commit(std::string_view content, mode_t mode = 0666) const;
+  bool is_stream() const { return static_cast<bool>(stream_); }
+
+ private:
+  std::string path_;
+  Fd folder_;
+  Fd stream_;  // set instead of `folder_` for a pipe or a terminal, which cannot be replaced
+};
+
+// Prints "cordon: <message>" as one line on stderr.
+void say(std::string_view message);
+
+}  // namespace cordon

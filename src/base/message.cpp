@@ -1,0 +1,70 @@
+#include "base/message.hpp"
+
+#include <sys/socket.h>
+
+#include <array>
+#include <cstring>
+
+#include "base/error.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr size_t kMostDescriptors = 16;
+
+struct alignas(cmsghdr) Control {
+  std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> bytes{};
+};
+
+}  // namespace
+
+std::pair<Fd, Fd> make_channel() {
+  std::array<int, 2> ends{};
+  check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a channel");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+bool send_message(int channel, std::string_view bytes, std::span<const int> descriptors) {
+  if (descriptors.size() > kMostDescriptors) throw SystemError("send descriptors", EMSGSIZE);
+  iovec data{const_cast<char*>(bytes.data()), bytes.size()};
+  msghdr header{.msg_iov = &data, .msg_iovlen = 1};
+  Control control;
+  if (!descriptors.empty()) {
+    header.msg_control = control.bytes.data();
+    header.msg_controllen = CMSG_SPACE(descriptors.size_bytes());
+    cmsghdr* rights = CMSG_FIRSTHDR(&header);
+    rights->cmsg_len = CMSG_LEN(descriptors.size_bytes());
+    rights->cmsg_level = SOL_SOCKET;
+    rights->cmsg_type = SCM_RIGHTS;
+    std::memcpy(CMSG_DATA(rights), descriptors.data(), descriptors.size_bytes());
+  }
+  if (retry([&] { return sendmsg(channel, &header, MSG_NOSIGNAL); }) >= 0) return true;
+  if (errno != EPIPE && errno != ECONNRESET) throw_errno("send a message");
+  return false;
+}
+
+Message receive_message(int channel, size_t largest) {
+  Message message{std::string(largest, '\0')};
+  iovec data{message.bytes.data(), largest};
+  Control control;
+  msghdr header{.msg_iov = &data,
+                .msg_iovlen = 1,
+                .msg_control = control.bytes.data(),
+                .msg_controllen = control.bytes.size()};
+  const auto receive = [&] { return recvmsg(channel, &header, MSG_CMSG_CLOEXEC); };
+  ssize_t got = retry(receive);
+  // A peer that left something unread gives this once, ahead of what it sent.
+  if (got < 0 && errno == ECONNRESET) got = retry(receive);
+  message.bytes.resize(check(got, "receive a message"));
+  if (const cmsghdr* rights = CMSG_FIRSTHDR(&header); rights && rights->cmsg_type == SCM_RIGHTS) {
+    std::vector<int> numbers((rights->cmsg_len - CMSG_LEN(0)) / sizeof(int));
+    std::memcpy(numbers.data(), CMSG_DATA(rights), numbers.size() * sizeof(int));
+    for (const int number : numbers) message.descriptors.emplace_back(number);
+  }
+  if ((header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0) {
+    throw SystemError("receive a message", EMSGSIZE);
+  }
+  return message;
+}
+
+}  // namespace cordon

@@ -1,0 +1,95 @@
+#include "base/scratch.hpp"
+
+#include <sys/file.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr std::string_view kPrefix = "cordon-";
+constexpr size_t kRandomBytes = 8;
+
+Fd try_lock(const std::string& path) {
+  Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (folder && flock(folder.get(), LOCK_EX | LOCK_NB) < 0) return {};
+  return folder;
+}
+
+bool is_private(const std::string& folder) {
+  struct stat status {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & 077) == 0;
+}
+
+void try_remove(const std::string& path) {
+  try {
+    remove_tree(path);
+  } catch (const SystemError&) {
+    // It is unlocked from here on, so the next run tries again.
+  }
+}
+
+}  // namespace
+
+ClaimedFolder claim_folder(const std::string& parent, mode_t mode) {
+  for (;;) {
+    std::array<char, kRandomBytes> noise{};
+    check(getentropy(noise.data(), noise.size()), "get random bytes");
+    std::string path = join_path(parent, concat(kPrefix, hex({noise.data(), noise.size()})));
+    check(mkdir(path.c_str(), mode), "make a folder in", parent);
+    Fd lock = try_lock(path);
+    // Another run's sweep may take it between mkdir and flock.
+    if (lock && path_exists(path)) return {std::move(path), std::move(lock)};
+    if (const int code = errno; code != ENOENT && code != EWOULDBLOCK && code != ENODEV) {
+      rmdir(path.c_str());
+      throw SystemError(concat("lock ", quote(path)), code);
+    }
+  }
+}
+
+void sweep_abandoned(const std::string& parent,
+                     const std::function<void(const std::string& path)>& remove) {
+  for (const auto& name : list_folder(parent)) {
+    if (!name.starts_with(kPrefix) || name.size() != kPrefix.size() + 2 * kRandomBytes ||
+        name.find_first_not_of("0123456789abcdef", kPrefix.size()) != std::string::npos) {
+      continue;
+    }
+    const std::string path = join_path(parent, name);
+    if (const Fd lock = try_lock(path)) remove(path);
+  }
+}
+
+std::string scratch_root() { return concat("/var/tmp/cordon-", geteuid()); }
+
+ScratchFolder::ScratchFolder() {
+  const std::string root = scratch_root();
+  make_folders(root);
+  if (!is_private(root)) {
+    throw Refusal(concat(quote(root), " is not a private folder of yours"),
+                  concat("remove it: sudo rm -r ", root));
+  }
+  folder_ = claim_folder(root);
+}
+
+ScratchFolder::~ScratchFolder() {
+  if (folder_.lock) try_remove(folder_.path);
+}
+
+void ScratchFolder::remove() {
+  remove_tree(folder_.path);
+  folder_.lock.reset();
+}
+
+void sweep_scratch() {
+  const std::string root = scratch_root();
+  if (is_private(root)) sweep_abandoned(root, try_remove);
+}
+
+}  // namespace cordon

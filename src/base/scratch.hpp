@@ -1,0 +1,41 @@
+#pragma once
+
+#include <functional>
+#include <string>
+
+#include "base/fd.hpp"
+
+namespace cordon {
+
+// A new folder "cordon-<random>" that stays locked for as long as its maker lives. The lock is how
+// a later run tells what a SIGKILL left behind from what is in use.
+struct ClaimedFolder {
+  std::string path;
+  Fd lock;
+};
+ClaimedFolder claim_folder(const std::string& parent, mode_t mode = 0700);
+// Calls `remove` with each claimed folder in `parent` whose maker is gone.
+void sweep_abandoned(const std::string& parent,
+                     const std::function<void(const std::string& path)>& remove);
+
+// This user's folder for what runs keep on disk while they last. Hidden from every sandbox.
+std::string scratch_root();
+
+// A private folder on disk, removed with this object, or by the next run after a SIGKILL.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ScratchFolder(ScratchFolder&&) = default;
+  ~ScratchFolder();
+
+  const std::string& path() const { return folder_.path; }
+  // Removes it now and, unlike the destructor, throws if that fails.
+  void remove();
+
+ private:
+  ClaimedFolder folder_;
+};
+
+void sweep_scratch();
+
+}  // namespace cordon

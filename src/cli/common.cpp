@@ -1,0 +1,75 @@
+#include <array>
+#include <climits>
+#include <cstdlib>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "cli/commands.hpp"
+
+namespace cordon::cli {
+
+const std::string_view kPolicyOptionsHelp = R"(
+Policy:
+  --policy NAME|FILE        start from a policy; options add to it
+  --workspace DIR           default: the git repository around here, else this folder
+  --workspace-mode MODE     write (default), read, copy or none
+  --git read|write          write allows commits
+  --chdir DIR               default: the current folder
+  --state NAME              a home that is kept between runs
+  --read PATH, --write PATH             grant a path
+  --read-at SRC DEST, --write-at SRC DEST   grant it at another path
+  --hide PATH               mask a file or folder; beats every grant
+  --protect PATH            hide a folder, its repository and its worktrees
+  --tmpfs PATH              a private, empty, writable folder
+  --socket PATH, --device PATH          grant a host socket or device
+  --user UID[:GID]          the identity inside
+  --env NAME[=VALUE]        pass or set a variable
+  --secret NAME[=HOST_NAME] pass a variable and keep its value out of the output
+  --net none|host           default: none, a loopback of its own
+  --allow HOST[:PORT], --allow-private HOST:PORT   a way out to this host
+  --proxy URL               an upstream proxy for allowed hosts
+  --publish [HOST_PORT:]PORT            a port inside, on the host's loopback
+  --memory SIZE, --cpus N, --pids N     limits for the whole tree; 'none' lifts one
+  --timeout TIME, --cpu-time TIME       wall and CPU time
+  --max-output SIZE, --shm-size SIZE, --rlimit NAME=VALUE
+  --allow-syscall NAME, --deny-syscall NAME   a call or a @group
+  --nested                  allow sandboxes inside
+  --backend NAME            native, landlock, docker, podman or sandbox-exec
+  --image NAME@sha256:DIGEST, --engine-socket PATH
+  --cgroup-parent PATH      make the run's cgroup here
+)";
+
+bool take_shared_option(Arguments& arguments, RunRequest& request) {
+  static const std::string folder = current_folder();
+  if (arguments.is("--cgroup-parent")) {
+    request.options.cgroup_parent = normal_path(join_path(folder, arguments.value()));
+    return true;
+  }
+  return take_policy_option(arguments, request.policy, folder);
+}
+
+void offer_help(Arguments& arguments, std::string_view text) {
+  if (!arguments.is("--help") && arguments.option() != "-h") return;
+  write_all(STDOUT_FILENO, text);
+  std::exit(0);
+}
+
+std::string current_folder() {
+  std::array<char, PATH_MAX> folder;
+  return getcwd(folder.data(), folder.size()) ? folder.data() : "";
+}
+
+int report_error(const std::exception& error) {
+  const auto* refusal = dynamic_cast<const Refusal*>(&error);
+  say(refusal ? concat(error.what(), "; ", refusal->fix()) : error.what());
+  return kRefused;
+}
+
+void fill_standard_descriptors() {
+  for (int number = 0; number < 3; ++number) {
+    if (fcntl(number, F_GETFD) < 0) check(open("/dev/null", O_RDONLY), "open", "/dev/null");
+  }
+}
+
+}  // namespace cordon::cli

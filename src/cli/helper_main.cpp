@@ -1,0 +1,59 @@
+// `cordon-helper`: every command, with the libraries that a plain run should not pay for.
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "cli/commands.hpp"
+
+namespace cordon::cli {
+namespace {
+
+struct Command {
+  std::string_view name;
+  int (*function)(Arguments&);
+  std::string_view summary;  // empty for one that only Cordon itself calls
+};
+
+constexpr std::array kCommands{
+    Command{"run", run_command, "run one command in a sandbox"},
+    Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
+    Command{"state", state_command, "list or remove the homes that --state keeps"},
+};
+
+std::string usage() {
+  std::string text = "Usage: cordon COMMAND [OPTIONS]\n\n";
+  for (const auto& [name, function, summary] : kCommands) {
+    if (!summary.empty())
+      text += concat("  ", name, std::string(14 - name.size(), ' '), summary, "\n");
+  }
+  return text + "\nSee cordon COMMAND --help, or man cordon.\n";
+}
+
+int dispatch(Arguments& arguments) {
+  const std::string word = arguments.word();
+  std::vector<std::string_view> names;
+  for (const Command& command : kCommands) {
+    if (command.name == word) return command.function(arguments);
+    if (!command.summary.empty()) names.push_back(command.name);
+  }
+  if (word == "--version" || word == "--help" || word == "-h" || word == "help") {
+    write_all(STDOUT_FILENO, word == "--version" ? "cordon " CORDON_VERSION "\n" : usage());
+    return 0;
+  }
+  if (word.empty())
+    throw Refusal("no command was given", "try: cordon run -- make test, or cordon --help");
+  throw Refusal(concat("unknown command ", quote(word)),
+                concat("the nearest is ", nearest(word, names), "; see cordon --help"));
+}
+
+}  // namespace
+}  // namespace cordon::cli
+
+int main(int count, char** words) try {
+  cordon::cli::fill_standard_descriptors();
+  cordon::Arguments arguments({words + 1, words + std::max(count, 1)});
+  return cordon::cli::dispatch(arguments);
+} catch (const std::exception& error) {
+  return cordon::cli::report_error(error);
+}

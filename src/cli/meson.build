@@ -1,0 +1,13 @@
+cli_dep = declare_dependency(dependencies: runner_dep, link_with: static_library('cli',
+  'common.cpp', 'run.cpp',
+  dependencies: runner_dep))
+cordon_main = [files('main.cpp'), lean_features]
+
+helper_dep = [
+  cli_dep,
+  full_runner_dep,
+]
+helper_main = files(
+  'helper_main.cpp',
+  'state.cpp',
+)

@@ -1,0 +1,117 @@
+#include <climits>
+#include <csignal>
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "cli/commands.hpp"
+#include "policy/read.hpp"
+#include "policy/values.hpp"
+#include "policy/write.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::string_view kRunHelp = R"(Usage: cordon run [OPTIONS] [--] COMMAND [ARG...]
+
+Runs one command in a sandbox. With no options it can write the workspace and read the system and
+your toolchains, and has no network.
+
+  --receipt FILE            write how the run ended and what was enforced, as JSON
+  --keep-fd N               pass descriptor N to the command
+)";
+
+constexpr std::string_view kPolicyHelp = R"(Usage: cordon policy [OPTIONS] [--plan]
+
+Prints the resolved policy as JSON.
+
+  --plan                    print the steps that the backend would take instead
+)";
+
+int parse_descriptor(const std::string& text) {
+  const auto number = parse_unsigned(text);
+  if (!number || *number > INT_MAX || fcntl(static_cast<int>(*number), F_GETFD) < 0) {
+    throw Refusal(concat("--keep-fd: ", quote(text), " is not an open descriptor"),
+                  "open it in the shell, as in: cordon run --keep-fd 3 ... 3<file");
+  }
+  return static_cast<int>(*number);
+}
+
+void take_run_option(Arguments& arguments, RunRequest& request) {
+  if (take_shared_option(arguments, request)) return;
+  if (arguments.is("--receipt")) {
+    request.receipt_file = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+  } else if (arguments.is("--keep-fd")) {
+    request.options.keep_fds.push_back(parse_descriptor(arguments.value()));
+  } else {
+    offer_help(arguments, concat(kRunHelp, kPolicyOptionsHelp));
+    arguments.refuse_option();
+  }
+}
+
+// It reads on after a mistake, to find --receipt and the command.
+std::optional<Refusal> read_run_options(Arguments& arguments, RunRequest& request) {
+  std::optional<Refusal> first;
+  std::optional<Policy> handed;
+  for (;;) {
+    try {
+      if (!arguments.next_option()) {
+        if (!first || !arguments.skip_stray_word()) break;
+      } else if (arguments.option() == kHandedPolicy) {
+        const Fd file(parse_descriptor(arguments.value()));
+        handed = read_policy(JsonInput::parse(read_all(file.get()), "the policy"));
+      } else {
+        take_run_option(arguments, request);
+      }
+    } catch (const Refusal& refusal) {
+      if (!first) first = refusal;
+    }
+  }
+  if (handed) request.policy = std::move(*handed);
+  request.command = arguments.rest();
+  return first;
+}
+
+// A shell leaves a loop or a script only if its child died of the interrupt.
+void die_of_interrupt() {
+  if (getsid(0) == getpid()) return;  // no shell is waiting
+  sigset_t interrupt;
+  sigemptyset(&interrupt);
+  sigaddset(&interrupt, SIGINT);
+  sigprocmask(SIG_UNBLOCK, &interrupt, nullptr);
+  std::raise(SIGINT);
+}
+
+}  // namespace
+
+int run_command(Arguments& arguments) {
+  RunRequest request{.options = {.last_in_process = true}, .announce = true};
+  const auto mistake = read_run_options(arguments, request);
+  const Receipt receipt = mistake ? refuse_run(request, *mistake) : run(request);
+  if (const std::string message = describe_outcome(receipt); !message.empty()) say(message);
+  if (receipt.interrupted) die_of_interrupt();
+  return exit_status(receipt.outcome);
+}
+
+int policy_command(Arguments& arguments) {
+  RunRequest request;
+  bool plan = false;
+  while (arguments.next_option()) {
+    if (arguments.is("--plan")) {
+      plan = true;
+    } else if (!take_shared_option(arguments, request)) {
+      offer_help(arguments, concat(kPolicyHelp, kPolicyOptionsHelp));
+      arguments.refuse_option();
+    }
+  }
+  request.command = arguments.rest();
+  if (!plan && !request.command.empty()) {
+    throw Refusal(concat("unexpected ", quote(request.command[0])), "name a policy with --policy");
+  }
+  write_all(STDOUT_FILENO, plan ? join(planned_steps(request), "\n") + "\n"
+                                : policy_text(resolved_policy(request)));
+  return 0;
+}
+
+}  // namespace cordon::cli

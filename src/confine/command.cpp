@@ -1,0 +1,95 @@
+#include "confine/command.hpp"
+
+#include <arpa/inet.h>
+#include <fcntl.h>
+#include <net/if.h>
+#include <sched.h>
+
+#include <csignal>
+
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "confine/identity.hpp"
+#include "confine/lockdown.hpp"
+#include "confine/report.hpp"
+
+namespace cordon {
+namespace {
+
+// One socket raises the loopback and then serves as the name server.
+void start_network(int supervisor) {
+  const Fd server(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
+  ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
+  check(ioctl(server.get(), SIOCSIFFLAGS, &loopback), "raise the loopback");
+  sockaddr_in address{AF_INET, htons(53)};
+  inet_pton(AF_INET, kNameServer, &address.sin_addr);
+  check(bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "bind",
+        kNameServer);
+  send_report(supervisor, {Report::kNameServer}, server.get());
+}
+
+void make_namespaces(const Launch& launch, int supervisor) {
+  const Plan& plan = launch.plan;
+  // First, because the cgroup namespace takes its root from where this process is.
+  for (const int tasks : launch.cgroup.tasks) check(write(tasks, "0", 1), "join the cgroup");
+  in_stage(Report::kNamespaces, [&] {
+    const int network = plan.own_network ? CLONE_NEWNET : 0;
+    check(unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | network), "make the namespaces");
+  });
+  if (plan.own_network) start_network(supervisor);
+  if (!plan.hostname.empty()) {
+    check(sethostname(plan.hostname.data(), plan.hostname.size()), "set the host name");
+  }
+}
+
+void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) {
+  // Through copies, so that no dup2 overwrites the source of the next.
+  for (int number = 0; number < 3; ++number) {
+    if (stdio[number] != number)
+      stdio[number] = check(fcntl(stdio[number], F_DUPFD, 3), "copy stdio");
+  }
+  for (int number = 0; number < 3; ++number) check(dup2(stdio[number], number), "set up stdio");
+  // Close-on-exec would be too late: chdir and execve can follow /proc/self/fd to the host.
+  std::vector<int> kept = launch.keep_fds;
+  kept.insert(kept.end(), {0, 1, 2, supervisor, init});
+  close_all_but(std::move(kept));
+  for (const int number : launch.keep_fds) check(fcntl(number, F_SETFD, 0), "keep a descriptor");
+}
+
+}  // namespace
+
+void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
+  const Plan& plan = launch.plan;
+  // While init builds the root.
+  make_namespaces(launch, supervisor);
+  if (!send_message(init, "ready")) _exit(1);
+  forbid_new_privileges();
+  // A built-in filter allows all that follows, so its cost can go here. Another may not.
+  if (plan.filter.is_builtin()) load_filter(launch.filter);
+  take_descriptors(launch, stdio, supervisor, init);
+  Strings variables;
+  for (const auto& [name, value] : plan.environment) variables.push_back(concat(name, "=", value));
+  std::vector<char*> environment = c_strings(variables);
+  const std::vector<char*> arguments = c_strings(launch.command);
+
+  if (receive_message(init).bytes.empty()) _exit(1);
+  // In the new root. Powers go first, so that the rest is done with the command's own rights.
+  if (plan.root != RootMethod::kNotRoot) become(plan.inside);
+  drop_capabilities();
+  in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
+  restrict_sockets(plan.sockets);
+  in_stage(Report::kRlimit, [&] { set_rlimits(plan.rlimits); });
+  sigset_t none;
+  sigemptyset(&none);
+  check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
+  if (!plan.filter.is_builtin()) load_filter(launch.filter);
+
+  environ = environment.data();  // execvp searches this PATH
+  execvp(arguments[0], arguments.data());
+  send_report(supervisor, {.kind = Report::kNotStarted, .code = errno});
+  _exit(1);
+} catch (const std::exception& error) {
+  fail(supervisor, error);
+}
+
+}  // namespace cordon

@@ -1,0 +1,199 @@
+#include <grp.h>
+#include <linux/sched.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <csignal>
+#include <cstring>
+
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "confine/command.hpp"
+#include "confine/identity.hpp"
+#include "confine/launch.hpp"
+#include "confine/lockdown.hpp"
+#include "confine/mount_api.hpp"
+#include "confine/reaper.hpp"
+#include "confine/report.hpp"
+#include "confine/root.hpp"
+#include "plan/filter.hpp"
+
+namespace cordon {
+namespace {
+
+struct Child {
+  pid_t pid;  // 0 in the child
+  Fd pidfd;
+};
+
+Child fork_with(uint64_t flags, int cgroup = -1) {
+  int pidfd = -1;
+  long pid = 0;
+  if (cgroup < 0) {
+    // Not clone3, which the filters of containers answer with ENOSYS.
+    pid = syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, nullptr);
+  } else {
+    clone_args arguments{.flags = flags | CLONE_PIDFD | CLONE_INTO_CGROUP,
+                         .pidfd = reinterpret_cast<uint64_t>(&pidfd),
+                         .exit_signal = SIGCHLD,
+                         .cgroup = static_cast<uint64_t>(cgroup)};
+    pid = syscall(SYS_clone3, &arguments, sizeof arguments);
+  }
+  check(pid, "start a process in new namespaces");
+  return {static_cast<pid_t>(pid), Fd(pid == 0 ? -1 : pidfd)};
+}
+
+class Init {
+ public:
+  Init(const Launch& launch, int channel)
+      : launch_(launch), plan_(launch.plan), channel_(channel) {}
+
+  [[noreturn]] void run() try {
+    leave_caller();
+    auto root = in_stage(Report::kNamespaces, [&] {
+      // For root, init builds with root's powers, and only the command's half is in the namespace.
+      if (!is_root())
+        write_id_maps(open_file("/proc/self", O_PATH).get(), plan_.inside, plan_.outside);
+      return RootBuilder(plan_);
+    });
+    if (launch_.terminal) open_terminal(root.devpts(), *launch_.terminal);
+    if (!launch_.stdin_file.empty()) reopen_stdin();
+    start_command(root);
+    root.build();
+    root.enter();
+    join_command();
+    lock_down();
+    reap(command_.pid, channel_, children_.get(), terminal_.get());
+  } catch (const std::exception& error) {
+    fail(channel_, error);
+  }
+
+ private:
+  bool is_root() const { return plan_.root != RootMethod::kNotRoot; }
+
+  void leave_caller() {
+    // If the supervisor died before this, the closed channel ends init instead.
+    check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");
+    check(setsid(), "leave the caller's session");
+    sigset_t signals;
+    sigfillset(&signals);
+    check(sigprocmask(SIG_SETMASK, &signals, nullptr), "block the signals");
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGCHLD);
+    children_ = Fd(check(signalfd(-1, &signals, SFD_CLOEXEC), "watch for children"));
+    if (is_root() && getgroups(0, nullptr) != 0)
+      check(setgroups(0, nullptr), "leave root's groups");
+    // The plan holds what the command gets; nothing inside should hold the rest.
+    for (char** entry = environ; *entry; ++entry) explicit_bzero(*entry, std::strlen(*entry));
+  }
+
+  void open_terminal(int devpts, const PrivateTerminal& wanted) {
+    const Fd master = open_file("ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK, 0, devpts);
+    const int unlocked = 0;
+    check(ioctl(master.get(), TIOCSPTLCK, &unlocked), "unlock a terminal");
+    terminal_ = Fd(
+        check(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open a terminal"));
+    check(tcsetattr(terminal_.get(), TCSANOW, &wanted.settings), "set up the terminal");
+    check(ioctl(terminal_.get(), TIOCSWINSZ, &wanted.size), "size the terminal");
+    check(ioctl(terminal_.get(), TIOCSCTTY, 0), "take the terminal");
+    if (is_root()) {
+      in_stage(Report::kIdMap, [&] {
+        check(fchown(terminal_.get(), plan_.outside.uid, plan_.outside.gid),
+              "hand over the terminal");
+      });
+    }
+    std::replace(stdio_.begin(), stdio_.end(), kPrivateTerminal, terminal_.get());
+    send_report(channel_, {Report::kTerminal}, master.get());
+  }
+
+  // Through /proc/self/fd, the caller's own descriptor could be opened again for writing.
+  void reopen_stdin() {
+    const Fd tree = clone_tree(open_exact(AT_FDCWD, launch_.stdin_file).get());
+    set_attributes(tree.get(), {.attr_set = MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID});
+    stdin_ = open_file(descriptor_path(tree.get()), O_RDONLY | O_NONBLOCK);
+    struct stat given {
+    }, opened{};
+    if (fstat(stdio_[0], &given) < 0 || fstat(stdin_.get(), &opened) < 0 ||
+        given.st_dev != opened.st_dev || given.st_ino != opened.st_ino) {
+      throw SystemError("open stdin again", ESTALE);
+    }
+    check(fcntl(stdin_.get(), F_SETFL, 0), "open stdin again");
+    check(lseek(stdin_.get(), lseek(stdio_[0], 0, SEEK_CUR), SEEK_SET), "seek in stdin");
+    stdio_[0] = stdin_.get();
+    send_report(channel_, {Report::kStdin}, stdin_.get());
+  }
+
+  void start_command(RootBuilder& root) {
+    auto [ours, theirs] = make_channel();
+    command_ = in_stage(Report::kNamespaces, [&] {
+      return fork_with(is_root() ? CLONE_NEWUSER : 0, launch_.cgroup.folder);
+    });
+    if (command_.pid == 0) {
+      ours.reset();
+      become_command(launch_, stdio_, channel_, theirs.get());
+    }
+    to_command_ = std::move(ours);
+    check(setpgid(command_.pid, command_.pid), "make the command's group");
+    if (launch_.terminal && launch_.terminal->foreground) {
+      check(tcsetpgrp(terminal_.get(), command_.pid), "give the command the terminal");
+    }
+    if (is_root()) {
+      const Fd process = open_file(concat(command_.pid), O_PATH, 0, root.proc());
+      in_stage(Report::kIdMap, [&] { write_id_maps(process.get(), plan_.inside, plan_.outside); });
+    }
+  }
+
+  // Otherwise /proc/1 would show the host's network.
+  void join_command() {
+    if (receive_message(to_command_.get()).bytes.empty())
+      throw SystemError("start the command", ESRCH);
+    const int namespaces = CLONE_NEWIPC | CLONE_NEWUTS | (plan_.own_network ? CLONE_NEWNET : 0) |
+                           (is_root() ? CLONE_NEWUSER : 0);
+    check(setns(command_.pidfd.get(), namespaces), "join the command's namespaces");
+  }
+
+  void lock_down() {
+    if (is_root()) become(plan_.inside);
+    // No process inside can now trace init or open its memory and descriptors.
+    check(prctl(PR_SET_DUMPABLE, 0), "protect init");
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+    drop_capabilities();
+    check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
+    close_all_but({channel_, children_.get(), terminal_.get(), to_command_.get()});
+
+    send_report(channel_, {Report::kBuilt});
+    if (launch_.hold) {
+      const auto order = receive_order(channel_);
+      if (!order || order->kind != Order::kStart) _exit(1);
+    }
+    send_message(to_command_.get(), "start");
+    load_filter(builtin_init_filter());
+  }
+
+  const Launch& launch_;
+  const Plan& plan_;
+  const int channel_;
+  std::array<int, 3> stdio_ = launch_.stdio;
+  Fd children_, terminal_, stdin_, to_command_;
+  Child command_{};
+};
+
+}  // namespace
+
+Started start_sandbox(const Launch& launch) {
+  auto [ours, theirs] = make_channel();
+  const bool is_root = launch.plan.root != RootMethod::kNotRoot;
+  Child init = in_stage(Report::kNamespaces, [&] {
+    return fork_with(CLONE_NEWNS | CLONE_NEWPID | (is_root ? 0 : CLONE_NEWUSER));
+  });
+  if (init.pid == 0) {
+    ours.reset();
+    Init(launch, theirs.get()).run();
+  }
+  return {init.pid, std::move(init.pidfd), std::move(ours)};
+}
+
+}  // namespace cordon

@@ -1,0 +1,88 @@
+#pragma once
+
+#include <linux/filter.h>
+#include <sys/ioctl.h>
+#include <termios.h>
+
+#include <array>
+#include <optional>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "plan/plan.hpp"
+
+//   supervisor ── clone ──► init (PID 1) ── clone ──► command (PID 2)
+//       │                    builds the root          makes the other namespaces, loads the filter
+//       │                    joins them       ◄────── ready
+//       │ ◄── kBuilt ─────── drops its powers
+//       │ ─── kStart ──────► (only with `hold`) ────► drops its powers, execve
+//       │ ─── orders ──────► reaps
+//       │ ◄── kEnded ─────── after killing and reaping all that is left
+//
+// The two halves of the set-up run side by side. Init stays outside the run's cgroup, so that no
+// limit can stop it from ending the run.
+namespace cordon {
+
+struct PrivateTerminal {
+  termios settings;
+  winsize size;
+  bool foreground;  // otherwise the command stops at its first read, which the supervisor sees
+};
+
+struct CgroupEntry {
+  int folder = -1;         // v2: cloned into
+  std::vector<int> tasks;  // v1: each controller's "tasks" file
+};
+
+inline constexpr int kPrivateTerminal = -2;
+
+struct Launch {
+  const Plan& plan;
+  const Strings& command;
+  std::span<const sock_filter> filter;
+  std::array<int, 3> stdio;  // the caller's descriptors, or kPrivateTerminal
+  std::string stdin_file;    // if set, stdin is this file, opened again on a read-only mount
+  std::optional<PrivateTerminal> terminal;
+  std::vector<int> keep_fds;
+  CgroupEntry cgroup;
+  bool hold = false;  // wait for kStart once the sandbox is built
+};
+
+// Init and the command's process to the supervisor. The channel is close-on-exec, so the command
+// cannot send one.
+struct Report {
+  enum Kind {
+    kTerminal,    // with the pty's master
+    kStdin,       // with the reopened stdin, whose offset the supervisor copies back
+    kNameServer,  // with the UDP socket at kNameServer
+    kBuilt,
+    kFailed,      // `stage`, `code` (errno), `step` and `text`
+    kNotStarted,  // `code` (execve's errno)
+    kStopped,     // `code` (the signal)
+    kEnded,       // `code` (the wait status) and `cpu_ms`
+  } kind;
+  enum Stage { kOther, kNamespaces, kIdMap, kStep, kChdir, kRlimit } stage = kOther;
+  int code = 0;
+  uint32_t step = 0;
+  uint64_t cpu_ms = 0;
+  std::array<char, 200> text{};
+};
+
+// The supervisor to init.
+struct Order {
+  enum Kind { kStart, kSignalGroup, kSignalCommand, kForeground, kKillAll } kind;
+  int signal = 0;
+};
+
+struct Started {
+  pid_t init;
+  Fd pidfd;
+  Fd channel;
+};
+
+// The caller must have one thread, and must have blocked the signals that it handles.
+Started start_sandbox(const Launch& launch);
+
+}  // namespace cordon

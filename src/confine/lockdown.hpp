@@ -1,0 +1,20 @@
+#pragma once
+
+#include <linux/filter.h>
+
+#include <map>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+// Restrictions that a process puts on itself. Those by Landlock and seccomp need no_new_privs.
+namespace cordon {
+
+void load_filter(std::span<const sock_filter> program);
+void restrict_sockets(const SocketRules& rules);
+void set_rlimits(const std::map<std::string, uint64_t>& rlimits);
+void close_all_but(std::vector<int> kept);
+
+}  // namespace cordon

@@ -1,0 +1,32 @@
+#include "confine/report.hpp"
+
+#include "base/message.hpp"
+
+namespace cordon {
+
+constexpr int kSetupFailed = 125;
+
+void send_report(int channel, const Report& report, int descriptor) {
+  const std::string_view bytes(reinterpret_cast<const char*>(&report), sizeof report);
+  if (!send_message(channel, bytes, std::span(&descriptor, descriptor < 0 ? 0 : 1))) {
+    _exit(kSetupFailed);
+  }
+}
+
+void fail(int channel, const std::exception& error) {
+  Report report{Report::kFailed};
+  if (const auto* system = dynamic_cast<const SystemError*>(&error)) report.code = system->code();
+  if (const auto* staged = dynamic_cast<const StageError*>(&error)) {
+    report.stage = staged->stage;
+    report.step = staged->step;
+  }
+  std::string_view(error.what()).copy(report.text.data(), report.text.size() - 1);
+  try {
+    send_report(channel, report);
+  } catch (const SystemError&) {
+    // The supervisor takes a channel that closes early for a failure too.
+  }
+  _exit(kSetupFailed);
+}
+
+}  // namespace cordon

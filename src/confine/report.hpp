@@ -1,0 +1,33 @@
+#pragma once
+
+#include <exception>
+
+#include "base/error.hpp"
+#include "confine/launch.hpp"
+
+namespace cordon {
+
+// A failure of the set-up, with its place, so that the supervisor can name the fix.
+struct StageError : SystemError {
+  StageError(const SystemError& error, Report::Stage at, uint32_t index = 0)
+      : SystemError(error), stage(at), step(index) {}
+  Report::Stage stage;
+  uint32_t step;
+};
+
+template <typename Work>
+auto in_stage(Report::Stage stage, Work work, uint32_t step = 0) {
+  try {
+    return work();
+  } catch (const StageError&) {
+    throw;
+  } catch (const SystemError& error) {
+    throw StageError(error, stage, step);
+  }
+}
+
+// Exits if the supervisor is gone.
+void send_report(int channel, const Report& report, int descriptor = -1);
+[[noreturn]] void fail(int channel, const std::exception& error);
+
+}  // namespace cordon

@@ -1,0 +1,281 @@
+#include "confine/root.hpp"
+
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "confine/identity.hpp"
+#include "confine/mount_api.hpp"
+#include "confine/report.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr uint64_t kPlain = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
+constexpr uint64_t kReadOnly = kPlain | MOUNT_ATTR_RDONLY;
+// Read-only guards the node's mode and owner; the device can still be written.
+constexpr uint64_t kDevice = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC | MOUNT_ATTR_RDONLY;
+constexpr Identity kNobody{65534, 65534};
+// Exists on every kernel, and lies in no grant but one of "/" or "/proc".
+constexpr const char* kStagingPoint = "/proc/driver";
+
+std::string relative(const std::string& target) { return target == "/" ? "." : target.substr(1); }
+
+mode_t mode_of(int fd) {
+  struct stat status {};
+  check(fstat(fd, &status), "inspect a path");
+  return status.st_mode;
+}
+
+}  // namespace
+
+RootBuilder::RootBuilder(const Plan& plan) : plan_(plan) {
+  // Mounts that come and go on the host no longer do so here, and ours stay here.
+  check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
+}
+
+int RootBuilder::proc() {
+  if (!proc_) proc_ = new_mount("proc", {{"source", "proc"}}, kPlain | MOUNT_ATTR_NOEXEC);
+  return proc_.get();
+}
+
+int RootBuilder::devpts() {
+  if (!devpts_) {
+    devpts_ = new_mount("devpts", {{"source", "devpts"}, {"ptmxmode", "666"}, {"mode", "620"}},
+                        MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC);
+  }
+  return devpts_.get();
+}
+
+void RootBuilder::build() {
+  umask(0);
+  if (plan_.root != RootMethod::kNotRoot) {
+    in_stage(Report::kIdMap, [&] { make_files_as(plan_.outside, /*keep_powers=*/true); });
+  }
+  make_staging();
+  for (uint32_t index = 0; index < plan_.steps.size(); ++index) {
+    in_stage(
+        Report::kStep, [&] { carry_out(plan_.steps[index]); }, index);
+  }
+}
+
+void RootBuilder::enter() {
+  check(fchdir(root_.get()), "enter the new root");
+  // This stacks the old root on the new one, and so needs no folder to put it in.
+  check(syscall(SYS_pivot_root, ".", "."), "change the root");
+  check(umount2(".", MNT_DETACH), "let go of the host's files");
+}
+
+void RootBuilder::make_staging() {
+  staging_ = new_mount("tmpfs", {{"source", "tmpfs"}, {"mode", "755"}}, kPlain);
+  attach(staging_.get(), AT_FDCWD, kStagingPoint);
+  make_entry(staging_.get(), "root", S_IFDIR | 0755);
+  make_entry(staging_.get(), "empty", S_IFDIR | 0555);
+  root_ = clone_tree(staging_.get(), "root");
+  attach(root_.get(), staging_.get(), "root");
+}
+
+void RootBuilder::carry_out(const Step& step) {
+  try {
+    std::visit([&](const auto& action) { apply(step.target, action); }, step.action);
+  } catch (const SystemError& error) {
+    // A mask that is out of reach now may be in reach later; only one of nothing can be left out.
+    const bool shows = !std::holds_alternative<Mask>(step.action);
+    if (!step.optional || !(error.code() == ENOENT || (shows && error.code() == EACCES))) throw;
+  }
+}
+
+void RootBuilder::apply(const std::string& target, const Bind& bind) {
+  const uint64_t attributes = bind.access == Access::kWrite    ? kPlain
+                              : bind.access == Access::kDevice ? kDevice
+                                                               : kReadOnly;
+  mount_at(target, clone_source(bind.source, attributes, bind.acts_as), bind.is_folder);
+}
+
+void RootBuilder::apply(const std::string& target, const PublicView& view) {
+  const Fd source = open_exact(AT_FDCWD, view.source);
+  // An overlay with no upper layer needs two lower ones.
+  const Fd empty = open_exact(staging_.get(), "empty");
+  const std::string layers =
+      concat(descriptor_path(source.get()), ":", descriptor_path(empty.get()));
+  // An overlay reads its layers with the rights that its maker had.
+  make_files_as(kNobody, /*keep_powers=*/false);
+  Fd tree;
+  try {
+    tree = new_mount("overlay", {{"lowerdir", layers}}, kReadOnly);
+  } catch (const SystemError&) {
+    make_files_as(plan_.outside, /*keep_powers=*/true);  // an optional step is not the last
+    throw;
+  }
+  make_files_as(plan_.outside, /*keep_powers=*/true);
+  mount_at(target, std::move(tree), true);
+}
+
+void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
+  Fd lower = clone_source(overlay.source, kReadOnly, overlay.acts_as);
+  // Before Linux 6.15 a layer has to be attached somewhere.
+  attach(lower.get(), staging_.get(), stage_folder(0755).c_str());
+  const Fd upper = open_exact(staging_.get(), stage_folder(mode_of(lower.get()) & 07777));
+  const Fd work = open_exact(staging_.get(), stage_folder(0700));
+  Fd tree;
+  try {
+    tree = new_mount("overlay",
+                     {{"lowerdir", descriptor_path(lower.get())},
+                      {"upperdir", descriptor_path(upper.get())},
+                      {"workdir", descriptor_path(work.get())},
+                      {plan_.root == RootMethod::kNotRoot ? "userxattr" : "rw", ""}},
+                     kPlain);
+  } catch (const SystemError& error) {
+    if (error.code() != EINVAL && error.code() != ENODEV) throw;
+    if (overlay.acts_as) throw StageError(error, Report::kIdMap);
+    tree = clone_tree(lower.get());  // no overlay fits this file system: read-only is no weaker
+  }
+  mount_at(target, std::move(tree), true);
+}
+
+void RootBuilder::apply(const std::string& target, const Private& folder) {
+  if (!folder.size) {
+    return mount_at(target, clone_tree(staging_.get(), stage_folder(folder.mode).c_str()), true);
+  }
+  Fd tree = new_mount("tmpfs", {{"source", "tmpfs"}, {"size", concat(*folder.size)}}, kPlain);
+  check(fchmodat(tree.get(), ".", folder.mode, 0), "set the mode of", target);
+  mount_at(target, std::move(tree), true);
+}
+
+void RootBuilder::apply(const std::string& target, const Proc&) {
+  proc();
+  mount_at(target, std::move(proc_), true);
+}
+
+void RootBuilder::apply(const std::string& target, const DevPts&) {
+  devpts();
+  mount_at(target, std::move(devpts_), true);
+}
+
+void RootBuilder::apply(const std::string& target, const Symlink& link) {
+  const int folder = folder_at(std::string(parent_path(target)));
+  if (symlinkat(link.to.c_str(), folder, std::string(base_name(target)).c_str()) < 0 &&
+      errno != EEXIST) {
+    throw_errno("make the symlink", target);
+  }
+}
+
+void RootBuilder::apply(const std::string& target, const Text& text) {
+  const std::string name = concat(++staged_);
+  make_entry(staging_.get(), name, S_IFREG | 0644, text.content);
+  mount_at(target, clone_staged(name, kReadOnly), false);
+}
+
+void RootBuilder::apply(const std::string& target, const Mask&) {
+  const Fd place = find_target(target);
+  const bool is_folder = S_ISDIR(mode_of(place.get()));
+  if (!is_folder) make_entry(staging_.get(), "blank", S_IFREG | 0444);
+  attach(clone_staged(is_folder ? "empty" : "blank", kReadOnly).get(), place.get());
+}
+
+void RootBuilder::apply(const std::string& target, const Rebind& rebind) {
+  const Fd place = find_target(target);
+  const Fd tree = clone_tree(place.get());
+  if (rebind.read_only) set_attributes(tree.get(), {.attr_set = kReadOnly});
+  attach(tree.get(), place.get());
+}
+
+// The kernel will not rename a folder that is a mount point anywhere in the namespace. So the pins
+// go on a mount that a copy then covers, and files still move in and out with no EXDEV.
+void RootBuilder::apply(const std::string& target, const Pin& pin) {
+  const Fd place = find_target(target);
+  Fd copy = clone_tree(place.get());
+  for (const auto& folder : pin.folders) {
+    const Fd pinned = find_exact(root_.get(), relative(folder));
+    if (!pinned && errno == ENOENT) continue;
+    if (!pinned) throw_errno("open", folder);
+    attach(clone_tree(staging_.get(), "empty").get(), pinned.get());
+  }
+  attach(copy.get(), place.get());
+  if (target == "/") root_ = std::move(copy);
+}
+
+void RootBuilder::apply(const std::string& target, const Seal&) {
+  set_attributes(find_target(target).get(), {.attr_set = kReadOnly}, /*recursive=*/false);
+}
+
+Fd RootBuilder::clone_source(const std::string& source, uint64_t attributes,
+                             const std::optional<Identity>& acts_as) {
+  const bool holds_staging = is_within(kStagingPoint, source);
+  if (holds_staging) set_attributes(staging_.get(), {.propagation = MS_UNBINDABLE}, false);
+  Fd tree = clone_tree(open_exact(AT_FDCWD, source).get());
+  if (holds_staging) set_attributes(staging_.get(), {.propagation = MS_PRIVATE}, false);
+  if (!acts_as) {
+    set_attributes(tree.get(), {.attr_set = attributes});
+    return tree;
+  }
+  in_stage(Report::kIdMap, [&] {
+    set_attributes(tree.get(), {.attr_set = attributes | MOUNT_ATTR_IDMAP,
+                                .userns_fd = static_cast<uint64_t>(id_mapping(*acts_as))});
+  });
+  return tree;
+}
+
+int RootBuilder::id_mapping(Identity owner) {
+  Fd& mapping = id_mappings_[{owner.uid, owner.gid}];
+  if (!mapping) mapping = make_id_mapping(owner, plan_.outside);
+  return mapping.get();
+}
+
+Fd RootBuilder::clone_staged(const std::string& name, uint64_t attributes) {
+  Fd tree = clone_tree(staging_.get(), name.c_str());
+  set_attributes(tree.get(), {.attr_set = attributes});
+  return tree;
+}
+
+std::string RootBuilder::stage_folder(mode_t mode) {
+  std::string name = concat(++staged_);
+  make_entry(staging_.get(), name, S_IFDIR | mode);
+  return name;
+}
+
+// Does nothing if the name exists.
+void RootBuilder::make_entry(int folder, const std::string& name, mode_t mode,
+                             std::string_view content) {
+  const int made = S_ISDIR(mode) ? mkdirat(folder, name.c_str(), mode & 07777)
+                                 : mknodat(folder, name.c_str(), mode, 0);
+  if (made < 0 && errno == EEXIST) return;
+  check(made, "create", name);
+  if (!content.empty()) write_existing(name, content, folder);
+}
+
+Fd RootBuilder::find_target(const std::string& target) {
+  open_folder_.reset();  // the step may cover it
+  return open_exact(root_.get(), relative(target));
+}
+
+int RootBuilder::folder_at(const std::string& path) {
+  if (path == "/") return root_.get();
+  if (open_folder_ && open_folder_path_ == path) return open_folder_.get();
+  Fd folder = find_exact(root_.get(), relative(path));
+  if (!folder && errno != ENOENT) throw_errno("open", path);
+  if (!folder) {
+    const int parent = folder_at(std::string(parent_path(path)));
+    const std::string name(base_name(path));
+    make_entry(parent, name, S_IFDIR | 0755);
+    folder = open_exact(parent, name);
+  }
+  open_folder_path_ = path;
+  open_folder_ = std::move(folder);
+  return open_folder_.get();
+}
+
+void RootBuilder::mount_at(const std::string& target, Fd tree, bool is_folder) {
+  if (target == "/") {
+    attach(tree.get(), find_target(target).get());
+    root_ = std::move(tree);
+    return;
+  }
+  const int parent = folder_at(std::string(parent_path(target)));
+  const std::string name(base_name(target));
+  make_entry(parent, name, is_folder ? S_IFDIR | 0755 : S_IFREG | 0644);
+  attach(tree.get(), open_exact(parent, name).get());
+}
+
+}  // namespace cordon

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "base/fd.hpp"
+#include "plan/plan.hpp"
+
+namespace cordon {
+
+// The mount engine: carries out a plan's steps in a new root, then enters it.
+class RootBuilder {
+ public:
+  // Call it in a new mount namespace.
+  explicit RootBuilder(const Plan& plan);
+
+  // The sandbox's /proc and /dev/pts, which are of use before they are attached.
+  int proc();
+  int devpts();
+
+  void build();
+  // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
+  void enter();
+
+ private:
+  void make_staging();
+  void carry_out(const Step& step);
+  void apply(const std::string& target, const Bind& bind);
+  void apply(const std::string& target, const PublicView& view);
+  void apply(const std::string& target, const Overlay& overlay);
+  void apply(const std::string& target, const Private& folder);
+  void apply(const std::string& target, const Proc&);
+  void apply(const std::string& target, const DevPts&);
+  void apply(const std::string& target, const Symlink& link);
+  void apply(const std::string& target, const Text& text);
+  void apply(const std::string& target, const Mask&);
+  void apply(const std::string& target, const Rebind& rebind);
+  void apply(const std::string& target, const Pin& pin);
+  void apply(const std::string& target, const Seal&);
+
+  Fd clone_source(const std::string& source, uint64_t attributes,
+                  const std::optional<Identity>& acts_as);
+  int id_mapping(Identity owner);
+  Fd clone_staged(const std::string& name, uint64_t attributes);
+  std::string stage_folder(mode_t mode);
+  void make_entry(int folder, const std::string& name, mode_t mode, std::string_view content = {});
+
+  Fd find_target(const std::string& target);
+  // The folder inside, made with its parents if it is missing. It stays open until the next call.
+  int folder_at(const std::string& path);
+  void mount_at(const std::string& target, Fd tree, bool is_folder);
+
+  const Plan& plan_;
+  Fd proc_, devpts_;
+  Fd staging_;  // a tmpfs that holds the root, the private folders and the masks
+  Fd root_;
+  size_t staged_ = 0;
+  std::string open_folder_path_;
+  Fd open_folder_;
+  std::map<std::pair<uint32_t, uint32_t>, Fd> id_mappings_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,110 @@
+#include "host/caller.hpp"
+
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/process.hpp"
+
+extern char** environ;  // NOLINT(readability-redundant-declaration): not in every unistd.h
+
+namespace cordon {
+namespace {
+
+constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kXdgDefaults{{
+    {"XDG_CONFIG_HOME", ".config"},
+    {"XDG_CACHE_HOME", ".cache"},
+    {"XDG_DATA_HOME", ".local/share"},
+    {"XDG_STATE_HOME", ".local/state"},
+}};
+
+bool has_other_users() {
+  const std::string map = read_if_regular("/proc/self/uid_map").value_or("");
+  const auto words = split(trim(map), ' ');
+  return words.size() != 3 || words[1] == "0" || words[2] != "1";
+}
+
+// A static program cannot load NSS modules, so a directory user is looked up with getent.
+Strings look_up_account(const Caller& caller) {
+  Strings fields = account_fields(caller.passwd, caller.id.uid);
+  const bool named = caller.variable("USER") && caller.variable("HOME");
+  if (!fields.empty() || named || !path_exists("/usr/bin/getent")) return fields;
+  const auto found = capture({{"/usr/bin/getent", "passwd", concat(caller.id.uid)}});
+  return account_fields(found.out, caller.id.uid);
+}
+
+}  // namespace
+
+std::optional<std::string_view> Caller::variable(std::string_view wanted) const {
+  for (const auto entry : environment) {
+    if (entry.size() > wanted.size() && entry[wanted.size()] == '=' && entry.starts_with(wanted)) {
+      return entry.substr(wanted.size() + 1);
+    }
+  }
+  return std::nullopt;
+}
+
+std::string Caller::expand(std::string_view pattern) const {
+  const std::string_view head = pattern.substr(0, pattern.find('/'));
+  const std::string_view tail = pattern.substr(head.size());
+  if (head == "~") return concat(home, tail);
+  if (!head.starts_with('$')) return std::string(pattern);
+  if (const auto value = variable(head.substr(1)); value && value->starts_with('/')) {
+    return normal_path(concat(*value, tail));
+  }
+  for (const auto& [variable_name, fallback] : kXdgDefaults) {
+    if (variable_name == head.substr(1)) return concat(home, "/", fallback, tail);
+  }
+  return "";
+}
+
+PolicySearch Caller::policy_search() const {
+  return {folder, home, expand("$XDG_CONFIG_HOME/cordon/policies")};
+}
+
+Caller current_caller() {
+  Caller caller;
+  caller.id = {geteuid(), getegid()};
+  caller.is_root = caller.id.uid == 0 && has_other_users();
+  for (char** entry = environ; *entry; ++entry) caller.environment.emplace_back(*entry);
+  caller.passwd = read_if_regular("/etc/passwd").value_or("");
+
+  const Strings account = look_up_account(caller);
+  caller.name = account.empty() ? caller.variable("USER").value_or("") : account[0];
+  if (caller.name.empty() || caller.name.find_first_of(":/\n") != std::string::npos) {
+    caller.name = "user";
+  }
+  if (account.size() > 5 && account[5].starts_with('/')) {
+    caller.account_home = normal_path(account[5]);
+  }
+  const std::string_view home = caller.variable("HOME").value_or("");
+  caller.home = home.starts_with('/') ? normal_path(home) : caller.account_home;
+  if (caller.home.empty() || caller.home == "/") caller.home = concat("/home/", caller.name);
+
+  std::array<char, PATH_MAX> folder;
+  if (getcwd(folder.data(), folder.size())) caller.folder = folder.data();
+  return caller;
+}
+
+Strings account_fields(std::string_view database, uint32_t id) {
+  const std::string wanted = concat(":", id, ":");
+  for (std::string_view line : split(database, '\n')) {
+    const size_t second = line.find(':', line.find(':') + 1);
+    if (second == std::string_view::npos || !line.substr(second).starts_with(wanted)) continue;
+    Strings fields(1);
+    for (const char letter : line) {
+      if (letter == ':') {
+        fields.emplace_back();
+      } else {
+        fields.back() += letter;
+      }
+    }
+    return fields;
+  }
+  return {};
+}
+
+}  // namespace cordon

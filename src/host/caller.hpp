@@ -1,0 +1,34 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "policy/policy.hpp"
+#include "policy/read.hpp"
+
+namespace cordon {
+
+// Who started Cordon, and from where.
+struct Caller {
+  Identity id;
+  bool is_root = false;  // uid 0 with other users beneath it, unlike the 0 of `unshare -r`
+  std::string name;
+  std::string home;
+  std::string account_home;                   // from the user database; may differ from $HOME
+  std::string folder;                         // empty if the current folder was deleted
+  std::string passwd;                         // the text of /etc/passwd
+  std::vector<std::string_view> environment;  // NAME=VALUE
+
+  std::optional<std::string_view> variable(std::string_view name) const;
+  // Expands a leading "~" or "$NAME", with the XDG defaults. Empty if the variable is unset.
+  std::string expand(std::string_view pattern) const;
+  PolicySearch policy_search() const;
+};
+
+Caller current_caller();
+
+// The fields of the line for `id` in the text of /etc/passwd or /etc/group. Empty if there is none.
+Strings account_fields(std::string_view database, uint32_t id);
+
+}  // namespace cordon

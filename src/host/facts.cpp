@@ -1,0 +1,158 @@
+#include "host/facts.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/scratch.hpp"
+#include "host/resolve.hpp"
+#include "policy/tables.hpp"
+
+namespace cordon {
+namespace {
+
+class Gatherer {
+ public:
+  Gatherer(const Policy& policy, Caller caller, Resolver& resolver)
+      : policy_(policy), resolver_(resolver), facts_{std::move(caller)} {}
+
+  HostFacts gather() && {
+    const Caller& caller = facts_.caller;
+    facts_.home = resolver_.resolve(caller.home);
+    // A daemon's home, such as /usr/sbin, must not be emptied.
+    if (is_system_path(facts_.home.real)) facts_.home = resolver_.resolve("/home", caller.name);
+    if (policy_.state) facts_.state = resolver_.resolve(state_root(caller), *policy_.state);
+    if (policy_.workspace.path) add_workspace(*policy_.workspace.path);
+    facts_.start_folder = resolver_.resolve(policy_.chdir.value_or(caller.folder));
+    facts_.system = system_folders(resolver_);
+    facts_.toolchains =
+        find_toolchains(resolver_, caller, search_path(policy_, caller), workspace_);
+    add_grants();
+    add_hidden();
+    add_credentials();
+    add_system_files();
+    return std::move(facts_);
+  }
+
+ private:
+  void add_workspace(const std::string& path) {
+    facts_.workspace = resolver_.resolve(path);
+    workspace_ = facts_.workspace->real;
+    facts_.git = inspect_git(resolver_, workspace_);
+    if (policy_.workspace.git == GitAccess::kWrite) {
+      facts_.git_identity = git_identity(facts_.caller, workspace_);
+    }
+  }
+
+  const HostPath& resolve_grant(const std::string& path) {
+    const HostPath& found = resolver_.resolve(path);
+    if (found.escapes(workspace_)) {
+      throw Refusal(
+          concat(quote(path), " leaves the workspace through a symlink, to ", quote(found.real)),
+          "if you trust that target, name it directly");
+    }
+    return found;
+  }
+
+  void add_grant(GrantKind kind, const std::string& path, const std::string& at = "") {
+    const HostPath& source = resolve_grant(path);
+    if (!source.exists()) {
+      throw Refusal(concat("cannot grant ", quote(path), ": ", error_text(source.error)),
+                    "create it, or correct the path");
+    }
+    const bool is_device = S_ISCHR(source.mode) || S_ISBLK(source.mode);
+    const bool is_socket = S_ISSOCK(source.mode);
+    const GrantKind wanted = is_device ? GrantKind::kDevice : GrantKind::kSocket;
+    if ((is_device || is_socket) && kind != wanted) {
+      throw Refusal(concat(quote(path), " is a ", is_device ? "device" : "socket"),
+                    concat("grant it with ", is_device ? "--device" : "--socket"));
+    }
+    if (source.is_file() && (kind == GrantKind::kDevice || kind == GrantKind::kSocket)) {
+      throw Refusal(concat(quote(path), " is an ordinary file"), "grant it with --read or --write");
+    }
+    facts_.grants.push_back({kind, source, at == path ? "" : at});
+  }
+
+  void add_grants() {
+    const auto& files = policy_.filesystem;
+    for (const auto& [path, at] : files.read) add_grant(GrantKind::kRead, path, at);
+    for (const auto& [path, at] : files.write) add_grant(GrantKind::kWrite, path, at);
+    for (const auto& path : files.sockets) add_grant(GrantKind::kSocket, path);
+    for (const auto& path : files.devices) add_grant(GrantKind::kDevice, path);
+    for (const auto& path : files.tmpfs) facts_.tmpfs.push_back(resolve_grant(path));
+  }
+
+  void add_mask(const std::string& path, std::vector<HostPath>& masks) {
+    const HostPath* found = &resolver_.resolve(path);
+    // The command could open a folder of its own that is closed now, so that folder is masked.
+    while (found->error == EACCES)
+      found = &resolver_.resolve(std::string(parent_path(found->real)));
+    if (found->exists()) masks.push_back(*found);
+  }
+
+  void add_hidden() {
+    std::map<std::string_view, std::string_view> moved;
+    for (const auto& grant : facts_.grants) {
+      if (!grant.at.empty()) moved[grant.at] = grant.source.real;
+    }
+    for (const auto& path : policy_.filesystem.hide) {
+      add_mask(path, facts_.hidden);
+      // The path may also be given as the command sees it.
+      for (std::string_view at = path; !moved.empty() && at != "/"; at = parent_path(at)) {
+        if (const auto grant = moved.find(at); grant != moved.end()) {
+          add_mask(rebase_path(path, at, grant->second), facts_.hidden);
+        }
+      }
+    }
+  }
+
+  void add_credentials() {
+    const auto add_all = [&](const Caller& caller) {
+      for (const auto pattern : split(tables::credentials(), ' ')) {
+        const std::string path = caller.expand(pattern);
+        if (!path.empty()) add_mask(path, facts_.credentials);
+      }
+    };
+    const Caller& caller = facts_.caller;
+    add_all(caller);
+    // Moving HOME or an XDG folder leaves the credentials at their usual places too.
+    if (std::any_of(caller.environment.begin(), caller.environment.end(), [](auto entry) {
+          return entry.starts_with("XDG_") && entry.find("_HOME=") != std::string_view::npos;
+        })) {
+      add_all({.home = caller.home});
+    }
+    if (!caller.account_home.empty() && caller.account_home != caller.home) {
+      add_all({.home = caller.account_home});
+    }
+    add_mask(scratch_root(), facts_.credentials);
+  }
+
+  void add_system_files() {
+    facts_.passwd = resolver_.resolve("/etc/passwd");
+    facts_.group = resolver_.resolve("/etc/group");
+    facts_.hosts = resolver_.resolve("/etc/hosts");
+    facts_.resolv_conf = resolver_.resolve("/etc/resolv.conf");
+    facts_.group_text = read_if_regular(facts_.group.real).value_or("");
+    if (policy_.network.mode == NetworkMode::kHost) {
+      facts_.resolv_conf_text = read_if_regular(facts_.resolv_conf.real).value_or("");
+    }
+  }
+
+  const Policy& policy_;
+  Resolver& resolver_;
+  HostFacts facts_;
+  std::string workspace_;
+};
+
+}  // namespace
+
+std::string search_path(const Policy& policy, const Caller& caller) {
+  const auto& set = policy.environment.set;
+  if (const auto given = set.find("PATH"); given != set.end()) return given->second;
+  return std::string(caller.variable("PATH").value_or("/usr/local/bin:/usr/bin:/bin"));
+}
+
+HostFacts gather_facts(const Policy& policy, Caller caller, Resolver& resolver) {
+  return Gatherer(policy, std::move(caller), resolver).gather();
+}
+
+}  // namespace cordon

@@ -1,0 +1,51 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "host/caller.hpp"
+#include "host/git.hpp"
+#include "host/resolver.hpp"
+#include "host/toolchains.hpp"
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+enum class GrantKind { kRead, kWrite, kSocket, kDevice };
+
+struct FoundGrant {
+  GrantKind kind;
+  HostPath source;
+  std::string at;  // empty: at the source's own path
+};
+
+// All that a plan needs to know about this host, for one policy.
+struct HostFacts {
+  Caller caller;
+  HostPath home;
+  std::optional<HostPath> state;
+  std::optional<HostPath> workspace;
+  HostPath start_folder;  // --chdir, or the current folder
+  std::vector<HostPath> system;
+  ToolchainFacts toolchains;
+  GitFacts git;
+  std::map<std::string, std::string> git_identity;
+  std::vector<FoundGrant> grants;
+  std::vector<HostPath> tmpfs;
+  std::vector<HostPath> hidden;       // those that exist
+  std::vector<HostPath> credentials;  // those that exist
+
+  // The files of /etc that a sandbox may replace.
+  HostPath passwd, group, hosts, resolv_conf;
+  std::string group_text, resolv_conf_text;
+};
+
+// The PATH that the command gets.
+std::string search_path(const Policy& policy, const Caller& caller);
+
+// Takes a resolved policy. Refuses a grant that is missing or that escapes the workspace.
+HostFacts gather_facts(const Policy& policy, Caller caller, Resolver& resolver);
+
+}  // namespace cordon

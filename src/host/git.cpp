@@ -1,0 +1,196 @@
+#include "host/git.hpp"
+
+#include <set>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/process.hpp"
+#include "host/settings.hpp"
+
+namespace cordon {
+namespace {
+
+std::string first_line(const std::string& path) {
+  const std::string text = read_if_regular(path).value_or("");
+  return std::string(
+      trim(std::string_view(text).substr(0, std::min<size_t>(text.find('\n'), 4096))));
+}
+
+bool is_git_folder(Resolver& resolver, const std::string& folder) {
+  return resolver.resolve(folder, "HEAD").exists() && resolver.resolve(folder, "objects").exists();
+}
+
+// The working tree that a submodule's git folder names.
+std::string tree_of(Resolver& resolver, const std::string& folder) {
+  const Strings trees =
+      setting_values(read_if_regular(join_path(folder, "config")).value_or(""), "core", "worktree");
+  return trees.empty() || trees.back().size() > 4096 ? ""
+                                                     : resolver.resolve(folder, trees.back()).real;
+}
+
+class Inspector {
+ public:
+  Inspector(Resolver& resolver, const std::string& workspace)
+      : resolver_(resolver), workspace_(workspace), bounds_{workspace} {}
+
+  GitFacts inspect() && {
+    add_tree(workspace_);
+    return std::move(facts_);
+  }
+
+ private:
+  bool in_bounds(const HostPath& path) const {
+    return path.exists() && std::any_of(bounds_.begin(), bounds_.end(), [&](const auto& folder) {
+             return is_within(path.real, folder);
+           });
+  }
+
+  void add_tree(const std::string& tree) {
+    const HostPath& entry = resolver_.resolve(tree, ".git");
+    if (!entry.exists() || !seen_.insert(tree).second) return;
+    if (entry.is_file() && in_bounds(entry)) facts_.controls.push_back(entry);
+    if (const auto folders = find_git_folders(resolver_, tree)) {
+      if (tree == workspace_) bounds_.push_back(folders->common.real);
+      if (in_bounds(folders->common)) {
+        facts_.folders.push_back(folders->common);
+        add_repository(folders->common.real);
+      }
+    }
+    // Submodules that keep their .git in their own tree are named only here.
+    const std::string modules = read_if_regular(join_path(tree, ".gitmodules")).value_or("");
+    for (const auto& path : setting_values(modules, "submodule", "path")) {
+      if (path.size() < 4096) add_subtree(resolver_.resolve(tree, path).real);
+    }
+  }
+
+  void add_subtree(const std::string& tree) {
+    if (is_within(tree, workspace_)) add_tree(tree);
+  }
+
+  void add_repository(const std::string& folder) {
+    if (!seen_.insert(folder).second) return;
+    add_config(folder, "config");
+    add_control(folder, "hooks");
+    add_checkout(folder);
+    for (const auto& name : list_folder(join_path(folder, "worktrees"))) {
+      const HostPath& checkout = resolver_.resolve(folder, "worktrees/" + name);
+      if (!in_bounds(checkout) || !checkout.is_folder()) continue;
+      add_control(checkout.real, "gitdir");
+      add_checkout(checkout.real);
+    }
+  }
+
+  void add_checkout(const std::string& folder) {
+    add_config(folder, "config.worktree");
+    add_control(folder, "commondir");
+    add_modules(resolver_.resolve(folder, "modules"));
+  }
+
+  void add_modules(const HostPath& folder) {
+    if (!folder.is_folder() || !folder.links.empty()) return;
+    if (is_git_folder(resolver_, folder.real)) {
+      add_repository(folder.real);
+      return add_subtree(tree_of(resolver_, folder.real));
+    }
+    for (const auto& name : list_folder(folder.real)) {
+      add_modules(resolver_.resolve(folder.real, name));
+    }
+  }
+
+  const HostPath* add_control(std::string_view folder, std::string_view name) {
+    const HostPath& path = resolver_.resolve(folder, name);
+    if (!path.exists() && path.links.empty()) facts_.absent_controls.push_back(path.real);
+    if (!in_bounds(path) || !seen_.insert(path.real).second) return nullptr;
+    facts_.controls.push_back(path);
+    return &path;
+  }
+
+  void add_config(std::string_view folder, std::string_view name, int depth = 0) {
+    constexpr int kDeepestInclude = 10;  // git's own limit
+    const HostPath* file = add_control(folder, name);
+    if (!file || !file->is_file()) return;
+    const auto text = read_if_regular(file->real);
+    std::string cleaned = without_credentials(text.value_or(""));
+    if (cleaned != text) facts_.cleaned[file->real] = std::move(cleaned);
+    if (depth == kDeepestInclude) return;
+    for (const auto& included : setting_values(text.value_or(""), "include", "path")) {
+      const std::string_view parent = parent_path(file->real);
+      if (included.size() < 4096 && resolver_.resolve(parent, included).is_file()) {
+        add_config(parent, included, depth + 1);
+      }
+    }
+  }
+
+  Resolver& resolver_;
+  const std::string& workspace_;
+  Strings bounds_;  // nothing outside these is looked at
+  std::set<std::string> seen_;
+  GitFacts facts_;
+};
+
+}  // namespace
+
+std::optional<std::string> find_working_tree(Resolver& resolver, std::string folder) {
+  for (; folder != "/"; folder = std::string(parent_path(folder))) {
+    const HostPath& entry = resolver.resolve(folder, ".git");
+    // Anyone can make /tmp/.git; that must not widen other people's workspaces.
+    const bool shared = (resolver.resolve(folder).mode & S_ISVTX) != 0;
+    if (!shared && (entry.is_file() || resolver.resolve(entry.real, "HEAD").exists()))
+      return folder;
+  }
+  return std::nullopt;
+}
+
+std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string& tree) {
+  const HostPath& entry = resolver.resolve(tree, ".git");
+  const HostPath* own = &entry;
+  if (entry.is_file()) {
+    const std::string line = first_line(entry.real);
+    if (!line.starts_with("gitdir: ")) return std::nullopt;
+    own = &resolver.resolve(tree, line.substr(line.find(' ') + 1));
+  }
+  if (!own->is_folder()) return std::nullopt;
+  if (is_within(own->real, tree) && own->real != tree) return GitFolders{*own, *own};
+  if (is_within(tree, own->real)) return std::nullopt;
+
+  if (is_git_folder(resolver, own->real) && tree_of(resolver, own->real) == tree) {
+    return GitFolders{*own, *own};
+  }
+  const std::string back = first_line(join_path(own->real, "gitdir"));
+  const std::string_view worktrees = parent_path(own->real);
+  HostPath common = resolver.resolve(std::string(parent_path(worktrees)));
+  if (back.empty() || resolver.resolve(own->real, back).real != join_path(tree, ".git") ||
+      base_name(worktrees) != "worktrees" || !is_git_folder(resolver, common.real)) {
+    return std::nullopt;
+  }
+  common.links = own->links;
+  return GitFolders{*own, std::move(common)};
+}
+
+GitFacts inspect_git(Resolver& resolver, const std::string& workspace) {
+  return Inspector(resolver, workspace).inspect();
+}
+
+std::map<std::string, std::string> git_identity(const Caller& caller,
+                                                const std::string& workspace) {
+  std::map<std::string, std::string> identity;
+  const auto git = find_host_program("git", workspace);
+  if (!git) return identity;
+  // `git config` only reads: it runs no hook, filter or monitor.
+  HostCommand command{
+      {*git, "config", "--null", "--get-regexp", "^user\\.(name|email)$"},
+      {"HOME=" + caller.home, "XDG_CONFIG_HOME=" + caller.expand("$XDG_CONFIG_HOME")}};
+  if (const auto global = caller.variable("GIT_CONFIG_GLOBAL")) {
+    command.environment.push_back(concat("GIT_CONFIG_GLOBAL=", *global));
+  }
+  command.folder = workspace;
+  const std::string listing = capture(command).out;
+  for (const auto entry : split(listing, '\0')) {
+    if (const size_t newline = entry.find('\n'); newline != std::string_view::npos) {
+      identity[std::string(entry.substr(0, newline))] = entry.substr(newline + 1);
+    }
+  }
+  return identity;
+}
+
+}  // namespace cordon

@@ -1,0 +1,93 @@
+#include "host/kernel.hpp"
+
+#include <linux/landlock.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include <memory>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/process.hpp"
+#include "host/mounts.hpp"
+
+namespace cordon {
+namespace {
+
+bool sysctl_is(std::string_view name, std::string_view value) {
+  return trim(read_if_regular(join_path("/proc/sys", name)).value_or("")) == value;
+}
+
+void find_proc_secrets(Resolver& resolver, const HostPath& entry, std::vector<HostPath>& secrets) {
+  // The sandbox's own network namespace has a /proc/sys/net of its own.
+  if (!entry.exists() || !entry.links.empty() || entry.real == "/proc/sys/net") return;
+  if ((entry.mode & S_IROTH) == 0) return secrets.push_back(entry);
+  if (!entry.is_folder()) return;
+  for (const auto& name : list_folder(entry.real)) {
+    find_proc_secrets(resolver, resolver.resolve(entry.real, name), secrets);
+  }
+}
+
+}  // namespace
+
+int landlock_abi() {
+  const long abi =
+      syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  return static_cast<int>(std::max(abi, 0L));
+}
+
+bool holds_sys_admin() {
+  const std::unique_ptr<_cap_struct, int (*)(void*)> held(cap_get_proc(), cap_free);
+  cap_flag_value_t value = CAP_CLEAR;
+  return held && cap_get_flag(held.get(), CAP_SYS_ADMIN, CAP_EFFECTIVE, &value) == 0 &&
+         value == CAP_SET;
+}
+
+Refusal user_namespace_refusal(int error) {
+  if (sysctl_is("user/max_user_namespaces", "0")) {
+    return {"user namespaces are switched off by the sysctl user.max_user_namespaces",
+            "run: sudo sysctl -w user.max_user_namespaces=15000"};
+  }
+  if (error == ENOSPC) {
+    return {"this user has as many namespaces as the kernel allows",
+            "end other sandboxes, or raise the sysctls user.max_*_namespaces"};
+  }
+  if (sysctl_is("kernel/unprivileged_userns_clone", "0")) {
+    return {"user namespaces are switched off by the sysctl kernel.unprivileged_userns_clone",
+            "run: sudo sysctl -w kernel.unprivileged_userns_clone=1"};
+  }
+  if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+    return {"AppArmor restricts user namespaces to programs with a profile",
+            concat("install an AppArmor profile with the rule 'userns,' for ", own_program())};
+  }
+  if (prctl(PR_GET_SECCOMP) == 2) {
+    return {"a seccomp filter, as in a container or a sandbox, refuses namespaces",
+            "start the container with --security-opt seccomp=unconfined --security-opt "
+            "systempaths=unconfined, or the outer cordon with --nested"};
+  }
+  return {concat("cannot make a user namespace: ", error_text(error)),
+          "run outside any chroot, on a kernel with CONFIG_USER_NS"};
+}
+
+RootExposure find_root_exposure() {
+  RootExposure exposure;
+  Resolver resolver;
+  for (const auto& mount : host_mounts()) {
+    // Looking at an automount point would mount it.
+    if (mount.path == "/" || mount.type == "autofs") continue;
+    if (const HostPath& path = resolver.resolve(mount.path); path.exists()) {
+      exposure.mounts.push_back(path);
+    }
+  }
+  for (const auto& name : list_folder("/proc")) {
+    if (parse_unsigned(name)) continue;
+    const HostPath& entry = resolver.resolve("/proc", name);
+    if (!entry.exists() || !entry.links.empty()) continue;
+    exposure.proc_entries.push_back(entry);
+    find_proc_secrets(resolver, entry, exposure.proc_secrets);
+  }
+  return exposure;
+}
+
+}  // namespace cordon

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/error.hpp"
+#include "host/facts.hpp"
+
+// Facts about a Linux kernel.
+namespace cordon {
+
+// 0 without Landlock.
+int landlock_abi();
+
+bool holds_sys_admin();
+
+// Why a user namespace could not be made or used, given the error, and the commands that fix it.
+Refusal user_namespace_refusal(int error);
+
+// What a command with the host's uid 0 has to be kept away from.
+struct RootExposure {
+  std::vector<HostPath> mounts;        // mount points, apart from "/"
+  std::vector<HostPath> proc_entries;  // at the top of /proc, apart from processes and symlinks
+  std::vector<HostPath> proc_secrets;  // beneath /proc, what only root may read
+};
+RootExposure find_root_exposure();
+
+}  // namespace cordon

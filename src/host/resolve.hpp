@@ -1,0 +1,20 @@
+#pragma once
+
+#include "host/caller.hpp"
+#include "host/resolver.hpp"
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+// A policy with nothing left open: `extends` followed, the workspace found, every default filled
+// in and every path absolute. Resolving a resolved policy changes nothing.
+struct ResolvedPolicy {
+  Policy policy;
+  std::string notice;  // why there is no workspace, if the user did not ask for that
+};
+ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Resolver& resolver);
+
+// The folder that holds the homes of `--state`.
+std::string state_root(const Caller& caller);
+
+}  // namespace cordon

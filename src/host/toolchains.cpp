@@ -1,0 +1,211 @@
+#include "host/toolchains.hpp"
+
+#include <dirent.h>
+
+#include <array>
+#include <memory>
+#include <unordered_set>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "host/settings.hpp"
+#include "policy/tables.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr std::array<std::string_view, 10> kSystemFolders{
+    "/usr",   "/etc",   "/bin",    "/sbin",      "/lib",
+    "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"};
+// Shared by everything on a host, so never a toolchain's own.
+constexpr std::array<std::string_view, 9> kSharedFolders{
+    "/tmp", "/var", "/var/tmp", "/run", "/home", "/opt", "/mnt", "/srv", "/dev/shm"};
+
+// The folder that `bin` lies in if its end matches `pattern`, where "*" is any one name.
+std::optional<std::string_view> strip_suffix(std::string_view bin, std::string_view pattern) {
+  for (; pattern != "."; pattern = parent_path(pattern), bin = parent_path(bin)) {
+    const std::string_view name = base_name(pattern);
+    if (bin == "/" || (name != "*" && name != base_name(bin))) return std::nullopt;
+  }
+  return bin;
+}
+
+Strings symlinks_in(const std::string& folder) {
+  Strings names;
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
+    if (entry->d_type == DT_LNK) names.emplace_back(entry->d_name);
+  }
+  return names;
+}
+
+class Finder {
+ public:
+  Finder(Resolver& resolver, const Caller& caller, const std::string& workspace)
+      : resolver_(resolver), caller_(caller), workspace_(workspace) {}
+
+  ToolchainFacts find(std::string_view search_path) && {
+    for (const auto entry : split(search_path, ':')) {
+      if (!entry.starts_with('/')) continue;
+      const HostPath& bin = resolver_.resolve(normal_path(entry));
+      if (!bin.is_folder()) continue;
+      bins_.push_back(&bin);
+      add_bin(bin, /*trusted=*/true);
+    }
+    if (!workspace_.empty()) {
+      for (const char* name : {".venv", "venv"}) {
+        const HostPath& bin = resolver_.resolve(workspace_, concat(name, "/bin"));
+        if (bin.is_folder()) add_bin(bin, /*trusted=*/false);
+      }
+    }
+    for (const auto& home : tables::toolchain_homes()) add_home(home);
+    return std::move(facts_);
+  }
+
+ private:
+  bool too_wide(std::string_view folder) {
+    const auto holds = [&](const std::string& home) {
+      return !home.empty() && is_within(resolver_.resolve(home).real, folder);
+    };
+    const std::string_view parent = parent_path(folder);
+    return holds(caller_.home) || holds(caller_.account_home) || contains(kSharedFolders, folder) ||
+           parent == "/home" || folder == "/root" || is_within(folder, "/proc") ||
+           is_within(folder, "/sys") || folder == "/dev";
+  }
+
+  // False if nothing has to be mounted for it.
+  bool admit(const HostPath& path) {
+    if (!path.exists() || too_wide(path.real)) return false;
+    facts_.links.insert(facts_.links.end(), path.links.begin(), path.links.end());
+    return !is_system_path(path.real) && !is_within(path.real, workspace_);
+  }
+
+  void add_read(const HostPath& path) {
+    if (admit(path)) facts_.read.push_back(path);
+  }
+
+  const tables::ToolchainRoot* match_root(std::string_view bin, std::string& root) {
+    const auto has = [&](auto mark) { return resolver_.resolve(root, mark).exists(); };
+    for (const auto& shape : tables::toolchain_roots()) {
+      for (const auto pattern : split(shape.bins, ' ')) {
+        root = strip_suffix(bin, pattern).value_or("/");
+        if (root == "/" || too_wide(root)) continue;
+        if (!shape.at.empty() && resolver_.resolve(caller_.expand(shape.at)).real != root) continue;
+        const auto marks = split(shape.marks, ' ');
+        const auto any = split(shape.needs_any, ' ');
+        if (std::all_of(marks.begin(), marks.end(), has) &&
+            (any.empty() || std::any_of(any.begin(), any.end(), has))) {
+          return &shape;
+        }
+      }
+    }
+    return nullptr;
+  }
+
+  // What the workspace points to is untrusted: it counts only if it is an interpreter's root.
+  void add_bin(const HostPath& bin, bool trusted) {
+    trusted = trusted && !bin.escapes(workspace_);
+    if (is_within(bin.real, workspace_)) {
+      if (seen_.insert(bin.real).second) add_virtualenv_base(parent_path(bin.real), false);
+      return;
+    }
+    if (is_system_path(bin.real)) return add_read(bin);
+    std::string root;
+    const auto* shape = match_root(bin.real, root);
+    const bool is_virtualenv = shape && shape->name == "virtualenv";
+    if (!trusted && !(shape && (shape->interpreter || is_virtualenv))) return;
+    add_read(bin);
+    if (!seen_.insert(shape ? root : bin.real).second) return;
+    for (const auto part : split(shape ? shape->read : "", ' ')) {
+      add_read(resolver_.resolve(root, part));
+    }
+    if (is_virtualenv) add_virtualenv_base(root, trusted);
+    if (trusted && (!shape || !shape->at.empty())) add_linked_programs(bin);
+  }
+
+  void add_virtualenv_base(std::string_view root, bool trusted) {
+    if (!resolver_.resolve(root, "pyvenv.cfg").is_file()) return;
+    const HostPath& python = resolver_.resolve(root, "bin/python");
+    if (python.is_file()) add_program(python, trusted);
+  }
+
+  // Folders such as ~/bin are mostly symlinks to programs that are installed elsewhere.
+  void add_linked_programs(const HostPath& bin) {
+    for (const auto& name : symlinks_in(bin.real)) {
+      const HostPath& program = resolver_.resolve(bin.real, name);
+      if (!program.is_file() || (program.mode & 0111) == 0 || program.escapes(workspace_)) continue;
+      add_program(program, /*trusted=*/false);
+      add_read(program);
+    }
+  }
+
+  void add_program(const HostPath& program, bool trusted) {
+    HostPath bin = resolver_.resolve(std::string(parent_path(program.real)));
+    if (!trusted) bin.links = program.links;
+    if (trusted && admit(program)) facts_.read.push_back(program);
+    add_bin(bin, trusted);
+  }
+
+  bool on_path(std::string_view program) {
+    return std::any_of(bins_.rbegin(), bins_.rend(), [&](const HostPath* bin) {
+      return path_exists(join_path(bin->real, program));
+    });
+  }
+
+  void add_home(const tables::ToolchainHome& home) {
+    std::string folder = home.variable.empty() ? "" : caller_.expand(concat("$", home.variable));
+    if (folder.empty()) folder = caller_.expand(home.at);
+    if (folder.empty() || !resolver_.resolve(folder).is_folder()) return;
+    const auto programs = split(home.programs, ' ');
+    if (!programs.empty() &&
+        std::none_of(programs.begin(), programs.end(), [&](auto name) { return on_path(name); })) {
+      return;
+    }
+    const auto part = [&](std::string_view name) -> const HostPath* {
+      const HostPath& path = resolver_.resolve(folder, name);
+      return !path.escapes(workspace_) && admit(path) ? &path : nullptr;
+    };
+    for (const auto name : split(home.read, ' ')) {
+      if (const auto* path = part(name)) facts_.read.push_back(*path);
+    }
+    for (const auto name : split(home.caches, ' ')) {
+      if (const auto* path = part(name); path && path->is_folder()) facts_.caches.push_back(*path);
+    }
+    for (const auto name : split(home.settings, ' ')) {
+      const auto* path = part(name);
+      if (const auto text = path ? read_if_regular(path->real) : std::nullopt) {
+        facts_.settings.emplace_back(*path, without_credentials(*text));
+      }
+    }
+  }
+
+  Resolver& resolver_;
+  const Caller& caller_;
+  const std::string& workspace_;
+  std::vector<const HostPath*> bins_;
+  std::unordered_set<std::string> seen_;
+  ToolchainFacts facts_;
+};
+
+}  // namespace
+
+bool is_system_path(std::string_view path) {
+  return std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
+                     [&](auto folder) { return is_within(path, folder); });
+}
+
+std::vector<HostPath> system_folders(Resolver& resolver) {
+  std::vector<HostPath> folders;
+  for (const auto name : kSystemFolders) {
+    const HostPath& folder = resolver.resolve(std::string(name));
+    if (folder.is_folder()) folders.push_back(folder);
+  }
+  return folders;
+}
+
+ToolchainFacts find_toolchains(Resolver& resolver, const Caller& caller,
+                               std::string_view search_path, const std::string& workspace) {
+  return Finder(resolver, caller, workspace).find(search_path);
+}
+
+}  // namespace cordon

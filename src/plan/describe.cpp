@@ -1,0 +1,73 @@
+#include "plan/filter.hpp"
+#include "plan/plan.hpp"
+
+namespace cordon {
+namespace {
+
+std::string ids(const Identity& id) { return concat(id.uid, ":", id.gid); }
+
+struct Describer {
+  const std::string& target;
+
+  std::string from(const std::string& source, const std::optional<Identity>& acts_as) const {
+    return concat(target, source == target ? "" : " from " + source,
+                  acts_as ? " as " + ids(*acts_as) : "");
+  }
+  std::string operator()(const Bind& bind) const {
+    const char* verb = bind.access == Access::kRead    ? "read "
+                       : bind.access == Access::kWrite ? "write "
+                                                       : "device ";
+    return verb + from(bind.source, bind.acts_as);
+  }
+  std::string operator()(const PublicView& view) const {
+    return "read-public " + from(view.source, {});
+  }
+  std::string operator()(const Overlay& overlay) const {
+    return "overlay " + from(overlay.source, overlay.acts_as);
+  }
+  std::string operator()(const Private& folder) const {
+    return concat("private ", target, folder.size ? concat(" of ", *folder.size, " bytes") : "");
+  }
+  std::string operator()(const Proc&) const { return "proc " + target; }
+  std::string operator()(const DevPts&) const { return "devpts " + target; }
+  std::string operator()(const Symlink& link) const {
+    return concat("symlink ", target, " to ", link.to);
+  }
+  std::string operator()(const Text&) const { return "generate " + target; }
+  std::string operator()(const Mask&) const { return "mask " + target; }
+  std::string operator()(const Rebind& rebind) const {
+    return (rebind.read_only ? "read-only " : "pin ") + target;
+  }
+  std::string operator()(const Pin& pin) const { return "pin " + join(pin.folders, " "); }
+  std::string operator()(const Seal&) const { return "seal " + target; }
+};
+
+}  // namespace
+
+std::string describe(const Step& step) {
+  return printable(std::visit(Describer{step.target}, step.action));
+}
+
+Strings describe(const Plan& plan) {
+  Strings lines{concat("namespaces user mount pid ipc uts cgroup", plan.own_network ? " net" : ""),
+                concat("user ", ids(plan.inside), " inside, ", ids(plan.outside), " outside")};
+  for (const auto& step : plan.steps) lines.push_back(describe(step));
+  lines.push_back("drop all capabilities, and set no_new_privs");
+  lines.push_back("filter " + filter_name(plan.filter));
+  if (plan.sockets.refuse_host_paths) lines.push_back("refuse host sockets");
+  for (const auto& path : plan.sockets.allowed_paths) {
+    lines.push_back("allow sockets at " + printable(path));
+  }
+  if (plan.sockets.refuse_host_abstract) lines.push_back("refuse abstract host sockets");
+  for (const auto& [name, value] : plan.rlimits) {
+    lines.push_back(concat("rlimit ", name, " ", value == kNoLimit ? "none" : concat(value)));
+  }
+  lines.push_back("chdir " + printable(plan.chdir));
+  Strings names;
+  for (const auto& variable : plan.environment) names.push_back(printable(variable.first));
+  lines.push_back("environment " + join(names, " "));
+  for (const auto& protection : plan.missing) lines.push_back("missing " + protection);
+  return lines;
+}
+
+}  // namespace cordon

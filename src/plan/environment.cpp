@@ -1,0 +1,76 @@
+#include <array>
+
+#include "base/error.hpp"
+#include "plan/planner.hpp"
+#include "policy/tables.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr std::array<std::string_view, 14> kDisplaySettings{
+    "LANG",      "LANGUAGE",        "TZ",      "TERM",           "COLORTERM", "NO_COLOR",
+    "CLICOLOR",  "FORCE_COLOR",     "COLUMNS", "CLICOLOR_FORCE", "LS_COLORS", "LINES",
+    "PY_COLORS", "CARGO_TERM_COLOR"};
+// Named one by one, since ssh users pass secrets in made-up LC_ variables.
+constexpr std::array<std::string_view, 13> kLocaleSettings{
+    "LC_ALL",       "LC_CTYPE",       "LC_COLLATE",       "LC_MESSAGES", "LC_NUMERIC",
+    "LC_TIME",      "LC_MONETARY",    "LC_PAPER",         "LC_NAME",     "LC_ADDRESS",
+    "LC_TELEPHONE", "LC_MEASUREMENT", "LC_IDENTIFICATION"};
+
+void set_git_identity(const HostFacts& facts, std::map<std::string, std::string>& environment) {
+  size_t count = 0;
+  for (const auto& [key, value] : facts.git_identity) {
+    environment[concat("GIT_CONFIG_KEY_", count)] = key;
+    environment[concat("GIT_CONFIG_VALUE_", count)] = value;
+    environment["GIT_CONFIG_COUNT"] = concat(++count);
+  }
+}
+
+}  // namespace
+
+std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
+                                                    const std::string& chdir) {
+  const Caller& caller = facts.caller;
+  std::map<std::string_view, std::string_view> host;
+  for (const auto entry : caller.environment) {
+    const size_t equals = entry.find('=');
+    if (equals != std::string_view::npos)
+      host.emplace(entry.substr(0, equals), entry.substr(equals + 1));
+  }
+  const bool has_usual_home = facts.home.real == caller.home || !facts.home.links.empty();
+  std::map<std::string, std::string> environment{
+      {"PATH", search_path(policy, caller)},
+      {"HOME", has_usual_home ? caller.home : facts.home.real},
+      {"USER", caller.name},
+      {"LOGNAME", caller.name},
+      {"TMPDIR", "/tmp"},
+      {"PWD", chdir}};
+  const auto pass = [&](std::string_view name) {
+    const auto found = host.find(name);
+    if (found != host.end()) environment[std::string(name)] = found->second;
+  };
+  for (const auto name : kDisplaySettings) pass(name);
+  for (const auto name : kLocaleSettings) pass(name);
+  for (const auto name : split(tables::toolchain_variables(), ' ')) pass(name);
+  for (const auto& home : tables::toolchain_homes()) pass(home.variable);
+  if (policy.workspace.git == GitAccess::kWrite) {
+    set_git_identity(facts, environment);
+    for (const char* name : {"AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"}) {
+      pass(concat("GIT_", name));
+    }
+  }
+
+  for (const auto& name : policy.environment.pass) pass(name);
+  for (const auto& [name, value] : policy.environment.set) environment[name] = value;
+  for (const auto& [name, host_name] : policy.environment.secrets) {
+    const auto found = host.find(host_name);
+    if (found == host.end() || found->second.empty()) {
+      throw Refusal(concat("the secret ", quote(name), " has no value"),
+                    "export the host variable that --secret names");
+    }
+    environment[name] = found->second;
+  }
+  return environment;
+}
+
+}  // namespace cordon

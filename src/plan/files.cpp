@@ -1,0 +1,300 @@
+#include <set>
+
+#include "base/error.hpp"
+#include "base/path.hpp"
+#include "plan/accounts.hpp"
+#include "plan/layout.hpp"
+#include "plan/planner.hpp"
+
+namespace cordon {
+namespace {
+
+using PathSet = std::set<std::string_view>;
+
+PathSet real_paths(const std::vector<HostPath>& paths) {
+  PathSet set;
+  for (const auto& path : paths) set.insert(path.real);
+  return set;
+}
+
+bool is_within_any(std::string_view path, const PathSet& folders) {
+  for (; !folders.empty(); path = parent_path(path)) {
+    if (folders.contains(path)) return true;
+    if (path.size() <= 1) break;
+  }
+  return false;
+}
+
+// Each part goes on top of those before it, so the order of the calls in plan() is the precedence.
+class FilePlanner {
+ public:
+  FilePlanner(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel,
+              const Plan& plan)
+      : policy_(policy), facts_(facts), kernel_(kernel), plan_(plan) {}
+
+  std::vector<Step> plan() && {
+    add_system();
+    add_private_folders();
+    add_grants(GrantKind::kRead);
+    add_workspace();
+    for (const auto kind : {GrantKind::kWrite, GrantKind::kSocket, GrantKind::kDevice}) {
+      add_grants(kind);
+    }
+    add_tmpfs();
+    add_toolchains();
+    if (keeps_uid_zero()) shield_from_root();
+    add_masks();
+    guard_git();
+    add_generated_files();
+    add_links();
+    return std::move(layout_).finish(plan_.filter.nested);
+  }
+
+ private:
+  bool keeps_uid_zero() const {
+    return plan_.root == RootMethod::kShielded && plan_.outside.uid == 0;
+  }
+
+  std::optional<Identity> as_owner(const HostPath& path) const {
+    if (plan_.root != RootMethod::kMapped || path.real == "/") return std::nullopt;
+    return path.owner.uid == 0 ? facts_.caller.id : path.owner;
+  }
+
+  void follow(const std::vector<Link>& links) {
+    for (const Link& link : links) links_.emplace(link.path, link.target);
+  }
+
+  void bind(const HostPath& source, Access access, const std::string& at = "") {
+    if (at.empty()) follow(source.links);
+    layout_.put({at.empty() ? source.real : at,
+                 Bind{source.real, access, source.is_folder(), as_owner(source)}});
+  }
+
+  // Shows a host path without lending its owner's rights.
+  void bind_public(const std::string& path, bool is_folder, bool optional) {
+    if (keeps_uid_zero() && is_folder) {
+      layout_.put({path, PublicView{path}, optional});
+    } else {
+      layout_.put({path, Bind{path, Access::kRead, is_folder}, optional});
+    }
+  }
+
+  void add_system() {
+    for (const auto& folder : facts_.system) {
+      follow(folder.links);
+      if (!layout_.is_from_host(folder.real)) bind_public(folder.real, true, false);
+    }
+    layout_.put({"/proc", Proc{}});
+    bind_public("/sys/devices/system/cpu", true, true);
+    for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"}) {
+      const std::string device = concat("/dev/", name);
+      layout_.put({device, Bind{device, Access::kDevice, false}});
+    }
+    layout_.put({"/dev/pts", DevPts{}});
+    follow({{"/dev/ptmx", "pts/ptmx"},
+            {"/dev/fd", "/proc/self/fd"},
+            {"/dev/stdin", "/proc/self/fd/0"},
+            {"/dev/stdout", "/proc/self/fd/1"},
+            {"/dev/stderr", "/proc/self/fd/2"},
+            {"/var/run", "/run"}});
+  }
+
+  void add_private_folders() {
+    const Limit& shm = policy_.limits.shm;
+    layout_.put({"/dev/shm", Private{01777, is_limited(shm) ? shm : std::nullopt}});
+    layout_.put({"/tmp", Private{01777}});
+    layout_.put({"/var/tmp", Private{01777}});
+    layout_.put({"/run", Private{}});
+    follow(facts_.home.links);
+    if (facts_.state) {
+      bind(*facts_.state, Access::kWrite, facts_.home.real);
+      explicit_.insert(facts_.state->real);
+    } else {
+      layout_.put({facts_.home.real, Private{0700}});
+    }
+  }
+
+  void add_grants(GrantKind kind) {
+    for (const auto& grant : facts_.grants) {
+      if (grant.kind != kind) continue;
+      const bool writable =
+          kind == GrantKind::kWrite || (kind == GrantKind::kSocket && grant.source.is_folder());
+      bind(grant.source,
+           kind == GrantKind::kDevice ? Access::kDevice
+           : writable                 ? Access::kWrite
+                                      : Access::kRead,
+           grant.at);
+      explicit_.insert(grant.source.real);
+      if (grant.at.empty() && grant.source.real == "/") cover_host_devices();
+    }
+  }
+
+  // A grant of the whole host is not one of its devices or of the kernel's controls.
+  void cover_host_devices() {
+    for (const char* folder : {"/dev", "/sys"}) {
+      if (!layout_.at(folder)) layout_.put({folder, Mask{}, true});
+    }
+  }
+
+  void add_workspace() {
+    if (!facts_.workspace) return;
+    const bool writable = policy_.workspace.mode == WorkspaceMode::kWrite;
+    bind(*facts_.workspace, writable ? Access::kWrite : Access::kRead);
+    if (facts_.workspace->real == "/") cover_host_devices();
+    for (const auto& folder : facts_.git.folders) {
+      if (is_within(folder.real, facts_.workspace->real) || explicit_.contains(folder.real))
+        continue;
+      bind(folder, writable && commits() ? Access::kWrite : Access::kRead);
+    }
+  }
+
+  void add_tmpfs() {
+    for (const auto& folder : facts_.tmpfs) {
+      follow(folder.links);
+      layout_.put({folder.real, Private{}});
+    }
+  }
+
+  // Whether a toolchain's part has to be mounted: nothing shows it yet, and nothing forbids it.
+  bool wants(const HostPath& part) const {
+    return !is_within_any(part.real, credentials_) && !is_within_any(part.real, emptied_) &&
+           !contains(layout_.places_of(part.real), part.real);
+  }
+
+  void add_toolchains() {
+    const ToolchainFacts& toolchains = facts_.toolchains;
+    follow(toolchains.links);
+    for (const auto& cache : toolchains.caches) {
+      // A kept home has caches of its own.
+      if (!wants(cache) || (facts_.state && is_within(cache.real, facts_.home.real))) continue;
+      layout_.put({cache.real, Overlay{cache.real, as_owner(cache)}, true});
+    }
+    std::map<std::string_view, const HostPath*> outermost_first;
+    for (const auto& part : toolchains.read) outermost_first.emplace(part.real, &part);
+    for (const auto& [real, part] : outermost_first) {
+      if (!wants(*part)) continue;
+      if (is_within(real, facts_.home.real) || (part->mode & S_IROTH) == 0) {
+        bind(*part, Access::kRead);
+      } else {
+        bind_public(part->real, part->is_folder(), false);
+      }
+    }
+    for (const auto& [file, text] : toolchains.settings) {
+      if (wants(file) && !is_within_any(file.real, hidden_)) layout_.put({file.real, Text{text}});
+    }
+  }
+
+  void shield_from_root() {
+    const RootExposure& exposure = kernel_.exposure;
+    // A view shows one file system, so the mounts beneath it are shown one by one.
+    for (const auto& mount : exposure.mounts) {
+      const Step* step = layout_.provider(mount.real);
+      if (!step || step->target == mount.real ||
+          !std::holds_alternative<PublicView>(step->action)) {
+        continue;
+      }
+      if ((mount.mode & S_IROTH) != 0) {
+        bind_public(mount.real, mount.is_folder(), true);
+      } else {
+        layout_.put({mount.real, Mask{}, true});
+      }
+    }
+    // Their owner could write them, and a chmod would reach the host's /proc too.
+    for (const auto& entry : exposure.proc_entries) layout_.put({entry.real, Rebind{}, true});
+    for (const auto& entry : exposure.proc_secrets) layout_.put({entry.real, Mask{}, true});
+  }
+
+  void add_masks() {
+    if (facts_.workspace && is_within_any(facts_.workspace->real, hidden_)) {
+      throw Refusal(concat("the workspace ", quote(facts_.workspace->real), " is hidden"),
+                    "hide something inside or beside it, or use --workspace-mode none");
+    }
+    layout_.remove_sources([&](const auto& source) { return is_within_any(source, hidden_); });
+    PathSet masked = hidden_;
+    for (const auto path : credentials_) {
+      if (!explicit_.contains(path)) masked.insert(path);
+    }
+    for (const auto path : masked) {
+      for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Mask{}, true});
+    }
+  }
+
+  bool commits() const { return policy_.workspace.git == GitAccess::kWrite; }
+
+  void make_read_only(const HostPath& path) {
+    if (explicit_.contains(path.real)) return;
+    for (auto& place : layout_.places_of(path.real)) {
+      if (!layout_.at(place)) layout_.put({std::move(place), Rebind{}});
+    }
+  }
+
+  void guard_git() {
+    const PathSet folders = real_paths(facts_.git.folders);
+    for (const auto& folder : facts_.git.folders) {
+      if (!commits() && !is_within_any(parent_path(folder.real), folders)) make_read_only(folder);
+    }
+    for (const auto& control : facts_.git.controls) {
+      const bool opened = commits() || is_within_any(control.real, explicit_);
+      if (opened || !is_within_any(control.real, folders)) make_read_only(control);
+    }
+    for (const auto& [path, text] : facts_.git.cleaned) {
+      if (explicit_.contains(path)) continue;
+      for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Text{text}});
+    }
+  }
+
+  void generate(const HostPath& file, const std::optional<std::string>& text) {
+    if (!text || explicit_.contains(file.real) || is_within_any(file.real, hidden_)) return;
+    const Step* step = layout_.provider(file.real);
+    const bool replaced = step && step->target == file.real && !layout_.is_from_host(file.real);
+    const bool granted_over =
+        layout_.is_from_host(file.real) && !contains(layout_.places_of(file.real), file.real);
+    if (replaced || granted_over || (!file.exists() && layout_.is_from_host(file.real))) return;
+    follow(file.links);
+    layout_.put({file.real, Text{*text}});
+  }
+
+  void add_generated_files() {
+    generate(facts_.passwd, passwd_for(facts_, plan_.inside));
+    generate(facts_.group, group_for(facts_, plan_.inside));
+    if (plan_.own_network) {
+      generate(facts_.hosts, concat("127.0.0.1 localhost ", plan_.hostname, "\n::1 localhost\n"));
+      generate(facts_.resolv_conf, concat("nameserver ", kNameServer, "\n"));
+    } else if (!layout_.is_from_host(facts_.resolv_conf.real)) {
+      generate(facts_.resolv_conf, facts_.resolv_conf_text);
+    }
+  }
+
+  // The symlinks by which the host reaches what is shown, where they do not show already.
+  void add_links() {
+    for (const auto& [path, target] : links_) {
+      const Step* step = layout_.provider(path);
+      const bool in_state = facts_.state && step && step->target == facts_.home.real;
+      const bool is_free = !step || in_state || std::holds_alternative<Private>(step->action) ||
+                           step->target == "/dev";
+      if (is_free && !layout_.at(path) && !layout_.has_steps_beneath(path)) {
+        layout_.put({path, Symlink{target}});
+      }
+    }
+  }
+
+  const Policy& policy_;
+  const HostFacts& facts_;
+  const KernelFacts& kernel_;
+  const Plan& plan_;
+  const PathSet hidden_ = real_paths(facts_.hidden);
+  const PathSet credentials_ = real_paths(facts_.credentials);
+  const PathSet emptied_ = real_paths(facts_.tmpfs);
+  PathSet explicit_;  // granted by their exact path
+  std::map<std::string, std::string> links_;
+  Layout layout_;
+};
+
+}  // namespace
+
+std::vector<Step> plan_files(const Policy& policy, const HostFacts& facts,
+                             const KernelFacts& kernel, const Plan& plan) {
+  return FilePlanner(policy, facts, kernel, plan).plan();
+}
+
+}  // namespace cordon

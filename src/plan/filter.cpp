@@ -1,0 +1,197 @@
+#include "plan/filter.hpp"
+
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <netinet/in.h>
+#include <sched.h>
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include <array>
+#include <cstring>
+#include <map>
+#include <memory>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "policy/tables.hpp"
+
+namespace cordon {
+namespace {
+
+using Condition = scmp_arg_cmp;
+
+// The kernel ignores the upper half of an int, so a comparison must too.
+Condition low_equals(unsigned argument, uint32_t value) {
+  return {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
+}
+Condition has_bits(unsigned argument, uint32_t bits) {
+  return {argument, SCMP_CMP_MASKED_EQ, bits, bits};
+}
+
+void must(int result, std::string_view action) {
+  if (result < 0) throw SystemError(action, -result);
+}
+
+class Compiler {
+ public:
+  Compiler(uint32_t otherwise, bool with_32bit)
+      : context_(seccomp_init(otherwise), seccomp_release) {
+    if (!context_) throw SystemError("start a filter", ENOMEM);
+    must(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
+         "refuse foreign ABIs");
+    must(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "sort a filter");
+    if (with_32bit) {
+      const bool is_x86 = seccomp_arch_native() == SCMP_ARCH_X86_64;
+      must(seccomp_arch_add(context_.get(), is_x86 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM), "add an ABI");
+    }
+  }
+
+  // A call that this libseccomp does not know gets no rule, and so the allow-list's ENOSYS.
+  void add(uint32_t action, std::string_view call, std::initializer_list<Condition> when = {}) {
+    const int number = seccomp_syscall_resolve_name(std::string(call).c_str());
+    if (number == __NR_SCMP_ERROR) return;
+    must(seccomp_rule_add_array(context_.get(), action, number, when.size(), when.begin()),
+         concat("add a rule for ", call));
+  }
+
+  FilterProgram program() const {
+    const Fd file = memory_file();
+    must(seccomp_export_bpf(context_.get(), file.get()), "compile a filter");
+    check(lseek(file.get(), 0, SEEK_SET), "rewind a filter");
+    const std::string bytes = read_all(file.get());
+    FilterProgram result(bytes.size() / sizeof(sock_filter));
+    std::memcpy(result.data(), bytes.data(), bytes.size());
+    return result;
+  }
+
+ private:
+  std::unique_ptr<void, void (*)(void*)> context_;
+};
+
+std::vector<std::string_view> calls_in(std::string_view name) {
+  std::vector<std::string_view> groups;
+  std::vector<std::string_view> calls;
+  for (const auto& group : tables::syscall_groups()) {
+    const auto members = split(group.text, ' ');
+    if (group.name == name) return members;
+    groups.push_back(group.name);
+    calls.insert(calls.end(), members.begin(), members.end());
+  }
+  if (seccomp_syscall_resolve_name(std::string(name).c_str()) != __NR_SCMP_ERROR) return {name};
+  throw Refusal(concat(quote(name), " is not a system call or a group that Cordon knows"),
+                concat("the nearest is ", nearest(name, name.starts_with('@') ? groups : calls)));
+}
+
+// Each call's answer: 0 to allow it, else an errno.
+std::map<std::string_view, int> decide(const FilterSpec& spec) {
+  std::map<std::string_view, int> answers;
+  const auto answer = [&](const auto& names, int error) {
+    for (const std::string_view name : names) {
+      for (const auto call : name.starts_with('@') ? calls_in(name) : std::vector{name}) {
+        answers[call] = error;
+      }
+    }
+  };
+  for (const auto& group : tables::syscall_groups()) answer(split(group.text, ' '), EPERM);
+  answer(split(tables::absent_syscalls(), ' '), ENOSYS);
+  answer(split(tables::default_syscalls(), ' '), 0);
+  if (spec.nested) answer(split(tables::nested_syscalls(), ' '), 0);
+  // Its mode is in a structure, where no filter can see a setuid bit.
+  if (spec.for_root) answers["openat2"] = ENOSYS;
+  for (const auto& name : spec.allow) answer(calls_in(name), 0);
+  // In a namespace of its own the command could give root's files capabilities.
+  if (spec.for_root && spec.nested)
+    answer(std::array{"setxattr", "lsetxattr", "fsetxattr"}, ENOTSUP);
+  for (const auto& name : spec.deny) answer(calls_in(name), EPERM);
+
+  if (answers["clone3"] == 0 && !spec.nested) {
+    throw Refusal("allowing clone3 would allow new user namespaces", "use --nested for that");
+  }
+  if (answers["clone3"] != 0) answers["clone3"] = ENOSYS;  // glibc falls back only on this
+  if (answers["execve"] != 0) {
+    throw Refusal("the command cannot start without execve", "do not deny execve or @process");
+  }
+  return answers;
+}
+
+void guard_sockets(Compiler& guards) {
+  const uint32_t no_family = SCMP_ACT_ERRNO(EAFNOSUPPORT);
+  const uint32_t no_protocol = SCMP_ACT_ERRNO(EPROTONOSUPPORT);
+  guards.add(no_family, "socket", {{0, SCMP_CMP_GT, AF_NETLINK}});
+  for (uint32_t family = AF_INET + 1; family < AF_NETLINK; ++family) {
+    if (family != AF_INET6) guards.add(no_family, "socket", {{0, SCMP_CMP_EQ, family}});
+  }
+  guards.add(no_family, "socketpair", {{0, SCMP_CMP_NE, AF_UNIX}});
+  guards.add(no_protocol, "socket",
+             {{0, SCMP_CMP_EQ, AF_NETLINK}, {2, SCMP_CMP_NE, NETLINK_ROUTE}});
+  for (const uint32_t family : {AF_INET, AF_INET6}) {
+    guards.add(no_protocol, "socket", {{0, SCMP_CMP_EQ, family}, {2, SCMP_CMP_GT, IPPROTO_ICMPV6}});
+  }
+}
+
+void guard_modes(Compiler& guards) {
+  constexpr std::array<std::pair<std::string_view, unsigned>, 7> kModeArguments{{{"chmod", 1},
+                                                                                 {"fchmod", 1},
+                                                                                 {"fchmodat", 2},
+                                                                                 {"fchmodat2", 2},
+                                                                                 {"creat", 1},
+                                                                                 {"mknod", 1},
+                                                                                 {"mknodat", 2}}};
+  const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
+  for (const uint32_t bit : {S_ISUID, S_ISGID}) {
+    for (const auto& [call, mode] : kModeArguments) guards.add(refuse, call, {has_bits(mode, bit)});
+    for (const uint32_t creates : {O_CREAT, O_TMPFILE & ~O_DIRECTORY}) {
+      guards.add(refuse, "open", {has_bits(1, creates), has_bits(2, bit)});
+      guards.add(refuse, "openat", {has_bits(2, creates), has_bits(3, bit)});
+    }
+  }
+}
+
+// Refuses some uses of allowed calls.
+FilterProgram compile_guards(const FilterSpec& spec, bool with_32bit) {
+  Compiler guards(SCMP_ACT_ALLOW, with_32bit);
+  for (const uint32_t request : {TIOCSTI, TIOCLINUX}) {
+    guards.add(SCMP_ACT_ERRNO(EPERM), "ioctl", {low_equals(1, request)});
+  }
+  if (!spec.nested) {
+    for (const char* call : {"clone", "unshare"}) {
+      guards.add(SCMP_ACT_ERRNO(EPERM), call, {has_bits(0, CLONE_NEWUSER)});
+    }
+  }
+  if (!contains(spec.allow, "@any_socket") || contains(spec.deny, "@any_socket")) {
+    guard_sockets(guards);
+  }
+  if (spec.for_root) guard_modes(guards);
+  return guards.program();
+}
+
+}  // namespace
+
+FilterProgram compile_filter(const FilterSpec& spec) {
+  const bool with_32bit = contains(spec.allow, "@32bit") && !contains(spec.deny, "@32bit");
+  Compiler list(SCMP_ACT_ERRNO(ENOSYS), with_32bit);
+  for (const auto& [call, error] : decide(spec)) {
+    if (error != ENOSYS) list.add(error == 0 ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(error), call);
+  }
+  // libseccomp cannot allow a call "except when". So the guards run first, and where they would
+  // allow, they jump to the list: one program loads faster than two.
+  FilterProgram program = compile_guards(spec, with_32bit);
+  for (size_t i = 0; i < program.size(); ++i) {
+    if (program[i].code == (BPF_RET | BPF_K) && program[i].k == SCMP_ACT_ALLOW) {
+      program[i] = {BPF_JMP | BPF_JA, 0, 0, static_cast<uint32_t>(program.size() - i - 1)};
+    }
+  }
+  const FilterProgram allowed = list.program();
+  program.insert(program.end(), allowed.begin(), allowed.end());
+  return program;
+}
+
+FilterProgram compile_init_filter() {
+  Compiler list(SCMP_ACT_KILL_PROCESS, false);
+  for (const auto call : split(tables::init_syscalls(), ' ')) list.add(SCMP_ACT_ALLOW, call);
+  return list.program();
+}
+
+}  // namespace cordon

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/text.hpp"
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+// Sources are host paths and targets are paths inside. Both are free of symlinks, and the engine
+// follows none, so one that is swapped in after planning fails the run.
+
+enum class Access { kRead, kWrite, kDevice };
+
+// A host file or folder, with the mounts beneath it.
+struct Bind {
+  std::string source;
+  Access access = Access::kRead;
+  bool is_folder = true;
+  std::optional<Identity> acts_as;  // id-mapped: this owner's files are the command's
+};
+// A host folder, read-only, showing only what anyone may read.
+struct PublicView {
+  std::string source;
+};
+// A host folder that takes writes and stays as it is.
+struct Overlay {
+  std::string source;
+  std::optional<Identity> acts_as;
+};
+// An empty, writable folder in memory.
+struct Private {
+  mode_t mode = 0755;
+  std::optional<uint64_t> size;
+};
+struct Proc {};
+struct DevPts {};
+struct Symlink {
+  std::string to;
+};
+// A read-only file with this content.
+struct Text {
+  std::string content;
+};
+// An empty, read-only file or folder over the target.
+struct Mask {};
+// The target again, as a mount of its own.
+struct Rebind {
+  bool read_only = true;
+};
+// Folders of the target's mount that cannot be renamed or removed. Deepest first.
+struct Pin {
+  Strings folders;
+};
+// Makes the target's mount read-only.
+struct Seal {};
+
+using Action = std::variant<Bind, PublicView, Overlay, Private, Proc, DevPts, Symlink, Text, Mask,
+                            Rebind, Pin, Seal>;
+
+struct Step {
+  std::string target;
+  Action action;
+  bool optional = false;  // skipped if it is gone or out of reach by the time it is carried out
+};
+
+// How a root caller's command is kept from root's power.
+enum class RootMethod {
+  kNotRoot,
+  // It runs under a uid that owns nothing, and id-mapped mounts lend it the granted files.
+  kMapped,
+  // Where a file system cannot be id-mapped: it keeps the workspace owner's uid, and if that is 0,
+  // mounts cover what uid 0 could read or change.
+  kShielded,
+};
+
+struct FilterSpec {
+  Strings allow, deny;
+  bool nested = false;
+  bool for_root = false;  // what it writes belongs to root, so no setuid bit or file capability
+
+  bool is_builtin() const { return allow.empty() && deny.empty(); }
+};
+
+// Landlock's part in the native sandbox: sockets that mounts and namespaces leave in reach.
+struct SocketRules {
+  bool refuse_host_paths = false;
+  Strings allowed_paths;
+  bool refuse_host_abstract = false;
+};
+
+// Everything that is done between clone and exec, as a value.
+struct Plan {
+  RootMethod root = RootMethod::kNotRoot;
+  Identity inside, outside;
+  bool own_network = true;
+  std::string hostname;  // empty: the host's
+  std::vector<Step> steps;
+  FilterSpec filter;
+  SocketRules sockets;
+  std::map<std::string, uint64_t> rlimits;
+  std::string chdir;
+  std::map<std::string, std::string> environment;
+  Strings missing;  // protections of the default sandbox that this plan lacks
+};
+
+// The address in /etc/resolv.conf where a sandbox with its own network sends look-ups.
+inline constexpr const char* kNameServer = "127.0.0.53";
+
+std::string describe(const Step& step);
+// One line for each thing that is done, in order. Of the environment it shows only the names.
+Strings describe(const Plan& plan);
+
+}  // namespace cordon

@@ -1,0 +1,83 @@
+#include "plan/planner.hpp"
+
+#include "base/error.hpp"
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr int kLandlockAbstractSockets = 6;
+constexpr int kLandlockSocketPaths = 9;
+// The kernel lets no unprivileged namespace map uid 0, so a uid 0 could start no sandbox inside.
+constexpr Identity kNestingRoot{1000, 1000};
+
+void plan_identity(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel,
+                   Plan& plan) {
+  const bool nested = policy.syscalls.nested.value_or(false);
+  const Identity& caller = facts.caller.id;
+  plan.root = kernel.root;
+  plan.inside = policy.user.value_or(nested && caller.uid == 0 ? kNestingRoot : caller);
+  plan.outside = caller;
+  if (kernel.root == RootMethod::kMapped) plan.outside = {kernel.spare_id, kernel.spare_id};
+  if (kernel.root != RootMethod::kShielded) return;
+  if (facts.workspace && facts.workspace->owner.uid != 0) plan.outside = facts.workspace->owner;
+  if (nested && plan.outside.uid == 0) {
+    throw Refusal(
+        "--nested for root needs id-mapped mounts, which --device, --socket or a granted file "
+        "system rules out here",
+        "run cordon as an ordinary user, or in a workspace that one owns");
+  }
+}
+
+void plan_sockets(const Policy& policy, const HostFacts& facts, int abi, Plan& plan) {
+  // Any Landlock rule on files forbids mounting, which a nested sandbox needs.
+  plan.sockets.refuse_host_paths = abi >= kLandlockSocketPaths && !plan.filter.nested;
+  if (plan.sockets.refuse_host_paths) {
+    for (const auto& grant : facts.grants) {
+      if (grant.kind == GrantKind::kSocket) plan.sockets.allowed_paths.push_back(grant.source.real);
+    }
+  } else {
+    plan.missing.emplace_back("host_sockets_in_grants");
+  }
+  if (policy.network.mode != NetworkMode::kHost) return;
+  plan.sockets.refuse_host_abstract = abi >= kLandlockAbstractSockets;
+  if (!plan.sockets.refuse_host_abstract) plan.missing.emplace_back("host_abstract_sockets");
+}
+
+std::string start_folder(const Policy& policy, const HostFacts& facts) {
+  const HostPath& start = facts.start_folder;
+  if (policy.chdir) return *policy.chdir;
+  const auto shows_start = [&](const FoundGrant& grant) {
+    return grant.at.empty() && is_within(start.real, grant.source.real);
+  };
+  if (facts.workspace && is_within(start.real, facts.workspace->real)) return start.real;
+  if (std::any_of(facts.grants.begin(), facts.grants.end(), shows_start)) return start.real;
+  if (facts.workspace) return facts.workspace->real;
+  return start.real == "/" || is_system_path(start.real) ? start.real : facts.home.real;
+}
+
+}  // namespace
+
+Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel) {
+  Plan plan;
+  plan_identity(policy, facts, kernel, plan);
+  plan.own_network = policy.network.mode != NetworkMode::kHost;
+  if (plan.own_network) plan.hostname = "cordon";
+  plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
+                 policy.syscalls.nested.value_or(false), facts.caller.is_root};
+  plan_sockets(policy, facts, kernel.landlock_abi, plan);
+  // The filter cannot see the modes that these calls take.
+  for (const char* call : {"openat2", "@files", "@io_uring", "io_uring_setup"}) {
+    if (facts.caller.is_root && contains(plan.filter.allow, call)) {
+      plan.missing.emplace_back("setuid_files");
+      break;
+    }
+  }
+  plan.rlimits = policy.limits.rlimits;
+  plan.chdir = start_folder(policy, facts);
+  plan.environment = plan_environment(policy, facts, plan.chdir);
+  plan.steps = plan_files(policy, facts, kernel, plan);
+  return plan;
+}
+
+}  // namespace cordon

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "host/facts.hpp"
+#include "host/kernel.hpp"
+#include "plan/plan.hpp"
+
+// Pure functions of a resolved policy and facts about the host.
+namespace cordon {
+
+struct KernelFacts {
+  int landlock_abi = 0;
+  RootMethod root = RootMethod::kNotRoot;
+  uint32_t spare_id = 0;  // for kMapped: a uid and gid that own nothing
+  RootExposure exposure;  // for kShielded
+};
+
+Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
+
+// The parts of make_plan.
+std::vector<Step> plan_files(const Policy& policy, const HostFacts& facts,
+                             const KernelFacts& kernel, const Plan& plan);
+std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
+                                                    const std::string& chdir);
+
+}  // namespace cordon

@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+
+#include "base/json.hpp"
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+// One document, as written: `extends` is not followed, and paths stay relative.
+Policy read_policy(const JsonInput& document);
+
+// Where names and relative paths in `extends` are looked up.
+struct PolicySearch {
+  std::string folder;  // for a relative file
+  std::string home;
+  std::string named;  // the folder of the user's named policies
+};
+
+// The policy on top of everything that it extends, with `extends` empty.
+Policy with_extended(Policy policy, const PolicySearch& search);
+
+}  // namespace cordon

@@ -1,0 +1,93 @@
+#include "policy/receipt.hpp"
+
+#include <array>
+#include <csignal>
+#include <cstring>
+
+#include "base/error.hpp"
+#include "policy/values.hpp"
+
+namespace cordon {
+namespace {
+
+std::string describe_limit(std::string_view what, std::string_view key, const Limits& limits) {
+  for (const auto& field : kLimitFields) {
+    if (const Limit& limit = limits.*field.member; field.key == key && is_limited(limit)) {
+      return concat(what, " of ", format_limit(field.unit, *limit), "; raise it with ",
+                    field.option);
+    }
+  }
+  return std::string(what);
+}
+
+std::string describe_failure(const Receipt& receipt) {
+  if (receipt.usage.pids_limit_hit.value_or(false)) {
+    return describe_limit("the command reached its process limit", "pids", receipt.enforced.limits);
+  }
+  if (receipt.network && !receipt.network->unresolved.empty()) {
+    const std::string& name = receipt.network->unresolved.front();
+    return concat("the command looked up ", quote(name),
+                  ", which the sandbox cannot reach; allow it with --allow ", shell_quote(name));
+  }
+  return "";
+}
+
+}  // namespace
+
+std::string_view kind_of(const Outcome& outcome) {
+  constexpr std::array<std::string_view, std::variant_size_v<Outcome>> kKinds{
+      "backend_failed", "exited",    "signaled", "resource_exhausted",
+      "timed_out",      "cancelled", "refused",  "not_started"};
+  return kKinds[outcome.index()];
+}
+
+int exit_status(const Outcome& outcome) {
+  if (const auto* exited = std::get_if<Exited>(&outcome)) return exited->code;
+  if (const auto* signaled = std::get_if<Signaled>(&outcome)) return 128 + signaled->signal;
+  if (const auto* cancelled = std::get_if<Cancelled>(&outcome)) return 128 + cancelled->signal;
+  if (const auto* not_started = std::get_if<NotStarted>(&outcome)) {
+    return not_started->found ? 126 : 127;
+  }
+  if (std::holds_alternative<ResourceExhausted>(outcome)) return 128 + SIGKILL;
+  return std::holds_alternative<TimedOut>(outcome) ? 124 : 125;
+}
+
+Outcome outcome_of(const std::exception& error) {
+  if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) {
+    return Refused{refusal->what(), refusal->fix()};
+  }
+  return BackendFailed{error.what()};
+}
+
+std::string describe_outcome(const Receipt& receipt) {
+  const Outcome& outcome = receipt.outcome;
+  const Limits& limits = receipt.enforced.limits;
+  if (const auto* refused = std::get_if<Refused>(&outcome)) {
+    return concat(refused->reason, "; ", refused->fix);
+  }
+  if (const auto* failed = std::get_if<BackendFailed>(&outcome)) {
+    return concat("the sandbox failed: ", failed->reason);
+  }
+  if (const auto* not_started = std::get_if<NotStarted>(&outcome)) return not_started->reason;
+  if (const auto* exhausted = std::get_if<ResourceExhausted>(&outcome)) {
+    const std::string& resource = exhausted->resource;
+    return describe_limit(concat("the run was stopped at its ",
+                                 resource == "cpu_time" ? "CPU time" : resource, " limit"),
+                          resource, limits);
+  }
+  if (std::holds_alternative<TimedOut>(outcome)) {
+    return describe_limit("the run timed out at its time limit", "timeout", limits);
+  }
+  if (const auto* signaled = std::get_if<Signaled>(&outcome)) {
+    // Shells keep quiet about these two as well.
+    if (signaled->signal == SIGINT || signaled->signal == SIGPIPE) return "";
+    return concat("the command was ended by signal ", signaled->signal, " (",
+                  strsignal(signaled->signal), ")");
+  }
+  if (const auto* cancelled = std::get_if<Cancelled>(&outcome)) {
+    return receipt.interrupted ? "" : concat("cancelled by signal ", cancelled->signal);
+  }
+  return exit_status(outcome) == 0 ? "" : describe_failure(receipt);
+}
+
+}  // namespace cordon

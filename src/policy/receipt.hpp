@@ -1,0 +1,89 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "base/text.hpp"
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+struct Exited {
+  int code;
+};
+struct Signaled {
+  int signal;
+};
+struct ResourceExhausted {
+  std::string resource;  // a key of `limits`
+};
+struct TimedOut {};
+struct Cancelled {
+  int signal;
+};
+struct Refused {
+  std::string reason, fix;
+};
+struct BackendFailed {
+  std::string reason;
+};
+struct NotStarted {
+  std::string reason;
+  bool found;
+};
+
+// Why a run ended. The first cause wins.
+using Outcome = std::variant<BackendFailed, Exited, Signaled, ResourceExhausted, TimedOut,
+                             Cancelled, Refused, NotStarted>;
+
+std::string_view kind_of(const Outcome& outcome);
+int exit_status(const Outcome& outcome);
+// Refused for a Refusal and BackendFailed for anything else.
+Outcome outcome_of(const std::exception& error);
+
+// What was applied, never a copy of the request.
+struct Enforced {
+  Limits limits;
+  std::optional<std::string> cgroup;  // "v1" or "v2"
+  Strings namespaces;
+  std::optional<std::string> filter;  // "default", "custom" and so on
+  Strings masks;
+  Strings missing;  // protections of the default sandbox that this run lacked
+  std::map<std::string, std::string> methods;  // how something was done, where there is a choice
+};
+
+struct Usage {
+  std::optional<uint64_t> wall_ms, cpu_ms, peak_memory_bytes;
+  std::optional<bool> pids_limit_hit;
+};
+
+struct NetworkLog {
+  Strings reached, denied;  // host:port
+  Strings unresolved;       // names that were looked up and not answered
+  bool complete = true;
+};
+
+struct Denial {
+  std::string kind, what, fix;
+};
+
+struct Receipt {
+  Strings command;
+  Outcome outcome;
+  std::map<std::string, std::string> backend;  // "name", and what identifies an engine
+  Enforced enforced;
+  Usage usage;
+  std::optional<NetworkLog> network;  // unset where nothing watched, as with --net host
+  std::optional<Policy> policy;       // resolved; written as its digest
+  std::optional<std::vector<Denial>> denials;
+  bool interrupted = false;  // by Ctrl-C at the caller's terminal; not written
+};
+
+// What to tell the user about the outcome. Empty where the command simply ended.
+std::string describe_outcome(const Receipt& receipt);
+
+}  // namespace cordon

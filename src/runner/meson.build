@@ -1,0 +1,12 @@
+runner_dep = declare_dependency(dependencies: native_dep, link_with: static_library('runner',
+  'receipt_file.cpp', 'runner.cpp',
+  dependencies: native_dep))
+
+lean_features = files('features_lean.cpp')
+
+# Everything that a plain run does without.
+full_deps = [
+  runner_dep,
+]
+full_runner_dep = declare_dependency(dependencies: full_deps,
+  link_whole: static_library('features', 'features_full.cpp', dependencies: full_deps))

@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+
+#include "base/file.hpp"
+#include "host/facts.hpp"
+#include "policy/receipt.hpp"
+
+namespace cordon {
+
+// The file of --receipt.
+class ReceiptFile {
+ public:
+  // Refuses a place that cannot be written.
+  explicit ReceiptFile(const std::string& path);
+
+  // Where the command could write it, masks it. It then holds a receipt for a killed supervisor
+  // until the real one replaces it.
+  void keep_from_command(const Receipt& so_far, HostFacts& facts) const;
+  // A failure to write becomes the outcome.
+  void write(Receipt& receipt) const;
+
+ private:
+  std::string path_;
+  AtomicFile file_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,112 @@
+#include "runner/runner.hpp"
+
+#include <optional>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "host/resolve.hpp"
+#include "policy/values.hpp"
+#include "runner/features.hpp"
+#include "runner/receipt_file.hpp"
+
+namespace cordon {
+namespace {
+
+// A request, with all that has been found out about it.
+struct Prepared {
+  explicit Prepared(const RunRequest& request) : options(request.options) {
+    Caller caller = current_caller();
+    resolved = resolve_policy(request.policy, caller, resolver);
+    facts = gather_facts(resolved.policy, std::move(caller), resolver);
+    features = assemble_features(request, resolved.policy, facts, options);
+    for (const auto& companion : features.companions) options.companions.push_back(companion.get());
+  }
+
+  Job job(const Strings& command) const { return {resolved.policy, facts, command, options}; }
+
+  Resolver resolver;
+  ResolvedPolicy resolved;
+  HostFacts facts;
+  RunOptions options;
+  Features features;
+};
+
+void make_state_folder(HostFacts& facts) {
+  if (!facts.state || facts.state->exists()) return;
+  make_folders(facts.state->real);
+  facts.state = Resolver().resolve(facts.state->real);
+}
+
+// With `--git write` the command can add files that would make the host's git run its code.
+void remove_new_git_controls(const Prepared& prepared) {
+  if (prepared.resolved.policy.workspace.git != GitAccess::kWrite) return;
+  Resolver resolver;
+  for (const auto& path : prepared.facts.git.absent_controls) {
+    if (resolver.resolve(path.substr(0, path.rfind('/'))).links.empty()) remove_tree(path);
+  }
+}
+
+void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) {
+  if (request.announce && !prepared.resolved.notice.empty()) say(prepared.resolved.notice);
+  make_state_folder(prepared.facts);
+  prepared.features.backend->run(prepared.job(request.command), receipt);
+  for (Companion* companion : prepared.options.companions) companion->finish(receipt);
+  remove_new_git_controls(prepared);
+}
+
+}  // namespace
+
+bool is_plain(const RunRequest& /*request*/, const Policy& policy) {
+  return policy.backend == BackendKind::kNative && !policy.image &&
+         policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
+         !needs_relay(policy) && policy.environment.secrets.empty();
+}
+
+Receipt run(const RunRequest& request) {
+  Receipt receipt{request.command};
+  std::optional<ReceiptFile> file;
+  try {
+    if (request.command.empty()) {
+      throw Refusal("there is no command to run",
+                    "write it after --, as in: cordon run -- make test");
+    }
+    Prepared prepared(request);
+    receipt.policy = prepared.resolved.policy;
+    receipt.backend["name"] = name_of(*receipt.policy->backend);
+    if (!request.receipt_file.empty()) {
+      file.emplace(request.receipt_file);
+      file->keep_from_command(receipt, prepared.facts);
+    }
+    carry_out(request, prepared, receipt);
+  } catch (const std::exception& error) {
+    if (!file) return refuse_run(request, error);
+    receipt.outcome = outcome_of(error);
+  }
+  if (file) file->write(receipt);
+  return receipt;
+}
+
+Receipt refuse_run(const RunRequest& request, const std::exception& error) {
+  Receipt receipt{request.command, outcome_of(error)};
+  try {
+    if (!request.receipt_file.empty()) ReceiptFile(request.receipt_file).write(receipt);
+  } catch (const Refusal&) {
+    // The first refusal is the one to report.
+  }
+  return receipt;
+}
+
+Policy resolved_policy(const RunRequest& request) { return Prepared(request).resolved.policy; }
+
+Strings planned_steps(const RunRequest& request) {
+  const Prepared prepared(request);
+  Strings steps = prepared.features.backend->describe(prepared.job(request.command));
+  for (const auto& field : kLimitFields) {
+    if (const Limit& limit = prepared.resolved.policy.limits.*field.member; is_limited(limit)) {
+      steps.push_back(concat("limit ", field.key, " ", format_limit(field.unit, *limit)));
+    }
+  }
+  return steps;
+}
+
+}  // namespace cordon

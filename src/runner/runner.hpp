@@ -1,0 +1,32 @@
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "policy/receipt.hpp"
+
+// One run, from a policy to a receipt. Every front end comes through here.
+namespace cordon {
+
+struct RunRequest {
+  Policy policy;  // as the user gave it, or already resolved
+  Strings command;
+  RunOptions options;
+  std::string receipt_file;  // absolute; written for every outcome
+  bool announce = false;     // print notices, such as that the run has no workspace
+};
+
+// Never throws for a bad policy or a failed sandbox: the outcome says so. The process must have
+// one thread; it is left with the signals that a supervisor answers blocked.
+Receipt run(const RunRequest& request);
+
+// The resolved policy, and the steps that its backend would take. These throw a Refusal.
+Policy resolved_policy(const RunRequest& request);
+Strings planned_steps(const RunRequest& request);
+
+// For a run that never got as far as run(), such as one with a bad option.
+Receipt refuse_run(const RunRequest& request, const std::exception& error);
+
+}  // namespace cordon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <poll.h>
+
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "confine/launch.hpp"
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+// The cgroup of one run. It is removed with this object, or by the next run after a SIGKILL.
+class Cgroup {
+ public:
+  virtual ~Cgroup() = default;
+
+  virtual const char* version() const = 0;
+  virtual CgroupEntry entry() const = 0;
+  // Read back from the kernel.
+  virtual Limits applied() const = 0;
+
+  // Becomes ready when an out-of-memory kill may have happened.
+  virtual pollfd memory_alarm() const = 0;
+  // Whether the kernel has killed something in it for memory. Quiets the alarm.
+  virtual bool killed_for_memory() = 0;
+  virtual std::optional<uint64_t> cpu_ms() const = 0;
+  virtual std::optional<uint64_t> peak_memory() const = 0;
+  virtual std::optional<bool> pids_limit_hit() const = 0;
+};
+
+bool needs_cgroup(const Limits& limits);
+
+// Refuses if this host cannot enforce the limits. `parent` is --cgroup-parent, or empty.
+std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent);
+
+// Removes the cgroups that killed runs left where this run's would go.
+void sweep_cgroups(const std::string& parent);
+
+}  // namespace cordon

@@ -1,0 +1,64 @@
+#include "supervise/signals.hpp"
+
+#include <sys/signalfd.h>
+
+#include <ctime>
+
+#include "base/error.hpp"
+
+namespace cordon {
+
+Signals::Signals() {
+  sigset_t watched;
+  sigemptyset(&watched);
+  for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP}) {
+    // One that the caller ignores, as nohup does, stays ignored.
+    struct sigaction current {};
+    if (sigaction(number, nullptr, &current) == 0 && current.sa_handler != SIG_IGN) {
+      sigaddset(&watched, number);
+    }
+  }
+  sigaddset(&watched, SIGWINCH);
+  sigaddset(&watched, SIGCONT);
+  fd_ = Fd(check(signalfd(-1, &watched, SFD_CLOEXEC | SFD_NONBLOCK), "watch for signals"));
+  // These become errors of the calls that would raise them.
+  for (const int number : {SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU}) sigaddset(&watched, number);
+  check(sigprocmask(SIG_BLOCK, &watched, nullptr), "block signals");
+  // Ignoring it would have the kernel throw away every exit status.
+  std::signal(SIGCHLD, SIG_DFL);
+}
+
+std::optional<Signals::Received> Signals::take() const {
+  signalfd_siginfo info{};
+  if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
+  return Received{static_cast<int>(info.ssi_signo),
+                  info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
+}
+
+bool asks_to_end(int signal) {
+  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
+
+void suspend(int signal, bool whole_job, std::optional<uint64_t> wake_in_ms) {
+  timer_t timer{};
+  if (wake_in_ms) {
+    sigevent wake{};
+    wake.sigev_notify = SIGEV_SIGNAL;
+    wake.sigev_signo = SIGCONT;
+    // It repeats, in case it first fires before the stop.
+    const itimerspec when{{0, 100'000'000},
+                          {static_cast<time_t>(*wake_in_ms / 1000),
+                           static_cast<long>(*wake_in_ms % 1000 * 1'000'000 + 1)}};
+    check(timer_create(CLOCK_MONOTONIC, &wake, &timer), "make a timer");
+    check(timer_settime(timer, 0, &when, nullptr), "set a timer");
+  }
+  sigset_t stopping;
+  sigemptyset(&stopping);
+  sigaddset(&stopping, signal);
+  kill(whole_job ? 0 : getpid(), signal);
+  sigprocmask(SIG_UNBLOCK, &stopping, nullptr);
+  sigprocmask(SIG_BLOCK, &stopping, nullptr);
+  if (wake_in_ms) timer_delete(timer);
+}
+
+}  // namespace cordon

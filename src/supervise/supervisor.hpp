@@ -1,0 +1,42 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <span>
+
+#include "confine/launch.hpp"
+#include "policy/receipt.hpp"
+#include "supervise/cgroup.hpp"
+#include "supervise/companion.hpp"
+#include "supervise/signals.hpp"
+#include "supervise/streams.hpp"
+
+namespace cordon {
+
+inline constexpr uint64_t kGraceMs = 5000;
+
+struct Watch {
+  const Started& sandbox;
+  const Limits& limits;
+  const Signals& signals;
+  Streams& streams;
+  Cgroup* cgroup;
+  std::span<Companion* const> companions;
+  bool hold;                       // as in the launch
+  std::function<void()> on_built;  // for chores that should not delay the start
+};
+
+struct Ending {
+  std::optional<Report> failure;  // kFailed or kNotStarted: the command never ran
+  bool built = false;
+  bool emptied = false;  // init has killed and reaped every other process
+  Outcome outcome;
+  Usage usage;
+  Strings unresolved;
+  bool interrupted = false;
+};
+
+// Follows a sandbox until nothing of its command is left. It sleeps unless there is work to do.
+Ending supervise(const Watch& watch);
+
+}  // namespace cordon

@@ -1,0 +1,12 @@
+doctest_main = declare_dependency(
+  dependencies: [dependency('doctest'), cpp.find_library('rapidcheck')],
+  link_with: static_library('doctest_main', 'main.cpp', override_options: 'optimization=0'))
+
+# Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
+unit_tests = {
+  'core': [['base_test.cpp'], [runner_dep]],
+}
+foreach name, parts : unit_tests
+  test(name, executable('test-' + name, parts[0], dependencies: [doctest_main, parts[1]],
+    cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0'))
+endforeach

@@ -1,0 +1,2 @@
+executable('stopwatch', 'stopwatch.cpp', dependencies: base_dep)
+executable('print-filter', 'print_filter.cpp', dependencies: plan_dep)

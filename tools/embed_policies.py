@@ -1,0 +1,67 @@
+#!/usr/bin/env python3
+"""Turns the data in policies/ into C++ tables, so that a run parses none of it."""
+
+import json
+import sys
+from pathlib import Path
+from typing import Any, Iterable
+
+
+def words(items: Iterable[str]) -> str:
+    """A list as one string of space-separated words: one relocation, not one for each word."""
+    return json.dumps(" ".join(items))
+
+
+def table(kind: str, function: str, rows: Iterable[Iterable[str]]) -> str:
+    body = "".join(f"    {{{', '.join(row)}}},\n" for row in rows)
+    return (
+        f"std::span<const {kind}> {function}() {{\n"
+        f"  static constexpr {kind} kRows[] = {{\n{body}  }};\n  return kRows;\n}}\n"
+    )
+
+
+def word_list(function: str, items: Iterable[str]) -> str:
+    return f"Words {function}() {{ return {words(items)}; }}\n"
+
+
+def fields(entry: dict[str, Any], texts: list[str], lists: list[str]) -> list[str]:
+    unknown = set(entry) - {*texts, *lists, "interpreter"}
+    if unknown:
+        sys.exit(f"unknown keys in toolchains.json: {sorted(unknown)}")
+    return [json.dumps(entry.get(key, "")) for key in texts] + [
+        words(entry.get(key, [])) for key in lists
+    ]
+
+
+def main(output: Path, inputs: list[Path]) -> None:
+    syscalls, toolchains, credentials = (json.loads(path.read_text()) for path in inputs[:3])
+    roots = (
+        fields(root, ["name", "at"], ["bins", "marks", "needs_any", "read"])
+        + [json.dumps(root.get("interpreter", False))]
+        for root in toolchains["roots"]
+    )
+    homes = (
+        fields(home, ["variable", "at"], ["programs", "read", "settings", "caches"])
+        for home in toolchains["homes"]
+    )
+    groups = ([json.dumps(name), words(calls)] for name, calls in syscalls["groups"].items())
+    builtins = ([json.dumps(path.stem), json.dumps(path.read_text())] for path in inputs[3:])
+    parts = [
+        '#include "policy/tables.hpp"\nnamespace cordon::tables {\n',
+        table("ToolchainRoot", "toolchain_roots", roots),
+        table("ToolchainHome", "toolchain_homes", homes),
+        table("Named", "syscall_groups", groups),
+        table("Named", "builtin_policies", builtins),
+        word_list("toolchain_variables", toolchains["variables"]),
+        word_list("credentials", credentials["paths"]),
+        *(
+            word_list(f"{name}_syscalls", syscalls[name])
+            for name in ("default", "nested", "absent", "init")
+        ),
+        "}\n",
+    ]
+    output.write_text("".join(parts))
+
+
+if __name__ == "__main__":
+    main(Path(sys.argv[1]), [Path(argument) for argument in sys.argv[2:]])
