@@ -17,18 +17,18 @@ namespace cordon {
 namespace {
 
 // One socket raises the loopback and then serves as the name server.
-void start_network(int supervisor) {
-  const Fd server(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
+Fd start_network() {
+  Fd server(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
   ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
   check(ioctl(server.get(), SIOCSIFFLAGS, &loopback), "raise the loopback");
   sockaddr_in address{AF_INET, htons(53)};
   inet_pton(AF_INET, kNameServer, &address.sin_addr);
   check(bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "bind",
         kNameServer);
-  send_report(supervisor, {Report::kNameServer}, server.get());
+  return server;
 }
 
-void make_namespaces(const Launch& launch, int supervisor) {
+void make_namespaces(const Launch& launch, int init) {
   const Plan& plan = launch.plan;
   // First, because the cgroup namespace takes its root from where this process is.
   for (const int tasks : launch.cgroup.tasks) check(write(tasks, "0", 1), "join the cgroup");
@@ -36,10 +36,12 @@ void make_namespaces(const Launch& launch, int supervisor) {
     const int network = plan.own_network ? CLONE_NEWNET : 0;
     check(unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | network), "make the namespaces");
   });
-  if (plan.own_network) start_network(supervisor);
+  const Fd server = plan.own_network ? start_network() : Fd();
   if (!plan.hostname.empty()) {
     check(sethostname(plan.hostname.data(), plan.hostname.size()), "set the host name");
   }
+  const int descriptor = server.get();
+  if (!send_message(init, "ready", std::span(&descriptor, server ? 1 : 0))) _exit(1);
 }
 
 void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) {
@@ -61,8 +63,7 @@ void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int superv
 void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
   const Plan& plan = launch.plan;
   // While init builds the root.
-  make_namespaces(launch, supervisor);
-  if (!send_message(init, "ready")) _exit(1);
+  make_namespaces(launch, init);
   forbid_new_privileges();
   // A built-in filter allows all that follows, so its cost can go here. Another may not.
   if (plan.filter.is_builtin()) load_filter(launch.filter);

@@ -39,6 +39,12 @@ void write_id_maps(int process, Identity inside, Identity outside) {
   write_existing("gid_map", concat(inside.gid, " ", outside.gid, " 1"), process);
 }
 
+void write_lending_maps(int process, Identity owner, Identity stand_in) {
+  write_existing("setgroups", "deny", process);
+  write_existing("uid_map", lending_map(owner.uid, stand_in.uid), process);
+  write_existing("gid_map", lending_map(owner.gid, stand_in.gid), process);
+}
+
 Fd make_id_mapping(Identity owner, Identity stand_in) {
   // The child only has to exist: its namespace can be mapped and opened until it is reaped.
   alignas(16) std::array<char, 8192> stack;
@@ -48,8 +54,7 @@ Fd make_id_mapping(Identity owner, Identity stand_in) {
                   CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES, &descriptor),
             "make a user namespace");
   const Fd process(check(descriptor, "open", "/proc/self"));
-  write_existing("uid_map", lending_map(owner.uid, stand_in.uid), process.get());
-  write_existing("gid_map", lending_map(owner.gid, stand_in.gid), process.get());
+  write_lending_maps(process.get(), owner, stand_in);
   Fd mapping = open_file("ns/user", O_RDONLY, 0, process.get());
   check(waitpid(child, nullptr, __WALL), "reap a child");
   return mapping;

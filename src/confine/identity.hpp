@@ -8,6 +8,9 @@ namespace cordon {
 // Maps one identity in the new user namespace of `process`, a folder of /proc.
 void write_id_maps(int process, Identity inside, Identity outside);
 
+// The same for `owner` and `stand_in`, with everyone else as themselves.
+void write_lending_maps(int process, Identity owner, Identity stand_in);
+
 // A user namespace for id-mapped mounts on which `owner`'s files belong to `stand_in`.
 Fd make_id_mapping(Identity owner, Identity stand_in);
 

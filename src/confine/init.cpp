@@ -140,16 +140,24 @@ class Init {
     if (launch_.terminal && launch_.terminal->foreground) {
       check(tcsetpgrp(terminal_.get(), command_.pid), "give the command the terminal");
     }
-    if (is_root()) {
-      const Fd process = open_file(concat(command_.pid), O_PATH, 0, root.proc());
-      in_stage(Report::kIdMap, [&] { write_id_maps(process.get(), plan_.inside, plan_.outside); });
+    if (is_root()) in_stage(Report::kIdMap, [&] { map_command(root); });
+  }
+
+  void map_command(RootBuilder& root) {
+    const Fd process = open_file(concat(command_.pid), O_PATH, 0, root.proc());
+    if (plan_.root != RootMethod::kMapped || plan_.inside != Identity{0, 0}) {
+      return write_id_maps(process.get(), plan_.inside, plan_.outside);
     }
+    // The usual case: one namespace serves the command and the mounts of root's files.
+    write_lending_maps(process.get(), plan_.inside, plan_.outside);
+    root.add_id_mapping(plan_.inside, open_file("ns/user", O_RDONLY, 0, process.get()));
   }
 
   // Otherwise /proc/1 would show the host's network.
   void join_command() {
-    if (receive_message(to_command_.get()).bytes.empty())
-      throw SystemError("start the command", ESRCH);
+    Message ready = receive_message(to_command_.get());
+    if (ready.bytes.empty()) throw SystemError("start the command", ESRCH);
+    if (!ready.descriptors.empty()) name_server_ = std::move(ready.descriptors[0]);
     const int namespaces = CLONE_NEWIPC | CLONE_NEWUTS | (plan_.own_network ? CLONE_NEWNET : 0) |
                            (is_root() ? CLONE_NEWUSER : 0);
     check(setns(command_.pidfd.get(), namespaces), "join the command's namespaces");
@@ -162,14 +170,17 @@ class Init {
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
     drop_capabilities();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
-    close_all_but({channel_, children_.get(), terminal_.get(), to_command_.get()});
-
-    send_report(channel_, {Report::kBuilt});
+    // What is left to do here is safe from the command, so it need not wait for it.
+    if (!launch_.hold) send_message(to_command_.get(), "start");
+    close_all_but(
+        {channel_, children_.get(), terminal_.get(), to_command_.get(), name_server_.get()});
+    send_report(channel_, {Report::kBuilt}, name_server_.get());
+    name_server_.reset();
     if (launch_.hold) {
       const auto order = receive_order(channel_);
       if (!order || order->kind != Order::kStart) _exit(1);
+      send_message(to_command_.get(), "start");
     }
-    send_message(to_command_.get(), "start");
     load_filter(builtin_init_filter());
   }
 
@@ -177,7 +188,7 @@ class Init {
   const Plan& plan_;
   const int channel_;
   std::array<int, 3> stdio_ = launch_.stdio;
-  Fd children_, terminal_, stdin_, to_command_;
+  Fd children_, terminal_, stdin_, to_command_, name_server_;
   Child command_{};
 };
 

@@ -56,8 +56,7 @@ struct Report {
   enum Kind {
     kTerminal,    // with the pty's master
     kStdin,       // with the reopened stdin, whose offset the supervisor copies back
-    kNameServer,  // with the UDP socket at kNameServer
-    kBuilt,
+    kBuilt,       // with the UDP socket at kNameServer, if the network is its own
     kFailed,      // `stage`, `code` (errno), `step` and `text`
     kNotStarted,  // `code` (execve's errno)
     kStopped,     // `code` (the signal)

@@ -25,6 +25,8 @@ namespace {
   send_report(
       channel,
       {.kind = Report::kEnded, .code = status, .cpu_ms = static_cast<uint64_t>(cpu_us / 1000)});
+  // Freeing the namespaces now would compete with the supervisor's last steps.
+  while (receive_order(channel)) continue;
   _exit(0);
 }
 

@@ -48,6 +48,10 @@ int RootBuilder::devpts() {
   return devpts_.get();
 }
 
+void RootBuilder::add_id_mapping(Identity owner, Fd user_namespace) {
+  id_mappings_[{owner.uid, owner.gid}] = std::move(user_namespace);
+}
+
 void RootBuilder::build() {
   umask(0);
   if (plan_.root != RootMethod::kNotRoot) {
@@ -113,25 +117,39 @@ void RootBuilder::apply(const std::string& target, const PublicView& view) {
 }
 
 void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
-  Fd lower = clone_source(overlay.source, kReadOnly, overlay.acts_as);
-  // Before Linux 6.15 a layer has to be attached somewhere.
-  attach(lower.get(), staging_.get(), stage_folder(0755).c_str());
+  for (const std::string& base : {overlay.base, overlay.source}) {
+    if (base.empty()) continue;
+    if (!overlays_.contains(base)) overlays_[base] = make_overlay(base, overlay.acts_as);
+    if (const Fd& whole = overlays_[base]) {
+      const Fd part = open_exact(whole.get(), rebase_path(overlay.source, base, "."));
+      return mount_at(target, clone_tree(part.get()), true);
+    }
+  }
+  if (overlay.acts_as) throw StageError(SystemError("mount overlay", EINVAL), Report::kIdMap);
+  // No overlay fits this file system. Read-only is no weaker.
+  apply(target, Bind{overlay.source});
+}
+
+// None if the kernel takes no overlay of that folder.
+Fd RootBuilder::make_overlay(const std::string& source,
+                             const std::optional<Identity>& acts_as) try {
+  const Fd lower =
+      acts_as ? clone_source(source, kReadOnly, acts_as) : open_exact(AT_FDCWD, source);
+  // Before Linux 6.15 a layer has to be attached somewhere, and so has what is copied.
+  if (acts_as) attach(lower.get(), staging_.get(), stage_folder(0755).c_str());
   const Fd upper = open_exact(staging_.get(), stage_folder(mode_of(lower.get()) & 07777));
   const Fd work = open_exact(staging_.get(), stage_folder(0700));
-  Fd tree;
-  try {
-    tree = new_mount("overlay",
-                     {{"lowerdir", descriptor_path(lower.get())},
-                      {"upperdir", descriptor_path(upper.get())},
-                      {"workdir", descriptor_path(work.get())},
-                      {plan_.root == RootMethod::kNotRoot ? "userxattr" : "rw", ""}},
-                     kPlain);
-  } catch (const SystemError& error) {
-    if (error.code() != EINVAL && error.code() != ENODEV) throw;
-    if (overlay.acts_as) throw StageError(error, Report::kIdMap);
-    tree = clone_tree(lower.get());  // no overlay fits this file system: read-only is no weaker
-  }
-  mount_at(target, std::move(tree), true);
+  Fd tree = new_mount("overlay",
+                      {{"lowerdir", descriptor_path(lower.get())},
+                       {"upperdir", descriptor_path(upper.get())},
+                       {"workdir", descriptor_path(work.get())},
+                       {plan_.root == RootMethod::kNotRoot ? "userxattr" : "rw", ""}},
+                      kPlain);
+  attach(tree.get(), staging_.get(), stage_folder(0755).c_str());
+  return tree;
+} catch (const SystemError& error) {
+  if (error.code() != EINVAL && error.code() != ENODEV && error.code() != EPERM) throw;
+  return {};
 }
 
 void RootBuilder::apply(const std::string& target, const Private& folder) {

@@ -18,6 +18,8 @@ class RootBuilder {
   int proc();
   int devpts();
 
+  void add_id_mapping(Identity owner, Fd user_namespace);
+
   void build();
   // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
   void enter();
@@ -40,6 +42,7 @@ class RootBuilder {
 
   Fd clone_source(const std::string& source, uint64_t attributes,
                   const std::optional<Identity>& acts_as);
+  Fd make_overlay(const std::string& source, const std::optional<Identity>& acts_as);
   int id_mapping(Identity owner);
   Fd clone_staged(const std::string& name, uint64_t attributes);
   std::string stage_folder(mode_t mode);
@@ -58,6 +61,7 @@ class RootBuilder {
   std::string open_folder_path_;
   Fd open_folder_;
   std::map<std::pair<uint32_t, uint32_t>, Fd> id_mappings_;
+  std::map<std::string, Fd> overlays_;  // by source
 };
 
 }  // namespace cordon

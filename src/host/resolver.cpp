@@ -41,6 +41,7 @@ HostPath Resolver::step(const HostPath& folder, std::string_view name, int depth
     return result;
   }
   result.mode = status.st_mode;
+  result.device = status.st_dev;
   result.owner = {status.st_uid, status.st_gid};
   if (!S_ISLNK(status.st_mode)) return result;
 

@@ -21,6 +21,7 @@ struct HostPath {
   int error = 0;            // why it cannot be found
   mode_t mode = 0;
   Identity owner;
+  dev_t device = 0;
 
   bool exists() const { return error == 0; }
   bool is_folder() const { return exists() && S_ISDIR(mode); }

@@ -167,7 +167,11 @@ class FilePlanner {
     for (const auto& cache : toolchains.caches) {
       // A kept home has caches of its own.
       if (!wants(cache) || (facts_.state && is_within(cache.real, facts_.home.real))) continue;
-      layout_.put({cache.real, Overlay{cache.real, as_owner(cache)}, true});
+      const HostPath& home = facts_.home;
+      const bool shares = is_within(cache.real, home.real) && cache.device == home.device &&
+                          cache.owner == home.owner;
+      layout_.put(
+          {cache.real, Overlay{cache.real, as_owner(cache), shares ? home.real : ""}, true});
     }
     std::map<std::string_view, const HostPath*> outermost_first;
     for (const auto& part : toolchains.read) outermost_first.emplace(part.real, &part);

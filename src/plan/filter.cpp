@@ -15,6 +15,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "plan/compact.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
@@ -183,7 +184,8 @@ FilterProgram compile_filter(const FilterSpec& spec) {
       program[i] = {BPF_JMP | BPF_JA, 0, 0, static_cast<uint32_t>(program.size() - i - 1)};
     }
   }
-  const FilterProgram allowed = list.program();
+  const FilterProgram allowed =
+      spec.is_builtin() ? compact(list.program(), seccomp_arch_native()) : list.program();
   program.insert(program.end(), allowed.begin(), allowed.end());
   return program;
 }

@@ -33,6 +33,9 @@ struct PublicView {
 struct Overlay {
   std::string source;
   std::optional<Identity> acts_as;
+  // A folder above `source` on the same file system. Overlays are slow to make, so those with one
+  // base are parts of one; the rest of it is mounted nowhere.
+  std::string base;
 };
 // An empty, writable folder in memory.
 struct Private {

@@ -40,7 +40,7 @@ class Supervisor {
     const bool live = !status_;
     std::vector<pollfd> ready{{live ? watch_.sandbox.channel.get() : -1, POLLIN},
                               {watch_.signals.fd(), POLLIN},
-                              {ending_.built ? name_server_.get() : -1, POLLIN},
+                              {name_server_.get(), POLLIN},
                               live && watch_.cgroup ? watch_.cgroup->memory_alarm() : pollfd{-1},
                               terminal_ ? terminal_->interest() : pollfd{-1}};
     for (const Companion* companion : watch_.companions) {
@@ -96,14 +96,13 @@ class Supervisor {
         return streams_.attach_terminal(std::move(descriptor));
       case Report::kStdin:
         return streams_.attach_stdin(std::move(descriptor));
-      case Report::kNameServer:
-        name_server_ = std::move(descriptor);
-        return;
       case Report::kBuilt:
+        name_server_ = std::move(descriptor);
         return start();
       case Report::kFailed:
       case Report::kNotStarted:
         ending_.failure = report;
+        ending_.built = report.kind == Report::kNotStarted;  // this can overtake kBuilt
         return;
       case Report::kStopped:
         return follow_stop(report.code);
