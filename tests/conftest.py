@@ -20,7 +20,7 @@ def pytest_generate_tests(metafunc):
     if "who" in metafunc.fixturenames:
         marked = metafunc.definition.get_closest_marker
         users = ["root"] if marked("root_only") else ["user"] if marked("user_only") else ["root", "user"]
-        metafunc.parametrize("who", [user for user in users if IS_ROOT or user == "user"])
+        metafunc.parametrize("who", users if IS_ROOT else [] if marked("needs_root") else [u for u in users if u == "user"])
 
 
 @pytest.fixture
