@@ -8,6 +8,7 @@
 #include "host/kernel.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
+#include "supervise/call_listener.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace cordon {
@@ -80,19 +81,23 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
   const RunOptions& options = job.options;
   const FilterProgram custom =
       plan.filter.is_builtin() ? FilterProgram() : compile_filter(plan.filter);
+  const auto filter =
+      custom.empty() ? builtin_filter(plan.filter.nested, plan.filter.for_root) : custom;
+  const auto watching = plan.watch.any() ? make_watch_filters(plan.watch, filter) : WatchFilters();
   Streams streams(options.stdio, {.output = job.policy.limits.output,
                                   .other_user = plan.outside.uid != job.facts.caller.id.uid,
                                   .owns_devices = plan.outside.uid == 0});
   const Launch launch{
       .plan = plan,
       .command = job.command,
-      .filter = custom.empty() ? builtin_filter(plan.filter.nested, plan.filter.for_root) : custom,
+      .filter = plan.watch.any() ? watching.plain : filter,
       .stdio = streams.inside(),
       .stdin_file = streams.stdin_file(),
       .terminal = streams.terminal() ? std::optional(streams.terminal()->wanted()) : std::nullopt,
       .keep_fds = options.keep_fds,
       .cgroup = cgroup ? cgroup->entry() : CgroupEntry(),
-      .hold = !options.companions.empty()};
+      .hold = !options.companions.empty(),
+      .watch_filter = watching.notifying};
   const Started sandbox = start_sandbox(launch);
   InitGuard guard(sandbox.init);
   streams.close_inside_ends();
@@ -101,7 +106,7 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
     sweep_scratch();
   };
   Ending ending = supervise({sandbox, job.policy.limits, signals, streams, cgroup,
-                             options.companions, launch.hold, sweep});
+                             options.companions, launch.hold, sweep, filter});
   // After kEnded only init is left, and it is on its way out.
   if (options.last_in_process && ending.emptied) guard.dismiss();
   return ending;
@@ -138,6 +143,7 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   receipt.enforced = enforced_by(plan, limits, cgroup.get());
   receipt.usage = ending.usage;
   receipt.interrupted = ending.interrupted;
+  receipt.asked_to_end = ending.asked_to_end;
   if (plan.own_network) receipt.network = NetworkLog{.unresolved = std::move(ending.unresolved)};
 } catch (const StageError& error) {
   receipt.outcome = namespace_failure(error.code(), error.what(), job.facts.caller);

@@ -83,6 +83,9 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   sigset_t none;
   sigemptyset(&none);
   check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
+  if (!launch.watch_filter.empty()) {
+    send_report(supervisor, {Report::kListener}, load_listening_filter(launch.watch_filter).get());
+  }
   if (!plan.filter.is_builtin()) load_filter(launch.filter);
 
   environ = environment.data();  // execvp searches this PATH

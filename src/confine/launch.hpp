@@ -47,7 +47,8 @@ struct Launch {
   std::optional<PrivateTerminal> terminal;
   std::vector<int> keep_fds;
   CgroupEntry cgroup;
-  bool hold = false;  // wait for kStart once the sandbox is built
+  bool hold = false;                          // wait for kStart once the sandbox is built
+  std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
 };
 
 // Init and the command's process to the supervisor. The channel is close-on-exec, so the command
@@ -57,6 +58,7 @@ struct Report {
     kTerminal,    // with the pty's master
     kStdin,       // with the reopened stdin, whose offset the supervisor copies back
     kBuilt,       // with the UDP socket at kNameServer, if the network is its own
+    kListener,    // with the seccomp listener
     kFailed,      // `stage`, `code` (errno), `step` and `text`
     kNotStarted,  // `code` (execve's errno)
     kStopped,     // `code` (the signal)

@@ -21,14 +21,28 @@ void allow_beneath(const Fd& ruleset, const std::string& path, uint64_t access) 
         "add a Landlock rule for", path);
 }
 
-}  // namespace
-
-void load_filter(std::span<const sock_filter> program) {
+long try_to_load(std::span<const sock_filter> program, uint64_t flags) {
   const sock_fprog filter{static_cast<uint16_t>(program.size()),
                           const_cast<sock_filter*>(program.data())};
   // Before Linux 5.16 a filter would also switch on slow mitigations that guard only the command.
-  check(syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW, &filter),
-        "load the seccomp filter");
+  return syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, SECCOMP_FILTER_FLAG_SPEC_ALLOW | flags,
+                 &filter);
+}
+
+}  // namespace
+
+void load_filter(std::span<const sock_filter> program) {
+  check(try_to_load(program, 0), "load the seccomp filter");
+}
+
+Fd load_listening_filter(std::span<const sock_filter> program) {
+  // Since Linux 5.19, a call that the supervisor has taken need not be interrupted by a signal.
+  long listener = try_to_load(
+      program, SECCOMP_FILTER_FLAG_NEW_LISTENER | SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV);
+  if (listener < 0 && errno == EINVAL) {
+    listener = try_to_load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
+  }
+  return Fd(check(listener, "watch the command's system calls"));
 }
 
 void restrict_sockets(const SocketRules& rules) {

@@ -7,12 +7,15 @@
 #include <string>
 #include <vector>
 
+#include "base/fd.hpp"
 #include "plan/plan.hpp"
 
 // Restrictions that a process puts on itself. Those by Landlock and seccomp need no_new_privs.
 namespace cordon {
 
 void load_filter(std::span<const sock_filter> program);
+// Returns the descriptor on which the program's notifications arrive.
+Fd load_listening_filter(std::span<const sock_filter> program);
 void restrict_sockets(const SocketRules& rules);
 void set_rlimits(const std::map<std::string, uint64_t>& rlimits);
 void close_all_but(std::vector<int> kept);

@@ -8,6 +8,7 @@
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
 #include "confine/report.hpp"
+#include "host/stand_ins.hpp"
 
 namespace cordon {
 namespace {
@@ -119,37 +120,58 @@ void RootBuilder::apply(const std::string& target, const PublicView& view) {
 void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
   for (const std::string& base : {overlay.base, overlay.source}) {
     if (base.empty()) continue;
-    if (!overlays_.contains(base)) overlays_[base] = make_overlay(base, overlay.acts_as);
+    if (!overlays_.contains(base)) overlays_[base] = make_overlay(base, overlay);
     if (const Fd& whole = overlays_[base]) {
       const Fd part = open_exact(whole.get(), rebase_path(overlay.source, base, "."));
       return mount_at(target, clone_tree(part.get()), true);
     }
   }
   if (overlay.acts_as) throw StageError(SystemError("mount overlay", EINVAL), Report::kIdMap);
+  if (overlay.required) throw SystemError("mount overlay", EINVAL);
   // No overlay fits this file system. Read-only is no weaker.
   apply(target, Bind{overlay.source});
 }
 
 // None if the kernel takes no overlay of that folder.
-Fd RootBuilder::make_overlay(const std::string& source,
-                             const std::optional<Identity>& acts_as) try {
-  const Fd lower =
-      acts_as ? clone_source(source, kReadOnly, acts_as) : open_exact(AT_FDCWD, source);
-  // Before Linux 6.15 a layer has to be attached somewhere, and so has what is copied.
-  if (acts_as) attach(lower.get(), staging_.get(), stage_folder(0755).c_str());
-  const Fd upper = open_exact(staging_.get(), stage_folder(mode_of(lower.get()) & 07777));
-  const Fd work = open_exact(staging_.get(), stage_folder(0700));
+Fd RootBuilder::make_overlay(const std::string& source, const Overlay& overlay) try {
+  const Fd lower = open_layer(source, kReadOnly, overlay.acts_as);
+  const bool on_disk = !overlay.layers.empty();
+  const Fd layers = on_disk ? open_layer(overlay.layers, kPlain, overlay.acts_as) : Fd();
+  const int holder = on_disk ? layers.get() : staging_.get();
+  const std::string name = layer_name(source);
+  make_entry(holder, name, S_IFDIR | 0700);
+  make_entry(holder, name + "/upper", S_IFDIR | (mode_of(lower.get()) & 07777));
+  if (on_disk) remove_tree(name + "/work", holder);  // that of a volatile overlay serves only once
+  make_entry(holder, name + "/work", S_IFDIR | 0700);
+  const Fd upper = open_exact(holder, name + "/upper");
+  const Fd work = open_exact(holder, name + "/work");
+  // Only root can have the kernel rename a folder of the lower layer.
+  const bool is_root = plan_.root != RootMethod::kNotRoot;
+  const bool redirects = is_root && overlay.required;
   Fd tree = new_mount("overlay",
                       {{"lowerdir", descriptor_path(lower.get())},
                        {"upperdir", descriptor_path(upper.get())},
                        {"workdir", descriptor_path(work.get())},
-                       {plan_.root == RootMethod::kNotRoot ? "userxattr" : "rw", ""}},
+                       {is_root ? "rw" : "userxattr", ""},
+                       {redirects ? "redirect_dir" : "rw", redirects ? "on" : ""},
+                       {"metacopy", "off"},
+                       {"index", "off"},
+                       {"volatile", ""}},
                       kPlain);
   attach(tree.get(), staging_.get(), stage_folder(0755).c_str());
   return tree;
 } catch (const SystemError& error) {
   if (error.code() != EINVAL && error.code() != ENODEV && error.code() != EPERM) throw;
   return {};
+}
+
+Fd RootBuilder::open_layer(const std::string& source, uint64_t attributes,
+                           const std::optional<Identity>& acts_as) {
+  if (!acts_as) return open_exact(AT_FDCWD, source);
+  Fd layer = clone_source(source, attributes, acts_as);
+  // Before Linux 6.15 a layer has to be attached somewhere, and so has what is copied.
+  attach(layer.get(), staging_.get(), stage_folder(0755).c_str());
+  return layer;
 }
 
 void RootBuilder::apply(const std::string& target, const Private& folder) {

@@ -42,7 +42,9 @@ class RootBuilder {
 
   Fd clone_source(const std::string& source, uint64_t attributes,
                   const std::optional<Identity>& acts_as);
-  Fd make_overlay(const std::string& source, const std::optional<Identity>& acts_as);
+  Fd make_overlay(const std::string& source, const Overlay& overlay);
+  Fd open_layer(const std::string& source, uint64_t attributes,
+                const std::optional<Identity>& acts_as);
   int id_mapping(Identity owner);
   Fd clone_staged(const std::string& name, uint64_t attributes);
   std::string stage_folder(mode_t mode);

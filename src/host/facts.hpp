@@ -8,6 +8,7 @@
 #include "host/caller.hpp"
 #include "host/git.hpp"
 #include "host/resolver.hpp"
+#include "host/stand_ins.hpp"
 #include "host/toolchains.hpp"
 #include "policy/policy.hpp"
 
@@ -36,6 +37,7 @@ struct HostFacts {
   std::vector<HostPath> tmpfs;
   std::vector<HostPath> hidden;       // those that exist
   std::vector<HostPath> credentials;  // those that exist
+  StandIns stand_ins;
 
   // The files of /etc that a sandbox may replace.
   HostPath passwd, group, hosts, resolv_conf;

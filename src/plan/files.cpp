@@ -47,7 +47,12 @@ class FilePlanner {
     guard_git();
     add_generated_files();
     add_links();
-    return std::move(layout_).finish(plan_.filter.nested);
+    for (const auto& path : facts_.stand_ins.read_only) {
+      if (!layout_.at(path)) layout_.put({path, Rebind{}});
+    }
+    std::vector<Step> steps = std::move(layout_).finish(plan_.filter.nested);
+    for (Step& step : steps) use_stand_in(step);
+    return steps;
   }
 
  private:
@@ -58,6 +63,28 @@ class FilePlanner {
   std::optional<Identity> as_owner(const HostPath& path) const {
     if (plan_.root != RootMethod::kMapped || path.real == "/") return std::nullopt;
     return path.owner.uid == 0 ? facts_.caller.id : path.owner;
+  }
+
+  // Last of all, so that masks and pins are laid on a stand-in as on what it stands in for.
+  void use_stand_in(Step& step) const {
+    const StandIns& stand_ins = facts_.stand_ins;
+    if (auto* overlay = std::get_if<Overlay>(&step.action)) overlay->layers = stand_ins.layers;
+    const auto found = stand_ins.folders.find(step.target);
+    const bool is_folder =
+        std::holds_alternative<Bind>(step.action) || std::holds_alternative<Private>(step.action);
+    if (found == stand_ins.folders.end() || !is_folder) return;
+    const auto& [source, owner, layered] = found->second;
+    const auto acts_as = as_owner({.real = source, .owner = owner});
+    if (layered) {
+      step.action = Overlay{source, acts_as, "", stand_ins.layers, /*required=*/true};
+    } else {
+      step.action = Bind{source, Access::kWrite, true, acts_as};
+    }
+  }
+
+  bool is_copied(std::string_view path) const {
+    return facts_.workspace && is_within(path, facts_.workspace->real) &&
+           facts_.stand_ins.folders.contains(facts_.workspace->real);
   }
 
   void follow(const std::vector<Link>& links) {
@@ -139,7 +166,8 @@ class FilePlanner {
   void add_workspace() {
     if (!facts_.workspace) return;
     const bool writable = policy_.workspace.mode == WorkspaceMode::kWrite;
-    bind(*facts_.workspace, writable ? Access::kWrite : Access::kRead);
+    const bool copied = is_copied(facts_.workspace->real);
+    bind(*facts_.workspace, writable || copied ? Access::kWrite : Access::kRead);
     if (facts_.workspace->real == "/") cover_host_devices();
     for (const auto& folder : facts_.git.folders) {
       if (is_within(folder.real, facts_.workspace->real) || explicit_.contains(folder.real))
@@ -228,7 +256,8 @@ class FilePlanner {
   void make_read_only(const HostPath& path) {
     if (explicit_.contains(path.real)) return;
     for (auto& place : layout_.places_of(path.real)) {
-      if (!layout_.at(place)) layout_.put({std::move(place), Rebind{}});
+      // A copy's git data is thrown away, and `git mv` has to write it.
+      if (!layout_.at(place) && !is_copied(place)) layout_.put({std::move(place), Rebind{}});
     }
   }
 

@@ -36,6 +36,8 @@ struct Overlay {
   // A folder above `source` on the same file system. Overlays are slow to make, so those with one
   // base are parts of one; the rest of it is mounted nowhere.
   std::string base;
+  std::string layers;     // as in StandIns
+  bool required = false;  // otherwise it is read-only where no overlay fits
 };
 // An empty, writable folder in memory.
 struct Private {
@@ -98,6 +100,14 @@ struct SocketRules {
   bool refuse_host_abstract = false;
 };
 
+// System calls that wait until the companions have seen them (Companion::on_call).
+struct CallWatch {
+  Strings calls;         // by name; never sendmsg or close
+  bool refused = false;  // also each call that the filter refuses
+
+  bool any() const { return refused || !calls.empty(); }
+};
+
 // Everything that is done between clone and exec, as a value.
 struct Plan {
   RootMethod root = RootMethod::kNotRoot;
@@ -106,6 +116,7 @@ struct Plan {
   std::string hostname;  // empty: the host's
   std::vector<Step> steps;
   FilterSpec filter;
+  CallWatch watch;
   SocketRules sockets;
   std::map<std::string, uint64_t> rlimits;
   std::string chdir;

@@ -81,6 +81,7 @@ struct Receipt {
   std::optional<Policy> policy;       // resolved; written as its digest
   std::optional<std::vector<Denial>> denials;
   bool interrupted = false;  // by Ctrl-C at the caller's terminal; not written
+  int asked_to_end = 0;      // by this signal, even if the command took it; not written
 };
 
 // What to tell the user about the outcome. Empty where the command simply ended.

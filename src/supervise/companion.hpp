@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <array>
+
 #include "base/fd.hpp"
 #include "plan/plan.hpp"
 #include "policy/receipt.hpp"
@@ -13,6 +15,23 @@ struct BuiltSandbox {
   pid_t init;
   int pidfd;        // init's
   Fd& name_server;  // take it to answer look-ups yourself; none with --net host
+};
+
+// A system call that Plan::watch names. Its thread waits until every companion has seen it.
+struct WatchedCall {
+  pid_t thread;  // as the host numbers it
+  uint32_t architecture;
+  int number;
+  std::array<uint64_t, 6> arguments;
+  int refusal;  // the errno that the filter answers, or 0
+  int listener;
+  uint64_t id;
+
+  bool is(const char* name) const;
+  // Ask after using `thread`, whose number may have gone to another.
+  bool is_waiting() const;
+  // The path that an argument points to. Other threads can change it before the kernel reads it.
+  std::optional<std::string> path_at(size_t argument) const;
 };
 
 // Something that works beside one run, such as the relay. A throw before the command starts
@@ -27,6 +46,8 @@ class Companion {
   // While the run lasts, on_ready() is called whenever this is readable. It must not block.
   virtual int descriptor() const { return -1; }
   virtual void on_ready() {}
+  // With each call that any companion's amend() added to Plan::watch.
+  virtual void on_call(const WatchedCall&) {}
   // After the last process of the run has gone.
   virtual void finish(Receipt&) {}
 };

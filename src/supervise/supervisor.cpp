@@ -10,6 +10,7 @@
 #include "base/error.hpp"
 #include "base/message.hpp"
 #include "base/units.hpp"
+#include "supervise/call_listener.hpp"
 #include "supervise/name_server.hpp"
 
 namespace cordon {
@@ -34,7 +35,7 @@ class Supervisor {
   }
 
  private:
-  enum Source { kChannel, kSignals, kNameServer, kMemory, kTerminal, kCompanions };
+  enum Source { kChannel, kSignals, kNameServer, kMemory, kTerminal, kCalls, kCompanions };
 
   void wait_once() {
     const bool live = !status_;
@@ -42,7 +43,8 @@ class Supervisor {
                               {watch_.signals.fd(), POLLIN},
                               {name_server_.get(), POLLIN},
                               live && watch_.cgroup ? watch_.cgroup->memory_alarm() : pollfd{-1},
-                              terminal_ ? terminal_->interest() : pollfd{-1}};
+                              terminal_ ? terminal_->interest() : pollfd{-1},
+                              {listener_.get(), POLLIN}};
     for (const Companion* companion : watch_.companions) {
       ready.push_back({live && ending_.built ? companion->descriptor() : -1, POLLIN});
     }
@@ -67,6 +69,11 @@ class Supervisor {
     if (terminal_ && terminal_->awaits_foreground()) terminal_->update();
     for (size_t i = 0; i < watch_.companions.size(); ++i) {
       if (ready[kCompanions + i].revents != 0) watch_.companions[i]->on_ready();
+    }
+    if ((ready[kCalls].revents & POLLIN) != 0) {
+      serve_call(listener_.get(), watch_.filter, watch_.companions);
+    } else if (ready[kCalls].revents != 0) {
+      listener_.reset();  // no process is left under the filter
     }
     if (ready[kChannel].revents != 0) take_report();
   }
@@ -99,6 +106,9 @@ class Supervisor {
       case Report::kBuilt:
         name_server_ = std::move(descriptor);
         return start();
+      case Report::kListener:
+        listener_ = std::move(descriptor);
+        return;
       case Report::kFailed:
       case Report::kNotStarted:
         ending_.failure = report;
@@ -166,6 +176,7 @@ class Supervisor {
         broken_ = true;
       }
       passed_on_.insert(signal->number);
+      ending_.asked_to_end = signal->number;
       typed_interrupt_ = typed_interrupt_ || (signal->from_keyboard && signal->number == SIGINT);
       order(Order::kSignalGroup, signal->number);
       order(Order::kSignalGroup, SIGCONT);
@@ -265,7 +276,7 @@ class Supervisor {
   const Watch& watch_;
   Streams& streams_;
   Terminal* terminal_;
-  Fd name_server_;
+  Fd name_server_, listener_;
   Ending ending_;
   std::optional<int> status_;  // the command's, once it and everything else have gone
   bool broken_ = false;

@@ -22,8 +22,9 @@ struct Watch {
   Streams& streams;
   Cgroup* cgroup;
   std::span<Companion* const> companions;
-  bool hold;                       // as in the launch
-  std::function<void()> on_built;  // for chores that should not delay the start
+  bool hold;                            // as in the launch
+  std::function<void()> on_built;       // for chores that should not delay the start
+  std::span<const sock_filter> filter;  // decides the calls that are watched
 };
 
 struct Ending {
@@ -34,6 +35,7 @@ struct Ending {
   Usage usage;
   Strings unresolved;
   bool interrupted = false;
+  int asked_to_end = 0;
 };
 
 // Follows a sandbox until nothing of its command is left. It sleeps unless there is work to do.

@@ -1,0 +1,30 @@
+#pragma once
+
+#include <map>
+#include <string>
+
+#include "policy/policy.hpp"
+
+namespace cordon {
+
+// A host folder that is shown, writable, in place of what the policy would show.
+struct StandIn {
+  std::string source;
+  Identity owner;
+  bool layered = false;  // through an overlay, so that `source` stays as it is; native only
+};
+
+// Where a run's writes go instead of the real folders, or instead of memory.
+struct StandIns {
+  // By the path inside. In `copy` mode the workspace is always among them.
+  std::map<std::string, StandIn, std::less<>> folders;
+  std::string layers;  // on disk, for what overlays are written; empty: in memory
+  Strings read_only;   // files inside that stay as they are
+};
+
+// The folder in `layers` that belongs to an overlay of `source`. It holds "upper" and "work".
+inline std::string layer_name(const std::string& source) {
+  return concat(std::hash<std::string>()(source));
+}
+
+}  // namespace cordon

@@ -1,0 +1,110 @@
+#include "supervise/call_listener.hpp"
+
+#include <seccomp.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+#include <sys/uio.h>
+
+#include <climits>
+#include <cstddef>
+
+#include "base/error.hpp"
+#include "plan/compact.hpp"
+
+namespace cordon {
+namespace {
+
+int refusal_in(uint32_t action) {
+  const bool refuses = (action & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO;
+  return refuses ? static_cast<int>(action & SECCOMP_RET_DATA) : 0;
+}
+
+FilterProgram with_refusals_as(std::span<const sock_filter> filter, uint32_t action) {
+  FilterProgram program(filter.begin(), filter.end());
+  for (sock_filter& step : program) {
+    if (step.code == (BPF_RET | BPF_K) && refusal_in(step.k) != 0) step.k = action;
+  }
+  return program;
+}
+
+// Notifies of these calls in the native ABI, and falls off its end for any other.
+FilterProgram notify_of(const Strings& names) {
+  FilterProgram tests{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+  for (const auto& name : names) {
+    const int number = seccomp_syscall_resolve_name(name.c_str());
+    if (number < 0) continue;  // this architecture has no such call
+    tests.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(number), 0, 1));
+    tests.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF));
+  }
+  FilterProgram program{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
+                        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0),
+                        BPF_STMT(BPF_JMP | BPF_JA, static_cast<uint32_t>(tests.size()))};
+  program.insert(program.end(), tests.begin(), tests.end());
+  return program;
+}
+
+}  // namespace
+
+WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_filter> filter) {
+  WatchFilters filters{notify_of(watch.calls), {filter.begin(), filter.end()}};
+  // The listener reaches the supervisor by sendmsg, which therefore cannot wait for an answer.
+  const uint32_t to_send = evaluate(filter, {SYS_sendmsg, seccomp_arch_native()}).action;
+  if (watch.refused && to_send == SECCOMP_RET_ALLOW) {
+    // An errno from any filter beats a notification, so serve_call gives the errno instead.
+    const FilterProgram rest = with_refusals_as(filter, SECCOMP_RET_USER_NOTIF);
+    filters.notifying.insert(filters.notifying.end(), rest.begin(), rest.end());
+    filters.plain = with_refusals_as(filter, SECCOMP_RET_ALLOW);
+  } else {
+    filters.notifying.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
+  }
+  return filters;
+}
+
+void serve_call(int listener, std::span<const sock_filter> filter,
+                std::span<Companion* const> companions) {
+  seccomp_notif waiting{};
+  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &waiting) < 0) {
+    if (errno == ENOENT || errno == EINTR) return;  // its thread was interrupted
+    throw_errno("take a system call");
+  }
+  const seccomp_data& data = waiting.data;
+  WatchedCall call{.thread = static_cast<pid_t>(waiting.pid),
+                   .architecture = data.arch,
+                   .number = data.nr,
+                   .refusal = refusal_in(evaluate(filter, data).action),
+                   .listener = listener,
+                   .id = waiting.id};
+  std::copy(std::begin(data.args), std::end(data.args), call.arguments.begin());
+  for (Companion* companion : companions) companion->on_call(call);
+
+  seccomp_notif_resp answer{.id = waiting.id, .error = -call.refusal};
+  if (call.refusal == 0) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) < 0 && errno != ENOENT) {
+    throw_errno("answer a system call");
+  }
+}
+
+bool WatchedCall::is(const char* name) const {
+  return architecture == seccomp_arch_native() && number == seccomp_syscall_resolve_name(name);
+}
+
+bool WatchedCall::is_waiting() const {
+  return ioctl(listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &id) == 0;
+}
+
+std::optional<std::string> WatchedCall::path_at(size_t argument) const {
+  std::array<char, PATH_MAX> buffer;
+  const iovec ours{buffer.data(), buffer.size()};
+  // In two parts, because the page after the string's may not be mapped.
+  const uint64_t address = arguments.at(argument);
+  const size_t first = PATH_MAX - address % PATH_MAX;
+  const std::array<iovec, 2> theirs{{{reinterpret_cast<void*>(address), first},
+                                     {reinterpret_cast<void*>(address + first), PATH_MAX - first}}};
+  const ssize_t got = process_vm_readv(thread, &ours, 1, theirs.data(), theirs.size(), 0);
+  const std::string_view bytes(buffer.data(), std::max<ssize_t>(got, 0));
+  const size_t end = bytes.find('\0');
+  if (end == std::string_view::npos || !is_waiting()) return std::nullopt;
+  return std::string(bytes.substr(0, end));
+}
+
+}  // namespace cordon

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include <span>
+
+#include "base/fd.hpp"
+#include "plan/filter.hpp"
+#include "supervise/companion.hpp"
+
+// Shows companions the system calls that a plan watches. A process can have only one seccomp
+// listener, so they share this one.
+namespace cordon {
+
+// The two filters of a run that is watched. Together they allow exactly what `filter` does.
+struct WatchFilters {
+  FilterProgram notifying;  // loaded with the listener
+  FilterProgram plain;      // in place of `filter`
+};
+WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_filter> filter);
+
+// Takes one waiting call, shows it to the companions, and answers it as `filter` says.
+void serve_call(int listener, std::span<const sock_filter> filter,
+                std::span<Companion* const> companions);
+
+}  // namespace cordon
