@@ -8,6 +8,7 @@
 #include "host/kernel.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
+#include "supervise/allotment.hpp"
 #include "supervise/call_listener.hpp"
 #include "supervise/supervisor.hpp"
 
@@ -25,8 +26,8 @@ RootMethod preferred_root_method(const Job& job) {
                                                         : RootMethod::kShielded;
 }
 
-Plan plan_for(const Job& job, RootMethod root) {
-  KernelFacts kernel{landlock_abi(), root, spare_id()};
+Plan plan_for(const Job& job, RootMethod root, const LimitView& limits = {}) {
+  KernelFacts kernel{landlock_abi(), root, spare_id(), {}, limits};
   if (root == RootMethod::kShielded) kernel.exposure = find_root_exposure();
   Plan plan = make_plan(job.policy, job.facts, kernel);
   for (Companion* companion : job.options.companions) companion->amend(plan);
@@ -119,7 +120,8 @@ Strings NativeBackend::missing(const Job& job) const {
 }
 
 Strings NativeBackend::describe(const Job& job) const {
-  const Plan plan = plan_for(job, preferred_root_method(job));
+  const Allotment allotment(job.policy.limits, nullptr);
+  const Plan plan = plan_for(job, preferred_root_method(job), allotment.view());
   if (!plan.filter.is_builtin()) compile_filter(plan.filter);  // refuses unknown names
   return cordon::describe(plan);
 }
@@ -127,14 +129,16 @@ Strings NativeBackend::describe(const Job& job) const {
 void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   const Signals signals;
   const Limits& limits = job.policy.limits;
-  Plan plan = plan_for(job, preferred_root_method(job));
+  const bool nested = job.policy.syscalls.nested.value_or(false);
   const auto cgroup =
-      needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent) : nullptr;
+      needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent, nested) : nullptr;
+  const Allotment allotment(limits, cgroup.get());
+  Plan plan = plan_for(job, preferred_root_method(job), allotment.view());
   Ending ending = launch_and_supervise(job, plan, signals, cgroup.get());
   // Only trying tells whether every granted file system can be id-mapped. Nothing has run yet.
   if (plan.root == RootMethod::kMapped && ending.failure &&
       ending.failure->stage == Report::kIdMap) {
-    plan = plan_for(job, RootMethod::kShielded);
+    plan = plan_for(job, RootMethod::kShielded, allotment.view());
     ending = launch_and_supervise(job, plan, signals, cgroup.get());
   }
 

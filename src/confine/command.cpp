@@ -58,6 +58,14 @@ void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int superv
   for (const int number : launch.keep_fds) check(fcntl(number, F_SETFD, 0), "keep a descriptor");
 }
 
+void keep_to(const std::vector<int>& cpus) {
+  if (cpus.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  check(sched_setaffinity(0, sizeof set, &set), "choose the CPUs");
+}
+
 }  // namespace
 
 void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
@@ -80,6 +88,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   restrict_sockets(plan.sockets);
   in_stage(Report::kRlimit, [&] { set_rlimits(plan.rlimits); });
+  keep_to(plan.cpus);
   sigset_t none;
   sigemptyset(&none);
   check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");

@@ -62,6 +62,7 @@ Strings describe(const Plan& plan) {
   for (const auto& [name, value] : plan.rlimits) {
     lines.push_back(concat("rlimit ", name, " ", value == kNoLimit ? "none" : concat(value)));
   }
+  if (!plan.cpus.empty()) lines.push_back(concat("cpus ", plan.cpus.size()));
   lines.push_back("chdir " + printable(plan.chdir));
   Strings names;
   for (const auto& variable : plan.environment) names.push_back(printable(variable.first));

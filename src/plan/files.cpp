@@ -43,6 +43,7 @@ class FilePlanner {
     add_tmpfs();
     add_toolchains();
     if (keeps_uid_zero()) shield_from_root();
+    add_limit_view();
     add_masks();
     guard_git();
     add_generated_files();
@@ -234,6 +235,15 @@ class FilePlanner {
     // Their owner could write them, and a chmod would reach the host's /proc too.
     for (const auto& entry : exposure.proc_entries) layout_.put({entry.real, Rebind{}, true});
     for (const auto& entry : exposure.proc_secrets) layout_.put({entry.real, Mask{}, true});
+  }
+
+  void add_limit_view() {
+    for (Step& step : plan_limit_view(kernel_.limits, plan_.filter.nested)) {
+      const Step* holder = layout_.provider(step.target);
+      // A grant of /sys, or of a part of it, shows the host's.
+      const bool granted = holder && holder->target != "/" && explicit_.contains(holder->target);
+      if (!granted && !is_within_any(step.target, hidden_)) layout_.put(std::move(step));
+    }
   }
 
   void add_masks() {

@@ -119,6 +119,7 @@ struct Plan {
   CallWatch watch;
   SocketRules sockets;
   std::map<std::string, uint64_t> rlimits;
+  std::vector<int> cpus;  // the command's affinity; empty: the caller's
   std::string chdir;
   std::map<std::string, std::string> environment;
   Strings missing;  // protections of the default sandbox that this plan lacks

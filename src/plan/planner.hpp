@@ -5,6 +5,7 @@
 
 #include "host/facts.hpp"
 #include "host/kernel.hpp"
+#include "plan/limit_view.hpp"
 #include "plan/plan.hpp"
 
 // Pure functions of a resolved policy and facts about the host.
@@ -15,6 +16,7 @@ struct KernelFacts {
   RootMethod root = RootMethod::kNotRoot;
   uint32_t spare_id = 0;  // for kMapped: a uid and gid that own nothing
   RootExposure exposure;  // for kShielded
+  LimitView limits;
 };
 
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);

@@ -7,39 +7,35 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "supervise/cgroup_folder.hpp"
+#include "host/resolver.hpp"
+#include "supervise/cgroup_place.hpp"
 
 namespace cordon {
 namespace {
 
-// A cgroup with processes in it cannot hand controllers down, so a delegated subtree keeps the
-// caller in a leaf, and runs go beside that leaf.
-Strings v2_parents(const OwnCgroups& own) {
-  const auto found = own.find("");
-  if (found == own.end()) return {};
-  if (geteuid() == 0) return {found->second};
-  return {found->second, std::string(parent_path(found->second))};
-}
-
-std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent) {
+std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {
+  const Strings controllers = v1_controllers(limits);
   if (!parent.empty()) {
-    if (prepare_v2_parent(limits, parent)) return make_cgroup_v2(limits, parent);
+    const HostPath found = Resolver().resolve(parent);
+    if (prepare_v2_parent(controllers, found.real))
+      return make_cgroup_v2(limits, found.real, nested);
     throw Refusal(concat(quote(parent), " cannot hold this run's cgroup"),
                   "give --cgroup-parent a cgroup v2 folder of yours that has no processes and "
                   "has the cpu, memory and pids controllers");
   }
   const OwnCgroups own = own_cgroups();
-  const Strings controllers = v1_controllers(limits);
-  if (std::all_of(controllers.begin(), controllers.end(), [&](const auto& controller) {
-        return own.contains(controller) && access(own.at(controller).c_str(), W_OK) == 0;
+  const bool on_v1 = uses_v1(controllers, own);
+  if (on_v1 && std::all_of(controllers.begin(), controllers.end(), [&](const auto& controller) {
+        return access(own.at(controller).folder.c_str(), W_OK) == 0;
       })) {
-    return make_cgroup_v1(limits, own);
+    return make_cgroup_v1(limits, own, nested);
   }
-  for (const auto& folder : v2_parents(own)) {
-    if (prepare_v2_parent(limits, folder)) return make_cgroup_v2(limits, folder);
+  if (const auto unified = own.find(""); unified != own.end()) {
+    std::string folder = delegated_parent(controllers, unified->second);
+    if (folder.empty() && !on_v1 && systemd_is_running()) folder = enter_systemd_scope(controllers);
+    if (!folder.empty()) return make_cgroup_v2(limits, folder, nested);
   }
-  throw Refusal("limits need a cgroup, and none has been delegated to you",
-                "start cordon in a delegated cgroup, or name one with --cgroup-parent");
+  throw no_cgroup_refusal(controllers, own);
 }
 
 // The kernel rounds memory down to whole pages.
@@ -55,8 +51,9 @@ bool matches(const Limits& asked, const Limits& applied) {
 
 bool needs_cgroup(const Limits& limits) { return !v1_controllers(limits).empty(); }
 
-std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent) try {
-  auto cgroup = place_cgroup(limits, parent);
+std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
+                                    bool nested) try {
+  auto cgroup = place_cgroup(limits, parent, nested);
   if (!matches(limits, cgroup->applied())) {
     throw Refusal("the kernel did not take the limits as they were given", "ask for smaller ones");
   }
@@ -69,10 +66,12 @@ std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& par
 void sweep_cgroups(const std::string& parent) {
   if (!parent.empty()) return sweep_abandoned(parent, remove_cgroup);
   const OwnCgroups own = own_cgroups();
-  const Strings unified = v2_parents(own);
-  std::set<std::string> parents(unified.begin(), unified.end());
-  for (const char* controller : {"memory", "cpu", "pids", "cpuacct"}) {
-    if (own.contains(controller)) parents.insert(own.at(controller));
+  std::set<std::string> parents;
+  if (const auto unified = own.find(""); unified != own.end()) {
+    parents = {unified->second.folder, std::string(parent_path(unified->second.folder))};
+  }
+  for (const char* controller : kV1Controllers) {
+    if (own.contains(controller)) parents.insert(own.at(controller).folder);
   }
   for (const auto& folder : parents) {
     // A folder's link count tells whether it has any folders, without listing its many files.

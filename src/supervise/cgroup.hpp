@@ -18,6 +18,8 @@ class Cgroup {
 
   virtual const char* version() const = 0;
   virtual CgroupEntry entry() const = 0;
+  // Shows it read-only where programs look for their own.
+  virtual std::vector<Step> view() const = 0;
   // Read back from the kernel.
   virtual Limits applied() const = 0;
 
@@ -33,7 +35,9 @@ class Cgroup {
 bool needs_cgroup(const Limits& limits);
 
 // Refuses if this host cannot enforce the limits. `parent` is --cgroup-parent, or empty.
-std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent);
+// `nested`: the command can mount its own cgroup, and so write its files.
+std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
+                                    bool nested = false);
 
 // Removes the cgroups that killed runs left where this run's would go.
 void sweep_cgroups(const std::string& parent);

@@ -1,5 +1,6 @@
 #include "supervise/cgroup_folder.hpp"
 
+#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
 #include "base/error.hpp"
@@ -9,17 +10,47 @@
 
 namespace cordon {
 
+namespace {
+
+constexpr const char* kInner = "command";
+
+}  // namespace
+
+CgroupFolder::CgroupFolder(const std::string& parent) : folder_(claim_folder(parent, 0755)) {
+  // Whatever the umask: a root caller's command reads its limits under another uid.
+  fchmod(fd(), 0755);
+}
+
 CgroupFolder::~CgroupFolder() {
   // The kernel can count a task for a moment after it has been reaped.
-  for (int tries = 0; rmdir(path().c_str()) < 0 && errno == EBUSY && tries < 1000; ++tries) {
-    usleep(100);
-  }
+  for (int tries = 0; !remove_cgroup(folder_.path) && tries < 1000; ++tries) usleep(100);
+}
+
+void CgroupFolder::add_inner() {
+  check(mkdirat(fd(), kInner, 0755), "make a cgroup in", folder_.path);
+  inner_ = open_file(kInner, O_RDONLY | O_DIRECTORY, 0, fd());
+  fchmod(inner_.get(), 0755);
+}
+
+std::string CgroupFolder::leaf_path() const {
+  return inner_ ? join_path(folder_.path, kInner) : folder_.path;
 }
 
 bool CgroupFolder::has(const std::string& file) const { return path_exists(file, fd()); }
 
 void CgroupFolder::write(const std::string& file, std::string_view value) const {
   write_existing(file, value, fd());
+}
+
+void CgroupFolder::set_limit(const std::string& file, std::string_view value) const {
+  write(file, value);
+  if (inner_) write_existing(file, value, inner_.get());
+}
+
+std::optional<bool> CgroupFolder::counted(const std::string& file, std::string_view key) const {
+  const auto count = number(file, key);
+  if (!count) return std::nullopt;
+  return *count > 0 || (inner_ && number(join_path(kInner, file), key).value_or(0) > 0);
 }
 
 std::optional<uint64_t> CgroupFolder::number(const std::string& file, std::string_view key) const {
@@ -37,12 +68,19 @@ std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key
   return std::nullopt;
 }
 
-void remove_cgroup(const std::string& path) { rmdir(path.c_str()); }
+bool remove_cgroup(const std::string& path) {
+  if (rmdir(path.c_str()) == 0 || errno != EBUSY) return true;
+  // add_inner() and the command may have made more. Files answer ENOTDIR.
+  for (const auto& name : list_folder(path)) remove_cgroup(join_path(path, name));
+  return rmdir(path.c_str()) == 0;
+}
 
-bool host_has_swap() {
+void refuse_if_host_swaps() {
   struct sysinfo info {};
   check(sysinfo(&info), "ask for the size of swap");
-  return info.totalswap > 0;
+  if (info.totalswap == 0) return;
+  throw Refusal("--memory cannot keep the run out of swap, which this kernel does not count",
+                "boot with swapaccount=1, or run: sudo swapoff -a");
 }
 
 OwnCgroups own_cgroups() {
@@ -63,7 +101,7 @@ OwnCgroups own_cgroups() {
         continue;
       }
       for (const auto controller : controllers) {
-        own.emplace(controller, rebase_path(path, mount.root, mount.path));
+        own.emplace(controller, OwnCgroup{rebase_path(path, mount.root, mount.path), mount.path});
       }
     }
   }
@@ -77,6 +115,11 @@ Strings v1_controllers(const Limits& limits) {
   if (is_limited(limits.pids)) controllers.emplace_back("pids");
   if (is_limited(limits.cpu_time)) controllers.emplace_back("cpuacct");
   return controllers;
+}
+
+bool uses_v1(const Strings& controllers, const OwnCgroups& own) {
+  return std::all_of(controllers.begin(), controllers.end(),
+                     [&](const auto& controller) { return own.contains(controller); });
 }
 
 }  // namespace cordon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <array>
 #include <map>
 #include <memory>
 #include <optional>
@@ -15,39 +16,55 @@ namespace cordon {
 // A cgroup of ours in one hierarchy.
 class CgroupFolder {
  public:
-  explicit CgroupFolder(const std::string& parent) : folder_(claim_folder(parent, 0755)) {}
+  explicit CgroupFolder(const std::string& parent);
   CgroupFolder(const CgroupFolder&) = delete;
   CgroupFolder& operator=(const CgroupFolder&) = delete;
   ~CgroupFolder();
 
+  // Gives the command a child with the same limits. It can lift those, but cannot name this one.
+  void add_inner();
+
   int fd() const { return folder_.lock.get(); }
-  const std::string& path() const { return folder_.path; }
+  // Where the command goes.
+  int leaf_fd() const { return inner_ ? inner_.get() : fd(); }
+  std::string leaf_path() const;
+
   bool has(const std::string& file) const;
   void write(const std::string& file, std::string_view value) const;
+  void set_limit(const std::string& file, std::string_view value) const;
   // The number after `key`, or the first word if `key` is empty.
   std::optional<uint64_t> number(const std::string& file, std::string_view key = {}) const;
+  // Whether this counter has moved, here or in the child.
+  std::optional<bool> counted(const std::string& file, std::string_view key) const;
 
  private:
   ClaimedFolder folder_;
+  Fd inner_;
 };
 
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);
-void remove_cgroup(const std::string& path);
-bool host_has_swap();
+// With the cgroups beneath it. False while it has a process.
+bool remove_cgroup(const std::string& path);
+// For a kernel that does not count swap.
+void refuse_if_host_swaps();
 
 inline constexpr uint64_t kCpuPeriodUs = 100'000;
 inline uint64_t cpu_quota_us(uint64_t millicpus) { return millicpus * kCpuPeriodUs / 1000; }
 
-// The caller's own cgroup folder for each v1 controller, and under "" for v2.
-using OwnCgroups = std::map<std::string, std::string, std::less<>>;
+struct OwnCgroup {
+  std::string folder, mount;
+};
+// The caller's own cgroup for each v1 controller, and under "" for v2.
+using OwnCgroups = std::map<std::string, OwnCgroup, std::less<>>;
 OwnCgroups own_cgroups();
 
+inline constexpr std::array kV1Controllers{"memory", "cpu", "pids", "cpuacct"};
 // The controllers that the limits need, by their v1 names.
 Strings v1_controllers(const Limits& limits);
+bool uses_v1(const Strings& controllers, const OwnCgroups& own);
 
-std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& parents);
-std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent);
-// Whether `parent` has the controllers that the limits need and hands them to its children.
-bool prepare_v2_parent(const Limits& limits, const std::string& parent);
+std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested);
+std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
+                                       bool nested);
 
 }  // namespace cordon

@@ -9,20 +9,24 @@ namespace {
 
 class CgroupV1 : public Cgroup {
  public:
-  CgroupV1(const Limits& limits, const OwnCgroups& parents) {
+  CgroupV1(const Limits& limits, const OwnCgroups& own, bool nested) {
     for (const auto& controller : v1_controllers(limits)) {
       // Controllers that are mounted together share a folder.
-      const auto [folder, is_new] =
-          folders_.try_emplace(parents.at(controller), parents.at(controller));
-      controllers_[controller] = &folder->second;
-      if (is_new) tasks_.push_back(open_file("tasks", O_WRONLY, 0, folder->second.fd()));
+      const OwnCgroup& parent = own.at(controller);
+      const auto [entry, is_new] = folders_.try_emplace(parent.mount, parent.folder);
+      CgroupFolder& made = entry->second;
+      controllers_[controller] = &made;
+      if (!is_new) continue;
+      if (nested) made.add_inner();
+      tasks_.push_back(open_file("tasks", O_WRONLY, 0, made.leaf_fd()));
     }
+    plan_view(own);
     if (const auto* memory = folder("memory")) limit_memory(*memory, *limits.memory);
     if (const auto* cpu = folder("cpu")) {
-      cpu->write("cpu.cfs_period_us", concat(kCpuPeriodUs));
-      cpu->write("cpu.cfs_quota_us", concat(cpu_quota_us(*limits.millicpus)));
+      cpu->set_limit("cpu.cfs_period_us", concat(kCpuPeriodUs));
+      cpu->set_limit("cpu.cfs_quota_us", concat(cpu_quota_us(*limits.millicpus)));
     }
-    if (const auto* pids = folder("pids")) pids->write("pids.max", concat(*limits.pids));
+    if (const auto* pids = folder("pids")) pids->set_limit("pids.max", concat(*limits.pids));
   }
 
   const char* version() const override { return "v1"; }
@@ -32,6 +36,8 @@ class CgroupV1 : public Cgroup {
     for (const Fd& tasks : tasks_) entry.tasks.push_back(tasks.get());
     return entry;
   }
+
+  std::vector<Step> view() const override { return view_; }
 
   Limits applied() const override {
     Limits limits;
@@ -50,7 +56,7 @@ class CgroupV1 : public Cgroup {
     eventfd_t count = 0;
     // The alarm rings before the kill is counted, and also for a parent that is out of memory.
     for (int tries = eventfd_read(alarm_.get(), &count) == 0 ? 200 : 0;; --tries) {
-      if (number("memory", "memory.oom_control", "oom_kill").value_or(0) > 0) return true;
+      if (folder("memory")->counted("memory.oom_control", "oom_kill").value_or(false)) return true;
       if (tries == 0) return false;
       usleep(1000);
     }
@@ -66,8 +72,7 @@ class CgroupV1 : public Cgroup {
   }
 
   std::optional<bool> pids_limit_hit() const override {
-    const auto refusals = number("pids", "pids.events", "max");
-    return refusals ? std::optional(*refusals > 0) : std::nullopt;
+    return folder("pids") ? folder("pids")->counted("pids.events", "max") : std::nullopt;
   }
 
  private:
@@ -81,13 +86,26 @@ class CgroupV1 : public Cgroup {
     return folder(controller) ? folder(controller)->number(file, key) : std::nullopt;
   }
 
+  void plan_view(const OwnCgroups& own) {
+    std::map<std::string, Bind> shown;
+    for (const auto& [mount, made] : folders_) shown.emplace(mount, Bind{made.leaf_path()});
+    // The JVM ignores its memory limit unless these are in the mount table too. One file of each
+    // puts them there, and shows nothing of the caller's other work.
+    for (const char* controller : {"cpu", "cpuacct", "cpuset"}) {
+      const auto found = own.find(controller);
+      if (!folder("memory") || found == own.end()) continue;
+      shown.emplace(found->second.mount,
+                    Bind{found->second.folder + "/notify_on_release", Access::kRead, false});
+    }
+    for (auto& [mount, bind] : shown) view_.push_back({mount, std::move(bind), true});
+  }
+
   void limit_memory(const CgroupFolder& memory, uint64_t bytes) {
-    memory.write("memory.limit_in_bytes", concat(bytes));
+    memory.set_limit("memory.limit_in_bytes", concat(bytes));
     if (memory.has("memory.memsw.limit_in_bytes")) {
-      memory.write("memory.memsw.limit_in_bytes", concat(bytes));
-    } else if (host_has_swap()) {
-      throw Refusal("--memory cannot keep the run out of swap, which this kernel does not count",
-                    "boot with swapaccount=1, or run: sudo swapoff -a");
+      memory.set_limit("memory.memsw.limit_in_bytes", concat(bytes));
+    } else {
+      refuse_if_host_swaps();
     }
     alarm_ = Fd(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd"));
     const Fd control = open_file("memory.oom_control", O_RDWR, 0, memory.fd());
@@ -96,7 +114,8 @@ class CgroupV1 : public Cgroup {
     memory.write("cgroup.event_control", concat(alarm_.get(), " ", control.get()));
   }
 
-  std::map<std::string, CgroupFolder> folders_;  // by parent
+  std::map<std::string, CgroupFolder> folders_;  // by where their hierarchy is mounted
+  std::vector<Step> view_;
   std::map<std::string, const CgroupFolder*> controllers_;
   std::vector<Fd> tasks_;
   Fd alarm_;
@@ -104,8 +123,8 @@ class CgroupV1 : public Cgroup {
 
 }  // namespace
 
-std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& parents) {
-  return std::make_unique<CgroupV1>(limits, parents);
+std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested) {
+  return std::make_unique<CgroupV1>(limits, own, nested);
 }
 
 }  // namespace cordon

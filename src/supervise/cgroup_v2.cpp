@@ -1,6 +1,5 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "supervise/cgroup_folder.hpp"
 
 namespace cordon {
@@ -8,16 +7,20 @@ namespace {
 
 class CgroupV2 : public Cgroup {
  public:
-  CgroupV2(const Limits& limits, const std::string& parent) : folder_(parent) {
+  CgroupV2(const Limits& limits, const std::string& parent, bool nested) : folder_(parent) {
+    if (nested) add_inner(limits);
     if (is_limited(limits.memory)) limit_memory(*limits.memory);
     if (is_limited(limits.millicpus)) {
-      folder_.write("cpu.max", concat(cpu_quota_us(*limits.millicpus), " ", kCpuPeriodUs));
+      folder_.set_limit("cpu.max", concat(cpu_quota_us(*limits.millicpus), " ", kCpuPeriodUs));
     }
-    if (is_limited(limits.pids)) folder_.write("pids.max", concat(*limits.pids));
+    if (is_limited(limits.pids)) folder_.set_limit("pids.max", concat(*limits.pids));
   }
 
   const char* version() const override { return "v2"; }
-  CgroupEntry entry() const override { return {.folder = folder_.fd()}; }
+  CgroupEntry entry() const override { return {.folder = folder_.leaf_fd()}; }
+  std::vector<Step> view() const override {
+    return {{"/sys/fs/cgroup", Bind{folder_.leaf_path()}, true}};
+  }
 
   Limits applied() const override {
     Limits limits;
@@ -44,18 +47,23 @@ class CgroupV2 : public Cgroup {
   std::optional<uint64_t> peak_memory() const override { return folder_.number("memory.peak"); }
 
   std::optional<bool> pids_limit_hit() const override {
-    const auto refusals = folder_.number("pids.events", "max");
-    return refusals ? std::optional(*refusals > 0) : std::nullopt;
+    return folder_.counted("pids.events", "max");
   }
 
  private:
+  void add_inner(const Limits& limits) {
+    for (const auto& controller : v1_controllers(limits)) {
+      if (controller != "cpuacct") folder_.write("cgroup.subtree_control", "+" + controller);
+    }
+    folder_.add_inner();
+  }
+
   void limit_memory(uint64_t bytes) {
-    folder_.write("memory.max", concat(bytes));
+    folder_.set_limit("memory.max", concat(bytes));
     if (folder_.has("memory.swap.max")) {
-      folder_.write("memory.swap.max", "0");
-    } else if (host_has_swap()) {
-      throw Refusal("--memory cannot keep the run out of swap, which this kernel does not count",
-                    "boot with swapaccount=1, or run: sudo swapoff -a");
+      folder_.set_limit("memory.swap.max", "0");
+    } else {
+      refuse_if_host_swaps();
     }
     folder_.write("memory.oom.group", "1");
     events_ = open_file("memory.events", O_RDONLY, 0, folder_.fd());
@@ -67,29 +75,9 @@ class CgroupV2 : public Cgroup {
 
 }  // namespace
 
-bool prepare_v2_parent(const Limits& limits, const std::string& parent) {
-  const std::string control = join_path(parent, "cgroup.subtree_control");
-  const auto enabled = read_if_regular(control);
-  if (!enabled || access(join_path(parent, "cgroup.procs").c_str(), W_OK) < 0) return false;
-  std::string wanted;
-  for (const auto& controller : v1_controllers(limits)) {
-    // v2 counts CPU time without a controller.
-    if (controller != "cpuacct" && !contains(split(trim(*enabled), ' '), controller)) {
-      wanted += concat("+", controller, " ");
-    }
-  }
-  if (wanted.empty()) return true;
-  // Enabling only cpu or pids beside processes succeeds, and turns the cgroup into a threaded one.
-  const bool is_top = !path_exists(join_path(parent, "cgroup.type"));
-  if (!is_top && !read_if_regular(join_path(parent, "cgroup.procs")).value_or("").empty()) {
-    return false;
-  }
-  const Fd file(open(control.c_str(), O_WRONLY | O_CLOEXEC));
-  return file && write(file.get(), wanted.data(), wanted.size()) >= 0;
-}
-
-std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent) {
-  return std::make_unique<CgroupV2>(limits, parent);
+std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
+                                       bool nested) {
+  return std::make_unique<CgroupV2>(limits, parent, nested);
 }
 
 }  // namespace cordon

@@ -1,0 +1,20 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "plan/plan.hpp"
+
+namespace cordon {
+
+// What tells the programs inside how much they have, so that they do not size themselves for the
+// host. It informs; the cgroup enforces.
+struct LimitView {
+  std::vector<int> cpus;           // empty without --cpus
+  std::optional<uint64_t> memory;  // bytes
+  std::vector<Step> cgroup;        // where Rust, Node and the JVM look
+};
+
+std::vector<Step> plan_limit_view(const LimitView& view, bool nested);
+
+}  // namespace cordon

@@ -1,0 +1,73 @@
+#include "supervise/allotment.hpp"
+
+#include <sched.h>
+#include <sys/socket.h>
+#include <sys/sysinfo.h>
+#include <sys/un.h>
+
+#include "base/error.hpp"
+
+namespace cordon {
+namespace {
+
+// With more runs than this on every CPU, it no longer matters which one a run gets.
+constexpr int kRows = 32;
+
+std::vector<int> own_cpus() {
+  cpu_set_t allowed;
+  check(sched_getaffinity(0, sizeof allowed, &allowed), "ask for the CPUs");
+  std::vector<int> cpus;
+  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
+    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
+  }
+  return cpus;
+}
+
+uint64_t host_memory() {
+  struct sysinfo info {};
+  check(sysinfo(&info), "ask for the size of memory");
+  return uint64_t{info.totalram} * info.mem_unit;
+}
+
+}  // namespace
+
+Allotment::Allotment(const Limits& limits, const Cgroup* cgroup) {
+  if (is_limited(limits.millicpus)) choose_cpus((*limits.millicpus + 999) / 1000);
+  if (is_limited(limits.memory)) view_.memory = std::min(*limits.memory, host_memory());
+  if (cgroup) view_.cgroup = cgroup->view();
+}
+
+// Each CPU has one seat in each row, and the rows fill up in order.
+void Allotment::choose_cpus(size_t count) {
+  std::vector<int> free = own_cpus();
+  if (count >= free.size()) {
+    view_.cpus = std::move(free);
+    return;
+  }
+  // The scheduler has put this process where there was room.
+  std::rotate(free.begin(), std::find(free.begin(), free.end(), sched_getcpu()), free.end());
+  for (int row = 0; view_.cpus.size() < count; ++row) {
+    std::erase_if(free, [&](int cpu) {
+      if (view_.cpus.size() == count || (row < kRows && !take_seat(cpu, row))) return false;
+      view_.cpus.push_back(cpu);
+      return true;
+    });
+  }
+  std::sort(view_.cpus.begin(), view_.cpus.end());
+}
+
+// An abstract address is a lock that all users share and that a SIGKILL cannot leave behind.
+// Nothing listens on it.
+bool Allotment::take_seat(int cpu, int row) {
+  Fd seat(check(socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+  sockaddr_un address{AF_UNIX};
+  const size_t length = concat("cordon-cpu-", cpu, "-", row).copy(address.sun_path + 1, 64);
+  if (bind(seat.get(), reinterpret_cast<sockaddr*>(&address),
+           offsetof(sockaddr_un, sun_path) + 1 + length) < 0) {
+    return false;
+  }
+  seats_.push_back(std::move(seat));
+  return true;
+}
+
+}  // namespace cordon

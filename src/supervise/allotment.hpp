@@ -1,0 +1,26 @@
+#pragma once
+
+#include <vector>
+
+#include "base/fd.hpp"
+#include "plan/limit_view.hpp"
+#include "supervise/cgroup.hpp"
+
+namespace cordon {
+
+// A run's share of the host, as its programs are to see it. While it lasts, other runs prefer
+// other CPUs.
+class Allotment {
+ public:
+  Allotment(const Limits& limits, const Cgroup* cgroup);
+  const LimitView& view() const { return view_; }
+
+ private:
+  void choose_cpus(size_t count);
+  bool take_seat(int cpu, int row);
+
+  LimitView view_;
+  std::vector<Fd> seats_;
+};
+
+}  // namespace cordon
