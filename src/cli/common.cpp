@@ -6,6 +6,8 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "cli/commands.hpp"
+#include "policy/values.hpp"
+#include "runner/ceilings.hpp"
 
 namespace cordon::cli {
 
@@ -38,12 +40,18 @@ Policy:
   --backend NAME            native, landlock, docker, podman or sandbox-exec
   --image NAME@sha256:DIGEST, --engine-socket PATH
   --cgroup-parent PATH      make the run's cgroup here
+  --ceiling FILE            the most that the policy may ask
 )";
 
 bool take_shared_option(Arguments& arguments, RunRequest& request) {
   static const std::string folder = current_folder();
   if (arguments.is("--cgroup-parent")) {
     request.options.cgroup_parent = normal_path(join_path(folder, arguments.value()));
+    return true;
+  }
+  if (arguments.is("--ceiling")) {
+    const std::string path = parse_path(arguments.value());
+    request.ceilings.push_back(load_ceiling(absolute_path(path, folder, current_caller().home)));
     return true;
   }
   return take_policy_option(arguments, request.policy, folder);

@@ -15,7 +15,10 @@ int main(int count, char** argv) try {
   Strings words;
   try {
     Arguments arguments({argv + 1, argv + std::max(count, 1)});
-    if (arguments.word() == "run") return cli::run_command(arguments);
+    // A ceiling that comes through a pipe can be read only once, so the helper is the one to.
+    const bool has_ceiling = std::any_of(
+        argv, argv + count, [](std::string_view word) { return word.starts_with("--ceiling"); });
+    if (arguments.word() == "run" && !has_ceiling) return cli::run_command(arguments);
     words.assign(argv, argv + count);
   } catch (const NeedsHelper& needs) {
     // A policy that came through a pipe cannot be read a second time.

@@ -17,26 +17,6 @@ constexpr BackendKind kDefaultBackend = BackendKind::kSandboxExec;
 constexpr BackendKind kDefaultBackend = BackendKind::kNative;
 #endif
 
-// Why `folder` is too much to hand to a command that nobody gave it to. Empty if it is not.
-std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver) {
-  if (folder == "/") return "the root folder";
-  for (const auto* home : {&caller.home, &caller.account_home}) {
-    if (!home->empty() && is_within(resolver.resolve(*home).real, folder)) {
-      return "your home folder or above it";
-    }
-  }
-  const bool holds_projects = is_within(folder, "/usr/src") || is_within(folder, "/usr/local/src");
-  const bool is_system = is_system_path(folder) && !holds_projects &&
-                         (is_within(folder, "/etc") || split(folder, '/').size() <= 2 ||
-                          parent_path(folder) == "/usr/local") &&
-                         !resolver.resolve(folder, ".git/HEAD").exists();
-  if (is_system || folder == "/etc" || folder == "/dev" || folder == "/run" || folder == "/var" ||
-      is_within(folder, "/proc") || is_within(folder, "/sys") || is_within(folder, "/boot")) {
-    return "a system folder";
-  }
-  return "";
-}
-
 void find_workspace(ResolvedPolicy& resolved, const Caller& caller, Resolver& resolver) {
   auto& workspace = resolved.policy.workspace;
   if (workspace.mode == WorkspaceMode::kNone) return workspace.path.reset();
@@ -83,6 +63,25 @@ void drop_repeats(Policy& policy) {
 }
 
 }  // namespace
+
+std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver) {
+  if (folder == "/") return "the root folder";
+  for (const auto* home : {&caller.home, &caller.account_home}) {
+    if (!home->empty() && is_within(resolver.resolve(*home).real, folder)) {
+      return "your home folder or above it";
+    }
+  }
+  const bool holds_projects = is_within(folder, "/usr/src") || is_within(folder, "/usr/local/src");
+  const bool is_system = is_system_path(folder) && !holds_projects &&
+                         (is_within(folder, "/etc") || split(folder, '/').size() <= 2 ||
+                          parent_path(folder) == "/usr/local") &&
+                         !resolver.resolve(folder, ".git/HEAD").exists();
+  if (is_system || folder == "/etc" || folder == "/dev" || folder == "/run" || folder == "/var" ||
+      is_within(folder, "/proc") || is_within(folder, "/sys") || is_within(folder, "/boot")) {
+    return "a system folder";
+  }
+  return "";
+}
 
 ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Resolver& resolver) {
   ResolvedPolicy resolved{with_extended(requested, caller.policy_search())};

@@ -14,6 +14,9 @@ struct ResolvedPolicy {
 };
 ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Resolver& resolver);
 
+// Why `folder` is too much to hand to a command that nobody gave it to. Empty if it is not.
+std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver);
+
 // The folder that holds the homes of `--state`.
 std::string state_root(const Caller& caller);
 

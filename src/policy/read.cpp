@@ -172,13 +172,15 @@ class Extender {
 
 }  // namespace
 
-Policy read_policy(const JsonInput& document) {
+Policy read_policy(const JsonInput& document, std::vector<std::string_view> other_keys) {
   if (const auto version = document.find("version"); version && version->whole_number() != 1) {
     version->refuse("this Cordon reads version 1 only", "write 1, or upgrade Cordon");
   }
-  document.allow_keys({"$schema", "version", "extends", "workspace", "chdir", "state", "filesystem",
-                       "user", "environment", "network", "limits", "syscalls", "backend",
-                       "engine_socket", "image"});
+  other_keys.insert(
+      other_keys.begin(),
+      {"$schema", "version", "extends", "workspace", "chdir", "state", "filesystem", "user",
+       "environment", "network", "limits", "syscalls", "backend", "engine_socket", "image"});
+  document.allow_keys(other_keys);
   Policy policy;
   if (const auto extends = document.find("extends")) {
     policy.extends = extends->is_text() ? Strings{extends->text()} : extends->texts();

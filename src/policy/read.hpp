@@ -7,8 +7,9 @@
 
 namespace cordon {
 
-// One document, as written: `extends` is not followed, and paths stay relative.
-Policy read_policy(const JsonInput& document);
+// One document, as written: `extends` is not followed, and paths stay relative. `other_keys` are
+// left for the caller to read.
+Policy read_policy(const JsonInput& document, std::vector<std::string_view> other_keys = {});
 
 // Where names and relative paths in `extends` are looked up.
 struct PolicySearch {

@@ -6,8 +6,10 @@
 #include "base/file.hpp"
 #include "host/resolve.hpp"
 #include "policy/values.hpp"
+#include "runner/ceilings.hpp"
 #include "runner/features.hpp"
 #include "runner/receipt_file.hpp"
+#include "runner/rustc_wrapper.hpp"
 
 namespace cordon {
 namespace {
@@ -16,8 +18,10 @@ namespace {
 struct Prepared {
   explicit Prepared(const RunRequest& request) : options(request.options) {
     Caller caller = current_caller();
-    resolved = resolve_policy(request.policy, caller, resolver);
+    const Ceilings ceilings(request.ceilings);
+    resolved = resolve_policy(ceilings.impose(request.policy, caller), caller, resolver);
     facts = gather_facts(resolved.policy, std::move(caller), resolver);
+    ceilings.enforce(resolved.policy, options, facts, resolver);
     features = assemble_features(request, resolved.policy, facts, options);
     for (const auto& companion : features.companions) options.companions.push_back(companion.get());
   }
@@ -49,7 +53,10 @@ void remove_new_git_controls(const Prepared& prepared) {
 void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) {
   if (request.announce && !prepared.resolved.notice.empty()) say(prepared.resolved.notice);
   make_state_folder(prepared.facts);
+  const auto wrapper = decide_rustc_wrapper(request, prepared.resolved.policy, prepared.facts);
+  if (wrapper) prepared.resolved.policy.environment.set["RUSTC_WRAPPER"] = wrapper->program;
   prepared.features.backend->run(prepared.job(request.command), receipt);
+  if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
   remove_new_git_controls(prepared);
 }
@@ -97,6 +104,11 @@ Receipt refuse_run(const RunRequest& request, const std::exception& error) {
 }
 
 Policy resolved_policy(const RunRequest& request) { return Prepared(request).resolved.policy; }
+
+Strings missing_protections(const RunRequest& request) {
+  const Prepared prepared(request);
+  return prepared.features.backend->missing(prepared.job(request.command));
+}
 
 Strings planned_steps(const RunRequest& request) {
   const Prepared prepared(request);

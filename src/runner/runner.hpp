@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "policy/ceiling.hpp"
 #include "policy/receipt.hpp"
 
 // One run, from a policy to a receipt. Every front end comes through here.
@@ -14,8 +15,10 @@ struct RunRequest {
   Policy policy;  // as the user gave it, or already resolved
   Strings command;
   RunOptions options;
-  std::string receipt_file;  // absolute; written for every outcome
-  bool announce = false;     // print notices, such as that the run has no workspace
+  std::string receipt_file;       // absolute; written for every outcome
+  bool announce = false;          // print notices, such as that the run has no workspace
+  std::vector<Ceiling> ceilings;  // from load_ceiling(); the system's applies without being named
+  bool tries_rustc_wrapper = true;
 };
 
 // Never throws for a bad policy or a failed sandbox: the outcome says so. The process must have
@@ -25,6 +28,8 @@ Receipt run(const RunRequest& request);
 // The resolved policy, and the steps that its backend would take. These throw a Refusal.
 Policy resolved_policy(const RunRequest& request);
 Strings planned_steps(const RunRequest& request);
+// What its backend declares that it cannot give, as in `enforced.missing`.
+Strings missing_protections(const RunRequest& request);
 
 // For a run that never got as far as run(), such as one with a bad option.
 Receipt refuse_run(const RunRequest& request, const std::exception& error);

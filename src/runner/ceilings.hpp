@@ -1,0 +1,29 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "backend/backend.hpp"
+#include "policy/ceiling.hpp"
+
+namespace cordon {
+
+// Reads a ceiling, with all that it extends. `path` is absolute.
+Ceiling load_ceiling(const std::string& path);
+
+// The ceilings over one run: /etc/cordon/ceiling.json, if there is one, and those given.
+class Ceilings {
+ public:
+  explicit Ceilings(std::vector<Ceiling> given);
+
+  // Before the policy is resolved: adds what always applies.
+  Policy impose(const Policy& request, const Caller& caller) const;
+  // Once its paths are open: refuses what is beyond a ceiling, and drops such toolchains.
+  void enforce(const Policy& resolved, const RunOptions& options, HostFacts& facts,
+               Resolver& resolver) const;
+
+ private:
+  std::vector<Ceiling> ceilings_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,22 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "host/facts.hpp"
+#include "runner/runner.hpp"
+
+// Cargo's compiler wrappers, such as sccache. One that fails in the sandbox fails the build, and
+// so does one whose server is missing or is killed with the run.
+namespace cordon {
+
+struct WrapperDecision {
+  std::string program;   // for RUSTC_WRAPPER; Cargo takes an empty one for none
+  std::string decision;  // for the receipt
+};
+
+// Tries the wrapper in a sandbox like the run's. Nothing if Cargo would use none.
+std::optional<WrapperDecision> decide_rustc_wrapper(const RunRequest& request, const Policy& policy,
+                                                    const HostFacts& facts);
+
+}  // namespace cordon
