@@ -34,30 +34,18 @@ Plan plan_for(const Job& job, RootMethod root, const LimitView& limits = {}) {
   return plan;
 }
 
-Enforced enforced_by(const Plan& plan, const Limits& limits, const Cgroup* cgroup) {
-  Enforced enforced;
-  if (cgroup) {
-    enforced.limits = cgroup->applied();
-    enforced.cgroup = cgroup->version();
-  }
-  for (const auto member : {&Limits::timeout, &Limits::cpu_time, &Limits::output}) {
-    enforced.limits.*member = limits.*member;
-  }
-  enforced.limits.rlimits = plan.rlimits;
+void record_namespaces(const Plan& plan, Enforced& enforced) {
   enforced.namespaces = {"user", "mount", "pid", "ipc", "uts", "cgroup"};
   if (plan.own_network) enforced.namespaces.emplace_back("net");
-  enforced.filter = filter_name(plan.filter);
   for (const auto& [target, action, optional] : plan.steps) {
     const bool masks_with_grants = std::holds_alternative<Seal>(action) && target != "/";
     if (masks_with_grants || std::holds_alternative<Mask>(action)) enforced.masks.push_back(target);
     const auto* folder = std::get_if<Private>(&action);
     if (folder && target == "/dev/shm") enforced.limits.shm = folder->size;
   }
-  enforced.missing = plan.missing;
   if (plan.root != RootMethod::kNotRoot) {
     enforced.methods["root"] = plan.root == RootMethod::kMapped ? "mapped" : "shielded";
   }
-  return enforced;
 }
 
 // Ends and reaps init on every way out.
@@ -88,17 +76,9 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
   Streams streams(options.stdio, {.output = job.policy.limits.output,
                                   .other_user = plan.outside.uid != job.facts.caller.id.uid,
                                   .owns_devices = plan.outside.uid == 0});
-  const Launch launch{
-      .plan = plan,
-      .command = job.command,
-      .filter = plan.watch.any() ? watching.plain : filter,
-      .stdio = streams.inside(),
-      .stdin_file = streams.stdin_file(),
-      .terminal = streams.terminal() ? std::optional(streams.terminal()->wanted()) : std::nullopt,
-      .keep_fds = options.keep_fds,
-      .cgroup = cgroup ? cgroup->entry() : CgroupEntry(),
-      .hold = !options.companions.empty(),
-      .watch_filter = watching.notifying};
+  Launch launch = launch_for(job, plan, streams, cgroup);
+  launch.filter = plan.watch.any() ? watching.plain : filter;
+  launch.watch_filter = watching.notifying;
   const Started sandbox = start_sandbox(launch);
   InitGuard guard(sandbox.init);
   streams.close_inside_ends();
@@ -114,6 +94,39 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
 }
 
 }  // namespace
+
+Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup) {
+  return {
+      .plan = plan,
+      .command = job.command,
+      .stdio = streams.inside(),
+      .stdin_file = streams.stdin_file(),
+      .terminal = streams.terminal() ? std::optional(streams.terminal()->wanted()) : std::nullopt,
+      .keep_fds = job.options.keep_fds,
+      .cgroup = cgroup ? cgroup->entry() : CgroupEntry(),
+      .hold = !job.options.companions.empty()};
+}
+
+bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
+                   Receipt& receipt) {
+  receipt.outcome = ending.failure ? explain_failure(*ending.failure, plan, job) : ending.outcome;
+  if (!ending.built || (ending.failure && ending.failure->kind == Report::kFailed)) return false;
+  Enforced& enforced = receipt.enforced;
+  if (cgroup) {
+    enforced.limits = cgroup->applied();
+    enforced.cgroup = cgroup->version();
+  }
+  for (const auto member : {&Limits::timeout, &Limits::cpu_time, &Limits::output}) {
+    enforced.limits.*member = job.policy.limits.*member;
+  }
+  enforced.limits.rlimits = plan.rlimits;
+  enforced.filter = filter_name(plan.filter);
+  enforced.missing = plan.missing;
+  receipt.usage = ending.usage;
+  receipt.interrupted = ending.interrupted;
+  receipt.asked_to_end = ending.asked_to_end;
+  return true;
+}
 
 Strings NativeBackend::missing(const Job& job) const {
   return plan_for(job, preferred_root_method(job)).missing;
@@ -142,12 +155,8 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
     ending = launch_and_supervise(job, plan, signals, cgroup.get());
   }
 
-  receipt.outcome = ending.failure ? explain_failure(*ending.failure, plan, job) : ending.outcome;
-  if (!ending.built || (ending.failure && ending.failure->kind == Report::kFailed)) return;
-  receipt.enforced = enforced_by(plan, limits, cgroup.get());
-  receipt.usage = ending.usage;
-  receipt.interrupted = ending.interrupted;
-  receipt.asked_to_end = ending.asked_to_end;
+  if (!record_ending(ending, plan, job, cgroup.get(), receipt)) return;
+  record_namespaces(plan, receipt.enforced);
   if (plan.own_network) receipt.network = NetworkLog{.unresolved = std::move(ending.unresolved)};
 } catch (const StageError& error) {
   receipt.outcome = namespace_failure(error.code(), error.what(), job.facts.caller);

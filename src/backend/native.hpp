@@ -1,6 +1,7 @@
 #pragma once
 
 #include "backend/backend.hpp"
+#include "supervise/supervisor.hpp"
 
 namespace cordon {
 
@@ -11,5 +12,14 @@ class NativeBackend : public Backend {
   Strings describe(const Job& job) const override;
   void run(const Job& job, Receipt& receipt) const override;
 };
+
+// For every backend that supervise() follows.
+
+// All but the filter.
+Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup);
+// Fills in the outcome and, if the sandbox was built, the usage, limits and filter. Returns whether
+// it was.
+bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
+                   Receipt& receipt);
 
 }  // namespace cordon

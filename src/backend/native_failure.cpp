@@ -29,7 +29,7 @@ Outcome explain_exec(int error, const Plan& plan, const Job& job) {
 Outcome explain_step(const Step& step, int error, const std::string& text) {
   if (std::holds_alternative<Proc>(step.action) && error == EPERM) {
     return Refused{"the kernel gives no private /proc while parts of this host's /proc are covered",
-                   kUncoverProc};
+                   concat(kUncoverProc, kOrLandlock)};
   }
   const bool makes_target =
       std::holds_alternative<Bind>(step.action) || std::holds_alternative<Private>(step.action);
@@ -53,9 +53,11 @@ Outcome namespace_failure(int error, const std::string& text, const Caller& call
     return BackendFailed{text};
   }
   if (caller.is_root && error == EPERM && !holds_sys_admin()) {
-    return Refused{"root without CAP_SYS_ADMIN cannot build a sandbox that keeps root's power out",
-                   "run cordon as an ordinary user, start the container with --cap-add SYS_ADMIN, "
-                   "or start the outer cordon with --nested"};
+    return Refused{
+        "root without CAP_SYS_ADMIN cannot build a sandbox that keeps root's power out",
+        concat("run cordon as an ordinary user, start the container with --cap-add SYS_ADMIN, "
+               "or start the outer cordon with --nested",
+               kOrLandlock)};
   }
   return outcome_of(user_namespace_refusal(error));
 }

@@ -31,7 +31,7 @@ Fd start_network() {
 void make_namespaces(const Launch& launch, int init) {
   const Plan& plan = launch.plan;
   // First, because the cgroup namespace takes its root from where this process is.
-  for (const int tasks : launch.cgroup.tasks) check(write(tasks, "0", 1), "join the cgroup");
+  join_cgroup(launch.cgroup);
   in_stage(Report::kNamespaces, [&] {
     const int network = plan.own_network ? CLONE_NEWNET : 0;
     check(unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | network), "make the namespaces");
@@ -42,6 +42,20 @@ void make_namespaces(const Launch& launch, int init) {
   }
   const int descriptor = server.get();
   if (!send_message(init, "ready", std::span(&descriptor, server ? 1 : 0))) _exit(1);
+}
+
+void keep_to(const std::vector<int>& cpus) {
+  if (cpus.empty()) return;
+  cpu_set_t set;
+  CPU_ZERO(&set);
+  for (const int cpu : cpus) CPU_SET(cpu, &set);
+  check(sched_setaffinity(0, sizeof set, &set), "choose the CPUs");
+}
+
+}  // namespace
+
+void join_cgroup(const CgroupEntry& cgroup) {
+  for (const int tasks : cgroup.tasks) check(write(tasks, "0", 1), "join the cgroup");
 }
 
 void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) {
@@ -58,15 +72,28 @@ void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int superv
   for (const int number : launch.keep_fds) check(fcntl(number, F_SETFD, 0), "keep a descriptor");
 }
 
-void keep_to(const std::vector<int>& cpus) {
-  if (cpus.empty()) return;
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int cpu : cpus) CPU_SET(cpu, &set);
-  check(sched_setaffinity(0, sizeof set, &set), "choose the CPUs");
+Program::Program(const Launch& launch) : arguments(c_strings(launch.command)) {
+  for (const auto& [name, value] : launch.plan.environment)
+    variables.push_back(concat(name, "=", value));
+  environment = c_strings(variables);
 }
 
-}  // namespace
+void execute(const Launch& launch, Program program, int supervisor, bool load_its_filter) {
+  in_stage(Report::kRlimit, [&] { set_rlimits(launch.plan.rlimits); });
+  keep_to(launch.plan.cpus);
+  sigset_t none;
+  sigemptyset(&none);
+  check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
+  if (!launch.watch_filter.empty()) {
+    send_report(supervisor, {Report::kListener}, load_listening_filter(launch.watch_filter).get());
+  }
+  if (load_its_filter) load_filter(launch.filter);
+
+  environ = program.environment.data();  // execvp searches this PATH
+  execvp(program.arguments[0], program.arguments.data());
+  send_report(supervisor, {.kind = Report::kNotStarted, .code = errno});
+  _exit(1);
+}
 
 void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
   const Plan& plan = launch.plan;
@@ -76,10 +103,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   // A built-in filter allows all that follows, so its cost can go here. Another may not.
   if (plan.filter.is_builtin()) load_filter(launch.filter);
   take_descriptors(launch, stdio, supervisor, init);
-  Strings variables;
-  for (const auto& [name, value] : plan.environment) variables.push_back(concat(name, "=", value));
-  std::vector<char*> environment = c_strings(variables);
-  const std::vector<char*> arguments = c_strings(launch.command);
+  Program program(launch);
 
   if (receive_message(init).bytes.empty()) _exit(1);
   // In the new root. Powers go first, so that the rest is done with the command's own rights.
@@ -87,20 +111,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   drop_capabilities();
   in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   restrict_sockets(plan.sockets);
-  in_stage(Report::kRlimit, [&] { set_rlimits(plan.rlimits); });
-  keep_to(plan.cpus);
-  sigset_t none;
-  sigemptyset(&none);
-  check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
-  if (!launch.watch_filter.empty()) {
-    send_report(supervisor, {Report::kListener}, load_listening_filter(launch.watch_filter).get());
-  }
-  if (!plan.filter.is_builtin()) load_filter(launch.filter);
-
-  environ = environment.data();  // execvp searches this PATH
-  execvp(arguments[0], arguments.data());
-  send_report(supervisor, {.kind = Report::kNotStarted, .code = errno});
-  _exit(1);
+  execute(launch, std::move(program), supervisor, !plan.filter.is_builtin());
 } catch (const std::exception& error) {
   fail(supervisor, error);
 }

@@ -8,4 +8,19 @@ namespace cordon {
 [[noreturn]] void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor,
                                  int init);
 
+// Its steps that need no namespace.
+
+void join_cgroup(const CgroupEntry& cgroup);
+// Leaves it only stdio, the descriptors of --keep-fd and its two channels.
+void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init);
+
+// The arrays for execve, made before an rlimit could get in the way.
+struct Program {
+  explicit Program(const Launch& launch);
+  Strings variables;
+  std::vector<char*> environment, arguments;
+};
+[[noreturn]] void execute(const Launch& launch, Program program, int supervisor,
+                          bool load_its_filter);
+
 }  // namespace cordon

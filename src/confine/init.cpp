@@ -1,10 +1,7 @@
 #include <grp.h>
-#include <linux/sched.h>
 #include <sched.h>
 #include <sys/prctl.h>
-#include <sys/signalfd.h>
 #include <sys/stat.h>
-#include <sys/syscall.h>
 
 #include <csignal>
 #include <cstring>
@@ -16,6 +13,7 @@
 #include "confine/launch.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/mount_api.hpp"
+#include "confine/parent.hpp"
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
 #include "confine/root.hpp"
@@ -23,28 +21,6 @@
 
 namespace cordon {
 namespace {
-
-struct Child {
-  pid_t pid;  // 0 in the child
-  Fd pidfd;
-};
-
-Child fork_with(uint64_t flags, int cgroup = -1) {
-  int pidfd = -1;
-  long pid = 0;
-  if (cgroup < 0) {
-    // Not clone3, which the filters of containers answer with ENOSYS.
-    pid = syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, nullptr);
-  } else {
-    clone_args arguments{.flags = flags | CLONE_PIDFD | CLONE_INTO_CGROUP,
-                         .pidfd = reinterpret_cast<uint64_t>(&pidfd),
-                         .exit_signal = SIGCHLD,
-                         .cgroup = static_cast<uint64_t>(cgroup)};
-    pid = syscall(SYS_clone3, &arguments, sizeof arguments);
-  }
-  check(pid, "start a process in new namespaces");
-  return {static_cast<pid_t>(pid), Fd(pid == 0 ? -1 : pidfd)};
-}
 
 class Init {
  public:
@@ -66,7 +42,8 @@ class Init {
     root.enter();
     join_command();
     lock_down();
-    reap(command_.pid, channel_, children_.get(), terminal_.get());
+    // In a PID namespace, -1 is every process but init, and none can fork past it.
+    reap({command_.pid, channel_, children_.get(), terminal_.get(), [] { kill(-1, SIGKILL); }});
   } catch (const std::exception& error) {
     fail(channel_, error);
   }
@@ -77,13 +54,7 @@ class Init {
   void leave_caller() {
     // If the supervisor died before this, the closed channel ends init instead.
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");
-    check(setsid(), "leave the caller's session");
-    sigset_t signals;
-    sigfillset(&signals);
-    check(sigprocmask(SIG_SETMASK, &signals, nullptr), "block the signals");
-    sigemptyset(&signals);
-    sigaddset(&signals, SIGCHLD);
-    children_ = Fd(check(signalfd(-1, &signals, SFD_CLOEXEC), "watch for children"));
+    children_ = leave_callers_session();
     if (is_root() && getgroups(0, nullptr) != 0)
       check(setgroups(0, nullptr), "leave root's groups");
     // The plan holds what the command gets; nothing inside should hold the rest.
@@ -92,13 +63,7 @@ class Init {
 
   void open_terminal(int devpts, const PrivateTerminal& wanted) {
     const Fd master = open_file("ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK, 0, devpts);
-    const int unlocked = 0;
-    check(ioctl(master.get(), TIOCSPTLCK, &unlocked), "unlock a terminal");
-    terminal_ = Fd(
-        check(ioctl(master.get(), TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC), "open a terminal"));
-    check(tcsetattr(terminal_.get(), TCSANOW, &wanted.settings), "set up the terminal");
-    check(ioctl(terminal_.get(), TIOCSWINSZ, &wanted.size), "size the terminal");
-    check(ioctl(terminal_.get(), TIOCSCTTY, 0), "take the terminal");
+    terminal_ = take_terminal(master.get(), wanted);
     if (is_root()) {
       in_stage(Report::kIdMap, [&] {
         check(fchown(terminal_.get(), plan_.outside.uid, plan_.outside.gid),
@@ -136,10 +101,7 @@ class Init {
       become_command(launch_, stdio_, channel_, theirs.get());
     }
     to_command_ = std::move(ours);
-    check(setpgid(command_.pid, command_.pid), "make the command's group");
-    if (launch_.terminal && launch_.terminal->foreground) {
-      check(tcsetpgrp(terminal_.get(), command_.pid), "give the command the terminal");
-    }
+    make_command_group(launch_, command_.pid, terminal_.get());
     if (is_root()) in_stage(Report::kIdMap, [&] { map_command(root); });
   }
 

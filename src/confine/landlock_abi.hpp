@@ -14,7 +14,10 @@ struct Ruleset {
 };
 
 inline constexpr uint64_t kRefer = 1U << 13;                // ABI 2
+inline constexpr uint64_t kTruncate = 1U << 14;             // ABI 3
+inline constexpr uint64_t kDeviceIoctl = 1U << 15;          // ABI 5
 inline constexpr uint64_t kResolveUnix = 1U << 16;          // ABI 9
 inline constexpr uint64_t kScopeAbstractSockets = 1U << 0;  // ABI 6
+inline constexpr uint64_t kScopeSignals = 1U << 1;          // ABI 6
 
 }  // namespace cordon::landlock

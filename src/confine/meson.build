@@ -1,4 +1,8 @@
 confine_dep = declare_dependency(dependencies: plan_dep, link_with: static_library('confine',
-  'command.cpp', 'identity.cpp', 'init.cpp', 'lockdown.cpp', 'mount_api.cpp', 'reaper.cpp',
-  'report.cpp', 'root.cpp',
+  'command.cpp', 'identity.cpp', 'init.cpp', 'lockdown.cpp', 'mount_api.cpp', 'parent.cpp',
+  'reaper.cpp', 'report.cpp', 'root.cpp',
   dependencies: plan_dep))
+
+keeper_dep = declare_dependency(dependencies: confine_dep, link_with: static_library('keeper',
+  'broker.cpp', 'descendants.cpp', 'host_rules.cpp', 'keeper.cpp',
+  dependencies: confine_dep))

@@ -14,10 +14,9 @@
 namespace cordon {
 namespace {
 
-[[noreturn]] void end_run(int channel, int status) {
-  // In a PID namespace, -1 is every process but init, and none can fork past it.
-  kill(-1, SIGKILL);
-  while (wait4(-1, nullptr, __WALL, nullptr) > 0 || errno == EINTR) continue;
+[[noreturn]] void end_run(const Reaping& reaping, int status) {
+  const int channel = reaping.channel;
+  kill_and_reap(reaping.kill_all);
   rusage used{};
   getrusage(RUSAGE_CHILDREN, &used);
   const auto cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1'000'000 +
@@ -30,16 +29,17 @@ namespace {
   _exit(0);
 }
 
-void reap_children(pid_t command, int channel) {
+void reap_children(const Reaping& reaping) {
   int status = 0;
   for (pid_t child = 0; (child = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, nullptr)) > 0;) {
-    if (child != command) continue;
-    if (!WIFSTOPPED(status)) end_run(channel, status);
-    send_report(channel, {.kind = Report::kStopped, .code = WSTOPSIG(status)});
+    if (child != reaping.command) continue;
+    if (!WIFSTOPPED(status)) end_run(reaping, status);
+    send_report(reaping.channel, {.kind = Report::kStopped, .code = WSTOPSIG(status)});
   }
 }
 
-void obey(const Order& order, pid_t command, int terminal) {
+void obey(const Order& order, const Reaping& reaping) {
+  const pid_t command = reaping.command;
   // A command with job control, such as a shell, may have left its first group.
   const auto signal_group = [&](int signal) {
     if (kill(-command, signal) < 0) kill(command, signal);
@@ -52,11 +52,11 @@ void obey(const Order& order, pid_t command, int terminal) {
       kill(command, order.signal);
       break;
     case Order::kForeground:
-      tcsetpgrp(terminal, command);
+      tcsetpgrp(reaping.terminal, command);
       signal_group(SIGCONT);
       break;
     case Order::kKillAll:
-      kill(-1, SIGKILL);
+      reaping.kill_all();
       break;
     case Order::kStart:
       break;
@@ -73,20 +73,33 @@ std::optional<Order> receive_order(int channel) {
   return order;
 }
 
-void reap(pid_t command, int channel, int children, int terminal) {
+void kill_and_reap(void (*kill_all)()) {
+  for (kill_all(); wait4(-1, nullptr, __WALL, nullptr) > 0 || errno == EINTR;) {
+    pid_t reaped = 0;
+    while ((reaped = wait4(-1, nullptr, WNOHANG | __WALL, nullptr)) > 0) continue;
+    if (reaped == 0) kill_all();
+  }
+}
+
+void reap(const Reaping& reaping) {
+  std::array<pollfd, 3> ready{
+      {{reaping.children, POLLIN}, {reaping.channel, POLLIN}, {reaping.requests, POLLIN}}};
   for (;;) {
-    std::array<pollfd, 2> ready{{{children, POLLIN}, {channel, POLLIN}}};
     check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait in init");
     if (ready[0].revents != 0) {
       signalfd_siginfo signal;
-      check(read(children, &signal, sizeof signal), "read a signal");
-      reap_children(command, channel);
+      check(read(reaping.children, &signal, sizeof signal), "read a signal");
+      reap_children(reaping);
     }
     if (ready[1].revents != 0) {
-      const auto order = receive_order(channel);
-      if (!order) _exit(1);  // the kernel ends a PID namespace with its init
-      obey(*order, command, terminal);
+      const auto order = receive_order(reaping.channel);
+      if (!order) {
+        kill_and_reap(reaping.kill_all);
+        _exit(1);
+      }
+      obey(*order, reaping);
     }
+    if ((ready[2].revents & POLLIN) != 0) reaping.answer();
   }
 }
 

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <functional>
 #include <optional>
 
 #include "confine/launch.hpp"
@@ -11,8 +12,21 @@ namespace cordon {
 // Nothing if the supervisor is gone.
 std::optional<Order> receive_order(int channel);
 
-// Init's life after the set-up: it reaps and carries out orders until the command ends, and then
-// ends everything else. `children` is a signalfd for SIGCHLD; `terminal` is the pty, or -1.
-[[noreturn]] void reap(pid_t command, int channel, int children, int terminal);
+struct Reaping {
+  pid_t command;
+  int channel;
+  int children;        // a signalfd for SIGCHLD
+  int terminal;        // the pty, or -1
+  void (*kill_all)();  // at least every child
+  int requests = -1;   // `answer` is called whenever it is readable
+  std::function<void()> answer;
+};
+
+// The life of the command's parent after the set-up: it reaps and carries out orders until the
+// command ends, and then ends everything else.
+[[noreturn]] void reap(const Reaping& reaping);
+
+// Returns once this process has no child left.
+void kill_and_reap(void (*kill_all)());
 
 }  // namespace cordon

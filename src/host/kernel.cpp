@@ -29,22 +29,7 @@ void find_proc_secrets(Resolver& resolver, const HostPath& entry, std::vector<Ho
   }
 }
 
-}  // namespace
-
-int landlock_abi() {
-  const long abi =
-      syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
-  return static_cast<int>(std::max(abi, 0L));
-}
-
-bool holds_sys_admin() {
-  const std::unique_ptr<_cap_struct, int (*)(void*)> held(cap_get_proc(), cap_free);
-  cap_flag_value_t value = CAP_CLEAR;
-  return held && cap_get_flag(held.get(), CAP_SYS_ADMIN, CAP_EFFECTIVE, &value) == 0 &&
-         value == CAP_SET;
-}
-
-Refusal user_namespace_refusal(int error) {
+Refusal why_no_user_namespace(int error) {
   if (sysctl_is("user/max_user_namespaces", "0")) {
     return {"user namespaces are switched off by the sysctl user.max_user_namespaces",
             "run: sudo sysctl -w user.max_user_namespaces=15000"};
@@ -68,6 +53,28 @@ Refusal user_namespace_refusal(int error) {
   }
   return {concat("cannot make a user namespace: ", error_text(error)),
           "run outside any chroot, on a kernel with CONFIG_USER_NS"};
+}
+
+}  // namespace
+
+int landlock_abi() {
+  const long abi =
+      syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
+  return static_cast<int>(std::max(abi, 0L));
+}
+
+bool holds_sys_admin() { return holds_capability(CAP_SYS_ADMIN); }
+
+bool holds_capability(int capability) {
+  const std::unique_ptr<_cap_struct, int (*)(void*)> held(cap_get_proc(), cap_free);
+  cap_flag_value_t value = CAP_CLEAR;
+  return held && cap_get_flag(held.get(), capability, CAP_EFFECTIVE, &value) == 0 &&
+         value == CAP_SET;
+}
+
+Refusal user_namespace_refusal(int error) {
+  const Refusal refusal = why_no_user_namespace(error);
+  return {refusal.what(), refusal.fix() + kOrLandlock};
 }
 
 RootExposure find_root_exposure() {

@@ -12,7 +12,12 @@ namespace cordon {
 // 0 without Landlock.
 int landlock_abi();
 
+bool holds_capability(int capability);
 bool holds_sys_admin();
+
+// The other fix wherever namespaces cannot be had.
+inline constexpr const char* kOrLandlock =
+    "; or use --backend landlock, which needs no namespaces and isolates less";
 
 // Why a user namespace could not be made or used, given the error, and the commands that fix it.
 Refusal user_namespace_refusal(int error);

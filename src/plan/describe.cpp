@@ -1,5 +1,5 @@
 #include "plan/filter.hpp"
-#include "plan/plan.hpp"
+#include "plan/planner.hpp"
 
 namespace cordon {
 namespace {
@@ -52,7 +52,12 @@ Strings describe(const Plan& plan) {
   Strings lines{concat("namespaces user mount pid ipc uts cgroup", plan.own_network ? " net" : ""),
                 concat("user ", ids(plan.inside), " inside, ", ids(plan.outside), " outside")};
   for (const auto& step : plan.steps) lines.push_back(describe(step));
-  lines.push_back("drop all capabilities, and set no_new_privs");
+  for (auto& line : describe_lockdown(plan)) lines.push_back(std::move(line));
+  return lines;
+}
+
+Strings describe_lockdown(const Plan& plan) {
+  Strings lines{"drop all capabilities, and set no_new_privs"};
   lines.push_back("filter " + filter_name(plan.filter));
   if (plan.sockets.refuse_host_paths) lines.push_back("refuse host sockets");
   for (const auto& path : plan.sockets.allowed_paths) {

@@ -4,72 +4,19 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sched.h>
-#include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <array>
-#include <cstring>
 #include <map>
-#include <memory>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "plan/compact.hpp"
+#include "plan/filter_compiler.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
 namespace {
-
-using Condition = scmp_arg_cmp;
-
-// The kernel ignores the upper half of an int, so a comparison must too.
-Condition low_equals(unsigned argument, uint32_t value) {
-  return {argument, SCMP_CMP_MASKED_EQ, UINT32_MAX, value};
-}
-Condition has_bits(unsigned argument, uint32_t bits) {
-  return {argument, SCMP_CMP_MASKED_EQ, bits, bits};
-}
-
-void must(int result, std::string_view action) {
-  if (result < 0) throw SystemError(action, -result);
-}
-
-class Compiler {
- public:
-  Compiler(uint32_t otherwise, bool with_32bit)
-      : context_(seccomp_init(otherwise), seccomp_release) {
-    if (!context_) throw SystemError("start a filter", ENOMEM);
-    must(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
-         "refuse foreign ABIs");
-    must(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "sort a filter");
-    if (with_32bit) {
-      const bool is_x86 = seccomp_arch_native() == SCMP_ARCH_X86_64;
-      must(seccomp_arch_add(context_.get(), is_x86 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM), "add an ABI");
-    }
-  }
-
-  // A call that this libseccomp does not know gets no rule, and so the allow-list's ENOSYS.
-  void add(uint32_t action, std::string_view call, std::initializer_list<Condition> when = {}) {
-    const int number = seccomp_syscall_resolve_name(std::string(call).c_str());
-    if (number == __NR_SCMP_ERROR) return;
-    must(seccomp_rule_add_array(context_.get(), action, number, when.size(), when.begin()),
-         concat("add a rule for ", call));
-  }
-
-  FilterProgram program() const {
-    const Fd file = memory_file();
-    must(seccomp_export_bpf(context_.get(), file.get()), "compile a filter");
-    check(lseek(file.get(), 0, SEEK_SET), "rewind a filter");
-    const std::string bytes = read_all(file.get());
-    FilterProgram result(bytes.size() / sizeof(sock_filter));
-    std::memcpy(result.data(), bytes.data(), bytes.size());
-    return result;
-  }
-
- private:
-  std::unique_ptr<void, void (*)(void*)> context_;
-};
 
 std::vector<std::string_view> calls_in(std::string_view name) {
   std::vector<std::string_view> groups;
@@ -117,7 +64,7 @@ std::map<std::string_view, int> decide(const FilterSpec& spec) {
   return answers;
 }
 
-void guard_sockets(Compiler& guards) {
+void guard_sockets(FilterCompiler& guards) {
   const uint32_t no_family = SCMP_ACT_ERRNO(EAFNOSUPPORT);
   const uint32_t no_protocol = SCMP_ACT_ERRNO(EPROTONOSUPPORT);
   guards.add(no_family, "socket", {{0, SCMP_CMP_GT, AF_NETLINK}});
@@ -132,7 +79,7 @@ void guard_sockets(Compiler& guards) {
   }
 }
 
-void guard_modes(Compiler& guards) {
+void guard_modes(FilterCompiler& guards) {
   constexpr std::array<std::pair<std::string_view, unsigned>, 7> kModeArguments{{{"chmod", 1},
                                                                                  {"fchmod", 1},
                                                                                  {"fchmodat", 2},
@@ -152,7 +99,7 @@ void guard_modes(Compiler& guards) {
 
 // Refuses some uses of allowed calls.
 FilterProgram compile_guards(const FilterSpec& spec, bool with_32bit) {
-  Compiler guards(SCMP_ACT_ALLOW, with_32bit);
+  FilterCompiler guards(SCMP_ACT_ALLOW, with_32bit);
   for (const uint32_t request : {TIOCSTI, TIOCLINUX}) {
     guards.add(SCMP_ACT_ERRNO(EPERM), "ioctl", {low_equals(1, request)});
   }
@@ -172,7 +119,7 @@ FilterProgram compile_guards(const FilterSpec& spec, bool with_32bit) {
 
 FilterProgram compile_filter(const FilterSpec& spec) {
   const bool with_32bit = contains(spec.allow, "@32bit") && !contains(spec.deny, "@32bit");
-  Compiler list(SCMP_ACT_ERRNO(ENOSYS), with_32bit);
+  FilterCompiler list(SCMP_ACT_ERRNO(ENOSYS), with_32bit);
   for (const auto& [call, error] : decide(spec)) {
     if (error != ENOSYS) list.add(error == 0 ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(error), call);
   }
@@ -191,7 +138,7 @@ FilterProgram compile_filter(const FilterSpec& spec) {
 }
 
 FilterProgram compile_init_filter() {
-  Compiler list(SCMP_ACT_KILL_PROCESS, false);
+  FilterCompiler list(SCMP_ACT_KILL_PROCESS, false);
   for (const auto call : split(tables::init_syscalls(), ' ')) list.add(SCMP_ACT_ALLOW, call);
   return list.program();
 }

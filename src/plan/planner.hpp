@@ -21,6 +21,9 @@ struct KernelFacts {
 
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
 
+// The last lines of describe(plan): what is done to the command's own process.
+Strings describe_lockdown(const Plan& plan);
+
 // The parts of make_plan.
 std::vector<Step> plan_files(const Policy& policy, const HostFacts& facts,
                              const KernelFacts& kernel, const Plan& plan);

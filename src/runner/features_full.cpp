@@ -1,3 +1,4 @@
+#include "backend/landlock.hpp"
 #include "backend/native.hpp"
 #include "base/error.hpp"
 #include "policy/values.hpp"
@@ -11,6 +12,7 @@ void refuse_if(bool asked, std::string_view feature) {
 }
 
 std::unique_ptr<Backend> make_backend(const Policy& policy) {
+  if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
   refuse_if(policy.backend != BackendKind::kNative, concat("--backend ", name_of(*policy.backend)));
   return std::make_unique<NativeBackend>();
 }

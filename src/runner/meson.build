@@ -6,6 +6,7 @@ lean_features = files('features_lean.cpp')
 
 # Everything that a plain run does without.
 full_deps = [
+  landlock_dep,
   runner_dep,
 ]
 full_runner_dep = declare_dependency(dependencies: full_deps,

@@ -1,0 +1,149 @@
+#include "backend/landlock.hpp"
+
+#include <sys/wait.h>
+
+#include <array>
+
+#include "backend/landlock_plan.hpp"
+#include "backend/native.hpp"
+#include "backend/native_failure.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/scratch.hpp"
+#include "confine/keeper.hpp"
+#include "host/kernel.hpp"
+#include "plan/filter.hpp"
+#include "plan/planner.hpp"
+#include "supervise/supervisor.hpp"
+
+namespace cordon {
+namespace {
+
+int required_abi() {
+  const int abi = landlock_abi();
+  if (abi > 0) return abi;
+  throw Refusal("Landlock is switched off in this kernel, or a container's filter refuses it",
+                "add landlock to the kernel's lsm= list (see /sys/kernel/security/lsm), or use "
+                "Docker 23 or later");
+}
+
+Plan plan_for(const Job& job, int abi) {
+  if (needs_relay(job.policy) || job.policy.image) {
+    throw Refusal(
+        "the landlock backend has no network or root of its own, which --allow, "
+        "--allow-private, --publish and --image need",
+        "leave them out (--net host shares all of the network), or use --backend native");
+  }
+  const RootMethod root = job.facts.caller.is_root ? RootMethod::kShielded : RootMethod::kNotRoot;
+  Plan plan = make_plan(job.policy, job.facts, {.landlock_abi = abi, .root = root});
+  for (Companion* companion : job.options.companions) companion->amend(plan);
+  return plan;
+}
+
+LandlockPlan dry_plan(const Job& job) {
+  const int abi = required_abi();
+  return translate_for_landlock(plan_for(job, abi), job, abi, join_path(scratch_root(), "RUN"));
+}
+
+// Where root's command runs as the workspace's owner, its scratch folder has to be that user's.
+class ActingAs {
+ public:
+  explicit ActingAs(Identity id) {
+    check(setegid(id.gid), "act as the workspace's owner");
+    check(seteuid(id.uid), "act as the workspace's owner");
+  }
+  ActingAs(const ActingAs&) = delete;
+  ActingAs& operator=(const ActingAs&) = delete;
+  ~ActingAs() {
+    if (seteuid(own_.uid) < 0 || setegid(own_.gid) < 0) std::terminate();
+  }
+
+ private:
+  const Identity own_{geteuid(), getegid()};
+};
+
+ScratchFolder make_scratch(Identity owner) {
+  const ActingAs acting(owner);
+  sweep_scratch();
+  return {};
+}
+
+void furnish(const std::string& scratch, const LandlockPlan& planned) {
+  const ActingAs acting(planned.plan.outside);
+  for (const char* name : {kScratchHome, kScratchTemp}) make_folders(join_path(scratch, name));
+  for (const auto& [path, content] : planned.files) {
+    make_folders(std::string(parent_path(path)));
+    write_all(open_file(path, O_WRONLY | O_CREAT | O_EXCL, 0600).get(), content);
+  }
+  for (const auto& [path, target] : planned.links) {
+    make_folders(std::string(parent_path(path)));
+    check(symlink(target.c_str(), path.c_str()), "make the link", path);
+  }
+}
+
+// Waits until the keeper has ended the run, on every way out.
+struct Kept {
+  ~Kept() {
+    keeper.channel.reset();
+    retry([&] { return waitpid(keeper.init, nullptr, 0); });
+  }
+  Started keeper;
+};
+
+Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const Signals& signals,
+                            Cgroup* cgroup) {
+  const Plan& plan = planned.plan;
+  const FilterProgram filter = compile_filter(plan.filter);
+  Streams streams(job.options.stdio, {.output = job.policy.limits.output,
+                                      .other_user = plan.outside.uid != job.facts.caller.id.uid});
+  Launch launch = launch_for(job, plan, streams, cgroup);
+  launch.filter = filter;
+  const Kept kept{start_keeper(launch, planned.rules)};
+  streams.close_inside_ends();
+  return supervise({kept.keeper, job.policy.limits, signals, streams, cgroup,
+                    job.options.companions, true,
+                    [&] { sweep_cgroups(job.options.cgroup_parent); }});
+}
+
+}  // namespace
+
+Strings LandlockBackend::missing(const Job& job) const { return dry_plan(job).plan.missing; }
+
+Strings LandlockBackend::describe(const Job& job) const {
+  constexpr std::array<std::string_view, 5> kVerbs{"list ", "read ", "write ", "device ",
+                                                   "socket "};
+  const LandlockPlan planned = dry_plan(job);
+  compile_filter(planned.plan.filter);  // refuses unknown names
+  Strings lines{concat("landlock ABI ", planned.rules.abi),
+                concat("user ", planned.plan.outside.uid, ":", planned.plan.outside.gid)};
+  for (const auto& [right, path] : planned.rules.paths) {
+    lines.push_back(concat(kVerbs.at(static_cast<size_t>(right)), printable(path)));
+  }
+  lines.emplace_back("change modes, owners, times and attributes only where writing is allowed");
+  if (!planned.rules.network) lines.emplace_back("refuse network sockets");
+  if (!planned.rules.guards_unix_sockets()) lines.emplace_back("refuse Unix sockets");
+  const Strings rest = describe_lockdown(planned.plan);
+  lines.insert(lines.end(), rest.begin(), rest.end());
+  return lines;
+}
+
+void LandlockBackend::run(const Job& job, Receipt& receipt) const {
+  const Signals signals;
+  const int abi = required_abi();
+  const Limits& limits = job.policy.limits;
+  Plan with_mounts = plan_for(job, abi);
+  const ScratchFolder scratch = make_scratch(with_mounts.outside);
+  const LandlockPlan planned = translate_for_landlock(std::move(with_mounts), job, abi,
+                                                      Resolver().resolve(scratch.path()).real);
+  furnish(scratch.path(), planned);
+  const auto cgroup =
+      needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent) : nullptr;
+  const Ending ending = launch_and_supervise(job, planned, signals, cgroup.get());
+
+  if (!record_ending(ending, planned.plan, job, cgroup.get(), receipt)) return;
+  receipt.backend["abi"] = concat(abi);
+  receipt.enforced.masks = planned.masks;
+  if (!planned.rules.network) receipt.network.emplace();
+}
+
+}  // namespace cordon

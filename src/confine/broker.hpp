@@ -1,0 +1,29 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "confine/host_rules.hpp"
+#include "plan/filter.hpp"
+
+// What Landlock leaves open on a shared host: a file's mode, owner, times and attributes, other
+// processes, and sockets. A second filter refuses those calls, or sends them to the keeper.
+namespace cordon {
+
+FilterProgram compile_host_filter(const HostRules& rules);
+
+// Works with the command's own identity. It changes files itself, through a descriptor that it has
+// checked, so a path that the command alters in the meantime gains nothing.
+class Broker {
+ public:
+  Broker(const HostRules& rules, Fd listener);
+
+  int descriptor() const { return listener_.get(); }
+  void answer() const;
+
+ private:
+  std::set<std::string, std::less<>> writable_;
+  Fd listener_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,121 @@
+#include "confine/keeper.hpp"
+
+#include <grp.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+
+#include <csignal>
+
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "confine/broker.hpp"
+#include "confine/command.hpp"
+#include "confine/descendants.hpp"
+#include "confine/identity.hpp"
+#include "confine/lockdown.hpp"
+#include "confine/parent.hpp"
+#include "confine/reaper.hpp"
+#include "confine/report.hpp"
+#include "host/kernel.hpp"
+
+namespace cordon {
+namespace {
+
+class Keeper {
+ public:
+  Keeper(const Launch& launch, const HostRules& rules, int channel)
+      : launch_(launch), plan_(launch.plan), rules_(rules), channel_(channel) {}
+
+  [[noreturn]] void run() try {
+    const Fd children = leave_callers_session();
+    check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the run's orphans");
+    ruleset_ = make_ruleset(rules_);
+    if (launch_.terminal) open_terminal();
+    // So that /dev/stdin can be opened.
+    if (!launch_.stdin_file.empty()) add_rule(ruleset_, rules_.abi, Right::kRead, stdio_[0]);
+
+    auto [ours, theirs] = make_channel();
+    const Child command = fork_with(0, launch_.cgroup.folder);
+    if (command.pid == 0) {
+      ours.reset();
+      become_kept_command(theirs.get());
+    }
+    theirs.reset();
+    make_command_group(launch_, command.pid, terminal_.get());
+    give_up_powers();
+    close_all_but({channel_, children.get(), terminal_.get(), ours.get()});
+
+    Message ready = receive_message(ours.get());
+    if (ready.descriptors.empty()) throw SystemError("start the command", ESRCH);
+    const Broker broker(rules_, std::move(ready.descriptors[0]));
+    send_report(channel_, {Report::kBuilt});
+    const auto order = receive_order(channel_);
+    if (!order || order->kind != Order::kStart) _exit(1);
+    send_message(ours.get(), "start");
+    reap({command.pid, channel_, children.get(), terminal_.get(), kill_children,
+          broker.descriptor(), [&] { broker.answer(); }});
+  } catch (const std::exception& error) {
+    kill_and_reap(kill_children);
+    fail(channel_, error);
+  }
+
+ private:
+  // Of the host's terminals, the command may open this one alone.
+  void open_terminal() {
+    const Fd master = open_file("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
+    terminal_ = take_terminal(master.get(), *launch_.terminal);
+    check(fchown(terminal_.get(), plan_.outside.uid, -1), "hand over the terminal");
+    add_rule(ruleset_, rules_.abi, Right::kDevice, terminal_.get());
+    std::replace(stdio_.begin(), stdio_.end(), kPrivateTerminal, terminal_.get());
+    send_report(channel_, {Report::kTerminal}, master.get());
+  }
+
+  void give_up_powers() const {
+    // With no_new_privs, even uid 0 gets no capability back from execve.
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+    if (plan_.root != RootMethod::kNotRoot) {
+      if (holds_capability(CAP_SETPCAP)) forbid_new_privileges();
+      if (holds_capability(CAP_SETGID)) check(setgroups(0, nullptr), "leave root's groups");
+      become(plan_.outside);
+    }
+    drop_capabilities();
+  }
+
+  [[noreturn]] void become_kept_command(int keeper) try {
+    join_cgroup(launch_.cgroup);
+    give_up_powers();
+    check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the command to its keeper");
+    enter_ruleset(ruleset_);
+    Fd listener = load_listening_filter(compile_host_filter(rules_));
+    const int descriptor = listener.get();
+    if (!send_message(keeper, "ready", std::span(&descriptor, 1))) _exit(1);
+    listener.reset();
+    take_descriptors(launch_, stdio_, channel_, keeper);
+    if (receive_message(keeper).bytes.empty()) _exit(1);
+    in_stage(Report::kChdir, [&] { check(chdir(plan_.chdir.c_str()), "change to", plan_.chdir); });
+    execute(launch_, Program(launch_), channel_, true);
+  } catch (const std::exception& error) {
+    fail(channel_, error);
+  }
+
+  const Launch& launch_;
+  const Plan& plan_;
+  const HostRules& rules_;
+  const int channel_;
+  std::array<int, 3> stdio_ = launch_.stdio;
+  Fd ruleset_, terminal_;
+};
+
+}  // namespace
+
+Started start_keeper(const Launch& launch, const HostRules& rules) {
+  auto [ours, theirs] = make_channel();
+  Child keeper = fork_with(0);
+  if (keeper.pid == 0) {
+    ours.reset();
+    Keeper(launch, rules, theirs.get()).run();
+  }
+  return {keeper.pid, std::move(keeper.pidfd), std::move(ours)};
+}
+
+}  // namespace cordon

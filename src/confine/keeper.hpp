@@ -1,0 +1,16 @@
+#pragma once
+
+#include "confine/host_rules.hpp"
+#include "confine/launch.hpp"
+
+//   supervisor ── fork ──► keeper ── fork ──► command
+//
+// The keeper stands in for a sandbox's init where there are no namespaces, with the same messages.
+// Every orphan of the run becomes its child. It outlives a killed supervisor for long enough to end
+// them, and it stays outside the Landlock domain, where the command cannot trace or signal it.
+namespace cordon {
+
+// The keeper leaves once the channel is closed. It always waits for kStart.
+Started start_keeper(const Launch& launch, const HostRules& rules);
+
+}  // namespace cordon
