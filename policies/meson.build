@@ -1,6 +1,14 @@
 builtin_policies = files(
+  'builtin/crates.json',
+  'builtin/go.json',
   'builtin/limited.json',
+  'builtin/maven.json',
+  'builtin/npm.json',
+  'builtin/nuget.json',
+  'builtin/pypi.json',
   'builtin/read-only.json',
+  'builtin/registries.json',
+  'builtin/rubygems.json',
   'builtin/strict.json',
 )
 

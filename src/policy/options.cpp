@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
+#include "policy/hosts.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -89,13 +90,13 @@ bool take_other_option(Arguments& arguments, Policy& policy) {
   } else if (arguments.is("--net")) {
     policy.network.mode = parse_network_mode(arguments.value());
   } else if (arguments.is("--allow")) {
-    policy.network.allow.push_back(arguments.value());
+    policy.network.allow.push_back(parse_allowed_host(arguments.value()));
   } else if (arguments.is("--allow-private")) {
-    policy.network.allow_private.push_back(arguments.value());
+    policy.network.allow_private.push_back(parse_private_host(arguments.value()));
   } else if (arguments.is("--publish")) {
-    policy.network.publish.push_back(arguments.value());
+    policy.network.publish.push_back(parse_published_port(arguments.value()));
   } else if (arguments.is("--proxy")) {
-    policy.network.proxy = arguments.value();
+    policy.network.proxy = parse_proxy_url(arguments.value());
   } else if (arguments.is("--allow-syscall")) {
     policy.syscalls.allow.push_back(arguments.value());
   } else if (arguments.is("--deny-syscall")) {

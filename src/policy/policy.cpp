@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
+#include "policy/hosts.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -77,6 +78,7 @@ void validate(const Policy& policy) {
     throw Refusal("--net host shares every route, so --allow and --publish cannot be enforced",
                   "drop --net host, or drop --allow, --allow-private and --publish");
   }
+  validate_ports(network);
 }
 
 std::string absolute_path(std::string_view path, std::string_view base, std::string_view home) {
@@ -85,8 +87,7 @@ std::string absolute_path(std::string_view path, std::string_view base, std::str
 }
 
 bool needs_relay(const Policy& policy) {
-  const auto& network = policy.network;
-  return !network.allow.empty() || !network.allow_private.empty() || !network.publish.empty();
+  return has_way_out(policy.network) || !policy.network.publish.empty();
 }
 
 }  // namespace cordon

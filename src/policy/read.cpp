@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "policy/hosts.hpp"
 #include "policy/tables.hpp"
 #include "policy/values.hpp"
 
@@ -85,12 +86,14 @@ void read_environment(const JsonInput& input, Policy::Environment& environment) 
 void read_network(const JsonInput& input, Policy::Network& network) {
   input.allow_keys({"mode", "allow", "allow_private", "publish", "proxy"});
   read_one(input, "mode", network.mode, parse_network_mode);
-  read_list(input, "allow", network.allow, as_is);
-  read_list(input, "allow_private", network.allow_private, as_is);
+  read_list(input, "allow", network.allow, parse_allowed_host);
+  read_list(input, "allow_private", network.allow_private, parse_private_host);
   if (const auto publish = input.find("publish")) {
-    for (const auto& item : publish->items()) network.publish.push_back(item.scalar());
+    for (const auto& item : publish->items()) {
+      network.publish.push_back(parsed(item, item.scalar(), parse_published_port));
+    }
   }
-  read_one(input, "proxy", network.proxy, as_is);
+  read_one(input, "proxy", network.proxy, parse_proxy_url);
 }
 
 void read_limits(const JsonInput& input, Limits& limits) {

@@ -1,6 +1,8 @@
 #include "backend/landlock.hpp"
 #include "backend/native.hpp"
 #include "base/error.hpp"
+#include "network/relay.hpp"
+#include "network/secrets.hpp"
 #include "policy/values.hpp"
 #include "runner/features.hpp"
 
@@ -17,10 +19,26 @@ std::unique_ptr<Backend> make_backend(const Policy& policy) {
   return std::make_unique<NativeBackend>();
 }
 
+void add_relay_and_secrets(const RunRequest& request, const Policy& policy, const HostFacts& facts,
+                           RunOptions& options, Features& features) {
+  Relay::Options relay{.announce = request.announce};
+  std::unique_ptr<SecretGuard> secrets;
+  if (!policy.environment.secrets.empty()) {
+    secrets = std::make_unique<SecretGuard>(policy, facts.caller);
+    secrets->filter(options.stdio);
+    relay.scrub = [guard = secrets.get()](auto text) { return guard->scrub_names(text); };
+  }
+  if (needs_relay(policy)) {
+    features.companions.push_back(std::make_unique<Relay>(policy.network, std::move(relay)));
+  }
+  // Last, so that it sees what the others put in the receipt.
+  if (secrets) features.companions.push_back(std::move(secrets));
+}
+
 }  // namespace
 
-Features assemble_features(const RunRequest& /*request*/, const Policy& policy,
-                           HostFacts& /*facts*/, RunOptions& /*options*/) {
+Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
+                           RunOptions& options) {
   Features features{make_backend(policy)};
 
   refuse_if(policy.image.has_value(), "--image");
@@ -28,8 +46,7 @@ Features assemble_features(const RunRequest& /*request*/, const Policy& policy,
   refuse_if(policy.workspace.mode == WorkspaceMode::kCopy, "--workspace-mode copy");
   refuse_if(!policy.filesystem.protect.empty(), "--protect");
 
-  refuse_if(needs_relay(policy), "--allow, --allow-private or --publish");
-  refuse_if(!policy.environment.secrets.empty(), "--secret");
+  add_relay_and_secrets(request, policy, facts, options, features);
 
   return features;
 }

@@ -8,6 +8,7 @@ lean_features = files('features_lean.cpp')
 full_deps = [
   landlock_dep,
   runner_dep,
+  network_dep,
 ]
 full_runner_dep = declare_dependency(dependencies: full_deps,
   link_whole: static_library('features', 'features_full.cpp', dependencies: full_deps))

@@ -10,8 +10,13 @@ namespace {
 constexpr size_t kHeader = 12;
 constexpr size_t kLongestLabel = 63, kLongestName = 253;
 constexpr size_t kMostNoted = 32;
+constexpr uint16_t kTypeA = 1, kTypeAaaa = 28;
 
-}  // namespace
+struct DnsQuestion {
+  std::string name;
+  uint16_t type;
+  size_t end;  // where the question ends in the packet
+};
 
 std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(packet[at]); };
@@ -30,33 +35,52 @@ std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
                      at + 5};
 }
 
-std::string dns_reply(std::string_view packet, const DnsQuestion& question, bool name_exists,
-                      uint8_t answers) {
-  std::string reply(packet.substr(0, question.end));
+std::string address_record(uint16_t type, std::span<const uint8_t> address) {
+  // A pointer to the question's name, the type, class IN, 60 seconds to live, and the length.
+  std::string record{'\xc0', kHeader, 0, static_cast<char>(type), 0, 1, 0, 0, 0, 60, 0};
+  record += static_cast<char>(address.size());
+  return record.append(address.begin(), address.end());
+}
+
+}  // namespace
+
+std::optional<std::string> dns_reply(std::string_view packet, const NameSource& source) {
+  const auto question = parse_dns_question(packet);
+  if (!question) return {};
+  const std::vector<IpAddress> addresses = source(question->name);
+  std::string reply(packet.substr(0, question->end));
   reply[2] = static_cast<char>(0x84 | (reply[2] & 1));  // an authoritative response
-  reply[3] = static_cast<char>(0x80 | (name_exists ? 0 : 3));
-  reply.replace(6, 6, {0, static_cast<char>(answers), 0, 0, 0, 0});
+  reply[3] = static_cast<char>(0x80 | (addresses.empty() ? 3 : 0));
+  reply.replace(6, 6, 6, '\0');
+  for (const IpAddress& address : addresses) {
+    if (question->type != (address.is_v4() ? kTypeA : kTypeAaaa)) continue;
+    reply += address_record(question->type, address.wire());
+    ++reply[7];
+  }
   return reply;
 }
 
-void refuse_look_up(int socket, Strings& names) {
+void answer_look_up(int socket, const NameSource& source) {
   std::array<char, 512> buffer;
   sockaddr_storage client{};
   socklen_t length = sizeof client;
   auto* address = reinterpret_cast<sockaddr*>(&client);
   const ssize_t got =
       recvfrom(socket, buffer.data(), buffer.size(), MSG_DONTWAIT, address, &length);
-  const std::string_view packet(buffer.data(), got > 0 ? got : 0);
-  const auto question = parse_dns_question(packet);
-  if (!question) return;
-  const std::string reply = dns_reply(packet, *question, false);
-  sendto(socket, reply.data(), reply.size(), MSG_DONTWAIT, address, length);
-  const std::string& name = question->name;
-  // Single labels and reverse look-ups are programs probing, not hosts that anyone would allow.
-  if (name.find('.') != std::string::npos && !name.ends_with(".arpa") &&
-      names.size() < kMostNoted && !contains(names, name)) {
-    names.push_back(name);
+  if (const auto reply = dns_reply(std::string_view(buffer.data(), got > 0 ? got : 0), source)) {
+    sendto(socket, reply->data(), reply->size(), MSG_DONTWAIT, address, length);
   }
+}
+
+void refuse_look_up(int socket, Strings& names) {
+  answer_look_up(socket, [&](const std::string& name) {
+    // Single labels and reverse look-ups are programs probing, not hosts that anyone would allow.
+    if (name.find('.') != std::string::npos && !name.ends_with(".arpa") &&
+        names.size() < kMostNoted && !contains(names, name)) {
+      names.push_back(name);
+    }
+    return std::vector<IpAddress>();
+  });
 }
 
 }  // namespace cordon

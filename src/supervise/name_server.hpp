@@ -1,27 +1,27 @@
 #pragma once
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.hpp"
+#include "policy/address.hpp"
 
-// The name server of a sandbox with no way out. "No such name" makes a client give up at once;
+// A sandbox's name server, which forwards nothing. "No such name" makes a client give up at once;
 // with no answer at all, npm retries for over a minute.
 namespace cordon {
 
-struct DnsQuestion {
-  std::string name;  // in lower case, without a trailing dot
-  uint16_t type;
-  size_t end;  // where the question ends in the packet
-};
-std::optional<DnsQuestion> parse_dns_question(std::string_view packet);
+// The addresses of a name, which is in lower case and has no trailing dot. None: no such name.
+using NameSource = std::function<std::vector<IpAddress>(const std::string& name)>;
 
-// The header and question of a reply. `answers` records are to follow it.
-std::string dns_reply(std::string_view packet, const DnsQuestion& question, bool name_exists,
-                      uint8_t answers = 0);
+// The reply to a DNS packet, or nothing if it is not a query.
+std::optional<std::string> dns_reply(std::string_view packet, const NameSource& source);
 
-// Answers one waiting query, and notes its name among the first few.
+// Answers one waiting query.
+void answer_look_up(int socket, const NameSource& source);
+// For a sandbox with no way out. It notes the name among the first few.
 void refuse_look_up(int socket, Strings& names);
 
 }  // namespace cordon

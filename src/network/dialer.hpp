@@ -1,0 +1,38 @@
+#pragma once
+
+#include <functional>
+#include <vector>
+
+#include "network/event_loop.hpp"
+#include "network/sockets.hpp"
+
+namespace cordon {
+
+// Connects to the first of a host's addresses that answers. It tries the next one as soon as one
+// fails or is slow, so that a broken IPv6 route costs little.
+class Dialer {
+ public:
+  // With the connected socket, or with none and an errno.
+  using Callback = std::function<void(Watched socket, int error)>;
+
+  explicit Dialer(EventLoop& loop) : loop_(loop), timer_(loop) {}
+
+  // `supply` is where sockets come from, if not from this process's own network.
+  void dial(std::vector<IpAddress> addresses, uint16_t port, SocketSupply* supply, Callback done);
+
+ private:
+  void try_next();
+  void check_attempts();
+  void finish(Watched socket);
+
+  EventLoop& loop_;
+  Timer timer_;
+  std::vector<IpAddress> untried_;
+  uint16_t port_ = 0;
+  SocketSupply* supply_ = nullptr;
+  Callback done_;
+  std::vector<Watched> attempts_;
+  int error_ = 0;
+};
+
+}  // namespace cordon

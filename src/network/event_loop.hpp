@@ -1,0 +1,84 @@
+#pragma once
+
+#include <sys/epoll.h>
+
+#include <functional>
+#include <map>
+#include <vector>
+
+#include "base/fd.hpp"
+
+namespace cordon {
+
+// The relay's one thread. Nothing that it calls may wait.
+class EventLoop {
+ public:
+  using Handler = std::function<void()>;
+
+  EventLoop();
+  // Handles what is ready or due, after waiting at most this long. False if there was nothing.
+  bool turn(int most_ms = -1);
+
+ private:
+  friend class Watched;
+  friend class Timer;
+
+  struct Slot {
+    Handler handler;
+    uint32_t events = 0;
+    uint32_t generation = 0;  // an event may be for the descriptor that had this number before
+  };
+  using Due = std::pair<uint64_t, uint64_t>;  // the time, and a serial number
+
+  Fd epoll_;
+  std::vector<Slot> slots_;  // by descriptor
+  std::map<Due, Handler> timers_;
+  uint64_t timers_set_ = 0;
+};
+
+// A descriptor whose events call a handler for as long as this object lives.
+class Watched {
+ public:
+  // Each change is reported once, and remembered until forget().
+  static constexpr uint32_t kChanges = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET;
+
+  Watched() = default;
+  Watched(EventLoop& loop, Fd fd, uint32_t events, EventLoop::Handler handler);
+  Watched(Watched&&) = default;
+  Watched& operator=(Watched&& other) noexcept;
+  ~Watched() { close(); }
+
+  int fd() const { return fd_.get(); }
+  explicit operator bool() const { return static_cast<bool>(fd_); }
+  bool saw(uint32_t events) const { return fd_ && (slot().events & events) != 0; }
+  void forget(uint32_t events) { slot().events &= ~events; }
+  void set_handler(EventLoop::Handler handler) { slot().handler = std::move(handler); }
+  void close();
+  // Stops watching a descriptor that something else will close.
+  void release();
+
+ private:
+  EventLoop::Slot& slot() const { return loop_->slots_[fd_.get()]; }
+
+  EventLoop* loop_ = nullptr;
+  Fd fd_;
+};
+
+// Calls a handler once, unless it is set again or destroyed first.
+class Timer {
+ public:
+  explicit Timer(EventLoop& loop) : loop_(loop) {}
+  Timer(const Timer&) = delete;
+  Timer& operator=(const Timer&) = delete;
+  ~Timer() { cancel(); }
+
+  // With 0, it is called after everything else that is ready has had its turn.
+  void set(uint64_t in_ms, EventLoop::Handler handler);
+  void cancel() { loop_.timers_.erase(due_); }
+
+ private:
+  EventLoop& loop_;
+  EventLoop::Due due_;
+};
+
+}  // namespace cordon

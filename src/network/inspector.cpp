@@ -1,0 +1,248 @@
+#include "network/inspector.hpp"
+
+#include <utility>
+
+#include "network/tls_hello.hpp"
+
+namespace cordon {
+namespace {
+
+using namespace std::string_view_literals;
+
+constexpr auto kEnd = std::string_view::npos;
+constexpr std::string_view kBlanks = " \t\r\n\v\f";
+
+// PostgreSQL's clients ask for encryption with one of these, and then start TLS.
+bool is_postgres_preamble(std::string_view bytes) {
+  return bytes.starts_with("\0\0\0\x08\x04\xd2\x16\x2f"sv) ||
+         bytes.starts_with("\0\0\0\x08\x04\xd2\x16\x30"sv);
+}
+
+bool is_tls_record_type(char byte) { return byte >= 20 && byte <= 23; }
+
+// Generous, so that what a lenient server would take for a request gets the strict reading.
+bool looks_like_request_line(std::string_view line) {
+  return lowercase(line).find("http/", 1) != kEnd &&
+         lowercase(split(line, ' ').back()).find("http/") != kEnd;
+}
+
+// Java offers HTTP/2 this way, and carries on without it. Its requests could not be read.
+bool offers_http2(const RequestHead::Header& header) {
+  return header.name == "http2-settings" ||
+         (header.name == "upgrade" && lowercase(header.value) == "h2c");
+}
+
+}  // namespace
+
+void Inspector::aim(Aim aim) {
+  aim_ = std::move(aim);
+  if (aim_.forward_with) state_ = State::kHead;
+}
+
+std::optional<Inspector::Finding> Inspector::next(std::string& cleared) {
+  while (!unread().empty() && step(cleared)) {
+  }
+  held_.erase(0, std::exchange(read_, 0));
+  if (held_.empty()) held_.shrink_to_fit();
+  return std::exchange(finding_, std::nullopt);
+}
+
+uint64_t Inspector::unchecked() const {
+  if (!held_.empty()) return 0;
+  return state_ == State::kOpaque ? UINT64_MAX : body_;
+}
+
+void Inspector::skip(uint64_t count) { body_ -= std::min(body_, count); }
+
+bool Inspector::step(std::string& cleared) {
+  if (body_ > 0 || state_ == State::kOpaque) {
+    const size_t count = body_ > 0 ? std::min<uint64_t>(body_, unread().size()) : unread().size();
+    pass(count, cleared);
+    skip(count);
+    return true;
+  }
+  switch (state_) {
+    case State::kOpening:
+      return read_opening(cleared);
+    case State::kFirstLine:
+      return read_first_line(cleared);
+    case State::kTls:
+      return read_tls_hello();
+    case State::kHead:
+      return read_head(cleared);
+    default:
+      return read_chunk_line(cleared);
+  }
+}
+
+bool Inspector::read_opening(std::string& cleared) {
+  const std::string_view bytes = unread();
+  if (kBlanks.find(bytes[0]) != kEnd) {
+    pass(1, cleared);
+  } else if (is_postgres_preamble(bytes)) {
+    pass(8, cleared);
+  } else if (is_tls_record_type(bytes[0])) {
+    if (bytes.size() < 2) return false;
+    state_ = bytes[1] == 3 || aim_.target.port == 443 ? State::kTls : State::kOpaque;
+  } else {
+    state_ = State::kFirstLine;
+    in_first_word_ = true;
+  }
+  return true;
+}
+
+// A client of another protocol may wait for an answer before it ends a line, so all but the line's
+// end goes on at once.
+bool Inspector::read_first_line(std::string& cleared) {
+  const std::string_view bytes = unread();
+  for (size_t at = searched_; in_first_word_ && at < bytes.size(); ++at) {
+    in_first_word_ = is_token_character(bytes[at]);
+    if (!in_first_word_ && kBlanks.find(bytes[at]) == kEnd) {
+      state_ = State::kOpaque;
+      return true;
+    }
+  }
+  const size_t end = bytes.find('\n', searched_);
+  if (end == kEnd) {
+    cleared += bytes.substr(sent_);
+    if (bytes.size() > kLongestHead) {
+      line_was_cut_ = true;
+      consume(bytes.size() - kLongestHead / 2);
+    }
+    searched_ = sent_ = unread().size();
+    return false;
+  }
+  const std::string_view line = trim(bytes.substr(0, end));
+  if (line == "PRI * HTTP/2.0") {
+    if (!aim_.is_private) return stop(Unreadable{"HTTP/2 without TLS"});
+    state_ = State::kOpaque;
+  } else if (looks_like_request_line(line)) {
+    if (line_was_cut_) return stop(Unreadable{"an overlong HTTP request"});
+    state_ = State::kHead;
+  } else {
+    state_ = State::kOpaque;
+  }
+  return true;
+}
+
+bool Inspector::read_tls_hello() {
+  const TlsHello hello = parse_tls_hello(unread());
+  if (hello.state == TlsHello::kIncomplete) return wait_within_limit("an overlong TLS hello");
+  if (hello.state == TlsHello::kMalformed) return stop(Unreadable{"a malformed TLS hello"});
+  if (!hello.server_name.empty()) {
+    const auto name = canonical_host(hello.server_name);
+    if (!check_name(name ? std::optional(Endpoint{*name}) : std::nullopt)) return false;
+  }
+  state_ = State::kOpaque;
+  return true;
+}
+
+bool Inspector::read_head(std::string& cleared) {
+  if (unread()[0] == '\r' || unread()[0] == '\n') {
+    consume(1);
+    return true;
+  }
+  const size_t length = head_length(unread(), searched_);
+  if (length == 0) return wait_within_limit("an overlong HTTP request");
+  const auto head = parse_request_head(unread().substr(0, length));
+  if (!head) return stop(Unreadable{"a malformed HTTP request"});
+  if (is_proxy_ && !is_routed(*head, length)) return false;
+  if (head->method == "CONNECT") return stop(WrongName{head->authority});
+  if (head->authority && !check_name(head->authority)) return false;
+  if (head->host && !check_name(head->host)) return false;
+
+  cleared += std::string_view(rewritten(*head)).substr(sent_);
+  body_ = head->content_length;
+  const std::string upgrade = lowercase(head->find("upgrade"));
+  if (head->chunked) {
+    state_ = State::kChunkSize;
+  } else if (!upgrade.empty() && upgrade != "h2c" && !aim_.forward_with) {
+    // The server may decline, so what follows is a new protocol only if it does not look like HTTP.
+    state_ = State::kOpening;
+  }
+  consume(length);
+  return true;
+}
+
+// Whether a request to the proxy is for the host that the connection already leads to.
+bool Inspector::is_routed(const RequestHead& head, size_t length) {
+  if (!authorization_.empty() && head.find("proxy-authorization") != authorization_) {
+    return stop(Unauthorized{});
+  }
+  if (!head.authority) return stop(Unreadable{"a request to the proxy that names no host"});
+  if (head.method != "CONNECT") {
+    return *head.authority == aim_.target || stop(Route{*head.authority, false});
+  }
+  consume(length);
+  is_proxy_ = false;
+  state_ = State::kOpening;
+  return stop(Route{*head.authority, true});
+}
+
+bool Inspector::check_name(std::optional<Endpoint> named) {
+  const std::string& host = aim_.target.host;
+  if (named && (named->host == host || (is_loopback_host(named->host) && is_loopback_host(host)))) {
+    return true;
+  }
+  if (named) named->port = aim_.target.port;
+  return stop(WrongName{std::move(named)});
+}
+
+std::string Inspector::rewritten(const RequestHead& head) const {
+  std::string target(head.target);
+  if (is_proxy_ || aim_.forward_with) {
+    const Endpoint origin{aim_.target.host,
+                          aim_.target.port == 80 ? uint16_t{0} : aim_.target.port};
+    target = concat(aim_.forward_with ? "http://" + origin.text() : "",
+                    head.path.starts_with('/') ? "" : "/", head.path);
+  }
+  std::string text = concat(head.method, " ", target, " ", head.version, "\r\n");
+  for (const auto& header : head.headers) {
+    if (header.name == "proxy-authorization" || header.name == "proxy-connection") continue;
+    if (!offers_http2(header)) text.append(header.line).append("\r\n");
+  }
+  if (aim_.forward_with && !aim_.forward_with->empty()) {
+    text += concat("Proxy-Authorization: ", *aim_.forward_with, "\r\n");
+  }
+  return text + "\r\n";
+}
+
+bool Inspector::read_chunk_line(std::string& cleared) {
+  const size_t end = unread().find('\n', searched_);
+  if (end == kEnd) return wait_within_limit("an overlong HTTP chunk");
+  const std::string_view line = unread().substr(0, end + 1);
+  const auto size = state_ == State::kChunkSize ? parse_chunk_size(line) : std::nullopt;
+  if (size) {
+    body_ = *size;
+    state_ = *size == 0 ? State::kTrailer : State::kChunkEnd;
+  } else if (state_ != State::kChunkSize && line == "\r\n") {
+    state_ = state_ == State::kTrailer ? State::kHead : State::kChunkSize;
+  } else if (state_ != State::kTrailer || line.find('\r') != line.size() - 2 ||
+             line.find(':') == kEnd || lowercase(line).starts_with("host")) {
+    return stop(Unreadable{"a malformed HTTP chunk"});
+  }
+  pass(line.size(), cleared);
+  return true;
+}
+
+void Inspector::consume(size_t count) {
+  read_ += count;
+  searched_ = sent_ = 0;
+}
+
+void Inspector::pass(size_t count, std::string& cleared) {
+  cleared += unread().substr(sent_, count - sent_);
+  consume(count);
+}
+
+bool Inspector::stop(Finding finding) {
+  finding_ = std::move(finding);
+  return false;
+}
+
+bool Inspector::wait_within_limit(std::string_view what) {
+  searched_ = unread().size();
+  return searched_ > kLongestHead && stop(Unreadable{what});
+}
+
+}  // namespace cordon

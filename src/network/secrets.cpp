@@ -1,0 +1,43 @@
+#include "network/secrets.hpp"
+
+namespace cordon {
+namespace {
+
+Strings values_of_secrets(const Policy& policy, const Caller& caller) {
+  Strings values;
+  for (const auto& [name, host_name] : policy.environment.secrets) {
+    values.emplace_back(caller.variable(host_name).value_or(""));
+  }
+  return values;
+}
+
+}  // namespace
+
+SecretGuard::SecretGuard(const Policy& policy, const Caller& caller)
+    : SecretGuard(values_of_secrets(policy, caller)) {}
+
+SecretGuard::SecretGuard(const Strings& values)
+    : forms_(std::make_shared<SecretForms>(values)),
+      folded_forms_(std::make_shared<SecretForms>(values, SecretForms::Case::kFolded)) {}
+
+void SecretGuard::filter(Stdio& stdio) const {
+  stdio.make_filter = [forms = forms_] { return Redactor(forms); };
+}
+
+void SecretGuard::finish(Receipt& receipt) {
+  for (std::string& word : receipt.command) word = scrub(word);
+  if (auto* failure = std::get_if<NotStarted>(&receipt.outcome)) {
+    failure->reason = scrub(failure->reason);
+  }
+  if (receipt.network) {
+    for (std::string& name : receipt.network->unresolved) name = scrub_names(name);
+  }
+  if (receipt.denials) {
+    for (Denial& denial : *receipt.denials) {
+      denial.what = scrub_names(denial.what);
+      denial.fix = scrub_names(denial.fix);
+    }
+  }
+}
+
+}  // namespace cordon

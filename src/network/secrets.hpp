@@ -1,0 +1,30 @@
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "host/caller.hpp"
+#include "network/redactor.hpp"
+#include "supervise/companion.hpp"
+#include "supervise/streams.hpp"
+
+namespace cordon {
+
+// Keeps the values of a policy's secrets out of a run's output and receipt.
+class SecretGuard : public Companion {
+ public:
+  SecretGuard(const Policy& policy, const Caller& caller);
+
+  void filter(Stdio& stdio) const;
+  std::string scrub(std::string_view text) const { return redact(forms_, text); }
+  // For text that holds host names.
+  std::string scrub_names(std::string_view text) const { return redact(folded_forms_, text); }
+  void finish(Receipt& receipt) override;
+
+ private:
+  explicit SecretGuard(const Strings& values);
+
+  std::shared_ptr<const SecretForms> forms_, folded_forms_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,95 @@
+#include "network/sockets.hpp"
+
+#include <netinet/tcp.h>
+
+#include <cstring>
+
+#include "base/error.hpp"
+#include "policy/hosts.hpp"
+
+namespace cordon {
+
+SocketAddress::SocketAddress(const IpAddress& address, uint16_t port) {
+  const auto wire = address.wire();
+  if (address.is_v4()) {
+    v4 = {AF_INET, htons(port)};
+    std::memcpy(&v4.sin_addr, wire.data(), wire.size());
+    size = sizeof v4;
+  } else {
+    v6 = {AF_INET6, htons(port)};
+    std::memcpy(&v6.sin6_addr, wire.data(), wire.size());
+  }
+}
+
+SocketAddress SocketAddress::of(int socket) {
+  SocketAddress own;
+  check(getsockname(socket, own.raw(), &own.size), "inspect a socket");
+  return own;
+}
+
+IpAddress SocketAddress::address() const {
+  return v4.sin_family == AF_INET ? IpAddress::from_bytes(&v4.sin_addr, sizeof v4.sin_addr)
+                                  : IpAddress::from_bytes(&v6.sin6_addr, sizeof v6.sin6_addr);
+}
+
+IpAddress ip(std::string_view literal) { return IpAddress::parse(literal).value(); }
+
+std::vector<IpAddress> loopback_addresses() { return {ip("127.0.0.1"), ip("::1")}; }
+
+void set_option(int socket, int level, int name, int value) {
+  check(setsockopt(socket, level, name, &value, sizeof value), "set a socket option");
+}
+
+Fd tcp_socket(bool v4) {
+  Fd made(socket(v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  // The program at the far end has already chosen when to send.
+  if (made) set_option(made.get(), IPPROTO_TCP, TCP_NODELAY, 1);
+  return made;
+}
+
+bool start_connecting(int socket, SocketAddress to) {
+  return connect(socket, to.raw(), to.size) == 0 || errno == EINPROGRESS;
+}
+
+int connection_error(int socket) {
+  int error = 0;
+  socklen_t size = sizeof error;
+  return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0 ? errno : error;
+}
+
+void listen_at(int socket, SocketAddress address) {
+  set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
+  // Only a probe tells a client that has gone from one that has merely finished sending.
+  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
+  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 75);
+  if (bind(socket, address.raw(), address.size) < 0 || listen(socket, SOMAXCONN) < 0) {
+    const int error = errno;
+    throw SystemError("listen at " + Endpoint{address.address().text(), address.port()}.text(),
+                      error);
+  }
+}
+
+void reset_on_close(int socket) {
+  const linger at_once{1, 0};
+  setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
+}
+
+Fd SocketSupply::take(bool v4) try {
+  constexpr size_t kBatch = 8;
+  std::vector<Fd>& spare = v4 ? v4_ : v6_;
+  if (spare.empty()) {
+    source_.visit([&] {
+      while (spare.size() < kBatch) {
+        spare.emplace_back(check(tcp_socket(v4).release(), "make a socket"));
+      }
+    });
+  }
+  Fd taken = std::move(spare.back());
+  spare.pop_back();
+  return taken;
+} catch (const SystemError& error) {
+  errno = error.code();
+  return {};
+}
+
+}  // namespace cordon

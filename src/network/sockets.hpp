@@ -1,0 +1,58 @@
+#pragma once
+
+#include <netinet/in.h>
+
+#include <vector>
+
+#include "base/fd.hpp"
+#include "network/namespace.hpp"
+#include "policy/address.hpp"
+
+// Sockets are non-blocking and close-on-exec.
+namespace cordon {
+
+struct SocketAddress {
+  SocketAddress() = default;
+  SocketAddress(const IpAddress& address, uint16_t port);
+  static SocketAddress of(int socket);
+
+  IpAddress address() const;
+  uint16_t port() const { return ntohs(v4.sin_port); }
+  sockaddr* raw() { return reinterpret_cast<sockaddr*>(&v6); }
+
+  union {
+    sockaddr_in6 v6{};
+    sockaddr_in v4;
+  };
+  socklen_t size = sizeof v6;
+};
+
+// For an address that the program itself spells out.
+IpAddress ip(std::string_view literal);
+// 127.0.0.1 and ::1.
+std::vector<IpAddress> loopback_addresses();
+
+void set_option(int socket, int level, int name, int value);
+// None, with errno set, on failure.
+Fd tcp_socket(bool v4);
+// Starts a connection. False, with errno set, if it failed at once.
+bool start_connecting(int socket, SocketAddress to);
+// How a connection went, once its socket is writable: 0 or an errno.
+int connection_error(int socket);
+void listen_at(int socket, SocketAddress address);
+// Makes closing the socket reset the connection, so that the peer cannot take it for a clean end.
+void reset_on_close(int socket);
+
+// TCP sockets of another network namespace, fetched several at a time.
+class SocketSupply {
+ public:
+  explicit SocketSupply(const NetworkNamespace& source) : source_(source) {}
+  // None, with errno set, on failure.
+  Fd take(bool v4);
+
+ private:
+  const NetworkNamespace& source_;
+  std::vector<Fd> v4_, v6_;
+};
+
+}  // namespace cordon

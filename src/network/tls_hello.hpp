@@ -1,0 +1,16 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cordon {
+
+struct TlsHello {
+  enum { kIncomplete, kMalformed, kComplete } state;
+  std::string server_name;  // empty if the client sent none
+};
+
+// Reads the ClientHello at the start of a stream, however it is cut into records.
+TlsHello parse_tls_hello(std::string_view stream);
+
+}  // namespace cordon

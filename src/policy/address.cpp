@@ -1,0 +1,103 @@
+#include "policy/address.hpp"
+
+#include <arpa/inet.h>
+
+#include <cstring>
+
+namespace cordon {
+namespace {
+
+using enum AddressScope;
+
+struct Range {
+  const char* first;
+  unsigned bits;
+  AddressScope scope;
+};
+
+// From IANA's registries of special-purpose addresses. The first match counts.
+constexpr std::array kRanges{
+    Range{"100.100.100.200", 32, kLinkLocal},
+    Range{"168.63.129.16", 32, kLinkLocal},
+    Range{"169.254.0.0", 16, kLinkLocal},
+    Range{"192.0.0.0", 24, kLinkLocal},
+    Range{"0.0.0.0", 8, kNoHost},
+    Range{"224.0.0.0", 4, kNoHost},
+    Range{"255.255.255.255", 32, kNoHost},
+    Range{"127.0.0.0", 8, kLoopback},
+    Range{"10.0.0.0", 8, kPrivate},
+    Range{"100.64.0.0", 10, kPrivate},
+    Range{"172.16.0.0", 12, kPrivate},
+    Range{"192.0.2.0", 24, kPrivate},
+    Range{"192.168.0.0", 16, kPrivate},
+    Range{"198.18.0.0", 15, kPrivate},
+    Range{"198.51.100.0", 24, kPrivate},
+    Range{"203.0.113.0", 24, kPrivate},
+    Range{"240.0.0.0", 4, kPrivate},
+    Range{"0.0.0.0", 0, kPublic},
+    Range{"::1", 128, kLoopback},
+    Range{"fd00:ec2::", 32, kLinkLocal},
+    Range{"fd20:ce::254", 128, kLinkLocal},
+    Range{"fe80::", 10, kLinkLocal},
+    Range{"fc00::", 7, kPrivate},
+    Range{"fec0::", 10, kPrivate},
+    Range{"64:ff9b:1::", 48, kPrivate},
+    Range{"2001::", 23, kPrivate},
+    Range{"2001:db8::", 32, kPrivate},
+    Range{"3fff::", 20, kPrivate},
+    Range{"2000::", 3, kPublic},
+};
+
+bool is_in(const IpAddress& address, const char* first, unsigned bits) {
+  const IpAddress start = IpAddress::parse(first).value_or(IpAddress());
+  if (start.is_v4()) bits += 96;
+  const unsigned whole = bits / 8;
+  return std::memcmp(address.bytes.data(), start.bytes.data(), whole) == 0 &&
+         (bits % 8 == 0 || (address.bytes[whole] ^ start.bytes[whole]) >> (8 - bits % 8) == 0);
+}
+
+}  // namespace
+
+std::optional<IpAddress> IpAddress::parse(std::string_view text) {
+  if (text.find('\0') != std::string_view::npos) return {};
+  const bool is_v6 = text.find(':') != std::string_view::npos;
+  std::array<uint8_t, 16> raw{};
+  if (inet_pton(is_v6 ? AF_INET6 : AF_INET, std::string(text).c_str(), raw.data()) != 1) return {};
+  return from_bytes(raw.data(), is_v6 ? 16 : 4);
+}
+
+IpAddress IpAddress::from_bytes(const void* data, size_t size) {
+  IpAddress address;
+  address.bytes[10] = address.bytes[11] = 0xff;
+  std::memcpy(address.bytes.data() + address.bytes.size() - size, data, size);
+  return address;
+}
+
+bool IpAddress::is_v4() const {
+  return std::memcmp(bytes.data(), "\0\0\0\0\0\0\0\0\0\0\xff\xff", 12) == 0;
+}
+
+std::string IpAddress::text() const {
+  std::array<char, INET6_ADDRSTRLEN> buffer{};
+  return inet_ntop(is_v4() ? AF_INET : AF_INET6, wire().data(), buffer.data(), buffer.size());
+}
+
+IpAddress IpAddress::plus(uint16_t count) const {
+  IpAddress later = *this;
+  const unsigned low = (bytes[14] << 8 | bytes[15]) + count;
+  later.bytes[14] = static_cast<uint8_t>(low >> 8);
+  later.bytes[15] = static_cast<uint8_t>(low);
+  return later;
+}
+
+AddressScope scope_of(const IpAddress& address) {
+  if (is_in(address, "64:ff9b::", 96))
+    return scope_of(IpAddress::from_bytes(&address.bytes[12], 4));
+  if (is_in(address, "2002::", 16)) return scope_of(IpAddress::from_bytes(&address.bytes[2], 4));
+  for (const auto& [first, bits, scope] : kRanges) {
+    if (is_in(address, first, bits)) return scope;
+  }
+  return kNoHost;
+}
+
+}  // namespace cordon

@@ -1,0 +1,267 @@
+#include "policy/hosts.hpp"
+
+#include <charconv>
+#include <set>
+
+#include "base/error.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr size_t kLongestLabel = 63, kLongestName = 253;
+constexpr auto kEnd = std::string_view::npos;
+
+std::optional<uint16_t> parse_port(std::string_view digits) {
+  const auto number = parse_unsigned(digits);
+  if (!number || *number == 0 || *number > UINT16_MAX) return {};
+  return static_cast<uint16_t>(*number);
+}
+
+// inet_aton reads 127.1, 2130706433 and 0x7f.1 as addresses.
+bool looks_numeric(std::string_view label) {
+  return label.starts_with("0x") ? label.find_first_not_of("0123456789abcdef", 2) == kEnd
+                                 : label.find_first_not_of("0123456789") == kEnd;
+}
+
+AddressScope scope_of_host(std::string_view host) {
+  if (host == "localhost") return AddressScope::kLoopback;
+  const auto address = IpAddress::parse(host);
+  return address ? scope_of(*address) : AddressScope::kPublic;
+}
+
+struct Entry {
+  bool subdomains;
+  Endpoint endpoint;
+  std::string text() const { return concat(subdomains ? "*." : "", endpoint.text()); }
+};
+
+[[noreturn]] void refuse_entry(std::string_view text) {
+  if (const size_t scheme = text.find("://"); scheme != kEnd) {
+    // Only the host is quoted, since a URL may hold a password.
+    std::string_view host = text.substr(scheme + 3);
+    host = host.substr(0, host.find_first_of("/?#"));
+    throw Refusal("a URL is not a host",
+                  concat("write only its host, ", quote(host.substr(host.rfind('@') + 1))));
+  }
+  const char* fix =
+      "write it like example.com, *.example.com, example.com:8080 or [2001:db8::1]:80";
+  if (text == "*") fix = "name each host, or share the whole network with --net host";
+  if (text.find(',') != kEnd) fix = "give each host by itself";
+  if (std::any_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; })) {
+    fix = "write an international name in its xn-- form";
+  }
+  throw Refusal(concat(quote(text), " is not HOST or HOST:PORT"), fix);
+}
+
+Entry parse_entry(std::string_view text) {
+  text = trim(text);
+  const bool subdomains = text.starts_with("*.");
+  const auto endpoint = Endpoint::parse(text.substr(subdomains ? 2 : 0));
+  if (!endpoint || (subdomains && IpAddress::parse(endpoint->host))) refuse_entry(text);
+  if (scope_of_host(endpoint->host) == AddressScope::kNoHost) {
+    throw Refusal(concat(quote(text), " is the address of no single host"),
+                  "name the host's own address, such as 127.0.0.1");
+  }
+  return {subdomains, *endpoint};
+}
+
+std::string percent_decoded(std::string_view text) {
+  std::string decoded;
+  for (size_t at = 0; at < text.size(); ++at) {
+    uint8_t byte = text[at];
+    if (byte == '%' && at + 2 < text.size()) {
+      const char* digits = &text[at + 1];
+      uint8_t value = 0;
+      if (std::from_chars(digits, digits + 2, value, 16).ptr == digits + 2) {
+        byte = value;
+        at += 2;
+      }
+    }
+    decoded += static_cast<char>(byte);
+  }
+  return decoded;
+}
+
+}  // namespace
+
+std::optional<std::string> canonical_host(std::string_view text) {
+  if (const auto address = IpAddress::parse(text)) return address->text();
+  if (text.ends_with('.')) text.remove_suffix(1);
+  if (text.empty() || text.size() > kLongestName) return {};
+  std::string name = lowercase(text);
+  if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != kEnd ||
+      name.front() == '.' || name.back() == '.' || name.find("..") != kEnd) {
+    return {};
+  }
+  const auto labels = split(name, '.');
+  for (const auto label : labels) {
+    if (label.size() > kLongestLabel) return {};
+  }
+  if (name.front() == '-' || looks_numeric(labels.back())) return {};
+  return name;
+}
+
+bool is_loopback_host(std::string_view host) {
+  return host == "localhost" || host == "::1" ||
+         (host.starts_with("127.") && IpAddress::parse(host));
+}
+
+std::optional<Endpoint> Endpoint::parse(std::string_view text) {
+  std::string_view host = text;
+  std::string_view rest;
+  if (text.starts_with('[')) {
+    const size_t close = text.find(']');
+    if (close == kEnd || text.find(':') > close) return {};
+    host = text.substr(1, close - 1);
+    rest = text.substr(close + 1);
+  } else if (const size_t colon = text.find(':'); colon != kEnd && colon == text.rfind(':')) {
+    host = text.substr(0, colon);
+    rest = text.substr(colon);
+  }
+  auto canonical = canonical_host(host);
+  const auto port = rest.starts_with(':') ? parse_port(rest.substr(1)) : std::nullopt;
+  if (!canonical || (!rest.empty() && !port)) return {};
+  return Endpoint{std::move(*canonical), port.value_or(0)};
+}
+
+std::string Endpoint::text() const {
+  const std::string shown = host.find(':') == kEnd ? host : concat("[", host, "]");
+  return port == 0 ? shown : concat(shown, ":", port);
+}
+
+std::string parse_allowed_host(std::string_view text) {
+  const Entry entry = parse_entry(text);
+  if (scope_of_host(entry.endpoint.host) != AddressScope::kPublic) {
+    throw Refusal(concat(quote(entry.text()), " is not a public address"),
+                  concat("use --allow-private ", entry.text(), entry.endpoint.port ? "" : ":PORT"));
+  }
+  return entry.text();
+}
+
+std::string parse_private_host(std::string_view text) {
+  const Entry entry = parse_entry(text);
+  if (entry.endpoint.port == 0) {
+    throw Refusal(concat(quote(entry.text()), " has no port"),
+                  concat("write ", entry.text(), ":PORT"));
+  }
+  return entry.text();
+}
+
+Publication publication_of(std::string_view text) {
+  text = trim(text);
+  const size_t colon = text.find(':');
+  const auto host_port = parse_port(text.substr(0, colon));
+  const auto port = colon == kEnd ? host_port : parse_port(text.substr(colon + 1));
+  if (!host_port || !port) {
+    throw Refusal(concat(quote(text), " is not PORT or HOST_PORT:PORT"),
+                  "write it like 3000 or 8080:3000; it appears on the host's loopback only");
+  }
+  return {*host_port, *port};
+}
+
+std::string parse_published_port(std::string_view text) {
+  const auto [host_port, port] = publication_of(text);
+  return host_port == port ? concat(port) : concat(host_port, ":", port);
+}
+
+UpstreamProxy upstream_proxy_of(std::string_view url) {
+  url = trim(url);
+  if (lowercase(url).starts_with("http://")) url.remove_prefix(7);
+  if (url.ends_with('/')) url.remove_suffix(1);
+  const size_t at = url.rfind('@');
+  auto endpoint = Endpoint::parse(url.substr(at + 1));
+  if (!endpoint || url.find("://") != kEnd) {
+    // It is not quoted, since it may hold a password.
+    throw Refusal("the proxy is not an http:// URL", "write it like http://proxy.example.com:3128");
+  }
+  if (endpoint->port == 0) endpoint->port = 80;
+  std::string credentials = at == kEnd ? "" : percent_decoded(url.substr(0, at));
+  if (!credentials.empty() && credentials.find(':') == kEnd) credentials += ':';
+  return {*endpoint, credentials};
+}
+
+std::string parse_proxy_url(std::string_view text) {
+  upstream_proxy_of(text);
+  return std::string(trim(text));
+}
+
+bool has_way_out(const Policy::Network& network) {
+  return !network.allow.empty() || !network.allow_private.empty();
+}
+
+void validate_ports(const Policy::Network& network) {
+  if (network.publish.empty()) return;
+  std::set<uint16_t> taken_inside;
+  for (const auto& [host, port] : AllowList(network).fixed_endpoints()) {
+    if (is_loopback_host(host)) taken_inside.insert(port);
+  }
+  std::map<uint16_t, uint16_t> published;
+  for (const auto& text : network.publish) {
+    const auto [host_port, port] = publication_of(text);
+    if (published.emplace(host_port, port).first->second != port) {
+      throw Refusal(concat("the host's port ", host_port, " is published twice"),
+                    "give each port a host port of its own, as in --publish 8080:3000");
+    }
+    if (taken_inside.contains(port)) {
+      throw Refusal(concat("port ", port, " inside cannot both be published and lead to the host"),
+                    "use another port for --publish or for --allow-private");
+    }
+  }
+}
+
+AllowList::AllowList(const Policy::Network& network) {
+  for (const auto& entry : network.allow) add(entry, Permit::kPublic);
+  for (const auto& entry : network.allow_private) add(entry, Permit::kPrivate);
+}
+
+void AllowList::add(std::string_view entry, Permit permit) {
+  const auto [subdomains, endpoint] = parse_entry(entry);
+  Ports& ports = entries_[concat(subdomains ? "." : "", endpoint.host)];
+  if (endpoint.port != 0) {
+    ports[endpoint.port] = permit;
+  } else {
+    ports[80] = ports[443] = permit;
+  }
+}
+
+AllowList::Ports AllowList::ports_of(std::string_view host) const {
+  Ports ports;
+  // No entry for subdomains ends in a number, so none matches the tail of an address.
+  for (size_t from = 0; from != kEnd; from = host.find('.', from + 1)) {
+    const auto entry = entries_.find(host.substr(from));
+    if (entry == entries_.end()) continue;
+    for (const auto& [port, permit] : entry->second) ports[port] = std::max(ports[port], permit);
+  }
+  return ports;
+}
+
+AllowList::Permit AllowList::permit(const Endpoint& endpoint) const {
+  return ports_of(endpoint.host)[endpoint.port];
+}
+
+std::vector<Endpoint> AllowList::fixed_endpoints() const {
+  std::vector<Endpoint> endpoints;
+  for (const auto& [host, ports] : entries_) {
+    if (host != "localhost" && !IpAddress::parse(host)) continue;
+    for (const auto& [port, permit] : ports) endpoints.push_back({host, port});
+  }
+  return endpoints;
+}
+
+bool may_dial(const Endpoint& endpoint, AllowList::Permit permit, const IpAddress& address) {
+  const AddressScope scope = scope_of(address);
+  if (permit == AllowList::Permit::kNone || scope == AddressScope::kNoHost) return false;
+  if (permit == AllowList::Permit::kPublic) return scope == AddressScope::kPublic;
+  // Whoever controls a name must not be able to point it at a cloud's credentials.
+  return scope != AddressScope::kLinkLocal || endpoint.host == address.text();
+}
+
+std::string option_to_allow(const Endpoint& endpoint) {
+  const AddressScope scope = scope_of_host(endpoint.host);
+  if (scope == AddressScope::kNoHost) return "";
+  if (scope != AddressScope::kPublic) return "--allow-private " + shell_quote(endpoint.text());
+  const bool usual_port = endpoint.port == 80 || endpoint.port == 443;
+  return "--allow " + shell_quote((usual_port ? Endpoint{endpoint.host} : endpoint).text());
+}
+
+}  // namespace cordon

@@ -1,0 +1,78 @@
+#pragma once
+
+#include <cstdint>
+#include <map>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "policy/address.hpp"
+#include "policy/policy.hpp"
+
+// The values of the policy's `network`, and what they let through.
+namespace cordon {
+
+// A name in lower case without its trailing dot, or an address in its shortest form. Nothing for
+// any other text, such as a name that some resolver would read as a number.
+std::optional<std::string> canonical_host(std::string_view text);
+// "localhost", or a loopback address.
+bool is_loopback_host(std::string_view host);
+
+struct Endpoint {
+  std::string host;   // canonical
+  uint16_t port = 0;  // 0: none was named
+
+  // HOST, HOST:PORT, [IPV6] or [IPV6]:PORT.
+  static std::optional<Endpoint> parse(std::string_view text);
+  std::string text() const;
+  bool operator==(const Endpoint&) const = default;
+};
+
+struct Publication {
+  uint16_t host_port, port;
+};
+
+struct UpstreamProxy {
+  Endpoint endpoint;
+  std::string credentials;  // USER:PASSWORD, decoded, or empty
+};
+
+// These throw a Refusal for a bad value. The first three return its canonical form.
+std::string parse_allowed_host(std::string_view text);
+std::string parse_private_host(std::string_view text);
+std::string parse_published_port(std::string_view text);
+std::string parse_proxy_url(std::string_view text);
+Publication publication_of(std::string_view text);
+UpstreamProxy upstream_proxy_of(std::string_view url);
+
+bool has_way_out(const Policy::Network& network);
+// Refuses ports that are wanted for two things.
+void validate_ports(const Policy::Network& network);
+
+// `allow` and `allow_private`, ready to be asked. Hosts are canonical.
+class AllowList {
+ public:
+  enum class Permit { kNone, kPublic, kPrivate };
+  using Ports = std::map<uint16_t, Permit>;
+
+  explicit AllowList(const Policy::Network& network);
+
+  Ports ports_of(std::string_view host) const;
+  Permit permit(const Endpoint& endpoint) const;
+  // The entries that a client reaches without a look-up: addresses, and "localhost".
+  std::vector<Endpoint> fixed_endpoints() const;
+
+ private:
+  void add(std::string_view entry, Permit permit);
+
+  std::map<std::string, Ports, std::less<>> entries_;  // "*.example.com" is ".example.com"
+};
+
+// Whether an allowed host may be dialled at this address.
+bool may_dial(const Endpoint& endpoint, AllowList::Permit permit, const IpAddress& address);
+
+// The option that would allow it, such as "--allow example.com:8080". Empty if none can.
+std::string option_to_allow(const Endpoint& endpoint);
+
+}  // namespace cordon

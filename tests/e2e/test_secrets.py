@@ -1,0 +1,104 @@
+"""--secret: the command gets the value, and nobody who reads its output or receipt does."""
+
+import base64
+import json
+from pathlib import Path
+
+import pexpect
+import pytest
+from harness import ended, processes_with
+
+VALUE = "tok_9f8E7d6C/5b+4a?3>>2~1 zYxWvUtSrQpOnMlKjIhGfEdCbA0123456789abcdef"
+SECRET = ("--secret", "TOKEN")
+ENV = {"TOKEN": VALUE}
+
+
+def test_the_command_gets_the_value_under_its_own_name(box):
+    box.out('printf %s "$INSIDE" > got; test -z "$TOKEN"', "--secret", "INSIDE=TOKEN", env=ENV)
+    assert (box.workspace / "got").read_text() == VALUE
+
+
+@pytest.mark.parametrize("env", [{}, {"TOKEN": ""}])
+def test_a_missing_secret_stops_the_run(box, env):
+    done = box.run(*SECRET, "touch", "ran", env=env)
+    assert done.outcome["kind"] == "refused" and "'TOKEN'" in done.stderr
+    assert not (box.workspace / "ran").exists()
+
+
+def quoted(function):
+    return f"python3 -c 'import sys, urllib.parse as u; print(u.{function}(sys.stdin.read()))'"
+
+
+@pytest.mark.parametrize(
+    "encode",
+    [
+        "cat",
+        "cat >&2",
+        "base64",
+        "basenc --base64url -w0 | tr -d =",
+        "basenc --base16",
+        "od -An -tx1 | tail -c+2",
+        quoted("quote"),
+        quoted("quote_plus"),
+        "base64 -w0 | " + quoted("quote_plus"),
+        "fold -w7 | while IFS= read -r part || [ \"$part\" ]; do printf %s \"$part\"; sleep .01; done",
+        "head -c12",
+    ],
+)
+def test_each_form_is_redacted(box, encode):
+    script = f'printf %s "$TOKEN" | {encode}'
+    done = box.sh(script, *SECRET, env=ENV)
+    assert (done.stdout + done.stderr).strip() == "[redacted]"
+    done = box.sh(script, "--env", "TOKEN", env=ENV)
+    assert len(done.stdout + done.stderr) > 11 and "redacted" not in done.stdout + done.stderr
+
+
+def test_a_secret_inside_a_basic_authorization_header(box):
+    for user in ("a", "ab", "abc"):
+        out = box.out(f'echo "{user}:$TOKEN" | base64 -w0', *SECRET, env=ENV)
+        before, after = out.split("[redacted]")
+        assert base64.b64encode(f"{user}:{VALUE}".encode()).decode().startswith(before)
+        assert len(before) <= 6 and len(after) <= 5
+
+
+def test_a_secret_that_the_output_limit_cuts(box):
+    done = box.sh('echo "key=$TOKEN"', *SECRET, "--max-output", "20", env=ENV)
+    assert done.stdout == "key=[redacted]" and done.outcome["resource"] == "output"
+
+
+def test_other_output_is_untouched_and_not_held_back(box):
+    data = bytes(range(256)) * 4000 + b"to"
+    assert box.run(*SECRET, "cat", env=ENV, input=data, text=False).stdout == data
+    command = (box.program, "run", *SECRET, "sh", "-c", "echo token; read line")
+    with ended(box.popen(*command, env=ENV, stdin=-1)) as run:
+        assert run.stdout.readline() == "token\n"
+
+
+def test_a_secret_of_several_lines_on_a_terminal(box):
+    child = pexpect.spawn(
+        box.program,
+        ["run", *SECRET, "sh", "-c", 'test -t 1 && echo "$TOKEN" && echo $TOKEN'],
+        env={**box.env, "TOKEN": "first-line\nsecond-line\n"},
+        cwd=box.workspace,
+        preexec_fn=box.become,
+    )
+    assert child.read().split() == [b"[redacted]"] * 2
+
+
+def test_the_value_is_in_no_argv_plan_or_policy(box):
+    command = (box.program, "run", *SECRET, "sh", "-c", "echo up; read line")
+    unique = f"{VALUE}{Path(box.top).name}"
+    with ended(box.popen(*command, env={"TOKEN": unique}, stdin=-1)) as run:
+        assert run.stdout.readline() == "up\n"
+        assert processes_with(unique) == []
+    for options in ((), ("--plan",)):
+        shown = box.cordon("policy", *SECRET, *options, env=ENV).stdout
+        assert "TOKEN" in shown and VALUE not in shown
+
+
+@pytest.mark.parametrize("network", [(), ("--allow-private", "localhost:1")])
+def test_the_value_is_in_no_receipt_or_network_log(box, network):
+    env = {"TOKEN": "Sesame-4711"}
+    done = box.run(*SECRET, *network, "getent", "hosts", "Sesame-4711.other.test", env=env)
+    told = done.stderr + json.dumps(done.receipt)
+    assert "sesame" not in told.lower() and "[redacted].other.test" in done.stderr

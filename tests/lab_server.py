@@ -1,0 +1,172 @@
+"""The servers of the lab. It runs in new network and mount namespaces: see lab.py."""
+
+import base64
+import hashlib
+import http.server
+import json
+import socket
+import socketserver
+import ssl
+import struct
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+from lab import ADDRESSES, BANNER, ECHO, HOSTS, ONLY_IN_DNS, PROXY, PUBLIC, RESET, SINK, SOURCE
+
+FOLDER = Path(sys.argv[1])
+
+
+def note(kind, **fields):
+    with open(FOLDER / "events", "a") as log:
+        log.write(json.dumps({"kind": kind, **fields}) + "\n")
+
+
+class Server(socketserver.ThreadingTCPServer):
+    address_family = socket.AF_INET6
+    daemon_threads = True
+    request_queue_size = 2048
+
+    def handle_error(self, request, client_address):
+        """Clients are cut off on purpose."""
+
+
+class Web(http.server.SimpleHTTPRequestHandler):
+    """Serves the lab's files. /hello names the host that was asked for, and a POST its digest."""
+
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def __init__(self, *arguments):
+        super().__init__(*arguments, directory=FOLDER / "www")
+
+    def log_message(self, *arguments):
+        pass
+
+    def parse_request(self):
+        parsed = super().parse_request()
+        if parsed:
+            note("http", path=self.path, headers={k.lower(): v for k, v in self.headers.items()})
+        return parsed
+
+    def answer(self, text):
+        self.send_response(200)
+        self.send_header("Content-Length", len(text))
+        self.end_headers()
+        self.wfile.write(text.encode())
+
+    def do_GET(self):
+        if self.path.startswith("/hello"):
+            self.answer(f"hello from {self.headers['Host']}\n")
+        elif self.path == "/upgrade":
+            self.send_response(101)
+            self.end_headers()
+            copy(self.connection, self.connection)
+        else:
+            super().do_GET()
+
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        while self.headers["Transfer-Encoding"]:
+            size = int(self.rfile.readline(), 16)
+            body += self.rfile.read(size + 2)[:-2]
+            if size == 0:
+                break
+        self.answer(hashlib.sha256(body).hexdigest())
+
+
+def secure_web(client, *arguments):
+    Web(TLS.wrap_socket(client, server_side=True), *arguments)
+
+
+def copy(source, destination):
+    while data := source.recv(1 << 16):
+        destination.sendall(data)
+    destination.shutdown(socket.SHUT_WR)
+
+
+def sink(client, *_):
+    data = client.makefile("rb").read()
+    note("sink", size=len(data), digest=hashlib.sha256(data).hexdigest())
+
+
+def source(client, *_):
+    while True:
+        client.sendall(bytes(1 << 16))
+
+
+def reset(client, *_):
+    client.recv(1)
+    client.setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, struct.pack("ii", 1, 0))
+    client.close()
+
+
+def proxy(client, *_):
+    """Like an office's proxy: it wants a password, and tunnels to anything but port 80."""
+    head = b""
+    while not head.endswith(b"\r\n\r\n") and (byte := client.recv(1)):
+        head += byte
+    method, target, _ = head.decode().split("\r\n")[0].split()
+    note("proxy", method=method, target=target)
+    if b"Proxy-Authorization: Basic " + base64.b64encode(b"me:p@ss") not in head:
+        client.sendall(b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n")
+    elif method != "CONNECT":
+        client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nforwarded")
+    elif target.endswith(":80"):
+        client.sendall(b"HTTP/1.1 403 No\r\n\r\n")
+    else:
+        with socket.create_connection((PUBLIC, int(target.split(":")[1]))) as server:
+            client.sendall(b"HTTP/1.1 200 OK\r\n\r\n")
+            threading.Thread(target=copy, args=(client, server), daemon=True).start()
+            copy(server, client)
+
+
+def name_server(datagram, client, _):
+    query, listener = datagram
+    labels, at = [], 12
+    while query[at]:
+        labels.append(query[at + 1 : at + 1 + query[at]].decode())
+        at += 1 + query[at]
+    name = ".".join(labels)
+    note("dns", name=name)
+    if name.startswith("silent."):
+        return
+    known = name.endswith(ONLY_IN_DNS)
+    record = b"\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4" + socket.inet_aton(PUBLIC)
+    answers = [record] if known and query[at + 2] == 1 else []
+    header = struct.pack("!5H", 0x8180 if known else 0x8183, 1, len(answers), 0, 0)
+    listener.sendto(query[:2] + header + query[12 : at + 5] + b"".join(answers), client)
+
+
+def set_up_namespaces():
+    commands = ["link set lo up"]
+    commands += [f"address add {a} dev lo" + (" nodad" if ":" in a else "") for a in ADDRESSES]
+    subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
+    hosts = "".join(f"{address} {name}\n" for name, listed in HOSTS.items() for address in listed)
+    for name, text in (("hosts", hosts), ("resolv.conf", "nameserver 127.0.0.1\n")):
+        (FOLDER / name).write_text(text)
+        subprocess.run(["mount", "--bind", FOLDER / name, f"/etc/{name}"], check=True)
+
+
+set_up_namespaces()
+TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+TLS.load_cert_chain(FOLDER / "cert.pem", FOLDER / "key.pem")
+HANDLERS = {
+    80: Web,
+    8080: Web,
+    443: secure_web,
+    ECHO: lambda client, *_: copy(client, client),
+    BANNER: lambda client, *_: client.sendall(b"220 ready\n"),
+    SINK: sink,
+    SOURCE: source,
+    RESET: reset,
+    PROXY: proxy,
+}
+servers = [Server(("::", port), handler) for port, handler in HANDLERS.items()]
+servers.append(socketserver.UDPServer(("0.0.0.0", 53), name_server))
+servers.append(socketserver.UDPServer((PUBLIC, ECHO), lambda got, to, _: got[1].sendto(got[0], to)))
+for server in servers:
+    threading.Thread(target=server.serve_forever, daemon=True).start()
+print("ready", flush=True)
+sys.stdin.read()
