@@ -38,7 +38,8 @@ void record_namespaces(const Plan& plan, Enforced& enforced) {
   enforced.namespaces = {"user", "mount", "pid", "ipc", "uts", "cgroup"};
   if (plan.own_network) enforced.namespaces.emplace_back("net");
   for (const auto& [target, action, optional] : plan.steps) {
-    const bool masks_with_grants = std::holds_alternative<Seal>(action) && target != "/";
+    const auto* seal = std::get_if<Seal>(&action);
+    const bool masks_with_grants = seal && seal->hides && target != "/";
     if (masks_with_grants || std::holds_alternative<Mask>(action)) enforced.masks.push_back(target);
     const auto* folder = std::get_if<Private>(&action);
     if (folder && target == "/dev/shm") enforced.limits.shm = folder->size;

@@ -5,3 +5,7 @@ base_dep = declare_dependency(
     'base64.cpp', 'error.cpp', 'file.cpp', 'json.cpp', 'message.cpp', 'path.cpp', 'process.cpp', 'scratch.cpp',
     'text.cpp', 'units.cpp',
     include_directories: source_root, dependencies: json_dep))
+
+crypto_dep = dependency('libcrypto', static: static)
+sha256_dep = declare_dependency(dependencies: [base_dep, crypto_dep],
+  link_with: static_library('sha256', 'sha256.cpp', dependencies: [base_dep, crypto_dep]))

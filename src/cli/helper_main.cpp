@@ -18,6 +18,7 @@ struct Command {
 constexpr std::array kCommands{
     Command{"run", run_command, "run one command in a sandbox"},
     Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
+    Command{"image", image_command, "import, list or remove the images that --image runs"},
     Command{"state", state_command, "list or remove the homes that --state keeps"},
 };
 

@@ -6,8 +6,10 @@ cordon_main = [files('main.cpp'), lean_features]
 helper_dep = [
   cli_dep,
   full_runner_dep,
+  image_import_dep,
 ]
 helper_main = files(
   'helper_main.cpp',
+  'image.cpp',
   'state.cpp',
 )

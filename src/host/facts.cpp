@@ -23,9 +23,11 @@ class Gatherer {
     if (policy_.state) facts_.state = resolver_.resolve(state_root(caller), *policy_.state);
     if (policy_.workspace.path) add_workspace(*policy_.workspace.path);
     facts_.start_folder = resolver_.resolve(policy_.chdir.value_or(caller.folder));
-    facts_.system = system_folders(resolver_);
-    facts_.toolchains =
-        find_toolchains(resolver_, caller, search_path(policy_, caller), workspace_);
+    if (!policy_.image) {
+      facts_.system = system_folders(resolver_);
+      facts_.toolchains =
+          find_toolchains(resolver_, caller, search_path(policy_, caller), workspace_);
+    }
     add_grants();
     add_hidden();
     add_credentials();

@@ -30,6 +30,8 @@ struct HostFacts {
   std::optional<HostPath> workspace;
   HostPath start_folder;  // --chdir, or the current folder
   std::vector<HostPath> system;
+  // With an image, which takes the place of the system and the toolchains.
+  std::optional<std::map<std::string, std::string>> image_environment;
   ToolchainFacts toolchains;
   GitFacts git;
   std::map<std::string, std::string> git_identity;

@@ -16,6 +16,9 @@ constexpr std::array<std::string_view, 13> kLocaleSettings{
     "LC_ALL",       "LC_CTYPE",       "LC_COLLATE",       "LC_MESSAGES", "LC_NUMERIC",
     "LC_TIME",      "LC_MONETARY",    "LC_PAPER",         "LC_NAME",     "LC_ADDRESS",
     "LC_TELEPHONE", "LC_MEASUREMENT", "LC_IDENTIFICATION"};
+// These describe the sandbox, so an image's values for them would be wrong.
+constexpr std::array<std::string_view, 5> kSandboxSettings{"HOME", "USER", "LOGNAME", "TMPDIR",
+                                                           "PWD"};
 
 void set_git_identity(const HostFacts& facts, std::map<std::string, std::string>& environment) {
   size_t count = 0;
@@ -51,8 +54,14 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
   };
   for (const auto name : kDisplaySettings) pass(name);
   for (const auto name : kLocaleSettings) pass(name);
-  for (const auto name : split(tables::toolchain_variables(), ' ')) pass(name);
-  for (const auto& home : tables::toolchain_homes()) pass(home.variable);
+  if (facts.image_environment) {
+    for (const auto& [name, value] : *facts.image_environment) {
+      if (!contains(kSandboxSettings, name)) environment[name] = value;
+    }
+  } else {
+    for (const auto name : split(tables::toolchain_variables(), ' ')) pass(name);
+    for (const auto& home : tables::toolchain_homes()) pass(home.variable);
+  }
   if (policy.workspace.git == GitAccess::kWrite) {
     set_git_identity(facts, environment);
     for (const char* name : {"AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"}) {

@@ -64,7 +64,9 @@ struct Pin {
   Strings folders;
 };
 // Makes the target's mount read-only.
-struct Seal {};
+struct Seal {
+  bool hides = true;  // it ends a mask that has grants beneath it
+};
 
 using Action = std::variant<Bind, PublicView, Overlay, Private, Proc, DevPts, Symlink, Text, Mask,
                             Rebind, Pin, Seal>;

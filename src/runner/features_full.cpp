@@ -41,8 +41,6 @@ Features assemble_features(const RunRequest& request, const Policy& policy, Host
                            RunOptions& options) {
   Features features{make_backend(policy)};
 
-  refuse_if(policy.image.has_value(), "--image");
-
   refuse_if(policy.workspace.mode == WorkspaceMode::kCopy, "--workspace-mode copy");
   refuse_if(!policy.filesystem.protect.empty(), "--protect");
 

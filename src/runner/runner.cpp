@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "host/resolve.hpp"
+#include "image/root.hpp"
 #include "policy/values.hpp"
 #include "runner/ceilings.hpp"
 #include "runner/features.hpp"
@@ -23,6 +24,9 @@ struct Prepared {
     facts = gather_facts(resolved.policy, std::move(caller), resolver);
     ceilings.enforce(resolved.policy, options, facts, resolver);
     features = assemble_features(request, resolved.policy, facts, options);
+    if (resolved.policy.image && resolved.policy.backend == BackendKind::kNative) {
+      features.companions.push_back(make_image_root(resolved.policy, facts));
+    }
     for (const auto& companion : features.companions) options.companions.push_back(companion.get());
   }
 
@@ -64,9 +68,9 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
 }  // namespace
 
 bool is_plain(const RunRequest& /*request*/, const Policy& policy) {
-  return policy.backend == BackendKind::kNative && !policy.image &&
-         policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
-         !needs_relay(policy) && policy.environment.secrets.empty();
+  return policy.backend == BackendKind::kNative && policy.workspace.mode != WorkspaceMode::kCopy &&
+         policy.filesystem.protect.empty() && !needs_relay(policy) &&
+         policy.environment.secrets.empty();
 }
 
 Receipt run(const RunRequest& request) {

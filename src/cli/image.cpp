@@ -1,0 +1,77 @@
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/units.hpp"
+#include "cli/commands.hpp"
+#include "image/import.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::string_view kHelp = R"(Usage: cordon image import [--name NAME] FILE
+       cordon image list
+       cordon image remove REF
+
+Keeps the images that --image runs. FILE is a docker save archive, an OCI layout or a skopeo dir:
+folder, or - for stdin. import prints the pinned reference.
+
+  --name NAME               the name in that reference
+)";
+
+// A line for each layer, and one every few seconds within a large one.
+class ProgressLines {
+ public:
+  void operator()(const ImportProgress& progress) {
+    constexpr uint64_t kEveryMs = 2000;
+    const bool is_new = progress.layer != layer_ || progress.done < done_;
+    layer_ = progress.layer;
+    done_ = progress.done;
+    if (!is_new && monotonic_ms() < shown_at_ + kEveryMs) return;
+    shown_at_ = monotonic_ms();
+    say(concat("unpacking ", progress.name, ": layer ", progress.layer, " of ", progress.layers,
+               ", ", is_new ? "" : concat(progress.done * 100 / progress.size, "% of "),
+               (progress.size >> 20) + 1, " MiB"));
+  }
+
+ private:
+  size_t layer_ = 0;
+  uint64_t done_ = 0, shown_at_ = 0;
+};
+
+void print(const Strings& lines) {
+  for (const auto& line : lines) write_all(STDOUT_FILENO, printable(line) + "\n");
+}
+
+}  // namespace
+
+int image_command(Arguments& arguments) {
+  Strings words;
+  std::string name;
+  for (;;) {
+    while (arguments.next_option()) {
+      offer_help(arguments, kHelp);
+      if (!arguments.is("--name")) arguments.refuse_option();
+      const std::string given = arguments.value();
+      name = image_name(given);
+      if (name.empty()) {
+        throw Refusal(concat(quote(given), " is not an image's name"),
+                      "use letters, digits and . _ - /");
+      }
+    }
+    words.push_back(arguments.word());
+    if (words.back().empty()) break;
+  }
+  words.pop_back();
+  const ImageStore store(current_caller());
+  if (words == Strings{"list"}) {
+    print(store.list());
+  } else if (words.size() == 2 && words[0] == "import") {
+    print(import_images(store, words[1], name, ProgressLines()));
+  } else if (words.size() == 2 && words[0] == "remove") {
+    store.remove(words[1]);
+  } else {
+    throw Refusal("image takes 'import FILE', 'list' or 'remove REF'", "see cordon image --help");
+  }
+  return 0;
+}
+
+}  // namespace cordon::cli

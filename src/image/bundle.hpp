@@ -1,0 +1,41 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "base/fd.hpp"
+#include "image/tar.hpp"
+
+namespace cordon {
+
+// The files that `cordon image import` was given: a folder, or a tar archive of one.
+class Bundle {
+ public:
+  // "-" is stdin. An archive that cannot be read in place is spooled in `spool_folder`.
+  Bundle(const std::string& path, const std::string& spool_folder);
+
+  struct Member {
+    ByteSource bytes;
+    uint64_t size;
+  };
+  bool has(const std::string& name) const;
+  Member open(const std::string& name) const;
+  // A file of at most 16 MiB.
+  std::string read(const std::string& name) const;
+
+ private:
+  struct Place {
+    int fd;
+    off_t offset, size;
+    std::string link;  // if set, the member that this one stands for
+  };
+  void index(bool seekable, const std::string& spool_folder);
+  const Place* find(const std::string& name) const;
+
+  Fd file_, spool_;
+  bool is_folder_ = false;
+  std::map<std::string, Place> members_;
+};
+
+}  // namespace cordon

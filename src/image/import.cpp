@@ -1,0 +1,105 @@
+#include "image/import.hpp"
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/sha256.hpp"
+#include "image/layer.hpp"
+#include "image/manifest.hpp"
+
+namespace cordon {
+namespace {
+
+void exhaust(const ByteSource& source) {
+  while (!source().empty()) continue;
+}
+
+// One pass decompresses, hashes and unpacks. A layer that turns out not to match has touched only
+// the draft.
+void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size_t& entries,
+                  const std::function<void(uint64_t done, uint64_t size)>& report) {
+  const Bundle::Member member = bundle.open(layer.member);
+  const bool has_two_digests = !layer.stored.empty() && layer.stored != layer.unpacked;
+  Sha256 stored_hash, unpacked_hash;
+  uint64_t done = 0;
+  const ByteSource stored = [&] {
+    const std::string_view bytes = member.bytes();
+    if (has_two_digests) stored_hash.add(bytes);
+    if (!bytes.empty()) report(done += bytes.size(), member.size);
+    return bytes;
+  };
+  std::optional<TarReader> decompressor;
+  bool has_content = true;
+  if (layer.stored != layer.unpacked) {
+    has_content = decompressor.emplace(stored, TarReader::kDecompressOnly).next().has_value();
+  }
+  const ByteSource unpacked = [&] {
+    if (!has_content) return std::string_view();
+    const std::string_view bytes = decompressor ? decompressor->read().bytes : stored();
+    has_content = !bytes.empty();
+    unpacked_hash.add(bytes);
+    return bytes;
+  };
+  apply_layer(root, unpacked, entries);
+  exhaust(unpacked);
+  exhaust(stored);
+  if (unpacked_hash.hex() != layer.unpacked ||
+      (has_two_digests && stored_hash.hex() != layer.stored)) {
+    throw bad_image(concat("the layer ", quote(layer.member), " does not match its digest"));
+  }
+}
+
+void unpack_image(const Bundle& bundle, const ListedImage& image, const std::string& folder,
+                  const std::function<void(const ImportProgress&)>& report) try {
+  make_folders(folder + "/rootfs");
+  const Fd root = open_file(folder + "/rootfs", O_RDONLY | O_DIRECTORY);
+  size_t entries = 0;
+  for (size_t i = 0; i < image.layers.size(); ++i) {
+    unpack_layer(bundle, image.layers[i], root.get(), entries, [&](uint64_t done, uint64_t size) {
+      report({image.name, i + 1, image.layers.size(), done, size});
+    });
+  }
+  add_mount_points(root.get());
+  AtomicFile(folder + "/settings.json").commit(image.settings);
+} catch (const SystemError& error) {
+  if (error.code() != ENOSPC && error.code() != EDQUOT) throw bad_image(error.what());
+  throw Refusal("there is no room for the image",
+                "free some, or set XDG_DATA_HOME to a folder on another disk");
+}
+
+std::string name_from_file(const std::string& path) {
+  const std::string whole = normal_path("/" + path);
+  const std::string_view file = base_name(whole);
+  const std::string name = image_name(lowercase(file.substr(0, file.find('.'))));
+  return name.empty() ? "image" : name;
+}
+
+}  // namespace
+
+Strings import_images(const ImageStore& store, const std::string& path, const std::string& name,
+                      const std::function<void(const ImportProgress&)>& report) {
+  const ClaimedFolder draft = store.begin_draft();
+  Strings references;
+  try {
+    const Bundle bundle(path, draft.path);
+    for (ListedImage& image : list_images(bundle)) {
+      if (!name.empty()) image.name = name;
+      if (image.name.empty()) image.name = name_from_file(path);
+      const std::string& id = image.digests.back();
+      if (!store.holds(id)) {
+        const std::string folder = join_path(draft.path, id);
+        unpack_image(bundle, image, folder, report);
+        store.commit(folder, id);
+      }
+      const ImageReference reference{image.name, image.digests.front()};
+      store.add_reference(id, reference, image.digests);
+      if (!contains(references, reference.text())) references.push_back(reference.text());
+    }
+  } catch (const std::exception&) {
+    remove_tree(draft.path);
+    throw;
+  }
+  remove_tree(draft.path);
+  return references;
+}
+
+}  // namespace cordon

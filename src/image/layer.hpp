@@ -1,0 +1,17 @@
+#pragma once
+
+#include "image/tar.hpp"
+
+namespace cordon {
+
+inline constexpr size_t kMostImageEntries = 2'000'000;
+
+// Applies a layer, an uncompressed tar, to the tree at the folder `root`, which nothing else may
+// change meanwhile. Nothing outside that tree is read, written or linked, whatever the layer holds.
+// Owners, special files, extended attributes and setuid bits are left out. `entries` counts on.
+void apply_layer(int root, ByteSource layer, size_t& entries);
+
+// Adds the mount points that every sandbox needs, where the image lacks them.
+void add_mount_points(int root);
+
+}  // namespace cordon

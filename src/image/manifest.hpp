@@ -1,0 +1,28 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+#include "image/bundle.hpp"
+
+namespace cordon {
+
+struct ListedLayer {
+  std::string member;    // its name in the bundle
+  std::string stored;    // the digits of its digest as it is stored; docker save gives none
+  std::string unpacked;  // and once it is decompressed
+};
+
+// An image of a bundle. Its manifests and configuration match their digests.
+struct ListedImage {
+  std::string name;      // empty if the bundle gives none
+  Strings digests;       // digits: the one that pins it first, and its configuration's last
+  std::string settings;  // JSON, for read_image_settings
+  std::vector<ListedLayer> layers;
+};
+
+// The images for this machine, of an OCI layout, a docker save archive or a skopeo dir: folder.
+std::vector<ListedImage> list_images(const Bundle& bundle);
+
+}  // namespace cordon

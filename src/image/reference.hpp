@@ -1,0 +1,26 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cordon {
+
+inline constexpr std::string_view kDigestPrefix = "sha256:";
+
+// NAME@sha256:DIGEST. Only the digest chooses the image; the name is for people and registries.
+struct ImageReference {
+  std::string name;  // without a tag
+  std::string hex;
+
+  std::string digest() const;
+  std::string text() const;
+};
+
+// Refuses an image that is not pinned.
+ImageReference parse_image_reference(std::string_view text);
+// Drops a tag or a digest. Empty if what is left is no valid name.
+std::string image_name(std::string_view text);
+// The 64 digits of "sha256:...". Empty for anything else.
+std::string_view digest_hex(std::string_view digest);
+
+}  // namespace cordon

@@ -1,0 +1,13 @@
+#pragma once
+
+#include <memory>
+
+#include "host/facts.hpp"
+#include "supervise/companion.hpp"
+
+namespace cordon {
+
+// Puts the policy's image, from the store, beneath a native sandbox. It has to amend the plan last.
+std::unique_ptr<Companion> make_image_root(const Policy& policy, HostFacts& facts);
+
+}  // namespace cordon

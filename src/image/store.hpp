@@ -1,0 +1,52 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/scratch.hpp"
+#include "host/caller.hpp"
+#include "image/reference.hpp"
+#include "image/settings.hpp"
+
+namespace cordon {
+
+// An unpacked image. It cannot be removed while this object lives.
+struct StoredImage {
+  std::string root;  // its file system
+  Fd lock;
+  ImageSettings settings;
+};
+
+// One user's images: see cordon-image(1) for the format. An image appears by one rename, after all
+// of it is on the disk, and never changes.
+class ImageStore {
+ public:
+  explicit ImageStore(const Caller& caller);
+
+  // Refuses an image that is absent.
+  StoredImage open(const ImageReference& reference) const;
+  Strings list() const;
+  // Takes a pinned reference, or a name that only one image has.
+  void remove(const std::string& reference) const;
+
+  // For an import. `id` is the digits of the configuration's digest.
+  bool holds(const std::string& id) const;
+  // A folder to unpack in. What a killed import left is removed first.
+  ClaimedFolder begin_draft() const;
+  // `draft` has "rootfs" and "settings.json". If another import was first, it is left as it is.
+  void commit(const std::string& draft, const std::string& id) const;
+  // Makes `reference`, and each of `aliases` (digits of a digest), lead to the image.
+  void add_reference(const std::string& id, const ImageReference& reference,
+                     const Strings& aliases) const;
+
+ private:
+  std::string image_folder(const std::string& id) const;
+  Strings references_of(const std::string& id) const;
+  std::string only_match(const std::string& reference) const;
+  Fd lock_store() const;
+
+  std::string path_;
+};
+
+}  // namespace cordon

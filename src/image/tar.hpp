@@ -1,0 +1,65 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <functional>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "base/error.hpp"
+
+struct archive;
+
+// libarchive, with only tar, gzip and zstd linked in.
+namespace cordon {
+
+// Gives the next bytes, which stay valid until the next call. Empty at the end.
+using ByteSource = std::function<std::string_view()>;
+
+// For an image that is damaged, or is not what it says.
+Refusal bad_image(std::string_view problem);
+
+// Reads `size` bytes from `offset` on, or with no offset, from where `fd` is to its end.
+ByteSource file_bytes(int fd, std::optional<off_t> offset = {}, uint64_t size = UINT64_MAX);
+
+struct TarEntry {
+  enum Kind { kFile, kFolder, kSymlink, kHardLink, kSpecial } kind;
+  std::string name, link;
+  mode_t mode;
+  time_t modified;
+  off_t size;
+};
+
+class TarReader {
+ public:
+  enum Format {
+    kTar,            // compressed or not
+    kPlainTar,       // not compressed
+    kDecompressOnly  // any stream, as one entry
+  };
+  TarReader(ByteSource source, Format format);
+  TarReader(const TarReader&) = delete;
+  TarReader& operator=(const TarReader&) = delete;
+
+  std::optional<TarEntry> next();
+
+  struct Block {
+    std::string_view bytes;  // empty at the end of the entry
+    off_t offset;            // past a hole, in a sparse file
+  };
+  Block read();
+  // Where the entry's content lies in the source, if it lies there as it is.
+  std::optional<off_t> plain_offset() const;
+
+ private:
+  bool succeeded(int result) const;
+
+  ByteSource source_;
+  std::exception_ptr source_error_;
+  bool is_sparse_ = false;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+};
+
+}  // namespace cordon

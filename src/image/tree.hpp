@@ -1,0 +1,20 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace cordon {
+
+struct TreePath {
+  std::string real;  // absolute within the tree, and free of symlinks
+  bool exists = true;
+};
+
+// Follows `path` as a process whose root is the folder `root` would, so no symlink or ".." leads
+// out of it. A missing path resolves to where it would be.
+TreePath resolve_in_tree(int root, std::string_view path);
+
+// The form of a resolved path that the *at calls take.
+inline std::string from_root(std::string_view real) { return "." + std::string(real); }
+
+}  // namespace cordon

@@ -1,0 +1,269 @@
+"""The image store, and --image on the native backend."""
+
+import gzip
+import json
+import os
+import signal
+import subprocess
+import tarfile
+
+import pytest
+from harness import ended, wait_until
+from images import (
+    Image,
+    add_blob,
+    archive,
+    busybox_layer,
+    digest,
+    entry,
+    finish_layout,
+    folder,
+    hard_link,
+    symlink,
+    tar,
+)
+
+BUSYBOX = busybox_layer()
+SMALL = tar(entry("hello", "hello"))
+
+
+def try_import(box, files, *options):
+    file = box.write(box.outside / "image.tar", files if isinstance(files, bytes) else archive(files))
+    return box.cordon("image", "import", *options, file)
+
+
+def imported(box, *layers, **settings):
+    image = Image(BUSYBOX, *layers, **settings)
+    done = try_import(box, image.saved())
+    assert (done.returncode, done.stdout) == (0, image.reference + "\n"), done.stderr
+    return ["--image", image.reference]
+
+
+def store(box):
+    return box.home / ".local/share/cordon/images/v1"
+
+
+def listed(box):
+    return box.cordon("image", "list").stdout.split()
+
+
+def assert_refused_cleanly(box, done, words):
+    assert done.returncode == 125 and words in done.stderr, done.stderr
+    assert [*store(box).glob("*/*")] == []
+
+
+def test_the_root_is_the_images_and_read_only(box):
+    image = imported(box, tar(entry("etc/secret", "kept", mode=0o600), entry("top", "file")))
+    assert box.out("cat /etc/secret /top; echo made > made", *image) == "keptfile"
+    assert (box.workspace / "made").stat().st_uid == box.uid
+    assert box.fails("test -e /usr/lib", *image)
+    for path in ("/new", "/etc/new", "/etc/secret", "/top", "/bin/sh"):
+        assert box.fails(f"echo > {path}", *image)
+    assert box.out("touch /tmp/a /var/tmp/a ~/a; id -un; hostname -i", *image).split()[0] == box.env["USER"]
+    assert box.run(*image, "true").receipt["backend"] == {"name": "native", "image": image[1]}
+
+
+def test_the_environment_is_the_images_beneath_the_policys(box):
+    image = imported(box, Env=["PATH=/bin", "A=image", "B=image", "LANG=image", "HOME=/root"])
+    seen = box.out("echo $PATH $A $B $LANG $HOME $CARGO_HOME", *image, "--env", "B=policy", env={"CARGO_HOME": "/x"})
+    assert seen.split() == ["/bin", "image", "policy", "image", str(box.home)]
+
+
+def test_grants_and_masks_go_where_the_image_has_no_folder_or_has_a_symlink(box):
+    image = imported(box, tar(entry("opt/kept", "kept"), folder("srv/real"), symlink("data", "srv/real")))
+    box.write(box.outside / "shown", "shown")
+    box.write(box.outside / "hidden", "hidden")
+    for at in ("/opt/new/deep", "/data/here", "/usr/bin/here", "/fresh"):
+        options = [*image, "--read-at", box.outside, at, "--hide", box.outside / "hidden"]
+        done = box.sh(f"cat {at}/shown {at}/hidden /opt/kept; ! touch {at}/../x /opt/x", *options)
+        assert (done.returncode, done.stdout) == (0, "shownkept"), done.stderr
+        assert len(done.receipt["enforced"]["masks"]) == 1
+    assert not [*store(box).glob("unpacked/*/rootfs/opt/new")]
+
+
+def test_an_image_cannot_lay_a_private_folder_over_a_grant(box):
+    image = imported(box, tar(symlink("run", "/data/inner")))
+    assert box.out("echo ran", *image) == "ran\n"
+    assert "leads to" in box.run(*image, "--write-at", box.outside, "/data", "true").outcome["reason"]
+
+
+def test_the_store_is_hidden_from_commands(box):
+    imported(box)
+    assert box.out(f"ls {box.home}/.local/share; ls {box.home}/.local/share/cordon", "--write", box.home) == "cordon\n"
+
+
+@pytest.mark.user_only
+def test_every_format_imports(box):
+    image = Image(BUSYBOX)
+
+    def zstd(data):
+        return subprocess.run(["zstd", "-1"], input=data, stdout=subprocess.PIPE, check=True).stdout
+
+    def as_folder(files):
+        for name, content in files.items():
+            box.write(box.outside / digest(archive(files))[7:] / name, content)
+        return box.cordon("image", "import", "--name", image.name, box.outside / digest(archive(files))[7:])
+
+    def check(done, reference):
+        assert done.stdout == reference + "\n", done.stderr
+        assert "layer 1 of 1" in done.stderr
+        assert listed(box) == [reference]
+        assert box.out("echo ran", "--image", reference) == "ran\n"
+        assert box.cordon("image", "remove", reference).returncode == 0
+        assert [*store(box).glob("*/*")] == []
+
+    for compress in (lambda data: gzip.compress(data, 1), zstd, bytes):
+        files, reference = image.layout(compress=compress)
+        check(try_import(box, files), reference)
+    check(as_folder(files), reference)
+    check(try_import(box, gzip.compress(archive(image.saved()), 1)), image.reference)
+    done = box.cordon("image", "import", "-", input=archive(image.saved()), text=False)
+    done.stdout, done.stderr = done.stdout.decode(), done.stderr.decode()
+    check(done, image.reference)
+    skopeo = {name.removeprefix("blobs/sha256/"): data for name, data in files.items() if "/" in name}
+    skopeo["manifest.json"] = skopeo.pop(reference[-64:])
+    check(as_folder(skopeo), reference)
+
+
+@pytest.mark.user_only
+def test_an_index_pins_this_machines_image(box):
+    files = {}
+    foreign = Image(SMALL, architecture="s390x")
+    choices = [foreign.add_manifest(files), Image(BUSYBOX).add_manifest(files, compress=bytes)]
+    index = add_blob(files, "index.v1+json", json.dumps({"manifests": choices}).encode())
+    assert_refused_cleanly(box, try_import(box, foreign.saved()), "only for 'linux/s390x'")
+    files, reference = finish_layout(files, index, "tools")
+    assert try_import(box, files).stdout == reference + "\n"
+    for pinned in (reference, "other:tag@" + choices[1]["digest"]):
+        assert box.run("--image", pinned, "true").returncode == 0
+
+
+@pytest.mark.user_only
+def test_every_digest_is_checked(box):
+    image = Image(SMALL, Env=["A=hello"])
+    for files in (image.saved(), image.layout(compress=bytes)[0], image.layout()[0]):
+        for name in set(files) - {"manifest.json", "index.json", "oci-layout"}:
+            data = files[name]
+            # A gzip header's time, which decompression ignores.
+            changed = data[:4] + b"1234" + data[8:] if data[:2] == b"\x1f\x8b" else data + b" "
+            assert_refused_cleanly(box, try_import(box, {**files, name: changed}), "does not match its digest")
+            assert_refused_cleanly(box, try_import(box, {k: v for k, v in files.items() if k != name}), "lacks")
+    image.layers = [tar(entry("hello", "other"))]
+    assert_refused_cleanly(box, try_import(box, image.layout()[0]), "does not match its digest")
+
+
+@pytest.mark.user_only
+def test_what_is_no_image_is_refused(box):
+    whole = archive(Image(BUSYBOX).saved())
+    for data in (b"", b"text" * 500, SMALL, whole[: len(whole) // 2], gzip.compress(whole, 1)[:9999]):
+        assert_refused_cleanly(box, try_import(box, data), "cannot import the image")
+    assert "cannot read" in box.cordon("image", "import", "missing.tar").stderr
+
+
+def test_layers_apply_in_order(box):
+    lower = tar(*(entry(f"d/{n}", "old") for n in ("gone", "kept", "sub/a", "opaque/a", "opaque/in/a", "swap")))
+    upper = tar(
+        entry("d/.wh.gone"),
+        entry("d/.wh.sub"),
+        entry("d/opaque/in/b", "new"),
+        entry("d/opaque/.wh..wh..opq"),
+        folder("d/swap", mode=0o500),
+        entry("d/swap/é \n", "new", mode=0o4755),
+        hard_link("d/linked", "d/kept"),
+        entry("d/fifo", kind=tarfile.FIFOTYPE),
+        entry("d/device", kind=tarfile.CHRTYPE),
+        entry("usr/bin/through", "new"),
+    )
+    image = imported(box, lower, upper, tar(entry("d/kept", "new")))
+    found = box.out("cd /d; find . ! -type d -print0", *image).split("\0")
+    assert sorted(found) == ["", "./kept", "./linked", "./opaque/in/b", "./swap/é \n"]
+    assert box.out("cat /d/kept /d/linked /bin/through; stat -c ' %a %Y' /d/swap/*", *image) == "newoldnew 755 1000000000\n"
+
+
+def test_no_layer_reaches_outside_the_store(box):
+    canary = box.write(box.outside / "safe/canary", "safe", mode=0o600)
+    safe, up = canary.parent, "../" * 20
+
+    def state():
+        return [(p, p.lstat().st_mode, p.lstat().st_nlink, p.lstat().st_ctime_ns) for p in (safe, *safe.iterdir())]
+
+    before = state()
+    refused = [
+        [entry(f"{up}{canary}", "lost")],
+        [hard_link("link", f"{up}{canary}")],
+        [hard_link("link", canary)],
+        [symlink("way", safe), hard_link("link", "way/canary")],
+        [entry("a/.wh...")],
+        [entry("a/.wh.")],
+        [symlink("loop", "loop"), entry("loop/a")],
+    ]
+    for entries in refused:
+        assert_refused_cleanly(box, try_import(box, Image(tar(*entries)).saved()), "cannot import")
+    for way in (safe, f"{up}{safe}"):
+        contained = [
+            [symlink("way", way), entry("way/canary", "lost"), entry("way/new")],
+            [symlink("way", way), entry("way/.wh.canary"), entry("way/.wh..wh..opq")],
+            [symlink("way", way), folder("way", mode=0o777)],
+            [symlink("way", f"{way}/canary"), entry("way", "lost")],
+            [symlink("way", f"{way}/canary"), hard_link("link", "way"), entry("link", "lost")],
+            [symlink("etc", way), entry(str(canary), "lost")],
+        ]
+        for first, *rest in contained:
+            for layers in ([tar(first, *rest)], [tar(first), tar(*rest)]):
+                done = try_import(box, Image(*layers).saved())
+                assert done.returncode == 0, done.stderr
+    assert {p.read_text() for p in store(box).glob(f"unpacked/*/rootfs{canary}")} == {"lost"}
+    assert state() == before and canary.read_text() == "safe"
+
+
+@pytest.mark.user_only
+def test_killed_and_concurrent_imports_leave_the_store_sound(box):
+    image = Image(BUSYBOX, tar(*(entry(f"many/{n}", "x") for n in range(3000))))
+    file = box.write(box.outside / "image.tar", archive(image.saved()))
+    # With stderr full, it stops at its first line of progress.
+    unread, full = os.pipe2(os.O_NONBLOCK)
+    os.write(full, bytes(1 << 20))
+    os.set_blocking(full, True)
+    with ended(box.popen(box.program, "image", "import", file, stderr=full)) as stuck:
+        wait_until(lambda: [*store(box).glob("drafts/*/*/rootfs")])
+        stuck.send_signal(signal.SIGKILL)
+    os.close(unread)
+    os.close(full)
+    assert listed(box) == []
+    assert box.run("--image", image.reference, "true").outcome["kind"] == "refused"
+    racers = [box.popen(box.program, "image", "import", file) for _ in range(3)]
+    assert [racer.communicate()[0] for racer in racers] == [image.reference + "\n"] * 3
+    assert listed(box) == [image.reference] and [*store(box).glob("drafts/*")] == []
+    assert box.out("ls /many | wc -l", "--image", image.reference) == "3000\n"
+    assert box.cordon("image", "import", file).stderr == ""
+
+
+@pytest.mark.user_only
+def test_an_image_in_use_is_not_removed(box):
+    image = imported(box)
+    with ended(box.popen(box.program, "run", *image, "sh", "-c", "echo; cat", stdin=subprocess.PIPE)) as run:
+        run.stdout.readline()
+        assert "in use" in box.cordon("image", "remove", image[1]).stderr
+    wait_until(lambda: box.cordon("image", "remove", "example.test/tools").returncode == 0)
+    assert "there is no image" in box.cordon("image", "remove", image[1]).stderr
+
+
+@pytest.mark.user_only
+def test_absent_and_unpinned_images_are_refused(box):
+    reference = "registry.test:5000/a/b@sha256:" + "0" * 64
+    assert f"skopeo copy --all docker://{reference} dir:" in box.run("--image", reference, "true").outcome["fix"]
+    for text in ("debian:12", "debian@sha256:abc", "a;b@sha256:" + "0" * 64, "x@sha256:../" + "0" * 61):
+        assert "not pinned" in box.run("--image", text, "true").outcome["reason"]
+
+
+@pytest.mark.user_only
+def test_a_store_of_the_first_version_opens(box):
+    name, pin = "1" * 64, "2" * 64
+    unpacked = store(box) / "unpacked" / name
+    box.write(unpacked / "settings.json", '{"Env": ["A=b"]}')
+    box.write(unpacked / "references", f"old@sha256:{pin}\n")
+    box.write(unpacked / "rootfs/bin/env", open("/bin/busybox", "rb").read(), mode=0o755)
+    (store(box) / "digests").mkdir()
+    (store(box) / "digests" / pin).symlink_to(f"../unpacked/{name}")
+    assert listed(box) == [f"old@sha256:{pin}"]
+    assert "A=b\n" in box.run("--image", f"old@sha256:{pin}", "env").stdout
