@@ -22,8 +22,11 @@ bool is_tls_record_type(char byte) { return byte >= 20 && byte <= 23; }
 
 // Generous, so that what a lenient server would take for a request gets the strict reading.
 bool looks_like_request_line(std::string_view line) {
-  return lowercase(line).find("http/", 1) != kEnd &&
-         lowercase(split(line, ' ').back()).find("http/") != kEnd;
+  const std::string text = lowercase(line);
+  for (size_t at = text.find("http/", 1); at != kEnd; at = text.find("http/", at + 1)) {
+    if (!is_token_character(text[at - 1]) && text[at - 1] != '/') return true;
+  }
+  return false;
 }
 
 // Java offers HTTP/2 this way, and carries on without it. Its requests could not be read.

@@ -5,6 +5,7 @@ doctest_main = declare_dependency(
 # Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
 unit_tests = {
   'core': [['base_test.cpp'], [runner_dep]],
+  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp'], [network_dep]],
 }
 foreach name, parts : unit_tests
   test(name, executable('test-' + name, parts[0], dependencies: [doctest_main, parts[1]],

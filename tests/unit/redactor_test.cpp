@@ -1,0 +1,62 @@
+#include "network/redactor.hpp"
+
+#include <doctest/doctest.h>
+
+#include <random>
+
+#include "base/base64.hpp"
+
+namespace cordon {
+namespace {
+
+std::string redacted(const Strings& secrets, std::string_view text) {
+  return redact(std::make_shared<SecretForms>(secrets), text);
+}
+
+}  // namespace
+
+TEST_CASE("base64 matches RFC 4648") {
+  CHECK(base64("f") == "Zg==");
+  CHECK(base64("fo") == "Zm8=");
+  CHECK(base64("foobar") == "Zm9vYmFy");
+  CHECK(base64("\xfb\xff\xfe") == "+//+");
+}
+
+TEST_CASE("secrets that overlap leave nothing of each other") {
+  CHECK(redacted({"abcdef", "defghi"}, "<abcdefghi>") == "<[redacted]>");
+  CHECK(redacted({"abcd", "abcdefgh"}, "<abcdefgh><abcdX") == "<[redacted]><[redacted]X");
+  CHECK(redacted({"aaab"}, "aaaaab.") == "aa[redacted].");
+  CHECK(redacted({"50%25"}, "50%25 50%2525.") == "[redacted] [redacted].");
+}
+
+TEST_CASE("at the end, only a telling start of a secret is redacted") {
+  CHECK(redacted({"secret-1"}, "a sec") == "a sec");
+  CHECK(redacted({"secret-1"}, "a secr") == "a [redacted]");
+  CHECK(redacted({"secret-1"}, "a secr\n") == "a secr\n");
+}
+
+TEST_CASE("the result does not depend on how the output is cut into writes") {
+  std::mt19937 random(1);
+  const auto noise = [&](size_t size) {
+    std::string text(size, 0);
+    for (char& byte : text) byte = "ab%2+/=\n\xff"[random() % 9];
+    return text;
+  };
+  for (int round = 0; round < 300; ++round) {
+    const std::string secret = "k" + noise(6 + random() % 20) + "k";
+    const auto forms = std::make_shared<SecretForms>(Strings{secret});
+    const std::string text = noise(9) + secret + noise(9) + hex(secret) + noise(9) +
+                             base64(noise(random() % 4) + secret + noise(random() % 4));
+    Redactor redactor(forms);
+    std::string shown;
+    for (size_t at = 0, size = 0; at < text.size(); at += size) {
+      size = 1 + random() % 9;
+      shown += redactor(text.substr(at, size));
+    }
+    shown += redactor({});
+    REQUIRE(shown == redact(forms, text));
+    REQUIRE(std::count(shown.begin(), shown.end(), '[') == 3);
+  }
+}
+
+}  // namespace cordon

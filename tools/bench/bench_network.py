@@ -1,0 +1,99 @@
+"""The relay, beside a direct connection and npm's @anthropic-ai/sandbox-runtime.
+
+It runs in a network namespace of its own, so no packet leaves the machine.
+"""
+
+import json
+import os
+import shutil
+import statistics
+import subprocess
+import sys
+from pathlib import Path
+
+from harness import Bench, Command, program, row, target
+
+PEER = "@anthropic-ai/sandbox-runtime@0.0.84"
+HOST, ADDRESS = "bench.test", "192.88.99.1"  # public by the rules, and assigned to nobody
+JOBS = [
+    ("download", 1, "download", 1e9, "GB/s"),
+    ("upload", 1, "upload", 1e9, "GB/s"),
+    ("connect", 1, "new connections, one client", 1e3, "k/s"),
+    ("connect", 4, "new connections, four clients", 1e3, "k/s"),
+]
+
+
+def install_peer() -> list[str]:
+    cache = Path.home() / ".cache/cordon-dev"
+    node, script = cache / "node22/bin/node", cache / "srt/node_modules/.bin/srt"
+    if not node.exists():
+        create = [program("micromamba"), "create", "-qy", "-c", "conda-forge", "nodejs=22"]
+        subprocess.run([*create, "-p", node.parents[1]], check=True)
+    if not script.exists():
+        install = [program("npm"), "install", "--silent", "--ignore-scripts", PEER]
+        subprocess.run([*install, "--prefix", cache / "srt"], check=True)
+    return [str(node), str(script)]
+
+
+def make_network(scratch: Path) -> None:
+    commands = f"link set lo up\naddress add {ADDRESS} dev lo\n"
+    subprocess.run([program("ip"), "-batch", "-"], input=commands, text=True, check=True)
+    (scratch / "hosts").write_text(f"127.0.0.1 localhost\n{ADDRESS} {HOST}\n")
+    subprocess.run(["mount", "--bind", scratch / "hosts", "/etc/hosts"], check=True)
+
+
+def compare_traffic(bench: Bench, cordon: list[str], peer: list[str], folder: Path) -> None:
+    ways = {
+        "direct": ([], "direct"),
+        "cordon": (cordon, "direct"),
+        "cordon, by CONNECT": (cordon, "proxy"),
+        "sandbox-runtime": (peer, "proxy"),
+    }
+    for job, clients, label, scale, unit in JOBS:
+        samples: dict[str, list[float]] = {name: [] for name in ways}
+        for _ in range(max(1, int(3 * bench.scale))):
+            for name, (sandbox, mode) in ways.items():
+                command = [*sandbox, "./traffic", job, HOST, str(clients), mode]
+                samples[name].append(float(subprocess.check_output(command, cwd=folder)))
+        rates = {name: statistics.median(values) for name, values in samples.items()}
+        for name, rate in rates.items():
+            row(f"{label}: {name}", rate / scale, unit)
+        for name in ("cordon", "cordon, by CONNECT"):
+            target(f"  {name} / direct", 100 * rates[name] / rates["direct"], least=50, unit="%")
+            target(f"  {name} / sandbox-runtime", rates[name] / rates["sandbox-runtime"], least=5)
+
+
+def measure(bench: Bench, peer: list[str]) -> None:
+    make_network(bench.scratch)
+    folder = bench.repository("project")
+    traffic = shutil.copy(bench.build / "tools/bench/traffic", folder)
+    settings = {
+        "network": {"allowedDomains": [HOST], "deniedDomains": []},
+        "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
+    }
+    (bench.scratch / "peer.json").write_text(json.dumps(settings))
+    peer = [*peer, "--settings", str(bench.scratch / "peer.json")]
+    cordon = [bench.cordon, "run", "--allow", f"{HOST}:8080"]
+
+    starts = {"no network": cordon[:2], "cordon": cordon, "sandbox-runtime": peer}
+    times = bench.medians({name: Command([*c, "true"]) for name, c in starts.items()}, 15, folder, 30)
+    for name, time in times.items():
+        row(f"start: {name}", time)
+    target("  sandbox-runtime / cordon", times["sandbox-runtime"] / times["cordon"], least=50)
+
+    with subprocess.Popen([traffic, "serve", ADDRESS], stdout=subprocess.PIPE) as server:
+        try:
+            assert server.stdout and server.stdout.readline()
+            compare_traffic(bench, cordon, peer, folder)
+        finally:
+            server.kill()
+
+
+def main(bench: Bench) -> None:
+    unshare = [program("unshare"), "--net", "--mount", *(["-r"] if os.geteuid() else [])]
+    arguments = [str(bench.build), str(bench.scratch), str(bench.scale), *install_peer()]
+    subprocess.run([*unshare, sys.executable, __file__, *arguments], check=True)
+
+
+if __name__ == "__main__":
+    measure(Bench(Path(sys.argv[1]), Path(sys.argv[2]), float(sys.argv[3])), sys.argv[4:])
