@@ -132,8 +132,7 @@ Strings list_folder(const std::string& path, int folder) {
   return names;
 }
 
-void remove_tree(const std::string& path, int folder) {
-  if (remove_entry(folder, path)) return;
+void walk_tree(const std::string& path, int folder, const TreeVisitor& visitor) {
   // One descriptor and no recursion, so that depth is no limit.
   struct Level {
     Strings left;
@@ -141,29 +140,39 @@ void remove_tree(const std::string& path, int folder) {
   };
   std::vector<Level> levels;
   Fd current;
-  const auto descend = [&](int from, const std::string& name) {
-    current = enter_for_removal(from, name);
-    Level level{list_folder(".", current.get()), status_of(current.get()).st_ino};
-    levels.push_back(std::move(level));
+  const auto descend = [&](Fd entered) {
+    current = std::move(entered);
+    levels.push_back({list_folder(".", current.get()), status_of(current.get()).st_ino});
   };
-  descend(folder, path);
+  Fd top = visitor.enter(folder, path);
+  if (!top) return;
+  descend(std::move(top));
   while (levels.size() > 1 || !levels.back().left.empty()) {
-    Strings& left = levels.back().left;
-    if (left.empty()) {
+    if (levels.back().left.empty()) {
       levels.pop_back();
       current = open_file("..", O_RDONLY | O_DIRECTORY, 0, current.get());
-      const bool moved = status_of(current.get()).st_ino != levels.back().inode;
-      if (moved || !remove_entry(current.get(), levels.back().left.back())) {
-        throw SystemError(concat("remove ", quote(path)), EBUSY);
+      if (status_of(current.get()).st_ino != levels.back().inode) {
+        throw SystemError(concat("go through ", quote(path)), EBUSY);
       }
+      if (visitor.leave) visitor.leave(current.get(), levels.back().left.back());
       levels.back().left.pop_back();
-    } else if (remove_entry(current.get(), left.back())) {
-      left.pop_back();
+    } else if (Fd entered = visitor.enter(current.get(), levels.back().left.back())) {
+      descend(std::move(entered));
     } else {
-      descend(current.get(), left.back());
+      levels.back().left.pop_back();
     }
   }
-  if (!remove_entry(folder, path)) throw_errno("remove", path);
+  if (visitor.leave) visitor.leave(folder, path);
+}
+
+void remove_tree(const std::string& path, int folder) {
+  walk_tree(path, folder,
+            {[](int parent, const std::string& name) {
+               return remove_entry(parent, name) ? Fd() : enter_for_removal(parent, name);
+             },
+             [](int parent, const std::string& name) {
+               if (!remove_entry(parent, name)) throw_errno("remove", name);
+             }});
 }
 
 Fd memory_file(std::string_view content) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <functional>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -32,6 +33,13 @@ void write_existing(const std::string& path, std::string_view data, int folder =
 void make_folders(const std::string& path, mode_t mode = 0700);
 // The names in a folder, unsorted. Empty if it cannot be opened.
 Strings list_folder(const std::string& path, int folder = AT_FDCWD);
+struct TreeVisitor {
+  // Called for each entry, the top first. Returns the entry, opened, to go into it.
+  std::function<Fd(int folder, const std::string& name)> enter;
+  // Called after the entries of a folder that was entered.
+  std::function<void(int folder, const std::string& name)> leave;
+};
+void walk_tree(const std::string& path, int folder, const TreeVisitor& visitor);
 // Removes a hostile tree: any depth, any modes, and no symlink is followed.
 void remove_tree(const std::string& path, int folder = AT_FDCWD);
 

@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <net/if.h>
 #include <sched.h>
+#include <sys/resource.h>
 
 #include <csignal>
 
@@ -44,6 +45,17 @@ void make_namespaces(const Launch& launch, int init) {
   if (!send_message(init, "ready", std::span(&descriptor, server ? 1 : 0))) _exit(1);
 }
 
+// No CPU quota holds for a real-time process.
+void leave_real_time() {
+  const int scheduler = sched_getscheduler(0) & ~SCHED_RESET_ON_FORK;
+  const sched_param ordinary{};
+  if (scheduler == SCHED_FIFO || scheduler == SCHED_RR) {
+    check(sched_setscheduler(0, SCHED_OTHER, &ordinary), "leave real-time scheduling");
+  }
+  const rlimit never{0, 0};
+  check(setrlimit(RLIMIT_RTPRIO, &never), "forbid real-time scheduling");
+}
+
 void keep_to(const std::vector<int>& cpus) {
   if (cpus.empty()) return;
   cpu_set_t set;
@@ -55,6 +67,7 @@ void keep_to(const std::vector<int>& cpus) {
 }  // namespace
 
 void join_cgroup(const CgroupEntry& cgroup) {
+  if (cgroup.folder >= 0 || !cgroup.tasks.empty()) leave_real_time();
   for (const int tasks : cgroup.tasks) check(write(tasks, "0", 1), "join the cgroup");
 }
 
@@ -108,6 +121,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   if (receive_message(init).bytes.empty()) _exit(1);
   // In the new root. Powers go first, so that the rest is done with the command's own rights.
   if (plan.root != RootMethod::kNotRoot) become(plan.inside);
+  close(init);
   drop_capabilities();
   in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   restrict_sockets(plan.sockets);

@@ -144,6 +144,8 @@ class Init {
       send_message(to_command_.get(), "start");
     }
     load_filter(builtin_init_filter());
+    // Until the command has init's uid, which closing this tells, a signal to it would be refused.
+    if (is_root()) receive_message(to_command_.get());
   }
 
   const Launch& launch_;

@@ -9,6 +9,8 @@
 namespace cordon {
 namespace {
 
+constexpr const char* kCpuFolder = "/sys/devices/system/cpu";
+
 using PathSet = std::set<std::string_view>;
 
 PathSet real_paths(const std::vector<HostPath>& paths) {
@@ -40,6 +42,7 @@ class FilePlanner {
     for (const auto kind : {GrantKind::kWrite, GrantKind::kSocket, GrantKind::kDevice}) {
       add_grants(kind);
     }
+    show_granted_home();
     add_tmpfs();
     add_toolchains();
     if (keeps_uid_zero()) shield_from_root();
@@ -113,7 +116,11 @@ class FilePlanner {
       if (!layout_.is_from_host(folder.real)) bind_public(folder.real, true, false);
     }
     layout_.put({"/proc", Proc{}});
-    bind_public("/sys/devices/system/cpu", true, true);
+    if (!keeps_uid_zero()) bind_public(kCpuFolder, true, true);
+    // sysfs takes no overlay, so uid 0 gets only the files that programs count CPUs by.
+    for (const char* name : {"online", "possible", "present"}) {
+      if (keeps_uid_zero()) bind_public(join_path(kCpuFolder, name), false, true);
+    }
     for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"}) {
       const std::string device = concat("/dev/", name);
       layout_.put({device, Bind{device, Access::kDevice, false}});
@@ -174,6 +181,17 @@ class FilePlanner {
       if (is_within(folder.real, facts_.workspace->real) || explicit_.contains(folder.real))
         continue;
       bind(folder, writable && commits() ? Access::kWrite : Access::kRead);
+    }
+  }
+
+  // A grant of a folder above the home folder includes it.
+  void show_granted_home() {
+    const HostPath& home = facts_.home;
+    const Step* above = layout_.provider(parent_path(home.real));
+    const auto* grant = above ? std::get_if<Bind>(&above->action) : nullptr;
+    if (grant && grant->source == above->target && home.is_folder() &&
+        std::holds_alternative<Private>(layout_.at(home.real)->action)) {
+      bind(home, grant->access);
     }
   }
 

@@ -46,8 +46,8 @@ std::map<std::string_view, int> decide(const FilterSpec& spec) {
   answer(split(tables::absent_syscalls(), ' '), ENOSYS);
   answer(split(tables::default_syscalls(), ' '), 0);
   if (spec.nested) answer(split(tables::nested_syscalls(), ' '), 0);
-  // Its mode is in a structure, where no filter can see a setuid bit.
-  if (spec.for_root) answers["openat2"] = ENOSYS;
+  // Its mode is in a structure, where no filter can see a setuid bit. bubblewrap needs it, though.
+  if (spec.for_root && !spec.nested) answers["openat2"] = ENOSYS;
   for (const auto& name : spec.allow) answer(calls_in(name), 0);
   // In a namespace of its own the command could give root's files capabilities.
   if (spec.for_root && spec.nested)

@@ -66,9 +66,10 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
                  policy.syscalls.nested.value_or(false), facts.caller.is_root};
   plan_sockets(policy, facts, kernel.landlock_abi, plan);
-  // The filter cannot see the modes that these calls take.
+  // The filter cannot see the modes that these calls take, so the runner clears the bits
+  // afterwards.
   for (const char* call : {"openat2", "@files", "@io_uring", "io_uring_setup"}) {
-    if (facts.caller.is_root && contains(plan.filter.allow, call)) {
+    if (facts.caller.is_root && (plan.filter.nested || contains(plan.filter.allow, call))) {
       plan.missing.emplace_back("setuid_files");
       break;
     }

@@ -1,5 +1,5 @@
 runner_dep = declare_dependency(dependencies: [native_dep, image_dep], link_with: static_library('runner',
-  'ceilings.cpp', 'receipt_file.cpp', 'runner.cpp', 'rustc_wrapper.cpp',
+  'aftercare.cpp', 'ceilings.cpp', 'receipt_file.cpp', 'runner.cpp', 'rustc_wrapper.cpp',
   dependencies: native_dep))
 
 lean_features = files('features_lean.cpp')

@@ -2,25 +2,26 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
-#include "host/git.hpp"
+#include "host/resolve.hpp"
 #include "policy/write.hpp"
 
 namespace cordon {
 namespace {
 
-// The workspace is untrusted, and so is where a symlink in it leads.
-void refuse_escape(const std::string& path, const std::string& workspace) {
-  if (Resolver().resolve(std::string(parent_path(path))).escapes(workspace)) {
-    throw Refusal(concat(quote(path), " leaves the workspace through a symlink"),
-                  "give --receipt the real path");
-  }
+// The policy may be a refused one, so only its workspace is looked at.
+std::string workspace_of(const Policy& policy, Resolver& resolver) try {
+  const auto found = resolve_policy({.workspace = policy.workspace}, current_caller(), resolver);
+  return resolver.resolve(found.policy.workspace.path.value_or("")).real;
+} catch (const Refusal&) {
+  return "";
 }
 
-AtomicFile open_receipt(const std::string& path) try {
+AtomicFile open_receipt(const std::string& path, const Policy& policy) try {
   Resolver resolver;
-  const std::string folder = resolver.resolve(current_caller().folder).real;
-  if (const auto tree = find_working_tree(resolver, folder.empty() ? "/" : folder)) {
-    refuse_escape(path, *tree);
+  const HostPath& folder = resolver.resolve(std::string(parent_path(path)));
+  if (!folder.links.empty() && folder.escapes(workspace_of(policy, resolver))) {
+    throw Refusal(concat(quote(path), " leaves the workspace through a symlink"),
+                  "give --receipt the real path");
   }
   return AtomicFile(path);
 } catch (const SystemError& error) {
@@ -29,7 +30,8 @@ AtomicFile open_receipt(const std::string& path) try {
 
 }  // namespace
 
-ReceiptFile::ReceiptFile(const std::string& path) : path_(path), file_(open_receipt(path)) {}
+ReceiptFile::ReceiptFile(const std::string& path, const Policy& policy)
+    : path_(path), file_(open_receipt(path, policy)) {}
 
 void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) const {
   const std::string folder = Resolver().resolve(std::string(parent_path(path_))).real;

@@ -11,8 +11,8 @@ namespace cordon {
 // The file of --receipt.
 class ReceiptFile {
  public:
-  // Refuses a place that cannot be written.
-  explicit ReceiptFile(const std::string& path);
+  // Refuses a place that cannot be written, or that a symlink of the workspace leads to.
+  ReceiptFile(const std::string& path, const Policy& policy);
 
   // Where the command could write it, masks it. It then holds a receipt for a killed supervisor
   // until the real one replaces it.

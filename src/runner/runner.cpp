@@ -7,6 +7,7 @@
 #include "host/resolve.hpp"
 #include "image/root.hpp"
 #include "policy/values.hpp"
+#include "runner/aftercare.hpp"
 #include "runner/ceilings.hpp"
 #include "runner/features.hpp"
 #include "runner/receipt_file.hpp"
@@ -45,24 +46,19 @@ void make_state_folder(HostFacts& facts) {
   facts.state = Resolver().resolve(facts.state->real);
 }
 
-// With `--git write` the command can add files that would make the host's git run its code.
-void remove_new_git_controls(const Prepared& prepared) {
-  if (prepared.resolved.policy.workspace.git != GitAccess::kWrite) return;
-  Resolver resolver;
-  for (const auto& path : prepared.facts.git.absent_controls) {
-    if (resolver.resolve(path.substr(0, path.rfind('/'))).links.empty()) remove_tree(path);
-  }
-}
-
 void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) {
   if (request.announce && !prepared.resolved.notice.empty()) say(prepared.resolved.notice);
   make_state_folder(prepared.facts);
   const auto wrapper = decide_rustc_wrapper(request, prepared.resolved.policy, prepared.facts);
   if (wrapper) prepared.resolved.policy.environment.set["RUSTC_WRAPPER"] = wrapper->program;
+  const time_t started = std::time(nullptr);
   prepared.features.backend->run(prepared.job(request.command), receipt);
+  remove_new_git_controls(prepared.resolved.policy, prepared.facts);
+  if (contains(receipt.enforced.missing, "setuid_files")) {
+    clear_setuid_bits(prepared.resolved.policy, prepared.facts, started);
+  }
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
-  remove_new_git_controls(prepared);
 }
 
 }  // namespace
@@ -85,7 +81,7 @@ Receipt run(const RunRequest& request) {
     receipt.policy = prepared.resolved.policy;
     receipt.backend["name"] = name_of(*receipt.policy->backend);
     if (!request.receipt_file.empty()) {
-      file.emplace(request.receipt_file);
+      file.emplace(request.receipt_file, *receipt.policy);
       file->keep_from_command(receipt, prepared.facts);
     }
     carry_out(request, prepared, receipt);
@@ -100,7 +96,8 @@ Receipt run(const RunRequest& request) {
 Receipt refuse_run(const RunRequest& request, const std::exception& error) {
   Receipt receipt{request.command, outcome_of(error)};
   try {
-    if (!request.receipt_file.empty()) ReceiptFile(request.receipt_file).write(receipt);
+    if (!request.receipt_file.empty())
+      ReceiptFile(request.receipt_file, request.policy).write(receipt);
   } catch (const Refusal&) {
     // The first refusal is the one to report.
   }

@@ -1,0 +1,106 @@
+"""Git works inside, and nothing that the command does makes the host's git run code."""
+
+import pytest
+
+READ = "git status --short && git log --format=%s && git diff"
+
+
+@pytest.fixture
+def repo(box):
+    box.write("src/file", "one\n")
+    box.git_init()
+    return box
+
+
+def add_submodule(box):
+    box.write(box.outside / "lib/code", "lib")
+    box.git_init(box.outside / "lib")
+    box.host_sh(f"git -c protocol.file.allow=always submodule add -q {box.outside}/lib deps/lib && git commit -qm lib")
+
+
+def test_the_workspace_is_the_whole_repository(repo):
+    assert repo.out(f"pwd && touch ../new && {READ}", cwd=repo.workspace / "src").split("\n")[:3] == [f"{repo.workspace}/src", "?? ../new", "first"]
+
+
+def test_a_repository_in_the_home_folder_does_not_widen_the_workspace(box):
+    box.write(box.home / "notes", "mine")
+    box.write(box.home / "work/file")
+    box.git_init(box.home)
+    assert box.out("ls ~", cwd=box.home / "work") == "work\n"
+
+
+@pytest.mark.parametrize("script", ["echo x >> .git/config", "echo /tmp > .git/commondir", "touch .git/hooks/pre-commit", "mv .git old", "git commit --allow-empty -m x"])
+def test_git_data_is_read_only(repo, script):
+    script = "export GIT_AUTHOR_EMAIL=a@example.com GIT_COMMITTER_EMAIL=a@example.com; " + script
+    assert repo.fails(script)
+    repo.host_sh(script)
+
+
+def test_a_linked_worktree(repo):
+    repo.host_sh(f"git worktree add -q {repo.outside}/tree")
+    tree = repo.outside / "tree"
+    assert repo.out(f"echo two > src/file; {READ}", cwd=tree).startswith(" M src/file\nfirst\ndiff")
+    assert repo.fails(f"echo x > .git || rm .git || cat {repo.workspace}/src/file", cwd=tree)
+    repo.out("git commit -qam second", "--git", "write", cwd=tree)
+    assert repo.host_sh("git log -1 --format='%s %an %ae' tree") == "second Tester t@example.com\n"
+
+
+def test_submodules(repo):
+    add_submodule(repo)
+    assert "first" in repo.out(f"{READ} && cd deps/lib && touch new && {READ}")
+    for options in ([], ["--git", "write"]):
+        for script in ("echo x >> .git/modules/deps/lib/config", "echo x > deps/lib/.git", "mv deps/lib deps/old", "mv deps old"):
+            assert repo.fails(script, *options), script
+    assert "first" in repo.out(READ, cwd=repo.workspace / "deps/lib")
+
+
+def test_a_submodule_with_its_own_git_folder(repo):
+    repo.write("vendor/code")
+    repo.git_init(repo.workspace / "vendor")
+    repo.write(".gitmodules", '[submodule "v"]\n\tpath = vendor\n')
+    assert repo.fails("echo x >> vendor/.git/config")
+    repo.out("touch vendor/code")
+
+
+def test_git_write_allows_commits_but_not_hooks_or_config(repo):
+    repo.out("echo two > src/file && git commit -qam second && git checkout -qb topic", "--git", "write")
+    assert repo.host_sh("git log -1 --format='%s %an'") == "second Tester\n"
+    for script in ("git config core.fsmonitor evil", "echo x >> .git/config", "touch .git/hooks/pre-commit", "mv .git/hooks .git/old", "mv .git old"):
+        assert repo.fails(script, "--git", "write"), script
+    repo.out("echo /tmp > .git/commondir; touch .git/config.worktree", "--git", "write")
+    assert not (repo.workspace / ".git/commondir").exists()
+    assert not (repo.workspace / ".git/config.worktree").exists()
+
+
+def test_credentials_in_the_config_are_not_visible(repo):
+    add_submodule(repo)
+    repo.write(".git/extra", "[http]\n\textraHeader = Authorization: CANARY\n")
+    repo.host_sh(
+        """git remote add origin https://x-access-token:CANARY@example.com/a.git
+        git config http.https://example.com/.extraheader 'AUTHORIZATION: basic CANARY'
+        git config url.https://CANARY@example.com/.insteadOf ssh://git@example.com/
+        git config credential.helper '!echo password=CANARY'
+        git config include.path extra
+        git -C deps/lib config http.extraheader 'Authorization: CANARY'"""
+    )
+    script = "git config -l; git -C deps/lib config -l; grep -r CANARY .git; git remote get-url origin"
+    assert repo.host_sh(script).count("CANARY") >= 12
+    for options in ([], ["--git", "write"]):
+        shown = repo.out(script, *options)
+        assert "CANARY" not in shown and shown.endswith("https://example.com/a.git\n")
+
+
+@pytest.mark.parametrize("pointer", ["file", "symlink", "commondir"])
+def test_a_pointer_to_another_repository_is_not_followed(box, pointer):
+    box.write(box.outside / "secret", "canary")
+    box.git_init(box.outside)
+    other = box.outside / ".git"
+    if pointer == "file":
+        box.write(".git", f"gitdir: {other}\n")
+    elif pointer == "symlink":
+        (box.workspace / ".git").symlink_to(other)
+    else:
+        box.write(".git/HEAD", "ref: refs/heads/main\n")
+        box.write(".git/commondir", f"{other}\n")
+    assert box.fails(f"ls {other}/objects")
+    assert box.out("git show HEAD:secret", "--read", other, "--env", f"GIT_DIR={other}") == "canary"
