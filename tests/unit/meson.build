@@ -4,7 +4,7 @@ doctest_main = declare_dependency(
 
 # Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
 unit_tests = {
-  'core': [['base_test.cpp'], [runner_dep]],
+  'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
   'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp'], [network_dep]],
 }
 foreach name, parts : unit_tests

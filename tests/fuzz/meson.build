@@ -1,0 +1,17 @@
+# Each NAME is NAME_fuzz.cpp, with its seeds in seeds/NAME/. tools/fuzz builds and runs them.
+fuzz_targets = {
+  'mountinfo': host_dep,
+  'options': policy_dep,
+  'policy': policy_dep,
+  'settings': host_dep,
+}
+
+foreach name, needs : fuzz_targets
+  if get_option('fuzz')
+    executable('fuzz-' + name, name + '_fuzz.cpp', dependencies: needs, link_args: '-fsanitize=fuzzer')
+  else
+    # Only compiled, so that it keeps building and the lint can read it.
+    static_library('fuzz-' + name, name + '_fuzz.cpp', dependencies: needs,
+      cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')
+  endif
+endforeach
