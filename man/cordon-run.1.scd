@@ -1,0 +1,156 @@
+cordon-run(1)
+
+# NAME
+
+cordon-run - run one command in a sandbox
+
+# SYNOPSIS
+
+*cordon run* [_options_] [--] _command_ [_argument_...]
+
+# DESCRIPTION
+
+With no options the command can write the workspace, which is the git repository
+around the current folder or else that folder. It can read the system and the
+toolchains on *PATH*. It has an empty home, a cleared environment, no network
+and no capabilities, and nothing that it starts outlives it.
+
+A relative path is from the current folder. Sizes and times are as in
+*cordon-policy*(5).
+
+# POLICY OPTIONS
+
+*cordon verify*, *cordon batch* and *cordon policy* take these too. They add to
+the *--policy* files, and a later single value replaces an earlier one.
+
+*--policy* _name_|_file_
+	Start from a policy.
+
+*--workspace* _dir_
+	Use this folder as the workspace.
+
+*--workspace-mode* write|read|copy|none
+	With *copy* it is writable, but the real tree is untouched.
+
+*--git* read|write
+	With *write* the command can commit. Hooks and config stay read-only.
+
+*--chdir* _dir_
+	Start here.
+
+*--state* _name_
+	Use a home that is kept between runs.
+
+*--read* _path_, *--write* _path_
+	Grant a path.
+
+*--read-at* _source_ _destination_, *--write-at* _source_ _destination_
+	Grant it at another path.
+
+*--hide* _path_
+	Mask a file or folder. This beats every grant.
+
+*--protect* _path_
+	Hide a folder, its repository and every linked worktree.
+
+*--tmpfs* _path_
+	Add a private, empty, writable folder.
+
+*--socket* _path_
+	Grant a host socket, or a folder in which to connect and bind.
+
+*--device* _path_
+	Grant a device, such as _/dev/kvm_.
+
+*--user* _uid_[:_gid_]
+	Set the identity inside. Files still belong to you outside.
+
+*--env* _name_[=_value_]
+	Pass or set a variable.
+
+*--secret* _name_[=_host-name_]
+	Pass a host variable, and keep its value out of output and receipts.
+
+*--net* none|host
+	With *host* the command shares the host's loopback and routes.
+
+*--allow* _host_[:_port_]
+	Allow a way out to a public host: ports 80 and 443 unless one is named.
+	\*.example.com allows subdomains.
+
+*--allow-private* _host_:_port_
+	The same for a loopback or private address.
+
+*--proxy* _url_
+	Reach allowed hosts through this upstream proxy.
+
+*--publish* [_host-port_:]_port_
+	Serve a port inside on the host's loopback.
+
+*--memory* _size_, *--cpus* _n_, *--pids* _n_
+	Limit the whole process tree. Memory means no swap. *none* lifts a limit.
+
+*--timeout* _time_, *--cpu-time* _time_
+	Limit the wall time and the CPU time of the whole tree.
+
+*--max-output* _size_
+	Limit stdout and stderr together.
+
+*--shm-size* _size_
+	Limit _/dev/shm_.
+
+*--rlimit* _name_=_value_
+	Set as, core, cpu, data, fsize, memlock, nofile, nproc or stack.
+
+*--allow-syscall* _name_, *--deny-syscall* _name_
+	Change the filter by a call or a @group. Denying wins.
+
+*--nested*
+	Allow sandboxes inside. Masks stay locked.
+
+*--backend* native|landlock|docker|podman|sandbox-exec
+	Choose how the policy is enforced. It is never switched silently.
+
+*--image* _name_@sha256:_digest_
+	Use this root file system. It is never pulled.
+
+*--engine-socket* _path_
+	Use this local engine. *DOCKER_HOST* is ignored.
+
+*--cgroup-parent* _path_
+	Make the run's cgroup beneath this one.
+
+*--ceiling* _file_
+	Refuse a policy that asks for more than this one.
+
+# OTHER OPTIONS
+
+*--receipt* _file_
+	Write a *cordon-receipt*(5), whatever the outcome.
+
+*--changes* _dir_
+	Work on a copy, and keep what the command changed for *cordon-diff*(1).
+
+*--explain*
+	Afterwards, list what the sandbox refused, and the options that allow it.
+
+*--keep-fd* _n_
+	Pass descriptor _n_ to the command.
+
+# EXIT STATUS
+
+The command's own, or 128 + _N_ for signal _N_; 124 after a timeout; 125 if the
+run was refused or the sandbox failed; 126 or 127 if the command could not be
+run or found; 137 at a memory, CPU time or output limit. The receipt tells
+these apart from a command that exits with the same number.
+
+# EXAMPLES
+
+```
+cordon run -- make test
+cordon run --memory 2G --timeout 10m --hide .env -- npm test
+```
+
+# SEE ALSO
+
+*cordon*(1), *cordon-policy*(5), *cordon-receipt*(5)
