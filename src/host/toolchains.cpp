@@ -53,6 +53,9 @@ class Finder {
       add_bin(bin, /*trusted=*/true);
     }
     if (!workspace_.empty()) {
+      for (const std::string* folder : {&workspace_, &caller_.folder}) {
+        if (resolver_.resolve(*folder, "package.json").exists()) facts_.is_npm_project = true;
+      }
       for (const char* name : {".venv", "venv"}) {
         const HostPath& bin = resolver_.resolve(workspace_, concat(name, "/bin"));
         if (bin.is_folder()) add_bin(bin, /*trusted=*/false);

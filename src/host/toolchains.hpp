@@ -13,6 +13,7 @@ struct ToolchainFacts {
   std::vector<HostPath> caches;  // writable inside; the writes are thrown away
   std::vector<std::pair<HostPath, std::string>> settings;  // files, and their credential-free text
   std::vector<Link> links;                                 // on the way to any of these
+  bool is_npm_project = false;
 };
 
 // Whether the path belongs to the system's programs, libraries and configuration.

@@ -62,6 +62,11 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
     for (const auto name : split(tables::toolchain_variables(), ' ')) pass(name);
     for (const auto& home : tables::toolchain_homes()) pass(home.variable);
   }
+  // npm retries even "no such name" for over a minute.
+  if (facts.toolchains.is_npm_project && policy.network.mode != NetworkMode::kHost &&
+      !needs_relay(policy)) {
+    environment["npm_config_fetch_retries"] = "0";
+  }
   if (policy.workspace.git == GitAccess::kWrite) {
     set_git_identity(facts, environment);
     for (const char* name : {"AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"}) {
