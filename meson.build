@@ -30,6 +30,12 @@ cordon = executable('cordon', cordon_main, dependencies: cli_dep,
 cordon_helper = executable('cordon-helper', helper_main, dependencies: helper_dep,
   link_args: program_link_args, install: true, install_dir: 'libexec/cordon')
 
+libcordon = shared_library('cordon', api_sources, dependencies: exchange_dep,
+  include_directories: api_include, cpp_args: api_args, link_args: api_link_args,
+  link_depends: api_symbols, soversion: 1, version: '1.0.0', install: true)
+import('pkgconfig').generate(name: 'cordon', description: 'Runs commands in Linux sandboxes',
+  libraries: ['-L${libdir}', '-lcordon'])
+
 if get_option('tests')
   subdir('tests')
   subdir('tools/bench')

@@ -10,6 +10,9 @@
 
 namespace cordon {
 
+// This run cannot use a sandbox that was built ahead of its command. Nothing has run.
+struct NotWarm {};
+
 // What a run needs that is no part of its policy.
 struct RunOptions {
   Stdio stdio;
@@ -18,6 +21,9 @@ struct RunOptions {
   std::vector<Companion*> companions;
   // The process exits right after the run, so it need not wait for the kernel to free namespaces.
   bool last_in_process = false;
+  // If set, the sandbox is built first, and this then waits for its command. It is given a
+  // descriptor that is readable if the sandbox has broken, and may throw NotWarm.
+  std::function<Strings(int sandbox)> await_command;
 };
 
 struct Job {

@@ -3,6 +3,7 @@
 #include <sys/wait.h>
 
 #include "backend/native_failure.hpp"
+#include "base/message.hpp"
 #include "base/scratch.hpp"
 #include "confine/report.hpp"
 #include "host/kernel.hpp"
@@ -80,6 +81,8 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
   Launch launch = launch_for(job, plan, streams, cgroup);
   launch.filter = plan.watch.any() ? watching.plain : filter;
   launch.watch_filter = watching.notifying;
+  const auto late = options.await_command ? make_channel() : std::pair<Fd, Fd>();
+  launch.late_command = late.second.get();
   const Started sandbox = start_sandbox(launch);
   InitGuard guard(sandbox.init);
   streams.close_inside_ends();
@@ -87,8 +90,11 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
     sweep_cgroups(options.cgroup_parent);
     sweep_scratch();
   };
+  const auto give_command = [&] {
+    if (late.first) send_words(late.first.get(), options.await_command(sandbox.channel.get()));
+  };
   Ending ending = supervise({sandbox, job.policy.limits, signals, streams, cgroup,
-                             options.companions, launch.hold, sweep, filter});
+                             options.companions, launch.hold, sweep, filter, give_command});
   // After kEnded only init is left, and it is on its way out.
   if (options.last_in_process && ending.emptied) guard.dismiss();
   return ending;

@@ -19,4 +19,20 @@ std::string base64(std::string_view bytes) {
   return text;
 }
 
+std::optional<std::string> from_base64(std::string_view text) {
+  std::string bytes;
+  uint32_t held = 0, bits = 0;
+  for (const char letter : text.substr(0, text.find_last_not_of("=\r\n") + 1)) {
+    if (letter == '\r' || letter == '\n') continue;
+    const size_t digit = kDigits.find(letter);
+    if (digit == std::string_view::npos) return std::nullopt;
+    held = held << 6 | digit;
+    bits += 6;
+    if (bits < 8) continue;
+    bits -= 8;
+    bytes += static_cast<char>(held >> bits);
+  }
+  return bits == 6 ? std::nullopt : std::optional(std::move(bytes));
+}
+
 }  // namespace cordon

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -7,5 +8,7 @@ namespace cordon {
 
 // RFC 4648, with padding.
 std::string base64(std::string_view bytes);
+// Line breaks and padding are optional. Nothing if it is not base64.
+std::optional<std::string> from_base64(std::string_view text);
 
 }  // namespace cordon

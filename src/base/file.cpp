@@ -11,6 +11,7 @@
 #include <memory>
 
 #include "base/error.hpp"
+#include "base/observe.hpp"
 #include "base/path.hpp"
 
 namespace cordon {
@@ -50,6 +51,7 @@ Fd open_file(const std::string& path, int flags, mode_t mode, int folder) {
 }
 
 bool path_exists(const std::string& path, int folder) {
+  observe(path, Aspect::kEntry);
   struct stat status {};
   return fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
@@ -75,6 +77,7 @@ std::string read_all(int fd, size_t limit) {
 }
 
 std::string read_input(const std::string& path) {
+  observe(path, Aspect::kContent);
   std::string content;
   try {
     content = read_all(open_file(path, O_RDONLY).get());
@@ -89,6 +92,7 @@ std::string read_input(const std::string& path) {
 }
 
 std::optional<std::string> read_if_regular(const std::string& path, int folder) {
+  observe(path, Aspect::kContent);
   struct stat status {};
   if (fstatat(folder, path.c_str(), &status, 0) < 0 || !S_ISREG(status.st_mode)) return {};
   const Fd file(openat(folder, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
@@ -119,6 +123,7 @@ void make_folders(const std::string& path, mode_t mode) {
 }
 
 Strings list_folder(const std::string& path, int folder) {
+  observe(path, Aspect::kContent);
   Strings names;
   Fd opened(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!opened) return names;

@@ -1,16 +1,19 @@
 #include "base/message.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 
 #include <array>
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr size_t kMostDescriptors = 16;
+constexpr size_t kLargestInline = 4000;
 
 struct alignas(cmsghdr) Control {
   std::array<char, CMSG_SPACE(kMostDescriptors * sizeof(int))> bytes{};
@@ -65,6 +68,30 @@ Message receive_message(int channel, size_t largest) {
     throw SystemError("receive a message", EMSGSIZE);
   }
   return message;
+}
+
+bool send_words(int channel, const Strings& words) {
+  std::string bytes = "=";
+  for (const auto& word : words) bytes.append(word.c_str(), word.size() + 1);
+  if (bytes.size() <= kLargestInline) return send_message(channel, bytes);
+  const Fd file = memory_file(bytes);
+  return send_message(channel, "=", std::array{file.get()});
+}
+
+std::optional<Strings> receive_words(int channel) {
+  auto [bytes, files] = receive_message(channel, kLargestInline);
+  if (bytes.empty()) return std::nullopt;
+  if (!files.empty()) bytes = read_all(files[0].get(), SIZE_MAX);
+  Strings words;
+  for (size_t start = 1; start < bytes.size(); start += words.back().size() + 1) {
+    words.emplace_back(&bytes[start]);
+  }
+  return words;
+}
+
+bool is_readable(int channel) {
+  pollfd entry{channel, POLLIN};
+  return poll(&entry, 1, 0) > 0;
 }
 
 }  // namespace cordon

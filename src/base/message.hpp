@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -7,6 +8,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 // Whole messages, with descriptors, between Cordon's own processes.
 namespace cordon {
@@ -21,5 +23,12 @@ struct Message {
   std::vector<Fd> descriptors;
 };
 Message receive_message(int channel, size_t largest = 256);
+
+// Strings without NUL, of any size, as one message.
+bool send_words(int channel, const Strings& words);
+std::optional<Strings> receive_words(int channel);
+
+// Whether a receive would return at once.
+bool is_readable(int channel);
 
 }  // namespace cordon

@@ -17,6 +17,8 @@ struct Command {
 
 constexpr std::array kCommands{
     Command{"run", run_command, "run one command in a sandbox"},
+    Command{"batch", batch_command, "run many commands, each in a sandbox that is already warm"},
+    Command{"serve-pool", serve_pool_command, ""},
     Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
     Command{"image", image_command, "import, list or remove the images that --image runs"},
     Command{"state", state_command, "list or remove the homes that --state keeps"},

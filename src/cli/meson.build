@@ -6,10 +6,14 @@ cordon_main = [files('main.cpp'), lean_features]
 helper_dep = [
   cli_dep,
   full_runner_dep,
+  pool_dep,
   image_import_dep,
 ]
 helper_main = files(
+  'batch.cpp',
   'helper_main.cpp',
+  'lines.cpp',
+  'serve_pool.cpp',
   'image.cpp',
   'state.cpp',
 )

@@ -49,6 +49,7 @@ struct Launch {
   CgroupEntry cgroup;
   bool hold = false;                          // wait for kStart once the sandbox is built
   std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
+  int late_command = -1;  // a channel on which the command's words come, just before execve
 };
 
 // Init and the command's process to the supervisor. The channel is close-on-exec, so the command

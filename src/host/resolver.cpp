@@ -1,6 +1,7 @@
 #include "host/resolver.hpp"
 
 #include "base/file.hpp"
+#include "base/observe.hpp"
 #include "base/path.hpp"
 
 namespace cordon {
@@ -35,6 +36,7 @@ HostPath Resolver::step(const HostPath& folder, std::string_view name, int depth
       name == ".." ? std::string(parent_path(folder.real)) : join_path(folder.real, name),
       folder.links, folder.error};
   if (!result.exists()) return result;
+  observe(result.real, Aspect::kEntry);
   struct stat status {};
   if (lstat(result.real.c_str(), &status) < 0) {
     result.error = errno;

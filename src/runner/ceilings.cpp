@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/resolve.hpp"
 #include "policy/read.hpp"
@@ -160,6 +161,7 @@ Ceiling load_ceiling(const std::string& path) {
 }
 
 Ceilings::Ceilings(std::vector<Ceiling> given) : ceilings_(std::move(given)) {
+  observe(kSystemCeiling, Aspect::kEntry);
   // One that is there but cannot be read refuses the run.
   struct stat status {};
   if (lstat(kSystemCeiling, &status) == 0 || (errno != ENOENT && errno != ENOTDIR)) {

@@ -16,12 +16,21 @@
 namespace cordon {
 namespace {
 
+// A copy or an image would be out of date by the time it is used, and a port or a CPU would be
+// held by a sandbox that does nothing.
+bool can_be_built_ahead(const Policy& policy) {
+  return policy.backend == BackendKind::kNative && policy.workspace.mode != WorkspaceMode::kCopy &&
+         !policy.image && policy.filesystem.protect.empty() && policy.network.publish.empty() &&
+         !is_limited(policy.limits.millicpus);
+}
+
 // A request, with all that has been found out about it.
 struct Prepared {
   explicit Prepared(const RunRequest& request) : options(request.options) {
     Caller caller = current_caller();
     const Ceilings ceilings(request.ceilings);
     resolved = resolve_policy(ceilings.impose(request.policy, caller), caller, resolver);
+    if (options.await_command && !can_be_built_ahead(resolved.policy)) throw NotWarm{};
     facts = gather_facts(resolved.policy, std::move(caller), resolver);
     ceilings.enforce(resolved.policy, options, facts, resolver);
     features = assemble_features(request, resolved.policy, facts, options);
@@ -51,8 +60,15 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   make_state_folder(prepared.facts);
   const auto wrapper = decide_rustc_wrapper(request, prepared.resolved.policy, prepared.facts);
   if (wrapper) prepared.resolved.policy.environment.set["RUSTC_WRAPPER"] = wrapper->program;
+  if (request.options.await_command) {
+    prepared.options.await_command = [&](int sandbox) {
+      receipt.command = request.options.await_command(sandbox);
+      if (wrapper && !holds_for(*wrapper, receipt.command)) throw NotWarm{};
+      return receipt.command;
+    };
+  }
   const time_t started = std::time(nullptr);
-  prepared.features.backend->run(prepared.job(request.command), receipt);
+  prepared.features.backend->run(prepared.job(receipt.command), receipt);
   remove_new_git_controls(prepared.resolved.policy, prepared.facts);
   if (contains(receipt.enforced.missing, "setuid_files")) {
     clear_setuid_bits(prepared.resolved.policy, prepared.facts, started);
@@ -73,7 +89,7 @@ Receipt run(const RunRequest& request) {
   Receipt receipt{request.command};
   std::optional<ReceiptFile> file;
   try {
-    if (request.command.empty()) {
+    if (request.command.empty() && !request.options.await_command) {
       throw Refusal("there is no command to run",
                     "write it after --, as in: cordon run -- make test");
     }

@@ -62,13 +62,16 @@ std::optional<std::string> find_wrapper(const Policy& policy, const HostFacts& f
   return std::nullopt;
 }
 
+bool names_cargo(const Strings& command) {
+  return std::any_of(command.begin(), command.end(),
+                     [](const auto& word) { return word.find("cargo") != std::string::npos; });
+}
+
 // Other runs should not pay for a trial.
 bool looks_like_rust(const RunRequest& request, const Policy& policy, const HostFacts& facts) {
   const Strings folders = project_folders(facts);
   return policy.environment.set.contains("RUSTC_WRAPPER") ||
-         contains(policy.environment.pass, "RUSTC_WRAPPER") ||
-         std::any_of(request.command.begin(), request.command.end(),
-                     [](const auto& word) { return word.find("cargo") != std::string::npos; }) ||
+         contains(policy.environment.pass, "RUSTC_WRAPPER") || names_cargo(request.command) ||
          std::any_of(folders.begin(), folders.end(), [](const auto& folder) {
            return path_exists(join_path(folder, "Cargo.toml"));
          });
@@ -88,6 +91,10 @@ Outcome try_wrapper(const std::string& program, const RunRequest& request, Polic
 }
 
 }  // namespace
+
+bool holds_for(const WrapperDecision& made, const Strings& command) {
+  return made.decision != "off_untried" || !names_cargo(command);
+}
 
 std::optional<WrapperDecision> decide_rustc_wrapper(const RunRequest& request, const Policy& policy,
                                                     const HostFacts& facts) {

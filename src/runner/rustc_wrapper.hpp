@@ -18,5 +18,7 @@ struct WrapperDecision {
 // Tries the wrapper in a sandbox like the run's. Nothing if Cargo would use none.
 std::optional<WrapperDecision> decide_rustc_wrapper(const RunRequest& request, const Policy& policy,
                                                     const HostFacts& facts);
+// Whether a decision that was made before the command was known is right for it.
+bool holds_for(const WrapperDecision& made, const Strings& command);
 
 }  // namespace cordon

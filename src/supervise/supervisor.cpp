@@ -125,6 +125,7 @@ class Supervisor {
   }
 
   void start() {
+    if (watch_.before_start) watch_.before_start();
     ending_.built = true;
     for (Companion* companion : watch_.companions) {
       companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_});

@@ -25,6 +25,7 @@ struct Watch {
   bool hold;                            // as in the launch
   std::function<void()> on_built;       // for chores that should not delay the start
   std::span<const sock_filter> filter;  // decides the calls that are watched
+  std::function<void()> before_start;   // the clock starts when it returns
 };
 
 struct Ending {

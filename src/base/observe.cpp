@@ -1,0 +1,75 @@
+#include "base/observe.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <ctime>
+
+namespace cordon {
+namespace {
+
+constexpr int64_t kSecond = 1'000'000'000;
+
+Observations* recording = nullptr;
+
+// File times move in ticks, so a second change within the tick of the first would not show.
+bool is_in_current_tick(int64_t time) {
+  timespec now{};
+  clock_gettime(CLOCK_REALTIME_COARSE, &now);
+  const int64_t age = now.tv_sec * kSecond + now.tv_nsec - time;
+  const bool whole_seconds = time % kSecond == 0;
+  return age > -kSecond && age <= (whole_seconds ? 2 * kSecond : 0);
+}
+
+}  // namespace
+
+void observe(const std::string& path, Aspect aspect) {
+  if (!recording || !path.starts_with('/')) return;
+  if (path.starts_with("/proc/") || path.starts_with("/sys/")) return;
+  const auto [entry, is_new] = recording->stamps_.try_emplace({path, aspect});
+  if (!is_new) return;
+  entry->second = Observations::stamp_of(path, aspect);
+  if (is_in_current_tick(entry->second.back())) recording->too_recent_ = true;
+}
+
+Observations::Observations() : mount_table_(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) {
+  recording = this;
+}
+
+void Observations::stop() {
+  if (recording == this) recording = nullptr;
+}
+
+bool Observations::still_hold() const {
+  pollfd mounts{mount_table_.get(), POLLPRI};
+  if (too_recent_ || !mount_table_ || poll(&mounts, 1, 0) != 0) return false;
+  return std::all_of(stamps_.begin(), stamps_.end(), [](const auto& entry) {
+    return stamp_of(entry.first.first, entry.first.second) == entry.second;
+  });
+}
+
+Observations::Stamp Observations::stamp_of(const std::string& path, Aspect aspect) {
+  struct statx status {};
+  const int flags = AT_NO_AUTOMOUNT | (aspect == Aspect::kEntry ? AT_SYMLINK_NOFOLLOW : 0);
+  if (statx(AT_FDCWD, path.c_str(), flags, STATX_BASIC_STATS | STATX_BTIME, &status) < 0) {
+    return {errno};
+  }
+  // Inode numbers are used again, so a time tells the new from the old. A folder's change time
+  // would also move with each file that is made in it.
+  const bool by_birth =
+      aspect == Aspect::kEntry && S_ISDIR(status.stx_mode) && (status.stx_mask & STATX_BTIME) != 0;
+  const statx_timestamp time = by_birth ? status.stx_btime : status.stx_ctime;
+  return {0,
+          static_cast<int64_t>(makedev(status.stx_dev_major, status.stx_dev_minor)),
+          static_cast<int64_t>(status.stx_ino),
+          status.stx_mode,
+          status.stx_uid,
+          status.stx_gid,
+          time.tv_sec % (INT64_MAX / kSecond) * kSecond + time.tv_nsec};
+}
+
+}  // namespace cordon

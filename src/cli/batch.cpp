@@ -1,0 +1,218 @@
+#include <poll.h>
+#include <sched.h>
+
+#include <climits>
+#include <deque>
+#include <list>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "cli/commands.hpp"
+#include "cli/lines.hpp"
+#include "runner/pool/exchange.hpp"
+#include "runner/pool/pool.hpp"
+#include "supervise/signals.hpp"
+#include "supervise/supervisor.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::string_view kHelp = R"(Usage: cordon batch [OPTIONS]
+
+Runs many commands, each in a fresh sandbox that is already built. Reads one request a line, such as
+{"id": 1, "command": ["make", "test"]}, and writes one reply a line, in order of completion.
+
+  --jobs N                  how many run at a time; default: the number of CPUs
+)";
+
+constexpr size_t kMostWarm = 16;
+// Requests are read this far ahead of a free job, so that a cancel can overtake them.
+constexpr size_t kMostQueued = 1024;
+
+class Batch {
+ public:
+  Batch(RunRequest base, size_t jobs)
+      : jobs_(jobs), pool_(std::move(base), std::min(jobs + 1, kMostWarm)) {}
+
+  int run() {
+    for (;;) {
+      take_lines();
+      pool_.maintain();
+      if (running_.empty() && queue_.empty() && (lines_.at_end() || stopped_by_ != 0)) break;
+      wait_once();
+    }
+    return stopped_by_ == 0 ? 0 : 128 + stopped_by_;
+  }
+
+ private:
+  struct Queued {
+    Request request;
+    size_t bytes;
+  };
+
+  bool wants_lines() const {
+    return stopped_by_ == 0 && queue_.size() < kMostQueued && queued_bytes_ < kLargestInput;
+  }
+
+  void take_lines() {
+    start_queued();
+    while (wants_lines()) {
+      const auto line = lines_.next();
+      if (!line) break;
+      take_line(*line);
+      start_queued();
+    }
+  }
+
+  void take_line(std::string_view line) {
+    if (line.starts_with("\xef\xbb\xbf")) line.remove_prefix(3);
+    if (line.size() <= kLargestInput && (trim(line).empty() || trim(line).starts_with("//")))
+      return;
+    Request request;
+    try {
+      const JsonInput input = JsonInput::parse(line, concat("line ", lines_.number()));
+      if (const auto id = input.find("cancel")) {
+        input.allow_keys({"cancel"});
+        return cancel(json_text(id->value()));
+      }
+      read_request(input, request);
+    } catch (const Refusal& refusal) {
+      return emit(reply_text(request, result_of({request.command, outcome_of(refusal)}), {},
+                             concat(R"("line":)", lines_.number(), ",")));
+    }
+    queued_bytes_ += line.size();
+    queue_.push_back({std::move(request), line.size()});
+  }
+
+  void answer_unstarted(const Request& request, Outcome outcome) {
+    emit(reply_text(request, result_of({request.command, std::move(outcome)}), {}));
+  }
+
+  // One that has already been answered is no mistake: the two lines crossed.
+  void cancel(const std::string& id) {
+    for (const Exchange& exchange : running_) {
+      if (exchange.request().id == id) exchange.cancel();
+    }
+    for (auto queued = queue_.begin(); queued != queue_.end();) {
+      if (queued->request.id != id) {
+        ++queued;
+        continue;
+      }
+      answer_unstarted(queued->request, Cancelled{SIGTERM});
+      queued_bytes_ -= queued->bytes;
+      queued = queue_.erase(queued);
+    }
+  }
+
+  void start_queued() {
+    for (; !queue_.empty() && (running_.size() < jobs_ || stopped_by_ != 0); queue_.pop_front()) {
+      const auto& [request, bytes] = queue_.front();
+      queued_bytes_ -= bytes;
+      if (stopped_by_ != 0) {
+        answer_unstarted(request, Cancelled{stopped_by_});
+        continue;
+      }
+      try {
+        running_.emplace_back(pool_.take(request.policy), request);
+      } catch (const SystemError& error) {
+        answer_unstarted(request, outcome_of(error));
+      }
+    }
+  }
+
+  void wait_once() {
+    enum Source { kInput, kSignals, kPool, kRuns };
+    std::vector<pollfd> ready{{wants_lines() && !lines_.at_end() ? STDIN_FILENO : -1, POLLIN},
+                              {signals_.fd(), POLLIN},
+                              {pool_.descriptor(), POLLIN}};
+    for (const Exchange& exchange : running_) ready.push_back({exchange.descriptor(), POLLIN});
+    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for the runs");
+    if (ready[kSignals].revents != 0) take_signal();
+    auto exchange = running_.begin();
+    for (const pollfd& entry : std::span(ready).subspan(kRuns)) {
+      exchange = entry.revents != 0 && advance(*exchange) ? running_.erase(exchange) : ++exchange;
+    }
+    if (ready[kInput].revents != 0) lines_.fill();
+  }
+
+  bool advance(Exchange& exchange) {
+    const bool ended = exchange.advance();
+    const Request& request = exchange.request();
+    for (int stream = 1; request.stream && stream <= 2; ++stream) {
+      std::string line = take_stream_line(request, stream, exchange.outputs()[stream - 1], ended);
+      if (!line.empty()) emit(std::move(line));
+    }
+    if (ended) emit(reply_text(request, exchange.result(), exchange.outputs()));
+    return ended;
+  }
+
+  void take_signal() {
+    const auto signal = signals_.take();
+    if (signal && signal->number == SIGTSTP) suspend(SIGTSTP, false, std::nullopt);
+    if (!signal || !asks_to_end(signal->number) || stopped_by_ != 0) return;
+    stopped_by_ = signal->number;
+    for (const Exchange& exchange : running_) exchange.cancel();
+  }
+
+  // While the reader keeps this waiting, nothing is read and nothing starts: that is the
+  // back-pressure. The workers go on enforcing their limits.
+  void emit(std::string line) {
+    line += '\n';
+    for (std::string_view left = line; !left.empty();) {
+      std::array<pollfd, 2> ready{{{STDOUT_FILENO, POLLOUT}, {signals_.fd(), POLLIN}}};
+      const int patience = stopped_by_ == 0 ? -1 : static_cast<int>(kGraceMs);
+      if (retry([&] { return poll(ready.data(), ready.size(), patience); }) <= 0) {
+        throw SystemError("write a reply", ETIMEDOUT);
+      }
+      if (ready[1].revents != 0) take_signal();
+      if (ready[0].revents == 0) continue;
+      // A pipe that is ready takes this much without blocking.
+      const ssize_t sent =
+          write(STDOUT_FILENO, left.data(), std::min<size_t>(left.size(), PIPE_BUF));
+      if (sent >= 0 || errno != EAGAIN) left.remove_prefix(check(sent, "write a reply"));
+    }
+  }
+
+  const size_t jobs_;
+  const Signals signals_;
+  WarmPool pool_;
+  LineReader lines_{STDIN_FILENO};
+  std::deque<Queued> queue_;
+  size_t queued_bytes_ = 0;
+  std::list<Exchange> running_;  // dropped before the pool waits for them
+  int stopped_by_ = 0;
+};
+
+size_t parse_jobs(const std::string& text) {
+  const auto jobs = parse_unsigned(text);
+  if (!jobs || *jobs == 0 || *jobs > kMostJobs) {
+    throw Refusal(concat("--jobs: ", quote(text), " is not a number of jobs"), "give 1 to 1024");
+  }
+  return *jobs;
+}
+
+}  // namespace
+
+int batch_command(Arguments& arguments) {
+  RunRequest base;
+  cpu_set_t cpus;
+  size_t jobs = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : kMostJobs;
+  while (arguments.next_option()) {
+    if (arguments.is("--jobs")) {
+      jobs = parse_jobs(arguments.value());
+    } else if (!take_shared_option(arguments, base)) {
+      offer_help(arguments, concat(kHelp, kPolicyOptionsHelp));
+      arguments.refuse_option();
+    }
+  }
+  if (const Strings rest = arguments.rest(); !rest.empty()) {
+    throw Refusal(concat("unexpected ", quote(rest[0])), "give the requests on stdin, one a line");
+  }
+  base = settle_base(std::move(base));
+  if (!base.policy.workspace.path && base.policy.workspace.mode != WorkspaceMode::kNone) {
+    say("runs started here have no workspace; start in a project, or name one with --workspace");
+  }
+  return Batch(std::move(base), jobs).run();
+}
+
+}  // namespace cordon::cli

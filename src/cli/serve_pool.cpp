@@ -1,0 +1,84 @@
+// The other end of libcordon: a pool that hands its tickets out over descriptor 3.
+
+#include <poll.h>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "cli/commands.hpp"
+#include "runner/pool/pool.hpp"
+#include "runner/pool/request.hpp"
+#include "runner/pool/worker.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr int kLibrary = 3;
+
+// Without options, the pool serves one run and has nothing to prepare.
+std::pair<RunRequest, size_t> read_options(const std::string& text) {
+  if (text.empty()) return {};
+  const JsonInput options = JsonInput::parse(text, "the pool's options");
+  options.allow_keys({"policy", "size", "ceilings", "cgroup_parent"});
+  Strings words;
+  if (const auto ceilings = options.find("ceilings")) {
+    for (const auto& file : ceilings->texts()) words.push_back("--ceiling=" + file);
+  }
+  if (const auto parent = options.find("cgroup_parent")) {
+    words.push_back("--cgroup-parent=" + parent->text());
+  }
+  RunRequest base;
+  const std::vector<char*> pointers = c_strings(words);
+  Arguments arguments({pointers.data(), words.size()});
+  while (arguments.next_option()) {
+    if (!take_shared_option(arguments, base)) arguments.refuse_option();
+  }
+  if (const auto policy = options.find("policy")) add_policies(base.policy, *policy);
+  const auto size = options.find("size");
+  if (size && size->whole_number() > kMostJobs) size->refuse("more than 1024", "ask for fewer");
+  return {settle_base(std::move(base)), size ? size->whole_number() : 2};
+}
+
+// The message names the streams that come with it; the last descriptor, if any, is a policy.
+bool hand_out_ticket(WarmPool& pool) {
+  auto [bytes, descriptors] = receive_message(kLibrary);
+  if (bytes.empty()) return false;
+  const std::string numbers = bytes.substr(1);
+  try {
+    const std::string policy =
+        descriptors.size() > numbers.size() ? read_all(descriptors.back().get(), SIZE_MAX) : "";
+    return send_ticket(kLibrary, pool.take(policy, place_streams(numbers, descriptors)));
+  } catch (const SystemError& error) {
+    const auto [ticket, stub] = make_ticket();
+    send_result(stub.channel.get(), result_of({.outcome = outcome_of(error)}));
+    return send_ticket(kLibrary, ticket);
+  }
+}
+
+}  // namespace
+
+int serve_pool_command(Arguments& arguments) {
+  setsid();  // Ctrl-C is the embedding program's to answer
+  std::optional<WarmPool> pool;
+  try {
+    check(fcntl(kLibrary, F_SETFD, FD_CLOEXEC), "reach libcordon");
+    if (arguments.word() != CORDON_VERSION) {
+      throw Refusal("libcordon and cordon-helper are of different versions",
+                    "start the program again, or install both from one release");
+    }
+    auto [base, size] = read_options(receive_words(kLibrary).value_or(Strings(1)).at(0));
+    pool.emplace(std::move(base), size);
+    send_result(kLibrary, {});
+  } catch (const std::exception& error) {
+    send_result(kLibrary, result_of({.outcome = outcome_of(error)}));
+    return kRefused;
+  }
+  for (;;) {
+    std::array<pollfd, 2> ready{{{kLibrary, POLLIN}, {pool->descriptor(), POLLIN}}};
+    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for a request");
+    if (ready[0].revents != 0 && !hand_out_ticket(*pool)) return 0;
+    pool->maintain();
+  }
+}
+
+}  // namespace cordon::cli

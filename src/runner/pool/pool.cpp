@@ -1,0 +1,134 @@
+#include "runner/pool/pool.hpp"
+
+#include <sys/prctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/message.hpp"
+#include "confine/lockdown.hpp"
+#include "host/caller.hpp"
+#include "runner/pool/worker.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr size_t kRecentPolicies = 16;
+constexpr size_t kLongestRecentPolicy = size_t{1} << 20;
+
+void wait_for_children(int flags = 0) {
+  while (retry([&] { return waitpid(-1, nullptr, flags); }) > 0) continue;
+}
+
+}  // namespace
+
+RunRequest settle_base(RunRequest base) {
+  base.policy = with_extended(std::move(base.policy), current_caller().policy_search());
+  // The rest stays open: a relative mask belongs to whichever workspace a request names.
+  base.policy.workspace.path = resolved_policy(base).workspace.path;
+  return base;
+}
+
+WarmPool::WarmPool(RunRequest base, size_t size)
+    : base_(std::move(base)),
+      size_(size),
+      folder_(current_caller().folder),
+      returns_(make_channel()) {
+  check(getrlimit(RLIMIT_NOFILE, &files_), "read the limit on open files");
+  const rlimit raised{files_.rlim_max, files_.rlim_max};
+  setrlimit(RLIMIT_NOFILE, &raised);
+  std::signal(SIGCHLD, SIG_IGN);  // the kernel reaps the workers
+  maintain();
+}
+
+WarmPool::~WarmPool() {
+  returns_ = {};
+  spares_.clear();
+  wait_for_children();
+}
+
+Ticket WarmPool::take(const std::string& policy, std::array<Fd, 3> streams) {
+  if (size_ == 0 || streams[0] || streams[1] || streams[2]) {
+    return start_worker(policy, std::nullopt, false, std::move(streams));
+  }
+  const auto recent = std::find_if(recent_.begin(), recent_.end(),
+                                   [&](const Recent& entry) { return entry.policy == policy; });
+  if (!policy.empty() && recent == recent_.end()) {
+    if (policy.size() <= kLongestRecentPolicy) recent_.push_back({policy, ++labels_});
+    if (recent_.size() > kRecentPolicies) recent_.pop_front();
+    return start_worker(policy, std::nullopt, false);
+  }
+  const uint64_t label = policy.empty() ? 0 : recent->label;
+  for (auto spare = spares_.begin(); spare != spares_.end();) {
+    if (spare->label != label) {
+      ++spare;
+      continue;
+    }
+    Ticket ticket = std::move(spare->ticket);
+    spare = spares_.erase(spare);
+    if (!is_readable(ticket.channel.get())) return ticket;  // else its worker has been killed
+  }
+  return start_worker(policy, label, false);
+}
+
+void WarmPool::maintain() {
+  collect_returns();
+  const auto is_base = [](const Spare& spare) { return spare.label == 0; };
+  size_t of_base = std::count_if(spares_.begin(), spares_.end(), is_base);
+  try {
+    for (; of_base < size_; ++of_base) spares_.push_back({start_worker("", 0, true), 0});
+  } catch (const SystemError&) {
+    // Out of processes or descriptors. If that lasts, take() says so.
+  }
+  // Workers that were busy come back on top of those that stood in for them.
+  for (auto spare = spares_.begin(); spares_.size() > 2 * size_ + 2;) {
+    if (is_base(*spare) && of_base <= size_) {
+      ++spare;
+      continue;
+    }
+    if (is_base(*spare)) --of_base;
+    spare = spares_.erase(spare);
+  }
+}
+
+void WarmPool::collect_returns() {
+  while (is_readable(descriptor())) {
+    auto returned = receive_ticket(descriptor());
+    if (returned) spares_.push_back({std::move(returned->first), returned->second});
+  }
+}
+
+// A worker without a label serves one run.
+Ticket WarmPool::start_worker(const std::string& policy, std::optional<uint64_t> label, bool ahead,
+                              std::array<Fd, 3> streams) {
+  auto [ticket, stub] = make_ticket(std::move(streams));
+  if (check(fork(), "start a supervisor") == 0) work(policy, label, ahead, std::move(stub));
+  return std::move(ticket);
+}
+
+void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
+                    Stub stub) const try {
+  check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a supervisor to the pool");
+  if (getppid() != owner_) _exit(1);
+  setsid();  // the terminal's signals are for the pool's owner
+  std::signal(SIGTERM, SIG_DFL);
+  const int returns = returns_.second.get();
+  close_all_but({0, 1, 2, returns, stub.channel.get(), stub.streams[0].get(), stub.streams[1].get(),
+                 stub.streams[2].get()});
+  setrlimit(RLIMIT_NOFILE, &files_);
+
+  while (serve_ticket({base_, folder_, policy, ahead}, std::move(stub)) && label) {
+    wait_for_children();
+    auto [ticket, next] = make_ticket();
+    if (!send_ticket(returns, ticket, *label)) break;
+    stub = std::move(next);
+    ahead = true;
+  }
+  wait_for_children();
+  _exit(0);
+} catch (...) {
+  _exit(1);  // the ticket's holder reports a supervisor that is gone
+}
+
+}  // namespace cordon

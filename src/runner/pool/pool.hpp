@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sys/resource.h>
+
+#include <deque>
+#include <string>
+
+#include "runner/pool/ticket.hpp"
+#include "runner/runner.hpp"
+
+namespace cordon {
+
+inline constexpr size_t kMostJobs = 1024;
+
+// Follows `extends`, and fixes the workspace by its path. Refuses a policy that cannot be run.
+RunRequest settle_base(RunRequest base);
+
+// Workers with sandboxes that are built ahead and used once. It takes over the process's children,
+// and the process must have one thread.
+class WarmPool {
+ public:
+  // Keeps at least `size` sandboxes of the base policy ready.
+  WarmPool(RunRequest base, size_t size);
+  WarmPool(const WarmPool&) = delete;
+  WarmPool& operator=(const WarmPool&) = delete;
+  // Waits for the runs that are still going on.
+  ~WarmPool();
+
+  // `policy` is JSON to add to the base, or empty. One that is asked for again is kept warm too.
+  // A run with streams of its own is never warm.
+  Ticket take(const std::string& policy, std::array<Fd, 3> streams = {});
+
+  // Call maintain() when this is readable, and after a take() once its run is under way.
+  int descriptor() const { return returns_.first.get(); }
+  void maintain();
+
+ private:
+  struct Spare {
+    Ticket ticket;
+    uint64_t label;
+  };
+  struct Recent {
+    std::string policy;
+    uint64_t label;
+  };
+
+  void collect_returns();
+  Ticket start_worker(const std::string& policy, std::optional<uint64_t> label, bool ahead,
+                      std::array<Fd, 3> streams = {});
+  [[noreturn]] void work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
+                         Stub stub) const;
+
+  const RunRequest base_;
+  const size_t size_;
+  const std::string folder_;
+  const pid_t owner_ = getpid();
+  rlimit files_{};             // the caller's limit, which commands get
+  std::pair<Fd, Fd> returns_;  // workers send their next tickets here
+  std::deque<Spare> spares_;   // oldest first
+  std::deque<Recent> recent_;
+  uint64_t labels_ = 0;  // 0 is the base policy's
+};
+
+}  // namespace cordon
