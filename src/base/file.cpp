@@ -45,6 +45,13 @@ Fd enter_for_removal(int folder, const std::string& name) {
 
 }  // namespace
 
+void expect_absent(std::string_view path) {
+  constexpr std::array kAbsent{ENOENT, ENOTDIR, EACCES, EPERM, ELOOP, ENAMETOOLONG, ESRCH, ENXIO,
+                               // a mount whose server or device has gone
+                               ESTALE, ENOTCONN, EHOSTDOWN, ENODEV};
+  if (!contains(kAbsent, errno)) throw_errno("look at", path);
+}
+
 Fd open_file(const std::string& path, int flags, mode_t mode, int folder) {
   return Fd(check(retry([&] { return openat(folder, path.c_str(), flags | O_CLOEXEC, mode); }),
                   "open", path));
@@ -53,12 +60,15 @@ Fd open_file(const std::string& path, int flags, mode_t mode, int folder) {
 bool path_exists(const std::string& path, int folder) {
   observe(path, Aspect::kEntry);
   struct stat status {};
-  return fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0;
+  if (fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) == 0) return true;
+  expect_absent(path);
+  return false;
 }
 
 std::optional<std::string> read_link(const std::string& path, int folder) {
   std::array<char, PATH_MAX> target;
   const ssize_t length = readlinkat(folder, path.c_str(), target.data(), target.size());
+  if (length < 0 && errno != EINVAL) expect_absent(path);
   if (length < 0) return std::nullopt;
   return std::string(target.data(), length);
 }
@@ -94,8 +104,10 @@ std::string read_input(const std::string& path) {
 std::optional<std::string> read_if_regular(const std::string& path, int folder) {
   observe(path, Aspect::kContent);
   struct stat status {};
-  if (fstatat(folder, path.c_str(), &status, 0) < 0 || !S_ISREG(status.st_mode)) return {};
+  if (fstatat(folder, path.c_str(), &status, 0) < 0) expect_absent(path);
+  if (!S_ISREG(status.st_mode)) return {};
   const Fd file(openat(folder, path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (!file) expect_absent(path);
   if (!file || !S_ISREG(status_of(file.get()).st_mode)) return {};
   std::string content = read_all(file.get());
   if (content.size() > kLargestInput) return {};
@@ -126,14 +138,16 @@ Strings list_folder(const std::string& path, int folder) {
   observe(path, Aspect::kContent);
   Strings names;
   Fd opened(openat(folder, path.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!opened) expect_absent(path);
   if (!opened) return names;
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(fdopendir(opened.get()), closedir);
   if (!stream) throw_errno("list", path);
   opened.release();
-  while (const dirent* entry = readdir(stream.get())) {
+  for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
     const std::string_view name = entry->d_name;
     if (name != "." && name != "..") names.emplace_back(name);
   }
+  if (errno != 0) expect_absent(path);
   return names;
 }
 

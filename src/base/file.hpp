@@ -15,6 +15,10 @@ namespace cordon {
 
 inline constexpr size_t kLargestInput = size_t{16} << 20;
 
+// Call it when a look-up of `path` has failed. It throws unless errno means that nothing is there,
+// or in reach: to take a passing fault for that would leave out a mask.
+void expect_absent(std::string_view path);
+
 Fd open_file(const std::string& path, int flags, mode_t mode = 0, int folder = AT_FDCWD);
 bool path_exists(const std::string& path, int folder = AT_FDCWD);
 std::optional<std::string> read_link(const std::string& path, int folder = AT_FDCWD);

@@ -40,6 +40,7 @@ HostPath Resolver::step(const HostPath& folder, std::string_view name, int depth
   struct stat status {};
   if (lstat(result.real.c_str(), &status) < 0) {
     result.error = errno;
+    expect_absent(result.real);
     return result;
   }
   result.mode = status.st_mode;
