@@ -88,7 +88,8 @@ pid_t spawn(const HostCommand& command) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF);
+  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+                                            (command.own_session ? POSIX_SPAWN_SETSID : 0));
 
   pid_t child = -1;
   const std::string& program = command.arguments.at(0);

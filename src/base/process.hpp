@@ -26,6 +26,7 @@ struct HostCommand {
   Strings environment;             // NAME=VALUE; nothing is inherited
   std::map<int, int> descriptors;  // the child's number to ours; 0 to 2 default to /dev/null
   std::string folder = "/";
+  bool own_session = false;  // out of reach of the signals from the terminal
 };
 
 // Starts it with default signal handling and only the listed descriptors.

@@ -68,15 +68,17 @@ void sweep_abandoned(const std::string& parent,
 
 std::string scratch_root() { return concat("/var/tmp/cordon-", geteuid()); }
 
-ScratchFolder::ScratchFolder() {
-  const std::string root = scratch_root();
+std::string private_scratch_root() {
+  std::string root = scratch_root();
   make_folders(root);
   if (!is_private(root)) {
     throw Refusal(concat(quote(root), " is not a private folder of yours"),
                   concat("remove it: sudo rm -r ", root));
   }
-  folder_ = claim_folder(root);
+  return root;
 }
+
+ScratchFolder::ScratchFolder() : folder_(claim_folder(private_scratch_root())) {}
 
 ScratchFolder::~ScratchFolder() {
   if (folder_.lock) try_remove(folder_.path);

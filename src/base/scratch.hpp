@@ -20,6 +20,8 @@ void sweep_abandoned(const std::string& parent,
 
 // This user's folder for what runs keep on disk while they last. Hidden from every sandbox.
 std::string scratch_root();
+// Makes it, and refuses one that is anyone else's.
+std::string private_scratch_root();
 
 // A private folder on disk, removed with this object, or by the next run after a SIGKILL.
 class ScratchFolder {

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "backend/container_init.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "cli/commands.hpp"
@@ -21,6 +22,7 @@ constexpr std::array kCommands{
     Command{"serve-pool", serve_pool_command, ""},
     Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
     Command{"image", image_command, "import, list or remove the images that --image runs"},
+    Command{"container-init", [](Arguments&) -> int { become_container_init(); }, ""},
     Command{"state", state_command, "list or remove the homes that --state keeps"},
 };
 

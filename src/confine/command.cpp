@@ -17,18 +17,6 @@
 namespace cordon {
 namespace {
 
-// One socket raises the loopback and then serves as the name server.
-Fd start_network() {
-  Fd server(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
-  ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
-  check(ioctl(server.get(), SIOCSIFFLAGS, &loopback), "raise the loopback");
-  sockaddr_in address{AF_INET, htons(53)};
-  inet_pton(AF_INET, kNameServer, &address.sin_addr);
-  check(bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "bind",
-        kNameServer);
-  return server;
-}
-
 void make_namespaces(const Launch& launch, int init) {
   const Plan& plan = launch.plan;
   // First, because the cgroup namespace takes its root from where this process is.
@@ -37,7 +25,7 @@ void make_namespaces(const Launch& launch, int init) {
     const int network = plan.own_network ? CLONE_NEWNET : 0;
     check(unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | network), "make the namespaces");
   });
-  const Fd server = plan.own_network ? start_network() : Fd();
+  const Fd server = plan.own_network ? start_network(true) : Fd();
   if (!plan.hostname.empty()) {
     check(sethostname(plan.hostname.data(), plan.hostname.size()), "set the host name");
   }
@@ -65,6 +53,17 @@ void keep_to(const std::vector<int>& cpus) {
 }
 
 }  // namespace
+
+Fd start_network(bool raise_loopback) {
+  Fd server(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
+  ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
+  if (raise_loopback) check(ioctl(server.get(), SIOCSIFFLAGS, &loopback), "raise the loopback");
+  sockaddr_in address{AF_INET, htons(53)};
+  inet_pton(AF_INET, kNameServer, &address.sin_addr);
+  check(bind(server.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "bind",
+        kNameServer);
+  return server;
+}
 
 void join_cgroup(const CgroupEntry& cgroup) {
   if (cgroup.folder >= 0 || !cgroup.tasks.empty()) leave_real_time();

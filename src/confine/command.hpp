@@ -10,6 +10,8 @@ namespace cordon {
 
 // Its steps that need no namespace.
 
+// The name server's socket, which also serves to raise the loopback.
+Fd start_network(bool raise_loopback);
 void join_cgroup(const CgroupEntry& cgroup);
 // Leaves it only stdio, the descriptors of --keep-fd and its two channels.
 void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init);

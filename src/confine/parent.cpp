@@ -29,7 +29,7 @@ Child fork_with(uint64_t flags, int cgroup) {
 }
 
 Fd leave_callers_session() {
-  check(setsid(), "leave the caller's session");
+  if (getsid(0) != getpid()) check(setsid(), "leave the caller's session");
   sigset_t signals;
   sigfillset(&signals);
   check(sigprocmask(SIG_SETMASK, &signals, nullptr), "block the signals");

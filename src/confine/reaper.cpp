@@ -26,7 +26,8 @@ namespace {
       {.kind = Report::kEnded, .code = status, .cpu_ms = static_cast<uint64_t>(cpu_us / 1000)});
   // Freeing the namespaces now would compete with the supervisor's last steps.
   while (receive_order(channel)) continue;
-  _exit(0);
+  // For an engine's record, which is checked against the report.
+  _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 
 void reap_children(const Reaping& reaping) {

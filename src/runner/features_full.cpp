@@ -1,3 +1,4 @@
+#include "backend/container.hpp"
 #include "backend/landlock.hpp"
 #include "backend/native.hpp"
 #include "base/error.hpp"
@@ -13,7 +14,10 @@ void refuse_if(bool asked, std::string_view feature) {
   if (asked) throw Refusal(concat("this build cannot enforce ", feature), "leave it out");
 }
 
-std::unique_ptr<Backend> make_backend(const Policy& policy) {
+std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
+  if (policy.backend == BackendKind::kDocker || policy.backend == BackendKind::kPodman) {
+    return make_container_backend(policy, facts);
+  }
   if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
   refuse_if(policy.backend != BackendKind::kNative, concat("--backend ", name_of(*policy.backend)));
   return std::make_unique<NativeBackend>();
@@ -39,7 +43,7 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
 
 Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
                            RunOptions& options) {
-  Features features{make_backend(policy)};
+  Features features{make_backend(policy, facts)};
 
   refuse_if(policy.workspace.mode == WorkspaceMode::kCopy, "--workspace-mode copy");
   refuse_if(!policy.filesystem.protect.empty(), "--protect");

@@ -6,6 +6,7 @@ lean_features = files('features_lean.cpp')
 
 # Everything that a plain run does without.
 full_deps = [
+  container_dep,
   landlock_dep,
   runner_dep,
   network_dep,

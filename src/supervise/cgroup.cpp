@@ -63,6 +63,27 @@ std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& par
                 "ask for no more than your own cgroup has, or name another with --cgroup-parent");
 }
 
+std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process) {
+  const OwnCgroups theirs = cgroups_of(concat(process));
+  const OwnCgroups ours = own_cgroups();
+  const auto is_its_own = [&](const std::string& controller) {
+    const auto found = theirs.find(controller), own = ours.find(controller);
+    return found != theirs.end() &&
+           (own == ours.end() || !is_within(own->second.folder, found->second.folder));
+  };
+  const Strings controllers = v1_controllers(limits);
+  std::unique_ptr<Cgroup> cgroup;
+  if (std::all_of(controllers.begin(), controllers.end(), is_its_own)) {
+    cgroup = adopt_cgroup_v1(limits, theirs);
+  } else if (is_its_own("")) {
+    cgroup = adopt_cgroup_v2(limits, theirs.at("").folder);
+  }
+  if (cgroup && matches(limits, cgroup->applied())) return cgroup;
+  throw Refusal("the engine did not apply the limits",
+                "give a rootless engine a delegated cgroup v2 with the cpu, memory and pids "
+                "controllers, or use --backend native");
+}
+
 void sweep_cgroups(const std::string& parent) {
   if (!parent.empty()) return sweep_abandoned(parent, remove_cgroup);
   const OwnCgroups own = own_cgroups();

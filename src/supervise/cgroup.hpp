@@ -39,6 +39,10 @@ bool needs_cgroup(const Limits& limits);
 std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
                                     bool nested = false);
 
+// Watches the cgroup that an engine has put `process` in, and leaves it to the engine. Refuses
+// unless it has the limits.
+std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process);
+
 // Removes the cgroups that killed runs left where this run's would go.
 void sweep_cgroups(const std::string& parent);
 

@@ -21,7 +21,11 @@ CgroupFolder::CgroupFolder(const std::string& parent) : folder_(claim_folder(par
   fchmod(fd(), 0755);
 }
 
+CgroupFolder::CgroupFolder(const Adopted& adopted)
+    : folder_{adopted.path, open_file(adopted.path, O_RDONLY | O_DIRECTORY)}, is_ours_(false) {}
+
 CgroupFolder::~CgroupFolder() {
+  if (!is_ours_) return;
   // The kernel can count a task for a moment after it has been reaped.
   for (int tries = 0; !remove_cgroup(folder_.path) && tries < 1000; ++tries) usleep(100);
 }
@@ -83,9 +87,11 @@ void refuse_if_host_swaps() {
                 "boot with swapaccount=1, or run: sudo swapoff -a");
 }
 
-OwnCgroups own_cgroups() {
+OwnCgroups own_cgroups() { return cgroups_of("self"); }
+
+OwnCgroups cgroups_of(const std::string& process) {
   OwnCgroups own;
-  const std::string membership = read_if_regular("/proc/self/cgroup").value_or("");
+  const std::string membership = read_if_regular(concat("/proc/", process, "/cgroup")).value_or("");
   const auto mounts = host_mounts();
   for (const auto line : split(membership, '\n')) {
     const size_t first = line.find(':');

@@ -17,6 +17,11 @@ namespace cordon {
 class CgroupFolder {
  public:
   explicit CgroupFolder(const std::string& parent);
+  // Someone else's, which is only read.
+  struct Adopted {
+    std::string path;
+  };
+  explicit CgroupFolder(const Adopted& adopted);
   CgroupFolder(const CgroupFolder&) = delete;
   CgroupFolder& operator=(const CgroupFolder&) = delete;
   ~CgroupFolder();
@@ -40,6 +45,7 @@ class CgroupFolder {
  private:
   ClaimedFolder folder_;
   Fd inner_;
+  bool is_ours_ = true;
 };
 
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);
@@ -57,6 +63,8 @@ struct OwnCgroup {
 // The caller's own cgroup for each v1 controller, and under "" for v2.
 using OwnCgroups = std::map<std::string, OwnCgroup, std::less<>>;
 OwnCgroups own_cgroups();
+// The same for a name in /proc.
+OwnCgroups cgroups_of(const std::string& process);
 
 inline constexpr std::array kV1Controllers{"memory", "cpu", "pids", "cpuacct"};
 // The controllers that the limits need, by their v1 names.
@@ -66,5 +74,8 @@ bool uses_v1(const Strings& controllers, const OwnCgroups& own);
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested);
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
                                        bool nested);
+// Nothing if a memory limit leaves the way to swap open.
+std::unique_ptr<Cgroup> adopt_cgroup_v1(const Limits& limits, const OwnCgroups& theirs);
+std::unique_ptr<Cgroup> adopt_cgroup_v2(const Limits& limits, const std::string& folder);
 
 }  // namespace cordon

@@ -1,4 +1,5 @@
 #include <sys/eventfd.h>
+#include <sys/timerfd.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -29,6 +30,26 @@ class CgroupV1 : public Cgroup {
     if (const auto* pids = folder("pids")) pids->set_limit("pids.max", concat(*limits.pids));
   }
 
+  CgroupV1(const Limits& limits, const OwnCgroups& theirs) {
+    for (const auto& controller : v1_controllers(limits)) {
+      const auto& [path, mount] = theirs.at(controller);
+      controllers_[controller] =
+          &folders_.try_emplace(mount, CgroupFolder::Adopted{path}).first->second;
+    }
+    const auto* memory = folder("memory");
+    if (memory && faccessat(memory->fd(), "cgroup.event_control", W_OK, 0) == 0) {
+      watch_memory(*memory);
+    } else if (memory) {
+      watch_memory_by_the_clock();
+    }
+  }
+
+  bool can_swap() const {
+    const auto with_swap = number("memory", "memory.memsw.limit_in_bytes");
+    if (folder("memory") && !with_swap) refuse_if_host_swaps();
+    return with_swap && with_swap != applied().memory;
+  }
+
   const char* version() const override { return "v1"; }
 
   CgroupEntry entry() const override {
@@ -55,7 +76,8 @@ class CgroupV1 : public Cgroup {
     if (!alarm_) return false;
     eventfd_t count = 0;
     // The alarm rings before the kill is counted, and also for a parent that is out of memory.
-    for (int tries = eventfd_read(alarm_.get(), &count) == 0 ? 200 : 0;; --tries) {
+    for (int tries = eventfd_read(alarm_.get(), &count) == 0 && !by_the_clock_ ? 200 : 0;;
+         --tries) {
       if (folder("memory")->counted("memory.oom_control", "oom_kill").value_or(false)) return true;
       if (tries == 0) return false;
       usleep(1000);
@@ -107,11 +129,23 @@ class CgroupV1 : public Cgroup {
     } else {
       refuse_if_host_swaps();
     }
-    alarm_ = Fd(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd"));
-    const Fd control = open_file("memory.oom_control", O_RDWR, 0, memory.fd());
     // A parent that pauses at its limit hands that setting down.
-    write_all(control.get(), "0");
+    memory.write("memory.oom_control", "0");
+    watch_memory(memory);
+  }
+
+  void watch_memory(const CgroupFolder& memory) {
+    alarm_ = Fd(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd"));
+    const Fd control = open_file("memory.oom_control", O_RDONLY, 0, memory.fd());
     memory.write("cgroup.event_control", concat(alarm_.get(), " ", control.get()));
+  }
+
+  // Only a cgroup's owner can ask for an alarm.
+  void watch_memory_by_the_clock() {
+    constexpr itimerspec kEvery{{0, 100'000'000}, {0, 100'000'000}};
+    alarm_ = Fd(check(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "make a timer"));
+    check(timerfd_settime(alarm_.get(), 0, &kEvery, nullptr), "set a timer");
+    by_the_clock_ = true;
   }
 
   std::map<std::string, CgroupFolder> folders_;  // by where their hierarchy is mounted
@@ -119,12 +153,18 @@ class CgroupV1 : public Cgroup {
   std::map<std::string, const CgroupFolder*> controllers_;
   std::vector<Fd> tasks_;
   Fd alarm_;
+  bool by_the_clock_ = false;
 };
 
 }  // namespace
 
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested) {
   return std::make_unique<CgroupV1>(limits, own, nested);
+}
+
+std::unique_ptr<Cgroup> adopt_cgroup_v1(const Limits& limits, const OwnCgroups& theirs) {
+  auto cgroup = std::make_unique<CgroupV1>(limits, theirs);
+  return cgroup->can_swap() ? nullptr : std::move(cgroup);
 }
 
 }  // namespace cordon

@@ -16,6 +16,18 @@ class CgroupV2 : public Cgroup {
     if (is_limited(limits.pids)) folder_.set_limit("pids.max", concat(*limits.pids));
   }
 
+  CgroupV2(const Limits& limits, const CgroupFolder::Adopted& theirs) : folder_(theirs) {
+    if (is_limited(limits.memory))
+      events_ = Fd(openat(folder_.fd(), "memory.events", O_RDONLY | O_CLOEXEC));
+  }
+
+  bool can_swap() const {
+    if (!events_) return false;
+    if (folder_.has("memory.swap.max")) return folder_.number("memory.swap.max") != 0;
+    refuse_if_host_swaps();
+    return false;
+  }
+
   const char* version() const override { return "v2"; }
   CgroupEntry entry() const override { return {.folder = folder_.leaf_fd()}; }
   std::vector<Step> view() const override {
@@ -35,6 +47,11 @@ class CgroupV2 : public Cgroup {
 
   bool killed_for_memory() override {
     if (!events_) return false;
+    // An engine removes its cgroup as soon as the container has ended.
+    if (!folder_.has("memory.events")) {
+      events_.reset();
+      return false;
+    }
     check(lseek(events_.get(), 0, SEEK_SET), "read", "memory.events");
     return keyed_number(read_all(events_.get()), "oom_kill").value_or(0) > 0;
   }
@@ -78,6 +95,11 @@ class CgroupV2 : public Cgroup {
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
                                        bool nested) {
   return std::make_unique<CgroupV2>(limits, parent, nested);
+}
+
+std::unique_ptr<Cgroup> adopt_cgroup_v2(const Limits& limits, const std::string& folder) {
+  auto cgroup = std::make_unique<CgroupV2>(limits, CgroupFolder::Adopted{folder});
+  return cgroup->can_swap() ? nullptr : std::move(cgroup);
 }
 
 }  // namespace cordon

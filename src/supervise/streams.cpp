@@ -35,7 +35,7 @@ Streams::Streams(const Stdio& stdio, const Options& options)
   const auto& given = stdio.descriptors;
   int outer = -1;
   for (int stream = 0; stream < (stdio.capture ? 1 : 3); ++stream) {
-    if (!options.native || !is_terminal(given[stream])) continue;
+    if (!options.has_terminal || !is_terminal(given[stream])) continue;
     if (outer < 0) outer = given[stream];
     if (status_of(outer).st_rdev != status_of(given[stream]).st_rdev) continue;
     inside_[stream] = kPrivateTerminal;
@@ -81,7 +81,7 @@ void Streams::set_up_input(int fd) {
   const struct stat status = status_of(fd);
   if (S_ISDIR(status.st_mode)) throw Refusal("stdin is a folder", "grant the folder with --read");
   const bool readable = (fcntl(fd, F_GETFL) & (O_ACCMODE | O_PATH)) == O_RDONLY;
-  if (options_.native && readable && S_ISREG(status.st_mode) &&
+  if (options_.mounts_stdin && readable && S_ISREG(status.st_mode) &&
       (!options_.other_user || (status.st_mode & S_IROTH) != 0)) {
     const std::string path = read_link(concat("/proc/self/fd/", fd)).value_or("");
     struct stat named {};

@@ -32,7 +32,8 @@ class Streams {
     Limit output;
     bool other_user = false;    // the command's uid on the host is not the caller's
     bool owns_devices = false;  // its uid on the host is 0
-    bool native = true;         // it can have a private terminal and a read-only mount
+    bool has_terminal = true;   // it can have a private one
+    bool mounts_stdin = true;   // it can open a file again, read-only
   };
   Streams(const Stdio& stdio, const Options& options);
   Streams(const Streams&) = delete;

@@ -1,0 +1,196 @@
+#include "backend/container_engine.hpp"
+
+#include <poll.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/sha256.hpp"
+#include "policy/values.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr const char* kDockerSocket = "/var/run/docker.sock";
+
+std::string content_of(const Fd& file) {
+  check(lseek(file.get(), 0, SEEK_SET), "read the engine's answer");
+  return read_all(file.get());
+}
+
+// No one can change a file and keep its ctime.
+bool is_unchanged(const struct stat& a, const struct stat& b) {
+  return a.st_dev == b.st_dev && a.st_ino == b.st_ino && a.st_size == b.st_size &&
+         a.st_ctim.tv_sec == b.st_ctim.tv_sec && a.st_ctim.tv_nsec == b.st_ctim.tv_nsec;
+}
+
+std::string checked_socket(const std::string& path, const std::string& workspace) {
+  const HostPath found = Resolver().resolve(path);
+  if (!found.exists() || !S_ISSOCK(found.mode) || access(found.real.c_str(), W_OK) < 0) {
+    const int error = !found.exists() ? found.error : S_ISSOCK(found.mode) ? errno : ENOTSOCK;
+    throw Refusal(concat("cannot use the engine's socket ", quote(path), ": ", error_text(error)),
+                  "start the engine, or give --engine-socket the path of a local socket that you "
+                  "may use; DOCKER_HOST and contexts are ignored");
+  }
+  if (is_within(found.real, workspace) || found.escapes(workspace)) {
+    throw Refusal(concat("the engine's socket ", quote(path), " is in the workspace"),
+                  "keep it where commands cannot reach or replace it");
+  }
+  return found.real;
+}
+
+}  // namespace
+
+std::string complaint(const Captured& call) {
+  const auto lines = split(call.err, '\n');
+  const auto is_error = [](std::string_view line) {
+    return !line.starts_with("time=") && lowercase(line).find("error") != std::string::npos;
+  };
+  const auto found = std::find_if(lines.begin(), lines.end(), is_error);
+  if (lines.empty()) return concat("its client exited with ", call.status);
+  return std::string(trim(found == lines.end() ? lines.front() : *found));
+}
+
+ClientCall::ClientCall(HostCommand command) : out_(memory_file()), err_(memory_file()) {
+  command.descriptors.insert({{1, out_.get()}, {2, err_.get()}});
+  pid_ = spawn(command);
+  process_ = Fd(check(syscall(SYS_pidfd_open, pid_, 0), "watch the engine's client"));
+}
+
+ClientCall::~ClientCall() {
+  if (pid_ < 0) return;
+  kill(pid_, SIGKILL);
+  retry([&] { return waitpid(pid_, nullptr, 0); });
+}
+
+Captured ClientCall::finish() {
+  pollfd ended{process_.get(), POLLIN};
+  if (retry([&] { return poll(&ended, 1, kEnginePatienceMs); }) <= 0) {
+    throw SystemError("get an answer from the engine", ETIMEDOUT);
+  }
+  const int status = wait_for(std::exchange(pid_, -1));
+  return {status, content_of(out_), content_of(err_)};
+}
+
+Engine::Engine(const Policy& policy, const HostFacts& facts) : name_(name_of(*policy.backend)) {
+  const std::string workspace = facts.workspace ? facts.workspace->real : "";
+  const auto found = find_host_program(name_, workspace);
+  if (!found) {
+    throw Refusal(concat(name_, " is not on PATH, outside the workspace"),
+                  "install it, or use --backend native, which runs images too");
+  }
+  client_ = *found;
+  client_file_ = open_file(client_, O_RDONLY);
+  check(fstat(client_file_.get(), &client_status_), "inspect", client_);
+  if (policy.engine_socket || !is_podman()) {
+    socket_ = checked_socket(policy.engine_socket.value_or(kDockerSocket), workspace);
+  }
+  // Docker's settings would name another engine, and Podman's say where its own store is.
+  environment_ = {
+      concat("PATH=", parent_path(client_), ":/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
+      "DOCKER_CONFIG=/nonexistent", "HOME=" + facts.caller.home};
+  for (const char* name :
+       {"XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DBUS_SESSION_BUS_ADDRESS"}) {
+    if (const auto value = facts.caller.variable(name)) {
+      environment_.push_back(concat(name, "=", *value));
+    }
+  }
+}
+
+std::string Engine::hash_client() const {
+  Sha256 hash;
+  std::string block(size_t{256} << 10, '\0');
+  for (off_t done = 0, got = 1; got > 0; done += got) {
+    got = check(pread(client_file_.get(), block.data(), block.size(), done), "read", client_);
+    hash.add(std::string_view(block).substr(0, got));
+  }
+  return concat(kDigestPrefix, hash.hex());
+}
+
+HostCommand Engine::command(const Strings& arguments) const {
+  struct stat now {};
+  if (stat(client_.c_str(), &now) < 0 || !is_unchanged(now, client_status_)) {
+    throw std::runtime_error(concat("the engine's client ", quote(client_), " has changed"));
+  }
+  // Ctrl-C at the terminal is for the command.
+  HostCommand command{.arguments = {client_}, .environment = environment_, .own_session = true};
+  command.arguments.push_back(socket_.empty()
+                                  ? "--remote=false"
+                                  : concat(is_podman() ? "--url" : "--host", "=unix://", socket_));
+  command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
+  return command;
+}
+
+std::string Engine::own_folder(const std::string& part) const {
+  const std::string engine = sha256_hex(name_ + socket_).substr(0, 16);
+  std::string folder = concat(private_scratch_root(), "/engines/", engine, "/", part);
+  make_folders(folder);
+  return folder;
+}
+
+std::string Engine::ask_about(const ImageReference& reference) const {
+  // An image that was loaded or built here has no registry's digest, only that of its
+  // configuration.
+  Captured answer;
+  for (const auto& name : {reference.text(), reference.digest()}) {
+    answer = call({"image", "inspect", "--format={{json .}}", name});
+    if (answer.status == 0) return answer.out;
+  }
+  if (call({"version"}).status != 0) {
+    throw Refusal(concat(name_, " does not answer: ", complaint(answer)),
+                  "start the engine, or name its socket with --engine-socket");
+  }
+  throw Refusal(concat(name_, " does not have the image ", reference.text()),
+                concat("Cordon never pulls; run: ", name_, " pull ", reference.text()));
+}
+
+EngineImage Engine::find_image(const ImageReference& reference, bool afresh) const {
+  const std::string kept = join_path(own_folder("images"), reference.hex);
+  std::string text = afresh ? "" : read_if_regular(kept).value_or("");
+  if (text.empty()) {
+    text = ask_about(reference);
+    AtomicFile(kept).commit(text);
+  }
+  const auto record = JsonInput::parse(text, concat(name_, "'s record of the image"));
+  EngineImage image{record.at("Id").text()};
+  if (const auto config = record.find("Config")) image.settings = read_image_settings(*config);
+  if (!image.settings.volumes.empty()) {
+    throw Refusal(concat("the image declares the VOLUME ", quote(image.settings.volumes[0]),
+                         ", which would stay writable"),
+                  "use an image without one, or import it and use --backend native");
+  }
+  return image;
+}
+
+std::optional<ContainerState> Engine::inspect(const std::string& container) const try {
+  const Captured answer = call({"container", "inspect", "--format={{json .State}}", container});
+  if (answer.status != 0) return std::nullopt;
+  const auto state = JsonInput::parse(answer.out, "the container's state");
+  return ContainerState{state.at("Status").text(), state.at("Error").text(),
+                        state.at("ExitCode").whole_number(), state.at("OOMKilled").boolean()};
+} catch (const Refusal&) {
+  return std::nullopt;
+}
+
+ClaimedFolder Engine::claim_container() const { return claim_folder(own_folder("containers")); }
+
+bool Engine::remove(const std::string& claim) const {
+  Strings arguments{"rm", "--force", std::string(base_name(claim))};
+  if (is_podman()) arguments.insert(arguments.end() - 1, "--time=0");
+  const Captured answer = call(arguments);
+  if (answer.status != 0 && lowercase(answer.err).find("no such container") == std::string::npos) {
+    return false;
+  }
+  remove_tree(claim);
+  return true;
+}
+
+void Engine::sweep() const {
+  sweep_abandoned(own_folder("containers"), [&](const std::string& claim) { remove(claim); });
+}
+
+}  // namespace cordon

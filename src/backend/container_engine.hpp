@@ -1,0 +1,89 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <optional>
+#include <string>
+
+#include "base/process.hpp"
+#include "base/scratch.hpp"
+#include "host/facts.hpp"
+#include "image/reference.hpp"
+#include "image/settings.hpp"
+
+namespace cordon {
+
+// An engine that takes longer over one request is taken for broken.
+inline constexpr int kEnginePatienceMs = 120'000;
+
+// One use of the engine's client. It is killed if this object goes first.
+class ClientCall {
+ public:
+  explicit ClientCall(HostCommand command);
+  ClientCall(const ClientCall&) = delete;
+  ClientCall& operator=(const ClientCall&) = delete;
+  ~ClientCall();
+
+  // Readable once the client has ended.
+  int descriptor() const { return process_.get(); }
+  Captured finish();
+
+ private:
+  Fd out_, err_, process_;
+  pid_t pid_;
+};
+
+struct EngineImage {
+  std::string id;  // what the engine calls it
+  ImageSettings settings;
+};
+
+// The engine's record of a container.
+struct ContainerState {
+  std::string status, error;
+  uint64_t exit_code;
+  bool killed_for_memory;
+};
+
+// A local Docker or Podman, reached through its own client.
+class Engine {
+ public:
+  Engine(const Policy& policy, const HostFacts& facts);
+
+  const std::string& name() const { return name_; }
+  bool is_podman() const { return name_ == "podman"; }
+  // Whether it runs as the caller, with no daemon, and the caller is not root.
+  bool is_rootless() const { return socket_.empty() && geteuid() != 0; }
+  const std::string& client() const { return client_; }
+  const std::string& socket() const { return socket_; }
+  std::string hash_client() const;
+
+  // Throws if the client is no longer the file that was found.
+  HostCommand command(const Strings& arguments) const;
+
+  // Refuses an image that is absent or has a VOLUME. What a digest names cannot change, so the
+  // answer is kept for later runs; `afresh` finds out whether the image is still there.
+  EngineImage find_image(const ImageReference& reference, bool afresh = false) const;
+  std::optional<ContainerState> inspect(const std::string& container) const;
+
+  // A name for a new container. It stays on record until remove() has succeeded.
+  ClaimedFolder claim_container() const;
+  bool remove(const std::string& claim) const;
+  // Removes the containers of runs that were killed.
+  void sweep() const;
+
+ private:
+  Captured call(const Strings& arguments) const { return ClientCall(command(arguments)).finish(); }
+  std::string ask_about(const ImageReference& reference) const;
+  std::string own_folder(const std::string& part) const;
+
+  std::string name_, socket_, client_;
+  Fd client_file_;
+  struct stat client_status_ {};
+  Strings environment_;
+};
+
+// The line of a client's stderr that says what went wrong.
+std::string complaint(const Captured& call);
+
+}  // namespace cordon

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "plan/plan.hpp"
+
+namespace cordon {
+
+// A plan's steps as bind mounts, the one kind that both engines take with any path and any owner.
+// What is not the host's (private folders, masks, generated files) is made in a staging folder.
+class ContainerMounts {
+ public:
+  // Changes nothing on the host.
+  ContainerMounts(const Plan& plan, std::string staging);
+
+  void add_file(const std::string& source, const std::string& target);
+  // Options of `docker run`.
+  Strings arguments() const;
+  const Strings& masks() const { return masks_; }
+
+  // Fills the staging folder, makes the mount points, and notes what each source is.
+  void prepare();
+  // Throws unless the container whose root is `root` shows those very sources, as planned.
+  void check_shown(int root) const;
+  // For a root caller: lends its files to the container's user, with id-mapped mounts.
+  void lend(int mount_namespace) const;
+
+ private:
+  struct Mount {
+    std::string source;
+    bool writable = false, is_folder = true;
+    std::optional<Identity> acts_as;
+    bool is_staged = false;
+    dev_t device = 0;
+    ino_t inode = 0;
+  };
+  struct Staged {
+    std::string path;
+    mode_t mode;          // with its type
+    std::string content;  // or a symlink's target
+  };
+
+  void add(const std::string& target, const Bind& bind);
+  void add(const std::string& target, const Overlay& overlay);
+  void add(const std::string& target, const Private& folder);
+  void add(const std::string& target, const Symlink& link);
+  void add(const std::string& target, const Text& text);
+  void add(const std::string& target, const Mask&);
+  void add(const std::string& target, const Rebind& rebind);
+  void add(const std::string& target, const Pin& pin);
+  void add(const std::string& target, const Seal&);
+  // The engine's own.
+  template <typename Other>
+  void add(const std::string&, const Other&) {}
+
+  void stage(const std::string& target, mode_t mode, bool writable, std::string content = {});
+  // The mount that `target` is or lies in, with its source moved to match. None in the image.
+  std::optional<Mount> shown_at(std::string_view target) const;
+  void cover_inner_mounts();
+  void make_entry(const std::string& path, mode_t mode, std::string_view content,
+                  Identity owner) const;
+
+  std::string staging_;
+  Identity user_;
+  std::map<std::string, Mount, std::less<>> mounts_;  // by target, so parents come first
+  std::vector<Staged> staged_;
+  std::map<std::string, std::string> links_;
+  Strings devices_, masks_;
+};
+
+}  // namespace cordon

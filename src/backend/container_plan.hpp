@@ -1,0 +1,23 @@
+#pragma once
+
+#include "backend/backend.hpp"
+#include "backend/container_engine.hpp"
+#include "backend/container_mounts.hpp"
+#include "plan/limit_view.hpp"
+
+// From a policy to the command line of `docker run`.
+namespace cordon {
+
+// The name, in the staging folder, of the socket that init connects to.
+inline constexpr const char* kStagedSocket = "socket";
+
+void fit_facts_to_container(const Policy& policy, const ImageSettings& image, HostFacts& facts);
+
+// Refuses what an engine cannot enforce. `outside` is the user that the engine starts.
+Plan plan_container(const Job& job, const LimitView& limits = {});
+ContainerMounts plan_mounts(const Plan& plan, const std::string& staging);
+Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
+                      const ContainerMounts& mounts, const std::string& name,
+                      const std::string& image_id);
+
+}  // namespace cordon
