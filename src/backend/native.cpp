@@ -86,6 +86,7 @@ Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& sig
   const Started sandbox = start_sandbox(launch);
   InitGuard guard(sandbox.init);
   streams.close_inside_ends();
+  for (Companion* companion : options.companions) companion->prepare();
   const auto sweep = [&] {
     sweep_cgroups(options.cgroup_parent);
     sweep_scratch();

@@ -61,9 +61,12 @@ size_t Flow::note_written(ssize_t result) {
 }
 
 bool Flow::flush() {
+  // If the sender has finished, the last bytes can share a packet with the end.
+  const unsigned flags =
+      SPLICE_F_NONBLOCK | (from_.saw(EPOLLRDHUP) && !from_.saw(EPOLLERR) ? SPLICE_F_MORE : 0);
   while (in_pipe_ > 0 && pipe_ && can_write()) {
-    in_pipe_ -= note_written(
-        splice(pipe_->read.get(), nullptr, to_.fd(), nullptr, in_pipe_, SPLICE_F_NONBLOCK));
+    in_pipe_ -=
+        note_written(splice(pipe_->read.get(), nullptr, to_.fd(), nullptr, in_pipe_, flags));
   }
   if (in_pipe_ > 0) return false;
   drop_pipe();

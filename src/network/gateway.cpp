@@ -7,7 +7,6 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "network/links.hpp"
 
 namespace cordon {
 namespace {
@@ -48,16 +47,16 @@ Fd make_refusal_watcher(bool v4) {
 
 }  // namespace
 
-Gateway::Gateway(const NetworkNamespace& sandbox) {
-  Links outer(namespace_);
+Gateway::Gateway() { links_.raise(Links::kLoopback); }
+
+void Gateway::connect(const NetworkNamespace& sandbox) {
   Links inner(sandbox);
-  outer.raise(Links::kLoopback);
-  outer.connect({"sandbox0", kOuterLink}, inner, {"relay0", kInnerLink});
+  links_.connect({"sandbox0", kOuterLink}, inner, {"relay0", kInnerLink});
   for (const IpAddress& gateway : {ip(kGatewayAddress), ip(kGatewayAddressV6)}) {
     const IpAddress client = gateway.plus(1);
     if (!inner.add_address(kInnerLink, client, gateway.is_v4() ? 30 : 126)) continue;
     inner.route_all_through(kInnerLink, gateway);
-    outer.own_all_but(kOuterLink, client);
+    links_.own_all_but(kOuterLink, client);
     has_ipv6_ = !gateway.is_v4();
   }
   sandbox.visit([&] {

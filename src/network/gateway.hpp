@@ -4,6 +4,7 @@
 #include <string_view>
 #include <vector>
 
+#include "network/links.hpp"
 #include "network/sockets.hpp"
 
 //   the sandbox's namespace          the gateway's namespace           the host's
@@ -21,7 +22,8 @@ inline constexpr uint16_t kProxyPort = 3128;
 
 class Gateway {
  public:
-  explicit Gateway(const NetworkNamespace& sandbox);
+  Gateway();
+  void connect(const NetworkNamespace& sandbox);
 
   bool has_ipv6() const { return has_ipv6_; }
   // The addresses that stand for the name with this number: IPv4, then IPv6 if there is any.
@@ -33,6 +35,7 @@ class Gateway {
 
  private:
   NetworkNamespace namespace_ = NetworkNamespace::create();
+  Links links_{namespace_};
   SocketSupply sockets_{namespace_};
   bool has_ipv6_ = false;
   std::vector<Fd> refusal_watchers_;

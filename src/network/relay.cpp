@@ -9,7 +9,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
-#include "base/process.hpp"
 #include "network/gateway.hpp"
 #include "network/http.hpp"
 
@@ -55,6 +54,10 @@ void Relay::set_variables(std::map<std::string, std::string>& environment) const
   }
 }
 
+void Relay::prepare() {
+  if (process_ < 0) start({network_});
+}
+
 void Relay::attach(const BuiltSandbox& sandbox) {
   // Through a socket, because init's own entries in /proc are closed to an ordinary user.
   const auto inside = NetworkNamespace::of_socket(sandbox.name_server.get());
@@ -62,7 +65,10 @@ void Relay::attach(const BuiltSandbox& sandbox) {
 }
 
 void Relay::serve(const NetworkNamespace& sandbox, Fd name_server) {
-  start({network_, &sandbox, std::move(name_server)});
+  prepare();
+  const std::array descriptors{sandbox.descriptor(), name_server.get()};
+  send_message(channel_.get(), "serve", std::span(descriptors).first(name_server ? 2 : 1));
+  await_ready();
 }
 
 uint16_t Relay::serve_proxy_only() {
@@ -74,6 +80,7 @@ uint16_t Relay::serve_proxy_only() {
   start({.network = network_,
          .proxy = std::move(listener),
          .authorization = basic_authorization(credentials)});
+  await_ready();
   return port;
 }
 
@@ -81,13 +88,16 @@ void Relay::start(RelayJob job) {
   auto [ours, theirs] = make_channel();
   process_ = check(fork(), "start the relay");
   if (process_ == 0) serve_relay(std::move(job), theirs.get());
-  theirs.reset();
-  const std::string bytes = receive_message(ours.get(), RelayEvent::kLargest).bytes;
+  channel_ = std::move(ours);
+}
+
+void Relay::await_ready() {
+  const std::string bytes = receive_message(channel_.get(), RelayEvent::kLargest).bytes;
   if (bytes.empty()) throw SystemError("start the relay", ESRCH);
   const RelayEvent first = RelayEvent::decode(bytes);
   if (first.kind == RelayEvent::kRefused) throw Refusal(first.what, first.message);
   if (first.kind != RelayEvent::kReady) throw std::runtime_error(first.message);
-  channel_ = std::move(ours);
+  is_serving_ = true;
 }
 
 void Relay::on_ready() {
@@ -114,10 +124,9 @@ void Relay::announce(const std::string& message) {
 }
 
 void Relay::finish(Receipt& receipt) {
-  if (process_ < 0) return;
+  if (!std::exchange(is_serving_, false)) return;
   if (channel_) shutdown(channel_.get(), SHUT_WR);
   while (channel_) on_ready();
-  wait_for(std::exchange(process_, -1));
   sort_without_repeats(log_.reached);
   sort_without_repeats(log_.denied);
   if (receipt.network) log_.unresolved = std::move(receipt.network->unresolved);

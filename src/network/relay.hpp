@@ -5,6 +5,7 @@
 #include <string>
 
 #include "network/journal.hpp"
+#include "network/namespace.hpp"
 #include "network/relay_server.hpp"
 #include "supervise/companion.hpp"
 
@@ -36,6 +37,7 @@ class Relay : public Companion {
   void set_variables(std::map<std::string, std::string>& environment) const;
 
   void amend(Plan& plan) override { set_variables(plan.environment); }
+  void prepare() override;
   void attach(const BuiltSandbox& sandbox) override;
   int descriptor() const override { return channel_.get(); }
   void on_ready() override;
@@ -43,6 +45,7 @@ class Relay : public Companion {
 
  private:
   void start(RelayJob job);
+  void await_ready();
   void record(const RelayEvent& event);
   void announce(const std::string& message);
 
@@ -51,6 +54,7 @@ class Relay : public Companion {
   std::string proxy_url_;
   pid_t process_ = -1;
   Fd channel_;
+  bool is_serving_ = false;
   NetworkLog log_;
   size_t announced_ = 0;
 };

@@ -8,6 +8,7 @@
 #include <list>
 
 #include "base/error.hpp"
+#include "base/message.hpp"
 #include "base/units.hpp"
 #include "confine/lockdown.hpp"
 #include "network/connection.hpp"
@@ -45,11 +46,20 @@ class RelayServer {
     if (job_.proxy) {
       accept_on(std::move(job_.proxy),
                 [this](Connection& connection) { connection.act_as_proxy(job_.authorization); });
+      return;
     }
-    if (!job_.sandbox) return;
-    inside_.emplace(*job_.sandbox);
+    // While the sandbox is being built.
+    if (has_way_out(job_.network)) {
+      accept_on(gateway_.emplace().listen(ip(kGatewayAddress), kProxyPort),
+                [](Connection& connection) { connection.act_as_proxy(""); });
+    }
+    Message given = receive_message(channel);
+    sandbox_ = NetworkNamespace(std::move(given.descriptors.at(0)));
     for (const auto& text : job_.network.publish) publish(publication_of(text));
-    if (has_way_out(job_.network)) open_way_out();
+    if (!gateway_) return;
+    open_way_out(*gateway_);
+    answer_look_ups(given.descriptors.size() > 1 ? std::move(given.descriptors[1])
+                                                 : make_name_server());
   }
 
   void run() {
@@ -109,7 +119,7 @@ class RelayServer {
     if (!published_.insert(wanted.host_port).second) return;
     accept_on_loopback(nullptr, loopback_addresses(), wanted.host_port,
                        [this, port = wanted.port](Connection& connection) {
-                         connection.lead_inside(inside_.value(), port);
+                         connection.lead_inside(inside_, port);
                        });
   } catch (const SystemError& error) {
     throw Refusal(concat("--publish: ", error.what()),
@@ -120,14 +130,12 @@ class RelayServer {
     return [target](Connection& connection) { connection.lead_to(target); };
   }
 
-  void open_way_out() {
-    Gateway& gateway = gateway_.emplace(*job_.sandbox);
-    accept_on(gateway.listen(ip(kGatewayAddress), kProxyPort),
-              [](Connection& connection) { connection.act_as_proxy(""); });
+  void open_way_out(Gateway& gateway) {
+    gateway.connect(sandbox_);
     for (const Endpoint& target : board_.allowed.fixed_endpoints()) {
       const auto address = IpAddress::parse(target.host);
       if (!address || is_loopback_host(target.host)) {
-        accept_on_loopback(&inside_.value(), address ? std::vector{*address} : loopback_addresses(),
+        accept_on_loopback(&inside_, address ? std::vector{*address} : loopback_addresses(),
                            target.port, leading_to(target));
       } else if (address->is_v4() || gateway.has_ipv6()) {
         accept_on(gateway.listen(*address, target.port), leading_to(target));
@@ -137,19 +145,23 @@ class RelayServer {
       const int number = watcher.get();
       watch(std::move(watcher), [this, number] { log_refusals(number); });
     }
-    if (!job_.name_server) make_name_server();
-    const int name_server = job_.name_server.get();
-    watch(std::move(job_.name_server), [this, name_server] {
+  }
+
+  void answer_look_ups(Fd socket) {
+    const int name_server = socket.get();
+    watch(std::move(socket), [this, name_server] {
       answer_look_up(name_server, [this](const std::string& name) { return addresses_of(name); });
     });
   }
 
-  void make_name_server() {
-    job_.sandbox->visit([&] {
-      job_.name_server = Fd(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
+  Fd make_name_server() const {
+    Fd server;
+    sandbox_.visit([&] {
+      server = Fd(check(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0), "make a socket"));
       SocketAddress address(ip(kNameServer), 53);
-      check(bind(job_.name_server.get(), address.raw(), address.size), "bind", kNameServer);
+      check(bind(server.get(), address.raw(), address.size), "bind", kNameServer);
     });
+    return server;
   }
 
   // No query goes any further: the real look-up waits for a connection.
@@ -165,17 +177,18 @@ class RelayServer {
 
   std::vector<IpAddress> make_stand_ins(const std::string& name, const AllowList::Ports& ports) {
     const size_t needed = starts_.size() + 2 * ports.size();
-    if (stand_ins_.size() >= kMostNames || needed > static_cast<size_t>(descriptors_ / 2)) {
+    if (!gateway_ || stand_ins_.size() >= kMostNames ||
+        needed > static_cast<size_t>(descriptors_ / 2)) {
       board_.journal.note({RelayEvent::kLost, "",
                            concat("the relay is full at ", stand_ins_.size(),
                                   " host names, and answers no further ones")});
       return {};
     }
-    auto addresses = gateway_.value().stand_ins(static_cast<uint16_t>(stand_ins_.size()));
+    auto addresses = gateway_->stand_ins(static_cast<uint16_t>(stand_ins_.size()));
     for (const IpAddress& address : addresses) {
       names_[address.text()] = name;
       for (const auto& [port, permit] : ports) {
-        accept_on(gateway_.value().listen(address, port), leading_to({name, port}));
+        accept_on(gateway_->listen(address, port), leading_to({name, port}));
       }
     }
     return stand_ins_[name] = addresses;
@@ -210,7 +223,8 @@ class RelayServer {
   RelayJob job_;
   Switchboard board_;
   const int descriptors_ = raise_descriptor_limit();
-  std::optional<SocketSupply> inside_;
+  NetworkNamespace sandbox_{Fd()};
+  SocketSupply inside_{sandbox_};
   std::optional<Gateway> gateway_;
   std::list<Watched> watched_;   // the channel first
   std::map<int, Start> starts_;  // by listener
@@ -229,8 +243,7 @@ void serve_relay(RelayJob job, int channel) try {
   sigset_t all;
   sigfillset(&all);
   check(sigprocmask(SIG_SETMASK, &all, nullptr), "block the signals");
-  close_all_but({0, 1, 2, channel, job.name_server.get(), job.proxy.get(),
-                 job.sandbox ? job.sandbox->descriptor() : -1});
+  close_all_but({0, 1, 2, channel, job.proxy.get()});
   RelayServer server(std::move(job), channel);
   server.run();
   _exit(0);

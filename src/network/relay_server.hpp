@@ -3,7 +3,6 @@
 #include <string>
 
 #include "base/fd.hpp"
-#include "network/namespace.hpp"
 #include "policy/policy.hpp"
 
 namespace cordon {
@@ -11,15 +10,15 @@ namespace cordon {
 // What the relay's process is to serve.
 struct RelayJob {
   const Policy::Network& network;
-  const NetworkNamespace* sandbox = nullptr;
-  Fd name_server;  // in the sandbox; one is made if there is none
-  // Without a sandbox: a listening socket, and the Proxy-Authorization that its clients must send.
+  // Only for a sandbox with no namespace: a listening socket, and the Proxy-Authorization that its
+  // clients must send.
   Fd proxy;
   std::string authorization;
 };
 
-// Sends RelayEvents on `channel` until the other end shuts it down, then delivers what the command
-// has already sent, and exits.
+// Unless it is only a proxy, it first waits for a message with the sandbox's namespace and, if
+// there is one already, its name server's socket. Then it sends RelayEvents on `channel` until the
+// other end shuts it down, then delivers what the command has already sent, and exits.
 [[noreturn]] void serve_relay(RelayJob job, int channel);
 
 }  // namespace cordon

@@ -36,6 +36,8 @@ constexpr std::array kRanges{
     Range{"240.0.0.0", 4, kPrivate},
     Range{"0.0.0.0", 0, kPublic},
     Range{"::1", 128, kLoopback},
+    Range{"fd00:42::42", 128, kLinkLocal},
+    Range{"fd00:c1::a9fe:a9fe", 128, kLinkLocal},
     Range{"fd00:ec2::", 32, kLinkLocal},
     Range{"fd20:ce::254", 128, kLinkLocal},
     Range{"fe80::", 10, kLinkLocal},
@@ -48,7 +50,8 @@ constexpr std::array kRanges{
     Range{"2000::", 3, kPublic},
 };
 
-bool is_in(const IpAddress& address, const char* first, unsigned bits) {
+bool is_in(const IpAddress& address, std::string_view first, unsigned bits) {
+  if (address.is_v4() == (first.find(':') != std::string_view::npos)) return false;
   const IpAddress start = IpAddress::parse(first).value_or(IpAddress());
   if (start.is_v4()) bits += 96;
   const unsigned whole = bits / 8;

@@ -42,6 +42,8 @@ class Companion {
 
   // May be called more than once, each time with a fresh plan.
   virtual void amend(Plan&) {}
+  // While the sandbox is being built, for work that need not wait for it. A backend may skip it.
+  virtual void prepare() {}
   virtual void attach(const BuiltSandbox&) {}
   // While the run lasts, on_ready() is called whenever this is readable. It must not block.
   virtual int descriptor() const { return -1; }

@@ -1,9 +1,14 @@
 # Each NAME is NAME_fuzz.cpp, with its seeds in seeds/NAME/. tools/fuzz builds and runs them.
 fuzz_targets = {
+  'dns': network_dep,
+  'hosts': policy_dep,
+  'http': network_dep,
   'mountinfo': host_dep,
   'options': policy_dep,
   'policy': policy_dep,
+  'redactor': network_dep,
   'settings': host_dep,
+  'tls_hello': network_dep,
 }
 
 foreach name, needs : fuzz_targets

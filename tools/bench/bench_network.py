@@ -43,7 +43,7 @@ def make_network(scratch: Path) -> None:
 
 
 def compare_traffic(bench: Bench, cordon: list[str], peer: list[str], folder: Path) -> None:
-    ways = {
+    ways: dict[str, tuple[list[str], str]] = {
         "direct": ([], "direct"),
         "cordon": (cordon, "direct"),
         "cordon, by CONNECT": (cordon, "proxy"),
@@ -68,7 +68,8 @@ def measure(bench: Bench, peer: list[str]) -> None:
     folder = bench.repository("project")
     traffic = shutil.copy(bench.build / "tools/bench/traffic", folder)
     settings = {
-        "network": {"allowedDomains": [HOST], "deniedDomains": []},
+        # It wants an address of the machine itself to be listed too.
+        "network": {"allowedDomains": [HOST, f"{ADDRESS}:8080"], "deniedDomains": []},
         "filesystem": {"denyRead": [], "allowWrite": ["."], "denyWrite": []},
     }
     (bench.scratch / "peer.json").write_text(json.dumps(settings))

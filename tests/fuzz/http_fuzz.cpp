@@ -1,0 +1,32 @@
+#include "fuzz.hpp"
+#include "network/inspector.hpp"
+
+// The first byte chooses how the client connects and how its stream is cut up. Whatever is let
+// through for a host would be let through again, unchanged.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace cordon;
+  if (size == 0) return 0;
+  const std::string_view stream = as_text(data + 1, size - 1);
+  parse_status(stream);
+  const size_t piece = 1 + data[0] / 2;
+  Inspector::Aim aim{{"a.test", 80}};
+  Inspector inspector = data[0] % 2 == 0 ? Inspector() : Inspector("");
+  inspector.aim(aim);
+  std::string cleared;
+  for (size_t at = 0; at < stream.size(); at += piece) {
+    inspector.receive(stream.substr(at, piece));
+    while (const auto finding = inspector.next(cleared)) {
+      const auto* route = std::get_if<Inspector::Route>(&*finding);
+      if (!route) return 0;
+      aim.target = route->to;
+      inspector.aim(aim);
+      cleared.clear();
+    }
+  }
+  Inspector second;
+  second.aim(aim);
+  second.receive(cleared);
+  std::string again;
+  must_hold(!second.next(again) && cleared.starts_with(again));
+  return 0;
+}

@@ -1,0 +1,17 @@
+#include "fuzz.hpp"
+#include "network/redactor.hpp"
+
+// No secret gets through, and it makes no difference where the output is cut.
+extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
+  using namespace cordon;
+  static const Strings secrets{"kk%2+/ k\nk", "k\nk-_?>"};
+  static const auto forms = std::make_shared<SecretForms>(secrets);
+  const std::string_view text = as_text(data, size);
+  Redactor redactor(forms);
+  std::string shown;
+  for (size_t at = 0; at < size; ++at) shown += redactor(text.substr(at, 1));
+  shown += redactor({});
+  must_hold(shown == redact(forms, text));
+  for (const auto& secret : secrets) must_hold(shown.find(secret) == std::string::npos);
+  return 0;
+}
