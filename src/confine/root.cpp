@@ -183,9 +183,10 @@ void RootBuilder::apply(const std::string& target, const Private& folder) {
   mount_at(target, std::move(tree), true);
 }
 
-void RootBuilder::apply(const std::string& target, const Proc&) {
+void RootBuilder::apply(const std::string& target, const Proc& wanted) {
   proc();
   mount_at(target, std::move(proc_), true);
+  if (wanted.hide_keys) carry_out({target + "/keys", Mask{}, true});
 }
 
 void RootBuilder::apply(const std::string& target, const DevPts&) {
@@ -207,8 +208,9 @@ void RootBuilder::apply(const std::string& target, const Text& text) {
   mount_at(target, clone_staged(name, kReadOnly), false);
 }
 
-void RootBuilder::apply(const std::string& target, const Mask&) {
-  const Fd place = find_target(target);
+void RootBuilder::apply(const std::string& target, const Mask&) { cover(find_target(target)); }
+
+void RootBuilder::cover(const Fd& place) {
   const bool is_folder = S_ISDIR(mode_of(place.get()));
   if (!is_folder) make_entry(staging_.get(), "blank", S_IFREG | 0444);
   attach(clone_staged(is_folder ? "empty" : "blank", kReadOnly).get(), place.get());
@@ -227,10 +229,13 @@ void RootBuilder::apply(const std::string& target, const Pin& pin) {
   const Fd place = find_target(target);
   Fd copy = clone_tree(place.get());
   for (const auto& folder : pin.folders) {
-    const Fd pinned = find_exact(root_.get(), relative(folder));
+    const Fd parent = find_exact(root_.get(), relative(std::string(parent_path(folder))));
+    const std::string name(base_name(folder));
+    const Fd pinned(parent ? openat(parent.get(), name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC)
+                           : -1);
     if (!pinned && errno == ENOENT) continue;
     if (!pinned) throw_errno("open", folder);
-    attach(clone_tree(staging_.get(), "empty").get(), pinned.get());
+    cover(pinned);
   }
   attach(copy.get(), place.get());
   if (target == "/") root_ = std::move(copy);

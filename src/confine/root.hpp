@@ -31,7 +31,7 @@ class RootBuilder {
   void apply(const std::string& target, const PublicView& view);
   void apply(const std::string& target, const Overlay& overlay);
   void apply(const std::string& target, const Private& folder);
-  void apply(const std::string& target, const Proc&);
+  void apply(const std::string& target, const Proc& wanted);
   void apply(const std::string& target, const DevPts&);
   void apply(const std::string& target, const Symlink& link);
   void apply(const std::string& target, const Text& text);
@@ -45,6 +45,7 @@ class RootBuilder {
   Fd make_overlay(const std::string& source, const Overlay& overlay);
   Fd open_layer(const std::string& source, uint64_t attributes,
                 const std::optional<Identity>& acts_as);
+  void cover(const Fd& place);
   int id_mapping(Identity owner);
   Fd clone_staged(const std::string& name, uint64_t attributes);
   std::string stage_folder(mode_t mode);

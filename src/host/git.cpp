@@ -35,6 +35,11 @@ class Inspector {
 
   GitFacts inspect() && {
     add_tree(workspace_);
+    // A folder that is no repository often holds several.
+    if (!resolver_.resolve(workspace_, ".git").exists()) {
+      for (const auto& name : list_folder(workspace_))
+        add_subtree(resolver_.resolve(workspace_, name).real);
+    }
     return std::move(facts_);
   }
 

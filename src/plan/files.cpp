@@ -115,7 +115,8 @@ class FilePlanner {
       follow(folder.links);
       if (!layout_.is_from_host(folder.real)) bind_public(folder.real, true, false);
     }
-    layout_.put({"/proc", Proc{}});
+    // A spare uid has no keys, and a nested sandbox needs a /proc with nothing covered.
+    layout_.put({"/proc", Proc{plan_.root != RootMethod::kMapped && !plan_.filter.nested}});
     if (!keeps_uid_zero()) bind_public(kCpuFolder, true, true);
     // sysfs takes no overlay, so uid 0 gets only the files that programs count CPUs by.
     for (const char* name : {"online", "possible", "present"}) {
@@ -264,6 +265,13 @@ class FilePlanner {
     }
   }
 
+  // Pointed elsewhere, they would leave the real file unguarded in the next run.
+  void pin_links(const HostPath& path) {
+    for (const Link& link : path.links) {
+      if (!is_copied(link.path)) layout_.pin_link(link.path);
+    }
+  }
+
   void add_masks() {
     if (facts_.workspace && is_within_any(facts_.workspace->real, hidden_)) {
       throw Refusal(concat("the workspace ", quote(facts_.workspace->real), " is hidden"),
@@ -273,6 +281,9 @@ class FilePlanner {
     PathSet masked = hidden_;
     for (const auto path : credentials_) {
       if (!explicit_.contains(path)) masked.insert(path);
+    }
+    for (const auto* paths : {&facts_.hidden, &facts_.credentials}) {
+      for (const HostPath& path : *paths) pin_links(path);
     }
     for (const auto path : masked) {
       for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Mask{}, true});
@@ -292,9 +303,11 @@ class FilePlanner {
   void guard_git() {
     const PathSet folders = real_paths(facts_.git.folders);
     for (const auto& folder : facts_.git.folders) {
+      pin_links(folder);
       if (!commits() && !is_within_any(parent_path(folder.real), folders)) make_read_only(folder);
     }
     for (const auto& control : facts_.git.controls) {
+      pin_links(control);
       const bool opened = commits() || is_within_any(control.real, explicit_);
       if (opened || !is_within_any(control.real, folders)) make_read_only(control);
     }

@@ -1,6 +1,5 @@
 #include "plan/layout.hpp"
 
-#include <set>
 #include <utility>
 
 #include "base/path.hpp"
@@ -26,6 +25,10 @@ void Layout::put(Step step) {
   if (const std::string* source = source_of(step)) targets_by_source_.emplace(*source, step.target);
   std::string target = step.target;
   steps_.insert_or_assign(std::move(target), std::move(step));
+}
+
+void Layout::pin_link(std::string_view path) {
+  for (auto& place : places_of(path)) pinned_links_.insert(std::move(place));
 }
 
 const Step* Layout::at(std::string_view target) const {
@@ -72,6 +75,11 @@ Strings Layout::places_of(std::string_view path) const {
 std::map<std::string, Strings> Layout::folders_to_pin() const {
   std::map<std::string, Strings> pins;
   std::set<std::string_view> seen;
+  const auto pin_from = [&](std::string_view path, const Step& holder) {
+    for (; !at(path) && seen.insert(path).second; path = parent_path(path)) {
+      pins[holder.target].emplace_back(path);
+    }
+  };
   for (const auto& [target, step] : steps_) {
     if (target == "/" || std::holds_alternative<Private>(step.action)) continue;
     const Step* holder = provider(parent_path(target));
@@ -80,10 +88,11 @@ std::map<std::string, Strings> Layout::folders_to_pin() const {
     const std::string* source = source_of(step);
     if (source && *source != rebase_path(target, holder->target, *source_of(*holder))) continue;
     if (std::holds_alternative<Symlink>(step.action)) continue;
-    for (auto folder = parent_path(target); !at(folder) && seen.insert(folder).second;
-         folder = parent_path(folder)) {
-      pins[holder->target].emplace_back(folder);
-    }
+    pin_from(parent_path(target), *holder);
+  }
+  for (const auto& link : pinned_links_) {
+    if (const Step* holder = provider(link); holder && is_writable(*holder))
+      pin_from(link, *holder);
   }
   return pins;
 }
@@ -91,9 +100,12 @@ std::map<std::string, Strings> Layout::folders_to_pin() const {
 std::vector<Step> Layout::finish(bool nested) && {
   auto pins = folders_to_pin();
   if (nested) {
-    for (const auto& entry : std::exchange(pins, {})) {
-      for (const auto& folder : entry.second) put({folder, Rebind{false}, true});
+    for (const auto& entry : pins) {
+      for (const auto& folder : entry.second) {
+        if (!pinned_links_.contains(folder)) put({folder, Rebind{false}, true});
+      }
     }
+    pins = folders_to_pin();  // only the symlinks are left
   }
   std::vector<Step> steps;
   steps.reserve(steps_.size() + pins.size() + 1);

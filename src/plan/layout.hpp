@@ -1,6 +1,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -22,6 +23,9 @@ class Layout {
     });
   }
 
+  // Keeps a symlink of the host's from being replaced, wherever it shows.
+  void pin_link(std::string_view path);
+
   const Step* at(std::string_view target) const;
   bool has_steps_beneath(std::string_view target) const;
   // The step that provides `target`, if it is not the root's own empty tree.
@@ -41,6 +45,7 @@ class Layout {
 
   std::map<std::string, Step, std::less<>> steps_;
   std::multimap<std::string, std::string, std::less<>> targets_by_source_;
+  std::set<std::string> pinned_links_;
 };
 
 }  // namespace cordon

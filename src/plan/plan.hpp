@@ -44,7 +44,9 @@ struct Private {
   mode_t mode = 0755;
   std::optional<uint64_t> size;
 };
-struct Proc {};
+struct Proc {
+  bool hide_keys = false;  // /proc/keys names every key of the uid
+};
 struct DevPts {};
 struct Symlink {
   std::string to;

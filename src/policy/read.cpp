@@ -176,7 +176,8 @@ class Extender {
 }  // namespace
 
 Policy read_policy(const JsonInput& document, std::vector<std::string_view> other_keys) {
-  if (const auto version = document.find("version"); version && version->whole_number() != 1) {
+  if (const auto version = document.find("version");
+      version && version->scalar() != "1" && version->scalar() != "1.0") {
     version->refuse("this Cordon reads version 1 only", "write 1, or upgrade Cordon");
   }
   other_keys.insert(

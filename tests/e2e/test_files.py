@@ -304,3 +304,10 @@ def test_names_with_newlines_and_invalid_utf8(box):
 def test_a_deleted_working_folder_is_a_clear_refusal(box):
     done = box.host("bash", "-c", f"mkdir gone; cd gone; rmdir ../gone; {box.program} run -- true")
     assert done.returncode == 125 and "deleted" in done.stderr
+
+
+def test_a_hidden_symlink_cannot_be_pointed_elsewhere(box):
+    box.write("real", "canary")
+    (box.workspace / ".env").symlink_to("real")
+    assert box.fails("rm .env", "--hide", ".env")
+    box.out("rm .env")

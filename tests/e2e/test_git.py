@@ -104,3 +104,19 @@ def test_a_pointer_to_another_repository_is_not_followed(box, pointer):
         box.write(".git/commondir", f"{other}\n")
     assert box.fails(f"ls {other}/objects")
     assert box.out("git show HEAD:secret", "--read", other, "--env", f"GIT_DIR={other}") == "canary"
+
+
+def test_the_repositories_of_a_folder_that_is_none(box):
+    box.write("one/file")
+    box.git_init(box.workspace / "one")
+    assert box.fails("echo x >> one/.git/config") and box.fails("mv one two")
+    box.out("echo x > one/file; git -C one status")
+
+
+@pytest.mark.parametrize("options", [[], ["--nested"]])
+def test_a_symlink_to_git_data_cannot_be_pointed_elsewhere(repo, options):
+    repo.host_sh("mv .git data; ln -s data .git; mv data/hooks hooks; ln -s ../hooks data/hooks; ln -s src other")
+    options = [*options, "--git", "write"]
+    for script in ("rm .git", "ln -sfn /tmp data/hooks", "touch hooks/pre-commit"):
+        assert repo.fails(script, *options), script
+    repo.out("git status && rm other", *options)

@@ -178,3 +178,11 @@ def test_the_supervisor_is_small_and_asleep(box):
 
         wait_until(settled)
         assert status()[2] < 4096
+
+
+def test_the_names_of_the_callers_keys_stay_outside(box):
+    number = 248 if os.uname().machine == "x86_64" else 217
+    add_key = f"import ctypes, os, sys; ctypes.CDLL(None).syscall({number}, b'user', b'canary', b'x', 1, -2); sys.exit(os.system(sys.argv[1]))"
+    assert "canary" in box.host("python3", "-c", add_key, "cat /proc/keys").stdout
+    done = box.host("python3", "-c", add_key, f"{box.program} run -- cat /proc/keys")
+    assert done.returncode == 0 and "canary" not in done.stdout
