@@ -27,14 +27,18 @@ class Translator {
       : policy_(job.policy),
         facts_(job.facts),
         scratch_(scratch),
-        home_(facts_.state ? facts_.state->real : join_path(scratch, kScratchHome)),
+        home_(stand_in_for(facts_.home.real)
+                  .value_or(facts_.state ? facts_.state->real : join_path(scratch, kScratchHome))),
+        copy_(facts_.workspace ? stand_in_for(facts_.workspace->real) : std::nullopt),
         out_{std::move(plan), {.abi = abi}} {}
 
   LandlockPlan translate() && {
     out_.rules.network = !plan().own_network;
     check_policy();
     for (const Step& step : plan().steps) {
-      std::visit([&](const auto& action) { add(step.target, action); }, step.action);
+      // A copy holds nothing that is hidden.
+      const bool in_copy = is_copied(step.target) && !std::holds_alternative<Bind>(step.action);
+      if (!in_copy) std::visit([&](const auto& action) { add(step.target, action); }, step.action);
     }
     for (const auto& [path, right] : shown_) grant(path, right);
     allow(Right::kWrite, scratch_);
@@ -50,6 +54,20 @@ class Translator {
   Plan& plan() { return out_.plan; }
   void allow(Right right, const std::string& path) { out_.rules.paths.push_back({right, path}); }
 
+  std::optional<std::string> stand_in_for(std::string_view path) const {
+    const auto found = facts_.stand_ins.folders.find(path);
+    if (found == facts_.stand_ins.folders.end()) return std::nullopt;
+    return found->second.source;
+  }
+
+  bool is_copied(std::string_view path) const {
+    return copy_ && is_within(path, facts_.workspace->real);
+  }
+
+  std::string in_copy(std::string_view path) const {
+    return is_copied(path) ? rebase_path(path, facts_.workspace->real, *copy_) : std::string(path);
+  }
+
   void check_policy() {
     const auto unless = [](bool asked, const char* option, const char* reason) {
       if (asked) refuse(concat("enforce ", option, ": ", reason), "leave it out");
@@ -60,6 +78,8 @@ class Translator {
     unless(policy_.user && policy_.user != plan().outside, "--user", "it maps no identities");
     unless(!policy_.filesystem.sockets.empty() && !out_.rules.guards_unix_sockets(), "--socket",
            "before ABI 9, Landlock cannot tell one socket from another");
+    unless(!facts_.stand_ins.read_only.empty(), "--base",
+           "it cannot keep restored tests read-only");
     for (const char* call : {"@32bit", "@io_uring", "io_uring_setup"}) {
       unless(contains(plan().filter.allow, call), concat("--allow-syscall ", call).c_str(),
              "it is a way around the filter that stands in for namespaces");
@@ -99,8 +119,8 @@ class Translator {
   }
 
   bool is_in_private_home(const std::string& path) const {
-    return !facts_.state && path != facts_.home.real && is_within(path, facts_.home.real) &&
-           !grant_above(path);
+    return !facts_.state && !is_copied(path) && path != facts_.home.real &&
+           is_within(path, facts_.home.real) && !grant_above(path);
   }
 
   std::string in_new_home(std::string_view path) const {
@@ -112,12 +132,14 @@ class Translator {
   }
 
   void add(const std::string& target, const Bind& bind) {
-    if (facts_.state && bind.source == facts_.state->real && target == facts_.home.real) {
+    const bool is_state =
+        facts_.state && bind.source == facts_.state->real && target == facts_.home.real;
+    if (is_state || stand_in_for(target) == bind.source) {
       hide(target);
       return allow(Right::kWrite, bind.source);
     }
-    if (bind.source != target) {
-      refuse(concat("show ", quote(bind.source), " at ", quote(target)),
+    if (bind.source != target || is_copied(target)) {
+      refuse(concat("show ", quote(bind.source), " at ", quote(in_copy(target))),
              "grant it at its own path");
     }
     show(target, bind.access == Access::kRead    ? Right::kRead
@@ -216,7 +238,7 @@ class Translator {
         environment[std::string(name)] = value;
     };
     move("HOME", home_);
-    move("TMPDIR", join_path(scratch_, kScratchTemp));
+    move("TMPDIR", stand_in_for("/tmp").value_or(join_path(scratch_, kScratchTemp)));
     if (environment.contains("XDG_CACHE_HOME")) move("XDG_CACHE_HOME", join_path(home_, ".cache"));
     for (const auto& toolchain : tables::toolchain_homes()) {
       if (toolchain.variable.empty()) continue;
@@ -231,9 +253,18 @@ class Translator {
         move(toolchain.variable, concat(home_, "/.cache/", toolchain.variable));
       }
     }
-    if (plan().chdir == facts_.home.real && !shown_.contains(plan().chdir)) {
-      plan().chdir = home_;
-      move("PWD", home_);
+    const bool starts_at_home = plan().chdir == facts_.home.real && !shown_.contains(plan().chdir);
+    plan().chdir = starts_at_home && !copy_ ? home_ : in_copy(plan().chdir);
+    move("PWD", plan().chdir);
+    if (!copy_) return;
+    // Such as a virtualenv in the workspace.
+    for (auto& [name, value] : environment) {
+      const auto parts = split(value, ':');
+      if (std::none_of(parts.begin(), parts.end(), [&](auto part) { return is_copied(part); }))
+        continue;
+      Strings moved;
+      for (const auto part : parts) moved.push_back(in_copy(part));
+      value = join(moved, ":");
     }
   }
 
@@ -256,6 +287,7 @@ class Translator {
   const HostFacts& facts_;
   const std::string& scratch_;
   const std::string home_;
+  const std::optional<std::string> copy_;  // of the workspace
   LandlockPlan out_;
   Resolver resolver_;
   std::map<std::string, Right, std::less<>> shown_;

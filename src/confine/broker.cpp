@@ -158,11 +158,12 @@ class Request {
 
   void check_target(const ProcessCall& call) const {
     const auto target = static_cast<pid_t>(argument(call.target));
-    const bool reads_limit = std::string_view(call.name) == "prlimit64" && argument(2) == 0;
+    const std::string_view name = call.name;
+    const bool only_asks = (name == "prlimit64" && argument(2) == 0) ||
+                           (name == "kill" && target == -1 && argument(1) == 0);
     const pid_t group =
         target == 0 ? getpgid(static_cast<pid_t>(call_.pid)) : -std::max(target, -INT_MAX);
-    if (reads_limit || (target > 0 ? is_descendant(target) : is_group_of_descendants(group)))
-      return;
+    if (only_asks || (target > 0 ? is_descendant(target) : is_group_of_descendants(group))) return;
     // As in a PID namespace, the rest of the host is not there.
     throw SystemError("reach a process", ESRCH);
   }
