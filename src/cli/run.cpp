@@ -19,6 +19,8 @@ Runs one command in a sandbox. With no options it can write the workspace and re
 your toolchains, and has no network.
 
   --receipt FILE            write how the run ended and what was enforced, as JSON
+  --explain                 list what the sandbox refused, and the options that allow it
+  --save-policy FILE        explain, and save those options as a policy
   --keep-fd N               pass descriptor N to the command
 )";
 
@@ -42,6 +44,11 @@ void take_run_option(Arguments& arguments, RunRequest& request) {
   if (take_shared_option(arguments, request)) return;
   if (arguments.is("--receipt")) {
     request.receipt_file = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+  } else if (arguments.is("--explain")) {
+    request.explain = true;
+  } else if (arguments.is("--save-policy")) {
+    request.explain = true;
+    request.save_policy = normal_path(join_path(current_folder(), parse_path(arguments.value())));
   } else if (arguments.is("--keep-fd")) {
     request.options.keep_fds.push_back(parse_descriptor(arguments.value()));
   } else {
@@ -73,6 +80,15 @@ std::optional<Refusal> read_run_options(Arguments& arguments, RunRequest& reques
   return first;
 }
 
+void point_to_explain(const Receipt& receipt) {
+  const bool failed =
+      std::holds_alternative<Exited>(receipt.outcome) && exit_status(receipt.outcome) != 0;
+  if (failed && !receipt.denials && receipt.policy->backend == BackendKind::kNative &&
+      isatty(STDERR_FILENO) != 0) {
+    say("if the sandbox was in the way, run it again with --explain");
+  }
+}
+
 // A shell leaves a loop or a script only if its child died of the interrupt.
 void die_of_interrupt() {
   if (getsid(0) == getpid()) return;  // no shell is waiting
@@ -90,6 +106,7 @@ int run_command(Arguments& arguments) {
   const auto mistake = read_run_options(arguments, request);
   const Receipt receipt = mistake ? refuse_run(request, *mistake) : run(request);
   if (const std::string message = describe_outcome(receipt); !message.empty()) say(message);
+  point_to_explain(receipt);
   if (receipt.interrupted) die_of_interrupt();
   return exit_status(receipt.outcome);
 }

@@ -5,6 +5,7 @@
 #include "network/relay.hpp"
 #include "network/secrets.hpp"
 #include "policy/values.hpp"
+#include "runner/explain.hpp"
 #include "runner/features.hpp"
 
 namespace cordon {
@@ -34,6 +35,9 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
   }
   if (needs_relay(policy)) {
     features.companions.push_back(std::make_unique<Relay>(policy.network, std::move(relay)));
+  }
+  if (request.explain) {
+    features.companions.push_back(make_explainer(request, policy, facts, secrets.get()));
   }
   // Last, so that it sees what the others put in the receipt.
   if (secrets) features.companions.push_back(std::move(secrets));

@@ -12,4 +12,6 @@ full_deps = [
   network_dep,
 ]
 full_runner_dep = declare_dependency(dependencies: full_deps,
-  link_whole: static_library('features', 'features_full.cpp', dependencies: full_deps))
+  link_whole: static_library('features', 'features_full.cpp',
+    'explain.cpp', 'explain_advice.cpp', 'explain_observer.cpp',
+    dependencies: full_deps))

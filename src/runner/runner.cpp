@@ -79,10 +79,10 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
 
 }  // namespace
 
-bool is_plain(const RunRequest& /*request*/, const Policy& policy) {
-  return policy.backend == BackendKind::kNative && policy.workspace.mode != WorkspaceMode::kCopy &&
-         policy.filesystem.protect.empty() && !needs_relay(policy) &&
-         policy.environment.secrets.empty();
+bool is_plain(const RunRequest& request, const Policy& policy) {
+  return !request.explain && policy.backend == BackendKind::kNative &&
+         policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
+         !needs_relay(policy) && policy.environment.secrets.empty();
 }
 
 Receipt run(const RunRequest& request) {

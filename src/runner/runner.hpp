@@ -19,6 +19,8 @@ struct RunRequest {
   bool announce = false;          // print notices, such as that the run has no workspace
   std::vector<Ceiling> ceilings;  // from load_ceiling(); the system's applies without being named
   bool tries_rustc_wrapper = true;
+  bool explain = false;     // fill in the receipt's `denials`
+  std::string save_policy;  // absolute; with `explain`, gets the options that would allow them
 };
 
 // Never throws for a bad policy or a failed sandbox: the outcome says so. The process must have
