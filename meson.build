@@ -24,6 +24,7 @@ program_link_args = static ? ['-static-pie'] : []
 subdir('policies')
 subdir('src')
 subdir('man')
+subdir('packaging')
 
 cordon = executable('cordon', cordon_main, dependencies: cli_dep,
   link_args: program_link_args, install: true)

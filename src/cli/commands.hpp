@@ -17,6 +17,7 @@ int policy_command(Arguments& arguments);
 int image_command(Arguments& arguments);
 int batch_command(Arguments& arguments);
 int serve_pool_command(Arguments& arguments);
+int complete_command(Arguments& arguments);
 int state_command(Arguments& arguments);
 
 // Applies the current option if `run`, `verify`, `batch` and `policy` all take it.

@@ -24,6 +24,7 @@ constexpr std::array kCommands{
     Command{"image", image_command, "import, list or remove the images that --image runs"},
     Command{"container-init", [](Arguments&) -> int { become_container_init(); }, ""},
     Command{"state", state_command, "list or remove the homes that --state keeps"},
+    Command{"complete", complete_command, ""},
 };
 
 std::string usage() {

@@ -11,6 +11,7 @@ helper_dep = [
 ]
 helper_main = files(
   'batch.cpp',
+  'complete.cpp',
   'helper_main.cpp',
   'lines.cpp',
   'serve_pool.cpp',

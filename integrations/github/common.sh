@@ -1,0 +1,45 @@
+#!/bin/bash
+# What cordon-shell and cordon-verify share. It sets $state, $step and $options.
+
+state=$RUNNER_TEMP/cordon
+step=$(mktemp -d "$state/step.XXXXXX")
+trap 'rm -rf "$step"' EXIT
+options=(--policy "$state/policy.json")
+
+random_word() { od -An -N16 -tx1 /dev/urandom | tr -d ' '; }
+
+# Sets $status. Both streams go down one pipe, so that none of the output can overtake the first
+# line or trail the last.
+run_without_workflow_commands() {
+  local token
+  token=$(random_word)
+  echo "::stop-commands::$token"
+  "$@" 2>&1 &
+  # The runner cancels a step by signalling this process alone.
+  trap 'kill -TERM $! 2>/dev/null' INT TERM
+  while kill -0 $! 2>/dev/null; do wait $! || true; done
+  status=0
+  # shellcheck disable=SC2034 # the caller exits with it
+  wait $! || status=$?
+  printf '\n::%s::\n' "$token"
+}
+
+is_secret() {
+  [[ ${1^^} =~ TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|(^|_)(KEY|APIKEY|PASS|PAT|AUTH)(_|$) ]] ||
+    [[ ${!1} =~ ://[^/[:space:]]+@|gh[pousr]_[[:alnum:]]{20}|github_pat_|PRIVATE\ KEY ]] ||
+    grep -qxF -- "$1" "$state/secret-variables"
+}
+
+# GitHub's own variables, and those that the workflow sets. The rest are the runner machine's.
+pass_job_variables() {
+  local name
+  for name in $(compgen -e); do
+    case $name in
+      GITHUB_ENV | GITHUB_PATH | GITHUB_OUTPUT | GITHUB_STATE | GITHUB_STEP_SUMMARY | RUNNER_TEMP) continue ;;
+      ACTIONS_* | INPUT_* | CORDON_* | OLDPWD) continue ;;
+      CI | GITHUB_* | RUNNER_*) ;;
+      *) ! grep -qxF -- "$name" "$state/runner-variables" || continue ;;
+    esac
+    is_secret "$name" || options+=(--env "$name")
+  done
+}

@@ -1,0 +1,29 @@
+cordon-gitlab(1)
+
+# NAME
+
+cordon-gitlab - a GitLab Runner custom executor that sandboxes every job
+
+# SYNOPSIS
+
+*cordon-gitlab* config|prepare|cleanup _FOLDER_
+
+*cordon-gitlab* run _FOLDER_ [_OPTION_...] _SCRIPT_ _STAGE_
+
+# DESCRIPTION
+
+GitLab Runner calls it for each stage of a job, and adds _SCRIPT_ and _STAGE_.
+Jobs and caches live in _FOLDER_. The options are those of *cordon-run*(1).
+
+It runs nothing without a ceiling: _/etc/cordon/ceiling.json_, or *--ceiling*.
+A job may ask for hosts, limits and system calls beneath it, with a policy in
+the variable *CORDON_POLICY*.
+
+# EXIT STATUS
+
+*$BUILD_FAILURE_EXIT_CODE* if the script failed, reached a limit or asked for
+too much. *$SYSTEM_FAILURE_EXIT_CODE* if the runner is at fault.
+
+# SEE ALSO
+
+*cordon*(1), and _docs/gitlab-runner.md_ for the set-up.

@@ -1,0 +1,98 @@
+"""The custom executor, driven as GitLab Runner's documentation says that it is."""
+
+import json
+import os
+import re
+import shutil
+import signal
+import tomllib
+
+import pytest
+from harness import TOP, ended
+
+BUILD_FAILURE, SYSTEM_FAILURE = 41, 42
+
+
+class Runner:
+    """It follows the configuration in the manual, moved into the box."""
+
+    def __init__(self, box):
+        self.box, self.folder = box, box.outside
+        page = (TOP / "docs/gitlab-runner.md").read_text().replace("/var/lib/cordon-gitlab", str(self.folder))
+        blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
+        self.settings = tomllib.loads(blocks["toml"])["runners"]["custom"]
+        self.ceiling = ["--ceiling", box.write(box.home / "ceiling.json", blocks["json"])]
+        self.program = shutil.copy(TOP / "integrations/gitlab/cordon-gitlab", box.top)
+        self.env = {
+            "PATH": f"{box.programs}:/usr/bin:/bin",
+            "BUILD_FAILURE_EXIT_CODE": str(BUILD_FAILURE),
+            "SYSTEM_FAILURE_EXIT_CODE": str(SYSTEM_FAILURE),
+            "BUILD_EXIT_CODE_FILE": str(box.home / "code"),
+            "JOB_RESPONSE_FILE": str(box.write(box.home / "job.json", '{"id": 7, "job_info": {"project_id": 3}}')),
+            "CUSTOM_ENV_CI_JOB_ID": "../../elsewhere",
+            "RUNNER_SECRET": "canary",
+        }
+        self.config = json.loads(self.call("config").stdout)
+        assert self.call("prepare").returncode == 0
+
+    def argv(self, stage, *more):
+        return [self.program, *self.settings[f"{stage}_args"], *more]
+
+    def call(self, stage, *more, **variables):
+        return self.box.host(*self.argv(stage, *more), env={**self.env, **variables})
+
+    def run(self, script, *options, stage="step_script", **variables):
+        return self.call("run", *self.ceiling, *options, self.box.write("script", script), stage, **variables)
+
+
+@pytest.fixture
+def runner(limited_box):
+    return Runner(limited_box)
+
+
+def test_a_job_from_its_clone_to_its_removal(runner):
+    builds, cache = runner.config["builds_dir"], runner.config["cache_dir"]
+    assert (builds, cache) == (f"{runner.folder}/jobs/7/builds", f"{runner.folder}/cache/3")
+    for stage, script in {
+        "get_sources": f"git init -q {builds}/p && cd {builds}/p && git config a.b c",
+        "step_script": f'cd {builds}/p && git config a.d e && mkdir -m0 closed && ! ls {cache} && test -z "$RUNNER_SECRET"',
+        "archive_cache": f"cp {builds}/p/.git/config {cache}",
+    }.items():
+        done = runner.run(script, stage=stage)
+        assert done.returncode == 0, done.stderr
+    assert runner.call("cleanup").returncode == 0
+    assert os.listdir(runner.folder / "jobs") == [] and os.listdir(cache) == ["config"]
+
+
+@pytest.mark.parametrize("code", [1, SYSTEM_FAILURE, 125, 127])
+def test_any_exit_of_the_script_is_a_build_failure(runner, code):
+    assert runner.run(f"exit {code}").returncode == BUILD_FAILURE
+    assert (runner.box.home / "code").read_text() == f"{code}\n"
+
+
+def test_a_job_may_ask_for_what_the_ceiling_allows(runner):
+    def ask(policy, script="true"):
+        return runner.run(script, CUSTOM_ENV_CORDON_POLICY=policy).returncode
+
+    assert ask('{"network": {"allow": ["registry.npmjs.org"]}}', "getent hosts registry.npmjs.org") == 0
+    assert ask('{"limits": {"memory": "32M"}}', "python3 -c 'bytearray(200 << 20)'") == BUILD_FAILURE
+    other_cache = json.dumps({"filesystem": {"write": [f"{runner.folder}/cache"]}})
+    for policy in ('{"network": {"mode": "host"}}', '{"limits": {"memory": "none"}}', other_cache, "{", "[]"):
+        assert ask(policy) == BUILD_FAILURE
+
+
+def test_the_runners_own_faults_are_system_failures(runner):
+    assert runner.run("true", "--net", "bad").returncode == SYSTEM_FAILURE
+    assert runner.run("true", "--net", "bad", CUSTOM_ENV_CORDON_POLICY="{}").returncode == SYSTEM_FAILURE
+    assert runner.call("prepare", JOB_RESPONSE_FILE="/dev/null").returncode == SYSTEM_FAILURE
+    runner.ceiling = []
+    done = runner.run("echo ran")
+    assert (done.returncode, done.stdout) == (SYSTEM_FAILURE, "") and "ceiling" in done.stderr
+
+
+def test_a_cancelled_job_ends(runner):
+    argv = runner.argv("run", *runner.ceiling, runner.box.write("script", "echo ready; sleep 600"), "step_script")
+    with ended(runner.box.popen(*argv, env=runner.env, start_new_session=True)) as process:
+        assert process.stdout.readline() == "ready\n"
+        os.killpg(process.pid, signal.SIGTERM)
+        assert process.wait(60) == BUILD_FAILURE
