@@ -92,7 +92,8 @@ Engine::Engine(const Policy& policy, const HostFacts& facts) : name_(name_of(*po
   // Docker's settings would name another engine, and Podman's say where its own store is.
   environment_ = {
       concat("PATH=", parent_path(client_), ":/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"),
-      "DOCKER_CONFIG=/nonexistent", "HOME=" + facts.caller.home};
+      "HOME=" + facts.caller.home};
+  if (!is_podman()) environment_.emplace_back("DOCKER_CONFIG=/nonexistent");
   for (const char* name :
        {"XDG_RUNTIME_DIR", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "DBUS_SESSION_BUS_ADDRESS"}) {
     if (const auto value = facts.caller.variable(name)) {
@@ -137,7 +138,7 @@ std::string Engine::ask_about(const ImageReference& reference) const {
   // configuration.
   Captured answer;
   for (const auto& name : {reference.text(), reference.digest()}) {
-    answer = call({"image", "inspect", "--format={{json .}}", name});
+    answer = call({"image", "inspect", name});
     if (answer.status == 0) return answer.out;
   }
   if (call({"version"}).status != 0) {
@@ -150,12 +151,10 @@ std::string Engine::ask_about(const ImageReference& reference) const {
 
 EngineImage Engine::find_image(const ImageReference& reference, bool afresh) const {
   const std::string kept = join_path(own_folder("images"), reference.hex);
-  std::string text = afresh ? "" : read_if_regular(kept).value_or("");
-  if (text.empty()) {
-    text = ask_about(reference);
-    AtomicFile(kept).commit(text);
-  }
-  const auto record = JsonInput::parse(text, concat(name_, "'s record of the image"));
+  const std::string known = afresh ? "" : read_if_regular(kept).value_or("");
+  const std::string text = known.empty() ? ask_about(reference) : known;
+  const auto record = JsonInput::parse(text, concat(name_, "'s record of the image")).items().at(0);
+  if (known.empty()) AtomicFile(kept).commit(text);
   EngineImage image{record.at("Id").text()};
   if (const auto config = record.find("Config")) image.settings = read_image_settings(*config);
   if (!image.settings.volumes.empty()) {

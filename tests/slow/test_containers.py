@@ -1,0 +1,222 @@
+"""The docker and podman backends, each against a private engine and beside the native backend."""
+
+import hashlib
+import http.server
+import json
+import os
+import signal
+import subprocess
+import threading
+from pathlib import Path
+
+import pytest
+from engines import private_engine
+from harness import IS_ROOT, ORDINARY_UID, ended, processes_with, require, wait_until
+from images import Image, archive, busybox_layer
+
+
+@pytest.fixture(
+    scope="module",
+    params=[pytest.param(kind, marks=pytest.mark.xdist_group(kind)) for kind in ("docker", "podman")],
+)
+def engine(request):
+    require(IS_ROOT, "root, to start an engine")
+    with private_engine(request.param) as started:
+        started.admit(ORDINARY_UID)
+        yield started
+
+
+@pytest.fixture
+def there(box, engine):
+    """The options for a run on the engine. No container may be left afterwards."""
+    box.env["PATH"] = engine.path
+    yield engine.options()
+    assert engine.containers() == []
+
+
+@pytest.fixture
+def here(limited_box, engine):
+    """The options for a native run of the same image."""
+    file = limited_box.write(limited_box.outside / "image.tar", archive(engine.busybox.saved()))
+    return ["--image", limited_box.cordon("image", "import", file).stdout.strip()]
+
+
+HOG = "tail /dev/zero"
+ENDINGS = [
+    (["sh", "-c", "exit 137"], {"kind": "exited", "code": 137}),
+    (["sh", "-c", "sleep 999 & exit 125"], {"kind": "exited", "code": 125}),
+    (["sh", "-c", "kill -9 $$"], {"kind": "signaled", "signal": 9}),
+    (["missing"], {"kind": "not_started"}),
+    (["--timeout", "100ms", "sleep", "999"], {"kind": "timed_out"}),
+    (["--memory", "32M", "sh", "-c", f"{HOG}; exit 0"], {"kind": "resource_exhausted", "resource": "memory"}),
+    (["--cpu-time", "300ms", "sh", "-c", "while :; do :; done"], {"resource": "cpu_time"}),
+    (["--max-output", "1K", "yes"], {"kind": "resource_exhausted", "resource": "output"}),
+    (["--chdir", "/missing", "true"], {"kind": "refused"}),
+]
+
+
+@pytest.mark.user_only
+def test_runs_end_as_they_do_natively(box, there, here):
+    for arguments, expected in ENDINGS:
+        ours, theirs = box.run(*here, *arguments), box.run(*there, *arguments)
+        assert expected.items() <= theirs.outcome.items(), theirs.stderr
+        assert (theirs.outcome, theirs.returncode) == (ours.outcome, ours.returncode)
+
+
+def test_the_sandbox_is_the_policys(box, there, engine):
+    box.write("deep/er/.env", "hidden")
+    box.git_init()
+    odd = box.write(box.outside / 'a,b="c": d/file', "odd").parent
+    box.write(box.outside / "unseen")
+    box.write(box.home / ".ssh/key", "hidden")
+    box.write(box.home / "notes/private", "private", mode=0o600)
+    script = f"""set -e
+        no() {{ if "$@" 2>/dev/null; then echo "could: $*"; fi; }}
+        cat - '{odd}/file' deep/er/.env ~/notes/private; echo $FROM_IMAGE$HOST_ONLY$SET; ls -A ~/.ssh
+        touch made /tmp/a /var/tmp/a /dev/shm/a '{odd}/made'; cp /bin/true /tmp; /tmp/true
+        no touch /new; no touch /bin/new; no touch .git/new; no touch ~/new; no mv deep moved
+        no ls {box.outside}/unseen; no unshare -U true; no test $(id -u) = 0; no ln -s a /tmp/link
+        ls /sys/class/net /proc/self/fd; grep -E '^(CapBnd|NoNewPrivs|Seccomp):' /proc/self/status
+        echo to stderr >&2; cat <&7"""
+    kept = os.open(box.write(box.outside / "kept", "kept"), os.O_RDONLY)
+    script = script.replace("<&7", f"<&{kept}")
+    options = ["--write", odd, "--hide", "deep/er/.env", "--read", box.home, "--env", "SET=,set"]
+    options += ["--deny-syscall", "symlink", "--deny-syscall", "symlinkat", "--keep-fd", kept]
+    done = box.sh(script, *there, *options, input="in,", env={"HOST_ONLY": "x"}, pass_fds=[kept])
+    os.close(kept)
+    assert (done.returncode, done.stderr) == (0, "to stderr\n")
+    assert done.stdout.split() == [
+        "in,oddprivateyes,set",
+        *("/proc/self/fd:", *sorted(map(str, [0, 1, 2, 3, kept])), "/sys/class/net:", "lo"),
+        *("CapBnd:", "0" * 16, "NoNewPrivs:", "1", "Seccomp:", "2", "kept"),
+    ]
+    assert {path.stat().st_uid for path in (box.workspace / "made", odd / "made")} == {box.uid}
+    client = engine.folder / "bin" / engine.kind
+    assert done.receipt["backend"]["client_sha256"] == "sha256:" + hashlib.sha256(client.read_bytes()).hexdigest()
+    assert str(box.workspace / "deep/er/.env") in done.receipt["enforced"]["masks"]
+    assert box.out("ln -s a /tmp/link && id -u", *there, "--user", "1234") == "1234\n"
+
+
+@pytest.mark.user_only
+def test_limits_are_read_back_from_the_kernel(box, there, here):
+    limits = ["--memory", "64M", "--cpus", "0.5", "--pids", "40", "--shm-size", "1M", "--rlimit", "nofile=99"]
+    script = "nproc; ulimit -n; head -c 2000000 /dev/zero >/dev/shm/a || echo full; head -1 /proc/meminfo"
+    ours, theirs = box.sh(script, *here, *limits), box.sh(script, *there, *limits)
+    assert theirs.stdout == ours.stdout == "1\n99\nfull\nMemTotal: 65536 kB\n", theirs.stderr
+    assert theirs.receipt["enforced"]["limits"] == ours.receipt["enforced"]["limits"]
+
+
+def fake_client(box, engine, script):
+    """A client that passes its arguments through `script`, where `real` is the engine's own."""
+    text = f'#!/bin/bash\nreal() {{ {engine.folder}/bin/{engine.kind} "$@"; }}\n{script}\nreal "$@"\n'
+    client = box.write(box.outside / "bin" / engine.kind, text, mode=0o755)
+    return {"PATH": f"{client.parent}:{engine.path}"}
+
+
+@pytest.mark.user_only
+def test_an_engine_that_does_less_than_it_was_asked_runs_nothing(box, there, engine):
+    box.write(box.outside / "other/file")
+    for change, words in [
+        ("--memory*/--init=false", "did not apply the limits"),
+        ("--memory-swap=*/--memory-swap=1g", "did not apply the limits"),
+        ("--pids-limit=*/--init=false", "did not apply the limits"),
+        ("--cap-drop=*/--init=false", "privileges"),
+        ("--cgroupns=*/--cgroupns=host", "a cgroup namespace"),
+        ("--read-only/--init=false", "root is writable"),
+        (f"*source={box.workspace}*/--mount=type=bind,source={box.outside}/other,target={box.workspace}", "as asked"),
+    ]:
+        pattern, _, replacement = change.partition("/--")
+        loop = f'for a; do shift; case $a in {pattern}) a=--{replacement};; esac; set -- "$@" "$a"; done'
+        done = box.sh("echo ran", *there, "--memory", "64M", "--pids", "64", env=fake_client(box, engine, loop))
+        assert (done.returncode, done.stdout) == (125, "") and words in done.stderr, change
+
+
+@pytest.mark.user_only
+def test_the_record_decides_and_not_the_clients_status(box, there, engine):
+    def outcome(script):
+        return box.sh("exit 3", *there, env=fake_client(box, engine, script)).outcome
+
+    assert outcome('[[ $2 != run ]] || { real "$@"; exit 0; }') == {"kind": "exited", "code": 3}
+    for change in ('s/"ExitCode":3/"ExitCode":0/', 's/"Status":"[a-z]*"/"Status":"dead"/', "d"):
+        assert outcome(f"""[[ $2 != container ]] || {{ real "$@" | sed '{change}'; exit; }}""")["kind"] == "backend_failed"
+
+
+@pytest.mark.user_only
+def test_only_the_named_engine_and_an_unchanged_client_are_used(box, there, engine):
+    planted = box.write(f"bin/{engine.kind}", f"#!/bin/sh\ntouch {box.outside}/planted\n", mode=0o755)
+    elsewhere = f"unix://{box.outside}/none"
+    env = {"PATH": f"{planted.parent}:{engine.path}", "DOCKER_HOST": elsewhere, "CONTAINER_HOST": elsewhere}
+    assert box.out("echo ran", *there, env={**env, "DOCKER_CONTEXT": "none"}) == "ran\n"
+    assert not (box.outside / "planted").exists()
+    client = box.outside / "bin" / engine.kind
+    done = box.sh(f"echo >> {client}", *there, "--write", box.outside, env=fake_client(box, engine, ""))
+    assert "has changed" in done.outcome["reason"]
+    assert box.run(*there, "true").returncode == 0  # and removes what that run could not
+
+
+@pytest.mark.user_only
+def test_what_an_engine_cannot_enforce_is_refused(box, there, engine):
+    with_volume = engine.load(Image(busybox_layer(), name="example.test/volume", Volumes={"/data": {}}))
+    for options, words in [
+        (["--image", with_volume], "VOLUME '/data'"),
+        (["--image", "example.test/tools:latest"], "not pinned"),
+        (["--image", "localhost/absent@sha256:" + "0" * 64], "never pulls"),
+        (["--engine-socket", box.outside], "engine's socket"),
+        (["--user", "0"], "never root"),
+        (["--nested"], "--nested"),
+        (["--read", "/"], "cover the image"),
+    ]:
+        done = box.run(*there, *options, "true")
+        assert done.outcome["kind"] == "refused" and words in done.stderr, done.stderr
+    plan = box.cordon("policy", "--plan", *there, "--memory", "1G").stdout.split()
+    assert {"--read-only", "--network=none", "--pull=never", "--memory-swap=1073741824"} <= set(plan)
+
+
+@pytest.mark.user_only
+def test_signals_end_the_container_and_secrets_stay_out_of_the_engine(box, there, engine):
+    marker, secret = f"9999.{os.getpid()}", "value-" + os.urandom(8).hex()
+    script = f'trap "exit 7" TERM; echo ${{#TOKEN}} letters.; sleep {marker} & wait'
+    for number, status in ((signal.SIGTERM, 7), (signal.SIGKILL, -9)):
+        argv = [box.program, "run", *there, "--secret", "TOKEN", "sh", "-c", script]
+        with ended(box.popen(*argv, env={"TOKEN": secret})) as run:
+            assert run.stdout.readline() == f"{len(secret)} letters.\n"
+            assert secret not in engine.call("inspect", *engine.containers()) and not processes_with(secret)
+            run.send_signal(number)
+            assert run.wait() == status
+        wait_until(lambda: not processes_with(marker))
+    assert len(engine.containers()) == 1
+    wait_until(lambda: box.run(*there, "true").returncode == 0 and engine.containers() == [])
+
+
+def test_the_relay_serves_a_container(box, there):
+    class Hello(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"hello")
+
+    with http.server.HTTPServer(("127.0.0.1", 0), Hello) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        host = f"127.0.0.1:{server.server_port}"
+        done = box.sh(f"wget -qO- http://{host}/", *there, "--allow-private", host)
+        assert (done.stdout, done.receipt["network"]["reached"]) == ("hello", [host]), done.stderr
+        assert box.fails(f"wget -qO- http://{host}/", *there)
+        server.shutdown()
+
+
+@pytest.mark.root_only
+def test_a_read_only_grant_covers_the_mounts_beneath_it(box, there, engine):
+    inner = box.outside / "inner"
+    inner.mkdir()
+    script = f"""mount -t tmpfs inner {inner}; trap 'umount {inner}' EXIT; cd {box.workspace}
+        for grant in --write --read; do "$@" $grant {box.outside} touch {inner}/$grant || true; done; ls {inner}"""
+    done = box.host(*engine.enter(), "sh", "-ec", script, "-", box.program, "run", *there)
+    assert done.stdout == "--write\n" and "Read-only" in done.stderr, done.stderr
+
+
+@pytest.mark.root_only
+def test_the_default_engine_needs_no_socket(box, there, engine):
+    argv = ["run", "--backend", engine.kind, "--image", engine.image, "--memory", "32M", "sh", "-c", HOG]
+    done = box.host(*engine.enter(), "env", "-C", box.workspace, box.program, *argv)
+    assert done.returncode == 137 and "--memory" in done.stderr, done.stderr
+    assert [*box.workspace.iterdir()] == []
