@@ -12,5 +12,5 @@ network_dep = declare_dependency(dependencies: network_deps, link_args: without_
   link_with: static_library('network',
   'connection.cpp', 'dialer.cpp', 'event_loop.cpp', 'flow.cpp', 'gateway.cpp', 'host_resolver.cpp',
   'http.cpp', 'inspector.cpp', 'journal.cpp', 'links.cpp', 'namespace.cpp', 'redactor.cpp',
-  'relay.cpp', 'relay_server.cpp', 'secrets.cpp', 'sockets.cpp', 'tls_hello.cpp',
+  'relay.cpp', 'relay_server.cpp', 'secrets.cpp', 'service_network.cpp', 'sockets.cpp', 'tls_hello.cpp',
   dependencies: network_deps))

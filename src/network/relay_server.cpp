@@ -171,6 +171,7 @@ class RelayServer {
     const bool is_name = canonical_host(name) == name && !IpAddress::parse(name);
     const auto ports = is_name ? board_.allowed.ports_of(name) : AllowList::Ports();
     if (!ports.empty()) return make_stand_ins(name, ports);
+    if (name.ends_with(".localhost")) return loopback_addresses();
     if (is_name && !name.ends_with(".arpa")) board_.deny_unlisted({name});
     return {};
   }

@@ -1,5 +1,6 @@
 #include "network/sockets.hpp"
 
+#include <fcntl.h>
 #include <netinet/tcp.h>
 
 #include <cstring>
@@ -78,6 +79,10 @@ Fd SocketSupply::take(bool v4) try {
   constexpr size_t kBatch = 8;
   std::vector<Fd>& spare = v4 ? v4_ : v6_;
   if (spare.empty()) {
+    // The table of descriptors grows now, since growing it while it is shared takes milliseconds.
+    while (spare.size() < kBatch)
+      spare.emplace_back(fcntl(source_.descriptor(), F_DUPFD_CLOEXEC, 0));
+    spare.clear();
     source_.visit([&] {
       while (spare.size() < kBatch) {
         spare.emplace_back(check(tcp_socket(v4).release(), "make a socket"));

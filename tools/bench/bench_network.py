@@ -10,17 +10,14 @@ import statistics
 import subprocess
 import sys
 from pathlib import Path
+from typing import Callable
 
 from harness import Bench, Command, program, row, target
 
 PEER = "@anthropic-ai/sandbox-runtime@0.0.84"
 HOST, ADDRESS = "bench.test", "192.88.99.1"  # public by the rules, and assigned to nobody
-JOBS = [
-    ("download", 1, "download", 1e9, "GB/s"),
-    ("upload", 1, "upload", 1e9, "GB/s"),
-    ("connect", 1, "new connections, one client", 1e3, "k/s"),
-    ("connect", 4, "new connections, four clients", 1e3, "k/s"),
-]
+REQUESTS = 1000
+Rate = Callable[[list[str], bool], float]
 
 
 def install_peer() -> list[str]:
@@ -42,23 +39,41 @@ def make_network(scratch: Path) -> None:
     subprocess.run(["mount", "--bind", scratch / "hosts", "/etc/hosts"], check=True)
 
 
-def compare_traffic(bench: Bench, cordon: list[str], peer: list[str], folder: Path) -> None:
-    ways: dict[str, tuple[list[str], str]] = {
-        "direct": ([], "direct"),
-        "cordon": (cordon, "direct"),
-        "cordon, by CONNECT": (cordon, "proxy"),
-        "sandbox-runtime": (peer, "proxy"),
+def traffic_rate(job: str, clients: int) -> Rate:
+    def rate(sandbox: list[str], by_proxy: bool) -> float:
+        command = ["./traffic", job, HOST, str(clients), "proxy" if by_proxy else "direct"]
+        return float(subprocess.check_output([*sandbox, *command]))
+
+    return rate
+
+
+def curl_rate(sandbox: list[str], by_proxy: bool) -> float:
+    """Timed inside, so that the sandbox's start does not count."""
+    curl = f"curl -fsS {'' if by_proxy else '--noproxy ' + HOST} 'http://{HOST}:8080/[1-{REQUESTS}]'"
+    Path("timed.sh").write_text(f"set -e; date +%s.%N; {curl} >/dev/null; date +%s.%N\n")
+    start, end = map(float, subprocess.check_output([*sandbox, "sh", "timed.sh"]).split())
+    return REQUESTS / (end - start)
+
+
+def compare_traffic(bench: Bench, cordon: list[str], peer: list[str]) -> None:
+    ways: dict[str, tuple[list[str], bool]] = {
+        "direct": ([], False),
+        "cordon": (cordon, False),
+        "cordon as proxy": (cordon, True),
+        "sandbox-runtime": (peer, True),
     }
-    for job, clients, label, scale, unit in JOBS:
-        samples: dict[str, list[float]] = {name: [] for name in ways}
-        for _ in range(max(1, int(3 * bench.scale))):
-            for name, (sandbox, mode) in ways.items():
-                command = [*sandbox, "./traffic", job, HOST, str(clients), mode]
-                samples[name].append(float(subprocess.check_output(command, cwd=folder)))
-        rates = {name: statistics.median(values) for name, values in samples.items()}
+    for label, measure_rate, scale, unit in (
+        ("download", traffic_rate("download", 1), 1e9, "GB/s"),
+        ("upload", traffic_rate("upload", 1), 1e9, "GB/s"),
+        ("connections by curl", curl_rate, 1e3, "k/s"),
+        ("bare connections, 1 client", traffic_rate("connect", 1), 1e3, "k/s"),
+        ("bare connections, 4 clients", traffic_rate("connect", 4), 1e3, "k/s"),
+    ):
+        rounds = [[measure_rate(*way) for way in ways.values()] for _ in range(max(1, int(3 * bench.scale)))]
+        rates = dict(zip(ways, map(statistics.median, zip(*rounds))))
         for name, rate in rates.items():
             row(f"{label}: {name}", rate / scale, unit)
-        for name in ("cordon", "cordon, by CONNECT"):
+        for name in ("cordon", "cordon as proxy"):
             target(f"  {name} / direct", 100 * rates[name] / rates["direct"], least=50, unit="%")
             target(f"  {name} / sandbox-runtime", rates[name] / rates["sandbox-runtime"], least=5)
 
@@ -66,6 +81,7 @@ def compare_traffic(bench: Bench, cordon: list[str], peer: list[str], folder: Pa
 def measure(bench: Bench, peer: list[str]) -> None:
     make_network(bench.scratch)
     folder = bench.repository("project")
+    os.chdir(folder)
     traffic = shutil.copy(bench.build / "tools/bench/traffic", folder)
     settings = {
         # It wants an address of the machine itself to be listed too.
@@ -76,7 +92,14 @@ def measure(bench: Bench, peer: list[str]) -> None:
     peer = [*peer, "--settings", str(bench.scratch / "peer.json")]
     cordon = [bench.cordon, "run", "--allow", f"{HOST}:8080"]
 
-    starts = {"no network": cordon[:2], "cordon": cordon, "sandbox-runtime": peer}
+    many = {"network": {"allow": [f"host{number}.test" for number in range(10_000)]}}
+    (bench.scratch / "many.json").write_text(json.dumps(many))
+    starts = {
+        "no network": cordon[:2],
+        "cordon": cordon,
+        "cordon, 10,000 hosts": [*cordon[:2], "--policy", str(bench.scratch / "many.json")],
+        "sandbox-runtime": peer,
+    }
     times = bench.medians({name: Command([*c, "true"]) for name, c in starts.items()}, 15, folder, 30)
     for name, time in times.items():
         row(f"start: {name}", time)
@@ -85,7 +108,7 @@ def measure(bench: Bench, peer: list[str]) -> None:
     with subprocess.Popen([traffic, "serve", ADDRESS], stdout=subprocess.PIPE) as server:
         try:
             assert server.stdout and server.stdout.readline()
-            compare_traffic(bench, cordon, peer, folder)
+            compare_traffic(bench, cordon, peer)
         finally:
             server.kill()
 

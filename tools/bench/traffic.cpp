@@ -48,7 +48,8 @@ void answer_forever(int listener) {
     } else if (block.starts_with("POST")) {
       while (recv(client.get(), block.data(), block.size(), 0) > 0) continue;
     } else {
-      constexpr std::string_view kAnswer = "HTTP/1.1 200 OK\r\nContent-Length: 2\r\n\r\nok";
+      constexpr std::string_view kAnswer =
+          "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 2\r\n\r\nok";
       send(client.get(), kAnswer.data(), kAnswer.size(), MSG_NOSIGNAL);
     }
   }
