@@ -30,6 +30,8 @@ cordon = executable('cordon', cordon_main, dependencies: cli_dep,
   link_args: program_link_args, install: true)
 cordon_helper = executable('cordon-helper', helper_main, dependencies: helper_dep,
   link_args: program_link_args, install: true, install_dir: 'libexec/cordon')
+executable('cordon-bwrap', bwrap_main, dependencies: bwrap_dep,
+  link_args: program_link_args, install: true)
 
 libcordon = shared_library('cordon', api_sources, dependencies: exchange_dep,
   include_directories: api_include, cpp_args: api_args, link_args: api_link_args,

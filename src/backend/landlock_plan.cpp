@@ -205,6 +205,9 @@ class Translator {
 
   void add(const std::string& target, const Private&) { hide(target); }
   void add(const std::string& target, const DevPts&) { hide(target); }
+  void add(const std::string&, const Literal&) {
+    throw std::logic_error("a policy makes no such step");
+  }
   void add(const std::string& target, const Proc&) { shown_.emplace(target, Right::kRead); }
   void add(const std::string& target, const Symlink&) { link_from_home(target); }
   // `missing` names what these would have done.

@@ -1,6 +1,6 @@
 confine_dep = declare_dependency(dependencies: plan_dep, link_with: static_library('confine',
   'command.cpp', 'identity.cpp', 'init.cpp', 'lockdown.cpp', 'mount_api.cpp', 'parent.cpp',
-  'reaper.cpp', 'report.cpp', 'root.cpp',
+  'reaper.cpp', 'report.cpp', 'root.cpp', 'placement.cpp', 'root_literal.cpp',
   dependencies: plan_dep))
 
 keeper_dep = declare_dependency(dependencies: confine_dep, link_with: static_library('keeper',

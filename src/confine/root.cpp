@@ -7,6 +7,7 @@
 #include "base/path.hpp"
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
+#include "confine/placement.hpp"
 #include "confine/report.hpp"
 #include "host/stand_ins.hpp"
 
@@ -32,8 +33,9 @@ mode_t mode_of(int fd) {
 }  // namespace
 
 RootBuilder::RootBuilder(const Plan& plan) : plan_(plan) {
-  // Mounts that come and go on the host no longer do so here, and ours stay here.
-  check(mount(nullptr, "/", nullptr, MS_REC | MS_PRIVATE, nullptr), "make the mounts private");
+  // Our mounts stay here. Unless the plan wants them, the host's no longer come and go here.
+  const int propagation = plan.follows_host_mounts ? MS_SLAVE : MS_PRIVATE;
+  check(mount(nullptr, "/", nullptr, MS_REC | propagation, nullptr), "make the mounts private");
 }
 
 int RootBuilder::proc() {
@@ -59,9 +61,9 @@ void RootBuilder::build() {
     in_stage(Report::kIdMap, [&] { make_files_as(plan_.outside, /*keep_powers=*/true); });
   }
   make_staging();
-  for (uint32_t index = 0; index < plan_.steps.size(); ++index) {
+  for (; steps_done_ < plan_.steps.size(); ++steps_done_) {
     in_stage(
-        Report::kStep, [&] { carry_out(plan_.steps[index]); }, index);
+        Report::kStep, [&] { carry_out(plan_.steps[steps_done_]); }, steps_done_);
   }
 }
 
@@ -83,7 +85,11 @@ void RootBuilder::make_staging() {
 
 void RootBuilder::carry_out(const Step& step) {
   try {
-    std::visit([&](const auto& action) { apply(step.target, action); }, step.action);
+    const std::string target =
+        plan_.placements.empty()
+            ? step.target
+            : reach_target(root_.get(), step.target, plan_.placements.at(steps_done_));
+    std::visit([&](const auto& action) { apply(target, action); }, step.action);
   } catch (const SystemError& error) {
     // A mask that is out of reach now may be in reach later; only one of nothing can be left out.
     const bool shows = !std::holds_alternative<Mask>(step.action);
@@ -95,7 +101,8 @@ void RootBuilder::apply(const std::string& target, const Bind& bind) {
   const uint64_t attributes = bind.access == Access::kWrite    ? kPlain
                               : bind.access == Access::kDevice ? kDevice
                                                                : kReadOnly;
-  mount_at(target, clone_source(bind.source, attributes, bind.acts_as), bind.is_folder);
+  const uint64_t lifted = bind.with_devices ? MOUNT_ATTR_NODEV : 0;
+  mount_at(target, clone_source(bind.source, attributes & ~lifted, bind.acts_as), bind.is_folder);
 }
 
 void RootBuilder::apply(const std::string& target, const PublicView& view) {
@@ -296,7 +303,10 @@ Fd RootBuilder::find_target(const std::string& target) {
 }
 
 int RootBuilder::folder_at(const std::string& path) {
-  if (path == "/") return root_.get();
+  if (path == "/") {
+    open_folder_.reset();  // the step may cover it
+    return root_.get();
+  }
   if (open_folder_ && open_folder_path_ == path) return open_folder_.get();
   Fd folder = find_exact(root_.get(), relative(path));
   if (!folder && errno != ENOENT) throw_errno("open", path);

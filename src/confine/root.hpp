@@ -21,6 +21,7 @@ class RootBuilder {
   void add_id_mapping(Identity owner, Fd user_namespace);
 
   void build();
+  size_t steps_done() const { return steps_done_; }
   // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
   void enter();
 
@@ -39,6 +40,17 @@ class RootBuilder {
   void apply(const std::string& target, const Rebind& rebind);
   void apply(const std::string& target, const Pin& pin);
   void apply(const std::string& target, const Seal&);
+  // In root_literal.cpp.
+  void apply(const std::string& target, const Literal& literal);
+  void apply(const std::string& target, const Folder&);
+  void apply(const std::string& target, const ExactSymlink& link);
+  void apply(const std::string& target, const CopiedFile& copy);
+  void apply(const std::string& target, const CopiedMount& copy);
+  void apply(const std::string& target, const Chmod& change);
+  void apply(const std::string& target, const NewFileSystem& system);
+  void apply(const std::string& target, const Layers& layers);
+  void apply(const std::string& target, const GuardProc&);
+  void apply(const std::string& target, const SameAs& same);
 
   Fd clone_source(const std::string& source, uint64_t attributes,
                   const std::optional<Identity>& acts_as);
@@ -61,6 +73,7 @@ class RootBuilder {
   Fd staging_;  // a tmpfs that holds the root, the private folders and the masks
   Fd root_;
   size_t staged_ = 0;
+  uint32_t steps_done_ = 0;
   std::string open_folder_path_;
   Fd open_folder_;
   std::map<std::pair<uint32_t, uint32_t>, Fd> id_mappings_;

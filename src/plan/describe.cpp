@@ -40,6 +40,7 @@ struct Describer {
   }
   std::string operator()(const Pin& pin) const { return "pin " + join(pin.folders, " "); }
   std::string operator()(const Seal&) const { return "seal " + target; }
+  std::string operator()(const Literal&) const { return "as-written " + target; }
 };
 
 }  // namespace

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "plan/literal.hpp"
 #include "policy/policy.hpp"
 
 namespace cordon {
@@ -24,6 +25,7 @@ struct Bind {
   Access access = Access::kRead;
   bool is_folder = true;
   std::optional<Identity> acts_as;  // id-mapped: this owner's files are the command's
+  bool with_devices = false;
 };
 // A host folder, read-only, showing only what anyone may read.
 struct PublicView {
@@ -71,7 +73,7 @@ struct Seal {
 };
 
 using Action = std::variant<Bind, PublicView, Overlay, Private, Proc, DevPts, Symlink, Text, Mask,
-                            Rebind, Pin, Seal>;
+                            Rebind, Pin, Seal, Literal>;
 
 struct Step {
   std::string target;
@@ -119,6 +121,8 @@ struct Plan {
   bool own_network = true;
   std::string hostname;  // empty: the host's
   std::vector<Step> steps;
+  std::vector<Placement> placements;  // one for each step of a literal plan; otherwise none
+  bool follows_host_mounts = false;   // what the host mounts later shows inside too
   FilterSpec filter;
   CallWatch watch;
   SocketRules sockets;

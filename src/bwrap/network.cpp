@@ -1,0 +1,84 @@
+#include "bwrap/network.hpp"
+
+#include <linux/sockios.h>
+#include <net/if.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/message.hpp"
+
+namespace cordon::bwrap {
+namespace {
+
+struct Errand {
+  int owner;
+  int made = -1;
+  int namespace_error = 0, loopback_error = 0;
+};
+
+Fd open_socket() { return Fd(socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0)); }
+
+// In a process of its own, so that the monitor stays out of the sandbox's namespaces.
+int make_network(void* argument) {
+  Errand& errand = *static_cast<Errand*>(argument);
+  if ((errand.owner >= 0 && setns(errand.owner, CLONE_NEWUSER) < 0) || unshare(CLONE_NEWNET) < 0) {
+    errand.namespace_error = errno;
+    return 0;
+  }
+  errand.loopback_error = raise_loopback();
+  errand.made = ioctl(open_socket().get(), SIOCGSKNS);
+  if (errand.made < 0) errand.namespace_error = errno;
+  return 0;
+}
+
+}  // namespace
+
+int raise_loopback() {
+  const Fd any = open_socket();
+  ifreq loopback{.ifr_ifrn = {"lo"}, .ifr_ifru = {.ifru_flags = IFF_UP}};
+  return any && ioctl(any.get(), SIOCSIFFLAGS, &loopback) == 0 ? 0 : errno;
+}
+
+Failure loopback_failure(int code) { return {"loopback: Failed RTM_NEWADDR", code}; }
+
+Failure namespace_failure(int code, bool with_user_namespace) {
+  if (code == EPERM && with_user_namespace) {
+    return Failure(
+        "No permissions to create a new namespace, likely because the kernel does not allow "
+        "non-privileged user namespaces. Run cordon doctor for the fix.");
+  }
+  if (code != ENOSPC) return {"Creating new namespace failed", code};
+  return Failure(
+      "Creating new namespace failed: nesting depth or /proc/sys/user/max_*_namespaces exceeded "
+      "(ENOSPC)");
+}
+
+// An error goes to the child as text. If the child has failed first, nobody reads it.
+void send_network(int channel, int owner) {
+  Errand errand{owner};
+  alignas(16) std::array<char, 16384> stack;
+  const pid_t maker = clone(make_network, stack.data() + stack.size(),
+                            CLONE_VM | CLONE_VFORK | CLONE_FILES | SIGCHLD, &errand);
+  if (maker < 0) errand.namespace_error = errno;
+  const Fd made(errand.made);
+  if (errand.namespace_error != 0) {
+    send_message(channel, namespace_failure(errand.namespace_error, false).what());
+  } else if (errand.loopback_error != 0) {
+    send_message(channel, loopback_failure(errand.loopback_error).what());
+  } else {
+    send_message(channel, "network", std::array{made.get()});
+  }
+}
+
+void join_network(int channel) {
+  const Message message = receive_message(channel);
+  if (message.bytes.empty()) _exit(kFailed);
+  if (message.descriptors.empty()) throw Failure(message.bytes);
+  must(setns(message.descriptors[0].get(), CLONE_NEWNET), "Creating new namespace failed");
+}
+
+}  // namespace cordon::bwrap

@@ -1,0 +1,214 @@
+#include "bwrap/sandbox.hpp"
+
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#include <cstdlib>
+#include <cstring>
+#include <memory>
+
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "bwrap/failure.hpp"
+#include "bwrap/network.hpp"
+#include "bwrap/tree.hpp"
+#include "confine/command.hpp"
+#include "confine/identity.hpp"
+#include "confine/lockdown.hpp"
+#include "confine/report.hpp"
+
+namespace cordon::bwrap {
+namespace {
+
+// As it was at the start, in the memory that /proc/PID/environ shows.
+const std::span<char> kFirstEnvironment = []() noexcept {
+  if (!environ || !*environ) return std::span<char>();
+  char** last = environ;
+  while (last[1]) ++last;
+  return std::span<char>(*environ, *last + std::strlen(*last));
+}();
+
+class Sandbox {
+ public:
+  Sandbox(const Inheritance& inherited, int monitor)
+      : inherited_(inherited), request_(inherited.request), monitor_(monitor) {}
+
+  [[noreturn]] void run() try {
+    tie_to_parent(true);
+    join_cgroup(inherited_.cgroup);
+    if (request_.is_supervised()) close_descriptors(/*own=*/true, monitor_);
+    if (inherited_.waits_for_go && receive_message(monitor_).bytes.empty()) _exit(kFailed);
+    set_up();
+    prepare_command();
+    const bool has_reaper =
+        request_.unshares(CLONE_NEWPID) || !request_.lock_files.empty() || request_.sync_fd;
+    if (has_reaper && !request_.as_pid_1) become_reaper();
+    execute();
+  } catch (const std::exception& error) {
+    complain(line_of(error));
+    fail(monitor_, error);
+  }
+
+ private:
+  void tie_to_parent(bool during_setup = false) const {
+    const bool tied = during_setup || request_.die_with_parent || request_.is_supervised();
+    must(prctl(PR_SET_PDEATHSIG, tied ? SIGKILL : 0), "prctl");
+  }
+
+  void set_up() const {
+    const Fd proc(must(open("/proc", O_PATH | O_CLOEXEC), "Can't open /proc"));
+    inherited_.privileges.before_setup(proc.get());
+    if (request_.unshares(CLONE_NEWNET) && !inherited_.network_comes) {
+      if (const int error = raise_loopback()) throw loopback_failure(error);
+    }
+    if (const auto& name = request_.hostname) {
+      must(sethostname(name->data(), name->size()), "Can't set hostname to " + *name);
+    }
+    if (request_.file_label) write_existing("self/attr/fscreate", *request_.file_label, proc.get());
+    const mode_t mask = umask(0);
+    build_tree(request_);
+    umask(mask);
+    if (inherited_.network_comes) join_network(monitor_);
+    inherited_.privileges.after_setup(proc.get());
+    if (request_.exec_label) write_existing("self/attr/exec", *request_.exec_label, proc.get());
+    inherited_.privileges.keep_only_the_commands();
+  }
+
+  void prepare_command() {
+    for (const Operation& operation : request_.operations) {
+      if (operation.descriptor >= 0) close(operation.descriptor);
+    }
+    if (request_.block_fd) {
+      char byte = 0;
+      retry([&] { return read(*request_.block_fd, &byte, 1); });
+      close(*request_.block_fd);
+    }
+    setenv("PWD", change_folder().c_str(), 1);
+    for (char** entry = environ; *entry; ++entry) variables_.emplace_back(*entry);
+    // What --clearenv and --unsetenv removed must not show in the reaper.
+    explicit_bzero(kFirstEnvironment.data(), kFirstEnvironment.size());
+    environment_ = c_strings(variables_);
+    environ = environment_.data();
+    if (request_.new_session) must(setsid(), "setsid");
+    tie_to_parent();
+  }
+
+  std::string change_folder() const {
+    if (const auto& wanted = request_.chdir) {
+      must(chdir(wanted->c_str()), "Can't chdir to " + *wanted);
+      return *wanted;
+    }
+    for (const char* folder :
+         {static_cast<const char*>(start_.get()), static_cast<const char*>(std::getenv("HOME"))}) {
+      if (folder && chdir(folder) == 0) return folder;
+    }
+    return "/";
+  }
+
+  // Their descriptors stay open. A fork does not inherit the locks.
+  std::vector<int> take_locks() const {
+    std::vector<int> locked;
+    for (const auto& path : request_.lock_files) {
+      locked.push_back(must(open(path.c_str(), O_RDONLY | O_NOCTTY | O_CLOEXEC),
+                            "Unable to open lock file " + path));
+      struct flock whole {};
+      whole.l_type = F_RDLCK;
+      must(fcntl(locked.back(), F_SETLK, &whole), "Unable to lock file " + path);
+    }
+    return locked;
+  }
+
+  // Returns in the command's process.
+  void become_reaper() const {
+    std::vector<int> kept = take_locks();
+    // The command could trace a reaper that has no filter yet.
+    Pipe gate = request_.filters.empty() ? Pipe() : make_pipe();
+    // A monitor that died before tie_to_parent() is noticed by the command's first report.
+    const pid_t command = must(fork(), "Can't fork for pid 1");
+    if (command == 0) {
+      if (request_.sync_fd) close(*request_.sync_fd);
+      gate.write.reset();
+      char byte = 0;
+      if (gate.read && read(gate.read.get(), &byte, 1) != 1) _exit(kFailed);
+      return tie_to_parent();
+    }
+    drop_capabilities();
+    kept.insert(kept.end(), {0, 1, 2, monitor_, request_.sync_fd.value_or(-1), gate.write.get()});
+    close_all_but(kept);
+    load_filters();
+    if (gate.write) write_all(gate.write.get(), "+");
+    reap(command);
+  }
+
+  // Under the caller's filters, which expect no more of a reaper than wait4, write and exit.
+  [[noreturn]] void reap(pid_t command) const {
+    int status = 0, last = kFailed;
+
+    for (pid_t child = 0; (child = retry([&] { return wait(&status); })) > 0;) {
+      if (child != command) continue;
+      tell({.kind = Report::kEnded, .code = status});
+      last = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
+    }
+    _exit(last);
+  }
+
+  void tell(const Report& report) const {
+    [[maybe_unused]] const ssize_t written = write(monitor_, &report, sizeof report);
+  }
+
+  void load_filters() const {
+    for (const auto& program : request_.filters) {
+      // A length that the kernel would read as a shorter one becomes one that it refuses.
+      const sock_fprog filter{static_cast<uint16_t>(std::min<size_t>(program.size(), UINT16_MAX)),
+                              const_cast<sock_filter*>(program.data())};
+      if (prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0) continue;
+      if (errno != EINVAL) throw Failure("prctl(PR_SET_SECCOMP)", errno);
+      throw Failure(
+          "Unable to set up system call filtering as requested: prctl(PR_SET_SECCOMP) reported "
+          "EINVAL. (Hint: this requires a kernel configured with CONFIG_SECCOMP and "
+          "CONFIG_SECCOMP_FILTER.)");
+    }
+  }
+
+  [[noreturn]] void execute() const {
+    const std::string& program = request_.command[0];
+    std::vector<char*> arguments = c_strings(request_.command);
+    if (request_.argv0) arguments[0] = const_cast<char*>(request_.argv0->c_str());
+    const Fd self(must(syscall(SYS_pidfd_open, getpid(), 0), "pidfd_open"));
+    send_report(monitor_, {Report::kBuilt}, self.get());
+    sigprocmask(SIG_SETMASK, &inherited_.signal_mask, nullptr);
+    load_filters();
+    execvp(program.c_str(), arguments.data());
+    const int error = errno;
+    complain(Failure("execvp " + program, error).what());
+    tell({.kind = Report::kNotStarted, .code = error});
+    _exit(kFailed);
+  }
+
+  const Inheritance& inherited_;
+  const Request& request_;
+  const int monitor_;
+  const std::unique_ptr<char, void (*)(void*)> start_{get_current_dir_name(), std::free};
+  Strings variables_;
+  std::vector<char*> environment_;
+};
+
+}  // namespace
+
+void become_sandbox(const Inheritance& inherited, int monitor) {
+  Sandbox(inherited, monitor).run();
+}
+
+void close_descriptors(bool own, int kept) {
+  for (const auto& name : list_folder("/proc/self/fd")) {
+    const int number = static_cast<int>(parse_unsigned(name).value_or(0));
+    if (number > 2 && number != kept && (fcntl(number, F_GETFD) == FD_CLOEXEC) == own)
+      close(number);
+  }
+}
+
+}  // namespace cordon::bwrap
