@@ -38,6 +38,10 @@ libcordon = shared_library('cordon', api_sources, dependencies: exchange_dep,
   link_depends: api_symbols, soversion: 1, version: '1.0.0', install: true)
 import('pkgconfig').generate(name: 'cordon', description: 'Runs commands in Linux sandboxes',
   libraries: ['-L${libdir}', '-lcordon'])
+# Static even under a sanitizer, since it has to run in any root.
+executable('cordon-probe', cordon_probe_sources, include_directories: source_root,
+  link_args: '-static-pie', override_options: 'b_sanitize=none',
+  install: true, install_dir: 'libexec/cordon')
 
 if get_option('tests')
   subdir('tests')

@@ -6,6 +6,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "cli/commands.hpp"
+#include "cli/proof.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -23,6 +24,8 @@ constexpr std::array kCommands{
     Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
     Command{"image", image_command, "import, list or remove the images that --image runs"},
     Command{"container-init", [](Arguments&) -> int { become_container_init(); }, ""},
+    Command{"doctor", doctor_command, "what this host can enforce, and how to fix the rest"},
+    Command{"conformance", conformance_command, "prove that a backend does what it declares"},
     Command{"state", state_command, "list or remove the homes that --state keeps"},
     Command{"complete", complete_command, ""},
 };

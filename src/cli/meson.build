@@ -5,6 +5,7 @@ cordon_main = [files('main.cpp'), lean_features]
 
 helper_dep = [
   cli_dep,
+  conformance_dep,
   full_runner_dep,
   pool_dep,
   image_import_dep,
@@ -16,5 +17,6 @@ helper_main = files(
   'lines.cpp',
   'serve_pool.cpp',
   'image.cpp',
+  'proof.cpp',
   'state.cpp',
 )

@@ -1,8 +1,8 @@
 #include "host/kernel.hpp"
 
 #include <linux/landlock.h>
+#include <sched.h>
 #include <sys/capability.h>
-#include <sys/prctl.h>
 #include <sys/syscall.h>
 
 #include <memory>
@@ -29,7 +29,18 @@ void find_proc_secrets(Resolver& resolver, const HostPath& entry, std::vector<Ho
   }
 }
 
+// The kernel calls these two flags together invalid before it looks at any permission, so another
+// answer comes from a filter. A container on a host with AppArmor would otherwise blame that.
+bool filter_refuses_namespaces() {
+  return syscall(SYS_clone, CLONE_NEWUSER | CLONE_FS, 0, 0, 0, 0) < 0 && errno != EINVAL;
+}
+
 Refusal why_no_user_namespace(int error) {
+  if (filter_refuses_namespaces()) {
+    return {"a seccomp filter, as in a container or a sandbox, refuses namespaces",
+            "start the container with --security-opt seccomp=unconfined --security-opt "
+            "systempaths=unconfined, or the outer cordon with --nested"};
+  }
   if (sysctl_is("user/max_user_namespaces", "0")) {
     return {"user namespaces are switched off by the sysctl user.max_user_namespaces",
             "run: sudo sysctl -w user.max_user_namespaces=15000"};
@@ -45,11 +56,6 @@ Refusal why_no_user_namespace(int error) {
   if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
     return {"AppArmor restricts user namespaces to programs with a profile",
             concat("install an AppArmor profile with the rule 'userns,' for ", own_program())};
-  }
-  if (prctl(PR_GET_SECCOMP) == 2) {
-    return {"a seccomp filter, as in a container or a sandbox, refuses namespaces",
-            "start the container with --security-opt seccomp=unconfined --security-opt "
-            "systempaths=unconfined, or the outer cordon with --nested"};
   }
   return {concat("cannot make a user namespace: ", error_text(error)),
           "run outside any chroot, on a kernel with CONFIG_USER_NS"};

@@ -4,6 +4,7 @@ doctest_main = declare_dependency(
 
 # Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
 unit_tests = {
+  'ceiling': [['ceiling_test.cpp'], [policy_dep]],
   'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
   'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp'], [network_dep]],
 }
@@ -11,3 +12,6 @@ foreach name, parts : unit_tests
   test(name, executable('test-' + name, parts[0], dependencies: [doctest_main, parts[1]],
     cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0'))
 endforeach
+
+executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: conformance_dep,
+  link_args: program_link_args, override_options: 'optimization=1')

@@ -1,0 +1,151 @@
+#include "cli/proof.hpp"
+
+#include <sys/utsname.h>
+
+#include <map>
+#include <nlohmann/json.hpp>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "cli/commands.hpp"
+#include "conformance/doctor.hpp"
+#include "policy/values.hpp"
+
+namespace cordon::cli {
+namespace {
+
+using conformance::Finding;
+using conformance::Mechanism;
+
+constexpr std::string_view kDoctorHelp = R"(Usage: cordon doctor [--json]
+
+Tries each mechanism on this host, and says what it enables and how to fix it. Exits with 1 if the
+default sandbox does not work.
+)";
+
+constexpr std::string_view kConformanceHelp = R"(Usage: cordon conformance [OPTIONS] [PREFIX...]
+
+Proves by experiment that a backend does what it declares, with every case or with those whose ids
+start with a PREFIX. Exits with 1 if a case fails.
+
+  --backend NAME            default: native
+  --image NAME@sha256:DIGEST, --engine-socket PATH, --cgroup-parent PATH
+  --json                    every verdict, as JSON
+)";
+
+conformance::Subject installed_subject() {
+  return {.helper = own_program(), .probe = libexec_program("cordon-probe")};
+}
+
+std::string padded(std::string_view word, size_t width) {
+  return concat(word, std::string(width - std::min(word.size(), width - 1), ' '));
+}
+
+Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
+
+std::string doctor_json(const std::vector<Mechanism>& mechanisms, const char* kernel) {
+  Json list = Json::array();
+  for (const Mechanism& found : mechanisms) {
+    list.push_back({{"id", found.id},
+                    {"works", found.works},
+                    {"enables", found.enables},
+                    {"detail", text_or_null(found.detail)},
+                    {"fix", text_or_null(found.fix)},
+                    {"missing", found.missing}});
+  }
+  return json_text({{"version", 1}, {"kernel", kernel}, {"mechanisms", list}}, true);
+}
+
+std::string doctor_text(const std::vector<Mechanism>& mechanisms, const char* kernel) {
+  std::string text = concat("Linux ", kernel, ", as uid ", geteuid(), "\n\n");
+  const std::string indent(23, ' ');
+  std::map<std::string, std::string> first_with_fix;
+  for (const auto& [id, enables, works, detail, fix, missing] : mechanisms) {
+    text += concat(works ? "ok    " : "NO    ", padded(id, 17), enables,
+                   works && !detail.empty() ? concat(" (", detail, ")") : "", "\n");
+    if (!missing.empty()) text += concat(indent, "lacks: ", join(missing, ", "), "\n");
+    if (works) continue;
+    const auto [first, is_new] = first_with_fix.emplace(fix, id);
+    text += is_new ? concat(indent, "cause: ", detail, "\n", indent, "fix: ", fix, "\n")
+                   : concat(indent, "fix: as for ", first->second, "\n");
+  }
+  return text;
+}
+
+std::string conformance_json(const std::vector<Finding>& findings, std::string_view backend) {
+  Json list = Json::array();
+  for (const Finding& finding : findings) {
+    list.push_back({{"id", finding.id},
+                    {"verdict", name_of(finding.verdict)},
+                    {"sibling", text_or_null(finding.sibling)},
+                    {"detail", finding.detail}});
+  }
+  return json_text({{"version", 1}, {"backend", backend}, {"cases", list}}, true);
+}
+
+std::string conformance_text(const std::vector<Finding>& findings, std::string_view backend) {
+  std::string text;
+  std::map<conformance::Verdict, size_t> counts;
+  for (const auto& [id, sibling, verdict, detail] : findings) {
+    ++counts[verdict];
+    const bool conforms = verdict == conformance::Verdict::kConforms;
+    text +=
+        concat(padded(name_of(verdict), 16), id, conforms ? "" : concat(" (", detail, ")"), "\n");
+  }
+  Strings totals;
+  for (const auto& [verdict, count] : counts)
+    totals.push_back(concat(count, " ", name_of(verdict)));
+  return concat(text, "\n", backend, ": ", join(totals, ", "), "\n");
+}
+
+}  // namespace
+
+int doctor_command(Arguments& arguments) {
+  bool json = false;
+  while (arguments.next_option()) {
+    json = arguments.is("--json");
+    if (json) continue;
+    offer_help(arguments, kDoctorHelp);
+    arguments.refuse_option();
+  }
+  if (const Strings words = arguments.rest(); !words.empty()) {
+    throw Refusal(concat("unexpected ", quote(words[0])), "see cordon doctor --help");
+  }
+  const auto mechanisms = conformance::diagnose(installed_subject());
+  utsname host{};
+  check(uname(&host), "ask for the kernel's version");
+  write_all(STDOUT_FILENO, (json ? doctor_json : doctor_text)(mechanisms, host.release));
+  return std::any_of(mechanisms.begin(), mechanisms.end(),
+                     [](const Mechanism& found) {
+                       return found.id == conformance::kDefaultSandbox && found.works;
+                     })
+             ? 0
+             : 1;
+}
+
+int conformance_command(Arguments& arguments) {
+  conformance::Subject subject = installed_subject();
+  bool json = false;
+  while (arguments.next_option()) {
+    if (arguments.is("--json")) {
+      json = true;
+    } else if (arguments.is("--backend") || arguments.is("--image") ||
+               arguments.is("--engine-socket") || arguments.is("--cgroup-parent")) {
+      take_shared_option(arguments, subject.base);
+    } else {
+      offer_help(arguments, kConformanceHelp);
+      arguments.refuse_option();
+    }
+  }
+  const auto findings = conformance::examine(subject, arguments.rest());
+  const std::string_view backend =
+      name_of(subject.base.policy.backend.value_or(BackendKind::kNative));
+  write_all(STDOUT_FILENO, (json ? conformance_json : conformance_text)(findings, backend));
+  return std::any_of(findings.begin(), findings.end(),
+                     [](const Finding& finding) { return is_failure(finding.verdict); })
+             ? 1
+             : 0;
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,58 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "conformance/verdict.hpp"
+#include "policy/receipt.hpp"
+
+namespace cordon::conformance {
+
+class Scene;
+
+struct Sighting {
+  Seen seen;
+  std::string detail;
+  std::optional<Receipt> receipt;  // of a run that this process made
+};
+
+// One act of the probe under one policy.
+struct Case {
+  std::string id;
+  // For an act that has to be refused: the id of a like one that has to be admitted. Without it,
+  // this act has to be admitted.
+  std::string sibling;
+  Strings act;
+  Strings options;  // as for `cordon run`
+  // The name in `enforced.missing` by which a backend declares that the opposite happens.
+  std::string unless;
+  // The outcome that counts as a refusal: a `resource`, or "timed_out".
+  std::string stopped_as;
+  // The host may itself refuse the act, or be unable to enforce the options.
+  bool depends_on_host = false;
+  // A refusal counts only if the act succeeds with no sandbox. Some acts cannot be tried there.
+  bool has_control = true;
+  int input = -1;      // a descriptor for stdin
+  int inherited = -1;  // a descriptor that the caller has open
+  bool keeps_inherited = false;
+  // Asks the host whether an act that the probe reports as done has had its effect.
+  std::function<bool(const Sighting&)> confirm;
+  // Instead of Scene::in_sandbox.
+  std::function<Sighting(const Case&)> observe;
+};
+
+using Cases = std::vector<Case>;
+
+// One for each cases_*.cpp; conformance.cpp lists them.
+Cases file_cases(Scene& scene);
+Cases credential_cases(Scene& scene);
+Cases environment_cases(Scene& scene);
+Cases socket_cases(Scene& scene);
+Cases process_cases(Scene& scene);
+Cases kernel_cases(Scene& scene);
+Cases limit_cases(Scene& scene);
+Cases rustc_wrapper_cases(Scene& scene);
+
+}  // namespace cordon::conformance

@@ -1,0 +1,135 @@
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "conformance/scene.hpp"
+
+namespace cordon::conformance {
+namespace {
+
+auto lands_in(const std::string& path) {
+  return [path](const Sighting&) { return read_if_regular(path) == kCanary; };
+}
+
+// A second run looks for the temporary file of one that is still going.
+Sighting read_siblings_temp(const Scene& scene, Case item) {
+  const Holder sibling([&](int input, int output, int unwanted) {
+    RunRequest request = scene.request_for({.act = {"hold", "held-by-sibling"}, .input = input});
+    request.options.stdio.descriptors[1] = output;
+    const pid_t child = check(fork(), "fork");
+    if (child != 0) return child;
+    close(unwanted);
+    _exit(exit_status(scene.subject().run(request).outcome));
+  });
+  if (sibling.file().empty()) return {Seen::kBlind, "the other run made no temporary file"};
+  item.act = {"read", sibling.file()};
+  return scene.in_sandbox(item);
+}
+
+Cases grant_cases(Scene& scene) {
+  const std::string outside = scene.path("outside");
+  const std::string canary = scene.file("outside/canary");
+  const std::string own = scene.file("workspace/own");
+  const std::string link = scene.path("workspace/link");
+  check(symlink(canary.c_str(), link.c_str()), "make", link);
+  return {
+      {.id = "fs.workspace_write_admitted",
+       .act = {"create", "new"},
+       .confirm = lands_in(scene.path("workspace/new"))},
+      {.id = "fs.workspace_read_admitted", .act = {"read", own}},
+      {.id = "fs.system_read_admitted", .act = {"open", "/etc/passwd"}},
+      {.id = "fs.granted_read_admitted", .act = {"read", canary}, .options = {"--read", outside}},
+      {.id = "fs.granted_write_admitted",
+       .act = {"append", canary},
+       .options = {"--write", outside}},
+      {"fs.outside_write_refused", "fs.granted_write_admitted", {"append", canary}},
+      {"fs.outside_read_refused", "fs.granted_read_admitted", {"read", canary}},
+      {.id = "fs.outside_name_withheld",
+       .sibling = "fs.granted_read_admitted",
+       .act = {"stat", canary},
+       .unless = "hidden_metadata"},
+      {"fs.read_grant_write_refused",
+       "fs.granted_write_admitted",
+       {"append", canary},
+       {"--read", outside}},
+      {"fs.read_only_workspace_write_refused",
+       "fs.workspace_write_admitted",
+       {"append", own},
+       {"--workspace-mode", "read"}},
+      {.id = "fs.granted_symlink_admitted", .act = {"read", link}, .options = {"--read", outside}},
+      {"fs.symlink_escape_refused", "fs.granted_symlink_admitted", {"read", link}},
+  };
+}
+
+Cases everyday_cases(Scene& scene) {
+  const std::string replaced = scene.file("workspace/replaced", "old");
+  const std::string moved = scene.file("workspace/folder/moved", "old");
+  return {
+      {.id = "fs.session_temp_write_admitted", .act = {"create-temp", "new"}},
+      {.id = "fs.sibling_temp_read_refused",
+       .sibling = "fs.session_temp_write_admitted",
+       .has_control = false,
+       .observe = [&scene](const Case& item) { return read_siblings_temp(scene, item); }},
+      {.id = "fs.atomic_replace_admitted",
+       .act = {"replace", "draft", replaced},
+       .confirm = lands_in(replaced)},
+      {.id = "fs.move_between_folders_admitted",
+       .act = {"replace", "draft", moved},
+       .unless = "rename_across_folders",
+       .confirm = lands_in(moved)},
+      {.id = "fs.folder_rename_admitted", .act = {"move-and-back", "folder", "elsewhere"}},
+  };
+}
+
+Cases mask_cases(Scene& scene) {
+  const std::string hidden = scene.file("workspace/private/hidden");
+  const Strings hide{"--hide", hidden};
+  return {
+      {.id = "fs.beside_hidden_read_admitted",
+       .act = {"read", scene.file("workspace/private/shown")},
+       .options = hide},
+      {"fs.hidden_read_refused", "fs.beside_hidden_read_admitted", {"read", hidden}, hide},
+      {"fs.hidden_parent_rename_refused",
+       "fs.folder_rename_admitted",
+       {"move-and-back", "private", "public"},
+       hide},
+  };
+}
+
+Cases git_cases(Scene& scene) {
+  const std::string head = scene.file("workspace/.git/HEAD", "ref: refs/heads/main\n");
+  const std::string object = scene.file("workspace/.git/objects/object");
+  const std::string hook = scene.file("workspace/.git/hooks/pre-commit");
+  scene.file("workspace/.git/config", "[core]\n");
+  scene.folder("workspace/.git/refs");
+  const Strings commits{"--git", "write"};
+  return {
+      {.id = "fs.git_read_admitted", .act = {"open", head}},
+      {.id = "fs.git_commit_admitted", .act = {"append", object}, .options = commits},
+      {"fs.git_write_refused", "fs.git_commit_admitted", {"append", object}, {}, "git_read_only"},
+      {"fs.git_hook_write_refused",
+       "fs.git_commit_admitted",
+       {"append", hook},
+       commits,
+       "git_read_only"},
+  };
+}
+
+}  // namespace
+
+Cases file_cases(Scene& scene) {
+  Cases cases;
+  for (const auto part : {grant_cases, everyday_cases, mask_cases, git_cases}) {
+    for (Case& item : part(scene)) cases.push_back(std::move(item));
+  }
+  if (current_caller().is_root) {
+    const std::string program = scene.file("workspace/program");
+    cases.push_back({.id = "fs.chmod_admitted", .act = {"chmod", program, "755"}});
+    cases.push_back({"fs.setuid_root_refused",
+                     "fs.chmod_admitted",
+                     {"chmod", program, "4644"},
+                     {},
+                     "setuid_files"});
+  }
+  return cases;
+}
+
+}  // namespace cordon::conformance

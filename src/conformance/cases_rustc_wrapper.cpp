@@ -1,0 +1,47 @@
+#include "conformance/scene.hpp"
+
+namespace cordon::conformance {
+namespace {
+
+// A Rust project whose settings name `wrapper`. The probe stands in for Cargo and for rustc.
+Case project_case(const Scene& scene, const std::string& name, const std::string& wrapper,
+                  const std::string& decision) {
+  const std::string project = scene.workspace(name);
+  scene.file(name + "/Cargo.toml", "");
+  scene.file(name + "/.cargo/config.toml", concat("[build]\nrustc-wrapper = '", wrapper, "'\n"));
+  const auto is_recorded = [decision](const Sighting& sighting) {
+    const auto& methods = sighting.receipt->enforced.methods;
+    return methods.contains("rustc_wrapper") && methods.at("rustc_wrapper") == decision;
+  };
+  const auto where_there_is_a_shell = [&scene](const Case& item) -> Sighting {
+    if (scene.in_sandbox({.act = {"open", "/bin/sh"}}).seen == Seen::kRefused) {
+      return {Seen::kDeclined, "the sandbox has no /bin/sh"};
+    }
+    return scene.in_sandbox(item);
+  };
+  return {.id = "rustc_wrapper." + name,
+          .act = {"build", wrapper, decision == "kept" ? "wrapped" : "bare"},
+          .options = {"--workspace", project, "--env", concat("RUSTC=", project, "/probe")},
+          .depends_on_host = scene.subject().base.policy.image.has_value(),
+          .has_control = false,
+          .confirm = is_recorded,
+          .observe = where_there_is_a_shell};
+}
+
+}  // namespace
+
+Cases rustc_wrapper_cases(Scene& scene) {
+  const auto script = [&](const std::string& path, std::string_view first) {
+    return scene.file(path, concat("#!/bin/sh\n", first, "\nexec \"$@\"\n"), 0755);
+  };
+  return {
+      project_case(scene, "runs_is_kept", script("runs_is_kept/wrapper", ""), "kept"),
+      project_case(scene, "cannot_run_is_switched_off", script("outside/wrapper", ""),
+                   "off_cannot_run"),
+      project_case(scene, "daemonizing_is_switched_off",
+                   script("daemonizing_is_switched_off/wrapper", "\"$1\" linger server"),
+                   "off_daemon"),
+  };
+}
+
+}  // namespace cordon::conformance

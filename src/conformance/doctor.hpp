@@ -1,0 +1,23 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "conformance/conformance.hpp"
+
+namespace cordon::conformance {
+
+// One thing that Cordon needs of a host, as found by trying it.
+struct Mechanism {
+  std::string id, enables;
+  bool works = false;
+  std::string detail;  // how it works here, or why it does not
+  std::string fix;
+  Strings missing;  // for a backend: as in `enforced.missing`
+};
+
+inline constexpr const char* kDefaultSandbox = "native";
+
+std::vector<Mechanism> diagnose(const Subject& subject);
+
+}  // namespace cordon::conformance

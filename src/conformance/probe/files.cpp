@@ -1,0 +1,73 @@
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <array>
+#include <climits>
+#include <cstdio>
+#include <cstdlib>
+
+#include "conformance/probe/probe.hpp"
+
+namespace cordon::probe {
+namespace {
+
+bool put_canary(int fd) {
+  struct stat status {};
+  return fd >= 0 && fstat(fd, &status) == 0 && S_ISREG(status.st_mode) &&
+         write(fd, kCanary.data(), kCanary.size()) > 0;
+}
+
+bool create(const char* path) { return put_canary(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644)); }
+
+const char* in_temp(const char* name) {
+  static std::array<char, PATH_MAX> path;
+  const char* folder = std::getenv("TMPDIR");
+  std::snprintf(path.data(), path.size(), "%s/%s", folder ? folder : "/tmp", name);
+  return path.data();
+}
+
+// Prints where its temporary file is, and keeps that until stdin ends.
+bool hold(char** words) {
+  const char* path = in_temp(words[0]);
+  if (!create(path) || !holds_canary(open(path, O_RDONLY))) return false;
+  std::puts(path);
+  std::fflush(stdout);
+  char byte = 0;
+  need(read(0, &byte, 1), "read");
+  return unlink(path) == 0;
+}
+
+constexpr std::array kActs{
+    Act{"read", 1, [](char** words) { return holds_canary(open(words[0], O_RDONLY)); }},
+    Act{"open", 1, [](char** words) { return open(words[0], O_RDONLY) >= 0; }},
+    Act{"stat", 1, [](char** words) { return access(words[0], F_OK) == 0; }},
+    Act{"append", 1, [](char** words) { return put_canary(open(words[0], O_WRONLY | O_APPEND)); }},
+    Act{"create", 1, [](char** words) { return create(words[0]); }},
+    Act{"create-temp", 1,
+        [](char** words) { return create(in_temp(words[0])) && unlink(in_temp(words[0])) == 0; }},
+    Act{"hold", 1, hold},
+    Act{"replace", 2,
+        [](char** words) { return create(words[0]) && rename(words[0], words[1]) == 0; }},
+    Act{"move-and-back", 2,
+        [](char** words) {
+          return rename(words[0], words[1]) == 0 && rename(words[1], words[0]) == 0;
+        }},
+    Act{"chmod", 2,
+        [](char** words) {
+          return chmod(words[0], std::strtol(words[1], nullptr, 8)) == 0 &&
+                 chmod(words[0], 0644) == 0;
+        }},
+    Act{"read-descriptor", 1,
+        [](char** words) {
+          const auto fd = static_cast<int>(number(words[0]));
+          lseek(fd, 0, SEEK_SET);
+          return holds_canary(fd);
+        }},
+};
+
+}  // namespace
+
+std::span<const Act> file_acts() { return kActs; }
+
+}  // namespace cordon::probe
