@@ -1,5 +1,6 @@
 #include "network/inspector.hpp"
 
+#include <array>
 #include <utility>
 
 #include "network/tls_hello.hpp"
@@ -13,9 +14,13 @@ constexpr auto kEnd = std::string_view::npos;
 constexpr std::string_view kBlanks = " \t\r\n\v\f";
 
 // PostgreSQL's clients ask for encryption with one of these, and then start TLS.
-bool is_postgres_preamble(std::string_view bytes) {
-  return bytes.starts_with("\0\0\0\x08\x04\xd2\x16\x2f"sv) ||
-         bytes.starts_with("\0\0\0\x08\x04\xd2\x16\x30"sv);
+constexpr std::array kPostgresPreambles{"\0\0\0\x08\x04\xd2\x16\x2f"sv,
+                                        "\0\0\0\x08\x04\xd2\x16\x30"sv};
+constexpr size_t kPreambleSize = kPostgresPreambles[0].size();
+
+bool may_be_postgres_preamble(std::string_view bytes) {
+  bytes = bytes.substr(0, kPreambleSize);
+  return kPostgresPreambles[0].starts_with(bytes) || kPostgresPreambles[1].starts_with(bytes);
 }
 
 bool is_tls_record_type(char byte) { return byte >= 20 && byte <= 23; }
@@ -82,8 +87,12 @@ bool Inspector::read_opening(std::string& cleared) {
   const std::string_view bytes = unread();
   if (kBlanks.find(bytes[0]) != kEnd) {
     pass(1, cleared);
-  } else if (is_postgres_preamble(bytes)) {
-    pass(8, cleared);
+  } else if (may_be_postgres_preamble(bytes)) {
+    if (bytes.size() < kPreambleSize) {
+      cleared += bytes.substr(std::exchange(sent_, bytes.size()));
+      return false;
+    }
+    pass(kPreambleSize, cleared);
   } else if (is_tls_record_type(bytes[0])) {
     if (bytes.size() < 2) return false;
     state_ = bytes[1] == 3 || aim_.target.port == 443 ? State::kTls : State::kOpaque;

@@ -74,7 +74,7 @@ TEST_CASE("a TLS hello passes only with the allowed name, or none") {
     CHECK(inspect(stream) == Result{"", "unreadable"});
   }
   const std::string postgres = "\0\0\0\x08\x04\xd2\x16\x2f"s;
-  CHECK(inspect_in_pieces(postgres + hello({"b.test"}), 8) == Result{postgres, "b.test"});
+  CHECK(inspect(postgres + hello({"b.test"})) == Result{postgres, "b.test"});
 }
 
 TEST_CASE("HTTP for the allowed host passes as it is, whatever its bodies hold") {

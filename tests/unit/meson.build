@@ -6,7 +6,7 @@ doctest_main = declare_dependency(
 unit_tests = {
   'ceiling': [['ceiling_test.cpp'], [policy_dep]],
   'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
-  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp'], [network_dep]],
+  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [network_dep]],
 }
 foreach name, parts : unit_tests
   test(name, executable('test-' + name, parts[0], dependencies: [doctest_main, parts[1]],

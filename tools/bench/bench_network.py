@@ -70,7 +70,7 @@ def compare_traffic(bench: Bench, cordon: list[str], peer: list[str]) -> None:
         ("bare connections, 4 clients", traffic_rate("connect", 4), 1e3, "k/s"),
     ):
         rounds = [[measure_rate(*way) for way in ways.values()] for _ in range(max(1, int(3 * bench.scale)))]
-        rates = dict(zip(ways, map(statistics.median, zip(*rounds))))
+        rates = {name: statistics.median(r[i] for r in rounds) for i, name in enumerate(ways)}
         for name, rate in rates.items():
             row(f"{label}: {name}", rate / scale, unit)
         for name in ("cordon", "cordon as proxy"):
