@@ -8,6 +8,12 @@ project('cordon', 'cpp',
 cpp = meson.get_compiler('cpp')
 python = find_program('python3')
 
+subdir('policies')
+if host_machine.system() == 'darwin'
+  subdir('src/macos')
+  subdir_done()
+endif
+
 add_project_arguments(
   '-DCORDON_VERSION="@0@"'.format(meson.project_version()),
   '-D_FORTIFY_SOURCE=2', '-D_GLIBCXX_ASSERTIONS', '-fstack-protector-strong',
@@ -21,7 +27,6 @@ add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-secti
 static = get_option('b_sanitize') == 'none'
 program_link_args = static ? ['-static-pie'] : []
 
-subdir('policies')
 subdir('src')
 subdir('man')
 subdir('packaging')

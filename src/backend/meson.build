@@ -10,3 +10,8 @@ container_dep = declare_dependency(dependencies: container_deps, link_with: stat
   'container.cpp', 'container_engine.cpp', 'container_init.cpp', 'container_mounts.cpp',
   'container_plan.cpp',
   dependencies: container_deps))
+
+sandbox_exec_dep = declare_dependency(dependencies: supervise_dep,
+  link_with: static_library('sandbox_exec',
+    'sandbox_exec.cpp', 'sandbox_exec_profile.cpp', '../supervise/child.cpp',
+    dependencies: supervise_dep))

@@ -1,7 +1,6 @@
 #include "base/file.hpp"
 
 #include <dirent.h>
-#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/stat.h>
 
@@ -192,19 +191,6 @@ void remove_tree(const std::string& path, int folder) {
              [](int parent, const std::string& name) {
                if (!remove_entry(parent, name)) throw_errno("remove", name);
              }});
-}
-
-Fd memory_file(std::string_view content) {
-  Fd file(check(memfd_create("cordon", MFD_CLOEXEC), "make a file in memory"));
-  write_all(file.get(), content);
-  check(lseek(file.get(), 0, SEEK_SET), "rewind a file in memory");
-  return file;
-}
-
-Pipe make_pipe() {
-  std::array<int, 2> ends{};
-  check(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
-  return {Fd(ends[0]), Fd(ends[1])};
 }
 
 AtomicFile::AtomicFile(const std::string& path) : path_(path) {

@@ -13,6 +13,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/platform.hpp"
 
 namespace cordon {
 namespace {
@@ -44,12 +45,6 @@ std::optional<std::string> find_host_program(std::string_view name, std::string_
   return std::nullopt;
 }
 
-std::string own_program() {
-  auto path = read_link("/proc/self/exe");
-  if (!path) throw_errno("read", "/proc/self/exe");
-  return std::move(*path);
-}
-
 std::string libexec_program(std::string_view name) {
   const std::string folder(parent_path(own_program()));
   for (const char* place : {".", "../libexec/cordon"}) {
@@ -74,11 +69,9 @@ pid_t spawn(const HostCommand& command) {
       posix_spawn_file_actions_adddup2(&actions, copies.back().get(), number);
     } else if (number < 3) {
       posix_spawn_file_actions_addopen(&actions, number, "/dev/null", O_RDWR, 0);
-    } else {
-      posix_spawn_file_actions_addclose(&actions, number);
     }
   }
-  posix_spawn_file_actions_addclosefrom_np(&actions, end);
+  const int flags = close_the_rest(actions, descriptors);
   posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
 
   posix_spawnattr_t attributes;
@@ -88,7 +81,7 @@ pid_t spawn(const HostCommand& command) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
+  posix_spawnattr_setflags(&attributes, flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
                                             (command.own_session ? POSIX_SPAWN_SETSID : 0));
 
   pid_t child = -1;
@@ -112,9 +105,8 @@ Captured capture(HostCommand command, std::string_view input) {
   Pipe out = make_pipe();
   Pipe err = make_pipe();
   // A socket, so that a child which stops reading cannot raise SIGPIPE here.
-  std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
-  Pipe in{Fd(ends[0]), Fd(ends[1])};
+  auto [theirs, ours] = make_socket_pair();
+  Pipe in{std::move(theirs), std::move(ours)};
   command.descriptors.insert({{0, in.read.get()}, {1, out.write.get()}, {2, err.write.get()}});
   const pid_t child = spawn(command);
   in.read.reset();

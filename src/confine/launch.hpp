@@ -1,8 +1,6 @@
 #pragma once
 
 #include <linux/filter.h>
-#include <sys/ioctl.h>
-#include <termios.h>
 
 #include <array>
 #include <optional>
@@ -11,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "confine/private_terminal.hpp"
 #include "plan/plan.hpp"
 
 //   supervisor ── clone ──► init (PID 1) ── clone ──► command (PID 2)
@@ -25,18 +24,10 @@
 // limit can stop it from ending the run.
 namespace cordon {
 
-struct PrivateTerminal {
-  termios settings;
-  winsize size;
-  bool foreground;  // otherwise the command stops at its first read, which the supervisor sees
-};
-
 struct CgroupEntry {
   int folder = -1;         // v2: cloned into
   std::vector<int> tasks;  // v1: each controller's "tasks" file
 };
-
-inline constexpr int kPrivateTerminal = -2;
 
 struct Launch {
   const Plan& plan;

@@ -1,6 +1,10 @@
 #include "policy/write.hpp"
 
+#ifdef __APPLE__
+#include <CommonCrypto/CommonDigest.h>
+#else
 #include <sha2.h>
+#endif
 
 #include <array>
 #include <nlohmann/json.hpp>
@@ -116,9 +120,15 @@ std::string policy_text(const Policy& policy) { return json_text(to_json(policy)
 std::string policy_digest(const Policy& policy) {
   // libmd, because libcrypto's constructor would run at every start.
   const std::string text = json_text(to_json(policy));
+#ifdef __APPLE__
+  std::array<char, CC_SHA256_DIGEST_LENGTH> digest{};
+  CC_SHA256(text.data(), text.size(), reinterpret_cast<unsigned char*>(digest.data()));
+  return concat("sha256:", hex({digest.data(), digest.size()}));
+#else
   std::array<char, SHA256_DIGEST_STRING_LENGTH> digits{};
   SHA256Data(reinterpret_cast<const uint8_t*>(text.data()), text.size(), digits.data());
   return concat("sha256:", digits.data());
+#endif
 }
 
 Json to_json(const Outcome& outcome) {

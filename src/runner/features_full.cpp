@@ -1,6 +1,7 @@
 #include "backend/container.hpp"
 #include "backend/landlock.hpp"
 #include "backend/native.hpp"
+#include "backend/sandbox_exec.hpp"
 #include "base/error.hpp"
 #include "network/relay.hpp"
 #include "network/secrets.hpp"
@@ -20,7 +21,7 @@ std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
     return make_container_backend(policy, facts);
   }
   if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
-  refuse_if(policy.backend != BackendKind::kNative, concat("--backend ", name_of(*policy.backend)));
+  if (policy.backend == BackendKind::kSandboxExec) return std::make_unique<SandboxExecBackend>();
   return std::make_unique<NativeBackend>();
 }
 

@@ -8,6 +8,7 @@ lean_features = files('features_lean.cpp')
 full_deps = [
   container_dep,
   landlock_dep,
+  sandbox_exec_dep,
   runner_dep,
   network_dep,
 ]

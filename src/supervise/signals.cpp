@@ -35,10 +35,6 @@ std::optional<Signals::Received> Signals::take() const {
                   info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
 }
 
-bool asks_to_end(int signal) {
-  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
-}
-
 void suspend(int signal, bool whole_job, std::optional<uint64_t> wake_in_ms) {
   timer_t timer{};
   if (wake_in_ms) {

@@ -26,7 +26,12 @@ class Signals {
   Fd fd_;
 };
 
-bool asks_to_end(int signal);
+// How long a command has to end by itself once it has been asked to.
+inline constexpr uint64_t kGraceMs = 5000;
+
+inline bool asks_to_end(int signal) {
+  return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
+}
 
 // Stops this process, or its whole job, until it is continued or `wake_in_ms` have passed. The
 // timer keeps a command that stops its supervisor from outlasting its limits.

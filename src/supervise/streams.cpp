@@ -1,12 +1,10 @@
 #include "supervise/streams.hpp"
 
-#include <linux/magic.h>
 #include <sys/stat.h>
-#include <sys/sysmacros.h>
-#include <sys/vfs.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/platform.hpp"
 
 namespace cordon {
 namespace {
@@ -19,6 +17,11 @@ struct stat status_of(int fd) {
 
 bool is_same(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+bool is_null_device(const struct stat& status) {
+  struct stat null {};
+  return stat("/dev/null", &null) == 0 && null.st_rdev == status.st_rdev;
 }
 
 bool is_terminal(int fd) { return S_ISCHR(status_of(fd).st_mode) && isatty(fd) != 0; }
@@ -66,11 +69,8 @@ Streams::~Streams() {
 bool Streams::passes(int fd, mode_t access) {
   const struct stat status = status_of(fd);
   if (S_ISSOCK(status.st_mode)) return true;
-  if (S_ISCHR(status.st_mode)) return status.st_rdev == makedev(1, 3) && !options_.owns_devices;
-  struct statfs system {};
-  if (!S_ISFIFO(status.st_mode) || fstatfs(fd, &system) < 0 || system.f_type != PIPEFS_MAGIC) {
-    return false;
-  }
+  if (S_ISCHR(status.st_mode)) return is_null_device(status) && !options_.owns_devices;
+  if (!S_ISFIFO(status.st_mode) || !is_unnamed_pipe(fd)) return false;
   // An unnamed pipe can be reached only through a process that holds it.
   if (options_.other_user) fchmod(fd, (status.st_mode & 0777) | access);
   return true;
@@ -80,7 +80,7 @@ void Streams::set_up_input(int fd) {
   if (passes(fd, S_IROTH)) return;
   const struct stat status = status_of(fd);
   if (S_ISDIR(status.st_mode)) throw Refusal("stdin is a folder", "grant the folder with --read");
-  const bool readable = (fcntl(fd, F_GETFL) & (O_ACCMODE | O_PATH)) == O_RDONLY;
+  const bool readable = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY && lseek(fd, 0, SEEK_CUR) >= 0;
   if (options_.mounts_stdin && readable && S_ISREG(status.st_mode) &&
       (!options_.other_user || (status.st_mode & S_IROTH) != 0)) {
     const std::string path = read_link(concat("/proc/self/fd/", fd)).value_or("");
@@ -92,7 +92,7 @@ void Streams::set_up_input(int fd) {
     }
   }
   Pipe pipe = make_pipe();
-  check(fchmod(pipe.read.get(), 0444), "set up stdin");
+  set_pipe_mode(pipe.read.get(), 0444);
   check(fcntl(pipe.write.get(), F_SETFL, O_NONBLOCK), "set up stdin");
   inside_[0] = pipe.read.get();
   unread_input_ = std::move(pipe.read);
@@ -110,7 +110,7 @@ void Streams::set_up_output(int stream) {
     return;
   }
   Pipe pipe = make_pipe();
-  check(fchmod(pipe.write.get(), 0222), "set up the output");
+  set_pipe_mode(pipe.write.get(), 0222);
   check(fcntl(pipe.read.get(), F_SETFL, O_NONBLOCK), "set up the output");
   inside_[stream] = pipe.write.get();
   inside_ends_.push_back(std::move(pipe.write));

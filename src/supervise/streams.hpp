@@ -6,9 +6,11 @@
 #include <functional>
 #include <list>
 #include <optional>
+#include <span>
 #include <string>
 #include <vector>
 
+#include "policy/policy.hpp"
 #include "supervise/pump.hpp"
 #include "supervise/terminal.hpp"
 

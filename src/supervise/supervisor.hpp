@@ -13,8 +13,6 @@
 
 namespace cordon {
 
-inline constexpr uint64_t kGraceMs = 5000;
-
 struct Watch {
   const Started& sandbox;
   const Limits& limits;

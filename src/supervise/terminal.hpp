@@ -6,7 +6,7 @@
 #include <optional>
 
 #include "base/fd.hpp"
-#include "confine/launch.hpp"
+#include "confine/private_terminal.hpp"
 #include "supervise/pump.hpp"
 
 namespace cordon {

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "backend/backend.hpp"
+
+namespace cordon {
+
+// macOS's sandbox. On any other system it can only describe what it would do.
+class SandboxExecBackend : public Backend {
+ public:
+  Strings missing(const Job& job) const override;
+  // The profile.
+  Strings describe(const Job& job) const override;
+  void run(const Job& job, Receipt& receipt) const override;
+};
+
+}  // namespace cordon

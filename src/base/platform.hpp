@@ -1,0 +1,26 @@
+#pragma once
+
+#include <spawn.h>
+
+#include <map>
+#include <utility>
+
+#include "base/fd.hpp"
+
+// What POSIX leaves to each system. platform_linux.cpp and platform_macos.cpp define these, and
+// also memory_file(), make_pipe() and own_program().
+namespace cordon {
+
+// Two connected stream sockets.
+std::pair<Fd, Fd> make_socket_pair();
+
+// Arranges that a spawned child has no descriptor above 2 but the keys of `kept`. Returns flags for
+// the spawn.
+int close_the_rest(posix_spawn_file_actions_t& actions, const std::map<int, int>& kept);
+
+// Whether a FIFO has no name in any folder.
+bool is_unnamed_pipe(int fd);
+// Sets who may open a pipe anew, where that can be done at all.
+void set_pipe_mode(int fd, mode_t mode);
+
+}  // namespace cordon

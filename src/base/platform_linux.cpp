@@ -1,0 +1,58 @@
+#include <linux/magic.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/vfs.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/platform.hpp"
+#include "base/process.hpp"
+
+namespace cordon {
+
+Fd memory_file(std::string_view content) {
+  Fd file(check(memfd_create("cordon", MFD_CLOEXEC), "make a file in memory"));
+  write_all(file.get(), content);
+  check(lseek(file.get(), 0, SEEK_SET), "rewind a file in memory");
+  return file;
+}
+
+Pipe make_pipe() {
+  std::array<int, 2> ends{};
+  check(pipe2(ends.data(), O_CLOEXEC), "make a pipe");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::string own_program() {
+  auto path = read_link("/proc/self/exe");
+  if (!path) throw_errno("read", "/proc/self/exe");
+  return std::move(*path);
+}
+
+std::pair<Fd, Fd> make_socket_pair() {
+  std::array<int, 2> ends{};
+  check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  return {Fd(ends[0]), Fd(ends[1])};
+}
+
+int close_the_rest(posix_spawn_file_actions_t& actions, const std::map<int, int>& kept) {
+  int next = 3;
+  for (const auto& entry : kept) {
+    for (; next < entry.first; ++next) posix_spawn_file_actions_addclose(&actions, next);
+    next = std::max(next, entry.first + 1);
+  }
+  posix_spawn_file_actions_addclosefrom_np(&actions, next);
+  return 0;
+}
+
+bool is_unnamed_pipe(int fd) {
+  struct statfs system {};
+  return fstatfs(fd, &system) == 0 && system.f_type == PIPEFS_MAGIC;
+}
+
+void set_pipe_mode(int fd, mode_t mode) { check(fchmod(fd, mode), "set up a pipe"); }
+
+}  // namespace cordon

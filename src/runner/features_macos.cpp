@@ -1,0 +1,27 @@
+#include "backend/sandbox_exec.hpp"
+#include "base/error.hpp"
+#include "network/secrets.hpp"
+#include "policy/values.hpp"
+#include "runner/features.hpp"
+
+namespace cordon {
+
+Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
+                           RunOptions& options) {
+  const auto refuse_if = [](bool asked, std::string_view feature) {
+    if (asked) throw Refusal(concat(feature, " needs Linux"), "leave it out");
+  };
+  refuse_if(policy.backend != BackendKind::kSandboxExec,
+            concat("--backend ", name_of(*policy.backend)));
+  refuse_if(request.explain, "--explain");
+  refuse_if(!policy.filesystem.protect.empty(), "--protect");
+  Features features{std::make_unique<SandboxExecBackend>()};
+  if (!policy.environment.secrets.empty()) {
+    auto secrets = std::make_unique<SecretGuard>(policy, facts.caller);
+    secrets->filter(options.stdio);
+    features.companions.push_back(std::move(secrets));
+  }
+  return features;
+}
+
+}  // namespace cordon
