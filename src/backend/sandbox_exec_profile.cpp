@@ -102,13 +102,13 @@ class Renderer {
   Profile render() && {
     if (out_.plan.watch.any()) refuse("watch system calls, as --explain needs");
     for (const char* folder : kSystemFolders) show(folder, false);
-    if (const std::string drafts = foundation_drafts(facts_.caller); !drafts.empty())
-      show(drafts, true);
     if (!out_.plan.own_network)
       out_.rules.insert(out_.rules.end(), kHostNetwork.begin(), kHostNetwork.end());
     for (const Step& step : out_.plan.steps) {
       std::visit([&](const auto& action) { add(step.target, action); }, step.action);
     }
+    const std::string drafts = foundation_drafts(facts_.caller);
+    if (!drafts.empty()) show(drafts, true);
     // The planner masks only what its own grants show.
     for (const auto& hidden : facts_.hidden) hide(hidden.real);
     // The profile is in there, and so are other runs.
