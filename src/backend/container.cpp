@@ -19,6 +19,8 @@
 namespace cordon {
 namespace {
 
+constexpr int kInitPatienceMs = 20'000;
+
 // A container on record, which is removed on every way out.
 class Container {
  public:
@@ -105,9 +107,10 @@ class ContainerRun {
     if (record_ending(ending, plan_, job_, cgroup_.get(), receipt_)) record(found, ending);
 
     shutdown(init.channel.get(), SHUT_RDWR);  // a companion's process may hold it too
-    container_.client().finish();
+    pollfd ended{init.pidfd.get(), POLLIN};
+    retry([&] { return poll(&ended, 1, kEnginePatienceMs); });
     receipt_.outcome =
-        judge(receipt_.outcome, ending, engine_.inspect(container_.name()), job_.policy.limits);
+        judge(receipt_.outcome, ending, engine_.final_state(container_.name()), job_.policy.limits);
     if (!container_.remove()) {
       receipt_.outcome = BackendFailed{concat("cannot remove the container ", container_.name())};
     }
@@ -116,23 +119,19 @@ class ContainerRun {
  private:
   // Without a channel if the run was cancelled first.
   Started await_init(Fd listener) {
-    std::array<pollfd, 3> ready{{{listener.get(), POLLIN},
-                                 {container_.client().descriptor(), POLLIN},
-                                 {signals_.fd(), POLLIN}}};
-    int cancelled_by = 0;
-    while (ready[0].revents == 0) {
-      if (check(retry([&] { return poll(ready.data(), ready.size(), kEnginePatienceMs); }),
-                "wait for the engine") == 0) {
-        throw SystemError("start the container", ETIMEDOUT);
-      }
-      // The engine is left to finish, since a container that is half made cannot be removed.
-      const auto signal = signals_.take();
-      if (signal && asks_to_end(signal->number)) cancelled_by = signal->number;
-      if (ready[1].revents != 0) refuse_start();
-    }
-    if (cancelled_by != 0) {
-      receipt_.outcome = Cancelled{cancelled_by};
+    // Even if the run is cancelled meanwhile, since a container that is half made cannot be
+    // removed.
+    if (const Captured answer = container_.client().finish(); answer.status != 0)
+      refuse_start(answer);
+    while (const auto signal = signals_.take()) {
+      if (!asks_to_end(signal->number)) continue;
+      receipt_.outcome = Cancelled{signal->number};
       return {};
+    }
+    pollfd connected{listener.get(), POLLIN};
+    if (retry([&] { return poll(&connected, 1, kInitPatienceMs); }) <= 0) {
+      throw Refusal(concat("Cordon's init did not answer from ", engine_.name(), "'s container"),
+                    "use an engine that runs on this host's kernel, or --backend native");
     }
     Fd channel(check(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept init"));
     ucred peer{};
@@ -148,8 +147,7 @@ class ContainerRun {
             std::move(channel)};
   }
 
-  [[noreturn]] void refuse_start() {
-    const Captured answer = container_.client().finish();
+  [[noreturn]] void refuse_start(const Captured& answer) {
     engine_.find_image(parse_image_reference(*job_.policy.image), /*afresh=*/true);
     throw Refusal(concat(engine_.name(), " did not start the container: ", complaint(answer)),
                   "change what it objects to, or use --backend native");
@@ -174,7 +172,10 @@ class ContainerRun {
       const std::string link = name == "mount" ? "ns/mnt" : "ns/" + name;
       const auto theirs = read_link(link, process.get());
       const bool is_own = theirs && theirs != read_link("/proc/self/" + link);
-      if (name == "net" && !plan_.own_network) continue;
+      if (name == "net" && !plan_.own_network) {
+        demand(!is_own, "this host's network");
+        continue;
+      }
       demand(is_own || name == "user", concat("a ", name, " namespace"));
       if (is_own) found.namespaces.push_back(name);
     }

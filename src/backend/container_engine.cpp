@@ -1,15 +1,19 @@
 #include "backend/container_engine.hpp"
 
 #include <poll.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/un.h>
 #include <sys/wait.h>
 
+#include <array>
 #include <csignal>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/sha256.hpp"
+#include "base/units.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -165,27 +169,58 @@ EngineImage Engine::find_image(const ImageReference& reference, bool afresh) con
   return image;
 }
 
+// Starting the client would take far longer than these two requests do.
+Engine::Reply Engine::request(std::string_view line) const {
+  const Fd connection(check(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+  const timeval patience{kEnginePatienceMs / 1000};
+  check(setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience),
+        "set a timeout");
+  sockaddr_un address{AF_UNIX};
+  socket_.copy(address.sun_path, sizeof address.sun_path - 1);
+  check(connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "reach",
+        socket_);
+  // A reply in HTTP/1.0 comes in one piece, and ends with the connection.
+  write_all(connection.get(), concat(line, " HTTP/1.0\r\nHost: engine\r\n\r\n"));
+  const std::string reply = read_all(connection.get());
+  const size_t body = reply.find("\r\n\r\n");
+  if (body == std::string::npos) return {};
+  return {parse_unsigned(reply.substr(reply.find(' ') + 1, 3)).value_or(0), reply.substr(body + 4)};
+}
+
 std::optional<ContainerState> Engine::inspect(const std::string& container) const try {
-  const Captured answer = call({"container", "inspect", "--format={{json .State}}", container});
-  if (answer.status != 0) return std::nullopt;
-  const auto state = JsonInput::parse(answer.out, "the container's state");
+  const std::string text = socket_.empty()
+                               ? call({"container", "inspect", container}).out
+                               : request(concat("GET /containers/", container, "/json")).body;
+  const auto record = JsonInput::parse(text, "the container's record");
+  const auto state =
+      (record.is_list() && !record.items().empty() ? record.items()[0] : record).at("State");
   return ContainerState{state.at("Status").text(), state.at("Error").text(),
                         state.at("ExitCode").whole_number(), state.at("OOMKilled").boolean()};
 } catch (const Refusal&) {
   return std::nullopt;
 }
 
+std::optional<ContainerState> Engine::final_state(const std::string& container) const {
+  // Docker answers once it has recorded the end. Podman would look only four times a second.
+  if (!is_podman()) request(concat("POST /containers/", container, "/wait"));
+  const uint64_t deadline = monotonic_ms() + kEnginePatienceMs;
+  for (;; usleep(2000)) {
+    auto state = inspect(container);
+    if (!state || state->status != "running" || monotonic_ms() > deadline) return state;
+  }
+}
+
 ClaimedFolder Engine::claim_container() const { return claim_folder(own_folder("containers")); }
 
 bool Engine::remove(const std::string& claim) const {
-  Strings arguments{"rm", "--force", std::string(base_name(claim))};
-  if (is_podman()) arguments.insert(arguments.end() - 1, "--time=0");
-  const Captured answer = call(arguments);
-  if (answer.status != 0 && lowercase(answer.err).find("no such container") == std::string::npos) {
-    return false;
-  }
-  remove_tree(claim);
-  return true;
+  const std::string container(base_name(claim));
+  const bool is_gone =
+      socket_.empty()
+          ? call({"rm", "--force", "--ignore", "--time=0", container}).status == 0
+          : contains(std::array<uint64_t, 2>{204, 404},
+                     request(concat("DELETE /containers/", container, "?force=1")).status);
+  if (is_gone) remove_tree(claim);
+  return is_gone;
 }
 
 void Engine::sweep() const {

@@ -24,8 +24,6 @@ class ClientCall {
   ClientCall& operator=(const ClientCall&) = delete;
   ~ClientCall();
 
-  // Readable once the client has ended.
-  int descriptor() const { return process_.get(); }
   Captured finish();
 
  private:
@@ -64,7 +62,8 @@ class Engine {
   // Refuses an image that is absent or has a VOLUME. What a digest names cannot change, so the
   // answer is kept for later runs; `afresh` finds out whether the image is still there.
   EngineImage find_image(const ImageReference& reference, bool afresh = false) const;
-  std::optional<ContainerState> inspect(const std::string& container) const;
+  // For a container whose init has ended.
+  std::optional<ContainerState> final_state(const std::string& container) const;
 
   // A name for a new container. It stays on record until remove() has succeeded.
   ClaimedFolder claim_container() const;
@@ -73,6 +72,12 @@ class Engine {
   void sweep() const;
 
  private:
+  struct Reply {
+    uint64_t status = 0;
+    std::string body;
+  };
+  Reply request(std::string_view line) const;
+  std::optional<ContainerState> inspect(const std::string& container) const;
   Captured call(const Strings& arguments) const { return ClientCall(command(arguments)).finish(); }
   std::string ask_about(const ImageReference& reference) const;
   std::string own_folder(const std::string& part) const;

@@ -37,12 +37,15 @@ struct Orders {
   std::map<std::string, uint64_t> rlimits;
   FilterProgram filter;
   std::vector<int> cpus;
+  SocketRules sockets;
   std::vector<int> descriptors;  // the numbers that those which follow are to have
 
   template <typename Transfer>
   void transfer(Transfer& each) {
     each(fixed), each(chdir), each(command), each(environment), each(rlimits), each(filter);
     each(cpus), each(descriptors);
+    each(sockets.refuse_host_paths), each(sockets.allowed_paths),
+        each(sockets.refuse_host_abstract);
   }
 };
 
@@ -123,6 +126,7 @@ bool enter_own_namespaces(const Orders::Fixed& fixed) {
   if (receive_message(init).bytes.empty()) _exit(1);
   in_stage(Report::kChdir,
            [&] { check(chdir(launch.plan.chdir.c_str()), "change to", launch.plan.chdir); });
+  restrict_sockets(launch.plan.sockets);
   execute(launch, Program(launch), channel, true);
 } catch (const std::exception& error) {
   fail(channel, error);
@@ -135,6 +139,7 @@ bool enter_own_namespaces(const Orders::Fixed& fixed) {
   plan.environment = orders.environment;
   plan.rlimits = orders.rlimits;
   plan.cpus = orders.cpus;
+  plan.sockets = orders.sockets;
   Launch launch{
       .plan = plan, .command = orders.command, .filter = orders.filter, .terminal = fixed.terminal};
   for (const int number : orders.descriptors) {
@@ -195,7 +200,8 @@ void send_launch(int channel, const Launch& launch, bool own_namespaces) {
       plan.environment,
       plan.rlimits,
       {launch.filter.begin(), launch.filter.end()},
-      plan.cpus};
+      plan.cpus,
+      plan.sockets};
   for (int number = 0; number < 3; ++number) {
     orders.fixed.on_terminal[number] = launch.stdio[number] == kPrivateTerminal;
     if (!orders.fixed.on_terminal[number]) orders.descriptors.push_back(number);

@@ -75,9 +75,10 @@ Plan plan_container(const Job& job, const LimitView& limits) {
             "a container's user is never root, as --user asks");
   const bool is_root = job.facts.caller.id.uid == 0;
   if (is_root && !policy.user) policy.user = user_for_root(job.facts);
-  Plan plan =
-      make_plan(policy, job.facts,
-                {.root = is_root ? RootMethod::kMapped : RootMethod::kNotRoot, .limits = limits});
+  Plan plan = make_plan(policy, job.facts,
+                        {.landlock_abi = landlock_abi(),
+                         .root = is_root ? RootMethod::kMapped : RootMethod::kNotRoot,
+                         .limits = limits});
   if (is_root) {
     plan.outside = plan.inside;
     plan.missing.emplace_back("callers_identity");
@@ -98,8 +99,8 @@ ContainerMounts plan_mounts(const Plan& plan, const std::string& staging) {
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
                       const ContainerMounts& mounts, const std::string& name,
                       const std::string& image_id) {
-  Strings arguments{"run", "--name=" + name, "--pull=never", "--read-only", "--cap-drop=ALL",
-                    "--security-opt=no-new-privileges",
+  Strings arguments{"run", "--name=" + name, "--detach", "--pull=never", "--read-only",
+                    "--cap-drop=ALL", "--security-opt=no-new-privileges",
                     // Init loads the policy's own filter, which a profile could only approximate.
                     "--security-opt=seccomp=unconfined", "--security-opt=label=disable",
                     concat("--user=", plan.outside.uid, ":", plan.outside.gid), "--ipc=private",

@@ -4,10 +4,11 @@ import hashlib
 import http.server
 import json
 import os
+import re
 import signal
-import subprocess
+import socket
+import socketserver
 import threading
-from pathlib import Path
 
 import pytest
 from engines import private_engine
@@ -131,14 +132,33 @@ def test_an_engine_that_does_less_than_it_was_asked_runs_nothing(box, there, eng
         assert (done.returncode, done.stdout) == (125, "") and words in done.stderr, change
 
 
-@pytest.mark.user_only
-def test_the_record_decides_and_not_the_clients_status(box, there, engine):
-    def outcome(script):
-        return box.sh("exit 3", *there, env=fake_client(box, engine, script)).outcome
+class Tamperer(socketserver.BaseRequestHandler):
+    """Passes one request on to the engine, and changes the reply."""
 
-    assert outcome('[[ $2 != run ]] || { real "$@"; exit 0; }') == {"kind": "exited", "code": 3}
-    for change in ('s/"ExitCode":3/"ExitCode":0/', 's/"Status":"[a-z]*"/"Status":"dead"/', "d"):
-        assert outcome(f"""[[ $2 != container ]] || {{ real "$@" | sed '{change}'; exit; }}""")["kind"] == "backend_failed"
+    def handle(self):
+        with socket.socket(socket.AF_UNIX) as real:
+            real.connect(str(self.server.engine.socket))
+            real.sendall(self.request.recv(4096))
+            self.request.sendall(re.sub(*self.server.change, real.makefile("rb").read()))
+
+
+@pytest.mark.root_only
+def test_the_engines_record_has_to_agree(box, there, engine):
+    way = box.outside / "socket"
+    env = fake_client(box, engine, f'set -- "${{1%%=*}}=unix://{engine.socket}" "${{@:2}}"')
+    with socketserver.UnixStreamServer(str(way), Tamperer) as server:
+        server.engine = engine
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        for server.change, kind in [
+            ((b"nothing", b"changes"), "exited"),
+            ((b'"ExitCode":3', b'"ExitCode":0'), "backend_failed"),
+            ((b'"Status":"(exited|stopped)"', b'"Status":"dead"'), "backend_failed"),
+            ((b'"State"', b'"Other"'), "backend_failed"),
+            ((b'"OOMKilled":false', b'"OOMKilled":true'), "resource_exhausted"),
+        ]:
+            done = box.sh("exit 3", *there, "--engine-socket", way, "--memory", "64M", env=env)
+            assert done.outcome["kind"] == kind, done.stderr
+        server.shutdown()
 
 
 @pytest.mark.user_only
@@ -148,10 +168,10 @@ def test_only_the_named_engine_and_an_unchanged_client_are_used(box, there, engi
     env = {"PATH": f"{planted.parent}:{engine.path}", "DOCKER_HOST": elsewhere, "CONTAINER_HOST": elsewhere}
     assert box.out("echo ran", *there, env={**env, "DOCKER_CONTEXT": "none"}) == "ran\n"
     assert not (box.outside / "planted").exists()
-    client = box.outside / "bin" / engine.kind
-    done = box.sh(f"echo >> {client}", *there, "--write", box.outside, env=fake_client(box, engine, ""))
+    # It changes itself while it is asked about an image.
+    unknown = ["--image", "example.test/tools@sha256:" + "1" * 64]
+    done = box.run(*there, *unknown, "true", env=fake_client(box, engine, 'echo >>"$0"'))
     assert "has changed" in done.outcome["reason"]
-    assert box.run(*there, "true").returncode == 0  # and removes what that run could not
 
 
 @pytest.mark.user_only
@@ -220,3 +240,20 @@ def test_the_default_engine_needs_no_socket(box, there, engine):
     done = box.host(*engine.enter(), "env", "-C", box.workspace, box.program, *argv)
     assert done.returncode == 137 and "--memory" in done.stderr, done.stderr
     assert [*box.workspace.iterdir()] == []
+
+
+@pytest.mark.root_only
+def test_conformance(box, there, engine):
+    assert "this host's network" in box.run(*there, "--net", "host", "true").outcome["reason"]
+    done = box.host(*engine.enter(), box.program, "conformance", "--json", *there, timeout=1200)
+    assert done.returncode == 0, done.stdout + done.stderr
+    verdicts = [case["verdict"] for case in json.loads(done.stdout)["cases"]]
+    assert verdicts.count("conforms") >= len(verdicts) - 3
+
+
+@pytest.mark.user_only
+def test_batch(box, there):
+    lines = "".join(json.dumps({"id": n, "command": ["sh", "-c", f"cat; exit {n}"], "stdin": "in"}) + "\n" for n in range(3))
+    replies = map(json.loads, box.cordon("batch", "--jobs", "2", *there, input=lines).stdout.splitlines())
+    seen = {(r["id"], r["outcome"]["code"], r["stdout"], r["backend"]["name"]) for r in replies}
+    assert seen == {(n, n, "in", there[1]) for n in range(3)}
