@@ -159,6 +159,10 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   // Only trying tells whether every granted file system can be id-mapped. Nothing has run yet.
   if (plan.root == RootMethod::kMapped && ending.failure &&
       ending.failure->stage == Report::kIdMap) {
+    if (ending.asked_to_end != 0) {
+      receipt.outcome = Cancelled{ending.asked_to_end};
+      return;
+    }
     plan = plan_for(job, RootMethod::kShielded, allotment.view());
     ending = launch_and_supervise(job, plan, signals, cgroup.get());
   }

@@ -122,6 +122,8 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   if (plan.root != RootMethod::kNotRoot) become(plan.inside);
   close(init);
   drop_capabilities();
+  // This process is still in the caller's folder on the host, where /proc/self/cwd would lead.
+  check(chdir("/"), "enter the new root");
   in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   restrict_sockets(plan.sockets);
   std::optional<Strings> late_command;

@@ -65,6 +65,13 @@ PolicySearch Caller::policy_search() const {
   return {folder, home, expand("$XDG_CONFIG_HOME/cordon/policies")};
 }
 
+std::string Caller::sudo_home() const {
+  const auto uid = is_root ? parse_unsigned(variable("SUDO_UID").value_or("")) : std::nullopt;
+  const Strings account = uid ? account_fields(passwd, static_cast<uint32_t>(*uid)) : Strings();
+  return account.size() > 5 ? account[5]
+                            : std::string(uid ? variable("SUDO_HOME").value_or("") : "");
+}
+
 Caller current_caller() {
   Caller caller;
   caller.id = {geteuid(), getegid()};

@@ -24,6 +24,8 @@ struct Caller {
   // Expands a leading "~" or "$NAME", with the XDG defaults. Empty if the variable is unset.
   std::string expand(std::string_view pattern) const;
   PolicySearch policy_search() const;
+  // The home of whoever became root with sudo. Empty if nobody did.
+  std::string sudo_home() const;
 };
 
 Caller current_caller();

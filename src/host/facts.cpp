@@ -1,5 +1,7 @@
 #include "host/facts.hpp"
 
+#include <set>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -18,8 +20,9 @@ class Gatherer {
   HostFacts gather() && {
     const Caller& caller = facts_.caller;
     facts_.home = resolver_.resolve(caller.home);
-    // A daemon's home, such as /usr/sbin, must not be emptied.
-    if (is_system_path(facts_.home.real)) facts_.home = resolver_.resolve("/home", caller.name);
+    // A daemon's home, such as /usr/sbin or /dev/null, must not become an empty folder.
+    if (is_system_path(facts_.home.real) || (facts_.home.exists() && !facts_.home.is_folder()))
+      facts_.home = resolver_.resolve("/home", caller.name);
     if (policy_.state) facts_.state = resolver_.resolve(state_root(caller), *policy_.state);
     if (policy_.workspace.path) add_workspace(*policy_.workspace.path);
     facts_.start_folder = resolver_.resolve(policy_.chdir.value_or(caller.folder));
@@ -31,6 +34,7 @@ class Gatherer {
     add_grants();
     add_hidden();
     add_credentials();
+    for (const auto& grant : facts_.grants) refuse_redirected(grant);
     add_system_files();
     return std::move(facts_);
   }
@@ -74,6 +78,20 @@ class Gatherer {
     facts_.grants.push_back({kind, source, at == path ? "" : at});
   }
 
+  // The workspace chose where its symlinks lead, so they open nothing that is closed without them.
+  void refuse_redirected(const FoundGrant& grant) const {
+    const HostPath& source = grant.source;
+    if (!source.passes_link_in(workspace_)) return;
+    bool opens = grant.kind != GrantKind::kRead && policy_.workspace.mode != WorkspaceMode::kWrite;
+    for (const auto* closed : {&facts_.git.folders, &facts_.git.controls, &facts_.credentials}) {
+      for (const HostPath& path : *closed) opens = opens || is_within(source.real, path.real);
+    }
+    if (opens) {
+      throw Refusal(concat("a symlink in the workspace leads a grant to ", quote(source.real)),
+                    "if you mean that path, name it directly");
+    }
+  }
+
   void add_grants() {
     const auto& files = policy_.filesystem;
     for (const auto& [path, at] : files.read) add_grant(GrantKind::kRead, path, at);
@@ -84,11 +102,9 @@ class Gatherer {
   }
 
   void add_mask(const std::string& path, std::vector<HostPath>& masks) {
-    const HostPath* found = &resolver_.resolve(path);
     // The command could open a folder of its own that is closed now, so that folder is masked.
-    while (found->error == EACCES)
-      found = &resolver_.resolve(std::string(parent_path(found->real)));
-    if (found->exists()) masks.push_back(*found);
+    const HostPath& found = resolver_.nearest_open(resolver_.resolve(path));
+    if (found.exists()) masks.push_back(found);
   }
 
   void add_hidden() {
@@ -96,6 +112,7 @@ class Gatherer {
     for (const auto& grant : facts_.grants) {
       if (!grant.at.empty()) moved[grant.at] = grant.source.real;
     }
+    if (facts_.state) moved[facts_.caller.home] = facts_.state->real;
     for (const auto& path : policy_.filesystem.hide) {
       add_mask(path, facts_.hidden);
       // The path may also be given as the command sees it.
@@ -107,12 +124,46 @@ class Gatherer {
     }
   }
 
+  void add_credential(const Caller& caller, std::string_view pattern) {
+    if (!pattern.starts_with('$') || pattern.starts_with("$XDG_")) {
+      return add_mask(caller.expand(pattern), facts_.credentials);
+    }
+    // Such a variable may hold a relative path, or a list as KUBECONFIG does.
+    const std::string_view name = pattern.substr(1, pattern.find('/') - 1);
+    const std::string_view value = caller.variable(name).value_or("");
+    auto paths = split(value, ':');
+    if (paths.size() > 1) paths.push_back(value);
+    for (const auto path : paths) {
+      const std::string full = concat(path, pattern.substr(name.size() + 1));
+      const std::string absolute = absolute_path(full, caller.folder, caller.home);
+      // /dev/null is how people switch one off.
+      if (!S_ISCHR(resolver_.resolve(absolute).mode)) add_mask(absolute, facts_.credentials);
+    }
+  }
+
+  // Root can be given other people's homes, and their credentials with them.
+  std::set<std::string> other_homes() {
+    const Caller& caller = facts_.caller;
+    std::set<std::string> homes{caller.account_home, caller.sudo_home()};
+    const auto add_homes_in = [&](const std::string& shown) {
+      if (is_within("/home", shown)) {
+        for (const auto& name : list_folder("/home")) homes.insert("/home/" + name);
+      } else if (is_within(shown, "/home")) {
+        homes.insert(concat("/home/", split(shown, '/')[1]));
+      }
+    };
+    if (caller.is_root) {
+      add_homes_in(workspace_);
+      for (const auto& grant : facts_.grants) add_homes_in(grant.source.real);
+    }
+    homes.erase("");
+    homes.erase(caller.home);
+    return homes;
+  }
+
   void add_credentials() {
     const auto add_all = [&](const Caller& caller) {
-      for (const auto pattern : split(tables::credentials(), ' ')) {
-        const std::string path = caller.expand(pattern);
-        if (!path.empty()) add_mask(path, facts_.credentials);
-      }
+      for (const auto pattern : split(tables::credentials(), ' ')) add_credential(caller, pattern);
     };
     const Caller& caller = facts_.caller;
     add_all(caller);
@@ -122,9 +173,7 @@ class Gatherer {
         })) {
       add_all({.home = caller.home});
     }
-    if (!caller.account_home.empty() && caller.account_home != caller.home) {
-      add_all({.home = caller.account_home});
-    }
+    for (const auto& home : other_homes()) add_all({.home = home});
     add_mask(scratch_root(), facts_.credentials);
   }
 

@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
@@ -37,6 +38,10 @@ class Inspector {
     add_tree(workspace_);
     // A folder that is no repository often holds several.
     if (!resolver_.resolve(workspace_, ".git").exists()) {
+      if (access(workspace_.c_str(), R_OK | X_OK) < 0) {
+        throw Refusal(concat("cannot look into the workspace: ", error_text(errno)),
+                      concat("run: chmod u+rx ", shell_quote(workspace_)));
+      }
       for (const auto& name : list_folder(workspace_))
         add_subtree(resolver_.resolve(workspace_, name).real);
     }
@@ -52,18 +57,28 @@ class Inspector {
 
   void add_tree(const std::string& tree) {
     const HostPath& entry = resolver_.resolve(tree, ".git");
+    // What a closed folder holds is unknown, so the command may not open it.
+    if (entry.error == EACCES && tree != workspace_) {
+      facts_.controls.push_back(resolver_.nearest_open(entry));
+    }
+    facts_.links.insert(facts_.links.end(), entry.links.begin(), entry.links.end());
     if (!entry.exists() || !seen_.insert(tree).second) return;
+    Strings submodules = setting_values(
+        read_if_regular(join_path(tree, ".gitmodules")).value_or(""), "submodule", "path");
     if (entry.is_file() && in_bounds(entry)) facts_.controls.push_back(entry);
     if (const auto folders = find_git_folders(resolver_, tree)) {
       if (tree == workspace_) bounds_.push_back(folders->common.real);
       if (in_bounds(folders->common)) {
         facts_.folders.push_back(folders->common);
         add_repository(folders->common.real);
+        // An earlier command may have emptied .gitmodules, but not this.
+        const auto config = read_if_regular(join_path(folders->common.real, "config"));
+        for (auto& name : subsections(config.value_or(""), "submodule"))
+          submodules.push_back(std::move(name));
       }
     }
-    // Submodules that keep their .git in their own tree are named only here.
-    const std::string modules = read_if_regular(join_path(tree, ".gitmodules")).value_or("");
-    for (const auto& path : setting_values(modules, "submodule", "path")) {
+    // Those that keep their .git in their own tree are found only by these names.
+    for (const auto& path : submodules) {
       if (path.size() < 4096) add_subtree(resolver_.resolve(tree, path).real);
     }
   }
@@ -104,7 +119,9 @@ class Inspector {
 
   const HostPath* add_control(std::string_view folder, std::string_view name) {
     const HostPath& path = resolver_.resolve(folder, name);
-    if (!path.exists() && path.links.empty()) facts_.absent_controls.push_back(path.real);
+    if (!path.exists())
+      facts_.links.insert(facts_.links.end(), path.links.begin(), path.links.end());
+    if (path.error == ENOENT) facts_.absent_controls.push_back(path.real);
     if (!in_bounds(path) || !seen_.insert(path.real).second) return nullptr;
     facts_.controls.push_back(path);
     return &path;
@@ -119,9 +136,15 @@ class Inspector {
     if (cleaned != text) facts_.cleaned[file->real] = std::move(cleaned);
     if (depth == kDeepestInclude) return;
     for (const auto& included : setting_values(text.value_or(""), "include", "path")) {
-      const std::string_view parent = parent_path(file->real);
-      if (included.size() < 4096 && resolver_.resolve(parent, included).is_file()) {
-        add_config(parent, included, depth + 1);
+      if (included.size() >= 4096 || included.starts_with('~')) continue;
+      const HostPath& path = resolver_.resolve(parent_path(file->real), included);
+      if (in_bounds(path) && !path.is_file()) {
+        throw Refusal(
+            concat(quote(file->real), " includes ", quote(path.real), ", which is no file"),
+            "remove it: git would hang or fail on it");
+      }
+      if (path.is_file() || is_within(path.real, workspace_)) {
+        add_config(parent_path(file->real), included, depth + 1);
       }
     }
   }

@@ -66,8 +66,13 @@ void drop_repeats(Policy& policy) {
 
 std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver) {
   if (folder == "/") return "the root folder";
-  for (const auto* home : {&caller.home, &caller.account_home}) {
-    if (!home->empty() && is_within(resolver.resolve(*home).real, folder)) {
+  if (parent_path(folder) == "/home" && caller.is_root &&
+      resolver.resolve(folder, ".ssh").exists()) {
+    return "a user's home folder";
+  }
+  if (folder == "/home") return "above the home folders";
+  for (const auto& home : {caller.home, caller.account_home, caller.sudo_home()}) {
+    if (!home.empty() && is_within(resolver.resolve(home).real, folder)) {
       return "your home folder or above it";
     }
   }

@@ -1,66 +1,80 @@
 #include "host/resolver.hpp"
 
 #include "base/file.hpp"
-#include "base/observe.hpp"
 #include "base/path.hpp"
 
 namespace cordon {
 
+bool HostPath::passes_link_in(std::string_view folder) const {
+  return std::any_of(links.begin(), links.end(),
+                     [&](const Link& link) { return is_within(link.path, folder); });
+}
+
 bool HostPath::escapes(std::string_view folder) const {
-  return !is_within(real, folder) && std::any_of(links.begin(), links.end(), [&](const Link& link) {
-    return is_within(link.path, folder);
-  });
+  return !is_within(real, folder) && passes_link_in(folder);
 }
 
 const HostPath& Resolver::resolve(std::string_view folder, std::string_view name) {
   return resolve(name == "." ? std::string(folder) : join_path(folder, name));
 }
 
-const HostPath& Resolver::resolve(const std::string& path, int depth) {
+const HostPath& Resolver::resolve(const std::string& path) {
   if (const auto found = known_.find(path); found != known_.end()) return found->second;
-  HostPath result;
-  if (path == "/") {
-    result = {.real = "/", .mode = S_IFDIR | 0755};
-  } else if (!path.starts_with('/')) {
-    result = {.real = path, .error = ENOENT};
-  } else {
-    result = step(resolve(std::string(parent_path(path)), depth), base_name(path), depth);
-  }
-  return known_.insert_or_assign(path, std::move(result)).first->second;
+  if (!path.starts_with('/')) return known_[path] = {.real = path, .error = ENOENT};
+  const std::string parent(parent_path(path));
+  auto folder = known_.find(parent);
+  if (folder == known_.end()) folder = known_.emplace(parent, walk(look_at("/"), parent)).first;
+  return known_.emplace(path, walk(folder->second, base_name(path))).first->second;
 }
 
-HostPath Resolver::step(const HostPath& folder, std::string_view name, int depth) {
-  constexpr int kMostLinks = 40;
-  if (name.empty() || name == ".") return folder;
-  HostPath result{
-      name == ".." ? std::string(parent_path(folder.real)) : join_path(folder.real, name),
-      folder.links, folder.error};
-  if (!result.exists()) return result;
-  observe(result.real, Aspect::kEntry);
-  struct stat status {};
-  if (lstat(result.real.c_str(), &status) < 0) {
-    result.error = errno;
-    expect_absent(result.real);
-    return result;
-  }
-  result.mode = status.st_mode;
-  result.device = status.st_dev;
-  result.owner = {status.st_uid, status.st_gid};
-  if (!S_ISLNK(status.st_mode)) return result;
+const HostPath& Resolver::nearest_open(const HostPath& path) {
+  const HostPath* found = &path;
+  while (found->error == EACCES) found = &resolve(std::string(parent_path(found->real)));
+  return *found;
+}
 
-  const auto target = read_link(result.real);
-  if (!target || depth >= kMostLinks || result.links.size() >= kMostLinks) {
-    result.error = target ? ELOOP : ENOENT;
-    return result;
+HostPath Resolver::look_at(std::string real) {
+  if (real == "/") return {.real = "/", .mode = S_IFDIR | 0755};
+  const auto found = known_.find(real);
+  if (found != known_.end() && found->second.links.empty()) return found->second;
+  struct stat status {};
+  if (lstat(real.c_str(), &status) == 0) {
+    return {std::move(real), {}, 0, status.st_mode, {status.st_uid, status.st_gid}, status.st_dev};
   }
-  HostPath followed = resolve(join_path(folder.real, *target), depth + 1);
-  result.links.push_back({result.real, *target});
-  followed.links.insert(followed.links.begin(), result.links.begin(), result.links.end());
-  if (followed.links.size() > kMostLinks) {
-    followed.links.resize(kMostLinks);
-    followed.error = ELOOP;
+  const int error = errno;
+  expect_absent(real);
+  return {std::move(real), {}, error};
+}
+
+// No recursion, and nothing kept on the way: the workspace chooses how long a chain of links is.
+HostPath Resolver::walk(HostPath at, std::string_view path) {
+  constexpr size_t kMostLinks = 40;
+  std::vector<Link> links = std::move(at.links);
+  std::string left(path);
+  for (size_t next = 0; next < left.size();) {
+    if (!at.exists()) {
+      at.real = normal_path(concat(at.real, "/", std::string_view(left).substr(next)));
+      break;
+    }
+    const size_t end = std::min(left.find('/', next), left.size());
+    const std::string_view name = std::string_view(left).substr(next, end - next);
+    next = end + 1;
+    if (name.empty() || name == ".") continue;
+    HostPath entry =
+        look_at(name == ".." ? std::string(parent_path(at.real)) : join_path(at.real, name));
+    const auto target = S_ISLNK(entry.mode) ? read_link(entry.real) : std::nullopt;
+    if (target && links.size() < kMostLinks) {
+      links.push_back({entry.real, *target});
+      if (target->starts_with('/')) at = look_at("/");
+      left = *target + left.substr(end);
+      next = 0;
+    } else {
+      if (S_ISLNK(entry.mode)) entry.error = ELOOP;
+      at = std::move(entry);
+    }
   }
-  return followed;
+  at.links = std::move(links);
+  return at;
 }
 
 }  // namespace cordon

@@ -26,6 +26,7 @@ struct HostPath {
   bool exists() const { return error == 0; }
   bool is_folder() const { return exists() && S_ISDIR(mode); }
   bool is_file() const { return exists() && S_ISREG(mode); }
+  bool passes_link_in(std::string_view folder) const;
   // Whether a symlink in `folder`, whose contents are untrusted, led out of it.
   bool escapes(std::string_view folder) const;
 };
@@ -34,12 +35,15 @@ struct HostPath {
 // and all the facts of one run agree with each other.
 class Resolver {
  public:
-  const HostPath& resolve(const std::string& path) { return resolve(path, 0); }
+  const HostPath& resolve(const std::string& path);
   const HostPath& resolve(std::string_view folder, std::string_view name);
 
+  // The closed folder that keeps `path` out of sight, or else `path` itself.
+  const HostPath& nearest_open(const HostPath& path);
+
  private:
-  const HostPath& resolve(const std::string& path, int depth);
-  HostPath step(const HostPath& folder, std::string_view name, int depth);
+  HostPath look_at(std::string real);
+  HostPath walk(HostPath at, std::string_view path);
 
   std::unordered_map<std::string, HostPath> known_;
 };

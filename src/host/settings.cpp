@@ -47,7 +47,9 @@ bool holds_credential(const Line& line) {
   constexpr std::array<std::string_view, 10> kWords{"token",   "passw",  "smtppass", "secret",
                                                     "header",  "cookie", "apikey",   "api-key",
                                                     "askpass", "goauth"};
-  if (line.key.empty()) return false;
+  // In these the keys are the names of crates.
+  if (line.key.empty() || line.section.starts_with("patch") || line.section.starts_with("profile"))
+    return false;
   if (line.section.starts_with("credential")) return true;
   // An inline TOML table carries its own keys.
   const std::string keys = line.value.starts_with('{') ? lowercase(line.text) : line.key;
@@ -98,6 +100,20 @@ std::string without_credentials(std::string_view settings) {
     }
   });
   return result;
+}
+
+Strings subsections(std::string_view settings, std::string_view section) {
+  Strings names;
+  for_each_line(settings, [&](const Line& line) {
+    const std::string_view text = trim(line.text);
+    const size_t open = text.find('"');
+    const size_t close = text.find("\"]");
+    if (text.starts_with('[') && line.section.starts_with(section) && open < close &&
+        close < text.size()) {
+      names.push_back(unquote(text.substr(open, close - open + 1)));
+    }
+  });
+  return names;
 }
 
 Strings setting_values(std::string_view settings, std::string_view section, std::string_view key) {

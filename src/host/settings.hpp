@@ -11,6 +11,9 @@ namespace cordon {
 // The same settings without tokens, passwords, authorization headers and the userinfo of URLs.
 std::string without_credentials(std::string_view settings);
 
+// Each NAME of a [section "NAME"].
+Strings subsections(std::string_view settings, std::string_view section);
+
 // The values of `key`, in sections whose name starts with `section`. Both are in lower case.
 Strings setting_values(std::string_view settings, std::string_view section, std::string_view key);
 

@@ -112,7 +112,10 @@ class Finder {
       if (seen_.insert(bin.real).second) add_virtualenv_base(parent_path(bin.real), false);
       return;
     }
-    if (is_system_path(bin.real)) return add_read(bin);
+    if (is_system_path(bin.real)) {
+      if (trusted && bin.real == "/usr/local/bin") add_linked_programs(bin);
+      return add_read(bin);
+    }
     std::string root;
     const auto* shape = match_root(bin.real, root);
     const bool is_virtualenv = shape && shape->name == "virtualenv";
@@ -137,7 +140,7 @@ class Finder {
     for (const auto& name : symlinks_in(bin.real)) {
       const HostPath& program = resolver_.resolve(bin.real, name);
       if (!program.is_file() || (program.mode & 0111) == 0 || program.escapes(workspace_)) continue;
-      add_program(program, /*trusted=*/false);
+      if (!is_system_path(program.real)) add_program(program, /*trusted=*/false);
       add_read(program);
     }
   }

@@ -266,8 +266,8 @@ class FilePlanner {
   }
 
   // Pointed elsewhere, they would leave the real file unguarded in the next run.
-  void pin_links(const HostPath& path) {
-    for (const Link& link : path.links) {
+  void pin_links(const std::vector<Link>& links) {
+    for (const Link& link : links) {
       if (!is_copied(link.path)) layout_.pin_link(link.path);
     }
   }
@@ -283,8 +283,9 @@ class FilePlanner {
       if (!explicit_.contains(path)) masked.insert(path);
     }
     for (const auto* paths : {&facts_.hidden, &facts_.credentials}) {
-      for (const HostPath& path : *paths) pin_links(path);
+      for (const HostPath& path : *paths) pin_links(path.links);
     }
+    for (const auto& grant : facts_.grants) pin_links(grant.source.links);
     for (const auto path : masked) {
       for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Mask{}, true});
     }
@@ -301,13 +302,14 @@ class FilePlanner {
   }
 
   void guard_git() {
+    pin_links(facts_.git.links);
     const PathSet folders = real_paths(facts_.git.folders);
     for (const auto& folder : facts_.git.folders) {
-      pin_links(folder);
+      pin_links(folder.links);
       if (!commits() && !is_within_any(parent_path(folder.real), folders)) make_read_only(folder);
     }
     for (const auto& control : facts_.git.controls) {
-      pin_links(control);
+      pin_links(control.links);
       const bool opened = commits() || is_within_any(control.real, explicit_);
       if (opened || !is_within_any(control.real, folders)) make_read_only(control);
     }

@@ -79,7 +79,7 @@ void guard_sockets(FilterCompiler& guards) {
   }
 }
 
-void guard_modes(FilterCompiler& guards) {
+void guard_mode(FilterCompiler& guards, uint32_t bit) {
   constexpr std::array<std::pair<std::string_view, unsigned>, 7> kModeArguments{{{"chmod", 1},
                                                                                  {"fchmod", 1},
                                                                                  {"fchmodat", 2},
@@ -88,12 +88,10 @@ void guard_modes(FilterCompiler& guards) {
                                                                                  {"mknod", 1},
                                                                                  {"mknodat", 2}}};
   const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
-  for (const uint32_t bit : {S_ISUID, S_ISGID}) {
-    for (const auto& [call, mode] : kModeArguments) guards.add(refuse, call, {has_bits(mode, bit)});
-    for (const uint32_t creates : {O_CREAT, O_TMPFILE & ~O_DIRECTORY}) {
-      guards.add(refuse, "open", {has_bits(1, creates), has_bits(2, bit)});
-      guards.add(refuse, "openat", {has_bits(2, creates), has_bits(3, bit)});
-    }
+  for (const auto& [call, mode] : kModeArguments) guards.add(refuse, call, {has_bits(mode, bit)});
+  for (const uint32_t creates : {O_CREAT, O_TMPFILE & ~O_DIRECTORY}) {
+    guards.add(refuse, "open", {has_bits(1, creates), has_bits(2, bit)});
+    guards.add(refuse, "openat", {has_bits(2, creates), has_bits(3, bit)});
   }
 }
 
@@ -111,7 +109,8 @@ FilterProgram compile_guards(const FilterSpec& spec, bool with_32bit) {
   if (!contains(spec.allow, "@any_socket") || contains(spec.deny, "@any_socket")) {
     guard_sockets(guards);
   }
-  if (spec.for_root) guard_modes(guards);
+  if (spec.for_root) guard_mode(guards, S_ISUID);
+  if (spec.for_root && !contains(spec.allow, "@setgid")) guard_mode(guards, S_ISGID);
   return guards.program();
 }
 

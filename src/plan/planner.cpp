@@ -66,9 +66,14 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
                  policy.syscalls.nested.value_or(false), facts.caller.is_root};
   plan_sockets(policy, facts, kernel.landlock_abi, plan);
-  // The filter cannot see the modes that these calls take, so the runner clears the bits
-  // afterwards.
-  for (const char* call : {"openat2", "@files", "@io_uring", "io_uring_setup"}) {
+  // Every folder in such a workspace has the bit, and chmod and cp pass it on.
+  if (facts.caller.is_root && facts.workspace && (facts.workspace->mode & S_ISGID) != 0) {
+    plan.filter.allow.emplace_back("@setgid");
+  }
+  // In a mount namespace of its own, with no such mount, the command may rename anything.
+  if (plan.filter.nested) plan.missing.emplace_back("pinned_paths");
+  // The filter lets some modes through with these, so the runner clears the bits afterwards.
+  for (const char* call : {"@setgid", "openat2", "@files", "@io_uring", "io_uring_setup"}) {
     if (facts.caller.is_root && (plan.filter.nested || contains(plan.filter.allow, call))) {
       plan.missing.emplace_back("setuid_files");
       break;

@@ -1,17 +1,47 @@
 #include "runner/aftercare.hpp"
 
+#include <cstdio>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 
 namespace cordon {
+namespace {
 
-void remove_new_git_controls(const Policy& policy, const HostFacts& facts) {
-  if (policy.workspace.git != GitAccess::kWrite) return;
+// Renamed, not removed: the user may have made it on the host in the meantime.
+void set_aside(const std::string& path) {
+  const std::string folder(parent_path(path));
+  const std::string aside = path + ".made-in-sandbox";
+  struct stat status {};
+  if (stat(folder.c_str(), &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU) {
+    check(chmod(folder.c_str(), (status.st_mode & 07777) | S_IRWXU), "open", folder);
+  }
+  if (!path_exists(path)) return;
+  remove_tree(aside);
+  check(rename(path.c_str(), aside.c_str()), "set aside", path);
+}
+
+void set_aside_git_control(const std::string& path) {
   Resolver resolver;
+  const HostPath& found = resolver.resolve(path);
+  // It was free of symlinks, so one on the way is the command's.
+  if (!found.links.empty()) return set_aside(found.links.front().path);
+  if (found.error == EACCES) {
+    const HostPath& closed = resolver.nearest_open(found);
+    check(chmod(closed.real.c_str(), (closed.mode & 07777) | S_IRWXU), "open", closed.real);
+    return set_aside_git_control(path);
+  }
+  if (found.exists()) set_aside(path);
+}
+
+void set_aside_git_controls(const Policy& policy, const HostFacts& facts) {
+  if (policy.workspace.mode != WorkspaceMode::kWrite) return;
   for (const auto& path : facts.git.absent_controls) {
-    if (path_exists(path) && resolver.resolve(std::string(parent_path(path))).links.empty()) {
-      remove_tree(path);
+    const auto holds = [&](const HostPath& folder) { return is_within(path, folder.real); };
+    const bool is_git_data = std::any_of(facts.git.folders.begin(), facts.git.folders.end(), holds);
+    if (is_git_data ? policy.workspace.git == GitAccess::kWrite : holds(*facts.workspace)) {
+      set_aside_git_control(path);
     }
   }
 }
@@ -37,6 +67,13 @@ void clear_setuid_bits(const Policy& policy, const HostFacts& facts, time_t sinc
   }
   if (policy.workspace.git != GitAccess::kWrite) return;
   for (const auto& folder : facts.git.folders) clear(folder);
+}
+
+}  // namespace
+
+void Aftercare::carry_out(bool may_have_setuid_files) const {
+  if (may_have_setuid_files) clear_setuid_bits(policy_, facts_, started_);
+  set_aside_git_controls(policy_, facts_);
 }
 
 }  // namespace cordon

@@ -4,13 +4,20 @@
 
 #include "host/facts.hpp"
 
-// Undoes, once a run has ended, what a permissive option let its command plant on the host.
 namespace cordon {
 
-// With `--git write`: new files that would make the host's git run the command's code.
-void remove_new_git_controls(const Policy& policy, const HostFacts& facts);
+// Undoes, once a run has ended, what no mount could keep its command from planting on the host:
+// a file that did not exist and that the host's git would obey, and root's setuid bits.
+class Aftercare {
+ public:
+  // Make it before the run.
+  Aftercare(const Policy& policy, const HostFacts& facts) : policy_(policy), facts_(facts) {}
+  void carry_out(bool may_have_setuid_files) const;
 
-// Where root's filter could not see every mode: the bits of files that have changed `since`.
-void clear_setuid_bits(const Policy& policy, const HostFacts& facts, time_t since);
+ private:
+  const Policy& policy_;
+  const HostFacts& facts_;
+  time_t started_ = std::time(nullptr);
+};
 
 }  // namespace cordon

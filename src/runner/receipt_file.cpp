@@ -33,7 +33,7 @@ AtomicFile open_receipt(const std::string& path, const Policy& policy) try {
 ReceiptFile::ReceiptFile(const std::string& path, const Policy& policy)
     : path_(path), file_(open_receipt(path, policy)) {}
 
-void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) const {
+void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) {
   const std::string folder = Resolver().resolve(std::string(parent_path(path_))).real;
   const bool in_workspace = facts.workspace && is_within(folder, facts.workspace->real) &&
                             so_far.policy->workspace.mode == WorkspaceMode::kWrite;
@@ -43,6 +43,7 @@ void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) con
                is_within(join_path(folder, base_name(path_)), grant.source.real);
       });
   if (file_.is_stream() || !(in_workspace || in_grant)) return;
+  in_reach_ = true;
   Receipt placeholder = so_far;
   placeholder.outcome = BackendFailed{"cordon was killed before the run ended"};
   file_.commit(receipt_text(placeholder));
@@ -52,7 +53,11 @@ void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) con
 void ReceiptFile::write(Receipt& receipt) const {
   try {
     file_.commit(receipt_text(receipt));
-  } catch (const SystemError& error) {
+    // A nested sandbox can move the folder away and put a forgery at the path.
+    if (in_reach_ && contains(receipt.enforced.missing, "pinned_paths")) {
+      open_receipt(path_, *receipt.policy).commit(receipt_text(receipt));
+    }
+  } catch (const std::runtime_error& error) {
     receipt.outcome = BackendFailed{error.what()};
   }
 }

@@ -16,13 +16,14 @@ class ReceiptFile {
 
   // Where the command could write it, masks it. It then holds a receipt for a killed supervisor
   // until the real one replaces it.
-  void keep_from_command(const Receipt& so_far, HostFacts& facts) const;
+  void keep_from_command(const Receipt& so_far, HostFacts& facts);
   // A failure to write becomes the outcome.
   void write(Receipt& receipt) const;
 
  private:
   std::string path_;
   AtomicFile file_;
+  bool in_reach_ = false;
 };
 
 }  // namespace cordon

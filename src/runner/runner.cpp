@@ -12,6 +12,7 @@
 #include "runner/features.hpp"
 #include "runner/receipt_file.hpp"
 #include "runner/rustc_wrapper.hpp"
+#include "supervise/guard_watch.hpp"
 
 namespace cordon {
 namespace {
@@ -67,12 +68,20 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
       return receipt.command;
     };
   }
-  const time_t started = std::time(nullptr);
-  prepared.features.backend->run(prepared.job(receipt.command), receipt);
-  remove_new_git_controls(prepared.resolved.policy, prepared.facts);
-  if (contains(receipt.enforced.missing, "setuid_files")) {
-    clear_setuid_bits(prepared.resolved.policy, prepared.facts, started);
+  const bool is_native = prepared.resolved.policy.backend == BackendKind::kNative;
+  const auto guard_watch =
+      is_native ? make_guard_watch(prepared.resolved.policy, prepared.facts) : nullptr;
+  if (guard_watch) prepared.options.companions.push_back(guard_watch.get());
+  const Aftercare aftercare(prepared.resolved.policy, prepared.facts);
+  try {
+    prepared.features.backend->run(prepared.job(receipt.command), receipt);
+  } catch (const Refusal&) {
+    throw;  // nothing ran
+  } catch (const std::exception& error) {
+    receipt.outcome = outcome_of(error);
+    return aftercare.carry_out(prepared.facts.caller.is_root);
   }
+  aftercare.carry_out(contains(receipt.enforced.missing, "setuid_files"));
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }

@@ -50,6 +50,8 @@ class Supervisor {
     }
     const size_t first_pump = ready.size();
     streams_.add_interests(ready);
+    // Input that a failed launch took would be lost to the next.
+    if (!ending_.built) ready[first_pump].fd = ready[kTerminal].fd = -1;
     uint64_t wait_ms = time_to_next_check().value_or(INT_MAX);
     if (terminal_ && terminal_->awaits_foreground()) wait_ms = std::min<uint64_t>(wait_ms, 100);
     if (poll(ready.data(), ready.size(), static_cast<int>(std::min<uint64_t>(wait_ms, INT_MAX))) <

@@ -107,6 +107,7 @@ def test_files_still_move_through_a_pinned_folder(box):
 @pytest.mark.user_only
 def test_a_mask_in_a_closed_folder_holds_when_the_command_opens_it(box):
     box.write("a/secret", "canary")
+    box.git_init()
     (box.workspace / "a").chmod(0)
     script = "chmod 700 a; cat a/secret"
     assert "canary" not in box.sh(script, "--hide", "a/secret").stdout
@@ -311,3 +312,20 @@ def test_a_hidden_symlink_cannot_be_pointed_elsewhere(box):
     (box.workspace / ".env").symlink_to("real")
     assert box.fails("rm .env", "--hide", ".env")
     box.out("rm .env")
+
+
+def test_credential_variables_may_be_relative_or_lists(box):
+    for name in "abc":
+        box.write(name, name)
+    env = {"KUBECONFIG": f"{box.workspace}/a:b", "NETRC": "/dev/null"}
+    assert box.out("cat a b c; test -c /dev/null", env=env) == "c"
+
+
+def test_a_mask_in_a_kept_home(box):
+    box.out("echo canary > ~/token", "--state", "s")
+    assert box.out("cat ~/token", "--state", "s", "--hide", "~/token") == ""
+    assert box.out("cat ~/token", "--state", "s") == "canary\n"
+
+
+def test_a_home_that_is_no_folder(box):
+    box.out("test -c /dev/null && touch ~/file", env={"HOME": "/dev/null"})

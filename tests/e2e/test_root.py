@@ -132,3 +132,37 @@ def test_a_mode_that_the_filter_cannot_see_leaves_no_setuid_file(box, options, c
 def test_a_limit_or_signal_that_comes_as_the_command_starts_is_not_lost(box):
     for _ in range(30):
         assert box.run("--timeout", "1ms", "--", "sleep", "600").outcome == {"kind": "timed_out"}
+
+
+def test_under_sudo_the_users_home_is_no_workspace_and_keeps_its_credentials(box):
+    box.write(box.outside / ".aws/credentials", "canary")
+    box.write(box.outside / "notes", "notes")
+    env = {"SUDO_UID": "4321", "SUDO_HOME": str(box.outside)}
+    script = f"cat {box.outside}/notes {box.outside}/.aws/credentials"
+    assert box.sh(script, cwd=box.outside, env=env).stdout == ""
+    assert box.sh(script, "--read", box.outside, env=env).stdout == "notes"
+    assert box.out(script, "--read", box.outside) == "notescanary"
+
+
+def test_other_users_credentials_stay_hidden_from_a_grant_of_their_homes(box):
+    prepare = "mount -t tmpfs none /home; mkdir -p /home/a/.ssh; echo canary > /home/a/.ssh/id; echo notes > /home/a/notes"
+    done = in_mount_namespace(box, prepare, "$CORDON run --read /home -- cat /home/a/notes /home/a/.ssh/id")
+    assert done.stdout == "notes\n"
+
+
+def test_a_setgid_workspace(box):
+    box.workspace.chmod(0o2775)
+    box.out("mkdir d; chmod 755 d; cp -a d e; touch f; chmod g+s f; ! chmod u+s f")
+    assert box.host_sh("find . -type f -perm /6000") == ""
+
+
+def test_falling_to_shielding_loses_no_input(box):
+    script = "mkfifo ../fifo; seq 1000 > ../fifo & $CORDON run -- wc -l < ../fifo"
+    done = in_mount_namespace(box, f"mount -t ramfs none {box.workspace}; cd {box.workspace}", script)
+    assert done.stdout == "1000\n", done.stderr
+
+
+def test_a_program_linked_from_usr_local_bin(box):
+    tool = box.write(box.outside / "tool", "#!/bin/sh\necho ran\n", 0o755)
+    prepare = f"mount -t tmpfs -o mode=755 none /usr/local/bin; ln -s {tool} /usr/local/bin/linked"
+    assert in_mount_namespace(box, prepare, "$CORDON run -- linked").stdout == "ran\n"
