@@ -10,6 +10,8 @@
 
 namespace cordon {
 
+class Cgroup;
+
 // This run cannot use a sandbox that was built ahead of its command. Nothing has run.
 struct NotWarm {};
 
@@ -18,6 +20,8 @@ struct RunOptions {
   Stdio stdio;
   std::vector<int> keep_fds;
   std::string cgroup_parent;
+  // If set, it has the policy's limits, and other runs are in it too. Native only.
+  Cgroup* shared_cgroup = nullptr;
   std::vector<Companion*> companions;
   // The process exits right after the run, so it need not wait for the kernel to free namespaces.
   bool last_in_process = false;

@@ -151,11 +151,14 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   const Signals signals;
   const Limits& limits = job.policy.limits;
   const bool nested = job.policy.syscalls.nested.value_or(false);
-  const auto cgroup =
-      needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent, nested) : nullptr;
-  const Allotment allotment(limits, cgroup.get());
+  Cgroup* const shared = job.options.shared_cgroup;
+  const auto own = needs_cgroup(limits) && !shared
+                       ? make_cgroup(limits, job.options.cgroup_parent, nested)
+                       : nullptr;
+  Cgroup* const cgroup = shared ? shared : own.get();
+  const Allotment allotment(limits, cgroup);
   Plan plan = plan_for(job, preferred_root_method(job), allotment.view());
-  Ending ending = launch_and_supervise(job, plan, signals, cgroup.get());
+  Ending ending = launch_and_supervise(job, plan, signals, cgroup);
   // Only trying tells whether every granted file system can be id-mapped. Nothing has run yet.
   if (plan.root == RootMethod::kMapped && ending.failure &&
       ending.failure->stage == Report::kIdMap) {
@@ -164,10 +167,10 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
       return;
     }
     plan = plan_for(job, RootMethod::kShielded, allotment.view());
-    ending = launch_and_supervise(job, plan, signals, cgroup.get());
+    ending = launch_and_supervise(job, plan, signals, cgroup);
   }
 
-  if (!record_ending(ending, plan, job, cgroup.get(), receipt)) return;
+  if (!record_ending(ending, plan, job, cgroup, receipt)) return;
   record_namespaces(plan, receipt.enforced);
   if (plan.own_network) receipt.network = NetworkLog{.unresolved = std::move(ending.unresolved)};
 } catch (const StageError& error) {

@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <sys/random.h>
 #include <sys/stat.h>
+#include <termios.h>
 
 #include <array>
 #include <climits>
@@ -224,7 +225,10 @@ void AtomicFile::commit(std::string_view content, mode_t mode) const {
 }
 
 void say(std::string_view message) {
-  const std::string line = concat("cordon: ", printable(message), "\n");
+  // While a command has the terminal, it is raw, and a newline alone would not return the cursor.
+  termios terminal{};
+  const bool is_raw = tcgetattr(STDERR_FILENO, &terminal) == 0 && (terminal.c_oflag & OPOST) == 0;
+  const std::string line = concat("cordon: ", printable(message), is_raw ? "\r\n" : "\n");
   // There is nowhere left to report a closed stderr.
   [[maybe_unused]] const ssize_t written = write(STDERR_FILENO, line.data(), line.size());
 }

@@ -119,8 +119,10 @@ void Relay::record(const RelayEvent& event) {
 }
 
 void Relay::announce(const std::string& message) {
-  if (!options_.announce || ++announced_ > kMostAnnounced + 1) return;
-  say(announced_ <= kMostAnnounced ? message : "further denials are only in the --receipt");
+  Strings& notices = log_.notices;
+  if (notices.size() > kMostAnnounced) return;
+  notices.push_back(notices.size() < kMostAnnounced ? message : "further denials are only logged");
+  if (options_.announce) say(notices.back());
 }
 
 void Relay::finish(Receipt& receipt) {

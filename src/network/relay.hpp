@@ -56,7 +56,6 @@ class Relay : public Companion {
   Fd channel_;
   bool is_serving_ = false;
   NetworkLog log_;
-  size_t announced_ = 0;
 };
 
 }  // namespace cordon

@@ -65,6 +65,7 @@ struct NetworkLog {
   Strings reached, denied;  // host:port
   Strings unresolved;       // names that were looked up and not answered
   bool complete = true;
+  Strings notices;  // what to tell the user of denials and failures; not written
 };
 
 struct Denial {

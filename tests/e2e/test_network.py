@@ -7,6 +7,7 @@ import signal
 import textwrap
 from pathlib import Path
 
+import pexpect
 import pytest
 from harness import ended, processes_with, wait_until
 from lab import BANNER, ECHO, PRIVATE, PROXY, PUBLIC, PUBLIC_V6, RESET, SINK, SOURCE
@@ -64,6 +65,13 @@ def test_an_allowed_host_is_reached_and_another_is_not(box, lab, curl):
     assert done.stderr.count("cordon: ") == 1 and "allow it with --allow other.test\n" in done.stderr
     assert done.receipt["network"]["denied"] == ["other.test" + ("" if "*" in curl else ":443")]
     assert "hello" in box.out(script, "--allow", "other.test")
+
+
+def test_a_denial_is_a_whole_line_on_a_terminal(box, lab):
+    arguments = ["run", *ALLOW, "sh", "-c", "getent hosts other.test; read line"]
+    options = {"env": box.env, "cwd": box.workspace, "preexec_fn": box.become}
+    with pexpect.spawn(box.program, arguments, **options) as child:
+        assert child.readline().endswith(b"--allow other.test\r\n")
 
 
 @WAYS
