@@ -1,0 +1,19 @@
+"""The macOS build compiles and links. Nothing here can run it."""
+
+import shutil
+import struct
+import subprocess
+
+from harness import TOP, require
+
+
+def test_the_portable_core_links_for_macos(tmp_path):
+    require(shutil.which("micromamba"), "micromamba, for zig")
+    done = subprocess.run(
+        [TOP / "tools/build-macos", tmp_path, "-Doptimization=0"], capture_output=True, text=True, timeout=1500
+    )
+    assert done.returncode == 0, done.stdout[-5000:] + done.stderr
+    program = (tmp_path / "src/macos/cordon").read_bytes()
+    magic, processor, _, kind = struct.unpack_from("<4I", program)
+    assert (magic, processor, kind) == (0xFEEDFACF, 0x0100000C, 2)  # a Mach-O executable for arm64
+    assert b"(deny default)" in program
