@@ -279,7 +279,7 @@ class Translator {
     std::erase(missing, "host_abstract_sockets");
     missing.insert(missing.end(),
                    {"private_pids", "private_ipc", "private_tmp", "private_ptys", "hidden_metadata",
-                    "masks_in_grants", "git_read_only", "cache_writes"});
+                    "masks_in_grants", "git_read_only", "cache_writes", "visible_limits"});
     if (!rules.network) missing.emplace_back("own_loopback");
     if (!rules.guards_unix_sockets()) missing.emplace_back("unix_sockets");
     if (!rules.moves_files()) missing.emplace_back("rename_across_folders");

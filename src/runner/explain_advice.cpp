@@ -16,7 +16,7 @@ constexpr std::string_view kOrdinarySearches =
     "/sys /sys/* /dev/log /run/systemd* /var/run/systemd* */run/nscd* /var/lib/sss* "
     "/var/cache/man* "
     "/var/cache/fontconfig* /var/cache/ldconfig* /var/mail* /.dockerenv /run/.containerenv "
-    "*/__pycache__ */__pycache__/* /tmp/hsperfdata_* /tmp/.X11-unix* */.git/index.lock "
+    "*/__pycache__ */__pycache__/* /tmp/hsperfdata_* /tmp/.X11-unix* "
     "~/.cache ~/.cache/* ~/.config ~/.local ~/.local/share ~/.local/state ~/.gitconfig "
     "~/.config/git "
     "~/.config/git/* ~/.bash* ~/.profile ~/.z* ~/.inputrc ~/.terminfo* ~/.curlrc ~/.wgetrc "

@@ -92,6 +92,14 @@ bool is_read_only(const Fd& place) {
          fstatvfs(place.get(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
 }
 
+// These would refresh git's index if they could, and work as well without.
+bool only_reads_git(pid_t thread) {
+  const Fd file(open(concat("/proc/", thread, "/cmdline").c_str(), O_RDONLY | O_CLOEXEC));
+  const std::string line = file ? read_all(file.get()) : "";
+  const auto words = split(line, '\0');
+  return contains(words, "status") || contains(words, "diff") || contains(words, "describe");
+}
+
 }  // namespace
 
 bool is_listened_on(const std::string& process, uint16_t port) {
@@ -180,6 +188,7 @@ void Observer::see_path(pid_t thread, int folder, const std::string& given, Use 
     if (!start.starts_with('/')) return;
   }
   const std::string asked = join_path(start, given);
+  if (asked.ends_with("/index.lock") && only_reads_git(thread)) return;
   if (is_within(asked, "/proc") || !has_room() ||
       !seen_.insert(concat(static_cast<int>(use), asked)).second) {
     return;

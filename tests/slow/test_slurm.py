@@ -1,0 +1,52 @@
+"""The job-array recipe on a one-node Slurm, which has its own mounts, network and processes."""
+
+import json
+import shutil
+
+import pytest
+from harness import TOP
+from packages import debian_root, in_private_mounts
+
+SETTINGS = """ClusterName=test
+SlurmctldHost=node(127.0.0.1)
+SlurmUser=root
+AuthInfo=socket=/run/munge/socket
+StateSaveLocation=/run/slurm
+SlurmdSpoolDir=/run/slurm
+ProctrackType=proctrack/linuxproc
+TaskPlugin=task/none
+MpiDefault=none
+MailProg=/bin/true
+SelectType=select/cons_tres
+SlurmdParameters=config_overrides
+SchedulerParameters=batch_sched_delay=0,sched_interval=1
+NodeName=node NodeAddr=127.0.0.1 CPUs=8 RealMemory=16000 State=IDLE
+PartitionName=all Nodes=node Default=YES
+"""
+
+
+@pytest.mark.user_only
+def test_reports_are_gathered(limited_box):
+    box = limited_box
+    slurm = debian_root("bookworm", "slurmctld", "slurmd", "slurm-client", "munge")
+    for name, command in {"good one": "true", "$(bad)": "false"}.items():
+        box.write(f"{name}/cordon.json", json.dumps({"stages": [{"name": "test", "run": command}]}))
+    box.write("list", "\ufeffgood one\r\n\r\n$(bad)\r\nabsent")
+    box.env["SLURM_CONF"] = str(box.write(box.top / "slurm.conf", SETTINGS))
+    box.env["PATH"] = f"{box.programs}:{box.top}:{box.env['PATH']}"
+    shutil.copy(TOP / "integrations/slurm/cordon-slurm", box.top)
+    start = f"""overlay /usr {slurm}/usr; overlay /etc; mount -t tmpfs -o mode=755 run /run
+        hostname node && ip link set lo up && ip address add 192.0.2.1/32 dev lo
+        echo 'tester:x:{box.uid}:{box.uid}::{box.home}:/bin/sh' >> /etc/passwd
+        mkdir /run/munge /run/slurm && mungekey --keyfile /run/munge/key
+        munged --force --key-file /run/munge/key --socket /run/munge/socket --log-file /run/munge/log \\
+            --seed-file /run/munge/seed
+        slurmctld -D >&2 & slurmd -D >&2 &
+        for _ in $(seq 300); do [ "$(sinfo -ho %t)" != idle ] || break; sleep 0.2; done"""
+    namespaces = ["--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
+    shown = in_private_mounts(box, start, "timeout 300 cordon-slurm list results || echo $?", namespaces)
+    assert [line.split("\t")[0] for line in shown.splitlines()] == ["pass", "fail", "not_run", "2"]
+    results = json.loads((box.workspace / "results/summary.json").read_text())["results"]
+    assert [result["workspace"] for result in results] == [f"{box.workspace}/{n}" for n in ("good one", "$(bad)", "absent")]
+    assert results[1]["reason"] == "stage_failed"
+    assert json.loads(open(results[0]["report"]).read())["enforced"]["limits"]["memory_bytes"] == 2 << 30
