@@ -17,7 +17,7 @@ runs:
   using: composite
   steps:
     - shell: bash
-      run: '"$GITHUB_ACTION_PATH/set-up"'
+      run: '"$GITHUB_ACTION_PATH/set-up" "$PPID"'
       env:
         CORDON_PACKAGE: ${{ inputs.package }}
         CORDON_SHA256: ${{ inputs.sha256 }}

@@ -14,7 +14,7 @@ run_without_workflow_commands() {
   local token
   token=$(random_word)
   echo "::stop-commands::$token"
-  "$@" 2>&1 &
+  (trap - INT QUIT && exec "$@" 2>&1) & # the shell would have it ignore these two
   # The runner cancels a step by signalling this process alone.
   trap 'kill -TERM $! 2>/dev/null' INT TERM
   while kill -0 $! 2>/dev/null; do wait $! || true; done

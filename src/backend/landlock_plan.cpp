@@ -80,6 +80,8 @@ class Translator {
            "before ABI 9, Landlock cannot tell one socket from another");
     unless(!facts_.stand_ins.read_only.empty(), "--base",
            "it cannot keep restored tests read-only");
+    unless(contains(plan().filter.allow, "@any_socket") && !out_.rules.network,
+           "--allow-syscall @any_socket", "without --net host it refuses every network socket");
     for (const char* call : {"@32bit", "@io_uring", "io_uring_setup"}) {
       unless(contains(plan().filter.allow, call), concat("--allow-syscall ", call).c_str(),
              "it is a way around the filter that stands in for namespaces");

@@ -202,3 +202,8 @@ def test_without_namespaces_native_offers_both_fixes_and_landlock_works(box):
     refused = box.run(*inner, "--", "true")
     assert refused.returncode == 125 and "--nested" in refused.stderr and "--backend landlock" in refused.stderr
     assert box.run(*inner, *LANDLOCK, "--", "true").returncode == 0
+
+
+def test_it_conforms_to_what_it_declares(box):
+    done = box.cordon("conformance", *LANDLOCK)
+    assert done.returncode == 0, done.stdout

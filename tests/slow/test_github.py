@@ -39,8 +39,8 @@ jobs:
           echo "touch $PWD/ran-on-host" > hook
           printf 'BASH_ENV=%s\nALLOWED<<END\none\nOTHER=two\nEND\n' "$PWD/hook" >> "$GITHUB_ENV"
           echo "$PWD/planted" >> "$GITHUB_PATH"
-          echo "::set-output name=forged::yes"
-          printf '::set-output name=forged::yes' >&2
+          printf '::%s name=forged::yes\n' set-output
+          printf '::%s name=forged::yes' set-output >&2
       - shell: cordon-shell --secret DEPLOY {0}
         run: test "${#DEPLOY}" = 12 && test ! -e CANARY && test -n "$ALLOWED"
       - id: failing

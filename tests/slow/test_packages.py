@@ -127,13 +127,13 @@ def test_completions(made, box, shell):
 
 @pytest.mark.parametrize("user", ["0", "1000"])
 def test_landlock_in_a_default_container(made, docker, user):
-    script = """mkdir /tmp/project && cd /tmp/project && echo canary > ../outside && export HOME=/tmp/home
+    script = """mkdir /tmp/project; cd /tmp/project; echo canary > ../outside; export HOME=/tmp/home
         cordon run -- true 2>&1 | grep -c -e '--backend landlock'
-        cordon run --backend landlock -- sh -c 'echo made > file && chmod +x file && ! cat ../outside' && cat file
+        cordon run --backend landlock -- sh -c 'echo made > file && chmod +x file && ! cat ../outside'; cat file
         cordon verify --backend landlock --memory none --cpus none --pids none -- test -x file >&2"""
-    options = ["--rm", "--network", "none", "--user", user, "-v", f"{made['prefix']}:/opt/cordon:ro"]
-    options += ["--tmpfs", "/var/tmp", "-e", "PATH=/opt/cordon/bin:/bin", "--entrypoint", "sh"]
-    assert docker.call("run", *options, docker.image, "-ec", script) == "1\nmade\n"
+    options = ["--rm", "--pull", "never", "--network", "none", "--user", user, "-v", f"{made['prefix']}:/opt/cordon:ro"]
+    options += ["--tmpfs", "/tmp:exec", "--tmpfs", "/var/tmp:exec", "-e", "PATH=/opt/cordon/bin:/bin", "--entrypoint", "sh"]
+    assert docker.call("run", *options, docker.call("images", "-q").split()[0], "-ec", script) == "1\nmade\n"
 
 
 @pytest.fixture(scope="module")

@@ -41,10 +41,11 @@ def test_reports_are_gathered(limited_box):
         mkdir /run/munge /run/slurm && mungekey --keyfile /run/munge/key
         munged --force --key-file /run/munge/key --socket /run/munge/socket --log-file /run/munge/log \\
             --seed-file /run/munge/seed
-        slurmctld -D >&2 & slurmd -D >&2 &
-        for _ in $(seq 300); do [ "$(sinfo -ho %t)" != idle ] || break; sleep 0.2; done"""
+        ln -s slurmstepd-wlm /usr/sbin/slurmstepd
+        slurmctld-wlm -D >&2 & slurmd-wlm -D >&2 &
+        timeout 60 sh -c 'until sinfo -ho %t | grep -qx idle; do sleep 0.2; done' """
     namespaces = ["--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    shown = in_private_mounts(box, start, "timeout 300 cordon-slurm list results || echo $?", namespaces)
+    shown = in_private_mounts(box, start, "timeout 120 cordon-slurm list results || echo $?", namespaces)
     assert [line.split("\t")[0] for line in shown.splitlines()] == ["pass", "fail", "not_run", "2"]
     results = json.loads((box.workspace / "results/summary.json").read_text())["results"]
     assert [result["workspace"] for result in results] == [f"{box.workspace}/{n}" for n in ("good one", "$(bad)", "absent")]
