@@ -134,6 +134,10 @@ the *--policy* files, and a later single value replaces an earlier one.
 *--explain*
 	Afterwards, list what the sandbox refused, and the options that allow it.
 
+*--save-policy* _file_
+	Explain, and save those options as a policy. It adds to a file that it wrote
+	before.
+
 *--keep-fd* _n_
 	Pass descriptor _n_ to the command.
 

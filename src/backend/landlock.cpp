@@ -38,6 +38,11 @@ Plan plan_for(const Job& job, int abi) {
   }
   const RootMethod root = job.facts.caller.is_root ? RootMethod::kShielded : RootMethod::kNotRoot;
   Plan plan = make_plan(job.policy, job.facts, {.landlock_abi = abi, .root = root});
+  // A copy lies in the caller's scratch folder, which no other user can enter.
+  if (plan.outside.uid != job.facts.caller.id.uid && !job.facts.stand_ins.folders.empty()) {
+    throw Refusal("the landlock backend cannot give root a copy of another user's workspace",
+                  concat("run cordon as its owner, uid ", plan.outside.uid));
+  }
   for (Companion* companion : job.options.companions) companion->amend(plan);
   return plan;
 }

@@ -29,6 +29,13 @@ void find_proc_secrets(Resolver& resolver, const HostPath& entry, std::vector<Ho
   }
 }
 
+std::string apparmor_fix() try {
+  return "load Cordon's: sudo " + shell_quote(libexec_program("allow-namespaces"));
+} catch (const Refusal&) {
+  return concat("install Cordon and its profile, or write one with the rule 'userns,' for ",
+                own_program());
+}
+
 // The kernel calls these two flags together invalid before it looks at any permission, so another
 // answer comes from a filter. A container on a host with AppArmor would otherwise blame that.
 bool filter_refuses_namespaces() {
@@ -54,8 +61,7 @@ Refusal why_no_user_namespace(int error) {
             "run: sudo sysctl -w kernel.unprivileged_userns_clone=1"};
   }
   if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
-    return {"AppArmor restricts user namespaces to programs with a profile",
-            concat("install an AppArmor profile with the rule 'userns,' for ", own_program())};
+    return {"AppArmor restricts user namespaces to programs with a profile", apparmor_fix()};
   }
   return {concat("cannot make a user namespace: ", error_text(error)),
           "run outside any chroot, on a kernel with CONFIG_USER_NS"};
