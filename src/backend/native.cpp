@@ -2,6 +2,7 @@
 
 #include <sys/wait.h>
 
+#include "backend/disk_layers.hpp"
 #include "backend/native_failure.hpp"
 #include "base/message.hpp"
 #include "base/scratch.hpp"
@@ -158,6 +159,7 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   Cgroup* const cgroup = shared ? shared : own.get();
   const Allotment allotment(limits, cgroup);
   Plan plan = plan_for(job, preferred_root_method(job), allotment.view());
+  const auto layers = move_layers_to_disk_if_needed(plan);
   Ending ending = launch_and_supervise(job, plan, signals, cgroup);
   // Only trying tells whether every granted file system can be id-mapped. Nothing has run yet.
   if (plan.root == RootMethod::kMapped && ending.failure &&
