@@ -60,7 +60,7 @@ Cases limit_cases(Scene& /*scene*/) {
                               .has_control = false},
                              {.id = "limits.cpus_within_admitted",
                               .act = {"burn", "1"},
-                              .options = {"--cpus", "0.1"},
+                              .options = {"--cpus", "0.9"},
                               .depends_on_host = true},
                              // At 10 ms in each 100, this much takes two whole periods and more.
                              {.id = "limits.cpus_excess_refused",

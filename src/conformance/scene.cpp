@@ -27,8 +27,8 @@ ClaimedFolder claim_top() {
   for (const char* pattern : {"$TMPDIR", "/var/tmp", "/tmp", "~"}) {
     const std::string place = caller.expand(pattern);
     struct statvfs system {};
-    if (access(place.c_str(), W_OK) < 0 || statvfs(place.c_str(), &system) < 0 ||
-        (system.f_flag & ST_NOEXEC) != 0) {
+    if (access(place.c_str(), W_OK) < 0 || is_system_path(place) ||
+        statvfs(place.c_str(), &system) < 0 || (system.f_flag & ST_NOEXEC) != 0) {
       continue;
     }
     sweep_abandoned(place, remove_own);

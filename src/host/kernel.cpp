@@ -60,7 +60,13 @@ Refusal why_no_user_namespace(int error) {
     return {"user namespaces are switched off by the sysctl kernel.unprivileged_userns_clone",
             "run: sudo sysctl -w kernel.unprivileged_userns_clone=1"};
   }
-  if (sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+  const std::string profile = read_if_regular("/proc/self/attr/apparmor/current").value_or("");
+  if (profile.starts_with("docker-default") || profile.starts_with("containers-default")) {
+    return {"the container's AppArmor profile refuses what a sandbox needs",
+            "start the container with --security-opt apparmor=unconfined"};
+  }
+  if (trim(profile).ends_with("(enforce)") ||
+      sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
     return {"AppArmor restricts user namespaces to programs with a profile", apparmor_fix()};
   }
   return {concat("cannot make a user namespace: ", error_text(error)),

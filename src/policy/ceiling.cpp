@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
+#include "policy/hosts.hpp"
 #include "policy/read.hpp"
 #include "policy/tables.hpp"
 #include "policy/values.hpp"
@@ -31,36 +32,17 @@ int reach_of(WorkspaceMode mode) {
   return static_cast<int>(std::find(kOrder.begin(), kOrder.end(), mode) - kOrder.begin());
 }
 
-// "Example.com.:443" is {"example.com:443"}, and a host with no port has two.
-Strings endpoints_of(std::string_view entry) {
-  std::string host = lowercase(trim(entry));
-  Strings ports{"80", "443"};
-  const size_t colon = host.rfind(':');
-  if (colon != std::string::npos && (host.find(':') == colon || host[colon - 1] == ']')) {
-    ports = {host.substr(colon + 1)};
-    host.resize(colon);
-  }
-  if (host.ends_with('.')) host.pop_back();
-  for (auto& port : ports) port = concat(host, ":", port);
-  return ports;
-}
-
-void add_endpoints(Names& endpoints, const Strings& entries) {
-  for (const auto& entry : entries) {
-    for (auto& endpoint : endpoints_of(entry)) endpoints.insert(std::move(endpoint));
-  }
-}
-
-bool covers_endpoint(const Names& endpoints, std::string_view endpoint) {
-  if (endpoints.contains(endpoint)) return true;
-  for (size_t dot = 0; (dot = endpoint.find('.', dot + 1)) != std::string_view::npos;) {
-    if (endpoints.contains(concat("*", endpoint.substr(dot)))) return true;
-  }
-  return false;
-}
-
-std::string_view host_port_of(std::string_view published) {
-  return published.substr(0, published.find(':'));
+// Whether `most` lets through all that one entry of `allow` or `allow_private` does.
+bool covers_host(const AllowList& most, std::string_view entry, AllowList::Permit permit) {
+  const std::string_view star = entry.starts_with("*.") ? "*." : "";
+  const auto endpoint = Endpoint::parse(entry.substr(star.size()));
+  if (!endpoint) return false;
+  // As a name, "*.example.com" matches only those entries that hold every subdomain.
+  const std::string host = concat(star, endpoint->host);
+  const auto asked = AllowList({.allow = {std::string(entry)}}).ports_of(host);
+  return !asked.empty() && std::all_of(asked.begin(), asked.end(), [&](const auto& port) {
+    return most.permit({host, port.first}) >= permit;
+  });
 }
 
 class Checker {
@@ -154,22 +136,20 @@ class Checker {
     const auto& network = policy_.network;
     if (most_.network.mode == NetworkMode::kHost) return;
     require(network.mode != NetworkMode::kHost, "--net", "host", "network.mode");
-    Names endpoints;
-    const auto check_hosts = [&](const Strings& entries, const char* option, const char* field) {
-      for (const auto& entry : entries) {
-        for (const auto& endpoint : endpoints_of(entry)) {
-          require(covers_endpoint(endpoints, endpoint), option, entry, field);
-        }
-      }
-    };
-    add_endpoints(endpoints, most_.network.allow_private);
-    check_hosts(network.allow_private, "--allow-private", "network.allow_private");
-    add_endpoints(endpoints, most_.network.allow);
-    check_hosts(network.allow, "--allow", "network.allow");
-    Names ports;
-    for (const auto& entry : most_.network.publish) ports.emplace(host_port_of(entry));
+    const AllowList hosts(most_.network);
+    for (const auto& entry : network.allow) {
+      require(covers_host(hosts, entry, AllowList::Permit::kPublic), "--allow", entry,
+              "network.allow");
+    }
+    for (const auto& entry : network.allow_private) {
+      require(covers_host(hosts, entry, AllowList::Permit::kPrivate), "--allow-private", entry,
+              "network.allow_private");
+    }
+    std::set<uint16_t> ports;
+    for (const auto& entry : most_.network.publish) ports.insert(publication_of(entry).host_port);
     for (const auto& entry : network.publish) {
-      require(ports.contains(host_port_of(entry)), "--publish", entry, "network.publish");
+      require(ports.contains(publication_of(entry).host_port), "--publish", entry,
+              "network.publish");
     }
     // Its URL may hold a password.
     if (network.proxy && network.proxy != most_.network.proxy) {

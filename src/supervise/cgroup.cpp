@@ -89,7 +89,8 @@ void sweep_cgroups(const std::string& parent) {
   const OwnCgroups own = own_cgroups();
   std::set<std::string> parents;
   if (const auto unified = own.find(""); unified != own.end()) {
-    parents = {unified->second.folder, std::string(parent_path(unified->second.folder))};
+    const auto& [folder, mount] = unified->second;
+    parents = {folder, folder == mount ? folder : std::string(parent_path(folder))};
   }
   for (const char* controller : kV1Controllers) {
     if (own.contains(controller)) parents.insert(own.at(controller).folder);
