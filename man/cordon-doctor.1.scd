@@ -1,0 +1,31 @@
+cordon-doctor(1)
+
+# NAME
+
+cordon-doctor - what this host can enforce, and how to fix the rest
+
+# SYNOPSIS
+
+*cordon doctor* [*--json*]
+
+# DESCRIPTION
+
+Tries each mechanism as the calling user: user namespaces, seccomp, the native
+and landlock backends, each cgroup limit, workspace copies, the relay and
+nesting. For one that works, it says what that enables and which protections a
+backend lacks. For one that does not, it gives the cause and the fix. It changes
+no setting.
+
+# OPTIONS
+
+*--json*
+	Print an object with *version*, *kernel* and *mechanisms*. Each mechanism
+	has *id*, *works*, *enables*, *detail*, *fix* and *missing*.
+
+# EXIT STATUS
+
+0 if the default sandbox works, 1 if it does not, 125 for bad usage.
+
+# SEE ALSO
+
+*cordon*(1), *cordon-conformance*(1)

@@ -1,0 +1,149 @@
+"""Ceilings, on real paths. tests/unit/ceiling_test.cpp has the properties."""
+
+import json
+import socket
+
+import pytest
+
+IMAGE = "base@sha256:" + "0" * 64
+
+
+def ceiling(box, name="ceiling.json", **fields):
+    return "--ceiling", box.write(box.top / "etc" / name, json.dumps(fields))
+
+
+def is_beyond(box, *options, **keywords):
+    done = box.cordon("policy", *options, **keywords)
+    assert done.returncode == 0 or "beyond the ceiling" in done.stderr, done.stderr
+    return done.returncode == 125
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize(
+    "options, allows, forbids",
+    [
+        ("--read ../outside", {"filesystem": {"write": ["~/.."]}}, {}),
+        ("--write ../outside", {"filesystem": {"write": ["../outside"]}}, {"filesystem": {"read": ["/"]}}),
+        ("--device /dev/null", {"filesystem": {"devices": ["/dev/null"]}}, {}),
+        ("--socket ../outside", {"filesystem": {"sockets": ["../outside"]}}, {}),
+        ("--read /sys/kernel", {"filesystem": {"read": ["/sys"]}}, {"filesystem": {"read": ["/"]}}),
+        ("--env USER", {"environment": {"pass": ["USER"]}}, {"environment": {"secrets": ["USER"]}}),
+        ("--secret A=HOME", {"environment": {"secrets": ["HOME"]}}, {"environment": {"secrets": ["A"]}}),
+        ("--env A=1", {}, {"environment": {"set": {"A": "2"}}}),
+        ("--net host", {"network": {"mode": "host"}}, {}),
+        ("--allow A.b.test:443", {"network": {"allow": ["*.b.test"]}}, {"network": {"allow": ["b.test"]}}),
+        ("--allow-private a.test:80", {"network": {"allow_private": ["a.test:80"]}}, {"network": {"allow": ["a.test"]}}),
+        ("--proxy http://a.test:1", {"network": {"proxy": "http://a.test:1"}}, {}),
+        ("--allow-syscall keyctl", {"syscalls": {"allow": ["@keyring"]}}, {}),
+        ("--nested", {"syscalls": {"nested": True}}, {}),
+        ("--git write", {"workspace": {"git": "write"}}, {}),
+        ("--state mine", {"state": "mine"}, {"state": "theirs"}),
+        ("--workspace-mode write", {}, {"workspace": {"mode": "copy"}}),
+        ("--workspace ../outside", {}, {"workspace": {"path": "~/../project"}}),
+        ("--workspace ../home", {"workspace": {"path": "~"}}, {}),
+        ("--memory 2G", {"limits": {"memory": "2G"}}, {"limits": {"memory": "1G"}}),
+        ("--timeout none", {}, {"limits": {"timeout": "1h"}}),
+        ("--rlimit nofile=99", {"limits": {"rlimits": {"nofile": 99}}}, {"limits": {"rlimits": {"nofile": 98}}}),
+        ("--backend landlock", {}, {"backend": "native"}),
+        ("--user 7", {"user": 7}, {"user": 8}),
+        ("--cgroup-parent /a/b", {"cgroup_parents": ["/a"]}, {"cgroup_parents": []}),
+    ],
+)
+def test_a_request_beyond_the_ceiling_is_refused(box, options, allows, forbids):
+    assert not is_beyond(box, *options.split(), *ceiling(box, **allows))
+    assert is_beyond(box, *options.split(), *ceiling(box, **forbids))
+
+
+@pytest.mark.user_only
+def test_images_ports_and_descriptors_can_be_bound(box):
+    assert is_beyond(box, "--image", IMAGE.replace("0", "1"), *ceiling(box, image=IMAGE))
+    with socket.socket() as free:
+        free.bind(("127.0.0.1", 0))
+        port = free.getsockname()[1]
+    listed = ceiling(box, network={"publish": [port]})
+    assert not is_beyond(box, "--publish", f"{port}:80", *listed)
+    assert is_beyond(box, "--publish", f"{port + 1}:{port}", *listed)
+    script = f"$CORDON run --keep-fd 3 --ceiling {ceiling(box, keep_fds=[3])[1]} true 3<&0; "
+    assert "beyond" in box.host_sh(script + "! " + script.replace("3", "4", 1).replace("3<&0;", "4<&0 2>&1"))
+
+
+def test_masks_and_limits_apply_unasked_and_the_tightest_wins(box):
+    box.write(".env", "token")
+    first = ceiling(box, filesystem={"hide": [".env"]}, limits={"timeout": "1h"}, workspace={"mode": "read"})
+    second = ceiling(box, "second.json", limits={"timeout": "1m"}, syscalls={"deny": ["flock"]})
+    script = "cat .env; touch new || echo read-only; flock /tmp true || echo denied"
+    done = box.sh(script, *first, *second)
+    assert done.stdout == "read-only\ndenied\n"
+    assert done.receipt["enforced"]["limits"]["timeout_ms"] == 60_000
+    assert box.out(script) == "token"
+    assert box.out("cat .env", *first, "--read", ".env", "--timeout", "1m") == ""
+
+
+def test_a_refusal_is_in_the_receipt_and_nothing_runs(box):
+    policy = box.write(box.outside / "wide.json", '{"extends": "./net.json"}')
+    box.write(box.outside / "net.json", '{"network": {"mode": "host"}}')
+    done = box.sh("touch ran", "--policy", policy, *ceiling(box))
+    assert done.returncode == 125 and "network.mode" in done.outcome["fix"]
+    assert not (box.workspace / "ran").exists()
+
+
+def test_paths_are_compared_after_they_are_opened(box):
+    box.write(box.top / "shared/data/file")
+    box.host_sh("ln -s ../outside ../shared/out; ln -s shared ../alias; ln -s ../outside cache")
+    shared = ceiling(box, filesystem={"read": [str(box.top / "alias"), "cache"]})
+    assert not is_beyond(box, "--read", "../shared/data", *shared)
+    assert is_beyond(box, "--read", "../shared/out", *shared)
+    # The ceiling's "cache" is a symlink of the workspace's making.
+    assert is_beyond(box, "--read", "../outside", *shared)
+
+
+def test_a_folder_in_the_ceiling_does_not_open_what_is_guarded_inside_it(box):
+    key = box.write(box.home / ".ssh/keys/id")
+    box.write("src/file")
+    box.git_init()
+    home = ceiling(box, filesystem={"read": ["~"]})
+    assert not is_beyond(box, "--read", box.home, "--write", "src", *home)
+    for options in (["--read", key], ["--workspace", key.parent], ["--write", ".git/hooks"], ["--workspace", ".git"]):
+        assert is_beyond(box, *options, *home)
+    assert not is_beyond(box, "--read", key, *ceiling(box, filesystem={"read": ["~/.ssh"]}))
+
+
+def test_path_shows_no_toolchain_beyond_the_ceiling(box):
+    tool = box.write(box.outside / "bin/tool", "#!/bin/sh\n", 0o755)
+    path = f"{tool.parent}:/usr/bin"
+    assert not box.fails("tool", "--env", f"PATH={path}")
+    assert box.fails("tool", "--env", f"PATH={path}", *ceiling(box))
+    assert not box.fails("tool", *ceiling(box), env={"PATH": path})
+    assert box.fails("tool", *ceiling(box, toolchains=[]), env={"PATH": path})
+    assert not box.fails("tool", "--env", f"PATH={path}", *ceiling(box, toolchains=[str(box.outside)]))
+
+
+@pytest.mark.user_only
+def test_a_ceiling_may_come_through_a_pipe(box):
+    script = """$CORDON run --ceiling <(echo '{"environment": {"set": {"A": "b"}}}') --backend landlock printenv A"""
+    assert box.host_sh(script) == "b\n"
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize(
+    "text, hint",
+    [
+        ('{"keep_fd": []}', "keep_fds"),
+        ('{"toolchains": ["bin"]}', "absolute"),
+        ('{"workspace": {"path": "."}}', "absolute"),
+        ('{"extends": "mine"}', "no policy named"),
+        ("", "ceiling.json"),
+    ],
+)
+def test_a_bad_ceiling_refuses_the_run(box, text, hint):
+    box.write(box.home / ".config/cordon/policies/mine.json", "{}")
+    done = box.run("--ceiling", box.write(box.outside / "ceiling.json", text), "true")
+    assert done.outcome["kind"] == "refused" and hint in done.stderr
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_a_ceiling_as_editors_save_it(box, encoding):
+    text = '// at most\r\n{"limits": {"pids": 7}}\r\n'.encode(encoding)
+    done = box.cordon("policy", "--ceiling", box.write(box.outside / "ceiling.json", text))
+    assert json.loads(done.stdout)["limits"] == {"pids": 7}
