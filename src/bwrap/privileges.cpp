@@ -113,12 +113,13 @@ void Privileges::after_setup(int proc) const {
 }
 
 void Privileges::keep_only_the_commands() const {
-  if (request_.unshares(CLONE_NEWUSER) || request_.userns) bound_to(capabilities_);
+  const bool in_callers_namespace = !request_.unshares(CLONE_NEWUSER) && !request_.userns;
+  // As in bubblewrap, --userns2 starts the bounding set afresh. No execve can gain from it.
+  if (!in_callers_namespace && !request_.userns2) bound_to(capabilities_);
   if (caller_.uid == 0 && !request_.capabilities) return;
   const uint64_t permitted = held_sets().permitted;
   const bool asks_for_more = (capabilities_ & ~permitted) != 0;
   const uint64_t kept = capabilities_ & permitted;
-  const bool in_callers_namespace = !request_.unshares(CLONE_NEWUSER) && !request_.userns;
   if (in_callers_namespace && asks_for_more && kept == permitted) return;
   hold({kept, kept, kept});
   for (int capability = 0; capability < 64; ++capability) {

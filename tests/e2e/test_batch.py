@@ -1,0 +1,279 @@
+"""`cordon batch`, and through it the warm pool."""
+
+import base64
+import json
+import os
+import signal
+import subprocess
+import time
+import uuid
+from contextlib import contextmanager
+from pathlib import Path
+
+import pytest
+from harness import ended, processes_with, wait_until
+
+
+def sh(script, **fields):
+    return {"command": ["sh", "-c", script], **fields}
+
+
+def replies(box, lines, *options):
+    text = "".join(line if isinstance(line, str) else json.dumps(line) + "\n" for line in lines)
+    done = box.cordon("batch", *options, input=text)
+    assert (done.returncode, done.stderr) == (0, "")
+    return [json.loads(line) for line in done.stdout.split("\n")[:-1]]
+
+
+def children(pid):
+    return Path(f"/proc/{pid}/task/{pid}/children").read_text().split()
+
+
+class Session:
+    def __init__(self, process):
+        self.process = process
+
+    def send(self, request):
+        self.process.stdin.write(json.dumps(request) + "\n")
+        self.process.stdin.flush()
+
+    def read(self):
+        return json.loads(self.process.stdout.readline())
+
+    def ask(self, request):
+        self.send(request)
+        return self.read()
+
+    def warm_up(self, **fields):
+        """Returns once runs start warm, and every spare sandbox has had time to be built."""
+        wait_until(lambda: self.ask(sh(":", **fields))["enforced"]["methods"]["start"] == "warm")
+        time.sleep(0.1)
+
+
+@contextmanager
+def session(box, *options):
+    with ended(box.popen(box.program, "batch", *options, stdin=subprocess.PIPE)) as process:
+        yield Session(process)
+
+
+def test_a_reply_is_a_receipt_with_the_output(box):
+    (reply,) = replies(box, [sh("cat; echo err >/dev/stderr; exit 3", id={"a": [1]}, stdin="in\0é")])
+    alone = box.sh("exit 3").receipt
+    assert (reply["id"], reply["stdout"], reply["stderr"]) == ({"a": [1]}, "in\0é", "err\n")
+    del reply["enforced"]["methods"]["start"]
+    assert (reply["outcome"], reply["policy_digest"]) == (alone["outcome"], alone["policy_digest"])
+    assert reply["enforced"] == alone["enforced"]
+
+
+def test_warm_runs_end_in_every_way(limited_box):
+    with session(limited_box, "--jobs", 1, "--timeout", "2s", "--memory", "64M") as batch:
+        batch.warm_up()
+        time.sleep(2.1)  # waiting is not part of the run's time
+        assert batch.ask(sh("sleep 0.05"))["outcome"] == {"kind": "exited", "code": 0}
+        assert "'missing'" in batch.ask({"command": ["missing"]})["outcome"]["reason"]
+        assert batch.ask(sh("kill -9 $$"))["outcome"] == {"kind": "signaled", "signal": 9}
+        assert batch.ask(sh("tail /dev/zero"))["outcome"]["resource"] == "memory"
+        assert batch.ask(sh("sleep 600", policy={"limits": {"timeout": "50ms"}}))["outcome"]["kind"] == "timed_out"
+        assert batch.ask({"command": ["echo", "", "x" * 100_000]})["stdout"] == " " + "x" * 100_000 + "\n"
+        batch.process.stdin.close()
+        batch.process.stdin = None
+        assert batch.process.wait(30) == 0
+    assert not limited_box.leftover_cgroups()
+
+
+def test_only_the_workspace_carries_over(box):
+    script = "ls -A /tmp ~ /dev/shm | grep -c left; touch /tmp/left ~/left /dev/shm/left; echo >>kept; wc -l <kept; ls /proc/self/fd | wc -l"
+    found = replies(box, [sh(script)] * 8, "--jobs", 1)
+    assert [reply["stdout"].split() for reply in found] == [["0", str(n), "4"] for n in range(1, 9)]
+
+
+CHANGES = {
+    "a masked file appears": ("echo canary >late", "cat late", ""),
+    "a masked file is replaced": ("echo canary >new; mv new .env", "cat .env", ""),
+    "it is unlinked and linked again": ("ln .env new; rm .env; mv new .env", "cat .env", ""),
+    "a masked folder is made again": ("rm -r keys; mkdir keys; echo canary >keys/a", "ls keys", ""),
+    "a credential appears": ("mkdir ~/.ssh; echo canary >~/.ssh/id", "cat ~/.ssh/id", ""),
+    "git's config gains a token": (
+        "printf '[http]\\nextraheader = AUTHORIZATION: canary\\n' >>.git/config", "grep canary .git/config", ""),
+    ".git is replaced": ("mv .git ../old; git init -q", "touch .git/x || echo refused", "refused\n"),
+    "the workspace is replaced": ("cd ..; mv project old; mkdir project; echo new >project/a", "cat a", "new\n"),
+    "a file is written": ("echo new >a", "cat a", "new\n"),
+}
+
+
+@pytest.mark.parametrize("change", CHANGES)
+def test_a_command_sees_the_host_as_it_is_when_it_starts(box, change):
+    on_host, inside, expected = CHANGES[change]
+    box.write(".env", "canary")
+    box.write("keys/a", "canary")
+    box.git_init()
+    masks = [word for name in (".env", "late", "keys") for word in ("--hide", name)]
+    with session(box, "--jobs", 1, "--read", box.home, *masks) as batch:
+        batch.warm_up()
+        box.host_sh(on_host)
+        for _ in range(4):
+            reply = batch.ask(sh(inside))
+            assert (reply["outcome"]["kind"], reply["stdout"]) == ("exited", expected)
+        batch.warm_up()
+
+
+def test_a_refusal_does_not_outlast_its_cause(box):
+    box.write(box.outside / "data/a", "one")
+    with session(box, "--jobs", 1, "--read", box.outside / "data") as batch:
+        box.host_sh(f"mv {box.outside}/data {box.outside}/away")
+        assert {batch.ask(sh(":"))["outcome"]["kind"] for _ in range(4)} == {"refused"}
+        box.host_sh(f"mv {box.outside}/away {box.outside}/data")
+        assert {batch.ask(sh(f"cat {box.outside}/data/a"))["stdout"] for _ in range(4)} == {"one"}
+
+
+def test_a_policy_of_its_own_is_kept_warm_and_reaches_no_other_request(box):
+    box.write(box.outside / ".env", "canary")
+    box.write(box.outside / "a", "other")
+    policy = {"workspace": {"path": str(box.outside)}, "environment": {"set": {"A": "1"}}}
+    with session(box, "--policy", box.write("p.json", '{"filesystem": {"hide": [".env"]}}')) as batch:
+        batch.warm_up(policy=policy)
+        assert batch.ask(sh("cat a .env; echo $A", policy=policy))["stdout"] == "other1\n"
+        assert batch.ask(sh(f"cat {box.outside}/a; echo $A"))["stdout"] == "\n"
+        assert batch.ask(sh("echo x >a; cat a", policy=[policy, {"workspace": {"mode": "copy"}}]))["stdout"] == "x\n"
+    assert (box.outside / "a").read_text() == "other"
+
+
+def test_requests_stay_under_the_ceiling(box):
+    ceiling = box.write(box.top / "ceiling.json", json.dumps({"filesystem": {"read": [str(box.outside)]}}))
+    requests = [sh(":", policy={"filesystem": {kind: [str(box.outside)]}}) for kind in ("read", "write")]
+    found = replies(box, requests, "--jobs", 1, "--ceiling", ceiling)
+    assert [reply["outcome"]["kind"] for reply in found] == ["exited", "refused"]
+
+
+def test_a_secret_stays_out_of_warm_replies(box):
+    box.env["TOKEN"] = "canary-value-123"
+    with session(box, "--secret", "TOKEN") as batch:
+        batch.warm_up()
+        reply = batch.ask(sh("echo ${#TOKEN} $TOKEN; : canary-value-123"))
+    assert reply["stdout"].startswith("16 ") and "canary-value" not in json.dumps(reply)
+
+
+def test_a_bad_line_is_refused_and_the_rest_go_on(box):
+    bad = [
+        "not json\n",
+        "[1]\n",
+        '{"command": ["a"], "command": ["b"]}\n',
+        {"id": 4, "comand": ["true"]},
+        {"id": 5, "command": "true"},
+        {"id": 6, "command": []},
+        {"id": 7, "command": ["a\0b"]},
+        sh(":", id=8, encoding="base64", stdin="*"),
+        sh(":", id=9, stdin="x" * (17 << 20)),
+    ]
+    good = ["\r\n", json.dumps(sh("echo a", id="crlf")) + "\r\n", sh(":", id="p", policy={"limit": 1}), json.dumps(sh("echo b", id="last"))]
+    found = replies(box, ["\ufeff", *bad, *good], "--jobs", 1)
+    assert [(r["line"], r["id"], r["outcome"]["kind"]) for r in found[:9]] == [
+        (n, n if 4 <= n <= 8 else None, "refused") for n in range(1, 10)
+    ]
+    assert "'command'" in found[3]["outcome"]["fix"] and "'limits'" in found[10]["outcome"]["fix"]
+    assert [(r["id"], r["stdout"]) for r in found[9:]] == [("crlf", "a\n"), ("p", ""), ("last", "b\n")]
+
+
+def test_bad_options_are_refused_at_once(box):
+    for options in (["--jobs", "0"], ["--read", "/missing"], ["true"]):
+        done = box.cordon("batch", *options)
+        assert (done.returncode, done.stdout) == (125, "") and done.stderr.startswith("cordon: ")
+
+
+def test_bytes_and_the_cap(box):
+    data = os.urandom(300_001)
+    exact, text, capped, unread = replies(box, [
+        sh("cat", encoding="base64", stdin=base64.b64encode(data).decode()),
+        sh("printf 'a\\377'"),
+        sh("head -c 1000000 /dev/zero | tr '\\0' x", capture="1K"),
+        sh(":", stdin="x" * 1_000_000),
+    ], "--jobs", 1)
+    assert base64.b64decode(exact["stdout"]) == data and "lossy" not in exact
+    assert (text["stdout"], text["lossy"]) == ("a\ufffd", True)
+    assert (capped["stdout"], capped["dropped_bytes"]) == ("x" * 1024, 1_000_000 - 1024)
+    assert unread["outcome"] == {"kind": "exited", "code": 0}
+
+
+def test_streaming_and_cancelling(box):
+    with session(box, "--jobs", 1) as batch:
+        batch.send(sh("printf '\\303'; sleep 0.1; printf '\\251'; exec sleep 600", id=1, stream=True))
+        assert batch.read() == {"id": 1, "stream": "stdout", "data": "é"}
+        batch.send(sh("touch ran", id=2))
+        for number in (2, 1):
+            reply = batch.ask({"cancel": number})
+            assert (reply["id"], reply["outcome"]) == (number, {"kind": "cancelled", "signal": 15})
+        # A cancel that crosses its reply must not reach a later run.
+        for number in range(30):
+            batch.send(sh(":", id=number))
+            time.sleep(number / 10_000)
+            assert batch.ask({"cancel": number})["outcome"]["kind"] in ("exited", "cancelled")
+            assert batch.ask(sh(":"))["outcome"]["kind"] == "exited"
+    assert not (box.workspace / "ran").exists()
+
+
+def test_jobs_run_side_by_side_and_reply_as_they_finish(box):
+    box.host_sh("mkfifo gate")
+    found = replies(box, [sh("read line <gate", id=1), sh(":", id=2), sh("echo >gate; sleep 0.5", id=3)], "--jobs", 2)
+    assert found[0]["id"] == 2 and {reply["outcome"]["code"] for reply in found} == {0}
+
+
+def memory_kib(pid):
+    return int(Path(f"/proc/{pid}/status").read_text().split("RssAnon:")[1].split()[0])
+
+
+def test_a_slow_reader_holds_the_runs_back(box):
+    with session(box, "--jobs", 2) as batch:
+        batch.send(sh("exec yes", id=0, stream=True))
+        for number in range(50):
+            batch.send(sh("echo >>ran; yes | head -c 100000", id=number + 1))
+        time.sleep(0.7)
+        ran = box.workspace / "ran"
+        assert not ran.exists() or len(ran.read_text()) <= 3
+        assert memory_kib(batch.process.pid) < 8192
+        batch.send({"cancel": 0})
+        finished = set()
+        while len(finished) < 51:
+            if "outcome" in (reply := batch.read()):
+                finished.add(reply["id"])
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_it(box, number):
+    mark = f"600.{uuid.uuid4().int % 10**12}"
+    with session(box, "--jobs", 1, "--env", f"MARK={mark}") as batch:
+        batch.send(sh("echo up; exec sleep $MARK", id=1, stream=True))
+        batch.send(sh(":", id=2))
+        assert batch.read()["data"] == "up\n"
+        batch.ask("the second request has been read when this is refused")
+        batch.process.send_signal(number)
+        if number == signal.SIGTERM:
+            assert {batch.read()["outcome"]["kind"] for _ in range(2)} == {"cancelled"}
+            assert batch.process.wait(30) == 143
+    wait_until(lambda: not processes_with(mark))
+
+
+def test_it_outlives_its_workers(box):
+    with session(box, "--jobs", 1) as batch:
+        batch.send(sh("echo up; sleep 600", stream=True))
+        batch.read()
+        workers = children(batch.process.pid)
+        for worker in workers:
+            os.kill(int(worker), signal.SIGKILL)
+        assert batch.read()["outcome"]["kind"] == "backend_failed"
+        wait_until(lambda: not set(workers) & set(children(batch.process.pid)))
+        assert batch.ask(sh("echo again"))["stdout"] == "again\n"
+
+
+@pytest.mark.user_only
+def test_memory_and_descriptors_stay_flat(box):
+    with session(box, "--jobs", 2) as batch:
+        def after(rounds):
+            for number in range(rounds):
+                for extra in range(10):
+                    batch.send({"command": ["true"], "policy": {"chdir": "/" * (number + 1)} if extra == 0 else None})
+                assert {batch.read()["outcome"]["kind"] for _ in range(10)} == {"exited"}
+            pid = batch.process.pid
+            return memory_kib(pid), len(os.listdir(f"/proc/{pid}/fd"))
+
+        early, late = after(20), after(80)
+    assert late[0] <= early[0] + 256 and late[1] <= 16 + 8 * 5
