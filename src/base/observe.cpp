@@ -9,6 +9,8 @@
 #include <cerrno>
 #include <ctime>
 
+#include "base/path.hpp"
+
 namespace cordon {
 namespace {
 
@@ -29,24 +31,45 @@ bool is_in_current_tick(int64_t time) {
 
 void observe(const std::string& path, Aspect aspect) {
   if (!recording || !path.starts_with('/')) return;
-  if (path.starts_with("/proc/") || path.starts_with("/sys/")) return;
-  const auto [entry, is_new] = recording->stamps_.try_emplace({path, aspect});
-  if (!is_new) return;
-  entry->second = Observations::stamp_of(path, aspect);
-  if (is_in_current_tick(entry->second.back())) recording->too_recent_ = true;
+  if (!path.starts_with("/proc/") && !path.starts_with("/sys/")) recording->add(path, aspect);
 }
 
-Observations::Observations() : mount_table_(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) {
-  recording = this;
+Observations::Observations() : mount_table_(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) {}
+
+void Observations::record(bool on) {
+  if (on || recording == this) recording = on ? this : nullptr;
 }
 
-void Observations::stop() {
-  if (recording == this) recording = nullptr;
+void Observations::add(const std::string& path, Aspect aspect) {
+  if (stamps_.contains({path, aspect})) return;
+  // The folder first, so that a change in between shows in it.
+  const auto [entry, is_new] = absences_.try_emplace(std::string(parent_path(path)));
+  Absences& absent = entry->second;
+  if (is_new) {
+    absent.folder = stamp_of(entry->first, Aspect::kContent);
+    absent.folder_vouches = absent.folder.keeps_times && !is_in_current_tick(absent.folder.time);
+  }
+  const Stamp stamp = stamp_of(path, aspect);
+  if (stamp.error == ENOENT && aspect == Aspect::kEntry) {
+    absent.paths.insert(path);
+    return;
+  }
+  stamps_[{path, aspect}] = stamp;
+  if (is_in_current_tick(stamp.time)) too_recent_ = true;
 }
 
 bool Observations::still_hold() const {
   pollfd mounts{mount_table_.get(), POLLPRI};
   if (too_recent_ || !mount_table_ || poll(&mounts, 1, 0) != 0) return false;
+  for (const auto& [folder, absent] : absences_) {
+    if (absent.paths.size() > 1 && absent.folder_vouches &&
+        stamp_of(folder, Aspect::kContent) == absent.folder) {
+      continue;
+    }
+    for (const auto& path : absent.paths) {
+      if (stamp_of(path, Aspect::kEntry).error != ENOENT) return false;
+    }
+  }
   return std::all_of(stamps_.begin(), stamps_.end(), [](const auto& entry) {
     return stamp_of(entry.first.first, entry.first.second) == entry.second;
   });
@@ -60,16 +83,17 @@ Observations::Stamp Observations::stamp_of(const std::string& path, Aspect aspec
   }
   // Inode numbers are used again, so a time tells the new from the old. A folder's change time
   // would also move with each file that is made in it.
-  const bool by_birth =
-      aspect == Aspect::kEntry && S_ISDIR(status.stx_mode) && (status.stx_mask & STATX_BTIME) != 0;
+  const bool has_birth = (status.stx_mask & STATX_BTIME) != 0;
+  const bool by_birth = aspect == Aspect::kEntry && S_ISDIR(status.stx_mode) && has_birth;
   const statx_timestamp time = by_birth ? status.stx_btime : status.stx_ctime;
   return {0,
-          static_cast<int64_t>(makedev(status.stx_dev_major, status.stx_dev_minor)),
-          static_cast<int64_t>(status.stx_ino),
+          makedev(status.stx_dev_major, status.stx_dev_minor),
+          status.stx_ino,
           status.stx_mode,
           status.stx_uid,
           status.stx_gid,
-          time.tv_sec % (INT64_MAX / kSecond) * kSecond + time.tv_nsec};
+          time.tv_sec % (INT64_MAX / kSecond) * kSecond + time.tv_nsec,
+          has_birth};
 }
 
 }  // namespace cordon

@@ -1,8 +1,8 @@
 #pragma once
 
-#include <array>
 #include <cstdint>
 #include <map>
+#include <set>
 #include <string>
 #include <utility>
 
@@ -21,23 +21,40 @@ void observe(const std::string& path, Aspect aspect);
 
 class Observations {
  public:
-  // Records, for the whole process, until stop().
   Observations();
   Observations(const Observations&) = delete;
   Observations& operator=(const Observations&) = delete;
-  ~Observations() { stop(); }
+  ~Observations() { record(false); }
 
-  void stop();
-  // False if a path or the mount table has changed, or may have.
+  // For the whole process.
+  void record(bool on);
+  // False if a path or the mount table has changed, or may have. Discard it after that.
   bool still_hold() const;
 
  private:
   friend void observe(const std::string& path, Aspect aspect);
-  using Stamp = std::array<int64_t, 7>;
+
+  struct Stamp {
+    int error = 0;
+    uint64_t device = 0, inode = 0;
+    uint32_t mode = 0, uid = 0, gid = 0;
+    int64_t time = 0;
+    bool keeps_times = false;  // as local file systems do, and some others do not
+    bool operator==(const Stamp&) const = default;
+  };
+  // Most paths are absent, and one look at their folder can vouch for all of those.
+  struct Absences {
+    Stamp folder;
+    bool folder_vouches = false;
+    std::set<std::string> paths;
+  };
+
   static Stamp stamp_of(const std::string& path, Aspect aspect);
+  void add(const std::string& path, Aspect aspect);
 
   Fd mount_table_;
   std::map<std::pair<std::string, Aspect>, Stamp> stamps_;
+  std::map<std::string, Absences> absences_;
   bool too_recent_ = false;
 };
 

@@ -25,15 +25,24 @@ bool can_be_built_ahead(const Policy& policy) {
          !is_limited(policy.limits.millicpus);
 }
 
+Survey take_survey(const RunRequest& request) {
+  if (request.kept_survey && *request.kept_survey) return **request.kept_survey;
+  Caller caller = current_caller();
+  Resolver resolver;
+  const Ceilings ceilings(request.ceilings);
+  Survey survey{resolve_policy(ceilings.impose(request.policy, caller), caller, resolver)};
+  const Policy& policy = survey.resolved.policy;
+  if (request.options.await_command && !can_be_built_ahead(policy)) throw NotWarm{};
+  survey.facts = gather_facts(policy, std::move(caller), resolver);
+  ceilings.enforce(policy, request.options, survey.facts, resolver);
+  if (request.kept_survey) *request.kept_survey = survey;
+  return survey;
+}
+
 // A request, with all that has been found out about it.
-struct Prepared {
-  explicit Prepared(const RunRequest& request) : options(request.options) {
-    Caller caller = current_caller();
-    const Ceilings ceilings(request.ceilings);
-    resolved = resolve_policy(ceilings.impose(request.policy, caller), caller, resolver);
-    if (options.await_command && !can_be_built_ahead(resolved.policy)) throw NotWarm{};
-    facts = gather_facts(resolved.policy, std::move(caller), resolver);
-    ceilings.enforce(resolved.policy, options, facts, resolver);
+struct Prepared : Survey {
+  explicit Prepared(const RunRequest& request)
+      : Survey(take_survey(request)), options(request.options) {
     features = assemble_features(request, resolved.policy, facts, options);
     if (resolved.policy.image && resolved.policy.backend == BackendKind::kNative) {
       features.companions.push_back(make_image_root(resolved.policy, facts));
@@ -43,9 +52,6 @@ struct Prepared {
 
   Job job(const Strings& command) const { return {resolved.policy, facts, command, options}; }
 
-  Resolver resolver;
-  ResolvedPolicy resolved;
-  HostFacts facts;
   RunOptions options;
   Features features;
 };

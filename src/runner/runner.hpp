@@ -5,11 +5,18 @@
 #include <vector>
 
 #include "backend/backend.hpp"
+#include "host/resolve.hpp"
 #include "policy/ceiling.hpp"
 #include "policy/receipt.hpp"
 
 // One run, from a policy to a receipt. Every front end comes through here.
 namespace cordon {
+
+// What a request's policy and paths turned out to be.
+struct Survey {
+  ResolvedPolicy resolved;
+  HostFacts facts;
+};
 
 struct RunRequest {
   Policy policy;  // as the user gave it, or already resolved
@@ -21,6 +28,8 @@ struct RunRequest {
   bool tries_rustc_wrapper = true;
   bool explain = false;     // fill in the receipt's `denials`
   std::string save_policy;  // absolute; with `explain`, gets the options that would allow them
+  // If set, it keeps the survey for the next run of this request. Empty it when the host changes.
+  std::optional<Survey>* kept_survey = nullptr;
 };
 
 // Never throws for a bad policy or a failed sandbox: the outcome says so. The process must have

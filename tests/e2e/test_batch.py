@@ -134,7 +134,7 @@ def test_a_policy_of_its_own_is_kept_warm_and_reaches_no_other_request(box):
         batch.warm_up(policy=policy)
         assert batch.ask(sh("cat a .env; echo $A", policy=policy))["stdout"] == "other1\n"
         assert batch.ask(sh(f"cat {box.outside}/a; echo $A"))["stdout"] == "\n"
-        assert batch.ask(sh("echo x >a; cat a", policy=[policy, {"workspace": {"mode": "copy"}}]))["stdout"] == "x\n"
+        assert batch.ask(sh("echo x >a; cat a", policy=[policy, {"workspace": {"mode": "read"}}]))["stdout"] == "other"
     assert (box.outside / "a").read_text() == "other"
 
 

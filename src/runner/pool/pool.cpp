@@ -118,7 +118,8 @@ void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bo
                  stub.streams[2].get()});
   setrlimit(RLIMIT_NOFILE, &files_);
 
-  while (serve_ticket({base_, folder_, policy, ahead}, std::move(stub)) && label) {
+  std::optional<Knowledge> known;
+  while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(stub)) && label) {
     wait_for_children();
     auto [ticket, next] = make_ticket();
     if (!send_ticket(returns, ticket, *label)) break;

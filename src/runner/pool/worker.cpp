@@ -17,15 +17,18 @@ namespace {
 
 class Service {
  public:
-  Service(const Assignment& assignment, Stub stub)
-      : assignment_(assignment), stub_(std::move(stub)) {}
+  Service(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub)
+      : assignment_(assignment), known_(known), stub_(std::move(stub)) {}
 
   bool serve() && {
-    std::optional<Receipt> receipt;
-    if (assignment_.ahead) receipt = run_warm();
-    if (!receipt && !take_command()) return false;
-    if (!receipt) receipt = run_now({});
-    receipt->enforced.methods["start"] = started_warm_ ? "warm" : "cold";
+    std::optional<Receipt> receipt = assignment_.ahead ? run_warm() : std::nullopt;
+    const bool was_warm = receipt.has_value();
+    if (!was_warm) {
+      known_.reset();
+      if (!take_command()) return false;
+      receipt = run_cold();
+    }
+    receipt->enforced.methods["start"] = was_warm ? "warm" : "cold";
     fcntl(stub_.channel.get(), F_SETFL, 0);
     stub_.streams = {};
     send_result(stub_.channel.get(), result_of(*receipt));
@@ -35,38 +38,56 @@ class Service {
  private:
   // Nothing if the command has not been started. A refusal from before it came may be out of date.
   std::optional<Receipt> run_warm() try {
-    Observations seen;
-    Receipt receipt = run_now([&](int sandbox) {
-      seen.stop();
+    Knowledge& known = known_ ? *known_ : known_.emplace();
+    known.seen.record(true);
+    RunRequest request = new_request();
+    if (!known.policy) known.policy = whole_policy();
+    request.policy = *known.policy;
+    request.kept_survey = &known.survey;
+    bool started = false;
+    request.options.await_command = [&](int sandbox) {
+      known.seen.record(false);
       // A sandbox has nothing to say while it waits, unless it has broken.
-      if (!take_command() || is_readable(sandbox) || !seen.still_hold()) throw NotWarm{};
-      started_warm_ = true;
-      return *command_;
-    });
-    return started_warm_ ? std::optional(std::move(receipt)) : std::nullopt;
+      if (!take_command() || is_readable(sandbox) || !known.seen.still_hold()) throw NotWarm{};
+      started = true;
+      return command_.value_or(Strings());
+    };
+    Receipt receipt = run(request);
+    return started ? std::optional(std::move(receipt)) : std::nullopt;
   } catch (const NotWarm&) {
-    started_warm_ = false;
+    return std::nullopt;
+  } catch (const Refusal&) {
     return std::nullopt;
   }
 
-  Receipt run_now(std::function<Strings(int)> await_command) {
+  Receipt run_cold() const {
+    RunRequest request = new_request();
+    try {
+      request.policy = whole_policy();
+    } catch (const Refusal& refusal) {
+      return refuse_run(request, refusal);
+    }
+    return run(request);
+  }
+
+  RunRequest new_request() const {
+    // If it is gone, the base still names the workspace.
+    [[maybe_unused]] const int moved = chdir(assignment_.folder.c_str());
     RunRequest request = assignment_.base;
     request.command = command_.value_or(Strings());
-    request.options.await_command = std::move(await_command);
     request.options.last_in_process = true;  // the worker reaps init after it has replied
     for (int stream = 0; stream < 3; ++stream) {
       request.options.stdio.descriptors[stream] = stub_.streams[stream].get();
     }
-    // If it is gone, the base still names the workspace.
-    [[maybe_unused]] const int moved = chdir(assignment_.folder.c_str());
-    try {
-      if (!assignment_.policy.empty()) {
-        add_policies(request.policy, JsonInput::parse(assignment_.policy, "the request's policy"));
-      }
-    } catch (const std::exception& error) {
-      return refuse_run(request, error);
+    return request;
+  }
+
+  Policy whole_policy() const {
+    Policy policy = assignment_.base.policy;
+    if (!assignment_.policy.empty()) {
+      add_policies(policy, JsonInput::parse(assignment_.policy, "the request's policy"));
     }
-    return run(request);
+    return policy;
   }
 
   // From then on a shutdown of the channel is a SIGTERM, which every backend takes for a cancel.
@@ -83,18 +104,18 @@ class Service {
   }
 
   const Assignment& assignment_;
+  std::optional<Knowledge>& known_;
   Stub stub_;
   std::optional<Strings> command_;
-  bool started_warm_ = false;
 };
 
 }  // namespace
 
-bool serve_ticket(const Assignment& assignment, Stub stub) {
+bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub) {
   const Signals signals;
   // A cancel that came too late for the last run is not meant for this one.
   while (signals.take()) continue;
-  return Service(assignment, std::move(stub)).serve();
+  return Service(assignment, known, std::move(stub)).serve();
 }
 
 void add_policies(Policy& policy, const JsonInput& added) {

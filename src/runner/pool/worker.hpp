@@ -3,6 +3,7 @@
 #include <string>
 
 #include "base/json.hpp"
+#include "base/observe.hpp"
 #include "runner/pool/ticket.hpp"
 #include "runner/runner.hpp"
 
@@ -16,8 +17,15 @@ struct Assignment {
   bool ahead;                 // build each sandbox before its command comes
 };
 
+// What a worker has found out about the host. It serves run after run, until the host changes.
+struct Knowledge {
+  Observations seen;
+  std::optional<Policy> policy;
+  std::optional<Survey> survey;
+};
+
 // Serves one ticket. False if it was dropped unused.
-bool serve_ticket(const Assignment& assignment, Stub stub);
+bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub);
 
 // Adds a policy, or a list of them in order, with all that they extend.
 void add_policies(Policy& policy, const JsonInput& added);
