@@ -1,0 +1,181 @@
+// usage: client CASE
+// Uses libcordon as a program would. tests/e2e/test_library.py runs each case.
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+#include <cordon/cordon.hpp>
+#include <csignal>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <thread>
+
+using namespace std::chrono_literals;
+
+#define MUST(condition) must(condition, #condition, __LINE__)
+
+namespace {
+
+void must(bool holds, const char* text, int line) {
+  if (holds) return;
+  std::printf("line %d: %s\n", line, text);
+  std::exit(1);
+}
+
+cordon::Command sh(const std::string& script) { return {{"sh", "-c", script}}; }
+
+bool says(const cordon::Receipt& receipt, const char* text) {
+  return receipt.json.find(text) != std::string::npos;
+}
+
+std::string read_some(int fd) {
+  std::array<char, 4096> buffer{};
+  const ssize_t got = read(fd, buffer.data(), buffer.size());
+  return {buffer.data(), static_cast<size_t>(std::max<ssize_t>(got, 0))};
+}
+
+// All that the library must leave as it found it.
+std::string process_state() {
+  std::string state;
+  for (int fd = 0; fd < 1024; ++fd) state += fcntl(fd, F_GETFD) < 0 ? "-" : "+";
+  sigset_t blocked;
+  pthread_sigmask(SIG_SETMASK, nullptr, &blocked);
+  for (int number = 1; number < 32; ++number) {
+    struct sigaction action {};
+    sigaction(number, nullptr, &action);
+    state += std::to_string(reinterpret_cast<uintptr_t>(action.sa_handler));
+    state += std::to_string(sigismember(&blocked, number));
+  }
+  std::array<char, 4096> folder{};
+  return state + getcwd(folder.data(), folder.size()) + std::to_string(umask(022));
+}
+
+void bytes() {
+  const std::string data = std::string("\0\xff", 2) + std::string(1 << 20, 'x');
+  MUST(cordon::spawn({{"cat"}, {}, data}).wait().out == data);
+  MUST(cordon::spawn({{"echo", "\xff\"\\"}}).wait().out == "\xff\"\\\n");
+  MUST(cordon::spawn({{"true"}, {}, data}).wait().succeeded());  // and no SIGPIPE here
+  cordon::Command command = sh("printf %s \"$A\"; echo 123456 >&2");
+  command.policy.env("A", "\"\n\\");
+  command.capture = 4;
+  const cordon::Receipt receipt = cordon::spawn(command).wait();
+  MUST(receipt.out == "\"\n\\" && receipt.err == "1234" && receipt.dropped_bytes == 3);
+}
+
+void streams() {
+  const cordon::Pool pool;
+  cordon::Command command = sh("cat; echo done >&2");
+  command.stdio = {cordon::kPipe, cordon::kPipe, cordon::kCollect};
+  cordon::Run run = pool.spawn(command);
+  MUST(write(run.pipe(0), "ping", 4) == 4 && read_some(run.pipe(1)) == "ping");
+  run.close_pipe(0);
+  MUST(read_some(run.pipe(1)).empty() && run.wait().err == "done\n");
+
+  const int file = open("out", O_RDWR | O_CREAT, 0644);
+  command = sh("echo to a file");
+  command.stdio[1] = file;
+  MUST(pool.spawn(command).wait().succeeded());
+  MUST(lseek(file, 0, SEEK_SET) == 0 && read_some(file) == "to a file\n");
+  close(file);
+  MUST(says(pool.spawn(command).wait(), "not an open descriptor"));
+}
+
+void waiting() {
+  const cordon::Run run = cordon::spawn(sh("exec sleep 600"));
+  pollfd ready{run.fd(), POLLIN, 0};
+  MUST(!run.wait_for(50ms) && !run.wait_until(std::chrono::steady_clock::now() - 1s));
+  MUST(poll(&ready, 1, 0) == 0);
+  const std::jthread other([&] { run.cancel(); });
+  while (poll(&ready, 1, -1) == 1 && !run.wait_for(0ms)) continue;
+  MUST(run.wait().outcome == "cancelled" && run.wait().status == 143 && poll(&ready, 1, 0) == 1);
+  cordon::spawn(sh("exec sleep 600"));  // dropped
+}
+
+void refusals() {
+  const auto refused = [](const cordon::Policy& policy, const char* text) {
+    const cordon::Receipt receipt = cordon::spawn({{"true"}, policy}).wait();
+    return receipt.outcome == "refused" && receipt.status == 125 && says(receipt, text);
+  };
+  MUST(refused(cordon::Policy().read("/missing"), "/missing"));
+  MUST(refused(cordon::Policy().memory("lots"), "lots"));
+  MUST(refused(cordon::Policy().add("{"), "JSON"));
+  MUST(!refused(cordon::Policy().read("/var").extends("read-only"), ""));
+  MUST(cordon::spawn({}).wait().outcome == "refused");
+  cordon_pool* pool = cordon_pool_new(R"({"sise": 1})");
+  MUST(std::string(cordon_pool_error(pool)).find("'size'") != std::string::npos);
+  MUST(cordon::Run(pool, {{"true"}}).wait().outcome == "refused");
+  cordon_pool_free(pool);
+
+  const cordon::Pool bound({}, 1, {"ceiling.json"});
+  MUST(bound.spawn({{"true"}}).wait().succeeded());
+  MUST(bound.spawn({{"true"}, cordon::Policy().read("/var")}).wait().outcome == "refused");
+}
+
+void threads() {
+  const cordon::Pool pool;
+  std::vector<std::jthread> all;
+  all.reserve(16);
+  for (int thread = 0; thread < 16; ++thread) {
+    all.emplace_back([&pool, thread] {
+      for (int round = 0; round < 6; ++round) {
+        const cordon::Command command{{"cat"}, {}, std::to_string(thread * 100 + round)};
+        MUST((round % 3 == 0 ? cordon::spawn(command) : pool.spawn(command)).wait().out == command.input);
+      }
+    });
+  }
+}
+
+void outliving() {
+  std::optional<cordon::Run> run;
+  cordon::Command command{{"cat"}};
+  command.stdio[0] = cordon::kPipe;
+  std::jthread([&] { run = cordon::Pool().spawn(command); }).join();
+  if (fork() == 0) {
+    run.reset();
+    _exit(0);
+  }
+  MUST(wait(nullptr) > 0 && !run->wait_for(100ms) && write(run->pipe(0), "on", 2) == 2);
+  run->close_pipe(0);
+  MUST(run->wait().out == "on");
+}
+
+void warm() {
+  const cordon::Pool pool(cordon::Policy().hide("late"), 1);
+  while (!says(pool.spawn({{"true"}}).wait(), R"("start":"warm")")) std::this_thread::sleep_for(20ms);
+  std::this_thread::sleep_for(100ms);
+  const int file = open("late", O_WRONLY | O_CREAT, 0644);
+  MUST(write(file, "canary", 6) == 6 && close(file) == 0);
+  const cordon::Receipt receipt = pool.spawn({{"cat", "late"}}).wait();
+  MUST(receipt.succeeded() && receipt.out.empty());
+}
+
+void unusual_signals() {
+  const auto child = std::signal(SIGCHLD, SIG_IGN);
+  const auto term = std::signal(SIGTERM, SIG_IGN);
+  MUST(cordon::spawn(sh("exit 3")).wait().status == 3);
+  waiting();
+  std::signal(SIGCHLD, child);
+  std::signal(SIGTERM, term);
+}
+
+}  // namespace
+
+int main(int count, char** words) try {
+  const std::map<std::string, void (*)()> cases{
+      {"bytes", bytes},     {"streams", streams},     {"waiting", waiting}, {"refusals", refusals},
+      {"threads", threads}, {"outliving", outliving}, {"warm", warm},       {"signals", unusual_signals}};
+  // As PID 1 of a container would, this process inherits every orphan.
+  MUST(count == 2 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
+  umask(022);
+  const std::string before = process_state();
+  cases.at(words[1])();
+  MUST(process_state() == before);
+  MUST(waitpid(-1, nullptr, WNOHANG | __WALL) < 0 && errno == ECHILD);
+} catch (const std::exception& error) {
+  std::puts(error.what());
+  return 1;
+}
