@@ -123,7 +123,8 @@ void threads() {
     all.emplace_back([&pool, thread] {
       for (int round = 0; round < 6; ++round) {
         const cordon::Command command{{"cat"}, {}, std::to_string(thread * 100 + round)};
-        MUST((round % 3 == 0 ? cordon::spawn(command) : pool.spawn(command)).wait().out == command.input);
+        MUST((round % 3 == 0 ? cordon::spawn(command) : pool.spawn(command)).wait().out ==
+             command.input);
       }
     });
   }
@@ -145,7 +146,8 @@ void outliving() {
 
 void warm() {
   const cordon::Pool pool(cordon::Policy().hide("late"), 1);
-  while (!says(pool.spawn({{"true"}}).wait(), R"("start":"warm")")) std::this_thread::sleep_for(20ms);
+  while (!says(pool.spawn({{"true"}}).wait(), R"("start":"warm")"))
+    std::this_thread::sleep_for(20ms);
   std::this_thread::sleep_for(100ms);
   const int file = open("late", O_WRONLY | O_CREAT, 0644);
   MUST(write(file, "canary", 6) == 6 && close(file) == 0);
@@ -165,9 +167,10 @@ void unusual_signals() {
 }  // namespace
 
 int main(int count, char** words) try {
-  const std::map<std::string, void (*)()> cases{
-      {"bytes", bytes},     {"streams", streams},     {"waiting", waiting}, {"refusals", refusals},
-      {"threads", threads}, {"outliving", outliving}, {"warm", warm},       {"signals", unusual_signals}};
+  const std::map<std::string, void (*)()> cases{{"bytes", bytes},     {"streams", streams},
+                                                {"waiting", waiting}, {"refusals", refusals},
+                                                {"threads", threads}, {"outliving", outliving},
+                                                {"warm", warm},       {"signals", unusual_signals}};
   // As PID 1 of a container would, this process inherits every orphan.
   MUST(count == 2 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
   umask(022);
