@@ -10,6 +10,7 @@ import socket
 import socketserver
 import threading
 
+import pexpect
 import pytest
 from engines import private_engine
 from harness import IS_ROOT, ORDINARY_UID, ended, processes_with, require, wait_until
@@ -257,3 +258,32 @@ def test_batch(box, there):
     replies = map(json.loads, box.cordon("batch", "--jobs", "2", *there, input=lines).stdout.splitlines())
     seen = {(r["id"], r["outcome"]["code"], r["stdout"], r["backend"]["name"]) for r in replies}
     assert seen == {(n, n, "in", there[1]) for n in range(3)}
+
+
+@pytest.mark.root_only
+def test_rootless_podman_and_a_terminal(box, there, engine):
+    script = "tty; read a; echo got $a; sleep 99"
+    run = pexpect.spawn(box.program, ["run", *there, "sh", "-c", script], env=box.env, cwd=box.workspace, timeout=120)
+    run.expect(r"/dev/pts/\d")
+    run.sendline("keys")
+    run.expect("got keys")
+    run.sendintr()
+    run.expect(pexpect.EOF)
+    assert run.wait() == 130
+    if engine.kind != "podman":
+        return
+    uid = ORDINARY_UID
+    box.write(box.outside / "image.tar", archive(engine.busybox.saved()))
+    box.write(box.home / ".config/containers/storage.conf", '[storage]\ndriver = "vfs"\n')
+    # The rig's /etc and /run are its own.
+    script = f"""echo tester:x:{uid}:{uid}::{box.home}:/bin/sh >>/etc/passwd
+        echo tester:200000:65536 | tee /etc/subuid >/etc/subgid
+        install -d -o {uid} /run/user/{uid}; chown -R {uid}:{uid} {box.top}; cd {box.workspace}
+        as() {{ USER=tester XDG_RUNTIME_DIR=/run/user/{uid} setpriv --reuid {uid} --regid {uid} --clear-groups "$@"; }}
+        as podman load -qi {box.outside}/image.tar >&2
+        as "$@" sh -c 'id -u; touch made'; as "$@" --user 7 --allow-private 127.0.0.1:9 id -u
+        as "$@" --memory 64M echo unlimited || as podman ps -aq"""
+    argv = [box.program, "run", "--backend", "podman", "--image", engine.image]
+    done = box.host(*engine.enter(), "bash", "-ec", script, "-", *argv)
+    assert done.stdout.split() == [str(uid), "7"] and "did not apply the limits" in done.stderr, done.stderr
+    assert (box.workspace / "made").stat().st_uid == uid
