@@ -1,3 +1,6 @@
+// The lint reads this file on Linux too, where these headers do not exist.
+#ifdef __APPLE__
+
 #include <libproc.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -68,3 +71,5 @@ void set_pipe_mode(int /*fd*/, mode_t /*mode*/) {}
 void observe(const std::string& /*path*/, Aspect /*aspect*/) {}
 
 }  // namespace cordon
+
+#endif

@@ -12,7 +12,7 @@ int noted_signals = -1;
 void note(int number) {
   const int error = errno;
   const auto byte = static_cast<unsigned char>(number);
-  write(noted_signals, &byte, 1);
+  [[maybe_unused]] const ssize_t written = write(noted_signals, &byte, 1);
   errno = error;
 }
 
