@@ -15,6 +15,7 @@
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
 #include "supervise/allotment.hpp"
+#include "supervise/guard_watch.hpp"
 
 namespace cordon {
 namespace {
@@ -204,8 +205,22 @@ class ContainerRun {
         !options.companions.empty() && geteuid() != 0 && !engine_.is_rootless();
     send_launch(init.channel.get(), launch, needs_namespaces || plan_.inside != plan_.outside);
     streams.close_inside_ends();
-    return supervise(
-        {init, job_.policy.limits, signals_, streams, cgroup_.get(), options.companions, true});
+    // It has to look while the container's mounts are still there, so the runner cannot add it.
+    const auto guard_watch = make_guard_watch(job_.policy, job_.facts);
+    std::vector<Companion*> companions = options.companions;
+    if (guard_watch) {
+      Plan plan = plan_;
+      guard_watch->amend(plan);
+      companions.push_back(guard_watch.get());
+    }
+    Ending ending =
+        supervise({init, job_.policy.limits, signals_, streams, cgroup_.get(), companions, true});
+    if (guard_watch && ending.emptied) {
+      Receipt checked{.outcome = ending.outcome};
+      guard_watch->finish(checked);
+      ending.outcome = checked.outcome;
+    }
+    return ending;
   }
 
   void record(const Enforced& found, const Ending& ending) {

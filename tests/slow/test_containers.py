@@ -287,3 +287,12 @@ def test_rootless_podman_and_a_terminal(box, there, engine):
     done = box.host(*engine.enter(), "bash", "-ec", script, "-", *argv)
     assert done.stdout.split() == [str(uid), "7"] and "did not apply the limits" in done.stderr, done.stderr
     assert (box.workspace / "made").stat().st_uid == uid
+
+
+def test_a_mask_that_the_host_replaces_ends_the_run(box, there):
+    hidden = box.write("hidden", "secret")
+    argv = [box.program, "run", *there, "--hide", hidden, "sh", "-c", "echo; sleep 99"]
+    with ended(box.popen(*argv)) as run:
+        run.stdout.readline()
+        box.write("saved", "secret").rename(hidden)
+        assert run.wait() == 125 and "unguarded" in run.stderr.read()
