@@ -1,8 +1,10 @@
 #include "backend/sandbox_exec.hpp"
 #include "base/error.hpp"
+#include "image/root.hpp"
 #include "network/secrets.hpp"
 #include "policy/values.hpp"
 #include "runner/features.hpp"
+#include "supervise/guard_watch.hpp"
 
 namespace cordon {
 
@@ -23,5 +25,9 @@ Features assemble_features(const RunRequest& request, const Policy& policy, Host
   }
   return features;
 }
+
+// The runner asks for these only with the native backend.
+std::unique_ptr<Companion> make_image_root(const Policy&, HostFacts&) { return nullptr; }
+std::unique_ptr<Companion> make_guard_watch(const Policy&, const HostFacts&) { return nullptr; }
 
 }  // namespace cordon
