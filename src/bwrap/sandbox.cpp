@@ -2,6 +2,7 @@
 
 #include <linux/seccomp.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -49,8 +50,7 @@ class Sandbox {
     if (has_reaper && !request_.as_pid_1) become_reaper();
     execute();
   } catch (const std::exception& error) {
-    complain(line_of(error));
-    fail(monitor_, error);
+    give_up(error);
   }
 
  private:
@@ -122,37 +122,58 @@ class Sandbox {
     return locked;
   }
 
-  // Returns in the command's process.
-  void become_reaper() const {
+  [[noreturn]] void become_reaper() {
     std::vector<int> kept = take_locks();
     // The command could trace a reaper that has no filter yet.
-    Pipe gate = request_.filters.empty() ? Pipe() : make_pipe();
-    // A monitor that died before tie_to_parent() is noticed by the command's first report.
-    const pid_t command = must(fork(), "Can't fork for pid 1");
-    if (command == 0) {
-      if (request_.sync_fd) close(*request_.sync_fd);
-      gate.write.reset();
-      char byte = 0;
-      if (gate.read && read(gate.read.get(), &byte, 1) != 1) _exit(kFailed);
-      return tie_to_parent();
-    }
+    if (!request_.filters.empty()) gate_ = make_pipe();
+    const pid_t command = start_command();
     drop_capabilities();
-    kept.insert(kept.end(), {0, 1, 2, monitor_, request_.sync_fd.value_or(-1), gate.write.get()});
+    kept.insert(kept.end(), {0, 1, 2, monitor_, request_.sync_fd.value_or(-1), gate_.write.get()});
     close_all_but(kept);
     load_filters();
-    if (gate.write) write_all(gate.write.get(), "+");
+    if (gate_.write) write_all(gate_.write.get(), "+");
     reap(command);
+  }
+
+  // Without a gate to wait at, it can borrow this process's memory until execve.
+  pid_t start_command() {
+    // execvp copies the arguments' pointers onto the stack, for a script with no #! line.
+    const size_t size = (size_t{256} << 10) + request_.command.size() / 2 * 16;
+    void* stack = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (stack == MAP_FAILED) throw Failure("Can't fork for pid 1", errno);
+    const auto enter = [](void* self) -> int { static_cast<Sandbox*>(self)->become_command(); };
+    const int flags = SIGCHLD | (gate_.read ? 0 : CLONE_VM | CLONE_VFORK);
+    return must(clone(enter, static_cast<char*>(stack) + size, flags, this), "Can't fork for pid 1");
+  }
+
+  [[noreturn]] void become_command() try {
+    if (request_.sync_fd) close(*request_.sync_fd);
+    if (gate_.read) {
+      gate_.write.reset();
+      char byte = 0;
+      if (read(gate_.read.get(), &byte, 1) != 1) _exit(kFailed);
+    }
+    tie_to_parent();
+    execute();
+  } catch (const std::exception& error) {
+    give_up(error);
+  }
+
+  [[noreturn]] void give_up(const std::exception& error) const {
+    complain(line_of(error));
+    fail(monitor_, error);
   }
 
   // Under the caller's filters, which expect no more of a reaper than wait4, write and exit.
   [[noreturn]] void reap(pid_t command) const {
     int status = 0, last = kFailed;
-
     for (pid_t child = 0; (child = retry([&] { return wait(&status); })) > 0;) {
       if (child != command) continue;
       tell({.kind = Report::kEnded, .code = status});
       last = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
+    // Freeing the namespaces now would compete with the monitor's last steps.
+    if (request_.filters.empty()) receive_message(monitor_);
     _exit(last);
   }
 
@@ -178,6 +199,7 @@ class Sandbox {
     const std::string& program = request_.command[0];
     std::vector<char*> arguments = c_strings(request_.command);
     if (request_.argv0) arguments[0] = const_cast<char*>(request_.argv0->c_str());
+    // This report also finds a monitor that died before tie_to_parent().
     const Fd self(must(syscall(SYS_pidfd_open, getpid(), 0), "pidfd_open"));
     send_report(monitor_, {Report::kBuilt}, self.get());
     sigprocmask(SIG_SETMASK, &inherited_.signal_mask, nullptr);
@@ -193,6 +215,7 @@ class Sandbox {
   const Request& request_;
   const int monitor_;
   const std::unique_ptr<char, void (*)(void*)> start_{get_current_dir_name(), std::free};
+  Pipe gate_;
   Strings variables_;
   std::vector<char*> environment_;
 };
