@@ -49,6 +49,7 @@ executable('cordon-probe', cordon_probe_sources, include_directories: source_roo
   install: true, install_dir: 'libexec/cordon')
 
 if get_option('tests')
+  subdir('examples')
   subdir('tests')
   subdir('tools/bench')
 endif

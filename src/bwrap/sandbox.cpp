@@ -143,7 +143,8 @@ class Sandbox {
     if (stack == MAP_FAILED) throw Failure("Can't fork for pid 1", errno);
     const auto enter = [](void* self) -> int { static_cast<Sandbox*>(self)->become_command(); };
     const int flags = SIGCHLD | (gate_.read ? 0 : CLONE_VM | CLONE_VFORK);
-    return must(clone(enter, static_cast<char*>(stack) + size, flags, this), "Can't fork for pid 1");
+    return must(clone(enter, static_cast<char*>(stack) + size, flags, this),
+                "Can't fork for pid 1");
   }
 
   [[noreturn]] void become_command() try {

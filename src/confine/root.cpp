@@ -327,6 +327,8 @@ void RootBuilder::mount_at(const std::string& target, Fd tree, bool is_folder) {
     root_ = std::move(tree);
     return;
   }
+  if (!plan_.placements.empty())
+    return attach(tree.get(), find_target(target).get());  // it is there
   const int parent = folder_at(std::string(parent_path(target)));
   const std::string name(base_name(target));
   make_entry(parent, name, is_folder ? S_IFDIR | 0755 : S_IFREG | 0644);

@@ -2,11 +2,13 @@
 
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import time
 from pathlib import Path
 
+from bench_start import same_in_bwrap
 from harness import Bench, Command, plain_bwrap, row, target
 
 TRUE = "/usr/bin/true"
@@ -16,7 +18,8 @@ REQUEST = json.dumps({"id": 1, "command": [TRUE]}).encode() + b"\n"
 def drop_in(bench: Bench, workspace: Path) -> float:
     """Returns the time of a bubblewrap start."""
     theirs, *options = plain_bwrap(workspace)
-    ours = str(bench.build / "cordon-bwrap")
+    # A copy, as an installed program is: a file fresh from the linker takes more page faults.
+    ours = str(shutil.copy(bench.build / "cordon-bwrap", bench.scratch))
     pair = {"bubblewrap": theirs, "cordon-bwrap": ours}
     times = bench.medians({k: Command([v, *options, TRUE]) for k, v in pair.items()}, 400, workspace)
     for label, milliseconds in times.items():
@@ -51,10 +54,20 @@ def warm(bench: Bench, workspace: Path, bwrap_ms: float) -> None:
     target("faster than a bubblewrap start", bwrap_ms / statistics.median(times), 4)
 
 
+def same_mounts(bench: Bench, workspace: Path) -> list[str]:
+    """Without the filter and the generated files, whose descriptors xargs cannot open again."""
+    argv = same_in_bwrap(bench, workspace).argv
+    for option, words in (("--seccomp", 2), ("--ro-bind-data", 3)):
+        while option in argv:
+            del argv[argv.index(option) : argv.index(option) + words]
+    return argv
+
+
 def throughput(bench: Bench, workspace: Path) -> None:
-    count = max(10, int(700 * bench.scale))
+    count = max(10, int(500 * bench.scale))
     commands = {
         "xargs -P2 bwrap": (["xargs", "-P2", "-n1", *plain_bwrap(workspace), TRUE], b"x\n"),
+        "the same, with Cordon's mounts": (["xargs", "-P2", "-n1", *same_mounts(bench, workspace)], b"x\n"),
         "cordon batch --jobs 2": ([bench.cordon, "batch", "--jobs", "2"], REQUEST),
     }
     rates: dict[str, list[float]] = {label: [] for label in commands}
@@ -65,10 +78,11 @@ def throughput(bench: Bench, workspace: Path) -> None:
             done = subprocess.run(argv, input=line * count, stdout=subprocess.PIPE, cwd=workspace, check=True)
             rates[label].append(count / (time.perf_counter() - began))
             assert line != REQUEST or done.stdout.count(b'"code":0') == count
-    theirs, ours = (statistics.median(rates[label]) for label in commands)
-    for label, rate in zip(commands, (theirs, ours), strict=True):
+    plain, same, ours = (statistics.median(rates[label]) for label in commands)
+    for label, rate in zip(commands, (plain, same, ours), strict=True):
         row(label, rate, "/s")
-    target("batch, sandboxes a second", ours / theirs, 2)
+    target("batch against plain bubblewrap", ours / plain, 2)
+    target("batch against the same mounts", ours / same, 2)
 
 
 def large_caller(bench: Bench, workspace: Path) -> None:
