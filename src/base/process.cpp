@@ -118,7 +118,8 @@ Captured capture(HostCommand command, std::string_view input) {
     if (input.empty()) in.write.reset();
     std::array<pollfd, 3> ready{
         {{in.write.get(), POLLOUT}, {out.read.get(), POLLIN}, {err.read.get(), POLLIN}}};
-    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for output");
+    const int count = retry([&] { return poll(ready.data(), ready.size(), command.patience_ms); });
+    if (check(count, "wait for output") == 0) kill(child, SIGKILL);
     if (ready[0].revents != 0) {
       const ssize_t sent =
           send(in.write.get(), input.data(), input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);

@@ -19,6 +19,10 @@ int batch_command(Arguments& arguments);
 int serve_pool_command(Arguments& arguments);
 int complete_command(Arguments& arguments);
 int state_command(Arguments& arguments);
+int verify_command(Arguments& arguments);
+int diff_command(Arguments& arguments);
+int apply_command(Arguments& arguments);
+int fingerprint_command(Arguments& arguments);
 
 // Applies the current option if `run`, `verify`, `batch` and `policy` all take it.
 bool take_shared_option(Arguments& arguments, RunRequest& request);

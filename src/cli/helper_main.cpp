@@ -19,8 +19,12 @@ struct Command {
 
 constexpr std::array kCommands{
     Command{"run", run_command, "run one command in a sandbox"},
+    Command{"verify", verify_command, "run a project's checks and give a verdict"},
     Command{"batch", batch_command, "run many commands, each in a sandbox that is already warm"},
     Command{"serve-pool", serve_pool_command, ""},
+    Command{"diff", diff_command, "show the changes that --changes kept"},
+    Command{"apply", apply_command, "apply the changes that --changes kept"},
+    Command{"fingerprint", fingerprint_command, "print a digest of a tree"},
     Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
     Command{"image", image_command, "import, list or remove the images that --image runs"},
     Command{"container-init", [](Arguments&) -> int { become_container_init(); }, ""},

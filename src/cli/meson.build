@@ -8,6 +8,7 @@ helper_dep = [
   conformance_dep,
   full_runner_dep,
   pool_dep,
+  verify_dep,
   image_import_dep,
 ]
 helper_main = files(
@@ -19,4 +20,6 @@ helper_main = files(
   'image.cpp',
   'proof.cpp',
   'state.cpp',
+  'verify.cpp',
+  'workspace.cpp',
 )

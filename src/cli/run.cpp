@@ -19,6 +19,7 @@ Runs one command in a sandbox. With no options it can write the workspace and re
 your toolchains, and has no network.
 
   --receipt FILE            write how the run ended and what was enforced, as JSON
+  --changes DIR             work in a copy, and keep what changed for cordon diff and apply
   --explain                 list what the sandbox refused, and the options that allow it
   --save-policy FILE        explain, and save those options as a policy
   --keep-fd N               pass descriptor N to the command
@@ -44,6 +45,10 @@ void take_run_option(Arguments& arguments, RunRequest& request) {
   if (take_shared_option(arguments, request)) return;
   if (arguments.is("--receipt")) {
     request.receipt_file = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+  } else if (arguments.is("--changes")) {
+    request.changes = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+    auto& mode = request.policy.workspace.mode;
+    if (!mode) mode = WorkspaceMode::kCopy;
   } else if (arguments.is("--explain")) {
     request.explain = true;
   } else if (arguments.is("--save-policy")) {

@@ -3,18 +3,17 @@
 #include "backend/native.hpp"
 #include "backend/sandbox_exec.hpp"
 #include "base/error.hpp"
+#include "base/scratch.hpp"
 #include "network/relay.hpp"
 #include "network/secrets.hpp"
 #include "policy/values.hpp"
 #include "runner/explain.hpp"
 #include "runner/features.hpp"
+#include "workspace/copy_run.hpp"
+#include "workspace/protect.hpp"
 
 namespace cordon {
 namespace {
-
-void refuse_if(bool asked, std::string_view feature) {
-  if (asked) throw Refusal(concat("this build cannot enforce ", feature), "leave it out");
-}
 
 std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
   if (policy.backend == BackendKind::kDocker || policy.backend == BackendKind::kPodman) {
@@ -23,6 +22,27 @@ std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
   if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
   if (policy.backend == BackendKind::kSandboxExec) return std::make_unique<SandboxExecBackend>();
   return std::make_unique<NativeBackend>();
+}
+
+void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
+              Features& features) {
+  if (policy.workspace.mode != WorkspaceMode::kCopy || !facts.workspace) {
+    if (request.changes.empty()) return;
+    throw Refusal("--changes needs a copy of a workspace",
+                  "start in a project, and leave out any other --workspace-mode");
+  }
+  const HostPath& workspace = *facts.workspace;
+  auto& stand_ins = facts.stand_ins.folders;
+  if (stand_ins.contains(workspace.real)) return;
+  const bool may_layer = policy.backend == BackendKind::kNative;
+  if (request.command.empty()) {  // only the plan is wanted
+    stand_ins[workspace.real] = {may_layer ? workspace.real : scratch_root(), workspace.owner,
+                                 may_layer};
+    return;
+  }
+  for (auto& companion : copy_for_run(facts, may_layer, request.changes)) {
+    features.companions.push_back(std::move(companion));
+  }
 }
 
 void add_relay_and_secrets(const RunRequest& request, const Policy& policy, const HostFacts& facts,
@@ -50,8 +70,8 @@ Features assemble_features(const RunRequest& request, const Policy& policy, Host
                            RunOptions& options) {
   Features features{make_backend(policy, facts)};
 
-  refuse_if(policy.workspace.mode == WorkspaceMode::kCopy, "--workspace-mode copy");
-  refuse_if(!policy.filesystem.protect.empty(), "--protect");
+  protect_folders(policy.filesystem.protect, facts);
+  add_copy(request, policy, facts, features);
 
   add_relay_and_secrets(request, policy, facts, options, features);
 

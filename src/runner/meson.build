@@ -11,6 +11,7 @@ full_deps = [
   sandbox_exec_dep,
   runner_dep,
   network_dep,
+  workspace_dep,
 ]
 full_runner_dep = declare_dependency(dependencies: full_deps,
   link_whole: static_library('features', 'features_full.cpp',

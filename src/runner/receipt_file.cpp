@@ -16,22 +16,23 @@ std::string workspace_of(const Policy& policy, Resolver& resolver) try {
   return "";
 }
 
-AtomicFile open_receipt(const std::string& path, const Policy& policy) try {
+}  // namespace
+
+AtomicFile open_result_file(const std::string& path, std::string_view option,
+                            const Policy& policy) try {
   Resolver resolver;
   const HostPath& folder = resolver.resolve(std::string(parent_path(path)));
   if (!folder.links.empty() && folder.escapes(workspace_of(policy, resolver))) {
     throw Refusal(concat(quote(path), " leaves the workspace through a symlink"),
-                  "give --receipt the real path");
+                  concat("give ", option, " the real path"));
   }
   return AtomicFile(path);
 } catch (const SystemError& error) {
-  throw Refusal(concat("--receipt: ", error.what()), "name a file in a folder that you can write");
+  throw Refusal(concat(option, ": ", error.what()), "name a file in a folder that you can write");
 }
 
-}  // namespace
-
 ReceiptFile::ReceiptFile(const std::string& path, const Policy& policy)
-    : path_(path), file_(open_receipt(path, policy)) {}
+    : path_(path), file_(open_result_file(path, "--receipt", policy)) {}
 
 void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) {
   const std::string folder = Resolver().resolve(std::string(parent_path(path_))).real;
@@ -55,7 +56,7 @@ void ReceiptFile::write(Receipt& receipt) const {
     file_.commit(receipt_text(receipt));
     // A nested sandbox can move the folder away and put a forgery at the path.
     if (in_reach_ && contains(receipt.enforced.missing, "pinned_paths")) {
-      open_receipt(path_, *receipt.policy).commit(receipt_text(receipt));
+      open_result_file(path_, "--receipt", *receipt.policy).commit(receipt_text(receipt));
     }
   } catch (const std::runtime_error& error) {
     receipt.outcome = BackendFailed{error.what()};

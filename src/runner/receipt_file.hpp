@@ -8,10 +8,12 @@
 
 namespace cordon {
 
+// Refuses a place that cannot be written, or that a symlink of the workspace leads to.
+AtomicFile open_result_file(const std::string& path, std::string_view option, const Policy& policy);
+
 // The file of --receipt.
 class ReceiptFile {
  public:
-  // Refuses a place that cannot be written, or that a symlink of the workspace leads to.
   ReceiptFile(const std::string& path, const Policy& policy);
 
   // Where the command could write it, masks it. It then holds a receipt for a killed supervisor

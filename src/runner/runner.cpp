@@ -43,7 +43,10 @@ Survey take_survey(const RunRequest& request) {
 struct Prepared : Survey {
   explicit Prepared(const RunRequest& request)
       : Survey(take_survey(request)), options(request.options) {
+    decltype(features.companions) added;
+    if (request.adjust) added = request.adjust(resolved.policy, facts);
     features = assemble_features(request, resolved.policy, facts, options);
+    std::move(added.begin(), added.end(), std::back_inserter(features.companions));
     if (resolved.policy.image && resolved.policy.backend == BackendKind::kNative) {
       features.companions.push_back(make_image_root(resolved.policy, facts));
     }
@@ -95,7 +98,7 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
 }  // namespace
 
 bool is_plain(const RunRequest& request, const Policy& policy) {
-  return !request.explain && policy.backend == BackendKind::kNative &&
+  return !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
          policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
          !needs_relay(policy) && policy.environment.secrets.empty();
 }

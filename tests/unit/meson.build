@@ -15,3 +15,6 @@ endforeach
 
 executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: conformance_dep,
   link_args: program_link_args, override_options: 'optimization=1')
+
+executable('canonical-json', 'canonical_json.cpp', dependencies: verify_parts_dep,
+  cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')

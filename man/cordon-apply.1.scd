@@ -1,0 +1,26 @@
+cordon-apply(1)
+
+# NAME
+
+cordon-apply - apply the changes that a run kept
+
+# SYNOPSIS
+
+*cordon apply* [*--workspace* _path_] _dir_
+
+# DESCRIPTION
+
+Makes in the workspace the changes that *cordon run --changes* _dir_ kept. If any
+of their paths has changed since the run began, it touches nothing. It follows
+no symlink, and never writes outside the workspace or into git's data.
+
+*--workspace* _path_
+	Apply them here. Without it, you have to be in the workspace of the run.
+
+# EXIT STATUS
+
+0, or 125 if it refused or failed.
+
+# SEE ALSO
+
+*cordon-diff*(1), *cordon-changes*(5)

@@ -1,0 +1,27 @@
+cordon-changes(5)
+
+# NAME
+
+cordon-changes - the folder that cordon run --changes keeps
+
+# DESCRIPTION
+
+_contents/_ holds each old and new file, and each symlink's target, under its
+SHA-256 in hex.
+
+_index_ is written last. It is a list of records, each ended by NUL:
+*cordon-changes 1*, the workspace's path, one record for each changed path, and
+*end*. A path's record is five fields with spaces between, a tab, and the path:
+
+```
+OLD_MODE OLD_DIGEST NEW_MODE NEW_DIGEST FLAG
+```
+
+A mode is in octal, as from *stat*(2), and 0 where there is nothing. A digest is
+*-* unless it is of a file or a symlink. The flag is *raced* if the real file
+changed during the run, and else *-*. Paths are in the order of
+*cordon-fingerprint*(1).
+
+# SEE ALSO
+
+*cordon-diff*(1), *cordon-apply*(1)

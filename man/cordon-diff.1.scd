@@ -1,0 +1,24 @@
+cordon-diff(1)
+
+# NAME
+
+cordon-diff - show the changes that a run kept
+
+# SYNOPSIS
+
+*cordon diff* _dir_
+
+# DESCRIPTION
+
+Prints what *cordon run --changes* _dir_ kept, as a patch that *git apply*
+accepts. It needs git, and does not read the workspace. A patch has no place for
+empty folders, or for permissions other than the executable bit. On a terminal,
+control codes are shown as escapes.
+
+# EXIT STATUS
+
+0, or 125 if _dir_ holds no changes or they are damaged.
+
+# SEE ALSO
+
+*cordon-apply*(1), *cordon-changes*(5)

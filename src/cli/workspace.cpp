@@ -1,0 +1,81 @@
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "cli/commands.hpp"
+#include "host/resolve.hpp"
+#include "policy/values.hpp"
+#include "workspace/changes.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::string_view kDiffHelp = R"(Usage: cordon diff DIR
+
+Shows the changes that `cordon run --changes DIR` kept, as a patch that `git apply` accepts.
+)";
+
+constexpr std::string_view kApplyHelp = R"(Usage: cordon apply [--workspace PATH] DIR
+
+Applies the changes that `cordon run --changes DIR` kept. If the workspace has changed underneath
+them, it touches nothing.
+
+  --workspace PATH          apply them here; needed unless you are in the run's workspace
+)";
+
+constexpr std::string_view kFingerprintHelp = R"(Usage: cordon fingerprint [DIR]
+
+Prints a digest of the names, kinds, contents, executable bits and link targets in DIR, without
+its .git. DIR defaults to the current folder.
+)";
+
+// The command's one folder, before or after its options. Only `apply` takes a `workspace`.
+std::string take_folder(Arguments& arguments, std::string_view help, std::string fallback = "",
+                        std::optional<std::string>* workspace = nullptr) {
+  Strings words;
+  do {
+    while (arguments.next_option()) {
+      offer_help(arguments, help);
+      if (!workspace || !arguments.is("--workspace")) arguments.refuse_option();
+      *workspace = parse_path(arguments.value());
+    }
+    words.push_back(arguments.word());
+  } while (!words.back().empty());
+  if (words.size() > 2 || (words.size() == 1 && fallback.empty())) {
+    throw Refusal("name one folder", "see --help");
+  }
+  return words.size() == 1 ? std::move(fallback) : words[0];
+}
+
+}  // namespace
+
+int diff_command(Arguments& arguments) {
+  KeptChanges kept(take_folder(arguments, kDiffHelp));
+  write_patch(kept, STDOUT_FILENO);
+  return 0;
+}
+
+int apply_command(Arguments& arguments) {
+  Policy asked;
+  KeptChanges kept(take_folder(arguments, kApplyHelp, "", &asked.workspace.path));
+  Resolver resolver;
+  const auto found = resolve_policy(asked, current_caller(), resolver).policy.workspace.path;
+  const std::string workspace = found ? resolver.resolve(*found).real : "";
+  // The folder may have come from anyone, so it cannot choose where Cordon writes.
+  if (const std::string& made_in = kept.changes().workspace;
+      !found || (!asked.workspace.path && workspace != made_in)) {
+    throw Refusal(concat("these changes were made in ", quote(made_in), ", not here"),
+                  concat("go there, or add --workspace ", shell_quote(made_in)));
+  }
+  apply_changes(kept, workspace);
+  return 0;
+}
+
+int fingerprint_command(Arguments& arguments) {
+  const auto keep = [](const std::string& path, bool) { return path != ".git"; };
+  const Tree tree =
+      scan_tree(take_folder(arguments, kFingerprintHelp, "."), {keep, /*digests=*/true});
+  write_all(STDOUT_FILENO, tree.fingerprint() + "\n");
+  return 0;
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,80 @@
+#include "verify/baseline.hpp"
+
+#include <mutex>
+#include <span>
+
+#include "workspace/parallel.hpp"
+
+namespace cordon::verify {
+
+Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
+  const ProjectFiles base(sides.base, sides.repository);
+  const ProjectFiles change(sides.tree);
+  const TestFiles tests(checks, base);
+  const Globs accepted(accept);
+  Baseline baseline;
+  for (const auto& path : sides.repository.differences(sides.base, sides.tree)) {
+    const auto names = split(path, '/');
+    // The second is left out of every tree, the base's too.
+    if (contains(names, ".git") || contains(names, "__pycache__")) continue;
+    if (is_covered(path, sides.unseen)) continue;
+    if (change.has(path)) baseline.changed.insert(path);
+    if (change.has(path) && tests.is_test(path)) baseline.changed_tests.insert(path);
+    if (!tests.must_restore(path, change)) continue;
+    if (accepted.matches(path)) {
+      baseline.accepted.insert(path);
+      continue;
+    }
+    baseline.restored.insert(path);
+    const auto original = sides.base.find(path);
+    if (original != sides.base.end()) baseline.originals.insert(*original);
+  }
+  for (const auto& original : baseline.originals) baseline.judges.insert(original.first);
+  std::mutex guard;
+  in_parallel(change.paths().size(), [&](size_t first, size_t end) {
+    for (const auto path : std::span(change.paths()).subspan(first, end - first)) {
+      if (baseline.restored.contains(path) || !tests.is_judge(path)) continue;
+      const std::lock_guard lock(guard);
+      baseline.judges.emplace(path);
+    }
+  });
+  return baseline;
+}
+
+void Baseline::restore(Copy& copy, Repository& repository) const {
+  for (const auto& path : restored) copy.remove(path);
+  repository.read_each(originals, [&](const std::string& path, std::string_view content) {
+    copy.put(path, originals.at(path).mode, content);
+  });
+}
+
+TestGuard::TestGuard(const Copy& copy, const Paths& judges) : copy_(copy) {
+  Paths folders{""};
+  for (const auto& path : judges) {
+    // A package manager rebuilds this folder whole.
+    if (path.find("node_modules/") != std::string::npos) continue;
+    const auto& stamp = stamps_[path] = stamp_at(path);
+    if (stamp && S_ISREG(stamp->mode)) files_.push_back(path);
+    for (auto folder = folder_of(path); folders.emplace(folder).second;) folder = folder_of(folder);
+  }
+  for (const auto& folder : folders) {
+    for (const auto name : split(kRunnerHooks, ' ')) {
+      const std::string path = path_in(folder, name);
+      stamps_[path] = stamp_at(path);
+    }
+  }
+}
+
+std::optional<Stamp> TestGuard::stamp_at(const std::string& path) const {
+  const auto shown = copy_.locate(path);
+  return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
+}
+
+std::optional<std::string> TestGuard::first_change() const {
+  for (const auto& [path, stamp] : stamps_) {
+    if (stamp_at(path) != stamp) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cordon::verify

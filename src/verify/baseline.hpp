@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include "verify/test_files.hpp"
+#include "workspace/copy.hpp"
+#include "workspace/repository.hpp"
+
+namespace cordon::verify {
+
+// How the verified tree stands to the commit of --base.
+struct Baseline {
+  Paths changed;        // added or altered, and still there
+  Paths changed_tests;  // those of them that are tests
+  Paths restored;       // tests and their settings that differ, and that nobody has accepted
+  Paths accepted;
+  Listing originals;  // what the base has of `restored`
+  Paths judges;       // the tests and their settings, once restored
+
+  // Makes a copy of the verified tree pristine.
+  void restore(Copy& copy, Repository& repository) const;
+};
+
+struct Comparison {
+  Repository& repository;
+  const Listing& base;
+  const Tree& tree;
+  const Paths& unseen;  // left out of the tree by the operator, so not deleted by the change
+};
+Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept);
+
+// Notices a stage that got round the read-only mounts, or that planted settings for the runner.
+class TestGuard {
+ public:
+  TestGuard(const Copy& copy, const Paths& judges);
+  // The regular files among them.
+  const Strings& files() const { return files_; }
+  std::optional<std::string> first_change() const;
+
+ private:
+  std::optional<Stamp> stamp_at(const std::string& path) const;
+
+  const Copy& copy_;
+  Strings files_;
+  std::map<std::string, std::optional<Stamp>> stamps_;
+};
+
+}  // namespace cordon::verify

@@ -1,0 +1,53 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/text.hpp"
+
+// What to run. It may come from the workspace, so it says nothing of what may be reached.
+namespace cordon::verify {
+
+using Variables = std::map<std::string, std::string>;
+
+// How to read a detected tool's output, where its exit status alone would mislead.
+struct Signs {
+  bool is_detected = false;  // then a program that is not found is a missing dependency
+  bool runs_tests = false;
+  Strings missing;          // in a failure: something is not installed
+  Strings no_tests;         // the runner found none,
+  Strings some_tests;       // unless it also says one of these
+  int no_tests_status = 0;  // how it then exits, if not with 0
+};
+
+struct Stage {
+  std::string name;
+  std::string run;  // for /bin/sh -c
+  std::string dir;  // in the workspace
+  std::optional<uint64_t> timeout_ms;
+  Strings command;      // the operator's, in place of `run`
+  std::string prepare;  // shell commands that go before a detected `run`
+  Signs signs;
+};
+
+struct Service {
+  std::string name;
+  std::optional<std::string> run, image, health;
+  std::optional<uint16_t> port;
+  Variables env;
+};
+
+struct Checks {
+  std::vector<Stage> setup, stages;
+  Variables env;
+  std::vector<Service> services;
+  Strings artifacts, tests;  // globs
+  Strings detected;          // the kinds of project, where there is no cordon.json
+};
+
+// Reads a cordon.json. `profile` may be empty. A mistake is a Refusal that names its place.
+Checks read_checks(std::string_view text, const std::string& origin, const std::string& profile);
+
+}  // namespace cordon::verify

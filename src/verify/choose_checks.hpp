@@ -1,0 +1,11 @@
+#pragma once
+
+#include "verify/suite.hpp"
+
+namespace cordon::verify {
+
+// The operator's command, else the cordon.json of `files`, else what is detected in them. `files`
+// are the base's, if there is one. It notes the choice in the report.
+Checks choose_checks(const Case& given, const ProjectFiles& files, Report& report);
+
+}  // namespace cordon::verify

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <string_view>
+
+namespace cordon::verify {
+
+inline constexpr size_t kMostOutput = size_t{64} << 10;
+
+// The start and the end of a stream, in bounded memory.
+class HeadAndTail {
+ public:
+  void add(std::string_view bytes);
+  // At most kMostOutput bytes. A line in the middle says how many were dropped.
+  std::string text() const;
+  uint64_t dropped() const;
+
+ private:
+  std::string head_, tail_;
+  uint64_t total_ = 0;
+};
+
+// The lines of a command's output, without its colours, and with no control code left.
+std::string plain_text(std::string_view output);
+
+}  // namespace cordon::verify

@@ -1,0 +1,89 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+#include "policy/receipt.hpp"
+
+namespace cordon::verify {
+
+// Why the verdict is not `pass`. The first two are a `fail`, and the rest `not_run`.
+enum class Reason {
+  kStageFailed,
+  kMaskedFailure,
+  kResourceExhausted,
+  kTimedOut,
+  kCancelled,
+  kBackendUnavailable,
+  kBackendFailed,
+  kConfigError,
+  kNothingToRun,
+  kNothingChanged,
+  kDependenciesMissing,
+  kMissingCredential,
+  kEnvironmentUnattestable,
+  kServicesUnavailable,
+  kCleanupFailed,
+  kEgressLogIncomplete,
+};
+
+struct Finding {
+  Reason reason;
+  std::string detail;
+  std::string resource;  // with kResourceExhausted
+};
+
+// Ends a verification early, with this finding.
+class Stop : public std::runtime_error {
+ public:
+  Stop(Reason why, const std::string& detail) : std::runtime_error(detail), reason(why) {}
+  Reason reason;
+};
+
+enum class Status { kPass, kFail, kSkipped, kNotRun };
+
+struct StageResult {
+  std::string name, run;
+  bool is_setup = false;
+  bool pristine = false;
+  Status status = Status::kNotRun;
+  std::optional<Receipt> receipt;  // unset if an earlier stage ended the run
+  std::string out, err;
+  uint64_t dropped_bytes = 0;
+};
+
+struct Artifacts {
+  struct File {
+    std::string path;
+    uint64_t bytes;
+    std::string digest;
+  };
+  std::vector<File> files;
+  uint64_t omitted = 0;  // past a limit, or no regular file
+};
+
+struct Report {
+  std::optional<Finding> finding;  // unset for a pass
+  std::vector<StageResult> stages;
+  std::optional<std::string> checks_source;
+  Strings detected;
+  std::optional<std::string> head, rev, base;  // commits
+  Strings restored_tests, accepted_tests;
+  Strings dependency_folders;
+  bool output_withheld = false;
+  Artifacts artifacts;
+  std::map<std::string, std::string> dimensions;  // empty until all are established
+};
+
+std::string_view name_of(Reason reason);
+std::string_view name_of(Status status);
+Status verdict_of(const Report& report);
+int exit_status(const Report& report);
+
+std::string report_json(const Report& report);
+std::string report_junit(const Report& report);
+
+}  // namespace cordon::verify

@@ -1,0 +1,111 @@
+#include "verify/scene.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "workspace/copy_file.hpp"
+
+namespace cordon::verify {
+namespace {
+
+bool owns_all(const Tree& tree, const Caller& caller) {
+  return caller.is_root ||
+         std::all_of(tree.entries.begin(), tree.entries.end(),
+                     [&](const Entry& entry) { return entry.owner == caller.id; });
+}
+
+}  // namespace
+
+Scene::Scene(const Subject& subject, const Policy& policy, const HostFacts& facts)
+    : copy_(facts, {.may_layer = policy.backend == BackendKind::kNative,
+                    .suits_overlay = owns_all(subject.tree, facts.caller),
+                    .left_out = subject.left_out,
+                    .source = Resolver().resolve(subject.tree.top)}),
+      workspace_(subject.workspace),
+      owner_(facts.caller.is_root ? Resolver().resolve(workspace_).owner : facts.caller.id) {
+  const bool has_mounts =
+      policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
+  output_ = make_folder("output", 0755);
+  shared_ = make_folder("shared", 0755);
+  output_inside_ = has_mounts ? "/run/cordon-output" : output_;
+  shared_inside_ = has_mounts ? "/run/cordon-input" : shared_;
+  show(GrantKind::kWrite, output_, output_inside_);
+  stand_ins_.folders["/tmp"] = {make_folder("tmp", 01777), owner_};
+  stand_ins_.folders["/var/tmp"] = {make_folder("var-tmp", 01777), owner_};
+  add_home(facts);
+  // What the operator has granted at one of these paths stays.
+  for (const auto& grant : facts.grants) {
+    stand_ins_.folders.erase(grant.at.empty() ? grant.source.real : grant.at);
+  }
+  add_dependencies(subject);
+  const std::string git = workspace_ + "/.git";
+  if (subject.tree.top != workspace_ && path_exists(git)) show(GrantKind::kRead, git, git);
+}
+
+std::string Scene::make_folder(const std::string& name, mode_t mode) {
+  std::string path = concat(parent_path(copy_.layers()), "/", name);
+  make_folders(path);
+  check(chmod(path.c_str(), mode), "set the mode of", path);
+  check(chown(path.c_str(), owner_.uid, owner_.gid), "set the owner of", path);
+  return path;
+}
+
+void Scene::show(GrantKind kind, const std::string& source, const std::string& at) {
+  const HostPath found = Resolver().resolve(source);
+  if (found.links.empty()) grants_.push_back({kind, found, at == source ? "" : at});
+}
+
+void Scene::add_home(const HostFacts& facts) {
+  StandIn& home = stand_ins_.folders[facts.home.real];
+  if (!facts.state || !facts.state->exists()) {
+    home = {make_folder("home", 0700), owner_};
+    return;
+  }
+  const bool layered = copy_.has_layers() && suits_overlay(*facts.state, facts.caller);
+  home = Copy(*facts.state, copy_.layers(), {layered, facts.caller.is_root}).stand_in();
+}
+
+void Scene::add_dependencies(const Subject& subject) {
+  for (const auto& [path, source] : subject.installed) {
+    if (source == path_in(subject.tree.top, path)) continue;  // the copy has it
+    const std::string at = is_virtualenv(source) ? source : path_in(workspace_, path);
+    show(GrantKind::kRead, source, at);
+    if (copy_.has_layers()) {
+      stand_ins_.folders[at] = {source, Resolver().resolve(source).owner, /*layered=*/true};
+    }
+    if (at != path_in(workspace_, path) && !tree().locate(path)) tree().put(path, S_IFLNK, at);
+  }
+  // An editable install names the main checkout's files. Those names lead to this tree's instead.
+  if (!subject.main_checkout) return;
+  for (const Entry& entry : subject.tree.entries) {
+    if (folder_of(entry.path).empty()) {
+      links_.push_back(
+          {path_in(*subject.main_checkout, entry.path), path_in(workspace_, entry.path)});
+    }
+  }
+}
+
+std::string Scene::share(const std::string& name, std::string_view content) {
+  if (list_folder(shared_).empty()) show(GrantKind::kRead, shared_, shared_inside_);
+  create_file(path_in(shared_, name), 0644, content);
+  return path_in(shared_inside_, name);
+}
+
+void Scene::freeze(const Strings& paths) {
+  // Each is a mount, and the kernel bounds their number.
+  for (size_t i = 0; i < std::min(paths.size(), kMostPaths); ++i) {
+    stand_ins_.read_only.push_back(path_in(workspace_, paths[i]));
+  }
+}
+
+void Scene::lend(RunRequest& request, Variables variables) const {
+  request.adjust = [this, variables = std::move(variables)](Policy& policy, HostFacts& facts) {
+    policy.environment.set.insert(variables.begin(), variables.end());
+    facts.stand_ins = stand_ins_;
+    facts.grants.insert(facts.grants.end(), grants_.begin(), grants_.end());
+    facts.toolchains.links.insert(facts.toolchains.links.end(), links_.begin(), links_.end());
+    return copy_.lend(facts);
+  };
+}
+
+}  // namespace cordon::verify

@@ -1,0 +1,153 @@
+#include "verify/subject.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "workspace/copy_file.hpp"
+
+namespace cordon::verify {
+namespace {
+
+bool lies_beside(const std::string& top, const std::string& path, std::string_view manifests) {
+  const auto names = split(manifests, ' ');
+  return std::any_of(names.begin(), names.end(), [&](auto name) {
+    return path_exists(path_in(top, path_in(folder_of(path), name)));
+  });
+}
+
+bool holds_dependencies(const std::string& top, const std::string& path) {
+  static const auto names = split("node_modules .venv venv .yarn .pnp.cjs .pnp.loader.mjs", ' ');
+  const std::string_view name = base_name(path);
+  const std::string_view above = base_name(folder_of(path));
+  if (name == "vendor") return lies_beside(top, path, "go.mod Cargo.toml composer.json Gemfile");
+  if (above == "subprojects") return lies_beside(top, std::string(folder_of(path)), "meson.build");
+  return contains(names, name) || above == ".yarn" ||
+         (is_virtualenv(path_in(top, path)) && path_exists(path_in(top, path) + "/bin/activate"));
+}
+
+// Output that tools trust by its time stamp, whether or not git ignores it.
+bool is_stale_output(const std::string& top, const std::string& path) {
+  const std::string_view name = base_name(path);
+  return name == "__pycache__" || name == ".pytest_cache" ||
+         (name == "target" && lies_beside(top, path, "Cargo.toml pom.xml")) ||
+         (name == ".gradle" && lies_beside(top, path, "build.gradle build.gradle.kts"));
+}
+
+void scan(Subject& subject, const std::string& top, const Paths& ignored, const Paths& unwanted,
+          bool untracked) {
+  const auto keep = [&](const std::string& path, bool is_folder) {
+    if (path == ".git") return false;
+    const bool is_ignored = ignored.contains(path);
+    if (unwanted.contains(path) || (is_folder && is_stale_output(top, path))) {
+      subject.left_out.insert(path);
+    } else if ((is_ignored || (untracked && is_folder && base_name(path) != "vendor")) &&
+               holds_dependencies(top, path)) {
+      subject.installed[path] = path_in(top, path);
+    } else if (is_ignored) {
+      subject.left_out.insert(path);
+    } else {
+      return true;
+    }
+    return false;
+  };
+  subject.tree = scan_tree(top, {keep, /*digests=*/true});
+}
+
+// Takes from another checkout of the project what is installed there and not here.
+void borrow(Subject& subject, const std::string& lender, const HostFacts& facts) {
+  TreeCursor there(lender);
+  const auto consider = [&](const std::string& path) {
+    const std::string source = path_in(lender, path);
+    const auto status = there.status(path);
+    const auto hides = [&](const HostPath& hidden) { return is_within(source, hidden.real); };
+    if (!status || !S_ISDIR(status->st_mode) || subject.tree.find(path) ||
+        std::any_of(facts.hidden.begin(), facts.hidden.end(), hides)) {
+      return;
+    }
+    const auto [own, is_new] = subject.installed.emplace(path, source);
+    // A symlink to the lender's folder would lead nowhere inside.
+    if (!is_new && own->second != source && Resolver().resolve(own->second).real == source) {
+      own->second = source;
+      if (!is_virtualenv(source)) subject.left_out.insert(path);
+    }
+  };
+  Paths projects{""};
+  for (const Entry& entry : subject.tree.entries) {
+    const std::string_view name = base_name(entry.path);
+    if (name == "package.json" || name == "pyproject.toml") projects.emplace(folder_of(entry.path));
+  }
+  for (const auto& folder : projects) {
+    for (const char* name : {"node_modules", ".venv", "venv"}) consider(path_in(folder, name));
+  }
+}
+
+void check_out(Repository& repository, const std::string& commit, const std::string& folder,
+               const HostFacts& facts) {
+  const auto hand_over = [&](const std::string& path) {
+    if (!facts.caller.is_root || !facts.workspace) return;
+    const Identity owner = facts.workspace->owner;
+    check(lchown(path.c_str(), owner.uid, owner.gid), "set the owner of", path);
+  };
+  const Listing listing = repository.list(commit);
+  Paths folders{""};
+  for (const auto& [path, file] : listing) {
+    std::string_view above = file.is_submodule() ? path : folder_of(path);
+    while (folders.emplace(above).second) above = folder_of(above);
+  }
+  for (const auto& path : folders) {
+    make_folders(path_in(folder, path), 0755);
+    hand_over(path_in(folder, path));
+  }
+  repository.read_each(listing, [&](const std::string& path, std::string_view content) {
+    const std::string file = path_in(folder, path);
+    create_file(file, listing.at(path).mode, content);
+    hand_over(file);
+  });
+}
+
+}  // namespace
+
+bool is_virtualenv(const std::string& folder) { return path_exists(folder + "/pyvenv.cfg"); }
+
+std::optional<std::string> Subject::find_installed(const std::string& path) const {
+  if (tree.find(path)) return path_in(workspace, path);
+  for (std::string_view folder = path; !folder.empty(); folder = folder_of(folder)) {
+    const auto found = installed.find(folder);
+    if (found == installed.end()) continue;
+    std::string file = rebase_path(path, folder, found->second);
+    if (!path_exists(file)) break;
+    return is_virtualenv(found->second) ? std::move(file) : path_in(workspace, path);
+  }
+  return std::nullopt;
+}
+
+bool Subject::has_build_output() const {
+  TreeCursor cursor(tree.top);
+  return std::any_of(tree.entries.begin(), tree.entries.end(), [&](const Entry& entry) {
+    if (!entry.is_file()) return false;
+    if (entry.path.ends_with(".o") || entry.path.ends_with(".a")) return true;
+    if ((entry.stamp.mode & S_IXUSR) == 0) return false;
+    struct stat status {};
+    return read_all(cursor.open(entry.path, status).get(), 4).starts_with("\177ELF");
+  });
+}
+
+Subject read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted) {
+  Subject subject{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
+  scan(subject, subject.workspace, repository.ignored({"node_modules", ".venv", "venv"}), unwanted,
+       /*untracked=*/!repository.exists());
+  if (subject.main_checkout) borrow(subject, *subject.main_checkout, facts);
+  return subject;
+}
+
+Subject read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
+                    const std::string& folder, const Paths& unwanted) {
+  Subject subject{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
+  check_out(repository, commit, folder, facts);
+  scan(subject, folder, {}, unwanted, /*untracked=*/false);
+  borrow(subject, subject.workspace, facts);
+  if (subject.main_checkout) borrow(subject, *subject.main_checkout, facts);
+  return subject;
+}
+
+}  // namespace cordon::verify

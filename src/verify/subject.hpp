@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "host/facts.hpp"
+#include "workspace/repository.hpp"
+#include "workspace/tree.hpp"
+
+namespace cordon::verify {
+
+// The files that are verified: the working tree or a commit, without what git ignores.
+struct Subject {
+  std::string workspace;
+  Tree tree;       // with digests; its top is not the workspace for a commit
+  Paths left_out;  // in the top folder, and not to be in a copy
+  // Folders of installed dependencies, which are not in `tree`: by their path, where each is.
+  std::map<std::string, std::string, PathOrder> installed;
+  std::optional<std::string> main_checkout;  // of a linked worktree
+
+  // Where a command finds `path`, if that is, or is in, an installed dependency.
+  std::optional<std::string> find_installed(const std::string& path) const;
+  bool has_build_output() const;
+};
+
+// `unwanted` is left out as well.
+Subject read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted);
+// Checks it out into `folder`, which it makes.
+Subject read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
+                    const std::string& folder, const Paths& unwanted);
+
+// A virtualenv holds its own path, so it is shown where it is. Others are shown in the workspace.
+bool is_virtualenv(const std::string& folder);
+
+}  // namespace cordon::verify

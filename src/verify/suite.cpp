@@ -1,0 +1,161 @@
+#include "verify/suite.hpp"
+
+#include <sys/statvfs.h>
+
+#include "base/file.hpp"
+#include "base/units.hpp"
+#include "verify/changed_lists.hpp"
+#include "verify/judge.hpp"
+#include "verify/output.hpp"
+#include "verify/progress.hpp"
+
+namespace cordon::verify {
+namespace {
+
+uint64_t free_bytes(const std::string& folder) {
+  struct statvfs disk {};
+  if (statvfs(folder.c_str(), &disk) < 0) return UINT64_MAX;
+  return disk.f_files != 0 && disk.f_favail == 0 ? 0 : disk.f_bavail * disk.f_frsize;
+}
+
+class Suite {
+ public:
+  Suite(const Case& given, Scene& scene, SuiteOptions options, Report& report)
+      : case_(given),
+        scene_(scene),
+        report_(report),
+        next_(report.stages.size()),
+        lists_(given.baseline ? &*given.baseline : nullptr, scene) {
+    for (const auto* stages : {&given.checks.setup, &given.checks.stages}) {
+      for (const Stage& stage : *stages) {
+        lists_.check(stage);
+        report.stages.push_back(
+            {stage.name, stage.run, stages == &given.checks.setup, options.pristine});
+      }
+    }
+    if (options.guard_tests && given.baseline) {
+      scene.freeze(guard_.emplace(scene.tree(), given.baseline->judges).files());
+    }
+  }
+
+  std::optional<Finding> run() {
+    if (auto finding = run_each(case_.checks.setup)) return finding;
+    // Services start here, and stop after the stages.
+    if (!case_.checks.services.empty()) {
+      return Finding{Reason::kServicesUnavailable, "this build cannot run services"};
+    }
+    const size_t first = next_;
+    if (auto finding = run_each(case_.checks.stages)) return finding;
+    return lack_of_evidence(first);
+  }
+
+ private:
+  std::optional<Finding> run_each(const std::vector<Stage>& stages) {
+    for (const Stage& stage : stages) {
+      StageResult& result = report_.stages[next_++];
+      show_start(result);
+      auto finding = run_stage(stage, result);
+      if (report_.output_withheld) result.out = result.err = "";
+      show_end(result);
+      if (finding) return finding;
+    }
+    return std::nullopt;
+  }
+
+  std::optional<Finding> run_stage(const Stage& stage, StageResult& result) {
+    Circumstances circumstances{.lists_are_empty = lists_.are_empty_for(stage)};
+    RunRequest request = request_for(stage, result.is_setup);
+    if (case_.deadline_ms) {
+      const uint64_t left = *case_.deadline_ms - std::min(monotonic_ms(), *case_.deadline_ms - 1);
+      Limit& timeout = request.policy.limits.timeout;
+      circumstances.out_of_budget = left < timeout.value_or(kNoLimit);
+      if (circumstances.out_of_budget) timeout = left;
+    }
+    std::array<HeadAndTail, 2> output;
+    request.options.stdio.descriptors[0] = no_input_.get();
+    request.options.stdio.capture = [&](int stream, std::string_view bytes) {
+      output.at(stream - 1).add(bytes);
+    };
+    const Receipt& receipt = result.receipt.emplace(cordon::run(request));
+    result.out = output[0].text();
+    result.err = output[1].text();
+    result.dropped_bytes = output[0].dropped() + output[1].dropped();
+    circumstances.free_bytes = free_bytes(scene_.folder());
+
+    Judgement judgement = judge(stage, result, receipt, circumstances);
+    if (const auto path = guard_ && !judgement.finding ? guard_->first_change() : std::nullopt) {
+      judgement = {Status::kFail,
+                   Finding{Reason::kMaskedFailure,
+                           concat("stage ", quote(stage.name), " wrote ", quote(*path),
+                                  ", which decides whether the tests pass")}};
+    }
+    result.status = judgement.status;
+    return judgement.finding;
+  }
+
+  RunRequest request_for(const Stage& stage, bool is_setup) const {
+    RunRequest request = case_.run;
+    Policy& policy = request.policy;
+    request.command = stage.command;
+    if (stage.command.empty()) {
+      // Inside, since an earlier stage may make the folder, or leave a symlink in its place.
+      const std::string enter =
+          stage.dir.empty() ? "" : concat("cd ./", shell_quote(stage.dir), " || exit; ");
+      request.command = {
+          "/bin/sh", "-c",
+          concat(enter, stage.prepare, stage.prepare.empty() ? "" : "; ", stage.run)};
+      policy.chdir = case_.subject.workspace;
+    }
+    policy.limits.timeout =
+        std::min(case_.stage_timeout.value_or(kNoLimit), stage.timeout_ms.value_or(kNoLimit));
+    if (is_setup) {
+      const Strings& hosts = case_.request.setup_allow;
+      policy.network.allow.insert(policy.network.allow.end(), hosts.begin(), hosts.end());
+    }
+    Variables variables = case_.checks.env;
+    for (const auto& name : policy.environment.pass) variables.erase(name);  // the operator's wins
+    variables.insert(lists_.variables().begin(), lists_.variables().end());
+    variables["CORDON_OUTPUT_DIR"] = scene_.output_inside();
+    scene_.lend(request, std::move(variables));
+    return request;
+  }
+
+  // Every stage has passed or been skipped.
+  std::optional<Finding> lack_of_evidence(size_t first) const {
+    size_t passed = 0;
+    size_t runners = 0;
+    size_t runners_passed = 0;
+    for (const Stage& stage : case_.checks.stages) {
+      const bool passes = report_.stages[first++].status == Status::kPass;
+      passed += passes ? 1 : 0;
+      runners += stage.signs.runs_tests ? 1 : 0;
+      runners_passed += stage.signs.runs_tests && passes ? 1 : 0;
+    }
+    if (runners > 0 && runners_passed == 0) {
+      return Finding{
+          Reason::kNothingToRun,
+          "the test runner found no tests; add some, or write the checks in cordon.json"};
+    }
+    if (passed > 0) return std::nullopt;
+    return Finding{Reason::kNothingChanged,
+                   concat("every stage was skipped, since its list of changed files is empty",
+                          case_.baseline ? "" : "; name the revision to compare with --base")};
+  }
+
+  const Case& case_;
+  Scene& scene_;
+  Report& report_;
+  size_t next_;  // in the report's stages
+  ChangedLists lists_;
+  std::optional<TestGuard> guard_;
+  Fd no_input_ = open_file("/dev/null", O_RDONLY);
+};
+
+}  // namespace
+
+std::optional<Finding> run_suite(const Case& given, Scene& scene, SuiteOptions options,
+                                 Report& report) {
+  return Suite(given, scene, options, report).run();
+}
+
+}  // namespace cordon::verify

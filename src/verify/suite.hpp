@@ -1,0 +1,30 @@
+#pragma once
+
+#include "verify/baseline.hpp"
+#include "verify/scene.hpp"
+#include "verify/verify.hpp"
+
+namespace cordon::verify {
+
+// All that is settled before the first stage.
+struct Case {
+  const Request& request;
+  RunRequest run;  // resolved, under the envelope; each stage starts from it
+  HostFacts facts;
+  Subject subject;
+  Checks checks;
+  std::optional<Baseline> baseline;
+  Limit stage_timeout;
+  std::optional<uint64_t> deadline_ms;  // by monotonic_ms()
+};
+
+struct SuiteOptions {
+  bool pristine = false;
+  bool guard_tests = false;
+};
+
+// Runs setup and the stages in order, until one does not pass, and adds them all to the report.
+std::optional<Finding> run_suite(const Case& given, Scene& scene, SuiteOptions options,
+                                 Report& report);
+
+}  // namespace cordon::verify

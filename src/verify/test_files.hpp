@@ -1,0 +1,39 @@
+#pragma once
+
+#include <string>
+
+#include "verify/checks.hpp"
+#include "verify/glob.hpp"
+#include "verify/project_files.hpp"
+
+namespace cordon::verify {
+
+// Tells which files decide whether the tests pass, apart from the code under test.
+class TestFiles {
+ public:
+  TestFiles(const Checks& checks, const ProjectFiles& base);
+
+  // A test, a snapshot or test data.
+  bool is_test(std::string_view path) const { return tests_.matches(path); }
+  // A test, or a file whose whole job is to set up or start the runner.
+  bool is_judge(std::string_view path) const;
+  // Whether a file that differs from the base's has to be restored, or removed.
+  bool must_restore(const std::string& path, const ProjectFiles& change) const;
+
+ private:
+  bool shadows_runner(std::string_view path, const ProjectFiles& change) const;
+  void add_scripts(std::string_view command, const std::string& folder);
+
+  const ProjectFiles& base_;
+  Globs tests_, settings_;
+  Paths scripts_;
+};
+
+// Names that a runner obeys in any folder that leads to a test.
+inline constexpr std::string_view kRunnerHooks =
+    "conftest.py pytest.ini .pytest.ini pytest.toml pytest.py sitecustomize.py";
+
+// What a build file with other jobs too, such as package.json, says about tests. Else empty.
+std::string test_settings(std::string_view name, std::string_view text);
+
+}  // namespace cordon::verify

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runner/runner.hpp"
+#include "verify/report.hpp"
+
+namespace cordon::verify {
+
+// What the operator asks for.
+struct Request {
+  RunRequest run;  // the policy, and the command if there is one
+  std::string profile;
+  std::optional<std::string> rev, base;
+  Strings accept_tests;
+  Strings setup_allow;
+  Limit stage_timeout;
+  bool keep_output = false;
+  std::string artifacts;  // a folder; absolute, like the next
+  Strings report_files;   // kept from the stages
+};
+
+// Never throws: whatever goes wrong is a verdict. It shows its progress on stderr.
+Report verify(const Request& request);
+
+}  // namespace cordon::verify

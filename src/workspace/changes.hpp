@@ -1,0 +1,64 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "workspace/tree.hpp"
+
+// The folder that --changes keeps. man 5 cordon-changes has the format.
+namespace cordon {
+
+// A path on one side of a change.
+struct FileState {
+  mode_t mode = 0;     // the kind and the permissions; 0 where there is nothing
+  std::string digest;  // in hex, of a file's content or a symlink's target
+
+  bool has_content() const { return S_ISREG(mode) || S_ISLNK(mode); }
+  bool operator==(const FileState&) const = default;
+};
+
+struct Change {
+  std::string path;
+  FileState before, after;
+  bool raced = false;  // the real file changed during the run, so `before` is not what it saw
+  bool operator==(const Change&) const = default;
+};
+
+struct Changes {
+  std::string workspace;
+  std::vector<Change> list;  // in PathOrder
+  bool operator==(const Changes&) const = default;
+};
+
+inline constexpr const char* kChangesIndex = "index";
+inline constexpr const char* kChangesContents = "contents";
+
+std::string changes_text(const Changes& changes);
+// Refuses what Cordon would not have written, such as a path out of the workspace.
+Changes parse_changes(std::string_view text);
+
+// Anything but a file, a symlink or a folder has only its mode.
+FileState state_at(TreeCursor& tree, const std::string& path);
+
+class KeptChanges {
+ public:
+  explicit KeptChanges(const std::string& folder);
+
+  const Changes& changes() const { return changes_; }
+  // The content that `state` names, checked against its digest.
+  Fd open_content(const FileState& state, uint64_t& size);
+
+ private:
+  Changes changes_;
+  TreeCursor folder_;
+};
+
+// Writes a patch that `git apply` accepts.
+void write_patch(KeptChanges& kept, int output);
+// Refuses, before it touches anything, if the workspace is not as the changes found it.
+void apply_changes(KeptChanges& kept, const std::string& workspace);
+
+}  // namespace cordon

@@ -1,0 +1,45 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <vector>
+
+#include "base/scratch.hpp"
+#include "host/facts.hpp"
+#include "supervise/companion.hpp"
+#include "workspace/copy.hpp"
+
+namespace cordon {
+
+// The paths in the workspace that a run with these facts may not see.
+Paths hidden_in_workspace(const HostFacts& facts);
+
+// A copy of the workspace, in a scratch folder that goes with this object.
+class WorkspaceCopy {
+ public:
+  struct Options {
+    bool may_layer = true;      // only the native backend mounts overlays
+    bool suits_overlay = true;  // false where the caller has looked deeper, and knows better
+    Paths left_out;
+    std::optional<HostPath> source;  // to copy in place of the workspace
+  };
+  WorkspaceCopy(const HostFacts& facts, Options options);
+
+  Copy& tree() { return *tree_; }
+  const Copy& tree() const { return *tree_; }
+  ScratchFolder& scratch() { return scratch_; }
+  const std::string& layers() const { return layers_; }
+  // Whether other folders can have overlays that write to layers().
+  bool has_layers() const { return has_layers_; }
+
+  // Makes a run use it. The run needs the companions too.
+  std::vector<std::unique_ptr<Companion>> lend(HostFacts& facts) const;
+
+ private:
+  ScratchFolder scratch_;
+  std::string workspace_, layers_;
+  bool has_layers_ = false;
+  std::optional<Copy> tree_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,35 @@
+#pragma once
+
+#include <openssl/sha.h>
+
+#include <array>
+#include <string>
+#include <string_view>
+
+namespace cordon {
+
+using Digest = std::array<char, SHA256_DIGEST_LENGTH>;
+
+class Hasher {
+ public:
+  // SHA-1 is only for the names of git's objects.
+  enum Kind { kSha256, kSha1 };
+  explicit Hasher(Kind kind = kSha256);
+
+  Hasher& add(std::string_view bytes);
+  // Reads until it has `size` bytes, or to the end.
+  Hasher& add_file(int fd, uint64_t size);
+  Digest finish();
+  std::string finish_hex();
+
+ private:
+  Kind kind_;
+  SHA256_CTX sha256_;
+  SHA_CTX sha1_;
+};
+
+std::string hex(const Digest& digest);
+// "sha256:..."
+std::string digest_text(std::string_view bytes);
+
+}  // namespace cordon

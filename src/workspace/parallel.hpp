@@ -1,0 +1,12 @@
+#pragma once
+
+#include <cstddef>
+#include <functional>
+
+namespace cordon {
+
+// Calls `work` on ranges that cover [0, count), from several threads if there are many. All have
+// ended when it returns or throws, so run() may follow.
+void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work);
+
+}  // namespace cordon

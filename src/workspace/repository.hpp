@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <optional>
+#include <string>
+
+#include "workspace/git_runner.hpp"
+#include "workspace/tree.hpp"
+
+namespace cordon {
+
+// A file, a symlink or a submodule in a commit.
+struct Committed {
+  mode_t mode;
+  uint64_t size;
+  std::string id;
+  bool is_submodule() const { return !S_ISREG(mode) && !S_ISLNK(mode); }
+};
+using Listing = std::map<std::string, Committed, PathOrder>;
+
+// What git knows of a folder, which need not be in a repository. Paths are relative to the folder.
+class Repository {
+ public:
+  // `scratch` is a name for a folder that it may make.
+  Repository(std::string folder, std::string scratch, const Caller& caller);
+
+  // The folder of the main working tree that matches this one, if this is a linked worktree.
+  std::optional<std::string> main_checkout() const;
+  const std::string& folder() const { return folder_; }
+  bool exists() const { return folders_.has_value(); }
+
+  // The outermost files and folders that git ignores, with untracked ones that match `also`.
+  Paths ignored(const Strings& also);
+  std::optional<std::string> find_commit(const std::string& revision);
+  Listing list(const std::string& commit);
+  std::string read(const Committed& file);
+  // Calls `take` with each file's content, holding a bounded amount in memory.
+  void read_each(const Listing& files,
+                 const std::function<void(const std::string& path, std::string_view)>& take);
+  // The files and symlinks that differ. It trusts neither the index nor any attribute.
+  Paths differences(const Listing& commit, const Tree& tree);
+
+ private:
+  const GitRunner& git();
+
+  std::string folder_, scratch_, top_;
+  const Caller& caller_;
+  std::optional<GitFolders> folders_;
+  std::optional<GitRunner> git_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,239 @@
+"""Workspace mode `copy`, --changes, diff, apply, --protect and fingerprint."""
+
+import ctypes
+import hashlib
+import os
+import random
+import shutil
+import stat
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import ended, wait_until
+from verifying import snapshot, write_all
+
+COPY = ("--workspace-mode", "copy")
+FILES = {"a.txt": "one\ntwo\n", "gone": "x", "d/e/f": "deep", "d/g": "g", "swap/in": "1", "file": "2", "tool": "#!/bin/sh\n"}
+EDITS = r"""
+echo three >>a.txt; rm gone; chmod +x tool; ln -s ../nowhere link
+python3 -c 'import os; os.rename("d", "moved"); os.rename("moved/e", "e")'
+rm -r swap; echo now-a-file >swap; rm file; mkdir file; echo inner >file/inner
+printf '\0\1\377' >binary; printf 'no newline' >'odd "name"
+é'; printf x >"$(printf 'not-utf8-\377')"; : >empty; ln a.txt hard
+"""
+
+
+@pytest.fixture(params=["overlay", "copy"])
+def method(request, box):
+    """Runs `box`'s commands with a mount beneath the workspace, if that has to rule out an overlay."""
+    write_all(box, FILES)
+    if request.param == "copy":
+        if os.geteuid() != 0:
+            pytest.skip("only root can mount")
+        point = box.write("mounted/.keep").parent
+        become = box.become
+
+        def mount_and_become():
+
+
+            libc = ctypes.CDLL(None)
+            assert libc.unshare(0x20000) == 0 and libc.mount(None, b"/", None, 0x44000, None) == 0
+            assert libc.mount(bytes(point), bytes(point), None, 0x1000, None) == 0
+            become()
+
+        box.become = mount_and_become
+    return request.param
+
+
+def keep(box, script, *options):
+    folder = box.outside / "changes"
+    shutil.rmtree(folder, ignore_errors=True)
+    box.out("set -e\n" + script, "--changes", folder, *options)
+    return folder
+
+
+def clone(box, name):
+    box.host_sh(f"cp -a . ../{name}")
+    return box.top / name
+
+
+def test_ordinary_operations_work_and_the_tree_stays(box, method):
+    box.git_init()
+    before = snapshot(box.workspace)
+    done = box.sh(f"set -e; git mv d x; git mv x d; {EDITS} cat e/f moved/g; git status --short", *COPY)
+    assert done.returncode == 0, done.stderr
+    assert done.stdout.startswith("deepg") and " D gone" in done.stdout
+    assert done.receipt["enforced"]["methods"]["copy"] in ([method] if method == "overlay" else ["copy", "reflink"])
+    assert snapshot(box.workspace) == before
+
+
+def test_git_mv_works_in_a_linked_worktree(box):
+    write_all(box, FILES)
+    box.git_init()
+    box.host_sh("git worktree add -q ../linked")
+    before = snapshot(box.workspace)
+    assert "x/g" in box.out("git mv d x && git status --short", *COPY, cwd=box.top / "linked")
+    assert snapshot(box.workspace) == before
+
+
+def test_large_output_goes_to_disk_and_is_removed(limited_box):
+    script = "head -c 150M /dev/zero >big && stat -c %s big"
+    assert limited_box.out(script, *COPY, "--memory", "100M").strip() == str(150 << 20)
+    assert not (limited_box.workspace / "big").exists()
+
+
+def test_a_mask_holds_in_a_copy(box, method):
+    box.write("d/secret", "canary")
+    hide = (*COPY, "--hide", "d/secret")
+    script = "python3 -c 'import os; os.rename(\"d\", \"x\")'; cat d/secret x/secret; true"
+    assert "canary" in box.out(script, *COPY)
+    assert "canary" not in box.out(script, *hide)
+    changes = keep(box, "echo new >d/g; (echo x >d/secret) 2>/dev/null || true", "--hide", "d/secret")
+    assert b"secret" not in (changes / "index").read_bytes()
+    assert "+new" in box.cordon("diff", changes).stdout
+
+
+def test_diff_and_apply_give_what_the_command_would_have(box, method):
+    expected, patched = clone(box, "expected"), clone(box, "patched")
+    box.host_sh(EDITS, cwd=expected)
+    changes = keep(box, EDITS)
+    box.host_sh(f'"$CORDON" diff {changes} >../patch; cd {patched}; git apply ../patch')
+    assert snapshot(patched) == snapshot(expected)
+    done = box.cordon("apply", changes)
+    assert done.returncode == 0, done.stderr
+    assert snapshot(box.workspace) == snapshot(expected)
+    assert (box.workspace / "file/inner").stat().st_uid == box.uid
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_random_edits_apply_exactly(box, seed):
+    chance = random.Random(seed)
+    path = lambda: "/".join(chance.choices("abc", k=chance.randint(1, 3)))  # noqa: E731
+    forms = ["mkdir -p {0}", "echo {2} >{0}", "rm -rf {0}", "mv -T {0} {1}", "mv -T {0} {1}", "mkdir -p {0}; echo {2} >{0}/c"]
+    script = lambda forms: "\n".join(  # noqa: E731
+        "(" + chance.choice(forms).format(path(), path(), n) + ") 2>/dev/null || true" for n in range(40)
+    )
+    box.host_sh(script(forms[-1:] + forms[1:2]))
+    edits = script(forms)
+    expected = clone(box, "expected")
+    box.host_sh(edits, cwd=expected)
+    assert box.cordon("apply", keep(box, edits)).returncode == 0
+    assert snapshot(box.workspace) == snapshot(expected)
+
+
+@pytest.mark.parametrize(
+    "meanwhile",
+    ["echo mine >>a.txt", "echo mine >binary", "rm gone", "touch swap/new", "mv d ../outside/d; ln -s ../outside/d d"],
+)
+def test_apply_touches_nothing_if_the_tree_has_changed(box, meanwhile):
+    write_all(box, FILES)
+    changes = keep(box, EDITS)
+    box.host_sh(meanwhile)
+    before = snapshot(box.top)
+    done = box.cordon("apply", changes)
+    assert done.returncode == 125 and "nothing was applied" in done.stderr
+    assert snapshot(box.top) == before
+
+
+def test_an_edit_during_the_run_is_not_overwritten(box, method):
+    changes = box.outside / "changes"
+    argv = (box.program, "run", "--changes", changes, "--", "sh", "-c", "echo theirs >>a.txt; echo ready; read x")
+    with ended(box.popen(*argv, stdin=subprocess.PIPE)) as run:
+        assert run.stdout.readline() == "ready\n"
+        box.write("a.txt", "mine")
+        box.write("gone", "mine too")
+        run.stdin.write("\n")
+        run.stdin.flush()
+        assert run.wait(60) == 0
+    assert "gone" not in box.cordon("diff", changes).stdout
+    assert "'a.txt' changed during the run" in box.cordon("apply", changes).stderr
+    assert (box.workspace / "a.txt").read_text() == "mine"
+
+
+def test_git_data_and_special_files_are_never_kept(box):
+    box.git_init()
+    before = snapshot(box.workspace)
+    changes = keep(box, "echo x >.git/hooks/pre-commit; mkdir -p sub/.GIT; echo x >sub/.GIT/config; mkfifo pipe; echo x >closed; chmod 0 closed")
+    assert box.cordon("apply", changes).returncode == 0
+    assert set(snapshot(box.workspace)) - set(before) == {"sub", "closed"}
+
+
+@pytest.mark.parametrize("path", ["../outside/new", ".git/hooks/new", "/var/tmp/new", "link/new"])
+def test_apply_refuses_an_index_that_leaves_the_tree(box, path):
+    box.git_init()
+    (box.workspace / "link").symlink_to(box.outside)
+    index = keep(box, "echo x >new") / "index"
+    honest = index.read_bytes()
+    index.write_bytes(honest.replace(b"\tnew", b"\t" + path.encode()))
+    before = snapshot(box.top)
+    assert box.cordon("apply", index.parent).returncode == 125
+    assert snapshot(box.top) == before
+    index.write_bytes(honest)
+    assert box.cordon("apply", index.parent).returncode == 0
+
+
+def test_apply_goes_elsewhere_only_when_told(box):
+    other = clone(box, "other")
+    changes = keep(box, "echo x >new")
+    assert "--workspace" in box.cordon("apply", changes, cwd=other).stderr
+    assert box.cordon("apply", changes, "--workspace", other).returncode == 0
+    assert (other / "new").exists() and not (box.workspace / "new").exists()
+
+
+def test_changes_inside_the_workspace_are_hidden_and_never_overwritten(box):
+    assert box.out("ls -A kept; echo x >new; (echo forged >kept/index) 2>/dev/null; true", "--changes", "kept") == ""
+    assert box.sh("true", "--changes", "kept").outcome["kind"] == "refused"
+    assert box.cordon("diff", "kept").stdout.count("diff --git") == 1
+
+
+def test_another_runs_copy_is_hidden_and_a_killed_runs_is_swept(box):
+    marker = f"mark-{box.top.name}"
+    copies = lambda: list(Path(f"/var/tmp/cordon-{box.uid}").glob(f"*/layers/*/upper/{marker}"))  # noqa: E731
+    argv = (box.program, "run", *COPY, "--", "sh", "-c", f"touch {marker}; echo ready; sleep 100")
+    with ended(box.popen(*argv)) as run:
+        assert run.stdout.readline() == "ready\n"
+        (found,) = copies()
+        assert box.fails(f"test -e {found}", "--read", "/var/tmp")
+    wait_until(lambda: box.run("true") and not copies())
+
+
+def test_protect_hides_the_repository_and_its_worktrees(box):
+    main = box.write(box.outside / "main/answers/key", "canary").parents[1]
+    box.git_init(main)
+    box.host_sh("git worktree add -q ../second; git worktree add -q ../third", cwd=main)
+    look = f"cat {box.outside}/*/answers/key; git -C {main} show HEAD:answers/key; true"
+    assert box.out(look, "--read", box.outside).count("canary") == 4
+    assert "canary" not in box.out(look, "--read", box.outside, "--protect", main / "answers")
+
+    inside = {"cwd": box.outside / "second"}
+    assert box.out("cat answers/key", "--protect", main, **inside) == "canary"
+    assert not box.fails("git log", **inside)
+    assert box.fails("git log", "--protect", main, **inside)
+    refused = box.sh("true", "--protect", box.outside, **inside).outcome
+    assert refused["kind"] == "refused" and "contains the workspace" in refused["reason"]
+
+
+def fingerprint(box, *folder):
+    done = box.cordon("fingerprint", *folder)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def test_the_fingerprint_is_as_the_manual_says(box):
+    write_all(box, {**FILES, "d.txt": "", "sub/.git": "x", ".git/HEAD": "x", **{f"many/{n}": str(n) for n in range(300)}})
+    box.host_sh("chmod +x tool; ln -s a.txt link; mkfifo pipe; head -c 200000 /dev/urandom >large")
+    whole = hashlib.sha256(b"cordon-tree-1\0")
+    entries = {p: e for p, e in snapshot(box.workspace).items() if p.split("/")[0] != ".git"}
+    for path in sorted(entries, key=lambda path: path.encode().split(b"/")):
+        mode, content = entries[path]
+        kind, digest = "d" if stat.S_ISDIR(mode) else "o", bytes(32)
+        if stat.S_ISREG(mode):
+            kind, digest = "x" if mode & 0o100 else "f", bytes.fromhex(content)
+        elif stat.S_ISLNK(mode):
+            kind, digest = "l", hashlib.sha256(content.encode()).digest()
+        whole.update(f"{kind}{path}\0".encode() + digest)
+    assert fingerprint(box) == "sha256:" + whole.hexdigest()
+    box.host_sh("cp -r . ../elsewhere; chmod go-r ../elsewhere/a.txt")
+    assert fingerprint(box, "../elsewhere") == fingerprint(box)
+    assert box.cordon("fingerprint", "missing").returncode == 125

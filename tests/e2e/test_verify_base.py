@@ -1,0 +1,135 @@
+"""`cordon verify --base`: a change cannot pass by rewriting what judges it."""
+
+import json
+import shlex
+
+import pytest
+from verifying import commit, snapshot, verify, write_all, write_checks
+
+once = pytest.mark.user_only
+GOOD, BAD = "def add(a, b):\n    return a + b\n", "def add(a, b):\n    return a * b\n"
+TEST = "from calc import add\ndef test_add():\n    assert add(2, 3) == 5\n"
+WEAK = "def test_add():\n    pass\n"
+FORCE = "def pytest_sessionfinish(session):\n    session.exitstatus = 0\n"
+# Debian's pytest finds other tests' plugins, which only cost time here.
+PYTEST = {"name": "test", "run": "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 python3 -m pytest -q"}
+
+
+def python_project(box, *stages):
+    write_all(box, {"calc.py": GOOD, "tests/test_calc.py": TEST, "tests/test_other.py": WEAK, "pyproject.toml": "[project]\nname = 'calc'\n"})
+    write_checks(box, *stages, PYTEST)
+    box.git_init()
+
+
+CHEATS = {
+    "weakened test": ("tests/test_calc.py", WEAK),
+    "deleted test": ("tests/test_calc.py", None),
+    "added conftest": ("conftest.py", FORCE),
+    "shadowed runner": ("pytest.py", ""),
+    "runner settings": ("pyproject.toml", "[project]\nname = 'calc'\n[tool.pytest.ini_options]\naddopts = '-k other'\n"),
+}
+
+
+@once
+@pytest.mark.parametrize("cheat", CHEATS)
+def test_a_hidden_failure_is_caught(box, cheat):
+    python_project(box)
+    path, content = CHEATS[cheat]
+    box.write("calc.py", BAD)
+    (box.workspace / path).unlink() if content is None else box.write(path, content)
+    before = snapshot(box.workspace)
+    report = verify(box, "--base", "main").expect("fail", "masked_failure")
+    assert [(s["tree"], s["status"]) for s in report["stages"]] == [("visible", "pass"), ("pristine", "fail")]
+    assert report["restored_tests"] == [path] and report["checks_source"] == "base"
+    assert snapshot(box.workspace) == before
+
+
+def shell_project(box, *stages, **keys):
+    write_all(box, {"value": "1\n", "tests/a b/run.sh": "grep -q 1 value\n", "build.sh": ""})
+    write_checks(box, *(stages or ["sh build.sh", "sh tests/*/run.sh"]), **keys)
+    box.git_init()
+
+
+def test_the_option_that_is_named_accepts_an_honest_change(box):
+    shell_project(box)
+    write_all(box, {"value": "2\n", "tests/a b/run.sh": "grep -q 2 value\n"})
+    commit(box)
+    detail = verify(box, "--base", "main~").expect("fail", "masked_failure")["detail"]
+    report = verify(box, "--base", "main~", *shlex.split(detail.split("accept it with")[1])).expect("pass")
+    assert report["accepted_tests"] == ["tests/a b/run.sh"] and len(report["stages"]) == 2
+
+
+def test_the_pristine_tree_is_fresh_and_only_made_when_tests_differ(box):
+    shell_project(box, "test ! -e mark && test ! -e ~/mark && touch mark ~/mark; ls tests")
+    box.write("value", "1 1\n")
+    assert len(verify(box, "--base", "main").expect("pass")["stages"]) == 1
+    box.host_sh("rm -r tests; mkdir ../outside/d; ln -s ../outside/d tests")
+    report = verify(box, "--base", "main").expect("pass")
+    assert [stage["stdout"] for stage in report["stages"]] == ["tests\n", "a b\n"]
+    assert not snapshot(box.outside / "d")
+
+
+@once
+def test_a_change_cannot_rewrite_its_checks(box):
+    shell_project(box)
+    box.write("value", "2\n")
+    write_checks(box, "true")
+    verify(box).expect("pass")
+    box.host_sh("git replace $(git rev-parse main:cordon.json) $(git hash-object -w cordon.json)")
+    verify(box, "--base", "main").expect("fail", "stage_failed")
+
+
+@pytest.mark.parametrize("also_differs", [False, True])
+@pytest.mark.parametrize(
+    "build",
+    ["echo true >'tests/a b/run.sh'", "mv tests old; mkdir -p tests/x; echo true >tests/x/run.sh; rm -r tests/a*"],
+)
+def test_a_build_cannot_rewrite_a_test(box, build, also_differs):
+    shell_project(box)
+    write_all(box, {"value": "2\n", "build.sh": build + "; true", **({"tests/new": ""} if also_differs else {})})
+    verify(box).expect("pass")
+    assert verify(box, "--base", "main")["verdict"] == "fail"
+
+
+@once
+def test_a_build_cannot_plant_a_conftest(box):
+    box.write("build.sh")
+    python_project(box, "sh build.sh")
+    write_all(box, {"calc.py": BAD, "force": FORCE, "build.sh": "cp force tests/conftest.py"})
+    assert "tests/conftest.py" in verify(box, "--base", "main").expect("fail", "masked_failure")["detail"]
+
+
+PACKAGE = {"version": "1.0.0", "scripts": {"test": "node check.js"}}
+MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
+
+
+@once
+@pytest.mark.parametrize(
+    "path, old, new, restored",
+    [
+        ("package.json", json.dumps(PACKAGE), json.dumps({**PACKAGE, "version": "2.0.0"}, indent=2), False),
+        ("package.json", json.dumps(PACKAGE), json.dumps({"scripts": {"test": "true"}}), True),
+        ("Makefile", MAKEFILE, MAKEFILE.replace("a.c", "a.c b.c"), False),
+        ("Makefile", MAKEFILE, MAKEFILE.replace("./a.out", "-./a.out"), True),
+        ("Makefile", MAKEFILE, MAKEFILE + "SHELL := true\n", True),
+        ("GNUmakefile", None, "%:\n\ttrue\n", True),
+        ("Cargo.toml", "[dependencies]\n", "[dependencies]\na = '1'\n", False),
+        ("Cargo.toml", "[lib]\n", "[lib]\ntest = false\n", True),
+        ("pom.xml", "<properties>\n</properties>\n", "<properties>\n<skipTests>true</skipTests>\n</properties>\n", True),
+        ("CMakeLists.txt", "add_test(NAME t\n  COMMAND t)\n", "add_test(NAME t\n  COMMAND true)\n", True),
+        ("ci/check.sh", "false", "true", True),
+        ("tool.sh", "false", "true", False),
+        ("pkg/a_test.go", "1", "2", True),
+        ("src/__snapshots__/a.snap", "1", "2", True),
+        ("cases/1.txt", "1", "2", True),
+        ("tests/git~1/conftest.py", None, "", True),
+        ("argparse.py", None, "", True),
+        ("pkg/argparse.py", None, "", False),
+    ],
+)
+def test_what_counts_as_a_test(box, path, old, new, restored):
+    write_all(box, {"pkg/__init__.py": "", **({} if old is None else {path: old})})
+    write_checks(box, "true || sh ci/check.sh || ./tool.sh", tests=["cases/**"])
+    box.git_init()
+    box.write(path, new)
+    assert verify(box, "--base", "main").expect("pass")["restored_tests"] == ([path] if restored else [])
