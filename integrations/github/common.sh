@@ -11,16 +11,21 @@ random_word() { od -An -N16 -tx1 /dev/urandom | tr -d ' '; }
 # Sets $status. Both streams go down one pipe, so that none of the output can overtake the first
 # line or trail the last.
 run_without_workflow_commands() {
-  local token
+  local token log copier
   token=$(random_word)
   echo "::stop-commands::$token"
-  (trap - INT QUIT && exec "$@" 2>&1) & # the shell would have it ignore these two
+  # Through a pipe of its own, or the command could read the line above back out of the runner's.
+  exec {log}> >(cat)
+  copier=$!
+  (trap - INT QUIT && exec "$@" >&"$log" 2>&1 {log}>&-) & # the shell would have it ignore these two
   # The runner cancels a step by signalling this process alone.
   trap 'kill -TERM $! 2>/dev/null' INT TERM
   while kill -0 $! 2>/dev/null; do wait $! || true; done
   status=0
   # shellcheck disable=SC2034 # the caller exits with it
   wait $! || status=$?
+  exec {log}>&-
+  wait "$copier" || true
   printf '\n::%s::\n' "$token"
 }
 

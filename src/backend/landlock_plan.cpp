@@ -74,6 +74,9 @@ class Translator {
     };
     unless(!policy_.filesystem.tmpfs.empty(), "--tmpfs", "it mounts nothing");
     unless(is_limited(policy_.limits.shm), "--shm-size", "it mounts nothing");
+    unless(policy_.workspace.git == GitAccess::kRead &&
+               policy_.workspace.mode == WorkspaceMode::kWrite && !facts_.git.folders.empty(),
+           "--git read", "it cannot keep .git read-only in a writable workspace");
     unless(plan().filter.nested, "--nested", "Landlock forbids mounting");
     unless(policy_.user && policy_.user != plan().outside, "--user", "it maps no identities");
     unless(!policy_.filesystem.sockets.empty() && !out_.rules.guards_unix_sockets(), "--socket",
@@ -195,6 +198,9 @@ class Translator {
     const auto covers = [&](const HostPath& path) { return path.real == target; };
     const auto named = [&](const std::string& path) { return covers(resolver_.resolve(path)); };
     const auto& files = policy_.filesystem;
+    if (facts_.state && is_within(target, facts_.home.real) && !grant_above(target)) {
+      refuse(concat("hide ", quote(target), " inside the kept home"), "remove it from there");
+    }
     // What is left is the receipt, which is written anew once the command has gone.
     if (writable_above(target) && files.protect.empty() &&
         std::none_of(files.hide.begin(), files.hide.end(), named) &&
@@ -279,9 +285,9 @@ class Translator {
     // Where Landlock cannot guard host sockets, the filter refuses all Unix sockets.
     std::erase(missing, "host_sockets_in_grants");
     std::erase(missing, "host_abstract_sockets");
-    missing.insert(missing.end(),
-                   {"private_pids", "private_ipc", "private_tmp", "private_ptys", "hidden_metadata",
-                    "masks_in_grants", "git_read_only", "cache_writes", "visible_limits"});
+    missing.insert(missing.end(), {"private_pids", "private_ipc", "private_tmp", "private_ptys",
+                                   "hidden_metadata", "masks_in_grants", "pinned_paths",
+                                   "git_read_only", "cache_writes", "visible_limits"});
     if (!rules.network) missing.emplace_back("own_loopback");
     if (!rules.guards_unix_sockets()) missing.emplace_back("unix_sockets");
     if (!rules.moves_files()) missing.emplace_back("rename_across_folders");

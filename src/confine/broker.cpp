@@ -178,6 +178,7 @@ class Request {
 
     std::string path = text_at(address);
     if (path.empty() && (flags & AT_EMPTY_PATH) != 0) return open_file(start, O_PATH);
+    if (path.starts_with("/dev/fd/")) path = rebase_path(path, "/dev", proc_);
     if (path.starts_with("/proc/self/")) path = rebase_path(path, "/proc/self", proc_);
     const bool follows = call.naming != Naming::kLink && (flags & AT_SYMLINK_NOFOLLOW) == 0;
     const Fd base = path.starts_with('/') ? Fd() : open_file(start, O_PATH);

@@ -36,14 +36,16 @@ class Inspector {
 
   GitFacts inspect() && {
     add_tree(workspace_);
-    // A folder that is no repository often holds several.
-    if (!resolver_.resolve(workspace_, ".git").exists()) {
-      if (access(workspace_.c_str(), R_OK | X_OK) < 0) {
-        throw Refusal(concat("cannot look into the workspace: ", error_text(errno)),
-                      concat("run: chmod u+rx ", shell_quote(workspace_)));
-      }
-      for (const auto& name : list_folder(workspace_))
+    if (access(workspace_.c_str(), R_OK | X_OK) < 0) {
+      throw Refusal(concat("cannot look into the workspace: ", error_text(errno)),
+                    concat("run: chmod u+rx ", shell_quote(workspace_)));
+    }
+    // Other checkouts often lie side by side in it.
+    for (const auto& name : list_folder(workspace_)) {
+      if (name == ".git") continue;
+      if (path_exists(concat(workspace_, "/", name, "/.git")) || errno == EACCES) {
         add_subtree(resolver_.resolve(workspace_, name).real);
+      }
     }
     return std::move(facts_);
   }

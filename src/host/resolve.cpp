@@ -98,9 +98,12 @@ ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Res
   drop_repeats(policy);
 
   if (!policy.workspace.mode) policy.workspace.mode = WorkspaceMode::kWrite;
-  if (!policy.workspace.git) policy.workspace.git = GitAccess::kRead;
+
   if (!policy.network.mode) policy.network.mode = NetworkMode::kNone;
   if (!policy.backend) policy.backend = kDefaultBackend;
+  // Landlock cannot give this default, and refuses it where it is asked for by name.
+  if (!policy.workspace.git && policy.backend != BackendKind::kLandlock)
+    policy.workspace.git = GitAccess::kRead;
   return resolved;
 }
 

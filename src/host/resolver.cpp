@@ -1,6 +1,7 @@
 #include "host/resolver.hpp"
 
 #include "base/file.hpp"
+#include "base/observe.hpp"
 #include "base/path.hpp"
 
 namespace cordon {
@@ -37,6 +38,7 @@ HostPath Resolver::look_at(std::string real) {
   if (real == "/") return {.real = "/", .mode = S_IFDIR | 0755};
   const auto found = known_.find(real);
   if (found != known_.end() && found->second.links.empty()) return found->second;
+  observe(real, Aspect::kEntry);
   struct stat status {};
   if (lstat(real.c_str(), &status) == 0) {
     return {std::move(real), {}, 0, status.st_mode, {status.st_uid, status.st_gid}, status.st_dev};

@@ -1,5 +1,7 @@
 #include "policy/read.hpp"
 
+#include <sys/stat.h>
+
 #include <set>
 
 #include "base/error.hpp"
@@ -142,6 +144,12 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
                     concat("for a file write ./", reference, "; or save one as ", path,
                            "; or use a built-in one: ", join(names, ", ")));
     }
+  }
+  // A named pipe would have this wait for ever. A shell's <(...) has a writer.
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode) && !is_within(path, "/dev") &&
+      !is_within(path, "/proc")) {
+    throw Refusal(concat(quote(path), " is a named pipe"), "name a regular file");
   }
   return {path, read_input(path), std::string(parent_path(path))};
 }

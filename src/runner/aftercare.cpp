@@ -39,8 +39,10 @@ void set_aside_git_controls(const Policy& policy, const HostFacts& facts) {
   if (policy.workspace.mode != WorkspaceMode::kWrite) return;
   for (const auto& path : facts.git.absent_controls) {
     const auto holds = [&](const HostPath& folder) { return is_within(path, folder.real); };
+    const bool writes_git =
+        policy.workspace.git == GitAccess::kWrite || policy.backend == BackendKind::kLandlock;
     const bool is_git_data = std::any_of(facts.git.folders.begin(), facts.git.folders.end(), holds);
-    if (is_git_data ? policy.workspace.git == GitAccess::kWrite : holds(*facts.workspace)) {
+    if (is_git_data ? writes_git : holds(*facts.workspace)) {
       set_aside_git_control(path);
     }
   }
@@ -69,9 +71,46 @@ void clear_setuid_bits(const Policy& policy, const HostFacts& facts, time_t sinc
   for (const auto& folder : facts.git.folders) clear(folder);
 }
 
+// Differs once the entry is another. With `deep`, also once it or anything in it has been changed.
+std::string stamp_of(const std::string& path, bool deep) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) < 0) return "";
+  std::string stamp = concat(status.st_ino, " ");
+  if (!deep) return stamp;
+  if (!S_ISDIR(status.st_mode))
+    return concat(stamp, status.st_mode, read_if_regular(path).value_or(""));
+  Strings names = list_folder(path);
+  std::sort(names.begin(), names.end());
+  stamp += concat(status.st_mode);
+  for (const auto& name : names) {
+    const std::string entry = join_path(path, name);
+    stamp +=
+        concat("/", name, "/", access(entry.c_str(), X_OK), read_if_regular(entry).value_or(""));
+  }
+  return stamp;
+}
+
 }  // namespace
 
+Aftercare::Aftercare(const Policy& policy, const HostFacts& facts)
+    : policy_(policy), facts_(facts) {
+  if (policy.backend != BackendKind::kLandlock || policy.workspace.mode != WorkspaceMode::kWrite)
+    return;
+  for (const auto& folder : facts.git.folders)
+    originals_.push_back({folder.real, stamp_of(folder.real, false)});
+  for (const auto& control : facts.git.controls) {
+    originals_.push_back(
+        {control.real, stamp_of(control.real, true), true, read_if_regular(control.real)});
+  }
+}
+
 void Aftercare::carry_out(bool may_have_setuid_files) const {
+  for (const auto& original : originals_) {
+    if (stamp_of(original.path, original.is_control) == original.stamp) continue;
+    set_aside_git_control(original.path);
+    const HostPath folder = Resolver().resolve(std::string(parent_path(original.path)));
+    if (original.text && folder.is_folder()) AtomicFile(original.path).commit(*original.text);
+  }
   if (may_have_setuid_files) clear_setuid_bits(policy_, facts_, started_);
   set_aside_git_controls(policy_, facts_);
 }

@@ -26,12 +26,15 @@ constexpr std::string_view kOrdinarySearches =
 constexpr std::string_view kLikelyCredentials =
     "*/.env */.env.* *.pem *.key *.p12 *.pfx *.jks *.keystore *.kdbx */id_rsa* */id_ecdsa* "
     "*/id_ed25519* */credentials */credentials[./]* */secret */secrets */secrets[./]* */.secrets* "
-    "*[/._-]token */.netrc */.npmrc */.pypirc */.ssh */.ssh/* */.gnupg* */.aws* */ssh-*/agent.* "
+    "*[/._-]token *[/._-]token.json *[/._-]tokens.json */auth.json */.netrc */.npmrc */.pypirc "
+    "*/.ssh */.ssh/* */.gnupg* */.aws* */ssh-*/agent.* "
     "*/docker.sock */podman.sock */containerd.sock */dbus/* /run/user /run/user/* /var/run/user*";
 
 // A write here would have the host run the command's code.
 constexpr std::string_view kHostControls =
-    "/etc /etc/* /boot* */.git/hooks* */.git/config* ~ ~/.*rc";
+    "/etc /etc/* /boot* */.git/hooks* */.git/config* ~ ~/.*rc ~/bin ~/bin/* ~/.local/bin* "
+    "~/.config ~/.config/autostart* ~/.config/systemd* ~/.config/environment.d* ~/.config/git* "
+    "~/.config/fish* ~/.local/share/applications* ~/.local/share/systemd*";
 
 // They hold too much that is unrelated to be anyone's narrowest grant.
 constexpr std::string_view kTooWide =
@@ -130,7 +133,9 @@ class Adviser {
     const bool in_place = use == Use::kChange && found.exists();
     const std::string place(in_place ? path : parent_path(path));
     const HostPath& real_place = resolver_.resolve(place);
-    if (matches(path, kHostControls) || matches(real_place.real, kHostControls)) {
+    const bool on_path = !in_workspace(place) &&
+                         contains(split(facts_.caller.variable("PATH").value_or(""), ':'), place);
+    if (on_path || matches(path, kHostControls) || matches(real_place.real, kHostControls)) {
       withheld_.push_back({"write", path + ", which controls what the host runs"});
     } else if (lies_in(found, facts_.git.folders)) {
       add_once({"write", "the repository's git data", {"--git", "write"}});

@@ -106,11 +106,10 @@ def test_files_still_move_through_a_pinned_folder(box):
 
 @pytest.mark.user_only
 def test_a_mask_in_a_closed_folder_holds_when_the_command_opens_it(box):
-    box.write("a/secret", "canary")
-    box.git_init()
-    (box.workspace / "a").chmod(0)
-    script = "chmod 700 a; cat a/secret"
-    assert "canary" not in box.sh(script, "--hide", "a/secret").stdout
+    box.write("a/b/secret", "canary")
+    (box.workspace / "a/b").chmod(0)
+    script = "chmod 700 a/b; cat a/b/secret"
+    assert "canary" not in box.sh(script, "--hide", "a/b/secret").stdout
     assert box.out(script) == "canary"
 
 

@@ -106,7 +106,10 @@ def test_a_pointer_to_another_repository_is_not_followed(box, pointer):
     assert box.out("git show HEAD:secret", "--read", other, "--env", f"GIT_DIR={other}") == "canary"
 
 
-def test_the_repositories_of_a_folder_that_is_none(box):
+@pytest.mark.parametrize("is_repository", [False, True])
+def test_checkouts_at_the_top_of_the_workspace(box, is_repository):
+    if is_repository:
+        box.git_init()
     box.write("one/file")
     box.git_init(box.workspace / "one")
     assert box.fails("echo x >> one/.git/config") and box.fails("mv one two")
