@@ -54,9 +54,9 @@ def test_a_job_from_its_clone_to_its_removal(runner):
     builds, cache = runner.config["builds_dir"], runner.config["cache_dir"]
     assert (builds, cache) == (f"{runner.folder}/jobs/7/builds", f"{runner.folder}/cache/3")
     for stage, script in {
-        "get_sources": f"git init -q {builds}/p && cd {builds}/p && git config a.b c",
-        "step_script": f'cd {builds}/p && git config a.d e && mkdir -m0 closed && ! ls {cache} && test -z "$RUNNER_SECRET"',
-        "archive_cache": f"cp {builds}/p/.git/config {cache}",
+        "get_sources": f"git init -q {builds}/group/p && cd {builds}/group/p && git config a.b c",
+        "step_script": f'cd {builds}/group/p && git config a.d e && mkdir -m0 closed && ! ls {cache} && test -z "$RUNNER_SECRET"',
+        "archive_cache": f"cp {builds}/group/p/.git/config {cache}",
     }.items():
         done = runner.run(script, stage=stage)
         assert done.returncode == 0, done.stderr
