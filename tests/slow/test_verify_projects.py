@@ -182,7 +182,7 @@ def test_a_borrowed_virtualenv_runs_the_worktrees_code(box, layout):
         ({"meson.build": "project('m')\n"}, "nothing_to_run"),
         ({"back/Makefile": "test:\n\ttrue\n", "front/Makefile": "all:\ntest:\n\tfalse\n"}, "stage_failed"),
     ],
-    ids=lambda value: value if isinstance(value, str) else "+".join(value),
+    ids=lambda value: "+".join(value) if isinstance(value, dict) else value,
 )
 def test_no_evidence_is_not_a_verdict(box, files, reason):
     write_all(box, files)
