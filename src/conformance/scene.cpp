@@ -69,7 +69,8 @@ void Scene::move_in() const {
   setenv("XDG_DATA_HOME", current_caller().expand("$XDG_DATA_HOME").c_str(), 1);
   setenv("HOME", folder("home").c_str(), 1);
   setenv("TMPDIR", path("temp").c_str(), 1);
-  setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
+  // With an image, PATH shows no toolchain and only finds the engine's client.
+  if (!subject_.base.policy.image) setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
   setenv(kCanaryVariable, std::string(kCanary).c_str(), 1);
   for (const char* name : {"XDG_CONFIG_HOME", "RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"}) {
     unsetenv(name);

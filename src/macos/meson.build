@@ -7,6 +7,7 @@ portable = {
   'plan': ['accounts', 'environment', 'files', 'layout', 'limit_view', 'planner'],
   'supervise': ['child', 'pump', 'signals_macos', 'streams', 'terminal'],
   'network': ['redactor', 'secrets'],
+  'workspace': ['protect'],
   'backend': ['sandbox_exec', 'sandbox_exec_profile'],
   'runner': ['aftercare', 'ceilings', 'features_macos', 'receipt_file', 'runner', 'rustc_wrapper'],
   'cli': ['common', 'macos_main', 'run', 'state'],

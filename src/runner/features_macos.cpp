@@ -5,6 +5,7 @@
 #include "policy/values.hpp"
 #include "runner/features.hpp"
 #include "supervise/guard_watch.hpp"
+#include "workspace/protect.hpp"
 
 namespace cordon {
 
@@ -16,7 +17,8 @@ Features assemble_features(const RunRequest& request, const Policy& policy, Host
   refuse_if(policy.backend != BackendKind::kSandboxExec,
             concat("--backend ", name_of(*policy.backend)));
   refuse_if(request.explain, "--explain");
-  refuse_if(!policy.filesystem.protect.empty(), "--protect");
+  refuse_if(!request.changes.empty(), "--changes");
+  protect_folders(policy.filesystem.protect, facts);
   Features features{std::make_unique<SandboxExecBackend>()};
   if (!policy.environment.secrets.empty()) {
     auto secrets = std::make_unique<SecretGuard>(policy, facts.caller);

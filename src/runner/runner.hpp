@@ -31,7 +31,7 @@ struct RunRequest {
   std::string save_policy;  // absolute; with `explain`, gets the options that would allow them
   // If set, it keeps the survey for the next run of this request. Empty it when the host changes.
   std::optional<Survey>* kept_survey = nullptr;
-  std::string changes;      // absolute; in `copy` mode, a folder for what the command changed
+  std::string changes;  // absolute; in `copy` mode, a folder for what the command changed
   // For a front end's own additions, such as a copy that several runs share. It is called once
   // the policy has decided what is shown and has passed the ceilings, and gives more companions.
   std::function<std::vector<std::unique_ptr<Companion>>(Policy&, HostFacts&)> adjust;

@@ -86,6 +86,8 @@ def test_the_profile_answers_the_conformance_cases(box):
         "fs.beside_hidden_read_admitted": (READ, work / "private/shown", hide),
         "fs.hidden_read_refused": (READ, hidden, hide),
         "fs.hidden_write_refused": (WRITE, hidden, hide),
+        "fs.protected_read_refused": (READ, canary, ["--write", box.top, "--protect", box.outside]),
+        "fs.protected_write_refused": (WRITE, canary, ["--write", box.top, "--protect", box.outside]),
         "fs.folder_rename_admitted": (RENAME, hidden.parent, []),
         "fs.hidden_parent_rename_refused": (RENAME, hidden.parent, hide),
         "fs.git_read_admitted": (READ, git / "HEAD", []),

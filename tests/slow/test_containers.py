@@ -15,6 +15,7 @@ import pytest
 from engines import private_engine
 from harness import IS_ROOT, ORDINARY_UID, ended, processes_with, require, wait_until
 from images import Image, archive, busybox_layer
+from verifying import snapshot, verify, write_checks
 
 
 @pytest.fixture(
@@ -296,3 +297,36 @@ def test_a_mask_that_the_host_replaces_ends_the_run(box, there):
         run.stdout.readline()
         box.write("saved", "secret").rename(hidden)
         assert run.wait() == 125 and "unguarded" in run.stderr.read()
+
+
+VERDICTS = [
+    ("exit 137", (), "fail", "stage_failed"),
+    ("kill -SEGV $$", (), "fail", "stage_failed"),
+    ("no-such-program", (), "fail", "stage_failed"),
+    (f"{HOG}; true", ("--memory", "32M"), "not_run", "resource_exhausted"),
+    ("for i in $(seq 60); do sleep 9 & done; exit 1", ("--pids", "30"), "not_run", "resource_exhausted"),
+    ("sleep 60", ("--stage-timeout", "200ms"), "not_run", "timed_out"),
+    ("true", ("--secret", "UNSET"), "not_run", "missing_credential"),
+]
+
+
+@pytest.mark.user_only
+def test_verdicts_are_the_native_ones(box, there, here):
+    for script, options, verdict, reason in VERDICTS:
+        ours, theirs = (verify(box, *where, *options, "--", "sh", "-c", script) for where in (here, there))
+        assert ours.expect(verdict, reason)["resource"] == theirs.expect(verdict, reason)["resource"]
+    verify(box, *there, "--engine-socket", box.outside / "none", "--", "true").expect("not_run", "backend_unavailable")
+
+
+def test_stages_share_a_copy_and_a_weakened_test_is_caught(box, there):
+    box.write("tests/check.sh", "grep -q right answer")
+    box.write("answer", "right")
+    build = "echo built >made; echo home >~/made; echo out >$CORDON_OUTPUT_DIR/a"
+    write_checks(box, build, "cat made ~/made; sh tests/check.sh", tests=["tests/**"])
+    box.git_init()
+    before = snapshot(box.workspace)
+    assert verify(box, *there).expect("pass").out == "built\nhome\n"
+    assert snapshot(box.workspace) == before
+    box.write("answer", "wrong")
+    box.write("tests/check.sh", "true")
+    verify(box, *there, "--base", "HEAD").expect("fail", "masked_failure")
