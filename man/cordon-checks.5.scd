@@ -42,7 +42,10 @@ may be reached. Comments, a byte-order mark and CRLF are accepted.
 
 *services*
 	At most 32 servers that the stages reach by name. Each has a *name*, *run*
-	or *image* or both, and may have *port*, *health* and *env*.
+	or *image* or both, and may have *port*, *health* and *env*. They start in
+	order after *setup*, each in its own sandbox with no way out. Each has 30
+	seconds to open its *port* on 0.0.0.0 or, with *health*, to answer 2xx at that
+	path. If one does not, or ends, the verdict is *services_unavailable*.
 
 *artifacts*
 	Globs for the files that *--artifacts* keeps.

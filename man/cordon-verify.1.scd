@@ -43,7 +43,14 @@ throwaway copy of that home.
 	The time for each stage.
 
 *--setup-allow* _host_[:_port_]
-	A way out to this host, for *setup* only.
+	A way out to this host, for *setup* only. It may be *localhost* or a private
+	address, with a port.
+
+*--setup-allow-private* _host_:_port_
+	The same, for a name whose address may be private.
+
+*--setup-policy* _name_|_file_
+	The same, for the hosts of a policy such as *npm*, *pypi* or *registries*.
 
 *--json*
 	Print the report on stdout.

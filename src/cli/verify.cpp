@@ -9,6 +9,7 @@
 #include "policy/values.hpp"
 #include "runner/receipt_file.hpp"
 #include "verify/progress.hpp"
+#include "verify/setup_hosts.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -28,6 +29,8 @@ The limits default to 2G of memory, 2 CPUs, 256 processes and 30m in all.
   --profile NAME            a profile of cordon.json
   --stage-timeout TIME      default: 10m
   --setup-allow HOST[:PORT] a way out, for setup only
+  --setup-allow-private HOST:PORT       the same, for a name with a private address
+  --setup-policy NAME|FILE  the same, for the hosts of a policy such as npm or pypi
   --json                    print the report
   --report FILE, --junit FILE           write it as JSON, or as JUnit XML
   --artifacts DIR           keep the artifacts here
@@ -84,6 +87,7 @@ class VerifyCommand {
       return normal_path(join_path(current_folder(), parse_path(arguments.value())));
     };
     if (take_shared_option(arguments, request_.run)) return;
+    if (verify::take_setup_option(arguments, request_.setup_hosts)) return;
     if (arguments.is("--base")) {
       request_.base = arguments.value();
     } else if (arguments.is("--accept-tests")) {
@@ -94,8 +98,6 @@ class VerifyCommand {
       request_.profile = arguments.value();
     } else if (arguments.is("--stage-timeout")) {
       request_.stage_timeout = parse_limit(LimitUnit::kMilliseconds, arguments.value());
-    } else if (arguments.is("--setup-allow")) {
-      request_.setup_allow.push_back(arguments.value());
     } else if (arguments.is("--json")) {
       prints_ = true;
     } else if (arguments.is("--report")) {
@@ -114,7 +116,8 @@ class VerifyCommand {
 
   // Until the real report replaces it, the file holds no earlier run's pass.
   void open(Output& output) try {
-    const AtomicFile& file = output.file.emplace(open_result_file(output.path, output.option, request_.run.policy));
+    const AtomicFile& file =
+        output.file.emplace(open_result_file(output.path, output.option, request_.run.policy));
     if (file.is_stream()) return;
     file.commit(output.format(
         {verify::Finding{Reason::kCancelled, "cordon was killed before it had a verdict"}}));

@@ -6,6 +6,8 @@
 #include "base/json.hpp"
 #include "base/path.hpp"
 #include "base/units.hpp"
+#include "image/reference.hpp"
+#include "policy/hosts.hpp"
 #include "policy/values.hpp"
 
 namespace cordon::verify {
@@ -23,6 +25,24 @@ auto at_place(const JsonInput& place, std::string_view text, Parse parse) {
   } catch (const Refusal& refusal) {
     place.refuse(refusal.what(), refusal.fix());
   }
+}
+
+// As JsonInput's, but a key that asks for a grant is told where grants belong.
+void allow_keys(const JsonInput& input, const std::vector<std::string_view>& keys) {
+  for (const auto& [key, value] : input.members()) {
+    const std::string name = lowercase(key);
+    if (name.find("secret") != std::string::npos ||
+        (name == "environment" && value.is_object() && value.find("secrets"))) {
+      value.refuse("only the operator grants secrets",
+                   "remove it, and use --secret or a --policy file");
+    }
+    if (name.find("allow") != std::string::npos ||
+        contains(split("network net publish proxy egress hosts", ' '), name)) {
+      value.refuse("only the operator grants network access",
+                   "remove it, and use --allow, --setup-allow or a --policy file");
+    }
+  }
+  input.allow_keys(keys);
 }
 
 std::vector<JsonInput> at_most(size_t most, const JsonInput& list) {
@@ -69,7 +89,7 @@ Variables read_variables(const JsonInput& object) {
 }
 
 Stage read_stage(const JsonInput& input) {
-  input.allow_keys({"name", "run", "dir", "timeout"});
+  allow_keys(input, {"name", "run", "dir", "timeout"});
   Stage stage{filled_text(input.at("name")), filled_text(input.at("run"))};
   if (const auto dir = input.find("dir")) stage.dir = inner_path(*dir);
   if (const auto timeout = input.find("timeout")) {
@@ -79,32 +99,70 @@ Stage read_stage(const JsonInput& input) {
   return stage;
 }
 
+void claim_name(std::set<std::string>& taken, const std::string& name, const JsonInput& owner) {
+  if (!taken.insert(name).second)
+    owner.refuse(concat("the name ", quote(name), " is taken"), "rename one");
+}
+
 std::vector<Stage> read_stages(const JsonInput& list) {
   std::vector<Stage> stages;
   std::set<std::string> names;
   for (const JsonInput& item : at_most(kMostStages, list)) {
     stages.push_back(read_stage(item));
-    if (!names.insert(stages.back().name).second) {
-      item.refuse(concat("the name ", quote(stages.back().name), " is taken"), "rename one");
-    }
+    claim_name(names, stages.back().name, item);
   }
   return stages;
 }
 
+// One label, so that it cannot pose as a host of the internet.
+std::string service_name(const JsonInput& input) {
+  std::string name = filled_text(input);
+  if (name.find_first_of(".:") != std::string::npos || !canonical_host(name)) {
+    input.refuse(concat(quote(name), " cannot be a host name"), "use letters, digits, - and _");
+  }
+  if (contains(split("localhost cordon ip6-localhost ip6-loopback", ' '), lowercase(name))) {
+    input.refuse(concat("the name ", quote(name), " is reserved"), "choose another");
+  }
+  return name;
+}
+
+std::string health_path(const JsonInput& input) {
+  std::string path = input.text();
+  const auto is_visible = [](char byte) { return byte > ' ' && byte < 0x7f; };
+  if (!path.starts_with('/') || !std::all_of(path.begin(), path.end(), is_visible)) {
+    input.refuse(concat(quote(path), " is not a path"), "write it like /ready, percent-encoded");
+  }
+  return path;
+}
+
 Service read_service(const JsonInput& input) {
-  input.allow_keys({"name", "run", "image", "port", "health", "env"});
-  Service service{filled_text(input.at("name"))};
+  allow_keys(input, {"name", "run", "image", "port", "health", "env"});
+  Service service{service_name(input.at("name"))};
   if (const auto run = input.find("run")) service.run = filled_text(*run);
-  if (const auto image = input.find("image")) service.image = filled_text(*image);
+  if (const auto image = input.find("image")) {
+    service.image = filled_text(*image);
+    at_place(*image, *service.image, parse_image_reference);
+  }
   if (!service.run && !service.image) input.refuse("has neither run nor image", "add one");
-  if (const auto health = input.find("health")) service.health = filled_text(*health);
+  if (const auto health = input.find("health")) service.health = health_path(*health);
   if (const auto env = input.find("env")) service.env = read_variables(*env);
   if (const auto port = input.find("port")) {
     const uint64_t number = parse_unsigned(port->scalar()).value_or(0);
     if (number == 0 || number > UINT16_MAX) port->refuse("is not a port", "write 1 to 65535");
     service.port = number;
   }
+  if (service.health && !service.port) input.refuse("has health but no port", "add port");
   return service;
+}
+
+std::vector<Service> read_services(const JsonInput& list) {
+  std::vector<Service> services;
+  std::set<std::string> names;
+  for (const JsonInput& item : at_most(kMostServices, list)) {
+    services.push_back(read_service(item));
+    claim_name(names, lowercase(services.back().name), item);
+  }
+  return services;
 }
 
 // Each key that `input` has replaces what is in `checks`.
@@ -114,12 +172,7 @@ void read_keys(const JsonInput& input, Checks& checks) {
   if (const auto env = input.find("env")) checks.env = read_variables(*env);
   if (const auto artifacts = input.find("artifacts")) checks.artifacts = read_globs(*artifacts);
   if (const auto tests = input.find("tests")) checks.tests = read_globs(*tests);
-  if (const auto services = input.find("services")) {
-    checks.services.clear();
-    for (const JsonInput& item : at_most(kMostServices, *services)) {
-      checks.services.push_back(read_service(item));
-    }
-  }
+  if (const auto services = input.find("services")) checks.services = read_services(*services);
 }
 
 }  // namespace
@@ -133,14 +186,14 @@ Checks read_checks(std::string_view text, const std::string& origin, const std::
                                            "services", "artifacts", "tests"};
   auto top_keys = keys;
   top_keys.insert(top_keys.end(), {"version", "profiles", "$schema"});
-  document.allow_keys(top_keys);
+  allow_keys(document, top_keys);
   Checks checks;
   read_keys(document, checks);
 
   Strings names;
   if (const auto profiles = document.find("profiles")) {
     for (const auto& [name, input] : profiles->members()) {
-      input.allow_keys(keys);
+      allow_keys(input, keys);
       Checks unused;
       read_keys(input, name == profile && !profile.empty() ? checks : unused);
       names.push_back(name);

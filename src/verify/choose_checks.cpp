@@ -27,7 +27,7 @@ Surroundings surroundings_of(const Case& given, const ProjectFiles& files) {
   const Subject& subject = given.subject;
   const Policy& policy = given.run.policy;
   return {
-      .setup_is_online = !given.request.setup_allow.empty() || needs_relay(policy) ||
+      .setup_is_online = needs_relay(given.request.setup_hosts) || needs_relay(policy) ||
                          policy.network.mode == NetworkMode::kHost,
       .has_build_output =
           files.has_any("Makefile makefile GNUmakefile") && subject.has_build_output(),
@@ -37,11 +37,34 @@ Surroundings surroundings_of(const Case& given, const ProjectFiles& files) {
       }};
 }
 
+// The base says what is checked, but it cannot know of a dependency that the change adds.
+void install_what_the_change_needs(const Case& given, Checks& checks) {
+  const ProjectFiles changed(given.subject.tree);
+  Checks current = detect_checks(changed, surroundings_of(given, changed));
+  if (current.detected == checks.detected && current.setup.size() >= checks.setup.size()) {
+    checks.setup = std::move(current.setup);
+  }
+}
+
 void refuse_secret_names(const Checks& checks, const Policy& policy) {
   for (const auto& secret : policy.environment.secrets) {
-    if (!checks.env.contains(secret.first)) continue;
+    const auto sets_it = [&](const auto& part) { return part.env.contains(secret.first); };
+    if (!sets_it(checks) && std::none_of(checks.services.begin(), checks.services.end(), sets_it))
+      continue;
     throw Refusal(concat("cordon.json: env sets ", quote(secret.first), ", which is a secret"),
                   "remove it there");
+  }
+}
+
+void refuse_unfit_services(const Checks& checks, const Policy& policy) {
+  if (checks.services.empty()) return;
+  if (policy.network.mode == NetworkMode::kHost) {
+    throw Refusal("services have a network of their own, which --net host rules out",
+                  "name the hosts with --allow instead");
+  }
+  if (policy.backend != BackendKind::kNative) {
+    throw Stop(Reason::kBackendUnavailable,
+               "only the native backend runs services; use --backend native");
   }
 }
 
@@ -63,7 +86,9 @@ Checks choose_checks(const Case& given, const ProjectFiles& files, Report& repor
   report.checks_source = report.base ? "base" : has_file ? "workspace" : "detected";
   Checks checks = has_file ? read_checks_file(files, report, request.profile)
                            : detect_checks(files, surroundings_of(given, files));
+  if (report.base && !has_file) install_what_the_change_needs(given, checks);
   refuse_secret_names(checks, given.run.policy);
+  refuse_unfit_services(checks, given.run.policy);
   report.detected = checks.detected;
   if (checks.stages.empty()) {
     throw Stop(

@@ -115,7 +115,7 @@ std::string whole_policy_digest(const Case& given) {
   });
   Fields fields(given.subject.workspace);
   fields.add(policy_text(policy), given.stage_timeout.value_or(0));
-  fields.add_all(given.request.setup_allow);
+  fields.add(policy_text(given.request.setup_hosts));
   for (const auto& name : policy.environment.pass)
     fields.add(given.facts.caller.variable(name).value_or(""));
   return fields.digest();

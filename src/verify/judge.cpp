@@ -50,6 +50,12 @@ std::optional<Finding> interruption(const Receipt& receipt, const Circumstances&
   return std::nullopt;
 }
 
+std::string wanted_host(const Receipt& receipt) {
+  const NetworkLog log = receipt.network.value_or(NetworkLog());
+  const Strings& hosts = log.denied.empty() ? log.unresolved : log.denied;
+  return hosts.empty() ? "HOST" : shell_quote(hosts.front());
+}
+
 // Where its "no" may be the envelope's or the machine's doing.
 std::optional<Finding> excuse(const Stage& stage, const StageResult& result, const Receipt& receipt,
                               std::string_view output, uint64_t free_bytes) {
@@ -64,12 +70,11 @@ std::optional<Finding> excuse(const Stage& stage, const StageResult& result, con
   const bool not_found = stage.signs.is_detected && exit_status(receipt.outcome) == kNotFound;
   if (!result.is_setup && !not_found && !shows_any(output, stage.signs.missing))
     return std::nullopt;
-  const bool looked_up = receipt.network && !receipt.network->unresolved.empty();
   return Finding{
       Reason::kDependenciesMissing,
       concat("what the project needs is not installed; install it, or let setup fetch it "
              "with --setup-allow ",
-             looked_up ? shell_quote(receipt.network->unresolved.front()) : "HOST")};
+             wanted_host(receipt))};
 }
 
 }  // namespace

@@ -45,6 +45,15 @@ void show_start(const StageResult& stage) {
   say(concat(label(stage), " ", line, line.size() < stage.run.size() ? " ..." : ""));
 }
 
+void show_network_notices(const StageResult& stage, std::set<std::string>& shown) {
+  if (!stage.receipt || !stage.receipt->network) return;
+  for (std::string notice : stage.receipt->network->notices) {
+    const size_t option = notice.find(" --allow");
+    if (stage.is_setup && option != std::string::npos) notice.insert(option + 3, "setup-");
+    if (shown.insert(notice).second) say(notice);
+  }
+}
+
 void show_end(const StageResult& stage) {
   if (stage.status == Status::kFail || stage.status == Status::kNotRun) {
     show_last_lines(stage.out);
@@ -61,8 +70,12 @@ void show_verdict(const Report& report) {
                " artifacts were left out: only regular files are kept, up to 200 and 50 MiB"));
   }
   const auto& finding = report.finding;
+  // A detail's further lines are a service's output.
+  const std::string detail = finding ? finding->detail : "";
+  const size_t end = std::min(detail.find('\n'), detail.size());
   say(concat("verdict: ", name_of(verdict_of(report)),
-             finding ? concat(" (", name_of(finding->reason), "): ", finding->detail) : ""));
+             finding ? concat(" (", name_of(finding->reason), "): ", detail.substr(0, end)) : ""));
+  show_last_lines(detail.substr(end));
 }
 
 }  // namespace cordon::verify

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <set>
+
 #include "verify/checks.hpp"
 #include "verify/report.hpp"
 
@@ -8,6 +10,8 @@ namespace cordon::verify {
 
 void show_choice(const Report& report, const Checks& checks);
 void show_start(const StageResult& stage);
+// Those that are not yet in `shown`.
+void show_network_notices(const StageResult& stage, std::set<std::string>& shown);
 void show_end(const StageResult& stage);
 void show_verdict(const Report& report);
 

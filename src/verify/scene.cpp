@@ -22,6 +22,7 @@ Scene::Scene(const Subject& subject, const Policy& policy, const HostFacts& fact
                     .left_out = subject.left_out,
                     .source = Resolver().resolve(subject.tree.top)}),
       workspace_(subject.workspace),
+      for_root_(facts.caller.is_root),
       owner_(facts.caller.is_root ? Resolver().resolve(workspace_).owner : facts.caller.id) {
   const bool has_mounts =
       policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
@@ -83,6 +84,12 @@ void Scene::add_dependencies(const Subject& subject) {
           {path_in(*subject.main_checkout, entry.path), path_in(workspace_, entry.path)});
     }
   }
+}
+
+void Scene::copy_state_of(const Scene& other) {
+  const std::string top(parent_path(copy_.layers()));
+  for (const auto& name : list_folder(top)) remove_tree(path_in(top, name));
+  mirror_tree(std::string(parent_path(other.copy_.layers())), top, for_root_);
 }
 
 std::string Scene::share(const std::string& name, std::string_view content) {

@@ -23,6 +23,9 @@ class Scene {
   const std::string& output() const { return output_; }
   const std::string& output_inside() const { return output_inside_; }
 
+  // Makes this scene's files what `other`'s are now. Both are of the same subject.
+  void copy_state_of(const Scene& other);
+
   // Makes a file that runs can read, and returns its path inside.
   std::string share(const std::string& name, std::string_view content);
   // Paths in the tree that runs cannot change.
@@ -43,6 +46,7 @@ class Scene {
 
   WorkspaceCopy copy_;
   std::string workspace_;
+  bool for_root_;
   Identity owner_;  // of the folders that runs write
   std::string output_, output_inside_, shared_, shared_inside_;
   StandIns stand_ins_;

@@ -2,12 +2,14 @@
 
 #include <sys/statvfs.h>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
 #include "verify/changed_lists.hpp"
 #include "verify/judge.hpp"
 #include "verify/output.hpp"
 #include "verify/progress.hpp"
+#include "verify/services.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -40,22 +42,33 @@ class Suite {
 
   std::optional<Finding> run() {
     if (auto finding = run_each(case_.checks.setup)) return finding;
-    // Services start here, and stop after the stages.
-    if (!case_.checks.services.empty()) {
-      return Finding{Reason::kServicesUnavailable, "this build cannot run services"};
-    }
     const size_t first = next_;
-    if (auto finding = run_each(case_.checks.stages)) return finding;
-    return lack_of_evidence(first);
+    auto finding =
+        case_.checks.services.empty() ? run_each(case_.checks.stages) : run_with_services();
+    return finding ? finding : lack_of_evidence(first);
   }
 
  private:
+  std::optional<Finding> run_with_services() {
+    Services& services = services_.emplace(case_, report_.output_withheld);
+    const bool is_fresh = case_.checks.setup.empty() && !report_.stages.back().pristine;
+    auto finding = services.start(is_fresh ? nullptr : &scene_);
+    if (!finding) finding = run_each(case_.checks.stages);
+    try {
+      services.stop();
+    } catch (const SystemError& error) {
+      return Finding{Reason::kCleanupFailed, error.what()};
+    }
+    return finding;
+  }
+
   std::optional<Finding> run_each(const std::vector<Stage>& stages) {
     for (const Stage& stage : stages) {
       StageResult& result = report_.stages[next_++];
       show_start(result);
       auto finding = run_stage(stage, result);
       if (report_.output_withheld) result.out = result.err = "";
+      show_network_notices(result, notices_shown_);
       show_end(result);
       if (finding) return finding;
     }
@@ -71,6 +84,7 @@ class Suite {
       circumstances.out_of_budget = left < timeout.value_or(kNoLimit);
       if (circumstances.out_of_budget) timeout = left;
     }
+    if (services_) services_->admit(request);
     std::array<HeadAndTail, 2> output;
     request.options.stdio.descriptors[0] = no_input_.get();
     request.options.stdio.capture = [&](int stream, std::string_view bytes) {
@@ -88,6 +102,10 @@ class Suite {
                    Finding{Reason::kMaskedFailure,
                            concat("stage ", quote(stage.name), " wrote ", quote(*path),
                                   ", which decides whether the tests pass")}};
+    }
+    const bool was_cancelled = judgement.finding && judgement.finding->reason == Reason::kCancelled;
+    if (auto lost = services_ && !was_cancelled ? services_->check_all() : std::nullopt) {
+      judgement = {Status::kNotRun, std::move(lost)};
     }
     result.status = judgement.status;
     return judgement.finding;
@@ -108,10 +126,7 @@ class Suite {
     }
     policy.limits.timeout =
         std::min(case_.stage_timeout.value_or(kNoLimit), stage.timeout_ms.value_or(kNoLimit));
-    if (is_setup) {
-      const Strings& hosts = case_.request.setup_allow;
-      policy.network.allow.insert(policy.network.allow.end(), hosts.begin(), hosts.end());
-    }
+    if (is_setup) merge(policy, case_.request.setup_hosts);
     Variables variables = case_.checks.env;
     for (const auto& name : policy.environment.pass) variables.erase(name);  // the operator's wins
     variables.insert(lists_.variables().begin(), lists_.variables().end());
@@ -148,6 +163,8 @@ class Suite {
   size_t next_;  // in the report's stages
   ChangedLists lists_;
   std::optional<TestGuard> guard_;
+  std::optional<Services> services_;
+  std::set<std::string> notices_shown_;
   Fd no_input_ = open_file("/dev/null", O_RDONLY);
 };
 

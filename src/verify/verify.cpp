@@ -101,6 +101,9 @@ class Verifier {
       throw Refusal("there is no workspace to verify",
                     "start in a project, or name one with --workspace");
     }
+    Policy for_setup = policy;
+    merge(for_setup, request_.setup_hosts);
+    validate(for_setup);
     apply_envelope(asked.limits, policy.limits);
     case_.stage_timeout = request_.stage_timeout.value_or(10 * kMinute);
     if (is_limited(policy.limits.timeout))

@@ -14,7 +14,7 @@ struct Request {
   std::string profile;
   std::optional<std::string> rev, base;
   Strings accept_tests;
-  Strings setup_allow;
+  Policy setup_hosts;  // only its allowed hosts are set
   Limit stage_timeout;
   bool keep_output = false;
   std::string artifacts;  // a folder; absolute, like the next

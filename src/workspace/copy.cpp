@@ -53,7 +53,67 @@ void copy_attributes(const Entry& entry, int folder, const std::string& name, bo
         entry.path);
 }
 
+// True if any copy shares its original's blocks.
+bool copy_entries(const std::vector<Entry>& entries, const std::string& source,
+                  const std::string& destination, bool owners_too) {
+  for (const Entry& entry : entries) {
+    if (entry.is_folder()) make_folders(path_in(destination, entry.path));
+  }
+  std::atomic<bool> shares_blocks = false;
+  const auto copy_all = [&](bool folders) {
+    in_parallel(entries.size(), [&](size_t first, size_t end) {
+      TreeCursor from(source);
+      TreeCursor to(destination);
+      for (const Entry& entry : std::span(entries).subspan(first, end - first)) {
+        if (folders != entry.is_folder()) continue;
+        const int folder = check(to.folder(folder_of(entry.path)), "copy", entry.path);
+        const std::string name(base_name(entry.path));
+        if (!folders && copy_entry(entry, from, folder, name)) shares_blocks = true;
+        copy_attributes(entry, folder, name, owners_too);
+      }
+    });
+  };
+  copy_all(/*folders=*/false);
+  copy_all(/*folders=*/true);  // last, since filling a folder changes its time
+  return shares_blocks;
+}
+
+// Those by which an overlay knows a folder that was replaced or renamed.
+void copy_marks(int from, int to, bool for_root) {
+  std::array<char, PATH_MAX> value;
+  for (const char* mark : {"opaque", "redirect"}) {
+    const std::string name = overlay_attribute(mark, for_root);
+    const ssize_t size =
+        getxattr(concat("/proc/self/fd/", from).c_str(), name.c_str(), value.data(), value.size());
+    if (size < 0) continue;
+    check(setxattr(concat("/proc/self/fd/", to).c_str(), name.c_str(), value.data(), size, 0),
+          "copy", name);
+  }
+}
+
 }  // namespace
+
+void mirror_tree(const std::string& from, const std::string& to, bool for_root) {
+  auto entries = scan_tree(from, {.unlock = true}).entries;
+  // Commands can make no device, so each is a whiteout.
+  const auto whiteouts = std::stable_partition(entries.begin(), entries.end(), [](auto& one) {
+    return one.is_folder() || one.is_file() || one.is_link();
+  });
+  const std::vector<Entry> special(whiteouts, entries.end());
+  entries.erase(whiteouts, entries.end());
+  copy_entries(entries, from, to, for_root);
+  TreeCursor source(from);
+  TreeCursor copy(to);
+  for (const Entry& entry : entries) {
+    if (entry.is_folder()) copy_marks(source.folder(entry.path), copy.folder(entry.path), for_root);
+  }
+  for (const Entry& entry : special) {
+    if (!S_ISCHR(entry.stamp.mode)) continue;
+    const std::string name(base_name(entry.path));
+    check(mknodat(copy.folder(folder_of(entry.path)), name.c_str(), S_IFCHR, 0), "copy",
+          entry.path);
+  }
+}
 
 bool suits_overlay(const HostPath& source, const Caller& caller) {
   for (const HostMount& mount : host_mounts()) {
@@ -99,25 +159,7 @@ void Copy::fill(const Paths& left_out) {
   auto& entries = filled_.entries;
   std::erase_if(entries,
                 [](auto& one) { return !one.is_folder() && !one.is_file() && !one.is_link(); });
-  for (const Entry& entry : entries) {
-    if (entry.is_folder()) make_folders(path_in(upper_, entry.path));
-  }
-  std::atomic<bool> shares_blocks = false;
-  const auto copy_all = [&](bool folders) {
-    in_parallel(entries.size(), [&](size_t first, size_t end) {
-      TreeCursor from(source_);
-      TreeCursor to(upper_);
-      for (Entry& entry : std::span(entries).subspan(first, end - first)) {
-        if (folders != entry.is_folder()) continue;
-        const int folder = check(to.folder(folder_of(entry.path)), "copy", entry.path);
-        const std::string name(base_name(entry.path));
-        if (!folders && copy_entry(entry, from, folder, name)) shares_blocks = true;
-        copy_attributes(entry, folder, name, for_root_);
-      }
-    });
-  };
-  copy_all(/*folders=*/false);
-  copy_all(/*folders=*/true);  // last, since filling a folder changes its time
+  const bool shares_blocks = copy_entries(entries, source_, upper_, for_root_);
   filled_ = scan_tree(upper_, {});
   method_ = shares_blocks ? "reflink" : "copy";
 }

@@ -13,6 +13,9 @@ namespace cordon {
 // Whether an overlay of `source` would show all of it, and let the caller change what it owns.
 bool suits_overlay(const HostPath& source, const Caller& caller);
 
+// Fills an empty folder from one of Cordon's own, in which overlays' upper layers stay usable.
+void mirror_tree(const std::string& from, const std::string& to, bool for_root);
+
 // A writable copy of a folder: either a real one, or the upper layer of an overlay on it. Runs may
 // share it one after another, never at once. Its methods are for when none is running.
 class Copy {

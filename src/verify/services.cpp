@@ -1,0 +1,190 @@
+#include "verify/services.hpp"
+
+#include <sys/epoll.h>
+
+#include <array>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/units.hpp"
+#include "network/secrets.hpp"
+#include "verify/service_request.hpp"
+
+namespace cordon::verify {
+namespace {
+
+constexpr uint64_t kStartMs = 30'000;
+constexpr uint64_t kRestartMs = 1000;  // a server may close its port to reload
+constexpr uint64_t kProbeMs = 5000;
+constexpr uint64_t kPortPauseMs = 5, kHttpPauseMs = 25;
+
+Strings names_of(const std::vector<Service>& services) {
+  Strings names;
+  for (const Service& service : services) names.push_back(service.name);
+  return names;
+}
+
+std::string health_request(const Service& service) {
+  if (!service.health) return "";
+  return concat("GET ", *service.health, " HTTP/1.1\r\nHost: ", service.name, ":",
+                service.port.value_or(0), "\r\nAccept: */*\r\nConnection: close\r\n\r\n");
+}
+
+std::string describe_problem(const Service& service, const ServiceProbe& probe) {
+  const uint16_t port = service.port.value_or(0);
+  if (!probe.has_connected()) {
+    return concat("nothing listened on port ", port,
+                  " (it has to listen on 0.0.0.0, not localhost)");
+  }
+  const std::string path = quote(service.health.value_or(""));
+  const unsigned status = probe.status().value_or(0);
+  return status == 0 ? concat(path, " got no HTTP answer on port ", port)
+                     : concat(path, " answered ", status, ", not 2xx");
+}
+
+}  // namespace
+
+// Readable once any service has ended. A stage cannot mean anything after that.
+class Services::Alarm : public Companion {
+ public:
+  void add(int ended) const {
+    epoll_event interest{EPOLLIN};
+    check(epoll_ctl(epoll_.get(), EPOLL_CTL_ADD, ended, &interest), "watch a service");
+  }
+  int descriptor() const override { return epoll_.get(); }
+  void on_ready() override { throw std::runtime_error("a service ended"); }
+
+ private:
+  Fd epoll_{check(epoll_create1(EPOLL_CLOEXEC), "watch the services")};
+};
+
+Services::Services(const Case& given, bool withhold_output)
+    : case_(given),
+      withhold_output_(withhold_output),
+      network_(names_of(given.checks.services)),
+      alarm_(std::make_unique<Alarm>()) {
+  const Policy& policy = given.run.policy;
+  if (needs_cgroup(policy.limits)) {
+    cgroup_ = make_cgroup(policy.limits, given.run.options.cgroup_parent,
+                          policy.syscalls.nested.value_or(false));
+  }
+}
+
+Services::~Services() {
+  while (!running_.empty()) running_.pop_back();
+}
+
+std::optional<Finding> Services::start(const Scene* state) {
+  for (const Service& service : case_.checks.services) {
+    const uint64_t started_ms = monotonic_ms();
+    const size_t index = running_.size();
+    Running& running = running_.emplace_back(service, case_);
+    if (state) running.scene.copy_state_of(*state);
+    try {
+      launch(running, index);
+    } catch (const Refusal& refusal) {
+      return give_up_on(running, concat(refusal.what(), "; ", refusal.fix()));
+    }
+    if (auto finding = await(index, health_request(service), kStartMs)) return finding;
+    say(concat("service ", service.name, " is up after ",
+               format_duration(monotonic_ms() - started_ms)));
+  }
+  return std::nullopt;
+}
+
+void Services::launch(Running& running, size_t index) {
+  RunRequest request = request_for_service(running.service, case_.run, case_.facts);
+  running.scene.lend(request, running.service.env);
+  // A stage may send it a secret.
+  if (!case_.run.policy.environment.secrets.empty()) {
+    SecretGuard(case_.run.policy, case_.facts.caller).filter(request.options.stdio);
+  }
+  const auto link = network_.service(index);
+  request.options.companions.push_back(link.get());
+  request.options.shared_cgroup = cgroup_.get();
+  alarm_->add(running.process.emplace(std::move(request)).descriptor());
+}
+
+std::optional<Finding> Services::await(size_t index, const std::string& request,
+                                       uint64_t patience_ms) {
+  const Service& service = running_[index].service;
+  if (!service.port) return std::nullopt;
+  const uint64_t deadline = monotonic_ms() + patience_ms;
+  for (std::string problem;;) {
+    ServiceProbe probe(network_.dial(index, *service.port), request);
+    const uint64_t until = std::min(deadline, monotonic_ms() + kProbeMs);
+    while (!probe.is_over() && monotonic_ms() < until) {
+      if (auto finding = wait_a_moment(&probe, until)) return finding;
+    }
+    if (probe.is_healthy()) return std::nullopt;
+    if (probe.is_over() || problem.empty()) problem = describe_problem(service, probe);
+    if (monotonic_ms() >= deadline) {
+      return give_up_on(running_[index],
+                        concat("for ", format_duration(patience_ms), ", ", problem));
+    }
+    const uint64_t pause_ms = probe.has_connected() ? kHttpPauseMs : kPortPauseMs;
+    if (auto finding = wait_a_moment(nullptr, monotonic_ms() + pause_ms)) return finding;
+  }
+}
+
+std::optional<Finding> Services::wait_a_moment(ServiceProbe* probe, uint64_t until_ms) {
+  const uint64_t now = monotonic_ms();
+  const uint64_t budget_ends = case_.deadline_ms.value_or(UINT64_MAX);
+  if (now >= budget_ends) {
+    return Finding{Reason::kTimedOut,
+                   "the time ran out while waiting for a service; raise it with --timeout"};
+  }
+  std::array ready{pollfd{signals_.fd(), POLLIN}, pollfd{alarm_->descriptor(), POLLIN},
+                   probe ? probe->interest() : pollfd{-1}};
+  const auto wait_ms = static_cast<int>(std::max(std::min(until_ms, budget_ends), now) - now);
+  check(retry([&] { return poll(ready.data(), ready.size(), wait_ms); }), "wait for a service");
+  if (const auto signal = signals_.take(); signal && asks_to_end(signal->number)) {
+    return Finding{Reason::kCancelled, "it was cancelled by a signal while waiting for a service"};
+  }
+  if (probe && ready[2].revents != 0) probe->advance();
+  return first_death();
+}
+
+std::optional<Finding> Services::first_death() {
+  for (Running& running : running_) {
+    pollfd ended{running.process ? running.process->descriptor() : -1, POLLIN};
+    if (poll(&ended, 1, 0) > 0) return give_up_on(running, "");
+  }
+  return std::nullopt;
+}
+
+// With no `problem`, it has ended by itself.
+Finding Services::give_up_on(Running& running, const std::string& problem) {
+  const auto end = running.process ? running.process->stop() : ServiceProcess::End();
+  running.process.reset();
+  std::string detail =
+      concat("service ", quote(running.service.name), ": ", problem.empty() ? end.how : problem);
+  if (!end.last_output.empty()) {
+    detail += withhold_output_ ? "; --keep-output shows its output"
+                               : "; its last output:\n" + end.last_output;
+  }
+  return {Reason::kServicesUnavailable, detail};
+}
+
+void Services::admit(RunRequest& request) {
+  stage_link_ = network_.next_client();
+  request.options.companions.push_back(stage_link_.get());
+  request.options.companions.push_back(alarm_.get());
+}
+
+// A stage can see a server's sockets close before its supervisor has heard of its end.
+std::optional<Finding> Services::check_all() {
+  for (size_t index = 0; index < running_.size(); ++index) {
+    if (auto finding = await(index, "", kRestartMs)) return finding;
+  }
+  return first_death();
+}
+
+void Services::stop() {
+  for (; !running_.empty(); running_.pop_back()) {
+    running_.back().process.reset();
+    running_.back().scene.remove();
+  }
+}
+
+}  // namespace cordon::verify
