@@ -6,7 +6,8 @@ cordon-batch - the requests and replies of cordon batch and libcordon
 
 # REQUESTS
 
-One JSON object a line, in UTF-8, of at most 16 MiB. Blank lines are skipped.
+One JSON object a line, of at most 16 MiB. Blank lines are skipped. The text is
+UTF-8, or UTF-16 with a byte-order mark.
 
 *command*
 	The program and its arguments, as a list. Required.

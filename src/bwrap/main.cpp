@@ -12,11 +12,6 @@
 namespace cordon::bwrap {
 namespace {
 
-void die_with(pid_t parent) {
-  must(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
-  if (getppid() != parent) raise(SIGKILL);
-}
-
 // Whoever sent the signal sees this process die of it, as bubblewrap would have.
 void die_of(int signal) {
   sigset_t only;
@@ -27,8 +22,7 @@ void die_of(int signal) {
 }
 
 int carry_out(std::span<char* const> words) {
-  const pid_t parent = getppid();
-  Request request;
+  Request request{.parent = getppid()};
   Receipt receipt;
   std::optional<ReceiptFile> file;
   int status = kFailed;
@@ -36,7 +30,6 @@ int carry_out(std::span<char* const> words) {
     if (getuid() != geteuid()) throw Failure("setuid use of bubblewrap is not supported");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl(PR_SET_NO_NEW_PRIVS) failed");
     parse(words, request);
-    if (request.die_with_parent) die_with(parent);
     if (!request.receipt_file.empty()) file.emplace(request.receipt_file, Policy());
     status = run(request, receipt);
   } catch (const std::exception& error) {

@@ -45,6 +45,7 @@ struct Operation {
 
 // A command line, read. The environment is not here: its options act at once.
 struct Request {
+  pid_t parent = 0;  // as it was at the start
   Strings command;
   std::optional<std::string> argv0, chdir, hostname, exec_label, file_label;
   std::vector<Operation> operations;

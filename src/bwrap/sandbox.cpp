@@ -174,7 +174,8 @@ class Sandbox {
       last = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
     // Freeing the namespaces now would compete with the monitor's last steps.
-    if (request_.filters.empty()) receive_message(monitor_);
+    const bool is_awaited = request_.sync_fd || !request_.lock_files.empty();
+    if (!is_awaited && request_.filters.empty()) receive_message(monitor_);
     _exit(last);
   }
 

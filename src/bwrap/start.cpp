@@ -1,6 +1,7 @@
 #include "bwrap/start.hpp"
 
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 
 #include "base/error.hpp"
@@ -28,6 +29,11 @@ void join_given_namespaces(const Request& request) {
         "user namespace.");
   }
   if (request.pidns) must(setns(*request.pidns, CLONE_NEWPID), "Setting pidns failed");
+}
+
+void die_with(pid_t parent) {
+  must(prctl(PR_SET_PDEATHSIG, SIGKILL), "prctl");
+  if (getppid() != parent) raise(SIGKILL);
 }
 
 // Only a member of a PID namespace can make one beneath it, so a go-between does.
@@ -102,6 +108,7 @@ void announce(const Request& request, pid_t child) {
 Started start_child(Request& request, const CgroupEntry& cgroup, const sigset_t& callers_mask) {
   const Privileges privileges(request);
   join_given_namespaces(request);
+  if (request.die_with_parent) die_with(request.parent);  // a new user namespace can undo it
   const bool announces = request.info_fd || request.status_fd;
   // Whoever is told about the child may look for its network at once.
   const bool network_comes = request.unshares(CLONE_NEWNET) && !announces && !request.pidns;

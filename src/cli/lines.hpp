@@ -18,8 +18,11 @@ class LineReader {
   size_t number() const { return number_; }
 
  private:
+  void decode();
+
   int fd_;
-  std::string held_;
+  enum { kUnknown, kBytes, kLittle16, kBig16 } encoding_ = kUnknown;
+  std::string unread_, held_;
   size_t start_ = 0, searched_ = 0, number_ = 0;
   bool skipping_ = false, ended_ = false;
 };

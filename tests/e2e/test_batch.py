@@ -174,6 +174,23 @@ def test_a_bad_line_is_refused_and_the_rest_go_on(box):
     assert [(r["id"], r["stdout"]) for r in found[9:]] == [("crlf", "a\n"), ("p", ""), ("last", "b\n")]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be"])
+def test_a_file_saved_on_windows(box, encoding):
+    text = '\ufeff{"command": ["echo", "\u00e9\u010a\U0001f600"]}\r\n\r\n' '{"command": ["echo"]}'
+    done = box.cordon("batch", "--jobs", 1, input=text.encode(encoding), text=False)
+    assert [json.loads(line)["stdout"] for line in done.stdout.splitlines()] == ["\u00e9\u010a\U0001f600\n", "\n"]
+
+
+def test_what_cannot_be_built_ahead_starts_cold(box):
+    box.write("a", "real")
+    with session(box, "--jobs", 1, "--workspace-mode", "copy") as batch:
+        for text in ("one", "two", "three"):
+            box.write("a", text)
+            reply = batch.ask(sh("cat a; echo copy >a"))
+            assert (reply["stdout"], reply["enforced"]["methods"]["start"]) == (text, "cold")
+    assert (box.workspace / "a").read_text() == "three"
+
+
 def test_bad_options_are_refused_at_once(box):
     for options in (["--jobs", "0"], ["--read", "/missing"], ["true"]):
         done = box.cordon("batch", *options)

@@ -42,6 +42,19 @@ def test_a_launcher_that_is_killed_early_leaves_nothing(box, pids):
 
 
 @PID_NAMESPACES
+def test_it_dies_with_its_parent_only_if_asked(box, pids):
+    for option, output in ((["--die-with-parent"], ""), ([], "alive\n")):
+        command = bwrap(box, *pids, *option, "sh", "-c", "echo ready; read line; echo alive")
+        with ended(box.popen("sh", "-c", '"$@"; :', "sh", *command, stdin=subprocess.PIPE)) as parent:
+            assert parent.stdout.readline() == "ready\n"
+            parent.kill()
+            parent.wait()
+            if not option:
+                print(file=parent.stdin, flush=True)
+            assert parent.stdout.read() == output
+
+
+@PID_NAMESPACES
 def test_sigterm_reaches_the_command(box, pids):
     script = "trap 'exit 7' TERM; echo ready; while :; do sleep 0.05; done"
     for command, status in ((script, 7), ("echo ready; exec sleep 600", -signal.SIGTERM)):

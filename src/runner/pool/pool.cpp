@@ -92,11 +92,13 @@ void WarmPool::maintain() {
   }
 }
 
-void WarmPool::collect_returns() {
+void WarmPool::collect_returns() try {
   while (is_readable(descriptor())) {
     auto returned = receive_ticket(descriptor());
     if (returned) spares_.push_back({std::move(returned->first), returned->second});
   }
+} catch (const SystemError&) {
+  // Out of descriptors. The ticket is dropped, which dismisses its worker.
 }
 
 // A worker without a label serves one run.
