@@ -70,10 +70,12 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   make_state_folder(prepared.facts);
   const auto wrapper = decide_rustc_wrapper(request, prepared.resolved.policy, prepared.facts);
   if (wrapper) prepared.resolved.policy.environment.set["RUSTC_WRAPPER"] = wrapper->program;
+  std::optional<Aftercare> aftercare(std::in_place, prepared.resolved.policy, prepared.facts);
   if (request.options.await_command) {
     prepared.options.await_command = [&](int sandbox) {
       receipt.command = request.options.await_command(sandbox);
       if (wrapper && !holds_for(*wrapper, receipt.command)) throw NotWarm{};
+      aftercare.emplace(prepared.resolved.policy, prepared.facts);  // the run starts only now
       return receipt.command;
     };
   }
@@ -81,16 +83,15 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   const auto guard_watch =
       is_native ? make_guard_watch(prepared.resolved.policy, prepared.facts) : nullptr;
   if (guard_watch) prepared.options.companions.push_back(guard_watch.get());
-  const Aftercare aftercare(prepared.resolved.policy, prepared.facts);
   try {
     prepared.features.backend->run(prepared.job(receipt.command), receipt);
   } catch (const Refusal&) {
     throw;  // nothing ran
   } catch (const std::exception& error) {
     receipt.outcome = outcome_of(error);
-    return aftercare.carry_out(prepared.facts.caller.is_root);
+    return aftercare->carry_out(prepared.facts.caller.is_root);
   }
-  aftercare.carry_out(contains(receipt.enforced.missing, "setuid_files"));
+  aftercare->carry_out(contains(receipt.enforced.missing, "setuid_files"));
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }

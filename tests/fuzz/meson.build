@@ -9,6 +9,7 @@ fuzz_targets = {
   'options': policy_dep,
   'policy': policy_dep,
   'redactor': network_dep,
+  'request': exchange_dep,
   'settings': host_dep,
   'tls_hello': network_dep,
 }
