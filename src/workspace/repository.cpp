@@ -34,6 +34,21 @@ bool is_same(const Entry& entry, const Committed& file, TreeCursor& cursor, bool
   return blob_hasher(sha256, file.size).add_file(opened.get(), file.size).finish_hex() == file.id;
 }
 
+bool is_object_id(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// Every verification asks for HEAD, and to start git would be a tenth of a small one's time.
+std::optional<std::string> loose_head(const GitFolders& folders) {
+  std::string text(trim(read_if_regular(folders.own.real + "/HEAD").value_or("")));
+  if (text.starts_with("ref: refs/heads/") && is_safe_path(text)) {
+    const std::string branch = path_in(folders.common.real, text.substr(text.find(' ') + 1));
+    text = trim(read_if_regular(branch).value_or(""));
+  }
+  return is_object_id(text) ? std::optional(text) : std::nullopt;
+}
+
 // Takes one answer of `git cat-file --batch` off the front of `output`.
 std::string_view take_blob(std::string_view& output, const std::string& path,
                            const Committed& file) {
@@ -96,13 +111,14 @@ Paths Repository::ignored(const Strings& also) {
 }
 
 std::optional<std::string> Repository::find_commit(const std::string& revision) {
-  if (!exists()) return std::nullopt;
+  if (!folders_) return std::nullopt;
+  if (revision == "HEAD") {
+    if (auto id = loose_head(*folders_)) return id;
+  }
   const Captured found = git().attempt(
       {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
   const std::string_view id = trim(found.out);
-  if (found.status != 0 || id.find_first_not_of("0123456789abcdef") != std::string_view::npos) {
-    return std::nullopt;
-  }
+  if (found.status != 0 || !is_object_id(id)) return std::nullopt;
   return std::string(id);
 }
 

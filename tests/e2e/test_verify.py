@@ -164,7 +164,7 @@ def test_rev_verifies_a_commit_with_the_installed_dependencies(box):
     before = snapshot(box.workspace)
     report = verify(box, "--rev", "main").expect("pass")
     assert report.out.split() == ["old", "module", "first", "cordon.json", "d", "node_modules"]
-    assert report["commits"]["rev"] == box.host_sh("git rev-parse main").strip()
+    assert report["commits"]["rev"] == report["commits"]["head"] == box.host_sh("git rev-parse main").strip()
     assert snapshot(box.workspace) == before
 
 

@@ -17,8 +17,10 @@ def project(bench: Bench, name: str, files: int) -> Path:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(chance.randbytes(chance.randint(100, 4000)))
     (folder / "cordon.json").write_text('{"stages": [{"name": "test", "run": "true"}]}')
-    # The index alone: with 100,000 loose objects, .git would double the work of cp.
+    # For a large tree the index alone: with its objects, .git would double the work of cp.
     script = "git ls-files -oz | git update-index --add --info-only -z --stdin"
+    if files < 1000:
+        script = "git add -A && git -c user.name=Bench -c user.email=b@example.com commit -qm first"
     subprocess.run(script, shell=True, cwd=folder, check=True)
     return folder
 
