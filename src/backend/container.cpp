@@ -22,6 +22,11 @@ namespace {
 
 constexpr int kInitPatienceMs = 20'000;
 
+ImageReference pinned_image(const Policy& policy) {
+  if (!policy.image) throw Refusal("a container needs an image", "add --image NAME@sha256:DIGEST");
+  return parse_image_reference(*policy.image);
+}
+
 // A container on record, which is removed on every way out.
 class Container {
  public:
@@ -149,7 +154,7 @@ class ContainerRun {
   }
 
   [[noreturn]] void refuse_start(const Captured& answer) {
-    engine_.find_image(parse_image_reference(*job_.policy.image), /*afresh=*/true);
+    engine_.find_image(pinned_image(job_.policy), /*afresh=*/true);
     throw Refusal(concat(engine_.name(), " did not start the container: ", complaint(answer)),
                   "change what it objects to, or use --backend native");
   }
@@ -246,7 +251,7 @@ class ContainerRun {
 class ContainerBackend : public Backend {
  public:
   ContainerBackend(const Policy& policy, HostFacts& facts)
-      : engine_(policy, facts), image_(engine_.find_image(parse_image_reference(*policy.image))) {
+      : engine_(policy, facts), image_(engine_.find_image(pinned_image(policy))) {
     fit_facts_to_container(policy, image_.settings, facts);
   }
 
@@ -280,10 +285,11 @@ class ContainerBackend : public Backend {
 }  // namespace
 
 std::unique_ptr<Backend> make_container_backend(const Policy& policy, HostFacts& facts) {
-  if (!policy.image) {
-    throw Refusal("a container needs an image", "add --image NAME@sha256:DIGEST");
-  }
   return std::make_unique<ContainerBackend>(policy, facts);
+}
+
+ImageSettings engine_image_settings(const Policy& policy, const HostFacts& facts) {
+  return Engine(policy, facts).find_image(pinned_image(policy)).settings;
 }
 
 }  // namespace cordon

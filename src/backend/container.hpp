@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "backend/backend.hpp"
+#include "image/settings.hpp"
 
 //   supervisor ── spawn ──► docker run ···► engine ···► init (PID 1) ── fork ──► command
 //       └──────────────── a socket that is mounted in ──────┘
@@ -14,5 +15,8 @@ namespace cordon {
 
 // Docker or Podman, as the policy says. Fits `facts` to the image.
 std::unique_ptr<Backend> make_container_backend(const Policy& policy, HostFacts& facts);
+
+// What the policy's image says, as its engine has it.
+ImageSettings engine_image_settings(const Policy& policy, const HostFacts& facts);
 
 }  // namespace cordon

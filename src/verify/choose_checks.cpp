@@ -62,9 +62,9 @@ void refuse_unfit_services(const Checks& checks, const Policy& policy) {
     throw Refusal("services have a network of their own, which --net host rules out",
                   "name the hosts with --allow instead");
   }
-  if (policy.backend != BackendKind::kNative) {
+  if (policy.backend == BackendKind::kLandlock || policy.backend == BackendKind::kSandboxExec) {
     throw Stop(Reason::kBackendUnavailable,
-               "only the native backend runs services; use --backend native");
+               "services need a network of their own; use --backend native, docker or podman");
   }
 }
 

@@ -1,5 +1,6 @@
 #include "verify/service_request.hpp"
 
+#include "backend/container.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -43,13 +44,20 @@ Identity user_of(const StoredImage& image) {
   return parse_identity(concat(user[2], ":", group));
 }
 
-void use_own_image(const Service& service, const Caller& caller, RunRequest& request) {
+void use_own_image(const Service& service, const HostFacts& facts, RunRequest& request) {
   Policy& policy = request.policy;
   policy.image = service.image;
-  const StoredImage image =
-      ImageStore(caller).open(parse_image_reference(service.image.value_or("")));
-  const ImageSettings& settings = image.settings;
-  if (!settings.user.empty()) policy.user = user_of(image);
+  ImageSettings settings;
+  if (policy.backend == BackendKind::kNative) {
+    const StoredImage image =
+        ImageStore(facts.caller).open(parse_image_reference(service.image.value_or("")));
+    settings = image.settings;
+    if (!settings.user.empty()) policy.user = user_of(image);
+  } else {
+    // An engine does not show the image's accounts.
+    settings = engine_image_settings(policy, facts);
+    if (!settings.user.empty()) policy.user = parse_identity(settings.user);
+  }
   for (const auto& volume : settings.volumes) {
     policy.filesystem.tmpfs.push_back(normal_path("/" + volume));
   }
@@ -72,7 +80,7 @@ RunRequest request_for_service(const Service& service, RunRequest stage, const H
   policy.chdir = policy.workspace.path;
   if (policy.user.value_or(facts.caller.id).uid == 0) policy.user = kOrdinary;
   request.command = {"/bin/sh", "-c", service.run.value_or("")};
-  if (service.image) use_own_image(service, facts.caller, request);
+  if (service.image) use_own_image(service, facts, request);
   return request;
 }
 

@@ -64,7 +64,7 @@ Services::Services(const Case& given, bool withhold_output)
       network_(names_of(given.checks.services)),
       alarm_(std::make_unique<Alarm>()) {
   const Policy& policy = given.run.policy;
-  if (needs_cgroup(policy.limits)) {
+  if (needs_cgroup(policy.limits) && policy.backend == BackendKind::kNative) {
     cgroup_ = make_cgroup(policy.limits, given.run.options.cgroup_parent,
                           policy.syscalls.nested.value_or(false));
   }
@@ -102,6 +102,13 @@ void Services::launch(Running& running, size_t index) {
   const auto link = network_.service(index);
   request.options.companions.push_back(link.get());
   request.options.shared_cgroup = cgroup_.get();
+  // An engine gives each container a cgroup of its own, so each gets an equal share.
+  for (const auto member :
+       {&Limits::memory, &Limits::millicpus, &Limits::pids, &Limits::cpu_time}) {
+    Limit& limit = request.policy.limits.*member;
+    if (!cgroup_ && is_limited(limit))
+      limit = std::max<uint64_t>(*limit / case_.checks.services.size(), 1);
+  }
   alarm_->add(running.process.emplace(std::move(request)).descriptor());
 }
 

@@ -330,3 +330,11 @@ def test_stages_share_a_copy_and_a_weakened_test_is_caught(box, there):
     box.write("answer", "wrong")
     box.write("tests/check.sh", "true")
     verify(box, *there, "--base", "HEAD").expect("fail", "masked_failure")
+
+
+def test_services_run_in_containers_and_share_one_envelope(box, there, engine):
+    serve = "mkdir /tmp/www; head -1 /proc/meminfo >/tmp/www/a; exec httpd -f -p 80 -h /tmp/www"
+    own = Image(busybox_layer(), name="example.test/web", Cmd=["sh", "-c", "echo $WORD >/tmp/a; httpd -f -p 80 -h /tmp"], Env=["WORD=own"])
+    services = [{"name": "one", "run": serve, "port": 80}, {"name": "two", "image": engine.load(own), "port": 80, "health": "/a"}]
+    write_checks(box, "wget -qO- http://one/a http://two/a", services=services)
+    assert verify(box, *there, "--memory", "128M").expect("pass").out == "MemTotal: 65536 kB\nown\n"
