@@ -1,0 +1,237 @@
+"""Cgroup v2 and Debian's kernels, as most users have them: first with no systemd, then under it."""
+
+import json
+
+import pytest
+from harness import IS_ROOT, require
+from rigs.vm_kernel import SERIES
+from rigs.vm_machine import Machine
+
+LIMITS = "--memory 64M --cpus 1 --pids 32"
+HOG = "cordon-probe touch-megabytes"
+# Lets the tests run the commands of a refusal word for word.
+SUDO = """cp /usr/bin/setpriv /usr/local/bin/as-root && chmod u+s /usr/local/bin/as-root
+    echo 'exec as-root --reuid 0 --regid 0 --clear-groups "$@"' >/usr/local/bin/sudo
+    chmod +x /usr/local/bin/sudo"""
+WAIT_UNTIL = """wait_until() { for _ in $(seq 600); do ! eval "$1" || return 0; sleep 0.1; done; false; }
+"""
+
+
+@pytest.fixture(scope="module", params=[pytest.param(s, marks=pytest.mark.xdist_group(f"vm-{s}")) for s in SERIES])
+def machine(request):
+    require(IS_ROOT, "root, to make the guest's disk")
+    with Machine(request.param) as booted:
+        assert booted.out("uname -r").startswith(request.param + ".")
+        booted.out(SUDO, user="root")
+        yield booted
+
+
+def receipt(vm, arguments, user="tester", prefix=""):
+    script = f"{prefix} cordon run --receipt receipt.json {arguments} >/dev/null || :; cat receipt.json; rm receipt.json"
+    return json.loads(vm.out(script, user=user))
+
+
+def fix_of(refused):
+    assert refused["outcome"]["kind"] == "refused"
+    return refused["outcome"]["fix"].removeprefix("run: ")
+
+
+def verdicts(vm, user, prefix="", cases=""):
+    done = vm.sh(f"{prefix} cordon conformance --json {cases}", user=user)
+    assert done.stdout, done.stderr
+    cases = json.loads(done.stdout)["cases"]
+    excuses = ("with no sandbox too", "declared missing: host_", "--nested for root")
+    unexcused = [c for c in cases if c["verdict"] != "conforms" and not any(e in c["detail"] for e in excuses)]
+    assert (done.returncode, unexcused) == (0, [])
+    return {case["id"]: case["verdict"] for case in cases}
+
+
+class Limits:
+    """What holds however the cgroup was come by."""
+
+    def test_a_memory_hog_is_stopped_although_swap_is_free(self, vm):
+        assert int(vm.out("awk '/SwapFree/ {print $2}' /proc/meminfo")) > 500_000
+        stopped = receipt(vm, f"--memory 64M {HOG} 150")
+        assert stopped["outcome"] == {"kind": "resource_exhausted", "resource": "memory"}
+        assert stopped["enforced"]["cgroup"] == "v2"
+        assert receipt(vm, f"{HOG} 150")["outcome"] == {"kind": "exited", "code": 0}
+
+    def test_a_fork_bomb_is_held(self, vm):
+        script = """cordon run --pids 20 --receipt r.json bash -c 'b() { b | b & }; b 2>/dev/null; read -t 3 <> <(:)' || :
+            cat r.json"""
+        assert json.loads(vm.out(script))["usage"]["pids_limit_hit"]
+        # One place is the probe's own.
+        assert vm.out("cordon run --pids 20 cordon-probe start-children 19") == "done\n"
+        assert vm.out("cordon run --pids 20 cordon-probe start-children 20").startswith("refused")
+
+    def test_cpu_time_stays_within_a_tenth_of_the_quota(self, vm):
+        usage = receipt(vm, "--cpus 0.25 --timeout 6s sh -c 'yes & yes'")["usage"]
+        assert usage["cpu_ms"] / usage["wall_ms"] == pytest.approx(0.25, rel=0.1)
+
+    def test_sigkill_leaves_no_process_and_no_cgroup(self, vm):
+        vm.out(WAIT_UNTIL + f"""
+            cordon run {LIMITS} sh -c 'setsid sleep 7777 & sleep 7777' &
+            wait_until '[ $(pgrep -cfx "sleep 7777") = 2 ]'
+            kill -9 $!
+            wait_until '! pgrep -fx "sleep 7777" && ! pgrep -r R,S,D cordon'
+            cordon run {LIMITS} true
+            wait_until '! find /sys/fs/cgroup -name "cordon-*" | grep .'""")
+
+    def test_runs_at_once_disturb_neither_each_other_nor_the_caller(self, vm):
+        out = vm.out(f"""
+            before=$(cat /proc/self/cgroup)
+            for size in 10 150 10 10 150 10; do
+              (cordon run {LIMITS} sh -c "sleep 1; {HOG} $size" >/dev/null && echo $size 0 || echo $size $?) &
+            done
+            wait
+            [ "$before" = "$(cat /proc/self/cgroup)" ]""")
+        assert sorted(out.splitlines()) == 4 * ["10 0"] + 2 * ["150 137"]
+
+    @pytest.mark.parametrize("user", ["tester", "root"])
+    def test_programs_see_limits_that_they_cannot_change(self, vm, user):
+        script = "cd /sys/fs/cgroup; cat memory.max memory.swap.max cpu.max pids.max; ! echo 99 >pids.max"
+        assert vm.out(f"cordon run {LIMITS} sh -ec '{script}'", user=user) == "67108864\n0\n100000 100000\n32\n"
+
+
+class TestDelegated(Limits):
+    @pytest.fixture
+    def vm(self, machine):
+        return machine
+
+    def test_conformance(self, vm):
+        assert verdicts(vm, "tester")["unix_socket.connect_in_grant_refused"] == "not_measured"
+
+    def test_conformance_of_what_differs_for_root(self, vm):
+        verdicts(vm, "root", cases="fs. process. descriptor. limits.memory limits.pids")
+
+    def test_conformance_where_root_cannot_be_mapped(self, vm):
+        vm.out("mkdir /unmappable; mount -t ramfs ramfs /unmappable", user="root")
+        shielded = receipt(vm, "--workspace /unmappable true", user="root")
+        assert shielded["enforced"]["methods"]["root"] == "shielded"
+        verdicts(vm, "root", "TMPDIR=/unmappable", "fs.outside fs.workspace fs.git fs.hidden fs.setuid credentials.")
+
+    @pytest.mark.parametrize("options, method", [("", "mapped"), ("--device /dev/kmsg", "shielded")])
+    def test_root_has_none_of_roots_power(self, vm, options, method):
+        script = "echo canary >/etc/private; chmod 600 /etc/private; echo canary >/etc/public"
+        vm.out(script, user="root")
+        tries = "cat /etc/public; ! cat /etc/private; ! echo vm >/proc/sys/kernel/core_pattern; touch made"
+        done = receipt(vm, f"{options} sh -c '{tries.replace(';', ' &&')}'", user="root")
+        assert (done["outcome"]["code"], done["enforced"]["methods"]["root"]) == (0, method)
+        assert vm.out("stat -c %u made; rm made", user="root") == "0\n"
+
+    @pytest.mark.parametrize("user, options", [("tester", ""), ("root", ""), ("root", "--device /dev/kmsg")])
+    def test_caches_take_writes_and_stay_as_they_were(self, vm, user, options):
+        out = vm.out(f"""
+            cache=~/.cache/pip; mkdir -p $cache/old; echo old >$cache/old/file; echo old >$cache/gone
+            cordon run {options} sh -ec "cd $cache; echo new >>old/file; mkdir new; rm gone; cat old/file; rm -r old; mkdir old; ls old"
+            cat $cache/old/file $cache/gone""", user=user)
+        assert out.split() == ["old", "new", "old", "old"]
+
+    def test_a_nested_command_cannot_lift_its_limit(self, vm):
+        script = "mount -t cgroup2 none /tmp; echo max >/tmp/pids.max; mkdir /tmp/left; cordon-probe start-children 20"
+        assert vm.out(f"cordon run --nested --pids 30 unshare -rmC sh -ec '{script}'") == "done\n"
+        assert vm.out(f"cordon run --nested --pids 10 unshare -rmC sh -ec '{script}'").startswith("refused")
+        assert vm.out("find /sys/fs/cgroup -name 'cordon-*'") == ""
+
+    def test_the_commands_of_the_refusal_get_a_stranger_a_cgroup(self, vm):
+        fix = fix_of(receipt(vm, f"{LIMITS} true", user="stranger"))
+        vm.out(f"{fix}\ncordon run {LIMITS} true", user="stranger")
+
+    def test_the_commands_of_the_refusal_work_in_a_container(self, vm):
+        def in_container(script):
+            return f"""mkdir -p /sys/fs/cgroup/container; echo $$ >/sys/fs/cgroup/container/cgroup.procs
+                exec unshare -mC bash -e <<'END'
+                umount /sys/fs/cgroup; mount -t cgroup2 none /sys/fs/cgroup
+                {script}\nEND"""
+
+        refused = vm.sh(in_container(f"cordon run {LIMITS} true; false"), user="root")
+        fix = refused.stderr.partition("; run: ")[2]
+        vm.out(in_container(f"{fix}\ncordon run {LIMITS} true"), user="root")
+
+    def test_doctor_names_apparmor(self, vm):
+        # Debian's kernels lack Ubuntu's sysctl, so a file stands in for it, and a chroot for its effect.
+        script = """mount -t tmpfs none /proc/sys/kernel; echo 1 >/proc/sys/kernel/apparmor_restrict_unprivileged_userns
+            mkdir -p /jail; mount --rbind / /jail
+            exec chroot /jail setpriv --reuid 1000 --regid 1000 --clear-groups cordon doctor"""
+        jailed = vm.sh(f"unshare -m sh -ec '{script}'", user="root")
+        assert "cause: AppArmor" in jailed.stdout
+
+    def test_a_run_stays_beneath_the_limits_of_its_caller(self, vm):
+        enter = "own=/sys/fs/cgroup/tester/capped; mkdir -p $own; echo 200M >$own/memory.max; echo $$ >$own/cgroup.procs; "
+        assert "none has been delegated" in vm.sh(enter + f"cordon run {LIMITS} true; false").stderr
+        # Alone in it, cordon can make room.
+        assert vm.sh(enter + f"exec cordon run --memory 600M {HOG} 1").returncode == 0
+        assert vm.out("ls -d /sys/fs/cgroup/tester/capped/*/") == "/sys/fs/cgroup/tester/capped/supervisor/\n"
+
+    def test_cgroup_parent(self, vm):
+        vm.out("mkdir /sys/fs/cgroup/tester/pool; echo 5 >/sys/fs/cgroup/tester/pool/pids.max")
+        run = "cordon run --pids 99 --cgroup-parent /sys/fs/cgroup/{} cordon-probe start-children 9"
+        assert vm.out(run.format("tester")) == "done\n"
+        assert vm.out(run.format("tester/pool")).startswith("refused")
+        assert vm.sh(run.format("tester/shell")).returncode == 125
+
+    def test_the_system_ceiling_binds_every_user_unasked(self, vm):
+        vm.out("""mkdir -p /etc/cordon; echo '{"limits": {"pids": 9}}' >/etc/cordon/ceiling.json""", user="root")
+        try:
+            assert receipt(vm, "true")["enforced"]["limits"]["pids"] == 9
+            assert "beyond the ceiling" in receipt(vm, "--net host true", user="root")["outcome"]["reason"]
+            vm.out("chmod 600 /etc/cordon/ceiling.json", user="root")
+            assert receipt(vm, "true")["outcome"]["kind"] == "refused"
+        finally:
+            vm.out("rm /etc/cordon/ceiling.json", user="root")
+
+    @pytest.mark.parametrize("sysctl", ["kernel.unprivileged_userns_clone", "user.max_user_namespaces"])
+    def test_doctor_names_the_sysctl_and_its_fix_works(self, vm, sysctl):
+        vm.out(f"sysctl -w {sysctl}=0", user="root")
+        done = vm.sh("cordon doctor --json")
+        found = json.loads(done.stdout)["mechanisms"][0]
+        vm.out(found["fix"].removeprefix("run: ").split("; or ")[0])
+        assert done.returncode == 1 and sysctl in found["detail"]
+        assert "\nok    user_namespaces" in vm.out("cordon doctor")
+
+
+class TestSystemd(Limits):
+    @pytest.fixture
+    def vm(self, machine):
+        if machine.sh("test -d /run/systemd/system", user="root").returncode != 0:
+            machine.start_systemd()
+        return machine
+
+    def where(self, vm, user="tester", prefix=""):
+        """The cgroup of a run's command, as the host sees it."""
+        return vm.out(WAIT_UNTIL + f"""
+            {prefix} cordon run {LIMITS} sleep 5555 &
+            wait_until 'pgrep -fx "sleep 5555" >pid'
+            cat /proc/$(cat pid)/cgroup; kill $(cat pid); wait""", user=user)
+
+    def test_a_plain_login_gets_a_scope_from_its_own_manager(self, vm):
+        assert "/session-" in vm.out("cat /proc/self/cgroup")
+        assert "/user@1000.service/app.slice/cordon-" in self.where(vm)
+        assert "/system.slice/cordon-" in self.where(vm, "root")
+
+    def test_only_a_delegated_unit_is_used_as_it_is(self, vm):
+        scope = "systemd-run -q --user --scope"
+        assert "/given.scope/cordon-" in self.where(vm, prefix=f"{scope} -u given -p Delegate=yes")
+        assert "/app.slice/cordon-" in self.where(vm, prefix=f"{scope} -u plain")
+
+    def test_limits_outlast_a_reload_of_systemd(self, vm):
+        out = vm.out(WAIT_UNTIL + f"""
+            mkfifo go
+            cordon run {LIMITS} sh -c 'touch up; read x; cat /sys/fs/cgroup/cpu.max' <>go &
+            wait_until '[ -e up ]'; systemctl --user daemon-reload; sudo systemctl daemon-reload
+            echo >go; wait""")
+        assert out == "100000 100000\n"
+
+    def test_conformance(self, vm):
+        verdicts(vm, "tester", cases="limits.memory limits.pids limits.cpu_time")
+
+    def test_the_commands_of_the_refusals_work(self, vm):
+        old_default = "/etc/systemd/system/user@.service.d"
+        vm.out(f"mkdir -p {old_default}; printf '[Service]\\nDelegate=\\nDelegate=memory pids\\n' >{old_default}/0.conf; systemctl daemon-reload", user="root")
+        # As after su, or under cron: no login, and so no manager.
+        as_stranger = "cd /home/stranger/project; HOME=/home/stranger setpriv --reuid 1001 --regid 1001 --clear-groups"
+        for hint in ("enable-linger", "Delegate="):
+            fix = fix_of(receipt(vm, f"{LIMITS} true", "root", as_stranger))
+            assert hint in fix
+            vm.out(f"{as_stranger} sh -e <<'END'\n{fix}\nEND\n" + WAIT_UNTIL + "wait_until 'systemctl is-active user@1001'", user="root")
+        assert receipt(vm, f"{LIMITS} true", "root", as_stranger)["outcome"]["kind"] == "exited"
