@@ -18,7 +18,7 @@ constexpr size_t kLastOutput = 2000;
 constexpr size_t kLargestMessage = 16 << 10;
 
 std::string describe_end(const Receipt& receipt) {
-  const std::string said = describe_outcome(receipt);
+  std::string said = describe_outcome(receipt);
   const auto* exited = std::get_if<Exited>(&receipt.outcome);
   if (!exited) return said;
   // The usual advice on a failed look-up is wrong here: no option gives a service a way out.
