@@ -15,8 +15,6 @@
 namespace cordon::bwrap {
 namespace {
 
-using enum Operation::Kind;
-
 template <bool Request::*field>
 void turn_on(Parser& parser, Words) {
   parser.request.*field = true;
@@ -38,17 +36,17 @@ void keep_descriptor(Parser& parser, Words words) {
   parser.set(parser.request.*field, parse_descriptor(words[0]));
 }
 
-template <Operation::Kind kind>
+template <OperationKind kind>
 void at(Parser& parser, Words words) {
   parser.add(kind, words[0]);
 }
 
-template <Operation::Kind kind, bool optional>
+template <OperationKind kind, bool optional>
 void bind(Parser& parser, Words words) {
   parser.add(kind, words[1], {words[0]}).optional = optional;
 }
 
-template <Operation::Kind kind, mode_t usual>
+template <OperationKind kind, mode_t usual>
 void copy(Parser& parser, Words words) {
   parser.add_with_mode(kind, words[1], usual).descriptor = parse_descriptor(words[0]);
 }

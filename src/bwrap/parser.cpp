@@ -167,23 +167,23 @@ void Parser::warn_of_repeat() const {
   warn(concat("Only the last ", option_, " option will take effect"));
 }
 
-Operation& Parser::add(Operation::Kind kind, const char* target, Strings sources) {
+Operation& Parser::add(OperationKind kind, const char* target, Strings sources) {
   return request.operations.emplace_back(Operation{kind, target, std::move(sources)});
 }
 
-Operation& Parser::add_with_mode(Operation::Kind kind, const char* target, mode_t usual) {
+Operation& Parser::add_with_mode(OperationKind kind, const char* target, mode_t usual) {
   Operation& operation = add(kind, target);
   operation.mode = std::exchange(perms, std::nullopt).value_or(usual);
   return operation;
 }
 
-void Parser::add_bind_of_descriptor(Operation::Kind kind, Words operands) {
+void Parser::add_bind_of_descriptor(OperationKind kind, Words operands) {
   const int descriptor = parse_descriptor(operands[0]);
   const std::string path = concat("/proc/self/fd/", parse_int(operands[0]).value_or(0));
   add(kind, operands[1], {path}).descriptor = descriptor;
 }
 
-void Parser::add_overlay(Operation::Kind kind, Words operands, size_t fewest) {
+void Parser::add_overlay(OperationKind kind, Words operands, size_t fewest) {
   if (layers.size() < fewest) {
     throw Failure(
         concat(option_, " requires at least ", fewest == 1 ? "one" : "two", " --overlay-src"));

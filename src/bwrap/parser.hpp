@@ -34,11 +34,11 @@ class Parser {
     if (field) warn_of_repeat();
     field = value;
   }
-  Operation& add(Operation::Kind kind, const char* target, Strings sources = {});
+  Operation& add(OperationKind kind, const char* target, Strings sources = {});
   // With the mode of --perms, if one is waiting.
-  Operation& add_with_mode(Operation::Kind kind, const char* target, mode_t usual);
-  void add_bind_of_descriptor(Operation::Kind kind, Words operands);
-  void add_overlay(Operation::Kind kind, Words operands, size_t fewest);
+  Operation& add_with_mode(OperationKind kind, const char* target, mode_t usual);
+  void add_bind_of_descriptor(OperationKind kind, Words operands);
+  void add_overlay(OperationKind kind, Words operands, size_t fewest);
   void add_filter(const char* number, bool repeatable);
   void change_capabilities(const char* name, bool add);
   void read_arguments(const char* number);

@@ -74,7 +74,7 @@ Privileges::Privileges(const Request& request)
 Identity Privileges::during_setup() const {
   const auto& operations = request_.operations;
   const bool has_dev = std::any_of(operations.begin(), operations.end(),
-                                   [](const auto& step) { return step.kind == Operation::kDev; });
+                                   [](const auto& step) { return step.kind == kDev; });
   return has_dev ? Identity{0, 0} : wanted_;
 }
 

@@ -14,27 +14,29 @@
 
 namespace cordon::bwrap {
 
+enum OperationKind {
+  kBind,
+  kReadOnlyBind,
+  kDeviceBind,
+  kOverlay,
+  kTemporaryOverlay,
+  kReadOnlyOverlay,
+  kProc,
+  kDev,
+  kTmpfs,
+  kMqueue,
+  kDir,
+  kFile,
+  kData,
+  kReadOnlyData,
+  kSymlink,
+  kRemountReadOnly,
+  kChmod,
+};
+
 // An option that acts on the file tree.
 struct Operation {
-  enum Kind {
-    kBind,
-    kReadOnlyBind,
-    kDeviceBind,
-    kOverlay,
-    kTemporaryOverlay,
-    kReadOnlyOverlay,
-    kProc,
-    kDev,
-    kTmpfs,
-    kMqueue,
-    kDir,
-    kFile,
-    kData,
-    kReadOnlyData,
-    kSymlink,
-    kRemountReadOnly,
-    kChmod,
-  } kind;
+  OperationKind kind;
   std::string target;
   Strings sources;  // as written; of an overlay, the lowest layer first
   int descriptor = -1;

@@ -14,8 +14,6 @@
 namespace cordon::bwrap {
 namespace {
 
-using enum Operation::Kind;
-
 // Those who get nothing of a file get nothing of the folders that are made for it.
 mode_t parent_mode(mode_t mode) {
   return 0700 | ((mode & 0070) != 0 ? 0050 : 0) | ((mode & 0007) != 0 ? 0005 : 0);
@@ -54,7 +52,7 @@ class Planner {
     return found;
   }
 
-  void bind(const std::string& source, const std::string& target, Operation::Kind kind) {
+  void bind(const std::string& source, const std::string& target, OperationKind kind) {
     const HostPath& found = find(source);
     put(target,
         Bind{.source = found.real,

@@ -81,7 +81,9 @@ def file_option(chance, descriptors):
     ]
     if descriptors:
         kind = chance.choice(["--file", "--bind-data", "--ro-bind-data"])
-        choices += [f"{perms} {kind} {descriptors[-1]} {file}"] * 2
+        # bubblewrap cannot mount over one of these mounts again, so each has a name of its own.
+        name = file if kind == "--file" else f"{file}{descriptors[-1]}"
+        choices += [f"{perms} {kind} {descriptors[-1]} {name}"] * 2
     choice = chance.choice(choices)
     if descriptors and f" {descriptors[-1]} " in choice:
         descriptors.pop()
