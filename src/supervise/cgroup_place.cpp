@@ -157,7 +157,7 @@ bool prepare_v2_parent(const Strings& controllers, const std::string& parent) {
 std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
   if (prepare_v2_parent(controllers, own.folder)) return own.folder;
   // Beside the caller, unless that would take the run out of limits that the caller is under.
-  const std::string above(parent_path(own.folder));
+  std::string above(parent_path(own.folder));
   if (own.folder != own.mount && !holds_units(above) && !has_limits(own.folder) &&
       prepare_v2_parent(controllers, above)) {
     return above;
