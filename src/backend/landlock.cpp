@@ -116,11 +116,12 @@ struct Kept {
 Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const Signals& signals,
                             Cgroup* cgroup) {
   const Plan& plan = planned.plan;
-  const FilterProgram filter = compile_filter(plan.filter);
+  const FilterProgram custom =
+      plan.filter.is_builtin() ? FilterProgram() : compile_filter(plan.filter);
   Streams streams(job.options.stdio, {.output = job.policy.limits.output,
                                       .other_user = plan.outside.uid != job.facts.caller.id.uid});
   Launch launch = launch_for(job, plan, streams, cgroup);
-  launch.filter = filter;
+  launch.filter = custom.empty() ? builtin_filter(false, plan.filter.for_root) : custom;
   const Kept kept{start_keeper(launch, planned.rules)};
   streams.close_inside_ends();
   return supervise({kept.keeper, job.policy.limits, signals, streams, cgroup,
@@ -143,6 +144,8 @@ Strings LandlockBackend::describe(const Job& job) const {
     lines.push_back(concat(kVerbs.at(static_cast<size_t>(right)), printable(path)));
   }
   lines.emplace_back("change modes, owners, times and attributes only where writing is allowed");
+  if (!planned.rules.refused_calls.empty())
+    lines.push_back("refuse " + join(planned.rules.refused_calls, " "));
   if (!planned.rules.network) lines.emplace_back("refuse network sockets");
   if (!planned.rules.guards_unix_sockets()) lines.emplace_back("refuse Unix sockets");
   const Strings rest = describe_lockdown(planned.plan);

@@ -44,8 +44,7 @@ class Translator {
     allow(Right::kWrite, scratch_);
     for (const auto& path : plan().sockets.allowed_paths) allow(Right::kSocket, path);
     move_environment();
-    // System V objects and message queues are the host's.
-    if (!contains(plan().filter.allow, "@ipc")) plan().filter.deny.emplace_back("@ipc");
+    refuse_shared_ipc();
     declare_missing();
     return std::move(out_);
   }
@@ -276,6 +275,17 @@ class Translator {
       Strings moved;
       for (const auto part : parts) moved.push_back(in_copy(part));
       value = join(moved, ":");
+    }
+  }
+
+  // System V objects and message queues are the host's.
+  void refuse_shared_ipc() {
+    const Strings& allowed = plan().filter.allow;
+    for (const auto& [group, calls] : tables::syscall_groups()) {
+      if (group != "@ipc" || contains(allowed, group)) continue;
+      for (const auto call : split(calls, ' ')) {
+        if (!contains(allowed, call)) out_.rules.refused_calls.emplace_back(call);
+      }
     }
   }
 

@@ -10,7 +10,7 @@ namespace cordon {
 
 // A plan for a sandbox with mounts, put in terms of the host's own tree.
 struct LandlockPlan {
-  Plan plan;  // with the folders in its environment, its filter and `missing` made to fit
+  Plan plan;  // with the folders in its environment and `missing` made to fit
   HostRules rules;
   Strings masks;
   // What to put in the scratch folder, so that toolchains find their parts beneath $HOME.

@@ -260,6 +260,7 @@ bool may_change(const Fd& file, const std::set<std::string, std::less<>>& writab
 
 FilterProgram compile_host_filter(const HostRules& rules) {
   FilterCompiler filter(SCMP_ACT_ALLOW, false);
+  for (const auto& call : rules.refused_calls) filter.add(kRefuse, call);
   guard_files(filter, rules);
   guard_processes(filter, rules);
   guard_sockets(filter, rules);

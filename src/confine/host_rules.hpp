@@ -20,6 +20,7 @@ struct HostRules {
   int abi = 0;
   std::vector<PathRule> paths;
   bool network = false;
+  Strings refused_calls;  // beyond those that the plan's filter refuses
 
   bool moves_files() const { return abi >= 2; }
   bool guards_truncation() const { return abi >= 3; }

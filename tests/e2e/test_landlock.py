@@ -207,3 +207,22 @@ def test_without_namespaces_native_offers_both_fixes_and_landlock_works(box):
 def test_it_conforms_to_what_it_declares(box):
     done = box.cordon("conformance", *LANDLOCK)
     assert done.returncode == 0, done.stdout
+
+
+def test_a_copy_is_at_another_path_and_holds_nothing_hidden(box):
+    box.write("sub/file", "old")
+    box.write(".env", "canary")
+    script = "echo new > file && cat file && test ! -e ../.env && ! cat $REAL && pwd"
+    options = ["--workspace", box.workspace, "--hide", "../.env", "--env", f"REAL=/{box.workspace}/sub/file"]
+    text, place = box.out(script, *LANDLOCK, "--workspace-mode", "copy", *options, cwd=box.workspace / "sub").split()
+    assert (text, (box.workspace / "sub/file").read_text()) == ("new", "old")
+    assert place.endswith("/sub") and not os.path.exists(place)
+
+
+def test_verify_gives_verdicts_and_its_stages_share_a_home(limited_box):
+    stages = [{"name": "a", "run": 'touch ~/h "$TMPDIR/t" built'}, {"name": "b", "run": 'ls ~/h "$TMPDIR/t" built'}]
+    limited_box.write("cordon.json", json.dumps({"stages": stages}))
+    limited_box.git_init()
+    done = limited_box.cordon("verify", *LANDLOCK, "--report", "report.json")
+    assert done.returncode == 0, done.stderr
+    assert limited_box.cordon("verify", *LANDLOCK, "--", "test", "-e", "built").returncode == 1
