@@ -152,6 +152,15 @@ class Adviser {
 
   // Leaves out what the grant of a folder above already covers.
   void add_grants() {
+    // A folder that was only looked at, as by realpath, appears once something in it is granted.
+    for (const auto& [path, use] : observed_.paths) {
+      const auto next = grants_.lower_bound(path + "/");
+      const auto own = grants_.find(path);
+      if (use == Use::kLook && own != grants_.end() && own->second.kind == "path" &&
+          next != grants_.end() && is_within(next->first, path)) {
+        grants_.erase(own);
+      }
+    }
     for (const auto& [path, advice] : grants_) {
       bool covered = false;
       for (auto above = parent_path(path); !covered && above.size() > 1;

@@ -31,6 +31,12 @@ def test_a_symlink_out_of_the_workspace_is_explained_by_its_target(box):
     assert fixes(box.sh("cat link", "--explain")) == [f"--read {data}"]
 
 
+def test_folders_on_the_way_to_a_file_are_not_suggested(box):
+    data = box.write(box.outside / "a/b/data")
+    done = box.sh(python(f"import os; open(os.path.realpath({str(data)!r}))"), "--explain")
+    assert fixes(done) == [f"--read {data}"]
+
+
 def test_writes(box):
     data = box.write(box.outside / "data")
     assert fixes(box.sh(f"echo x >> {data}", "--explain", "--read", box.outside)) == [f"--write {data}"]
