@@ -25,7 +25,7 @@ inline Condition has_bits(unsigned argument, uint32_t bits) {
 class FilterCompiler {
  public:
   FilterCompiler(uint32_t otherwise, bool with_32bit)
-      : context_(seccomp_init(otherwise), seccomp_release) {
+      : context_(start(otherwise), seccomp_release) {
     if (!context_) throw SystemError("start a filter", ENOMEM);
     must(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
          "refuse foreign ABIs");
@@ -55,6 +55,14 @@ class FilterCompiler {
   }
 
  private:
+  // Left to itself, libseccomp offers only what the running kernel has. A cross-build's has
+  // nothing.
+  static scmp_filter_ctx start(uint32_t otherwise) {
+    constexpr unsigned kWithNotifications = 5;
+    must(seccomp_api_set(kWithNotifications), "set up libseccomp");
+    return seccomp_init(otherwise);
+  }
+
   static void must(int result, std::string_view action) {
     if (result < 0) throw SystemError(action, -result);
   }
