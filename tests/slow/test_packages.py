@@ -10,7 +10,7 @@ from pathlib import Path
 import pexpect
 import pytest
 from engines import private_engine
-from harness import IS_ROOT, TOP, require
+from harness import BUILD, IS_ROOT, TOP, require
 from packages import call, debian_13, in_private_mounts, make_packages, unpack
 from rigs.vm_machine import Machine
 
@@ -62,7 +62,10 @@ def test_from_a_clone(limited_box):
     box = limited_box
     clone = box.top / "clone"
     call("git", "-c", "safe.directory=*", "clone", "-q", f"file://{TOP}", clone)
-    call("meson", "setup", "build", "-Dtests=false", cwd=clone)
+    # With the same compiler cache as the build under test, there is little left to compile.
+    commands = [entry["command"] for entry in json.loads((BUILD / "compile_commands.json").read_text())]
+    compiler = next(command for command in commands if command.endswith(".cpp")).partition(" -")[0]
+    call("meson", "setup", "build", "-Dtests=false", cwd=clone, env={**os.environ, "CXX": compiler})
     call("meson", "install", "-C", "build", cwd=clone, env={**os.environ, "DESTDIR": str(box.outside)})
     shutil.rmtree(clone)
     assert box.host_sh(WORKS, env={"PATH": f"{box.outside}/usr/local/bin:/usr/bin:/bin"}) == "made 1\n"
