@@ -19,7 +19,8 @@ pytestmark = [pytest.mark.user_only, pytest.mark.xdist_group("packages")]
 WORKS = """
 cordon run -- sh -c 'echo made > file; ! touch /usr/file 2>/dev/null'
 cordon verify -- test -s file >&2
-cordon verify -- test -s absent >&2 || echo "$(cat file) $?"
+cordon verify -- test -s absent >&2 || status=$?
+echo "$(cat file) $status"
 """
 
 
