@@ -194,7 +194,8 @@ class Adviser {
     for (const auto& text : observed_.addresses) {
       const Endpoint endpoint = Endpoint::parse(text).value_or(Endpoint());
       if (!is_loopback_host(endpoint.host)) {
-        add_host(text);
+        // The relay logs these itself, and knows the names behind its stand-in addresses.
+        if (!has_way_out(policy_.network)) add_host(text);
       } else if (is_listened_on("/proc/self", endpoint.port)) {
         add_host(concat("localhost:", endpoint.port));
       }
