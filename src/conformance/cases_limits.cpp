@@ -62,13 +62,13 @@ Cases limit_cases(Scene& /*scene*/) {
                               .act = {"burn", "1"},
                               .options = {"--cpus", "0.9"},
                               .depends_on_host = true},
-                             // At 10 ms in each 100, this much takes two whole periods and more.
+                             // At 10 ms in each 100, this much takes two whole periods and more. So
+                             // it may on a busy host, which the control shows.
                              {.id = "limits.cpus_excess_refused",
                               .sibling = "limits.cpus_within_admitted",
                               .act = {"burn-within", "40", "150"},
                               .options = {"--cpus", "0.1"},
-                              .depends_on_host = true,
-                              .has_control = false},
+                              .depends_on_host = true},
                              {.id = "limits.own_cpus_shown",
                               .act = {"see-cpus", "1"},
                               .options = {"--cpus", "1"},

@@ -147,3 +147,15 @@ def test_a_ceiling_as_editors_save_it(box, encoding):
     text = '// at most\r\n{"limits": {"pids": 7}}\r\n'.encode(encoding)
     done = box.cordon("policy", "--ceiling", box.write(box.outside / "ceiling.json", text))
     assert json.loads(done.stdout)["limits"] == {"pids": 7}
+
+
+@pytest.mark.user_only
+def test_batch_and_verify_are_under_it_too(limited_box):
+    box = limited_box
+    most = ceiling(box, limits={"memory": "1G"})
+    request = json.dumps({"id": 1, "command": ["true"], "policy": {"network": {"mode": "host"}}})
+    assert json.loads(box.cordon("batch", input=request).stdout)["outcome"]["kind"] == "exited"
+    assert json.loads(box.cordon("batch", *most, input=request).stdout)["outcome"]["kind"] == "refused"
+    report = json.loads(box.cordon("verify", "--json", *most, "--", "true").stdout)
+    assert (report["verdict"], report["enforced"]["limits"]["memory_bytes"]) == ("pass", 1 << 30)
+    assert box.cordon("verify", *most, "--net", "host", "--", "true").returncode == 2
