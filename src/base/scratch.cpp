@@ -38,11 +38,15 @@ void try_remove(const std::string& path) {
 
 }  // namespace
 
+std::string random_name() {
+  std::array<char, kRandomBytes> noise{};
+  check(getentropy(noise.data(), noise.size()), "get random bytes");
+  return concat(kPrefix, hex({noise.data(), noise.size()}));
+}
+
 ClaimedFolder claim_folder(const std::string& parent, mode_t mode) {
   for (;;) {
-    std::array<char, kRandomBytes> noise{};
-    check(getentropy(noise.data(), noise.size()), "get random bytes");
-    std::string path = join_path(parent, concat(kPrefix, hex({noise.data(), noise.size()})));
+    std::string path = join_path(parent, random_name());
     check(mkdir(path.c_str(), mode), "make a folder in", parent);
     Fd lock = try_lock(path);
     // Another run's sweep may take it between mkdir and flock.

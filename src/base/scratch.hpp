@@ -7,6 +7,9 @@
 
 namespace cordon {
 
+// "cordon-" and random hex digits.
+std::string random_name();
+
 // A new folder "cordon-<random>" that stays locked for as long as its maker lives. The lock is how
 // a later run tells what a SIGKILL left behind from what is in use.
 struct ClaimedFolder {

@@ -14,12 +14,10 @@ bool matches_start(const Strings& parts, const Strings& names) {
     if (parts[part] == "**") {
       fallback = {++part, name};
       if (part == parts.size()) return name < names.size();
-    } else if (name == names.size()) {
-      return false;
-    } else if (fnmatch(parts[part].c_str(), names[name].c_str(), 0) == 0) {
+    } else if (name < names.size() && fnmatch(parts[part].c_str(), names[name].c_str(), 0) == 0) {
       ++part;
       ++name;
-    } else if (fallback) {
+    } else if (fallback && name < names.size()) {
       part = fallback->first;
       name = ++fallback->second;
     } else {

@@ -1,5 +1,3 @@
-#include <sys/random.h>
-
 #include <climits>
 #include <cstdio>
 #include <map>
@@ -7,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/scratch.hpp"
 #include "host/git.hpp"
 #include "supervise/signals.hpp"
 #include "workspace/changes.hpp"
@@ -28,9 +27,6 @@ class Applier {
   Applier(KeptChanges& kept, const std::string& workspace)
       : kept_(kept), workspace_(workspace), tree_(workspace) {
     for (const Change& change : kept.changes().list) changes_[change.path] = &change;
-    std::array<char, 8> noise{};
-    check(getentropy(noise.data(), noise.size()), "get random bytes");
-    draft_prefix_ = concat(".cordon-", hex({noise.data(), noise.size()}), "-");
   }
   Applier(const Applier&) = delete;
   Applier& operator=(const Applier&) = delete;
@@ -134,7 +130,11 @@ class Applier {
     } else {
       const Fd file = open_file(name(draft), O_WRONLY | O_CREAT | O_EXCL, 0600, parent(draft));
       copy_content(content.get(), file.get(), size);
-      check(fchmod(file.get(), change.after.mode & ACCESSPERMS), "set the mode of", change.path);
+      // Permissions that the command left alone stay as they are now.
+      const auto now =
+          change.before.mode == change.after.mode ? tree_.status(change.path) : std::nullopt;
+      check(fchmod(file.get(), (now ? now->st_mode : change.after.mode) & ACCESSPERMS),
+            "set the mode of", change.path);
     }
     hand_over(draft);
   }
@@ -168,7 +168,7 @@ class Applier {
   TreeCursor tree_;
   std::map<std::string_view, const Change*> changes_;
   std::map<const Change*, std::string> drafts_;
-  std::string draft_prefix_;
+  std::string draft_prefix_ = concat(".", random_name(), "-");
 };
 
 }  // namespace

@@ -1,7 +1,6 @@
 #include "workspace/folder_lifter.hpp"
 
 #include <linux/openat2.h>
-#include <sys/random.h>
 #include <sys/syscall.h>
 
 #include <cstdio>
@@ -9,6 +8,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/scratch.hpp"
 #include "confine/mount_api.hpp"
 #include "host/mounts.hpp"
 
@@ -56,9 +56,7 @@ void move_folder(int from, const std::string& name, int to, const std::string& n
 }
 
 void lift(int parent, const std::string& name) {
-  std::array<char, 8> noise{};
-  check(getentropy(noise.data(), noise.size()), "get random bytes");
-  const std::string draft = ".cordon-" + hex({noise.data(), noise.size()});
+  const std::string draft = "." + random_name();
   try {
     move_folder(parent, name, parent, draft);
     check(renameat2(parent, draft.c_str(), parent, name.c_str(), RENAME_NOREPLACE), "move", name);

@@ -136,6 +136,21 @@ def test_apply_touches_nothing_if_the_tree_has_changed(box, meanwhile):
     assert snapshot(box.top) == before
 
 
+def test_apply_does_not_open_a_file_that_was_closed_meanwhile(box):
+    file = box.write("private", "old")
+    changes = keep(box, "echo new >private")
+    file.chmod(0o600)
+    assert box.cordon("apply", changes).returncode == 0
+    assert (file.read_text(), file.stat().st_mode & 0o777) == ("new\n", 0o600)
+
+
+def test_renames_and_explain_share_the_listener(box):
+    box.write("d/f")
+    canary = box.write(box.outside / "canary")
+    done = box.sh(f"python3 -c 'import os; os.rename(\"d\", \"e\")'; ls e; cat {canary}", *COPY, "--explain")
+    assert done.stdout == "f\n" and any(str(box.outside) in denial["what"] for denial in done.receipt["denials"])
+
+
 def test_an_edit_during_the_run_is_not_overwritten(box, method):
     changes = box.outside / "changes"
     argv = (box.program, "run", "--changes", changes, "--", "sh", "-c", "echo theirs >>a.txt; echo ready; read x")
