@@ -38,17 +38,15 @@ void scan(Subject& subject, const std::string& top, const Paths& ignored, const 
   const auto keep = [&](const std::string& path, bool is_folder) {
     if (path == ".git") return false;
     const bool is_ignored = ignored.contains(path);
-    if (unwanted.contains(path) || (is_folder && is_stale_output(top, path))) {
-      subject.left_out.insert(path);
-    } else if ((is_ignored || (untracked && is_folder && base_name(path) != "vendor")) &&
-               holds_dependencies(top, path)) {
+    const bool is_unwanted = unwanted.contains(path) || (is_folder && is_stale_output(top, path));
+    const bool may_be_installed =
+        is_ignored || (untracked && is_folder && base_name(path) != "vendor");
+    if (!is_unwanted && may_be_installed && holds_dependencies(top, path)) {
       subject.installed[path] = path_in(top, path);
-    } else if (is_ignored) {
-      subject.left_out.insert(path);
-    } else {
-      return true;
+      return false;
     }
-    return false;
+    if (is_unwanted || is_ignored) subject.left_out.insert(path);
+    return !is_unwanted && !is_ignored;
   };
   subject.tree = scan_tree(top, {keep, /*digests=*/true});
 }
