@@ -86,17 +86,17 @@ bool FolderLifter::is_own_mount(uint64_t id) const {
 
 void FolderLifter::on_call(const WatchedCall& call) try {
   if (call.refusal != 0) return;
-  if (call.is("rename")) return prepare(call, AT_FDCWD, 0);
+  if (call.is("rename")) return lift_source(call, AT_FDCWD, 0);
   if (!call.is("renameat") && !call.is("renameat2")) return;
-  prepare(call, static_cast<int>(call.arguments[0]), 1);
+  lift_source(call, static_cast<int>(call.arguments[0]), 1);
   if (call.is("renameat2") && (call.arguments[4] & RENAME_EXCHANGE) != 0) {
-    prepare(call, static_cast<int>(call.arguments[2]), 3);
+    lift_source(call, static_cast<int>(call.arguments[2]), 3);
   }
 } catch (const SystemError&) {
   // The call goes on as it is, and the kernel tells the command what is wrong with it.
 }
 
-void FolderLifter::prepare(const WatchedCall& call, int from, size_t path_argument) const {
+void FolderLifter::lift_source(const WatchedCall& call, int from, size_t path_argument) const {
   auto path = call.path_at(path_argument);
   if (!path || path->empty()) return;
   const std::string process = concat("/proc/", call.thread);

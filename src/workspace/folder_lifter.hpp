@@ -20,7 +20,7 @@ class FolderLifter : public Companion {
 
  private:
   bool is_own_mount(uint64_t id) const;
-  void prepare(const WatchedCall& call, int from, size_t path_argument) const;
+  void lift_source(const WatchedCall& call, int from, size_t path_argument) const;
 
   const Copy& copy_;
   std::string workspace_;
