@@ -81,8 +81,10 @@ pid_t spawn(const HostCommand& command) {
   posix_spawnattr_setsigmask(&attributes, &signals);
   sigfillset(&signals);
   posix_spawnattr_setsigdefault(&attributes, &signals);
-  posix_spawnattr_setflags(&attributes, flags | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-                                            (command.own_session ? POSIX_SPAWN_SETSID : 0));
+  const int session = command.own_session ? POSIX_SPAWN_SETSID : 0;
+  posix_spawnattr_setflags(
+      &attributes,
+      static_cast<short>(flags | session | POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF));
 
   pid_t child = -1;
   const std::string& program = command.arguments.at(0);

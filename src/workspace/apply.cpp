@@ -70,6 +70,9 @@ class Applier {
         if (const auto path = path_within(found.real, workspace_)) paths.insert(*path);
       }
     }
+    for (const auto& absent : git.absent_controls) {
+      if (const auto path = path_within(absent, workspace_)) paths.insert(*path);
+    }
     return paths;
   }
 

@@ -103,3 +103,12 @@ os.rename('out', 'old', src_dir_fd=here, dst_dir_fd=here)""")
     done = box.cordon("run", "--nested", "--receipt", "out/r.json", "--", "sh", "-c", script)
     assert done.returncode == 125, done.stderr
     assert json.loads((box.workspace / "out/r.json").read_text())["outcome"]["kind"] == "backend_failed"
+
+
+@pytest.mark.parametrize("name, status", [("local", 125), ("other", 0)])
+def test_apply_does_not_supply_a_missing_include(box, name, status):
+    box.git_init()
+    box.host_sh("git config include.path ../local")
+    box.out(f"touch {name}", "--changes", box.outside / "kept")
+    assert box.cordon("apply", box.outside / "kept").returncode == status
+    assert (box.workspace / name).exists() == (status == 0)
