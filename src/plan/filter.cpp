@@ -22,7 +22,7 @@ std::vector<std::string_view> calls_in(std::string_view name) {
   std::vector<std::string_view> groups;
   std::vector<std::string_view> calls;
   for (const auto& group : tables::syscall_groups()) {
-    const auto members = split(group.text, ' ');
+    auto members = split(group.text, ' ');
     if (group.name == name) return members;
     groups.push_back(group.name);
     calls.insert(calls.end(), members.begin(), members.end());
