@@ -11,7 +11,9 @@ namespace {
 using namespace std::string_view_literals;
 
 constexpr auto kEnd = std::string_view::npos;
-constexpr std::string_view kBlanks = " \t\r\n\v\f";
+// All that some server takes for a space. Python's splits a line as Latin-1 text.
+constexpr std::string_view kBlanks = " \t\r\n\v\f\x1c\x1d\x1e\x1f\x85\xa0";
+constexpr std::string_view kOtherProtocol = "what is neither plain HTTP/1 nor TLS";
 
 // PostgreSQL's clients ask for encryption with one of these, and then start TLS.
 constexpr std::array kPostgresPreambles{"\0\0\0\x08\x04\xd2\x16\x2f"sv,
@@ -32,6 +34,41 @@ bool looks_like_request_line(std::string_view line) {
     if (!is_token_character(text[at - 1]) && text[at - 1] != '/') return true;
   }
   return false;
+}
+
+// Removes the first word from `text`.
+std::string_view take_word(std::string_view& text) {
+  text.remove_prefix(std::min(text.find_first_not_of(kBlanks), text.size()));
+  const std::string_view word = text.substr(0, text.find_first_of(kBlanks));
+  text.remove_prefix(word.size());
+  return word;
+}
+
+// Servers also take a request with no version, or with another protocol's.
+bool may_start_request(std::string_view line) {
+  const std::string_view method = take_word(line);
+  const std::string_view target = take_word(line);
+  return method == "GET" || target == "*" || target.find('/') != kEnd;
+}
+
+bool is_host_line(std::string_view line) {
+  return line.size() > 4 && lowercase(line.substr(0, 4)) == "host" &&
+         (line[4] == ':' || kBlanks.find(line[4]) != kEnd);
+}
+
+// What a lenient server could take for the host that a line names.
+std::optional<std::string_view> host_named_in(std::string_view line) {
+  if (is_host_line(line)) return trim(line.substr(5));
+  std::string_view url = line;
+  if (!looks_like_request_line(line)) {
+    if (take_word(line).ends_with(':')) return {};  // another header
+    url = take_word(line);
+  }
+  const size_t scheme = url.find("://");
+  if (scheme == kEnd) return {};
+  url.remove_prefix(scheme + 3);
+  url = url.substr(0, url.find_first_of("/? "));
+  return url.substr(url.rfind('@') + 1);
 }
 
 // Java offers HTTP/2 this way, and carries on without it. Its requests could not be read.
@@ -74,6 +111,8 @@ bool Inspector::step(std::string& cleared) {
       return read_opening(cleared);
     case State::kFirstLine:
       return read_first_line(cleared);
+    case State::kLines:
+      return read_loose_line(cleared);
     case State::kTls:
       return read_tls_hello();
     case State::kHead:
@@ -95,7 +134,7 @@ bool Inspector::read_opening(std::string& cleared) {
     pass(kPreambleSize, cleared);
   } else if (is_tls_record_type(bytes[0])) {
     if (bytes.size() < 2) return false;
-    state_ = bytes[1] == 3 || aim_.target.port == 443 ? State::kTls : State::kOpaque;
+    state_ = bytes[1] == 3 || !admits_other_protocols() ? State::kTls : State::kOpaque;
   } else {
     state_ = State::kFirstLine;
     in_first_word_ = true;
@@ -103,26 +142,26 @@ bool Inspector::read_opening(std::string& cleared) {
   return true;
 }
 
-// A client of another protocol may wait for an answer before it ends a line, so all but the line's
-// end goes on at once.
+// Hosts offer SSH on port 443 for clients behind firewalls.
+bool Inspector::admits_other_protocols() const {
+  const uint16_t port = aim_.target.port;
+  return asked_to_upgrade_ || (port == 443 ? unread().starts_with("SSH-2.0-") : port != 80);
+}
+
 bool Inspector::read_first_line(std::string& cleared) {
   const std::string_view bytes = unread();
   for (size_t at = searched_; in_first_word_ && at < bytes.size(); ++at) {
     in_first_word_ = is_token_character(bytes[at]);
     if (!in_first_word_ && kBlanks.find(bytes[at]) == kEnd) {
+      if (!admits_other_protocols()) return stop(Unreadable{kOtherProtocol});
       state_ = State::kOpaque;
       return true;
     }
   }
   const size_t end = bytes.find('\n', searched_);
   if (end == kEnd) {
-    cleared += bytes.substr(sent_);
-    if (bytes.size() > kLongestHead) {
-      line_was_cut_ = true;
-      consume(bytes.size() - kLongestHead / 2);
-    }
-    searched_ = sent_ = unread().size();
-    return false;
+    return admits_other_protocols() ? pass_unfinished_line(cleared)
+                                    : wait_within_limit("an overlong HTTP request");
   }
   const std::string_view line = trim(bytes.substr(0, end));
   if (line == "PRI * HTTP/2.0") {
@@ -131,10 +170,49 @@ bool Inspector::read_first_line(std::string& cleared) {
   } else if (looks_like_request_line(line)) {
     if (line_was_cut_) return stop(Unreadable{"an overlong HTTP request"});
     state_ = State::kHead;
+  } else if (admits_other_protocols()) {
+    state_ = line_was_cut_ || may_start_request(line) ? State::kLines : State::kOpaque;
+    searched_ = 0;
   } else {
-    state_ = State::kOpaque;
+    return stop(Unreadable{kOtherProtocol});
   }
   return true;
+}
+
+// This may be Redis or RTSP, or a request to a lenient web server. Nothing tells where such a
+// request ends, so every line is read from here on.
+bool Inspector::read_loose_line(std::string& cleared) {
+  const std::string_view bytes = unread();
+  if (kBlanks.find(bytes[0]) != kEnd) {
+    pass(1, cleared);
+    return true;
+  }
+  const size_t end = bytes.find_first_of("\r\n", searched_);
+  if (end == kEnd) {
+    // A server may take the end of the stream for the end of the line.
+    return is_host_line(bytes) ? wait_within_limit("an overlong HTTP request")
+                               : pass_unfinished_line(cleared);
+  }
+  if (const auto text = host_named_in(bytes.substr(0, end))) {
+    const auto named = Endpoint::parse(*text);
+    if (!named) return stop(Unreadable{"a malformed HTTP request"});
+    if (!check_name(named)) return false;
+  }
+  pass(end + 1, cleared);
+  return true;
+}
+
+// A client of another protocol may wait for an answer before it ends a line, so all but the line's
+// end goes on at once.
+bool Inspector::pass_unfinished_line(std::string& cleared) {
+  const std::string_view bytes = unread();
+  cleared += bytes.substr(sent_);
+  if (bytes.size() > kLongestHead) {
+    line_was_cut_ = true;
+    consume(bytes.size() - kLongestHead / 2);
+  }
+  searched_ = sent_ = unread().size();
+  return false;
 }
 
 bool Inspector::read_tls_hello() {
@@ -171,6 +249,7 @@ bool Inspector::read_head(std::string& cleared) {
   } else if (!upgrade.empty() && upgrade != "h2c" && !aim_.forward_with) {
     // The server may decline, so what follows is a new protocol only if it does not look like HTTP.
     state_ = State::kOpening;
+    asked_to_upgrade_ = true;
   }
   consume(length);
   return true;
@@ -186,7 +265,7 @@ bool Inspector::is_routed(const RequestHead& head, size_t length) {
     return *head.authority == aim_.target || stop(Route{*head.authority, false});
   }
   consume(length);
-  is_proxy_ = false;
+  is_proxy_ = asked_to_upgrade_ = false;
   state_ = State::kOpening;
   return stop(Route{*head.authority, true});
 }
@@ -243,8 +322,10 @@ void Inspector::consume(size_t count) {
 }
 
 void Inspector::pass(size_t count, std::string& cleared) {
-  cleared += unread().substr(sent_, count - sent_);
+  const size_t sent = sent_;
+  if (count > sent) cleared += unread().substr(sent, count - sent);
   consume(count);
+  if (sent > count) sent_ = sent - count;
 }
 
 bool Inspector::stop(Finding finding) {

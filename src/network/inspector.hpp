@@ -13,7 +13,7 @@ namespace cordon {
 
 // Reads what a client sends on one connection, and lets through only what is meant for the host
 // that was allowed. One address may serve many hosts, told apart by the TLS name or the Host header
-// of each request. Other protocols pass unread. It does no input or output.
+// of each request. Other protocols pass, except on the web's ports. It does no input or output.
 class Inspector {
  public:
   // The client asks its proxy for another host. Call aim() before next().
@@ -57,16 +57,29 @@ class Inspector {
   bool speaks_tls() const { return state_ == State::kTls; }
 
  private:
-  enum class State { kOpening, kFirstLine, kTls, kHead, kChunkSize, kChunkEnd, kTrailer, kOpaque };
+  enum class State {
+    kOpening,
+    kFirstLine,
+    kLines,
+    kTls,
+    kHead,
+    kChunkSize,
+    kChunkEnd,
+    kTrailer,
+    kOpaque
+  };
 
   // Each of these returns whether it got any further.
   bool step(std::string& cleared);
   bool read_opening(std::string& cleared);
   bool read_first_line(std::string& cleared);
+  bool read_loose_line(std::string& cleared);
   bool read_tls_hello();
   bool read_head(std::string& cleared);
   bool read_chunk_line(std::string& cleared);
 
+  bool admits_other_protocols() const;
+  bool pass_unfinished_line(std::string& cleared);
   bool is_routed(const RequestHead& head, size_t length);
   bool check_name(std::optional<Endpoint> named);
   std::string rewritten(const RequestHead& head) const;
@@ -88,6 +101,7 @@ class Inspector {
   uint64_t body_ = 0;    // bytes of a body or chunk that are still to come
   bool in_first_word_ = true;
   bool line_was_cut_ = false;
+  bool asked_to_upgrade_ = false;
 };
 
 }  // namespace cordon

@@ -174,6 +174,17 @@ def test_every_request_on_a_connection_is_checked(box, lab):
     assert lab.hosts_asked() == {"allowed.test"}
 
 
+@pytest.mark.parametrize("line", [b"GET /hello", b"GET\xa0/hello"])
+def test_a_request_that_only_a_lenient_server_takes_is_checked(box, lab, line):
+    own, other = (line + b"\r\nHost: %s.test\r\n\r\n" % name for name in (b"allowed", b"second"))
+    for port, denied in ((80, "allowed.test:80"), (8080, "second.test:8080")):
+        done = send(box, other, "--allow", f"allowed.test:{port}", port=port)
+        assert done.receipt["network"]["denied"] == [denied] and "cordon: denied" in done.stderr
+    assert "second.test" not in lab.hosts_asked()
+    assert "hello from allowed.test" in send(box, own, "--allow", "allowed.test:8080", port=8080).stdout
+    assert "hello from second.test" in send(box, other, "--net", "host").stdout
+
+
 def test_an_upgraded_connection_carries_anything(box, lab):
     script = """
         s = dial("allowed.test", 80)

@@ -13,9 +13,9 @@ struct Result {
   bool operator==(const Result&) const = default;
 };
 
-Result inspect_in_pieces(std::string_view stream, size_t piece) {
+Result inspect_in_pieces(std::string_view stream, size_t piece, uint16_t port = 443) {
   Inspector inspector;
-  inspector.aim({{"a.test", 443}});
+  inspector.aim({{"a.test", port}});
   Result result;
   for (size_t at = 0; at < stream.size(); at += piece) {
     inspector.receive(stream.substr(at, piece));
@@ -28,10 +28,10 @@ Result inspect_in_pieces(std::string_view stream, size_t piece) {
 }
 
 // However the stream is cut up, the finding is the same, and so is what passes if there is none.
-Result inspect(const std::string& stream) {
-  Result whole = inspect_in_pieces(stream, stream.size());
+Result inspect(const std::string& stream, uint16_t port = 443) {
+  Result whole = inspect_in_pieces(stream, stream.size(), port);
   for (const size_t piece : {1, 2, 7, 1000}) {
-    const Result cut = inspect_in_pieces(stream, piece);
+    const Result cut = inspect_in_pieces(stream, piece, port);
     CHECK(cut.finding == whole.finding);
     if (whole.finding.empty()) CHECK(cut.cleared == whole.cleared);
   }
@@ -115,15 +115,40 @@ TEST_CASE("HTTP that servers could read in two ways is refused") {
   for (const auto& stream : {request("Host: b.test", "GET /" + padding + " HTTP/1.1"),
                              request("X: " + padding + "\r\nHost: b.test")}) {
     CHECK(inspect_in_pieces(stream, 1000).finding == "unreadable");
+    CHECK(inspect_in_pieces(stream, 1000, 8080).finding == "unreadable");
   }
 }
 
-TEST_CASE("other protocols pass unread and without waiting") {
+TEST_CASE("other protocols pass without waiting, except on the web's ports") {
   for (const auto& stream :
        {"SSH-2.0-x\r\nHost: b.test\r\n\r\n"s, "*1\r\n$4\r\nPING\r\n"s, "GET key\r\n"s, "no end"s,
-        "{\"a\": \"GET / HTTP/1.1\"}\n"s, "SET agent libhttp/1.0\r\n"s, "\0\0\0\x10\0\3\0\0"s}) {
-    CHECK(inspect(stream) == Result{stream});
+        "{\"a\": \"GET / HTTP/1.1\"}\n"s, "SET agent libhttp/1.0\r\n"s, "\0\0\0\x10\0\3\0\0"s,
+        "GET /key\r\nSET /key http://b.test/\r\nPI"s, "EHLO me\r\nDATA\r\nHost: b.test\r\n"s,
+        request("CSeq: 1", "DESCRIBE rtsp://a.test:554/x RTSP/1.0")}) {
+    CAPTURE(stream);
+    CHECK(inspect(stream, 8080) == Result{stream});
+    CHECK(inspect(stream + "\n", 80).finding == "unreadable");
+    CHECK(inspect(stream + "\n", 443).finding == (stream.starts_with("SSH") ? "" : "unreadable"));
   }
+}
+
+TEST_CASE("a request that only a lenient server would take names no other host") {
+  const std::string upgrade = request("Host: a.test\r\nUpgrade: websocket");
+  for (const char* line : {"GET /", "GET x", "GET / RTSP/1.0", "OPTIONS * RTSP/1.0", "GET\xa0/",
+                           "\x85GET\x1c/", "GET /\r\nX: 1\rY: 2", "GET /\r\n\r\n\1GET /"}) {
+    CAPTURE(line);
+    const std::string own = request("Host: a.test", line);
+    const std::string other = request("Host: b.test", line);
+    CHECK(inspect(own, 8080) == Result{own});
+    CHECK(inspect(other, 8080).finding == "b.test");
+    CHECK(inspect(upgrade + other, 80).finding == "b.test");
+    for (const uint16_t port : {80, 443}) CHECK(inspect(own, port).finding == "unreadable");
+  }
+  CHECK(inspect(request("Host: b.test", "GET\xa0/ HTTP/1.1"), 8080).finding == "unreadable");
+  CHECK(inspect(request("Host: b.test", "SSH-2.0-x /")).finding == "b.test");
+  CHECK(inspect("GET /\r\nX: 1\rhost:b.test\n", 8080).finding == "b.test");
+  CHECK(inspect("GET http://b.test/\r\n", 8080).finding == "b.test");
+  CHECK(inspect_in_pieces("GET /\r\nHost: b.test", 1, 8080).cleared == "GET /\r\nHost");
 }
 
 TEST_CASE("an offer of HTTP/2 is dropped") {
