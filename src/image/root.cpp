@@ -14,6 +14,7 @@ namespace cordon {
 namespace {
 
 using Targets = std::set<std::string, std::less<>>;
+using Moves = std::map<std::string, std::string, std::less<>>;
 
 // "/usr" for "/usr/lib".
 std::string_view top_of(std::string_view path) { return path.substr(0, path.find('/', 1)); }
@@ -29,6 +30,46 @@ std::string_view outermost(std::string_view path, const Targets& targets) {
     if (targets.contains(path.substr(0, end))) return path.substr(0, end);
   }
   return path;
+}
+
+// Where `path` is once the outermost targets have moved.
+std::string after(const Moves& moves, const Targets& targets, const std::string& path) {
+  const auto found = moves.find(outermost(path, targets));
+  return found == moves.end() ? path : rebase_path(path, found->first, found->second);
+}
+
+[[noreturn]] void refuse_move(std::string_view from, std::string_view to) {
+  throw Refusal(concat("the image's ", quote(from), " leads to ", quote(to),
+                       ", where the sandbox has something else"),
+                "use an image without that symlink, or grant at another path");
+}
+
+// A mount inside a grant would cover the host's files, or make its mount point among them. So
+// where moves bring two targets together, the nearest one around the other must be a private
+// folder.
+void check_moves(const Moves& moves, const Targets& targets, const std::vector<Step>& steps) {
+  Targets filled;
+  for (const auto& [target, action, optional] : steps) {
+    if (!std::holds_alternative<Private>(action) && !std::holds_alternative<Seal>(action)) {
+      filled.insert(target);
+    }
+  }
+  std::map<std::string, Strings, std::less<>> arrivals;
+  for (const auto& target : targets) arrivals[after(moves, targets, target)].push_back(target);
+  for (const auto& target : targets) {
+    const std::string place = after(moves, targets, target);
+    const auto own_move = moves.find(outermost(target, targets));
+    const bool shares_place = own_move != moves.end() && arrivals[place].size() > 1;
+    std::string_view around = shares_place ? place : parent_path(place);
+    while (around.size() > 1 && !arrivals.contains(around)) around = parent_path(around);
+    if (around.size() <= 1) continue;
+    for (const auto& holder : arrivals.find(around)->second) {
+      const auto holders_move = moves.find(outermost(holder, targets));
+      if (holders_move == own_move || !filled.contains(holder)) continue;
+      const auto& [from, to] = *(own_move != moves.end() ? own_move : holders_move);
+      refuse_move(from, to);
+    }
+  }
 }
 
 // Each entry at the top of the image is a mount of its own, as the host's system folders are. That
@@ -104,38 +145,29 @@ class ImageRoot : public Companion {
   // Returns the entries at the top of the image that lack a mount point.
   Targets follow_symlinks(std::vector<Step>& steps) const {
     Targets targets, incomplete;
-    Targets empty;  // of the targets, those that show nothing of the host's
     for (const Step& step : steps) {
       if (step.target == "/" && !std::holds_alternative<Seal>(step.action)) {
         throw Refusal("a grant at / would cover the image", "grant the folders that you need");
       }
       targets.insert(step.target);
-      if (std::holds_alternative<Private>(step.action)) empty.insert(step.target);
     }
-    std::map<std::string, std::string, std::less<>> moves;
+    Moves moves;
     for (const Step& step : steps) {
       if (is_the_kernels(step.target) || outermost(step.target, targets) != step.target) continue;
       const TreePath place = place_of(step);
       if (!place.exists) incomplete.emplace(top_of(place.real));
       if (place.real == step.target) continue;
-      const std::string_view holder = outermost(place.real, targets);
-      if (is_the_kernels(place.real) || (targets.contains(holder) && !empty.contains(holder))) {
-        throw Refusal(concat("the image's ", quote(step.target), " leads to ", quote(place.real),
-                             ", where the sandbox has something else"),
-                      "use an image without that symlink, or grant at another path");
-      }
+      if (is_the_kernels(place.real)) refuse_move(step.target, place.real);
       moves[step.target] = place.real;
     }
-    if (!moves.empty()) apply(moves, targets, steps);
+    if (moves.empty()) return incomplete;
+    check_moves(moves, targets, steps);
+    apply(moves, targets, steps);
     return incomplete;
   }
 
-  static void apply(const std::map<std::string, std::string, std::less<>>& moves,
-                    const Targets& targets, std::vector<Step>& steps) {
-    const auto move = [&](std::string& path) {
-      const auto found = moves.find(outermost(path, targets));
-      if (found != moves.end()) path = rebase_path(path, found->first, found->second);
-    };
+  static void apply(const Moves& moves, const Targets& targets, std::vector<Step>& steps) {
+    const auto move = [&](std::string& path) { path = after(moves, targets, path); };
     for (Step& step : steps) {
       move(step.target);
       if (auto* pin = std::get_if<Pin>(&step.action)) {

@@ -87,6 +87,26 @@ def test_an_image_cannot_lay_a_private_folder_over_a_grant(box):
     assert "leads to" in box.run(*image, "--write-at", box.outside, "/data", "true").outcome["reason"]
 
 
+def test_an_image_cannot_put_a_mount_in_a_grant(box):
+    grant = box.write(box.outside / "grant/kept", "kept").parent
+    at = box.home / "p"  # beneath the private home
+    options = ("--write-at", grant, at, "--write-at", grant, "/data")
+    for links in (
+        {"etc/hosts": at / "planted/file"},
+        {"etc/group": at / "kept"},
+        {"run": at},
+        {"data": "/srv", "etc/hosts": "/srv/planted"},
+        {"data": "/etc"},
+    ):
+        image = imported(box, tar(*(symlink(*link) for link in links.items())))
+        done = box.run(*image, *options, "true")
+        assert os.listdir(grant) == ["kept"]
+        assert done.returncode == 125 and "leads to" in done.outcome["reason"], links
+    harmless = {"etc/hosts": box.home / "beside", "data": "/srv", "var/tmp": "/tmp"}
+    image = imported(box, tar(*(symlink(*link) for link in harmless.items())))
+    assert box.out(f"grep -q localhost /etc/hosts && cat {at}/kept /srv/kept", *image, *options) == "keptkept"
+
+
 def test_the_store_is_hidden_from_commands(box):
     imported(box)
     assert box.out(f"ls {box.home}/.local/share; ls {box.home}/.local/share/cordon", "--write", box.home) == "cordon\n"
