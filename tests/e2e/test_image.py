@@ -237,6 +237,18 @@ def test_no_layer_reaches_outside_the_store(box):
 
 
 @pytest.mark.user_only
+def test_a_look_up_has_a_limit(box):
+    def layer(depth, detours, links):
+        deep = "d/" * depth
+        chain = [symlink(f"{deep}s{n}", "x/../" * detours + f"s{n + 1}") for n in range(links)]
+        return tar(folder(f"{deep}x"), *chain, symlink("way", f"{deep}s0"), entry("way/file", "found"))
+
+    for shape in ((1000, 800, 38), (1, 300, 2), (1025, 0, 0)):
+        assert_refused_cleanly(box, try_import(box, Image(layer(*shape)).saved()), "1,024 parts")
+    assert box.out("cat /way/file", *imported(box, layer(400, 100, 3))) == "found"
+
+
+@pytest.mark.user_only
 def test_killed_and_concurrent_imports_leave_the_store_sound(box):
     image = Image(BUSYBOX, tar(*(entry(f"many/{n}", "x") for n in range(3000))))
     file = box.write(box.outside / "image.tar", archive(image.saved()))
