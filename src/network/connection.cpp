@@ -83,6 +83,11 @@ bool Connection::is_delivering() const {
   return inspector_ ? !told_server_ && up_.state() != Flow::State::kUnwritable : !told_client_;
 }
 
+void Connection::settle_log() {
+  if (unanswered_) board_.journal.note({RelayEvent::kReached, unanswered_->text()});
+  unanswered_.reset();
+}
+
 // The list comes first, so that a name which is not on it never reaches a name server.
 void Connection::dial_target() {
   phase_ = Phase::kDialing;
@@ -149,9 +154,13 @@ void Connection::read_proxy_answer() {
 void Connection::start_relaying() {
   phase_ = Phase::kRelaying;
   if (!inspector_) return;
-  board_.journal.note({RelayEvent::kReached, target_.text()});
   Inspector::Aim aim{target_, permit_ == Permit::kPrivate};
-  if (forwards_requests_) aim.forward_with = authorization_for(*board_.proxy);
+  if (forwards_requests_) {
+    aim.forward_with = authorization_for(*board_.proxy);
+    unanswered_ = target_;
+  } else {
+    board_.journal.note({RelayEvent::kReached, target_.text()});
+  }
   inspector_->aim(std::move(aim));
   if (std::exchange(owes_tunnel_, false)) down_.queued += "HTTP/1.1 200 Connected\r\n\r\n";
   inspect();
@@ -159,7 +168,7 @@ void Connection::start_relaying() {
 
 void Connection::advance() {
   if (phase_ == Phase::kAwaitingProxy) read_proxy_answer();
-  for (int moves = 0;; ++moves) {
+  for (int moves = 0; phase_ != Phase::kClosed; ++moves) {
     if (moves == kMovesInTurn) return next_turn_.set(0, [this] { advance(); });
     const bool sent = move_from_client();
     if (!move_from_server() && !sent) break;
@@ -183,7 +192,27 @@ bool Connection::move_from_client() {
 
 bool Connection::move_from_server() {
   if (phase_ != Phase::kRelaying && phase_ != Phase::kLeavingServer) return false;
-  return down_.flush() && down_.pass(UINT64_MAX) > 0;
+  if (!down_.flush()) return false;
+  return unanswered_ ? read_forwarded_answer() : down_.pass(UINT64_MAX) > 0;
+}
+
+// Only 407 is surely the proxy's own answer. Any other may be the host's.
+bool Connection::read_forwarded_answer() {
+  const std::string_view bytes = down_.read();
+  proxy_answer_ += bytes;
+  if (bytes.find('\n') == std::string_view::npos && down_.state() == Flow::State::kOpen &&
+      proxy_answer_.size() <= kLongestHead) {
+    return !bytes.empty();
+  }
+  if (unanswered_ && parse_status(proxy_answer_) == 407U) {
+    target_ = *unanswered_;
+    unanswered_.reset();
+    fail("it answered with status 407");
+    return false;
+  }
+  settle_log();
+  down_.queued += std::exchange(proxy_answer_, {});
+  return true;
 }
 
 bool Connection::inspect() {
@@ -277,6 +306,7 @@ void Connection::turn_away(std::string_view status, std::string_view message) {
 
 // It is destroyed on a later turn, when none of its own functions is running.
 void Connection::close(bool reset) {
+  settle_log();
   phase_ = Phase::kClosed;
   for (Watched* socket : {&server_, &client_}) {
     if (reset && *socket) reset_on_close(socket->fd());

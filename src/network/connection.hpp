@@ -40,6 +40,9 @@ class Connection {
 
   // Whether bytes that the command sent may still be on their way.
   bool is_delivering() const;
+  // Logs a host as reached if the upstream proxy has not answered for it: it may have sent the
+  // request on.
+  void settle_log();
 
  private:
   enum class Phase {
@@ -61,6 +64,7 @@ class Connection {
   void advance();
   bool move_from_client();
   bool move_from_server();
+  bool read_forwarded_answer();
   bool inspect();
   void pass_on_ends();
 
@@ -84,6 +88,7 @@ class Connection {
   AllowList::Permit permit_ = AllowList::Permit::kNone;
   bool owes_tunnel_ = false;  // the client waits for the answer to its CONNECT
   bool through_proxy_ = false, forwards_requests_ = false;
+  std::optional<Endpoint> unanswered_;  // forwarded to the upstream proxy, and not yet logged
   std::string proxy_answer_;
   HostResolver::Request look_up_;
   Dialer dialer_;

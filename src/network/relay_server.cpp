@@ -67,6 +67,9 @@ class RelayServer {
     while (!stopping_) board_.loop.turn();
     watched_.front().release();
     deliver_the_rest();
+    for (auto& connection : connections_) {
+      if (connection) connection->settle_log();
+    }
     board_.journal.note({RelayEvent::kFinished});
   }
 

@@ -341,9 +341,18 @@ def test_an_upstream_proxy(box, lab, curl):
     targets = [event["target"] for event in lab.events("proxy")]
     assert targets == ["behind.test:443", "http://behind.test/a?b"]
 
-    done = box.sh(f"{curl} https://behind.test/hello", *policy("me:mistyped"))
-    assert done.returncode != 0 and "status 407" in done.stderr
-    assert "mistyped" not in done.stderr + json.dumps(done.receipt)
+    for scheme, port in (("https", 443), ("http", 80)):
+        script = f"{curl} {scheme}://behind.test/hello"
+        done = box.sh(script, *policy("me:mistyped"))
+        assert done.returncode != 0 and "status 407" in done.stderr
+        assert done.receipt["network"] == {"reached": [], "denied": []}
+        assert "mistyped" not in done.stderr + json.dumps(done.receipt)
+        assert box.sh(script, *policy("me:p%40ss")).receipt["network"]["reached"] == [f"behind.test:{port}"]
+
+
+def test_a_request_that_the_proxy_took_without_an_answer_is_logged(box, lab):
+    done = send(box, get("allowed.test"), *ALLOW, "--proxy", f"http://office.test:{SINK}")
+    assert done.receipt["network"]["reached"] == ["allowed.test:80"]
 
 
 @pytest.mark.user_only
