@@ -269,13 +269,26 @@ void Connection::act_on(const Inspector::WrongName& wrong) {
 }
 
 void Connection::act_on(const Inspector::Unreadable& unreadable) {
-  if (target_.host.empty()) return turn_away("400 Bad Request", unreadable.what);
+  if (target_.host.empty()) {
+    board_.journal.note({RelayEvent::kTrouble, "", concat("the proxy refused ", unreadable.what)});
+    return turn_away("400 Bad Request", unreadable.what);
+  }
   deny(target_, concat("denied ", unreadable.what, " to ", target_.text(),
                        ", since the host that it is for cannot be checked"));
 }
 
 void Connection::act_on(const Inspector::Unauthorized& /*unused*/) {
   turn_away("407 Proxy Authentication Required", "this proxy serves one run only");
+}
+
+// BusyBox's wget does this, and takes its proxy from http_proxy whatever the scheme.
+void Connection::act_on(const Inspector::WantsTls& request) {
+  if (board_.allowed.permit(request.to) == Permit::kNone) {
+    return turn_away(kForbidden, board_.deny_unlisted(request.to));
+  }
+  deny(request.to, concat("denied ", request.to.text(),
+                          ", since the client asked the proxy to speak TLS for it; let it connect "
+                          "by itself with --env https_proxy= --env http_proxy="));
 }
 
 void Connection::deny(const Endpoint& what, const std::string& message) {

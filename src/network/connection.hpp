@@ -72,6 +72,7 @@ class Connection {
   void act_on(const Inspector::WrongName& wrong);
   void act_on(const Inspector::Unreadable& unreadable);
   void act_on(const Inspector::Unauthorized&);
+  void act_on(const Inspector::WantsTls& request);
   void deny(const Endpoint& what, const std::string& message);
   void fail(std::string_view reason);
   void turn_away(std::string_view status, std::string_view message);

@@ -30,13 +30,14 @@ bool read_target(RequestHead& head) {
     return head.authority && head.authority->port != 0;
   }
   if (head.target.starts_with('/') || head.target == "*") return true;
-  constexpr std::string_view kScheme = "http://";
-  if (lowercase(head.target.substr(0, kScheme.size())) != kScheme) return false;
-  const std::string_view rest = head.target.substr(kScheme.size());
+  const std::string scheme = lowercase(head.target.substr(0, head.target.find('/') + 2));
+  head.is_https = scheme == "https://";
+  if (scheme != "http://" && !head.is_https) return false;
+  const std::string_view rest = head.target.substr(scheme.size());
   const size_t path = std::min(rest.find_first_of("/?"), rest.size());
   head.path = rest.substr(path);
   head.authority = Endpoint::parse(rest.substr(0, path));
-  if (head.authority && head.authority->port == 0) head.authority->port = 80;
+  if (head.authority && head.authority->port == 0) head.authority->port = head.is_https ? 443 : 80;
   return head.authority.has_value();
 }
 

@@ -28,6 +28,7 @@ struct RequestHead {
   std::optional<Endpoint> host;       // from the Host header
   uint64_t content_length = 0;
   bool chunked = false;
+  bool is_https = false;  // the target is an https:// URL
 
   // The first value of the header with this lower-case name, or nothing.
   std::string_view find(std::string_view name) const;

@@ -237,6 +237,7 @@ bool Inspector::read_head(std::string& cleared) {
   const auto head = parse_request_head(unread().substr(0, length));
   if (!head) return stop(Unreadable{"a malformed HTTP request"});
   if (is_proxy_ && !is_routed(*head, length)) return false;
+  if (head->is_https) return stop(Unreadable{"an https:// request without TLS"});
   if (head->method == "CONNECT") return stop(WrongName{head->authority});
   if (head->authority && !check_name(head->authority)) return false;
   if (head->host && !check_name(head->host)) return false;
@@ -261,6 +262,7 @@ bool Inspector::is_routed(const RequestHead& head, size_t length) {
     return stop(Unauthorized{});
   }
   if (!head.authority) return stop(Unreadable{"a request to the proxy that names no host"});
+  if (head.is_https) return stop(WantsTls{*head.authority});
   if (head.method != "CONNECT") {
     return *head.authority == aim_.target || stop(Route{*head.authority, false});
   }

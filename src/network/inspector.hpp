@@ -28,7 +28,11 @@ class Inspector {
     std::string_view what;
   };
   struct Unauthorized {};
-  using Finding = std::variant<Route, WrongName, Unreadable, Unauthorized>;
+  // The client asks its proxy to speak TLS for it.
+  struct WantsTls {
+    Endpoint to;
+  };
+  using Finding = std::variant<Route, WrongName, Unreadable, Unauthorized, WantsTls>;
 
   struct Aim {
     Endpoint target;

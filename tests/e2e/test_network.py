@@ -195,6 +195,22 @@ def test_an_upgraded_connection_carries_anything(box, lab):
     python(box, script, *ALLOW)
 
 
+def test_a_client_that_leaves_tls_to_its_proxy_is_told_the_way(box, lab):
+    script = "busybox wget --no-check-certificate -qO- https://allowed.test/hello"
+    way = "--env https_proxy= --env http_proxy="
+    done = box.sh(script, *ALLOW)
+    assert done.returncode != 0 and way in done.stderr and lab.events("http") == []
+    assert done.receipt["network"] == {"reached": [], "denied": ["allowed.test:443"]}
+    assert "--allow allowed.test\n" in box.sh(script, "--allow", "second.test").stderr
+    assert box.out(script, *ALLOW, *way.split()) == "hello from allowed.test\n"
+
+
+def test_a_request_that_the_proxy_cannot_read_is_reported(box, lab):
+    script = f'{CURL} -x "$http_proxy" %s://allowed.test/hello'
+    assert "cordon: the proxy refused a malformed" in box.sh(script % "ftp", *ALLOW).stderr
+    assert box.sh(script % "http", *ALLOW).stderr == ""
+
+
 def test_one_proxy_connection_serves_several_hosts(box, lab):
     urls = "http://allowed.test/hello http://second.test/hello http://allowed.test/hello"
     out = box.out(f"{CURL} -w '%{{num_connects}}\\n' {urls}", *ALLOW, "--allow", "second.test")
