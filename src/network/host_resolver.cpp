@@ -8,6 +8,7 @@
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "network/sockets.hpp"
+#include "policy/hosts.hpp"
 
 namespace cordon {
 namespace {
@@ -36,7 +37,7 @@ HostResolver::~HostResolver() {
 
 void HostResolver::resolve(const std::string& host, Request& request, Callback callback) {
   if (const auto address = IpAddress::parse(host)) return callback({{*address}});
-  if (host == "localhost") return callback({loopback_addresses()});
+  if (is_loopback_host(host)) return callback({loopback_addresses()});
   if (entries_.size() > kMostKept) {
     std::erase_if(entries_, [](const auto& entry) { return entry.second.waiting.empty(); });
   }

@@ -169,12 +169,11 @@ class RelayServer {
 
   // No query goes any further: the real look-up waits for a connection.
   std::vector<IpAddress> addresses_of(const std::string& name) {
-    if (name == "localhost") return loopback_addresses();
     if (const auto known = stand_ins_.find(name); known != stand_ins_.end()) return known->second;
     const bool is_name = canonical_host(name) == name && !IpAddress::parse(name);
+    if (is_name && is_loopback_host(name)) return loopback_addresses();
     const auto ports = is_name ? board_.allowed.ports_of(name) : AllowList::Ports();
     if (!ports.empty()) return make_stand_ins(name, ports);
-    if (name.ends_with(".localhost")) return loopback_addresses();
     if (is_name && !name.ends_with(".arpa")) board_.deny_unlisted({name});
     return {};
   }

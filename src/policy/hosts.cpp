@@ -23,8 +23,13 @@ bool looks_numeric(std::string_view label) {
                                  : label.find_first_not_of("0123456789") == kEnd;
 }
 
+// Clients such as curl take every name beneath it for the loopback, without a look-up.
+bool is_localhost(std::string_view host) {
+  return host == "localhost" || host.ends_with(".localhost");
+}
+
 AddressScope scope_of_host(std::string_view host) {
-  if (host == "localhost") return AddressScope::kLoopback;
+  if (is_localhost(host)) return AddressScope::kLoopback;
   const auto address = IpAddress::parse(host);
   return address ? scope_of(*address) : AddressScope::kPublic;
 }
@@ -102,7 +107,7 @@ std::optional<std::string> canonical_host(std::string_view text) {
 }
 
 bool is_loopback_host(std::string_view host) {
-  return host == "localhost" || host == "::1" ||
+  return is_localhost(host) || host == "::1" ||
          (host.starts_with("127.") && IpAddress::parse(host));
 }
 
@@ -216,7 +221,9 @@ AllowList::AllowList(const Policy::Network& network) {
 
 void AllowList::add(std::string_view entry, Permit permit) {
   const auto [subdomains, endpoint] = parse_entry(entry);
-  Ports& ports = entries_[concat(subdomains ? "." : "", endpoint.host)];
+  Ports& ports =
+      entries_[is_localhost(endpoint.host) ? "localhost"
+                                           : concat(subdomains ? "." : "", endpoint.host)];
   if (endpoint.port != 0) {
     ports[endpoint.port] = permit;
   } else {
@@ -225,6 +232,7 @@ void AllowList::add(std::string_view entry, Permit permit) {
 }
 
 AllowList::Ports AllowList::ports_of(std::string_view host) const {
+  if (is_localhost(host)) host = "localhost";
   Ports ports;
   // No entry for subdomains ends in a number, so none matches the tail of an address.
   for (size_t from = 0; from != kEnd; from = host.find('.', from + 1)) {

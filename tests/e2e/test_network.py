@@ -153,6 +153,17 @@ def test_the_hosts_loopback(box, lab):
     assert box.fails(f"{CURL} http://localhost/hello", *both)
 
 
+@pytest.mark.parametrize("granted", ["app.localhost", "*.localhost", "localhost"])
+def test_names_beneath_localhost_are_the_loopback(box, lab, granted):
+    url = "http://app.localhost:8080/hello"
+    by_proxy = f"{CURL} --noproxy '' {url}"
+    script = f"{CURL} {url} && {by_proxy} && busybox wget -Y off -qO- {url}"
+    assert box.out(script, "--allow-private", f"{granted}:8080") == "hello from app.localhost:8080\n" * 3
+    done = box.sh(f"{CURL} {url} || {by_proxy}", "--allow-private", f"{granted}:80")
+    assert done.returncode != 0 and "--allow-private app.localhost:8080" in done.stderr
+    assert "--allow-private" in box.run("--allow", f"{granted}:8080", "true").outcome["fix"]
+
+
 @WAYS
 def test_a_shared_address_is_no_way_round_the_list(box, lab, curl):
     by_tls_name = f"{curl} --connect-to other.test:443:allowed.test:443 https://other.test/hello"
