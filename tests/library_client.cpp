@@ -110,7 +110,7 @@ void refusals() {
   MUST(cordon::Run(pool, {{"true"}}).wait().outcome == "refused");
   cordon_pool_free(pool);
 
-  const cordon::Pool bound({}, 1, {"ceiling.json"});
+  const cordon::Pool bound({}, 1, {"../ceiling.json"});
   MUST(bound.spawn({{"true"}}).wait().succeeded());
   MUST(bound.spawn({{"true"}, cordon::Policy().read("/var")}).wait().outcome == "refused");
 }

@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "policy/hosts.hpp"
+#include "policy/sources.hpp"
 #include "policy/tables.hpp"
 #include "policy/values.hpp"
 
@@ -126,6 +127,7 @@ void read_syscalls(const JsonInput& input, Policy::Syscalls& syscalls) {
 
 struct Source {
   std::string origin, text, folder;
+  std::string file;  // for a built-in policy, the one that would take its place
 };
 
 Source find_source(const std::string& reference, const PolicySearch& search) {
@@ -137,7 +139,8 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
     if (!path_exists(path)) {
       Strings names;
       for (const auto& [name, text] : tables::builtin_policies()) {
-        if (name == reference) return {concat("policy ", name), std::string(text), search.folder};
+        if (name == reference)
+          return {concat("policy ", name), std::string(text), search.folder, path};
         names.emplace_back(name);
       }
       throw Refusal(concat("there is no policy named ", quote(reference)),
@@ -151,15 +154,16 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
       !is_within(path, "/proc")) {
     throw Refusal(concat(quote(path), " is a named pipe"), "name a regular file");
   }
-  return {path, read_input(path), std::string(parent_path(path))};
+  return {path, read_input(path), std::string(parent_path(path)), path};
 }
 
 class Extender {
  public:
-  Policy expand(Policy policy, const PolicySearch& search) {
+  Policy expand(Policy policy, const PolicySearch& search, Strings& files) {
     Policy result;
     for (const auto& reference : std::exchange(policy.extends, {})) {
       const Source source = find_source(reference, search);
+      files.push_back(source.file);
       if (!open_.insert(source.origin).second) {
         throw Refusal(concat(quote(source.origin), " extends itself"), "break the cycle");
       }
@@ -168,7 +172,7 @@ class Extender {
         throw Refusal("the policy extends more than 256 files or 64 MiB", "merge some of them");
       }
       Policy base = read_policy(JsonInput::parse(source.text, printable(source.origin)));
-      merge(result, expand(std::move(base), {source.folder, search.home, search.named}));
+      merge(result, expand(std::move(base), {source.folder, search.home, search.named}, files));
       open_.erase(source.origin);
     }
     merge(result, policy);
@@ -215,8 +219,13 @@ Policy read_policy(const JsonInput& document, std::vector<std::string_view> othe
 }
 
 Policy with_extended(Policy policy, const PolicySearch& search) {
+  Strings files;
+  return with_extended(std::move(policy), search, files);
+}
+
+Policy with_extended(Policy policy, const PolicySearch& search, Strings& files) {
   if (policy.extends.empty()) return policy;
-  return Extender().expand(std::move(policy), search);
+  return Extender().expand(std::move(policy), search, files);
 }
 
 }  // namespace cordon

@@ -8,11 +8,13 @@
 #include "base/path.hpp"
 #include "host/resolve.hpp"
 #include "policy/read.hpp"
+#include "policy/sources.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr const char* kSystemCeiling = "/etc/cordon/ceiling.json";
+constexpr const char* kNowhere = "/dev/null/none";  // no path lies in it
 
 // Compares one run with one ceiling, by what their paths turn out to be.
 class Comparison {
@@ -24,12 +26,18 @@ class Comparison {
         resolver_(resolver),
         workspace_(facts.workspace ? facts.workspace->real : "") {
     open_ceiling();
+    // Another backend may be weaker, so it is a grant like any other.
+    if (!ceiling_.most.backend) {
+      const Policy nothing{.workspace = {.mode = WorkspaceMode::kNone}};
+      ceiling_.most.backend = resolve_policy(nothing, facts.caller, resolver).policy.backend;
+    }
   }
 
   void check(const RunOptions& options) {
     check_ceiling(opened_policy(), ceiling_, guarded_paths());
     check_workspace();
     check_options(options);
+    check_own_files();
     bind_toolchains();
   }
 
@@ -40,11 +48,36 @@ class Comparison {
         absolute_path(path, workspace_.empty() ? caller.folder : workspace_, caller.home));
   }
 
+  // What any run under the ceiling may write, be it this one or an earlier one.
+  Strings ever_writable() {
+    const Policy& most = ceiling_.most;
+    Strings folders;
+    if (most.workspace.path) folders.push_back(open(*most.workspace.path).real);
+    if (most.state) folders.push_back(open(join_path(state_root(facts_.caller), *most.state)).real);
+    for (const Grant& grant : most.filesystem.write) folders.push_back(open(grant.path).real);
+    for (const auto* paths : {&most.filesystem.sockets, &most.filesystem.devices}) {
+      for (const auto& path : *paths) folders.push_back(open(path).real);
+    }
+    return folders;
+  }
+
   void open_ceiling() {
+    const Strings folders = ever_writable();
+    const std::set<std::string_view> writable(folders.begin(), folders.end());
+    const bool any_workspace =
+        !ceiling_.most.workspace.path && ceiling_.most.workspace.mode != WorkspaceMode::kNone;
+    const auto may_be_planted = [&](const Link& link) {
+      for (auto folder = parent_path(link.path);; folder = parent_path(folder)) {
+        if (writable.contains(folder)) return true;
+        if (any_workspace && why_unfit(folder, facts_.caller, resolver_).empty()) return true;
+        if (folder.size() <= 1) return false;
+      }
+    };
     const auto make_real = [&](std::string& path) {
       const HostPath& found = open(path);
-      // Whoever wrote the workspace could otherwise point an entry anywhere. No path lies in this.
-      path = found.escapes(workspace_) ? "/dev/null/none" : found.real;
+      // A command could otherwise point an entry anywhere.
+      const bool is_void = std::any_of(found.links.begin(), found.links.end(), may_be_planted);
+      path = is_void ? kNowhere : found.real;
     };
     for_each_path(ceiling_.most, make_real);
     if (ceiling_.most.workspace.path) make_real(*ceiling_.most.workspace.path);
@@ -91,6 +124,35 @@ class Comparison {
     if (std::none_of(ceiling_.cgroup_parents->begin(), ceiling_.cgroup_parents->end(),
                      [&](const auto& allowed) { return is_within(parent, allowed); })) {
       refuse_beyond(ceiling_, "--cgroup-parent " + quote(parent), "cgroup_parents");
+    }
+  }
+
+  Strings writable_now() const {
+    Strings paths;
+    if (policy_.workspace.mode == WorkspaceMode::kWrite && facts_.workspace) {
+      paths.push_back(workspace_);
+      if (policy_.workspace.git == GitAccess::kWrite) {
+        for (const HostPath& folder : facts_.git.folders) paths.push_back(folder.real);
+      }
+    }
+    if (facts_.state) paths.push_back(facts_.state->real);
+    for (const FoundGrant& grant : facts_.grants) {
+      if (grant.kind != GrantKind::kRead) paths.push_back(grant.source.real);
+    }
+    return paths;
+  }
+
+  // Not every backend can keep one file of a writable folder as it is, so such a run is refused.
+  void check_own_files() {
+    const Strings writable = writable_now();
+    for (const auto& file : ceiling_.files) {
+      const HostPath& found = resolver_.resolve(file);
+      for (const auto& path : writable) {
+        if (!is_within(found.real, path) && !found.passes_link_in(path)) continue;
+        throw Refusal(concat("the command could rewrite the ceiling ", quote(file),
+                             ", since it may write ", quote(path)),
+                      "keep the ceiling outside the workspace and every write grant");
+      }
     }
   }
 
@@ -145,13 +207,56 @@ void mask_account_home(Policy& policy, const Policy& most, const Caller& caller)
   }
 }
 
+// The folders, other than the chosen workspace, that a ceiling's relative mask may be meant for.
+std::set<std::string> anchors_of(const Policy& policy, const Policy& most, const Caller& caller,
+                                 Resolver& resolver) {
+  const auto workspace_of = [&](const Policy::Workspace& asked) {
+    const auto path = resolve_policy({.workspace = asked}, caller, resolver).policy.workspace.path;
+    return path ? resolver.resolve(*path).real : "";
+  };
+  const std::string chosen = workspace_of(policy.workspace);
+  const std::string top =
+      most.workspace.path
+          ? resolver.resolve(absolute_path(*most.workspace.path, "/", caller.home)).real
+          : "";
+  std::set<std::string> anchors{top};
+  if (!caller.folder.empty()) anchors.insert(workspace_of({}));
+  // Not only the nearest repository: a command can make one further in.
+  for (std::string folder = chosen; folder.size() > 1; folder = std::string(parent_path(folder))) {
+    const bool in_top = !top.empty() && is_within(folder, top);
+    if (in_top || resolver.resolve(folder, ".git").exists()) anchors.insert(folder);
+  }
+  anchors.erase("");
+  anchors.erase(chosen);
+  return anchors;
+}
+
+// Moving the workspace must not move a mask either.
+void anchor_masks(Policy& policy, const Policy& most, const Caller& caller) {
+  if (most.filesystem.hide.empty() && most.filesystem.protect.empty()) return;
+  Resolver resolver;
+  for (const auto& anchor : anchors_of(policy, most, caller, resolver)) {
+    for (const auto masks : {&Policy::Filesystem::hide, &Policy::Filesystem::protect}) {
+      for (const auto& mask : most.filesystem.*masks) {
+        if (mask.starts_with('/') || mask == "~" || mask.starts_with("~/")) continue;
+        std::string path = normal_path(join_path(anchor, mask));
+        if (resolver.nearest_open(resolver.resolve(path)).exists()) {
+          (policy.filesystem.*masks).push_back(std::move(path));
+        }
+      }
+    }
+  }
+}
+
 }  // namespace
 
 Ceiling load_ceiling(const std::string& path) {
   Ceiling ceiling = read_ceiling(JsonInput::parse(read_input(path), printable(path)), path);
+  ceiling.files = {path};
   // Names are never looked up among the user's own policies.
   const std::string folder(parent_path(path));
-  ceiling.most = with_extended(ceiling.most, {folder, current_caller().home, folder + "/policies"});
+  ceiling.most = with_extended(ceiling.most, {folder, current_caller().home, folder + "/policies"},
+                               ceiling.files);
   const auto& workspace = ceiling.most.workspace.path;
   if (workspace && !workspace->starts_with('/') && !workspace->starts_with('~')) {
     throw Refusal(concat(quote(path), ": workspace.path is not an absolute path"),
@@ -172,7 +277,10 @@ Ceilings::Ceilings(std::vector<Ceiling> given) : ceilings_(std::move(given)) {
 Policy Ceilings::impose(const Policy& request, const Caller& caller) const {
   if (ceilings_.empty()) return request;
   Policy policy = under_ceilings(with_extended(request, caller.policy_search()), ceilings_);
-  for (const Ceiling& ceiling : ceilings_) mask_account_home(policy, ceiling.most, caller);
+  for (const Ceiling& ceiling : ceilings_) {
+    mask_account_home(policy, ceiling.most, caller);
+    anchor_masks(policy, ceiling.most, caller);
+  }
   return policy;
 }
 
@@ -180,6 +288,11 @@ void Ceilings::enforce(const Policy& resolved, const RunOptions& options, HostFa
                        Resolver& resolver) const {
   for (const Ceiling& ceiling : ceilings_)
     Comparison(ceiling, resolved, facts, resolver).check(options);
+}
+
+bool Ceilings::allow_secret(const std::string& host_name) const {
+  return std::all_of(ceilings_.begin(), ceilings_.end(),
+                     [&](const Ceiling& ceiling) { return allows_secret(ceiling, host_name); });
 }
 
 }  // namespace cordon

@@ -21,6 +21,8 @@ class Ceilings {
   // Once its paths are open: refuses what is beyond a ceiling, and drops such toolchains.
   void enforce(const Policy& resolved, const RunOptions& options, HostFacts& facts,
                Resolver& resolver) const;
+  // Whether a run may be given this variable of the host as a secret.
+  bool allow_secret(const std::string& host_name) const;
 
  private:
   std::vector<Ceiling> ceilings_;

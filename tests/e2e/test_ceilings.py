@@ -44,7 +44,8 @@ def is_beyond(box, *options, **keywords):
         ("--memory 2G", {"limits": {"memory": "2G"}}, {"limits": {"memory": "1G"}}),
         ("--timeout none", {}, {"limits": {"timeout": "1h"}}),
         ("--rlimit nofile=99", {"limits": {"rlimits": {"nofile": 99}}}, {"limits": {"rlimits": {"nofile": 98}}}),
-        ("--backend landlock", {}, {"backend": "native"}),
+        ("--backend landlock", {"backend": "landlock"}, {}),
+        ("--backend native", {}, {"backend": "landlock"}),
         ("--user 7", {"user": 7}, {"user": 8}),
         ("--cgroup-parent /a/b", {"cgroup_parents": ["/a"]}, {"cgroup_parents": []}),
     ],
@@ -97,6 +98,66 @@ def test_paths_are_compared_after_they_are_opened(box):
     assert is_beyond(box, "--read", "../outside", *shared)
 
 
+@pytest.mark.parametrize("bound", [True, False])
+def test_a_symlink_left_in_another_workspace_voids_an_entry(box, bound):
+    data = box.write("data/file").parent
+    workspace = {"path": str(box.workspace)} if bound else {}
+    most = ceiling(box, workspace=workspace, filesystem={"read": [str(data)]})
+    elsewhere = ("--workspace-mode", "none", *most)
+    assert not is_beyond(box, "--read", data, *elsewhere)
+    box.out(f"rm -r data; ln -s {box.top} data", *most)
+    assert is_beyond(box, "--read", box.outside, *elsewhere)
+
+
+def test_a_symlink_left_in_a_write_grant_voids_an_entry(box):
+    public = box.write(box.top / "share/pub/file").parent
+    writable = [str(public.parent), str(public)]
+    most = ceiling(box, workspace={"path": str(box.workspace)}, filesystem={"write": writable})
+    box.out(f"rm -r {public}; ln -s {box.outside} {public}", "--write", public.parent, *most)
+    assert is_beyond(box, "--write", box.outside, *most)
+    # The same symlink, where no run can have made it.
+    most = ceiling(box, workspace={"path": str(box.workspace)}, filesystem={"write": [str(public)]})
+    assert not is_beyond(box, "--write", box.outside, *most)
+
+
+@pytest.mark.parametrize("anchor", ["workspace.path", "default", "repository"])
+@pytest.mark.parametrize("mask", ["hide", "protect"])
+def test_moving_the_workspace_does_not_move_a_mask(box, anchor, mask):
+    key = box.write("app/conf/secrets/key", "canary")
+    app = box.workspace / "app"
+    bound = {"workspace": {"path": str(app)}} if anchor == "workspace.path" else {}
+    if anchor == "repository":
+        box.git_init(app)
+        box.git_init(app / "conf")
+    start = app if anchor == "default" else box.outside
+    for workspace in [key.parent, app / "conf", *([box.workspace] if anchor == "default" else [])]:
+        for masks, shown in (([], "canary"), (["conf/secrets"], "")):
+            most = ceiling(box, filesystem={mask: masks}, **bound)
+            done = box.run("--workspace", workspace, "--chdir", workspace, *most, "cat", key, cwd=start)
+            assert done.stdout == shown, done.stderr
+
+
+def test_a_run_that_could_rewrite_its_ceiling_is_refused(box):
+    def is_refused(file, *options):
+        done = box.run("--ceiling", file, *options, "true")
+        assert done.returncode == 0 or "could rewrite the ceiling" in done.stderr, done.stderr
+        return done.returncode == 125
+
+    text = json.dumps({"filesystem": {"write": [str(box.outside)]}})
+    inside, granted = box.write("ceiling.json", text), box.write(box.outside / "ceiling.json", text)
+    assert is_refused(inside) and not is_refused(inside, "--workspace-mode", "read")
+    assert is_refused(granted, "--write", box.outside) and is_refused(granted, "--write", granted)
+    assert not is_refused(granted, "--read", box.outside)
+    box.host_sh("ln -s ../outside link")
+    assert is_refused("link/ceiling.json")
+    extending = ceiling(box, extends=str(granted))[1]
+    assert is_refused(extending, "--write", box.outside) and not is_refused(extending)
+    # A file there would take the place of the built-in policy.
+    named = box.write(box.top / "etc/policies/other.json").parent
+    extending = ceiling(box, extends="npm", filesystem={"write": [str(named)]})[1]
+    assert is_refused(extending, "--write", named) and not is_refused(extending)
+
+
 def test_a_folder_in_the_ceiling_does_not_open_what_is_guarded_inside_it(box):
     key = box.write(box.home / ".ssh/keys/id")
     box.write("src/file")
@@ -120,7 +181,7 @@ def test_path_shows_no_toolchain_beyond_the_ceiling(box):
 
 @pytest.mark.user_only
 def test_a_ceiling_may_come_through_a_pipe(box):
-    script = """$CORDON run --ceiling <(echo '{"environment": {"set": {"A": "b"}}}') --backend landlock printenv A"""
+    script = """$CORDON run --ceiling <(echo '{"environment": {"set": {"A": "b"}}}') --explain printenv A"""
     assert box.host_sh(script) == "b\n"
 
 

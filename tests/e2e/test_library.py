@@ -38,7 +38,7 @@ def installed():
 @pytest.mark.parametrize("case", "bytes streams waiting refusals threads outliving warm signals".split())
 def test_client(box, installed, case):
     top, env = installed
-    box.write("ceiling.json", "{}")
+    box.write("../ceiling.json", "{}")
     done = box.host(top / "library_client.cpp", case, env=env)
     assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
 
