@@ -88,7 +88,7 @@ bool advance(cordon_run& run) {
   } catch (const std::exception& error) {
     run.exchange->cancel();
     run.outputs = run.exchange->outputs() = {};
-    run.result = result_of({run.unstarted.command, outcome_of(error)});
+    run.result = result_of({.outcome = outcome_of(error)});
   }
   return true;
 }
@@ -137,7 +137,7 @@ cordon_run* cordon_spawn_argv(cordon_pool* pool, const char* request, const char
     read_request(JsonInput::parse(request ? request : "{}", "the request"), run->unstarted);
     pipes = start(*run, pool, streams);
   } catch (const std::runtime_error& error) {
-    run->result = result_of({run->unstarted.command, outcome_of(error)});
+    run->result = result_of({.outcome = outcome_of(error)});
   }
   if (!run->exchange) run->always_ready = Fd(eventfd(1, EFD_CLOEXEC));
   for (int stream = 0; stdio && stream < 3; ++stream) {

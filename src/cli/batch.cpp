@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "cli/commands.hpp"
 #include "cli/lines.hpp"
+#include "network/secrets.hpp"
 #include "runner/pool/exchange.hpp"
 #include "runner/pool/pool.hpp"
 #include "supervise/signals.hpp"
@@ -32,7 +33,9 @@ constexpr size_t kMostQueued = 1024;
 class Batch {
  public:
   Batch(RunRequest base, size_t jobs)
-      : jobs_(jobs), pool_(std::move(base), std::min(jobs + 1, kMostWarm)) {}
+      : jobs_(jobs),
+        secrets_(base.policy, current_caller()),
+        pool_(std::move(base), std::min(jobs + 1, kMostWarm)) {}
 
   int run() {
     for (;;) {
@@ -77,15 +80,22 @@ class Batch {
       }
       read_request(input, request);
     } catch (const Refusal& refusal) {
-      return emit(reply_text(request, result_of({request.command, outcome_of(refusal)}), {},
+      return emit(reply_text(request, unstarted(outcome_of(refusal)), {},
                              concat(R"("line":)", lines_.number(), ",")));
     }
     queued_bytes_ += line.size();
     queue_.push_back({std::move(request), line.size()});
   }
 
+  // The command is left out: only a worker finds out which secrets the request's policy adds.
+  Result unstarted(Outcome outcome) const {
+    Receipt receipt{.outcome = std::move(outcome)};
+    secrets_.scrub(receipt);
+    return result_of(receipt);
+  }
+
   void answer_unstarted(const Request& request, Outcome outcome) {
-    emit(reply_text(request, result_of({request.command, std::move(outcome)}), {}));
+    emit(reply_text(request, unstarted(std::move(outcome)), {}));
   }
 
   // One that has already been answered is no mistake: the two lines crossed.
@@ -175,6 +185,7 @@ class Batch {
 
   const size_t jobs_;
   const Signals signals_;
+  const SecretGuard secrets_;
   WarmPool pool_;
   LineReader lines_{STDIN_FILENO};
   std::deque<Queued> queue_;

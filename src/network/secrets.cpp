@@ -24,11 +24,14 @@ void SecretGuard::filter(Stdio& stdio) const {
   stdio.make_filter = [forms = forms_] { return Redactor(forms); };
 }
 
-void SecretGuard::finish(Receipt& receipt) {
+void SecretGuard::scrub(Receipt& receipt) const {
   for (std::string& word : receipt.command) word = scrub(word);
-  if (auto* failure = std::get_if<NotStarted>(&receipt.outcome)) {
-    failure->reason = scrub(failure->reason);
-  }
+  std::visit(
+      [&](auto& outcome) {
+        if constexpr (requires { outcome.reason; }) outcome.reason = scrub_names(outcome.reason);
+        if constexpr (requires { outcome.fix; }) outcome.fix = scrub_names(outcome.fix);
+      },
+      receipt.outcome);
   if (receipt.network) {
     for (std::string& name : receipt.network->unresolved) name = scrub_names(name);
   }

@@ -10,7 +10,8 @@
 
 namespace cordon {
 
-// Keeps the values of a policy's secrets out of a run's output and receipt.
+// Keeps the values of a policy's secrets out of a run's output and receipt. It is a companion so
+// that it lasts as long as those that use it.
 class SecretGuard : public Companion {
  public:
   SecretGuard(const Policy& policy, const Caller& caller);
@@ -19,7 +20,7 @@ class SecretGuard : public Companion {
   std::string scrub(std::string_view text) const { return redact(forms_, text); }
   // For text that holds host names.
   std::string scrub_names(std::string_view text) const { return redact(folded_forms_, text); }
-  void finish(Receipt& receipt) override;
+  void scrub(Receipt& receipt) const;
 
  private:
   explicit SecretGuard(const Strings& values);

@@ -60,7 +60,6 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
   if (request.explain) {
     features.companions.push_back(make_explainer(request, policy, facts, secrets.get()));
   }
-  // Last, so that it sees what the others put in the receipt.
   if (secrets) features.companions.push_back(std::move(secrets));
 }
 

@@ -6,6 +6,7 @@
 #include "base/file.hpp"
 #include "host/resolve.hpp"
 #include "image/root.hpp"
+#include "network/secrets.hpp"
 #include "policy/values.hpp"
 #include "runner/aftercare.hpp"
 #include "runner/ceilings.hpp"
@@ -96,15 +97,32 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }
 
-}  // namespace
-
-bool is_plain(const RunRequest& request, const Policy& policy) {
-  return !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
-         policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
-         !needs_relay(policy) && policy.environment.secrets.empty();
+Receipt scrubbed(Receipt receipt, const Policy& policy) {
+  if (!policy.environment.secrets.empty()) SecretGuard(policy, current_caller()).scrub(receipt);
+  return receipt;
 }
 
-Receipt run(const RunRequest& request) {
+// A refusal may come before the secrets are known, or allowed. To mark one that is not allowed
+// would confirm a guess at its value, so the command is left out instead.
+Receipt scrubbed_refusal(Receipt receipt, const RunRequest& request) {
+  Policy policy{.environment = {.secrets = request.policy.environment.secrets}};
+  auto& secrets = policy.environment.secrets;
+  try {
+    if (!secrets.empty()) {
+      const Ceilings ceilings(request.ceilings);
+      std::erase_if(secrets, [&](const auto& one) { return !ceilings.allow_secret(one.second); });
+    }
+  } catch (const Refusal&) {
+    secrets.clear();
+  }
+  if (!request.policy.extends.empty() || secrets != request.policy.environment.secrets) {
+    receipt.command.clear();
+  }
+  return scrubbed(std::move(receipt), policy);
+}
+
+// The request's policy extends nothing.
+Receipt run_expanded(const RunRequest& request) {
   Receipt receipt{request.command};
   std::optional<ReceiptFile> file;
   try {
@@ -117,19 +135,40 @@ Receipt run(const RunRequest& request) {
     receipt.backend["name"] = name_of(*receipt.policy->backend);
     if (!request.receipt_file.empty()) {
       file.emplace(request.receipt_file, *receipt.policy);
-      file->keep_from_command(receipt, prepared.facts);
+      file->keep_from_command(scrubbed(receipt, request.policy), prepared.facts);
     }
     carry_out(request, prepared, receipt);
   } catch (const std::exception& error) {
     if (!file) return refuse_run(request, error);
     receipt.outcome = outcome_of(error);
   }
+  receipt = scrubbed(std::move(receipt), request.policy);
   if (file) file->write(receipt);
   return receipt;
 }
 
+}  // namespace
+
+bool is_plain(const RunRequest& request, const Policy& policy) {
+  return !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
+         policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
+         !needs_relay(policy) && policy.environment.secrets.empty();
+}
+
+Receipt run(const RunRequest& request) {
+  if (request.policy.extends.empty()) return run_expanded(request);
+  // A file may be a pipe, so it is read once, for the run and for the names of its secrets.
+  RunRequest expanded = request;
+  try {
+    expanded.policy = with_extended(request.policy, current_caller().policy_search());
+  } catch (const std::exception& error) {
+    return refuse_run(request, error);
+  }
+  return run_expanded(expanded);
+}
+
 Receipt refuse_run(const RunRequest& request, const std::exception& error) {
-  Receipt receipt{request.command, outcome_of(error)};
+  Receipt receipt = scrubbed_refusal({request.command, outcome_of(error)}, request);
   try {
     if (!request.receipt_file.empty())
       ReceiptFile(request.receipt_file, request.policy).write(receipt);

@@ -25,6 +25,50 @@ def test_a_missing_secret_stops_the_run(box, env):
     assert not (box.workspace / "ran").exists()
 
 
+@pytest.mark.parametrize(
+    "options",
+    [("--read", "/nope/" + VALUE), ("--secret", "MISSING"), ("--memory", VALUE), ("--chdir", "/nope/" + VALUE)],
+)
+def test_a_refusal_does_not_hold_the_value(box, options):
+    arguments = (*options, "--", "echo", "Bearer " + VALUE)
+    done = box.run(*SECRET, *arguments, env=ENV)
+    assert done.returncode == 125 and done.receipt["command"] == ["echo", "Bearer [redacted]"]
+    assert VALUE[:12] not in json.dumps(done.receipt) + done.stderr
+    assert VALUE in json.dumps(box.run(*arguments, env=ENV).receipt)
+
+
+def test_a_refusal_knows_the_secrets_of_a_piped_policy(box):
+    policy = """--policy <(echo '{"environment": {"secrets": ["TOKEN"]}}')"""
+    for mistake, command in (("--read /nope", ["echo", "[redacted]"]), ("--memory much", [])):
+        box.host_sh(f'! $CORDON run --receipt r.json {policy} {mistake} -- echo "$TOKEN"', env=ENV)
+        assert json.loads((box.workspace / "r.json").read_text())["command"] == command
+
+
+def test_the_receipt_of_a_killed_supervisor_does_not_hold_the_value(box):
+    argv = (box.program, "run", *SECRET, "--receipt", "r.json", "sh", "-c", "echo ready; sleep 60", VALUE)
+    with ended(box.popen(*argv, env=ENV)) as process:
+        assert process.stdout.readline() == "ready\n"
+    receipt = json.loads((box.workspace / "r.json").read_text())
+    assert (receipt["outcome"]["kind"], receipt["command"][-1]) == ("backend_failed", "[redacted]")
+
+
+def test_a_refusal_confirms_no_guess_at_a_forbidden_secret(box):
+    for allowed, command in (([], []), (["TOKEN"], ["echo", "[redacted]"])):
+        ceiling = box.write(box.outside / "ceiling.json", json.dumps({"environment": {"secrets": allowed}}))
+        done = box.run("--ceiling", ceiling, *SECRET, "--read", "/nope", "echo", VALUE[:6], env=ENV)
+        assert done.receipt["command"] == command
+
+
+@pytest.mark.parametrize(
+    "fields", [{"policy": {"filesystem": {"read": ["/nope/" + VALUE]}}}, {"policy": {VALUE: 1}}, {"capture": VALUE}]
+)
+def test_a_refused_batch_request_does_not_hold_the_value(box, fields):
+    line = json.dumps({"command": ["echo", VALUE], **fields}) + "\n"
+    reply = box.cordon("batch", *SECRET, input=line, env=ENV).stdout
+    assert json.loads(reply)["outcome"]["kind"] == "refused" and VALUE[:12] not in reply
+    assert VALUE[:12] in box.cordon("batch", input=line, env=ENV).stdout
+
+
 def quoted(function):
     return f"python3 -c 'import sys, urllib.parse as u; print(u.{function}(sys.stdin.read()))'"
 

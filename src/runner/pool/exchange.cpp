@@ -85,8 +85,9 @@ size_t Exchange::collect(int stream) {
 
 void Exchange::finish() {
   auto result = receive_result(ticket_.channel.get());
+  // Only the supervisor knows which secrets to keep out of the command, so that is left out.
   result_ = result ? std::move(*result)
-                   : result_of({request_.command, BackendFailed{"its supervisor was killed"}});
+                   : result_of({.outcome = BackendFailed{"its supervisor was killed"}});
   for (const int stream : {1, 2}) {
     // Only what is there now: the command may have passed its end on, through a granted socket.
     int left = 0;

@@ -65,6 +65,7 @@ class Service {
     try {
       request.policy = whole_policy();
     } catch (const Refusal& refusal) {
+      request.command.clear();  // it may hold a secret that the bad policy names
       return refuse_run(request, refusal);
     }
     return run(request);
