@@ -116,12 +116,13 @@ class Checker {
 
   void check_environment() const {
     const auto& environment = policy_.environment;
-    const Names allowed = set_of(most_.environment.pass);
+    Names allowed = set_of(most_.environment.pass);
     for (const auto& name : environment.pass) {
       require(allowed.contains(name), "--env", name, "environment.pass");
     }
+    for (const auto& secret : most_.environment.secrets) allowed.insert(secret.second);
     for (const auto& [name, host_name] : environment.secrets) {
-      require(allows_secret(ceiling_, host_name), "--secret", host_name, "environment.secrets");
+      require(allowed.contains(host_name), "--secret", host_name, "environment.secrets");
     }
     for (const auto& [name, value] : most_.environment.set) {
       const auto found = environment.set.find(name);
@@ -266,13 +267,6 @@ Policy under_ceilings(const Policy& request, std::span<const Ceiling> ceilings) 
 
 void check_ceiling(const Policy& policy, const Ceiling& ceiling, const Strings& guarded) {
   Checker(policy, ceiling, guarded).check();
-}
-
-bool allows_secret(const Ceiling& ceiling, const std::string& host_name) {
-  const auto& most = ceiling.most.environment;
-  return contains(most.pass, host_name) ||
-         std::any_of(most.secrets.begin(), most.secrets.end(),
-                     [&](const auto& secret) { return secret.second == host_name; });
 }
 
 void refuse_beyond(const Ceiling& ceiling, std::string_view what, std::string_view field) {

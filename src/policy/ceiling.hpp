@@ -17,7 +17,6 @@ struct Ceiling {
   // Each binds only if it is there.
   std::optional<Strings> toolchains, cgroup_parents;
   std::optional<std::vector<uint64_t>> keep_fds;
-  Strings files;  // that it was read from, or would be if they were there
 };
 
 // As written: `extends` is not followed, and paths stay relative.
@@ -29,8 +28,6 @@ Policy under_ceilings(const Policy& request, std::span<const Ceiling> ceilings);
 // Refuses a resolved policy that is beyond the ceiling. The paths of both are absolute and free of
 // symlinks. `guarded` are the paths that a grant of a folder above them does not open.
 void check_ceiling(const Policy& policy, const Ceiling& ceiling, const Strings& guarded);
-
-bool allows_secret(const Ceiling& ceiling, const std::string& host_name);
 
 // `field` is what the ceiling would need to allow `what`.
 [[noreturn]] void refuse_beyond(const Ceiling& ceiling, std::string_view what,

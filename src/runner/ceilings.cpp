@@ -145,7 +145,9 @@ class Comparison {
   // Not every backend can keep one file of a writable folder as it is, so such a run is refused.
   void check_own_files() {
     const Strings writable = writable_now();
-    for (const auto& file : ceiling_.files) {
+    Strings files = ceiling_.most.extends;
+    files.push_back(ceiling_.origin);
+    for (const auto& file : files) {
       const HostPath& found = resolver_.resolve(file);
       for (const auto& path : writable) {
         if (!is_within(found.real, path) && !found.passes_link_in(path)) continue;
@@ -252,11 +254,12 @@ void anchor_masks(Policy& policy, const Policy& most, const Caller& caller) {
 
 Ceiling load_ceiling(const std::string& path) {
   Ceiling ceiling = read_ceiling(JsonInput::parse(read_input(path), printable(path)), path);
-  ceiling.files = {path};
+  Strings extended;
   // Names are never looked up among the user's own policies.
   const std::string folder(parent_path(path));
-  ceiling.most = with_extended(ceiling.most, {folder, current_caller().home, folder + "/policies"},
-                               ceiling.files);
+  ceiling.most =
+      with_extended(ceiling.most, {folder, current_caller().home, folder + "/policies"}, extended);
+  ceiling.most.extends = std::move(extended);
   const auto& workspace = ceiling.most.workspace.path;
   if (workspace && !workspace->starts_with('/') && !workspace->starts_with('~')) {
     throw Refusal(concat(quote(path), ": workspace.path is not an absolute path"),
@@ -291,8 +294,12 @@ void Ceilings::enforce(const Policy& resolved, const RunOptions& options, HostFa
 }
 
 bool Ceilings::allow_secret(const std::string& host_name) const {
-  return std::all_of(ceilings_.begin(), ceilings_.end(),
-                     [&](const Ceiling& ceiling) { return allows_secret(ceiling, host_name); });
+  return std::all_of(ceilings_.begin(), ceilings_.end(), [&](const Ceiling& ceiling) {
+    const auto& most = ceiling.most.environment;
+    return contains(most.pass, host_name) ||
+           std::any_of(most.secrets.begin(), most.secrets.end(),
+                       [&](const auto& secret) { return secret.second == host_name; });
+  });
 }
 
 }  // namespace cordon

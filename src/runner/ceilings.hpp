@@ -8,7 +8,8 @@
 
 namespace cordon {
 
-// Reads a ceiling, with all that it extends. `path` is absolute.
+// Reads a ceiling, with all that it extends. `path` is absolute. Its `extends` then lists the
+// files that were looked for.
 Ceiling load_ceiling(const std::string& path);
 
 // The ceilings over one run: /etc/cordon/ceiling.json, if there is one, and those given.
