@@ -6,11 +6,26 @@
 #include "workspace/parallel.hpp"
 
 namespace cordon::verify {
+namespace {
+
+TestFiles::Links read_links(const Listing& commit, Repository& repository) {
+  Listing listed;
+  for (const auto& file : commit) {
+    if (S_ISLNK(file.second.mode)) listed.insert(file);
+  }
+  TestFiles::Links links;
+  repository.read_each(
+      listed, [&](const std::string& path, std::string_view target) { links[path] = target; });
+  return links;
+}
+
+}  // namespace
 
 Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
   const ProjectFiles base(sides.base, sides.repository);
   const ProjectFiles change(sides.tree);
-  const TestFiles tests(checks, base);
+  const TestFiles tests(checks, base, read_links(sides.base, sides.repository));
+  const Paths targets = tests.link_targets(change);
   const Globs accepted(accept);
   Baseline baseline;
   for (const auto& path : sides.repository.differences(sides.base, sides.tree)) {
@@ -20,12 +35,14 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
     if (is_covered(path, sides.unseen)) continue;
     if (change.has(path)) baseline.changed.insert(path);
     if (change.has(path) && tests.is_test(path)) baseline.changed_tests.insert(path);
-    if (!tests.must_restore(path, change)) continue;
+    const bool judges = tests.must_restore(path, change);
+    if (!judges && !is_covered(path, targets)) continue;
     if (accepted.matches(path)) {
       baseline.accepted.insert(path);
       continue;
     }
     baseline.restored.insert(path);
+    if (!judges) baseline.linked.insert(path);
     const auto original = sides.base.find(path);
     if (original != sides.base.end()) baseline.originals.insert(*original);
   }
@@ -33,7 +50,8 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
   std::mutex guard;
   in_parallel(change.paths().size(), [&](size_t first, size_t end) {
     for (const auto path : std::span(change.paths()).subspan(first, end - first)) {
-      if (baseline.restored.contains(path) || !tests.is_judge(path)) continue;
+      if (baseline.restored.contains(path)) continue;
+      if (!tests.is_judge(path) && !targets.contains(path)) continue;
       const std::lock_guard lock(guard);
       baseline.judges.emplace(path);
     }
@@ -41,10 +59,12 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
   return baseline;
 }
 
-void Baseline::restore(Copy& copy, Repository& repository) const {
-  for (const auto& path : restored) copy.remove(path);
+void Baseline::restore(Copy& copy, Repository& repository, const Paths& kept) const {
+  for (const auto& path : restored) {
+    if (!kept.contains(path)) copy.remove(path);
+  }
   repository.read_each(originals, [&](const std::string& path, std::string_view content) {
-    copy.put(path, originals.at(path).mode, content);
+    if (!kept.contains(path)) copy.put(path, originals.at(path).mode, content);
   });
 }
 

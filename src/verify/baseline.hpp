@@ -13,12 +13,13 @@ struct Baseline {
   Paths changed;        // added or altered, and still there
   Paths changed_tests;  // those of them that are tests
   Paths restored;       // tests and their settings that differ, and that nobody has accepted
+  Paths linked;         // those of them that count only since a test is a symlink to them
   Paths accepted;
   Listing originals;  // what the base has of `restored`
   Paths judges;       // the tests and their settings, once restored
 
-  // Makes a copy of the verified tree pristine.
-  void restore(Copy& copy, Repository& repository) const;
+  // Makes a copy of the verified tree pristine, but for `kept`.
+  void restore(Copy& copy, Repository& repository, const Paths& kept) const;
 };
 
 struct Comparison {

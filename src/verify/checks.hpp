@@ -19,7 +19,8 @@ struct Signs {
   Strings missing;          // in a failure: something is not installed
   Strings no_tests;         // the runner found none,
   Strings some_tests;       // unless it also says one of these
-  int no_tests_status = 0;  // how it then exits, if not with 0
+  int no_tests_status = 0;  // how it then exits, if not with 0,
+  Strings no_tests_error;   // and what it says with that status
 };
 
 struct Stage {

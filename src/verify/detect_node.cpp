@@ -14,16 +14,20 @@ std::string package_manager(const ProjectFiles& files, const JsonInput& package)
 }
 
 bool lacks_packages(const Project& project, const JsonInput& package) {
-  if (project.installed(".pnp.cjs")) return false;
+  // With --base, the files are the base's: a change cannot commit its way past the installation.
+  const auto is_there = [&](const std::string& path) {
+    return project.installed(path) || project.files.has(path) || project.files.has_folder(path);
+  };
+  if (is_there(".pnp.cjs")) return false;
   for (const char* key : {"dependencies", "devDependencies"}) {
     const auto wanted = package.find(key);
     if (!wanted) continue;
     for (const auto& member : wanted->members()) {
-      if (!project.installed("node_modules/" + member.first)) return true;
+      if (!is_there("node_modules/" + member.first)) return true;
     }
   }
   return (package.find("workspaces") || project.files.has("pnpm-workspace.yaml")) &&
-         !project.installed("node_modules");
+         !is_there("node_modules");
 }
 
 std::string install_command(const Project& project, const std::string& manager) {
@@ -41,8 +45,16 @@ void read_test_output(Signs& test) {
   test.no_tests = {"# tests 0\n", "\u2139 tests 0\n", "No tests found, exiting",
                    "No test files found", "  0 passing"};
   test.some_tests = {" failing", "FAIL", "not ok"};
-  test.no_tests_status = 1;
   for (int digit = 1; digit <= 9; ++digit) test.some_tests.push_back(concat(" tests ", digit));
+}
+
+// Only then is a failure that speaks of no tests known to be about nothing else.
+bool runs_only_a_runner(const Variables& scripts) {
+  const std::string& script = scripts.at("test");
+  return !scripts.contains("pretest") && !scripts.contains("posttest") &&
+         script.find_first_of(";&|`(\n") == std::string::npos &&
+         contains(split("jest vitest mocha react-scripts", ' '),
+                  script.substr(0, script.find(' ')));
 }
 
 bool has_test_files(const ProjectFiles& files) {
@@ -74,6 +86,10 @@ void add_scripts(Project& project, const JsonInput& package) {
   add("build", "build");
   if (Signs* test = add("test", "test")) {
     read_test_output(*test);
+    if (runs_only_a_runner(scripts)) {
+      test->no_tests_status = 1;
+      test->no_tests_error = {"No tests found, exiting", "No test files found"};
+    }
   } else if (has_test_files(project.files)) {
     read_test_output(project.add_stage("test", "node --test"));
   }

@@ -10,18 +10,26 @@ constexpr const char* kRequirements =
     "requirements.txt requirements-dev.txt requirements-test.txt requirements_dev.txt "
     "dev-requirements.txt test-requirements.txt";
 
-// Fails unless pytest and what the project needs to run are installed. It reads no code.
+// Fails unless pytest, its declared plugins and what the project needs to run are installed. It
+// reads no code. Its arguments are the files of requirements.
 constexpr const char* kFindMissing = R"py(import importlib.metadata as metadata, os, re, sys
-lines = ["pytest"]
-if os.path.isfile("requirements.txt"):
-    data = open("requirements.txt", "rb").read()
+lines, for_tests = ["pytest"], []
+for path in filter(os.path.isfile, sys.argv[1:]):
+    data = open(path, "rb").read()
     wide = data[:2] in (b"\xff\xfe", b"\xfe\xff")
-    lines += data.decode("utf-16" if wide else "utf-8-sig", "replace").splitlines()
+    text = data.decode("utf-16" if wide else "utf-8-sig", "replace")
+    (lines if path == "requirements.txt" else for_tests).extend(text.splitlines())
 try:
     import tomllib
-    lines += tomllib.load(open("pyproject.toml", "rb"))["project"]["dependencies"]
-except (ImportError, OSError, KeyError, ValueError):
+    manifest = tomllib.load(open("pyproject.toml", "rb"))
+    project = manifest.get("project", {})
+    lines += project.get("dependencies", [])
+    for groups in project.get("optional-dependencies", {}), manifest.get("dependency-groups", {}):
+        for group in "test", "tests", "testing", "dev":
+            for_tests += groups.get(group, [])
+except (ImportError, OSError, ValueError):
     pass
+lines += [line for line in for_tests if re.match(r"(?i)\s*pytest[-_]", str(line))]
 missing = []
 for line in lines:
     if ";" not in line and (name := re.match(r"\s*(\w[\w.-]*)(?![\w.+:/-])", line)):
@@ -116,6 +124,7 @@ void detect_python(Project& project) {
       concat("# are pytest and the project's dependencies installed?\npython3 -I -c ",
              shell_quote(concat("import site; site.addsitedir(site.getusersitepackages())\n",
                                 kFindMissing)),
+             " ", kRequirements,
              project.surroundings.setup_is_online ? " && exit\n" + install_script(project) : ""));
   project.checks.setup.back().prepare = prepare;
   project.add_stage(
@@ -127,6 +136,7 @@ void detect_python(Project& project) {
   test.no_tests = {"no tests ran", "collected 0 items", " deselected in "};
   test.some_tests = {" passed"};
   test.no_tests_status = 5;
+  test.no_tests_error = test.no_tests;
   const std::string settings = files.text_of("pyproject.toml setup.cfg tox.ini");
   if (files.has_any("ruff.toml .ruff.toml") || has_text(settings, "[tool.ruff")) {
     project.add_stage("lint", "ruff check .");

@@ -58,14 +58,19 @@ std::string wanted_host(const Receipt& receipt) {
 
 // Where its "no" may be the envelope's or the machine's doing.
 std::optional<Finding> excuse(const Stage& stage, const StageResult& result, const Receipt& receipt,
-                              std::string_view output, uint64_t free_bytes) {
+                              std::string_view output, const Circumstances& circumstances) {
   if (receipt.usage.pids_limit_hit.value_or(false)) {
     return Finding{Reason::kResourceExhausted,
                    "it failed after reaching the process limit; raise that with --pids", "pids"};
   }
-  if (filled_disk(output, free_bytes)) {
+  if (filled_disk(output, circumstances.free_bytes)) {
     return Finding{Reason::kResourceExhausted, "it failed on a full disk; free some of /var/tmp",
                    "disk"};
+  }
+  if (!circumstances.empty_submodule.empty()) {
+    return Finding{Reason::kDependenciesMissing,
+                   concat("it failed while the submodule ", quote(circumstances.empty_submodule),
+                          " is empty; run git submodule update --init, and verify without --rev")};
   }
   const bool not_found = stage.signs.is_detected && exit_status(receipt.outcome) == kNotFound;
   if (!result.is_setup && !not_found && !shows_any(output, stage.signs.missing))
@@ -92,14 +97,15 @@ Judgement judge(const Stage& stage, const StageResult& result, const Receipt& re
   const std::string output =
       status == 0 && !signs.runs_tests ? "" : plain_text(result.out + result.err);
   if ((status == 0 || status == signs.no_tests_status) && result.dropped_bytes == 0 &&
-      shows_any(output, signs.no_tests) && !shows_any(output, signs.some_tests)) {
+      shows_any(output, status == 0 ? signs.no_tests : signs.no_tests_error) &&
+      !shows_any(output, signs.some_tests)) {
     return {Status::kSkipped};
   }
   if (status == 0) {
     const bool silent = result.out.empty() && result.err.empty();
     return {silent && circumstances.lists_are_empty ? Status::kSkipped : Status::kPass};
   }
-  if (auto finding = excuse(stage, result, receipt, output, circumstances.free_bytes)) {
+  if (auto finding = excuse(stage, result, receipt, output, circumstances)) {
     return ended(Status::kNotRun, *finding);
   }
   const bool exited = std::holds_alternative<Exited>(receipt.outcome);

@@ -25,7 +25,7 @@ bool holds_dependencies(const std::string& top, const std::string& path) {
          (is_virtualenv(path_in(top, path)) && path_exists(path_in(top, path) + "/bin/activate"));
 }
 
-// Output that tools trust by its time stamp, whether or not git ignores it.
+// Output that tools trust by its time stamp, whether or not git ignores it. A symlink serves too.
 bool is_stale_output(const std::string& top, const std::string& path) {
   const std::string_view name = base_name(path);
   return name == "__pycache__" || name == ".pytest_cache" ||
@@ -38,7 +38,7 @@ void scan(Subject& subject, const std::string& top, const Paths& ignored, const 
   const auto keep = [&](const std::string& path, bool is_folder) {
     if (path == ".git") return false;
     const bool is_ignored = ignored.contains(path);
-    const bool is_unwanted = unwanted.contains(path) || (is_folder && is_stale_output(top, path));
+    const bool is_unwanted = unwanted.contains(path) || is_stale_output(top, path);
     const bool may_be_installed =
         is_ignored || (untracked && is_folder && base_name(path) != "vendor");
     if (!is_unwanted && may_be_installed && holds_dependencies(top, path)) {
@@ -108,7 +108,6 @@ void check_out(Repository& repository, const std::string& commit, const std::str
 bool is_virtualenv(const std::string& folder) { return path_exists(folder + "/pyvenv.cfg"); }
 
 std::optional<std::string> Subject::find_installed(const std::string& path) const {
-  if (tree.find(path)) return path_in(workspace, path);
   for (std::string_view folder = path; !folder.empty(); folder = folder_of(folder)) {
     const auto found = installed.find(folder);
     if (found == installed.end()) continue;

@@ -19,7 +19,8 @@ struct Subject {
   std::map<std::string, std::string, PathOrder> installed;
   std::optional<std::string> main_checkout;  // of a linked worktree
 
-  // Where a command finds `path`, if that is, or is in, an installed dependency.
+  // Where a command finds `path`, if that is, or is in, an installed dependency. What the
+  // tree brings along is not one.
   std::optional<std::string> find_installed(const std::string& path) const;
   bool has_build_output() const;
 };

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
+#include "host/settings.hpp"
 #include "verify/changed_lists.hpp"
 #include "verify/judge.hpp"
 #include "verify/output.hpp"
@@ -18,6 +19,20 @@ uint64_t free_bytes(const std::string& folder) {
   struct statvfs disk {};
   if (statvfs(folder.c_str(), &disk) < 0) return UINT64_MAX;
   return disk.f_files != 0 && disk.f_favail == 0 ? 0 : disk.f_bavail * disk.f_frsize;
+}
+
+// One that is not checked out, and that no stage has filled. Empty if there is none.
+std::string empty_submodule(const Tree& tree, const Copy& copy) {
+  const std::string modules = tree.read(".gitmodules").value_or("");
+  for (const auto& path : setting_values(modules, "submodule", "path")) {
+    const Entry* entry = tree.find(path);
+    if (!entry || !entry->is_folder() || !list_folder(path_in(tree.top, path)).empty()) continue;
+    const auto shown = copy.locate(path);
+    if (shown && S_ISDIR(shown->status.st_mode) &&
+        list_folder(path_in(shown->top, shown->path)).empty())
+      return path;
+  }
+  return "";
 }
 
 class Suite {
@@ -95,6 +110,9 @@ class Suite {
     result.err = output[1].text();
     result.dropped_bytes = output[0].dropped() + output[1].dropped();
     circumstances.free_bytes = free_bytes(scene_.folder());
+    // The pristine tree runs only once the visible one has done without.
+    if (!result.pristine)
+      circumstances.empty_submodule = empty_submodule(case_.subject.tree, scene_.tree());
 
     Judgement judgement = judge(stage, result, receipt, circumstances);
     if (const auto path = guard_ && !judgement.finding ? guard_->first_change() : std::nullopt) {

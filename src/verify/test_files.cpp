@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/path.hpp"
+#include "verify/python_modules.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -15,21 +16,7 @@ constexpr std::string_view kSettings =
     "jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* "
     "ava.config.* karma.conf.* playwright.config.* setupTests.* .npmrc .yarnrc* .pnpmfile.cjs "
     "node_modules .cargo nextest.toml .mvn mvnw gradlew gradle-wrapper.* CTestCustom.cmake "
-    "*.pth *.dist-info *.egg-info pyvenv.cfg";
-// Python looks in the current folder first, for the runner and for all that the runner imports.
-constexpr std::string_view kRunnerModules =
-    "pytest _pytest py pluggy iniconfig packaging exceptiongroup tomli pygments colorama attr "
-    "attrs "
-    "xdist execnet pytest_cov coverage nose nose2 tox sitecustomize usercustomize "
-    "typing_extensions "
-    "unittest doctest runpy argparse ast atexit base64 bdb bisect bz2 calendar cmd code codeop "
-    "collections configparser contextlib copy copyreg csv dataclasses datetime decimal difflib dis "
-    "email enum fnmatch functools gettext glob heapq html importlib inspect ipaddress json keyword "
-    "linecache locale logging lzma numbers opcode operator pathlib pdb pickle pkgutil platform "
-    "pprint quopri random re reprlib selectors shlex shutil signal socket string struct subprocess "
-    "tempfile textwrap threading token tokenize tomllib traceback types typing urllib uuid "
-    "warnings "
-    "weakref xml zipfile";
+    "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work";
 
 Strings with(std::string_view list, Strings more) {
   for (const auto item : split(list, ' ')) more.emplace_back(item);
@@ -85,6 +72,7 @@ std::string package_settings(std::string_view text) try {
 std::string_view test_words(std::string_view name) {
   if (name == "pyproject.toml" || name == "setup.cfg")
     return "[tool.pytest tool:pytest pytest. pytest\". ini_options pytest11 coverage \\u";
+  if (name == "go.mod") return "ignore";
   if (name == "Cargo.toml")
     return "[[test test= harness autotests doctest default-members exclude \\u";
   if (lowercase(name).ends_with("makefile") || name.ends_with(".mk")) {
@@ -111,8 +99,11 @@ std::string test_settings(std::string_view name, std::string_view text) {
   return blocks_with(tight, test_words(name));
 }
 
-TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base)
-    : base_(base), tests_(with(kTests, checks.tests)), settings_(with(kSettings, {})) {
+TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
+    : base_(base),
+      links_(std::move(links)),
+      tests_(with(kTests, checks.tests)),
+      settings_(with(kSettings, {})) {
   for (const Stage& stage : checks.stages) {
     add_scripts(stage.run, stage.dir);
     for (const char* name : {"Makefile", "makefile", "GNUmakefile"}) {
@@ -149,11 +140,52 @@ void TestFiles::add_scripts(std::string_view command, const std::string& folder)
     });
     if (program == words.end()) continue;
     const std::string path = normal_path(concat("/", folder, "/", *program)).substr(1);
-    if (base_.has(path) &&
-        has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) {
-      scripts_.insert(path);
+    if (!has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) continue;
+    Paths way;
+    if (base_.has(follow(path, way))) scripts_.merge(way);
+  }
+}
+
+// Where `path` leads in the base, or empty if out of it. Adds that, and the links passed, to `way`.
+std::string TestFiles::follow(std::string_view path, Paths& way) const {
+  constexpr int kMostLinks = 40;
+  std::string at;
+  std::string rest(path);
+  for (int passed = 0; !rest.empty();) {
+    const std::string name = rest.substr(0, rest.find('/'));
+    rest.erase(0, name.size() + 1);
+    if (name == ".." && at.empty()) return "";
+    if (name != ".") at = name == ".." ? std::string(folder_of(at)) : path_in(at, name);
+    const auto link = links_.find(at);
+    if (link == links_.end()) continue;
+    way.insert(at);
+    if (++passed > kMostLinks || link->second.starts_with('/')) return "";
+    rest = concat(link->second, "/", rest);
+    at = std::string(folder_of(at));
+  }
+  // A link to a folder above itself is a way to the code.
+  if (!at.empty() && (at == path || !is_within(path, at))) way.insert(at);
+  return at;
+}
+
+Paths TestFiles::link_targets(const ProjectFiles& change) const {
+  Paths targets;
+  Strings pending;
+  for (const auto& [path, target] : links_) {
+    if (must_restore(path, change) || is_test(path + "/*")) pending.push_back(path);
+  }
+  while (!pending.empty()) {
+    Paths way;
+    follow(pending.back(), way);
+    pending.pop_back();
+    for (const auto& path : way) {
+      if (!targets.insert(path).second) continue;
+      auto link = links_.upper_bound(path);
+      for (; link != links_.end() && is_within(link->first, path); ++link)
+        pending.push_back(link->first);
     }
   }
+  return targets;
 }
 
 bool TestFiles::is_judge(std::string_view path) const {
@@ -161,16 +193,21 @@ bool TestFiles::is_judge(std::string_view path) const {
 }
 
 bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change) const {
-  if (base_.has(path) ||
-      !(path.ends_with(".py") || path.ends_with(".pyc") || path.ends_with(".so")))
-    return false;
+  if (base_.has(path)) return false;
+  const bool is_module = path.ends_with(".py") || path.ends_with(".pyc") || path.ends_with(".so");
   std::string_view module = path;
   if (base_name(path).starts_with("__init__.") || base_name(path).starts_with("__main__."))
     module = folder_of(path);
   const std::string_view name = base_name(module);
   const std::string_view folder = folder_of(module);
-  const bool in_package = !folder.empty() && change.has(path_in(folder, "__init__.py"));
-  return !in_package && contains(split(kRunnerModules, ' '), name.substr(0, name.find('.')));
+  // The base's checks may have any of its folders on Python's path, unless it is a package there.
+  const ProjectFiles& first_with_folder = base_.has_folder(folder) ? base_ : change;
+  if (!folder.empty() && first_with_folder.has(path_in(folder, "__init__.py"))) return false;
+  static const auto runner = split(kRunnerModules, ' ');
+  static const auto standard = split(kStandardModules, ' ');
+  const std::string_view imported = is_module ? name.substr(0, name.find('.')) : name;
+  if (!contains(runner, imported) && !contains(standard, imported)) return false;
+  return is_module || !change.read(path);  // a symlink to a folder can be a package
 }
 
 bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
@@ -183,7 +220,9 @@ bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change
     const auto text = files.read(path);
     return text ? test_settings(name, *text) : files.has(path) ? "unreadable" : "";
   };
-  const bool overrides = !base_.has(path) && (name == "GNUmakefile" || name == "makefile");
+  // A go.mod takes its folder out of the module above.
+  const bool overrides =
+      !base_.has(path) && (name == "GNUmakefile" || name == "makefile" || name == "go.mod");
   return overrides || settings(base_) != settings(change);
 }
 

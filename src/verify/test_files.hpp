@@ -11,7 +11,8 @@ namespace cordon::verify {
 // Tells which files decide whether the tests pass, apart from the code under test.
 class TestFiles {
  public:
-  TestFiles(const Checks& checks, const ProjectFiles& base);
+  using Links = std::map<std::string, std::string, PathOrder>;  // the base's, with their targets
+  TestFiles(const Checks& checks, const ProjectFiles& base, Links links);
 
   // A test, a snapshot or test data.
   bool is_test(std::string_view path) const { return tests_.matches(path); }
@@ -19,12 +20,16 @@ class TestFiles {
   bool is_judge(std::string_view path) const;
   // Whether a file that differs from the base's has to be restored, or removed.
   bool must_restore(const std::string& path, const ProjectFiles& change) const;
+  // The files and folders that the base's judges lead to. Each may be a judge, or code under test.
+  Paths link_targets(const ProjectFiles& change) const;
 
  private:
+  std::string follow(std::string_view path, Paths& way) const;
   bool shadows_runner(std::string_view path, const ProjectFiles& change) const;
   void add_scripts(std::string_view command, const std::string& folder);
 
   const ProjectFiles& base_;
+  Links links_;
   Globs tests_, settings_;
   Paths scripts_;
 };

@@ -177,16 +177,24 @@ class Verifier {
     if (!twice || !goes_on) return finding;
     say(concat(report_.restored_tests.size(),
                " of the tests or their settings differ from the base's; running those too"));
-    const auto second = run_in_scene(repository, {.pristine = true, .guard_tests = true});
+    const SuiteOptions pristine{.pristine = true, .guard_tests = true};
+    auto second = run_in_scene(repository, pristine);
+    // What a test links to may be the code, which the base's tests have then not yet met.
+    if (!second && case_.baseline) {
+      const Paths& linked = case_.baseline->linked;
+      if (!linked.empty() && linked != case_.baseline->restored)
+        second = run_in_scene(repository, pristine, linked);
+    }
     if (second && second->reason == Reason::kStageFailed && case_.baseline)
       return masked_by(*case_.baseline, *second);
     // A pristine tree lacks the added tests, so stages that run only those have nothing to do.
     return second && second->reason != Reason::kNothingChanged ? second : finding;
   }
 
-  std::optional<Finding> run_in_scene(Repository& repository, SuiteOptions options) {
+  std::optional<Finding> run_in_scene(Repository& repository, SuiteOptions options,
+                                      const Paths& kept = {}) {
     Scene scene(case_.subject, case_.run.policy, case_.facts);
-    if (options.pristine && case_.baseline) case_.baseline->restore(scene.tree(), repository);
+    if (options.pristine && case_.baseline) case_.baseline->restore(scene.tree(), repository, kept);
     auto finding = run_suite(case_, scene, options, report_);
     // A secret could be in any of them.
     if (!options.pristine && case_.run.policy.environment.secrets.empty()) {
