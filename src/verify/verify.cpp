@@ -69,7 +69,7 @@ class Verifier {
     or_stop(Reason::kConfigError, [&] { settle_policy(); });
     const ScratchFolder& scratch =
         or_stop(Reason::kBackendUnavailable, [&] { return std::ref(scratch_.emplace()); });
-    Repository repository(workspace_, scratch.path() + "/git", case_.facts.caller);
+    Repository repository(workspace_, scratch.path() + "/git", case_.facts);
     or_stop(Reason::kConfigError, [&] { find_commits(repository); });
     or_stop(Reason::kEnvironmentUnattestable, [&] { read_subject(repository, scratch.path()); });
     or_stop(Reason::kConfigError, [&] { settle_checks(repository); });
@@ -138,7 +138,7 @@ class Verifier {
     if (!request_.base && !request_.accept_tests.empty()) {
       throw Refusal("--accept-tests has no meaning without --base", "add --base REV");
     }
-    report_.head = repository.find_commit("HEAD");
+    report_.head = repository.head();
   }
 
   void read_subject(Repository& repository, const std::string& scratch) {

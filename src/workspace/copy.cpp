@@ -249,19 +249,30 @@ std::optional<Copy::Shown> Copy::locate(std::string_view path) const {
   return shown;
 }
 
-void Copy::add_source_paths(const std::string& from, const std::string& at, Paths& paths) const {
+bool Copy::is_in_reach(const std::string& path, Paths* too_long) const {
+  if (std::max(upper_.size(), source_.size()) + 1 + path.size() < PATH_MAX) return true;
+  if (too_long) too_long->insert(path);
+  return false;
+}
+
+void Copy::add_source_paths(const std::string& from, const std::string& at, Paths& paths,
+                            Paths* too_long) const {
   const auto status = TreeCursor(source_).status(from);
   if (!status || !S_ISDIR(status->st_mode)) return;
-  for (const Entry& entry : scan_tree(path_in(source_, from), {}).entries) {
+  const auto keep = [&](const std::string& path, bool) {
+    return is_in_reach(path_in(at, path), too_long) && is_in_reach(path_in(from, path), too_long);
+  };
+  for (const Entry& entry : scan_tree(path_in(source_, from), {keep}).entries) {
     paths.insert(path_in(at, entry.path));
   }
 }
 
-Paths Copy::touched() const {
+Paths Copy::touched(Paths* too_long) const {
   Paths paths;
-  const Tree upper = scan_tree(upper_, {.unlock = true});
+  const auto keep = [&](const std::string& path, bool) { return is_in_reach(path, too_long); };
+  const Tree upper = scan_tree(upper_, {.keep = keep, .unlock = true});
   for (const Entry& entry : filled_.entries) {
-    if (!upper.find(entry.path)) paths.insert(entry.path);
+    if (!upper.find(entry.path) && is_in_reach(entry.path, nullptr)) paths.insert(entry.path);
   }
   std::string replaced;  // the folder that was last found to be
   for (const Entry& entry : upper.entries) {
@@ -271,10 +282,11 @@ Paths Copy::touched() const {
     if (!layered_) continue;
     const auto shown = entry.is_folder() ? locate(entry.path) : std::nullopt;
     if (shown && shown->merged_with == entry.path) continue;
-    if (shown && shown->merged_with) add_source_paths(*shown->merged_with, entry.path, paths);
+    if (shown && shown->merged_with)
+      add_source_paths(*shown->merged_with, entry.path, paths, too_long);
     if (!replaced.empty() && is_within(entry.path, replaced)) continue;
     replaced = entry.path;
-    add_source_paths(entry.path, entry.path, paths);
+    add_source_paths(entry.path, entry.path, paths, too_long);
   }
   return paths;
 }

@@ -45,8 +45,9 @@ class Copy {
   };
   // What a command would find at `path`.
   std::optional<Shown> locate(std::string_view path) const;
-  // Every path that may differ from the source's.
-  Paths touched() const;
+  // Every path that may differ from the source's, but for those too long for the kernel to look up.
+  // The outermost of these go in `too_long`.
+  Paths touched(Paths* too_long = nullptr) const;
 
  private:
   void fill(const Paths& left_out);
@@ -55,7 +56,9 @@ class Copy {
   std::optional<std::string> mark(const std::string& path, const char* name) const;
   std::optional<std::string> lower_of(const std::string& path,
                                       const std::optional<std::string>& parent) const;
-  void add_source_paths(const std::string& from, const std::string& at, Paths& paths) const;
+  bool is_in_reach(const std::string& path, Paths* too_long) const;
+  void add_source_paths(const std::string& from, const std::string& at, Paths& paths,
+                        Paths* too_long) const;
 
   std::string source_, upper_;
   Identity owner_;

@@ -9,6 +9,7 @@
 #include "workspace/changes.hpp"
 #include "workspace/copy_file.hpp"
 #include "workspace/copy_mode.hpp"
+#include "workspace/holes.hpp"
 
 namespace cordon {
 namespace {
@@ -39,6 +40,15 @@ Paths untouchable(const HostFacts& facts) {
   return paths;
 }
 
+void name_left_out(const Paths& paths, std::string_view why) {
+  constexpr size_t kMostNamed = 20;
+  size_t named = 0;
+  for (const auto& path : paths) {
+    if (named++ == kMostNamed) return say(concat("and ", paths.size() - kMostNamed, " more"));
+    say(concat("--changes leaves out ", quote(path), ": ", why));
+  }
+}
+
 class CopyOwner : public Companion {
  public:
   CopyOwner(HostFacts& facts, bool may_layer, const std::string& changes)
@@ -56,18 +66,28 @@ class CopyOwner : public Companion {
     const Paths skipped = untouchable(facts_);
     TreeCursor original(tree.source());
     Changes changes{tree.source()};
-    for (const auto& path : tree.touched()) {
+    Paths too_long;
+    for (const auto& path : tree.touched(&too_long)) {
       if (!is_safe_path(path) || is_covered(path, skipped)) continue;
+      // A file that stays has no room for a folder's entries.
+      if (is_covered(path, too_sparse_)) continue;
       if (auto change = keep(path, original)) changes.list.push_back(std::move(*change));
     }
     AtomicFile(concat(descriptor_path(folder_.get()), "/", kChangesIndex))
         .commit(changes_text(changes));
+    name_left_out(too_long, "its path is too long");
+    name_left_out(too_sparse_, "it takes the sparse files past 1 GiB");
   }
 
  private:
-  std::optional<Change> keep(const std::string& path, TreeCursor& original) const {
-    Change change{path, recorded(state_at(original, path))};
+  std::optional<Change> keep(const std::string& path, TreeCursor& original) {
     const auto shown = copy_.tree().locate(path);
+    const auto before = original.status(path);
+    if ((before && !holes_.admits(*before)) || (shown && !holes_.admits(shown->status))) {
+      too_sparse_.insert(path);
+      return std::nullopt;
+    }
+    Change change{path, recorded(state_at(original, path))};
     TreeCursor holder(shown ? shown->top : "/");
     if (shown) change.after = recorded(state_at(holder, shown->path));
     if (change.before == change.after) return std::nullopt;
@@ -93,6 +113,8 @@ class CopyOwner : public Companion {
   int64_t started_ns_;
   WorkspaceCopy copy_;
   const HostFacts& facts_;
+  HoleBudget holes_;
+  Paths too_sparse_;
 };
 
 }  // namespace

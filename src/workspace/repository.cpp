@@ -7,6 +7,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/settings.hpp"
+#include "workspace/git_bounds.hpp"
 #include "workspace/parallel.hpp"
 
 namespace cordon {
@@ -41,10 +42,14 @@ bool is_object_id(std::string_view text) {
 
 // Every verification asks for HEAD, and to start git would be a tenth of a small one's time.
 std::optional<std::string> loose_head(const GitFolders& folders) {
-  std::string text(trim(read_if_regular(folders.own.real + "/HEAD").value_or("")));
+  const auto read = [](const std::string& path) {
+    const bool is_plain = Resolver().resolve(path).links.empty();
+    return std::string(trim(is_plain ? read_if_regular(path).value_or("") : ""));
+  };
+  std::string text = read(folders.own.real + "/HEAD");
   if (text.starts_with("ref: refs/heads/") && is_safe_path(text)) {
     const std::string branch = path_in(folders.common.real, text.substr(text.find(' ') + 1));
-    text = trim(read_if_regular(branch).value_or(""));
+    text = read(branch);
   }
   return is_object_id(text) ? std::optional(text) : std::nullopt;
 }
@@ -64,8 +69,8 @@ std::string_view take_blob(std::string_view& output, const std::string& path,
 
 }  // namespace
 
-Repository::Repository(std::string folder, std::string scratch, const Caller& caller)
-    : folder_(std::move(folder)), scratch_(std::move(scratch)), top_(folder_), caller_(caller) {
+Repository::Repository(std::string folder, std::string scratch, const HostFacts& facts)
+    : folder_(std::move(folder)), scratch_(std::move(scratch)), top_(folder_), facts_(facts) {
   Resolver resolver;
   if (const auto tree = find_working_tree(resolver, folder_)) {
     folders_ = find_git_folders(resolver, *tree);
@@ -76,7 +81,7 @@ Repository::Repository(std::string folder, std::string scratch, const Caller& ca
 const GitRunner& Repository::git() {
   if (git_) return *git_;
   GitRunner& made = git_.emplace(folders_, scratch_, top_, folder_);
-  made.use_settings_of(caller_);
+  made.use_settings_of(facts_.caller);
   return made;
 }
 
@@ -103,7 +108,7 @@ Paths Repository::ignored(const Strings& also) {
   for (const auto& module : setting_values(modules, "submodule", "path")) {
     if (!is_safe_path(module) || !seen.insert(module).second) continue;
     if (!TreeCursor(folder_).status(module + "/.git")) continue;
-    Repository inner(path_in(folder_, module), concat(scratch_, "/", seen.size()), caller_);
+    Repository inner(path_in(folder_, module), concat(scratch_, "/", seen.size()), facts_);
     if (!inner.exists() || inner.top_ != inner.folder_) continue;
     for (const auto& path : inner.ignored(also)) paths.insert(path_in(module, path));
   }
@@ -112,9 +117,21 @@ Paths Repository::ignored(const Strings& also) {
 
 std::optional<std::string> Repository::find_commit(const std::string& revision) {
   if (!folders_) return std::nullopt;
-  if (revision == "HEAD") {
-    if (auto id = loose_head(*folders_)) return id;
+  if (const auto path = foreign_git_data(*folders_, facts_)) {
+    throw Refusal(concat("the repository has alternates or symlinks that lead to ", quote(*path),
+                         ", which is hidden or has not been granted"),
+                  "grant it with --read, or verify a clone made with git clone --no-local");
   }
+  return parse_commit(revision);
+}
+
+std::optional<std::string> Repository::head() {
+  if (!folders_) return std::nullopt;
+  if (auto id = loose_head(*folders_)) return id;
+  return foreign_git_data(*folders_, facts_) ? std::nullopt : parse_commit("HEAD");
+}
+
+std::optional<std::string> Repository::parse_commit(const std::string& revision) {
   const Captured found = git().attempt(
       {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
   const std::string_view id = trim(found.out);

@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "host/facts.hpp"
 #include "workspace/git_runner.hpp"
 #include "workspace/tree.hpp"
 
@@ -23,7 +24,7 @@ using Listing = std::map<std::string, Committed, PathOrder>;
 class Repository {
  public:
   // `scratch` is a name for a folder that it may make.
-  Repository(std::string folder, std::string scratch, const Caller& caller);
+  Repository(std::string folder, std::string scratch, const HostFacts& facts);
 
   // The folder of the main working tree that matches this one, if this is a linked worktree.
   std::optional<std::string> main_checkout() const;
@@ -32,7 +33,10 @@ class Repository {
 
   // The outermost files and folders that git ignores, with untracked ones that match `also`.
   Paths ignored(const Strings& also);
+  // Refuses a repository that draws on another which the sandbox could not read.
   std::optional<std::string> find_commit(const std::string& revision);
+  // Nothing where find_commit would refuse.
+  std::optional<std::string> head();
   Listing list(const std::string& commit);
   std::string read(const Committed& file);
   // Calls `take` with each file's content, holding a bounded amount in memory.
@@ -43,9 +47,10 @@ class Repository {
 
  private:
   const GitRunner& git();
+  std::optional<std::string> parse_commit(const std::string& revision);
 
   std::string folder_, scratch_, top_;
-  const Caller& caller_;
+  const HostFacts& facts_;
   std::optional<GitFolders> folders_;
   std::optional<GitRunner> git_;
 };

@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "confine/mount_api.hpp"
+#include "workspace/holes.hpp"
 #include "workspace/parallel.hpp"
 
 namespace cordon {
@@ -99,10 +100,14 @@ class Scanner {
     }
   }
 
-  void inspect(TreeCursor& cursor, Entry& entry) const {
+  void inspect(TreeCursor& cursor, Entry& entry) {
     struct stat status {};
     if (options_.digests && entry.is_file()) {
       const Fd file = cursor.open(entry.path, status);
+      if (!holes_.admits(status)) {
+        throw Refusal(concat(quote(entry.path), " takes the tree's sparse files past 1 GiB"),
+                      "remove it, or for verify have git ignore it");
+      }
       entry.digest = Hasher().add_file(file.get(), status.st_size).finish();
     } else {
       const auto found = cursor.status(entry.path);
@@ -119,6 +124,7 @@ class Scanner {
   const ScanOptions& options_;
   Tree tree_;
   TreeCursor cursor_;
+  HoleBudget holes_;
 };
 
 }  // namespace

@@ -252,3 +252,19 @@ def test_the_fingerprint_is_as_the_manual_says(box):
     box.host_sh("cp -r . ../elsewhere; chmod go-r ../elsewhere/a.txt")
     assert fingerprint(box, "../elsewhere") == fingerprint(box)
     assert box.cordon("fingerprint", "missing").returncode == 125
+
+
+DEEP = """python3 -c 'import os
+for _ in range(30):
+    os.mkdir("n" * 200); os.chdir("n" * 200); open("f", "w")'"""
+
+
+@pytest.mark.parametrize("script, named", [("truncate -s 1T big", "'big'"), (DEEP, "too long")], ids=["holes", "depth"])
+def test_what_cannot_be_kept_is_named_and_the_rest_is_kept(box, method, script, named):
+    changes = box.outside / "changes"
+    done = box.sh(f"set -e; echo new >z; truncate -s 5M small; {script}", "--changes", changes, timeout=60)
+    assert done.returncode == 0 and named in done.stderr and "small" not in done.stderr, done.stderr
+    applied = box.cordon("apply", changes)
+    assert applied.returncode == 0, applied.stderr
+    assert (box.workspace / "z").read_text() == "new\n" and (box.workspace / "small").stat().st_size == 5 << 20
+    assert not (box.workspace / "big").exists()
