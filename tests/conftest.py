@@ -1,10 +1,17 @@
 import os
 import shutil
+import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 from harness import IS_ROOT, ORDINARY_UID, Box, copy_programs
+
+
+# Under nohup or in the background these are ignored, and every child would inherit that.
+for number in (signal.SIGHUP, signal.SIGINT, signal.SIGQUIT):
+    if signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, signal.SIG_DFL)
 
 
 @pytest.fixture(scope="session")
