@@ -9,10 +9,10 @@
 #include <array>
 #include <csignal>
 
+#include "base/digest.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/sha256.hpp"
 #include "base/units.hpp"
 #include "policy/values.hpp"
 
@@ -107,13 +107,13 @@ Engine::Engine(const Policy& policy, const HostFacts& facts) : name_(name_of(*po
 }
 
 std::string Engine::hash_client() const {
-  Sha256 hash;
+  Hasher hash;
   std::string block(size_t{256} << 10, '\0');
   for (off_t done = 0, got = 1; got > 0; done += got) {
     got = check(pread(client_file_.get(), block.data(), block.size(), done), "read", client_);
     hash.add(std::string_view(block).substr(0, got));
   }
-  return concat(kDigestPrefix, hash.hex());
+  return concat(kDigestPrefix, hash.finish_hex());
 }
 
 HostCommand Engine::command(const Strings& arguments) const {

@@ -5,7 +5,7 @@ native_dep = declare_dependency(dependencies: supervise_dep, link_with: static_l
 landlock_dep = declare_dependency(dependencies: [native_dep, keeper_dep],
   link_with: static_library('landlock', 'landlock.cpp', 'landlock_plan.cpp', dependencies: native_dep))
 
-container_deps = [native_dep, image_dep, sha256_dep]
+container_deps = [native_dep, image_dep, digest_dep]
 container_dep = declare_dependency(dependencies: container_deps, link_with: static_library('container',
   'container.cpp', 'container_engine.cpp', 'container_init.cpp', 'container_mounts.cpp',
   'container_plan.cpp',

@@ -8,5 +8,5 @@ base_dep = declare_dependency(
     include_directories: source_root, dependencies: json_dep))
 
 crypto_dep = dependency('libcrypto', static: static)
-sha256_dep = declare_dependency(dependencies: [base_dep, crypto_dep],
-  link_with: static_library('sha256', 'sha256.cpp', dependencies: [base_dep, crypto_dep]))
+digest_dep = declare_dependency(dependencies: [base_dep, crypto_dep],
+  link_with: static_library('digest', 'digest.cpp', dependencies: [base_dep, crypto_dep]))

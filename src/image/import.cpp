@@ -1,8 +1,8 @@
 #include "image/import.hpp"
 
+#include "base/digest.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/sha256.hpp"
 #include "image/layer.hpp"
 #include "image/manifest.hpp"
 
@@ -19,7 +19,7 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
                   const std::function<void(uint64_t done, uint64_t size)>& report) {
   const Bundle::Member member = bundle.open(layer.member);
   const bool has_two_digests = !layer.stored.empty() && layer.stored != layer.unpacked;
-  Sha256 stored_hash, unpacked_hash;
+  Hasher stored_hash, unpacked_hash;
   uint64_t done = 0;
   const ByteSource stored = [&] {
     const std::string_view bytes = member.bytes();
@@ -42,8 +42,8 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
   apply_layer(root, unpacked, entries);
   exhaust(unpacked);
   exhaust(stored);
-  if (unpacked_hash.hex() != layer.unpacked ||
-      (has_two_digests && stored_hash.hex() != layer.stored)) {
+  if (unpacked_hash.finish_hex() != layer.unpacked ||
+      (has_two_digests && stored_hash.finish_hex() != layer.stored)) {
     throw bad_image(concat("the layer ", quote(layer.member), " does not match its digest"));
   }
 }

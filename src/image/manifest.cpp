@@ -1,7 +1,7 @@
 #include "image/manifest.hpp"
 
+#include "base/digest.hpp"
 #include "base/json.hpp"
-#include "base/sha256.hpp"
 #include "image/reference.hpp"
 #include "image/settings.hpp"
 

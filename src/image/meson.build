@@ -4,7 +4,7 @@ image_dep = declare_dependency(dependencies: supervise_dep, link_with: static_li
   dependencies: supervise_dep))
 
 # Not libarchive's pkg-config file, which would ask for the libraries of every format.
-import_deps = [image_dep, sha256_dep, cpp.find_library('archive', static: static),
+import_deps = [image_dep, digest_dep, cpp.find_library('archive', static: static),
                dependency('zlib', static: static), dependency('libzstd', static: static)]
 image_import_dep = declare_dependency(dependencies: import_deps,
   link_with: static_library('image_import',

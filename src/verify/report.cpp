@@ -4,9 +4,9 @@
 #include <nlohmann/json.hpp>
 #include <set>
 
+#include "base/digest.hpp"
 #include "policy/write.hpp"
 #include "verify/canonical_json.hpp"
-#include "workspace/digest.hpp"
 
 namespace cordon::verify {
 namespace {

@@ -8,9 +8,9 @@
 #include <string>
 #include <vector>
 
+#include "base/digest.hpp"
 #include "base/fd.hpp"
 #include "policy/policy.hpp"
-#include "workspace/digest.hpp"
 
 // Trees of files that may be hostile. Paths are relative to the top, and no symlink is followed.
 namespace cordon {

@@ -2,7 +2,6 @@
 
 import json
 import os
-import shutil
 import statistics
 import subprocess
 import time
@@ -18,8 +17,7 @@ REQUEST = json.dumps({"id": 1, "command": [TRUE]}).encode() + b"\n"
 def drop_in(bench: Bench, workspace: Path) -> float:
     """Returns the time of a bubblewrap start."""
     theirs, *options = plain_bwrap(workspace)
-    # A copy, as an installed program is: a file fresh from the linker takes more page faults.
-    ours = str(shutil.copy(bench.build / "cordon-bwrap", bench.scratch))
+    ours = str(bench.programs / "cordon-bwrap")
     pair = {"bubblewrap": theirs, "cordon-bwrap": ours}
     times = bench.medians({k: Command([v, *options, TRUE]) for k, v in pair.items()}, 400, workspace)
     for label, milliseconds in times.items():

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 
@@ -21,9 +22,19 @@ class Bench:
     scratch: Path  # empty, and removed afterwards
     scale: float  # of the number of rounds
 
+    @cached_property
+    def programs(self) -> Path:
+        """Copies, as installed programs are: a file fresh from the linker takes more page faults."""
+        folder = self.scratch / "installed"
+        folder.mkdir(exist_ok=True)
+        for path in self.build.glob("cordon*"):
+            if path.is_file():
+                shutil.copy(path, folder)
+        return folder
+
     @property
     def cordon(self) -> str:
-        return str(self.build / "cordon")
+        return str(self.programs / "cordon")
 
     def medians(
         self, commands: dict[str, Command], rounds: int, cwd: Path, pause_ms: int = 3

@@ -1,6 +1,6 @@
 // EVP takes a millisecond to start, and brings all of libcrypto into a static program.
 #define OPENSSL_SUPPRESS_DEPRECATED
-#include "workspace/digest.hpp"
+#include "base/digest.hpp"
 
 #include <unistd.h>
 
@@ -46,8 +46,8 @@ std::string hex(const Digest& digest) {
   return hex(std::string_view(digest.data(), digest.size()));
 }
 
-std::string digest_text(std::string_view bytes) {
-  return "sha256:" + Hasher().add(bytes).finish_hex();
-}
+std::string sha256_hex(std::string_view bytes) { return Hasher().add(bytes).finish_hex(); }
+
+std::string digest_text(std::string_view bytes) { return "sha256:" + sha256_hex(bytes); }
 
 }  // namespace cordon

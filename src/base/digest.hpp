@@ -10,6 +10,7 @@ namespace cordon {
 
 using Digest = std::array<char, SHA256_DIGEST_LENGTH>;
 
+// For bulk data, at the speed of the CPU's own instructions. Link digest_dep.
 class Hasher {
  public:
   // SHA-1 is only for the names of git's objects.
@@ -29,6 +30,7 @@ class Hasher {
 };
 
 std::string hex(const Digest& digest);
+std::string sha256_hex(std::string_view bytes);
 // "sha256:..."
 std::string digest_text(std::string_view bytes);
 
