@@ -44,7 +44,7 @@ def test_cmake_with_ccache(box):
 
 def test_meson(box):
     take(box, debian_source("tllist"))
-    same_results(box, "meson setup out && meson test -C out", r"^(?:Ok|Fail): +\d+")
+    same_results(box, "CC=cc meson setup out && meson test -C out", r"^(?:Ok|Fail): +\d+")
 
 
 def publish_crate(box, name, version, source):
