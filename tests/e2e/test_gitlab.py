@@ -74,7 +74,7 @@ def test_a_job_may_ask_for_what_the_ceiling_allows(runner):
     def ask(policy, script="true"):
         return runner.run(script, CUSTOM_ENV_CORDON_POLICY=policy).returncode
 
-    assert ask('{"network": {"allow": ["registry.npmjs.org"]}}', "getent hosts registry.npmjs.org") == 0
+    assert ask('{"network": {"allow": ["registry.example.com"]}}', "getent hosts registry.example.com") == 0
     assert ask('{"limits": {"memory": "32M"}}', "python3 -c 'bytearray(200 << 20)'") == BUILD_FAILURE
     other_cache = json.dumps({"filesystem": {"write": [f"{runner.folder}/cache"]}})
     for policy in ('{"network": {"mode": "host"}}', '{"limits": {"memory": "none"}}', other_cache, "{", "[]"):

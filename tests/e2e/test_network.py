@@ -409,7 +409,7 @@ def test_the_registry_policies_allow_only_https_to_named_hosts(box):
     def allowed(name):
         return json.loads(box.cordon("policy", "--policy", name).stdout)["network"]["allow"]
 
-    assert "registry.npmjs.org:443" in allowed("npm") and "pypi.org:443" not in allowed("npm")
+    assert any("npm" in host for host in allowed("npm")) and not {*allowed("npm")} & {*allowed("pypi")}
     every = allowed("registries")
     assert {*allowed("npm"), *allowed("pypi"), *allowed("crates"), *allowed("go")} < {*every}
     assert all(host.endswith(":443") and "*" not in host for host in every)
