@@ -208,6 +208,25 @@ AtomicFile::AtomicFile(const std::string& path) : path_(path) {
   check(faccessat(folder_.get(), ".", W_OK, 0), "write", path);
 }
 
+namespace {
+
+// Gives the file a name only once it is whole, so that a SIGKILL leaves no draft. False if the name
+// is taken, or the file system has no nameless files.
+bool create_whole([[maybe_unused]] int folder, [[maybe_unused]] const std::string& name,
+                  [[maybe_unused]] std::string_view content, [[maybe_unused]] mode_t mode) {
+#ifdef O_TMPFILE
+  const Fd file(openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+  if (!file) return false;
+  write_all(file.get(), content);
+  const std::string path = concat("/proc/self/fd/", file.get());
+  return linkat(AT_FDCWD, path.c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+#else
+  return false;
+#endif
+}
+
+}  // namespace
+
 void AtomicFile::commit(std::string_view content, mode_t mode) const {
   if (stream_) return write_all(stream_.get(), content);
   std::array<char, 8> noise{};
@@ -216,6 +235,9 @@ void AtomicFile::commit(std::string_view content, mode_t mode) const {
   const std::string name(base_name(path_));
   const int folder = folder_.get();
   try {
+    struct stat status {};
+    const bool is_new = fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0;
+    if (is_new && create_whole(folder, name, content, mode)) return;
     write_all(open_file(draft, O_WRONLY | O_CREAT | O_EXCL, mode, folder).get(), content);
     check(renameat(folder, draft.c_str(), folder, name.c_str()), "write");
   } catch (const SystemError& error) {
