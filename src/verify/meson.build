@@ -5,7 +5,7 @@ verify_parts_dep = declare_dependency(dependencies: verify_deps,
     'choose_checks.cpp', 'detect.cpp', 'detect_compiled.cpp', 'detect_node.cpp', 'detect_python.cpp',
     'glob.cpp', 'identity.cpp', 'judge.cpp', 'junit.cpp', 'output.cpp', 'progress.cpp',
     'project_files.cpp', 'report.cpp', 'scene.cpp',
-    'service_probe.cpp', 'service_process.cpp', 'service_request.cpp', 'services.cpp',
+    'service_probe.cpp', 'service_process.cpp', 'service_request.cpp', 'services_linux.cpp',
     'setup_hosts.cpp', 'subject.cpp', 'suite.cpp', 'test_files.cpp',
     'verify.cpp',
     dependencies: verify_deps))

@@ -65,7 +65,8 @@ class Suite {
 
  private:
   std::optional<Finding> run_with_services() {
-    Services& services = services_.emplace(case_, report_.output_withheld);
+    services_ = make_services(case_, report_.output_withheld);
+    Services& services = *services_;
     const bool is_fresh = case_.checks.setup.empty() && !report_.stages.back().pristine;
     auto finding = services.start(is_fresh ? nullptr : &scene_);
     if (!finding) finding = run_each(case_.checks.stages);
@@ -181,7 +182,7 @@ class Suite {
   size_t next_;  // in the report's stages
   ChangedLists lists_;
   std::optional<TestGuard> guard_;
-  std::optional<Services> services_;
+  std::unique_ptr<Services> services_;
   std::set<std::string> notices_shown_;
   Fd no_input_ = open_file("/dev/null", O_RDONLY);
 };

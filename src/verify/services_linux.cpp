@@ -1,14 +1,19 @@
-#include "verify/services.hpp"
-
 #include <sys/epoll.h>
 
 #include <array>
+#include <deque>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
 #include "network/secrets.hpp"
+#include "network/service_network.hpp"
+#include "supervise/cgroup.hpp"
+#include "supervise/signals.hpp"
+#include "verify/service_probe.hpp"
+#include "verify/service_process.hpp"
 #include "verify/service_request.hpp"
+#include "verify/services.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -42,10 +47,8 @@ std::string describe_problem(const Service& service, const ServiceProbe& probe) 
                      : concat(path, " answered ", status, ", not 2xx");
 }
 
-}  // namespace
-
 // Readable once any service has ended. A stage cannot mean anything after that.
-class Services::Alarm : public Companion {
+class Alarm : public Companion {
  public:
   void add(int ended) const {
     epoll_event interest{EPOLLIN};
@@ -58,7 +61,45 @@ class Services::Alarm : public Companion {
   Fd epoll_{check(epoll_create1(EPOLL_CLOEXEC), "watch the services")};
 };
 
-Services::Services(const Case& given, bool withhold_output)
+// Each in a sandbox and a scene of its own, all in one cgroup.
+class LinkedServices : public Services {
+ public:
+  LinkedServices(const Case& given, bool withhold_output);
+  LinkedServices(const LinkedServices&) = delete;
+  LinkedServices& operator=(const LinkedServices&) = delete;
+  ~LinkedServices() override;
+
+  std::optional<Finding> start(const Scene* state) override;
+  void admit(RunRequest& request) override;
+  std::optional<Finding> check_all() override;
+  void stop() override;
+
+ private:
+  struct Running {
+    Running(const Service& wanted, const Case& given)
+        : service(wanted), scene(given.subject, given.run.policy, given.facts) {}
+    const Service& service;
+    Scene scene;
+    std::optional<ServiceProcess> process;
+  };
+
+  void launch(Running& running, size_t index);
+  std::optional<Finding> await(size_t index, const std::string& request, uint64_t patience_ms);
+  std::optional<Finding> wait_a_moment(ServiceProbe* probe, uint64_t until_ms);
+  std::optional<Finding> first_death();
+  Finding give_up_on(Running& running, const std::string& problem);
+
+  const Case& case_;
+  const bool withhold_output_;
+  const Signals signals_;
+  ServiceNetwork network_;
+  std::unique_ptr<Cgroup> cgroup_;
+  std::unique_ptr<Alarm> alarm_;
+  std::unique_ptr<Companion> stage_link_;
+  std::deque<Running> running_;
+};
+
+LinkedServices::LinkedServices(const Case& given, bool withhold_output)
     : case_(given),
       withhold_output_(withhold_output),
       network_(names_of(given.checks.services)),
@@ -70,11 +111,11 @@ Services::Services(const Case& given, bool withhold_output)
   }
 }
 
-Services::~Services() {
+LinkedServices::~LinkedServices() {
   while (!running_.empty()) running_.pop_back();
 }
 
-std::optional<Finding> Services::start(const Scene* state) {
+std::optional<Finding> LinkedServices::start(const Scene* state) {
   for (const Service& service : case_.checks.services) {
     const uint64_t started_ms = monotonic_ms();
     const size_t index = running_.size();
@@ -92,7 +133,7 @@ std::optional<Finding> Services::start(const Scene* state) {
   return std::nullopt;
 }
 
-void Services::launch(Running& running, size_t index) {
+void LinkedServices::launch(Running& running, size_t index) {
   RunRequest request = request_for_service(running.service, case_.run, case_.facts);
   running.scene.lend(request, running.service.env);
   // A stage may send it a secret.
@@ -112,8 +153,8 @@ void Services::launch(Running& running, size_t index) {
   alarm_->add(running.process.emplace(std::move(request)).descriptor());
 }
 
-std::optional<Finding> Services::await(size_t index, const std::string& request,
-                                       uint64_t patience_ms) {
+std::optional<Finding> LinkedServices::await(size_t index, const std::string& request,
+                                             uint64_t patience_ms) {
   const Service& service = running_[index].service;
   if (!service.port) return std::nullopt;
   const uint64_t deadline = monotonic_ms() + patience_ms;
@@ -134,7 +175,7 @@ std::optional<Finding> Services::await(size_t index, const std::string& request,
   }
 }
 
-std::optional<Finding> Services::wait_a_moment(ServiceProbe* probe, uint64_t until_ms) {
+std::optional<Finding> LinkedServices::wait_a_moment(ServiceProbe* probe, uint64_t until_ms) {
   const uint64_t now = monotonic_ms();
   const uint64_t budget_ends = case_.deadline_ms.value_or(UINT64_MAX);
   if (now >= budget_ends) {
@@ -152,7 +193,7 @@ std::optional<Finding> Services::wait_a_moment(ServiceProbe* probe, uint64_t unt
   return first_death();
 }
 
-std::optional<Finding> Services::first_death() {
+std::optional<Finding> LinkedServices::first_death() {
   for (Running& running : running_) {
     pollfd ended{running.process ? running.process->descriptor() : -1, POLLIN};
     if (poll(&ended, 1, 0) > 0) return give_up_on(running, "");
@@ -161,7 +202,7 @@ std::optional<Finding> Services::first_death() {
 }
 
 // With no `problem`, it has ended by itself.
-Finding Services::give_up_on(Running& running, const std::string& problem) {
+Finding LinkedServices::give_up_on(Running& running, const std::string& problem) {
   const auto end = running.process ? running.process->stop() : ServiceProcess::End();
   running.process.reset();
   std::string detail =
@@ -173,25 +214,31 @@ Finding Services::give_up_on(Running& running, const std::string& problem) {
   return {Reason::kServicesUnavailable, detail};
 }
 
-void Services::admit(RunRequest& request) {
+void LinkedServices::admit(RunRequest& request) {
   stage_link_ = network_.next_client();
   request.options.companions.push_back(stage_link_.get());
   request.options.companions.push_back(alarm_.get());
 }
 
 // A stage can see a server's sockets close before its supervisor has heard of its end.
-std::optional<Finding> Services::check_all() {
+std::optional<Finding> LinkedServices::check_all() {
   for (size_t index = 0; index < running_.size(); ++index) {
     if (auto finding = await(index, "", kRestartMs)) return finding;
   }
   return first_death();
 }
 
-void Services::stop() {
+void LinkedServices::stop() {
   for (; !running_.empty(); running_.pop_back()) {
     running_.back().process.reset();
     running_.back().scene.remove();
   }
+}
+
+}  // namespace
+
+std::unique_ptr<Services> make_services(const Case& given, bool withhold_output) {
+  return std::make_unique<LinkedServices>(given, withhold_output);
 }
 
 }  // namespace cordon::verify
