@@ -13,5 +13,6 @@ container_dep = declare_dependency(dependencies: container_deps, link_with: stat
 
 sandbox_exec_dep = declare_dependency(dependencies: supervise_dep,
   link_with: static_library('sandbox_exec',
-    'sandbox_exec.cpp', 'sandbox_exec_profile.cpp', '../supervise/child.cpp',
+    'sandbox_exec.cpp', 'sandbox_exec_profile.cpp', 'sandbox_exec_start.cpp',
+    '../supervise/child.cpp',
     dependencies: supervise_dep))

@@ -1,0 +1,63 @@
+#include "cli/dispatch.hpp"
+
+#include <array>
+
+#include "backend/sandbox_exec_start.hpp"
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "cli/commands.hpp"
+#include "cli/proof.hpp"
+
+namespace cordon::cli {
+namespace {
+
+constexpr std::array kPortableCommands{
+    Command{"run", run_command, "run one command in a sandbox"},
+    Command{"verify", verify_command, "run a project's checks and give a verdict"},
+    Command{"batch", batch_command, "run many commands, each in a sandbox that is already warm"},
+    Command{"diff", diff_command, "show the changes that --changes kept"},
+    Command{"apply", apply_command, "apply the changes that --changes kept"},
+    Command{"fingerprint", fingerprint_command, "print a digest of a tree"},
+    Command{"policy", policy_command, "print the resolved policy, or the steps that enforce it"},
+    Command{"doctor", doctor_command, "what this host can enforce, and how to fix the rest"},
+    Command{"conformance", conformance_command, "prove that a backend does what it declares"},
+    Command{"state", state_command, "list or remove the homes that --state keeps"},
+    Command{"complete", complete_command, ""},
+    Command{kStarterCommand, [](Arguments& given) -> int { become_starter(given.word()); }, ""},
+};
+
+std::string usage(std::span<const Command> commands) {
+  std::string text = "Usage: cordon COMMAND [OPTIONS]\n\n";
+  for (const auto& [name, function, summary] : commands) {
+    if (!summary.empty())
+      text += concat("  ", name, std::string(14 - name.size(), ' '), summary, "\n");
+  }
+  return text + "\nSee cordon COMMAND --help, or man cordon.\n";
+}
+
+}  // namespace
+
+int dispatch(std::span<const Command> own, int count, char** words) try {
+  fill_standard_descriptors();
+  Arguments arguments({words + 1, words + std::max(count, 1)});
+  const std::string word = arguments.word();
+  std::vector<Command> commands(kPortableCommands.begin(), kPortableCommands.end());
+  commands.insert(commands.end(), own.begin(), own.end());
+  std::vector<std::string_view> names;
+  for (const Command& command : commands) {
+    if (command.name == word) return command.function(arguments);
+    if (!command.summary.empty()) names.push_back(command.name);
+  }
+  if (word == "--version" || word == "--help" || word == "-h" || word == "help") {
+    write_all(STDOUT_FILENO, word == "--version" ? "cordon " CORDON_VERSION "\n" : usage(commands));
+    return 0;
+  }
+  if (word.empty())
+    throw Refusal("no command was given", "try: cordon run -- make test, or cordon --help");
+  throw Refusal(concat("unknown command ", quote(word)),
+                concat("the nearest is ", nearest(word, names), "; see cordon --help"));
+} catch (const std::exception& error) {
+  return report_error(error);
+}
+
+}  // namespace cordon::cli

@@ -1,0 +1,18 @@
+#include "backend/container.hpp"
+#include "backend/landlock.hpp"
+#include "backend/native.hpp"
+#include "backend/sandbox_exec.hpp"
+#include "runner/backends.hpp"
+
+namespace cordon {
+
+std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
+  if (policy.backend == BackendKind::kDocker || policy.backend == BackendKind::kPodman) {
+    return make_container_backend(policy, facts);
+  }
+  if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
+  if (policy.backend == BackendKind::kSandboxExec) return std::make_unique<SandboxExecBackend>();
+  return std::make_unique<NativeBackend>();
+}
+
+}  // namespace cordon
