@@ -35,12 +35,13 @@ ECHO, BANNER, SINK, SOURCE, RESET, PROXY = range(7000, 7006)
 class Lab:
     """The namespaces and their servers. Files in `www` are served on ports 80, 8080 and 443."""
 
-    def __init__(self):
+    def __init__(self, names=()):
+        """`names` are further hosts for its certificate."""
         self.folder = Path(tempfile.mkdtemp(prefix="test-lab-", dir="/var/tmp"))
         self.folder.chmod(0o755)
         self.www, self.certificate = self.folder / "www", self.folder / "cert.pem"
         self.www.mkdir()
-        names = ",".join(f"DNS:{name}" for name in [*HOSTS, "behind.test"])
+        names = ",".join(f"DNS:{name}" for name in [*HOSTS, "behind.test", *names])
         subprocess.run(
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab "
             f"-keyout key.pem -out cert.pem -addext subjectAltName={names}".split(),

@@ -63,7 +63,9 @@ Connection::Connection(Switchboard& board, Fd client, EventLoop::Handler on_clos
       up_(client_, server_, board.buffers),
       down_(server_, client_, board.buffers),
       dialer_(board.loop),
-      next_turn_(board.loop) {}
+      next_turn_(board.loop) {
+  client_.assume(kWritable);  // so that it can be turned away at once
+}
 
 void Connection::lead_to(const Endpoint& target) {
   inspector_.emplace();
@@ -71,11 +73,15 @@ void Connection::lead_to(const Endpoint& target) {
   dial_target();
 }
 
-void Connection::act_as_proxy(std::string_view authorization) { inspector_.emplace(authorization); }
+void Connection::act_as_proxy(std::string_view already_read) {
+  inspector_ = Inspector::for_proxy();
+  inspector_->receive(already_read);
+  inspect();
+}
 
-void Connection::lead_inside(SocketSupply& sandbox, uint16_t port) {
+void Connection::lead_inside(Dialer::Source sandbox, uint16_t port) {
   phase_ = Phase::kDialing;
-  dial({loopback_addresses()}, port, &sandbox);
+  dial({loopback_addresses()}, port, std::move(sandbox));
 }
 
 bool Connection::is_delivering() const {
@@ -113,10 +119,10 @@ void Connection::check_addresses(const HostResolver::Answer& answer) {
                           [this, port = proxy.port](const auto& found) { dial(found, port); });
 }
 
-void Connection::dial(const HostResolver::Answer& answer, uint16_t port, SocketSupply* supply) {
+void Connection::dial(const HostResolver::Answer& answer, uint16_t port, Dialer::Source source) {
   if (phase_ == Phase::kClosed) return;
   if (answer.addresses.empty()) return fail(answer.error);
-  dialer_.dial(answer.addresses, port, supply,
+  dialer_.dial(answer.addresses, port, std::move(source),
                [this](Watched server, int error) { take_server(std::move(server), error); });
 }
 
@@ -227,7 +233,7 @@ void Connection::pass_on_ends() {
   if (up_.state() == kReset || down_.state() == kUnwritable) return close(true);
   if (phase_ == Phase::kAwaitingRequest && up_.state() == kEnded) return close(false);
   if (phase_ != Phase::kRelaying && !leaving) {
-    if (client_.saw(EPOLLERR)) close(true);
+    if (client_.saw(kBroken)) close(true);
     return;
   }
   if (down_.state() == kReset) return close(true);
@@ -246,7 +252,7 @@ void Connection::pass_on_ends() {
   if (client_done && !std::exchange(told_server_, true)) shutdown(server_.fd(), SHUT_WR);
   if (server_done && !std::exchange(told_client_, true)) shutdown(client_.fd(), SHUT_WR);
   // Nothing would read the error of a client that has finished sending and then gone.
-  if (client_done && client_.saw(EPOLLERR)) close(true);
+  if (client_done && client_.saw(kBroken)) close(true);
 }
 
 void Connection::act_on(const Inspector::Route& route) {
@@ -275,10 +281,6 @@ void Connection::act_on(const Inspector::Unreadable& unreadable) {
   }
   deny(target_, concat("denied ", unreadable.what, " to ", target_.text(),
                        ", since the host that it is for cannot be checked"));
-}
-
-void Connection::act_on(const Inspector::Unauthorized& /*unused*/) {
-  turn_away("407 Proxy Authentication Required", "this proxy serves one run only");
 }
 
 // BusyBox's wget does this, and takes its proxy from http_proxy whatever the scheme.

@@ -35,8 +35,8 @@ class Connection {
 
   // One of these starts it.
   void lead_to(const Endpoint& target);
-  void act_as_proxy(std::string_view authorization);
-  void lead_inside(SocketSupply& sandbox, uint16_t port);
+  void act_as_proxy(std::string_view already_read = {});
+  void lead_inside(Dialer::Source sandbox, uint16_t port);
 
   // Whether bytes that the command sent may still be on their way.
   bool is_delivering() const;
@@ -56,7 +56,7 @@ class Connection {
 
   void dial_target();
   void check_addresses(const HostResolver::Answer& answer);
-  void dial(const HostResolver::Answer& answer, uint16_t port, SocketSupply* supply = nullptr);
+  void dial(const HostResolver::Answer& answer, uint16_t port, Dialer::Source source = tcp_socket);
   void take_server(Watched server, int error);
   void read_proxy_answer();
   void start_relaying();
@@ -71,7 +71,6 @@ class Connection {
   void act_on(const Inspector::Route& route);
   void act_on(const Inspector::WrongName& wrong);
   void act_on(const Inspector::Unreadable& unreadable);
-  void act_on(const Inspector::Unauthorized&);
   void act_on(const Inspector::WantsTls& request);
   void deny(const Endpoint& what, const std::string& message);
   void fail(std::string_view reason);

@@ -8,11 +8,10 @@ namespace cordon {
 
 constexpr uint64_t kHeadStartMs = 250;
 
-void Dialer::dial(std::vector<IpAddress> addresses, uint16_t port, SocketSupply* supply,
-                  Callback done) {
+void Dialer::dial(std::vector<IpAddress> addresses, uint16_t port, Source source, Callback done) {
   untried_ = std::move(addresses);
   port_ = port;
-  supply_ = supply;
+  source_ = std::move(source);
   done_ = std::move(done);
   error_ = 0;
   try_next();
@@ -24,7 +23,7 @@ void Dialer::try_next() {
     untried_.erase(untried_.begin());
     std::stable_partition(untried_.begin(), untried_.end(),
                           [&](const IpAddress& other) { return other.is_v4() != address.is_v4(); });
-    Fd socket = supply_ ? supply_->take(address.is_v4()) : tcp_socket(address.is_v4());
+    Fd socket = source_(address.is_v4());
     if (socket && start_connecting(socket.get(), {address, port_})) {
       attempts_.emplace_back(loop_, std::move(socket), Watched::kChanges,
                              [this] { check_attempts(); });
@@ -38,10 +37,10 @@ void Dialer::try_next() {
 
 void Dialer::check_attempts() {
   const auto attempt = std::find_if(attempts_.begin(), attempts_.end(), [](const Watched& socket) {
-    return socket.saw(EPOLLOUT | EPOLLERR);
+    return socket.saw(kWritable | kBroken);
   });
   if (attempt == attempts_.end()) return;
-  const int error = attempt->saw(EPOLLERR) ? connection_error(attempt->fd()) : 0;
+  const int error = attempt->saw(kBroken | kHungUp) ? connection_error(attempt->fd()) : 0;
   // A server may answer and hang up before this is looked at.
   if (error == 0 || error == ECONNRESET || error == EPIPE) return finish(std::move(*attempt));
   error_ = error;

@@ -15,10 +15,12 @@ class Dialer {
   // With the connected socket, or with none and an errno.
   using Callback = std::function<void(Watched socket, int error)>;
 
+  // Makes a socket as tcp_socket() does, perhaps in another network.
+  using Source = std::function<Fd(bool v4)>;
+
   explicit Dialer(EventLoop& loop) : loop_(loop), timer_(loop) {}
 
-  // `supply` is where sockets come from, if not from this process's own network.
-  void dial(std::vector<IpAddress> addresses, uint16_t port, SocketSupply* supply, Callback done);
+  void dial(std::vector<IpAddress> addresses, uint16_t port, Source source, Callback done);
 
  private:
   void try_next();
@@ -29,7 +31,7 @@ class Dialer {
   Timer timer_;
   std::vector<IpAddress> untried_;
   uint16_t port_ = 0;
-  SocketSupply* supply_ = nullptr;
+  Source source_;
   Callback done_;
   std::vector<Watched> attempts_;
   int error_ = 0;

@@ -1,7 +1,8 @@
 #pragma once
 
-#include <sys/epoll.h>
+#include <poll.h>
 
+#include <cstdint>
 #include <functional>
 #include <map>
 #include <vector>
@@ -9,6 +10,16 @@
 #include "base/fd.hpp"
 
 namespace cordon {
+
+// The numbers are poll's and epoll's alike.
+enum SocketEvent : uint32_t {
+  kReadable = POLLIN,
+  kWritable = POLLOUT,
+  kBroken = POLLERR,
+  kHungUp = POLLHUP,
+  kEndIsQueued = 0x2000,  // the peer has finished sending; only Linux tells
+  kOnlyChanges = 1U << 31,
+};
 
 // The relay's one thread. Nothing that it calls may wait.
 class EventLoop {
@@ -25,13 +36,22 @@ class EventLoop {
 
   struct Slot {
     Handler handler;
-    uint32_t events = 0;
+    uint32_t wanted = 0, events = 0;
     uint32_t generation = 0;  // an event may be for the descriptor that had this number before
+  };
+  struct Ready {
+    uint32_t descriptor, generation, events;
   };
   using Due = std::pair<uint64_t, uint64_t>;  // the time, and a serial number
 
-  Fd epoll_;
+  // event_loop_linux.cpp and event_loop_posix.cpp define these, and the constructor.
+  void add(int descriptor);
+  void remove(int descriptor);
+  void wait(int most_ms);
+
+  Fd poller_;
   std::vector<Slot> slots_;  // by descriptor
+  std::vector<Ready> ready_;
   std::map<Due, Handler> timers_;
   uint64_t timers_set_ = 0;
 };
@@ -40,7 +60,7 @@ class EventLoop {
 class Watched {
  public:
   // Each change is reported once, and remembered until forget().
-  static constexpr uint32_t kChanges = EPOLLIN | EPOLLOUT | EPOLLRDHUP | EPOLLET;
+  static constexpr uint32_t kChanges = kReadable | kWritable | kEndIsQueued | kOnlyChanges;
 
   Watched() = default;
   Watched(EventLoop& loop, Fd fd, uint32_t events, EventLoop::Handler handler);
@@ -51,11 +71,13 @@ class Watched {
   int fd() const { return fd_.get(); }
   explicit operator bool() const { return static_cast<bool>(fd_); }
   bool saw(uint32_t events) const { return fd_ && (slot().events & events) != 0; }
+  void assume(uint32_t events) { slot().events |= events; }
   void forget(uint32_t events) { slot().events &= ~events; }
   void set_handler(EventLoop::Handler handler) { slot().handler = std::move(handler); }
+  // Only for a socket that has no other descriptor, in any process.
   void close();
-  // Stops watching a descriptor that something else will close.
-  void release();
+  // Stops watching it.
+  Fd take();
 
  private:
   EventLoop::Slot& slot() const { return loop_->slots_[fd_.get()]; }

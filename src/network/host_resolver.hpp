@@ -9,49 +9,49 @@
 #include "network/event_loop.hpp"
 #include "policy/address.hpp"
 
-struct ares_channeldata;
+struct sockaddr;
 
 namespace cordon {
 
-// Looks names up as the host would, in /etc/hosts and by /etc/resolv.conf, without waiting.
+// Looks names up as the host would, without waiting.
 class HostResolver {
  public:
   struct Answer {
     std::vector<IpAddress> addresses;
     std::string error;  // why there are none
+
+    void add(const sockaddr* address, size_t size);
   };
   using Callback = std::function<void(const Answer&)>;
   // The callback is dropped with it.
   using Request = std::shared_ptr<Callback>;
 
-  explicit HostResolver(EventLoop& loop) : loop_(loop), timer_(loop) {}
+  explicit HostResolver(EventLoop& loop) : loop_(loop) {}
   HostResolver(const HostResolver&) = delete;
   HostResolver& operator=(const HostResolver&) = delete;
-  ~HostResolver();
 
   // Sets `request`, and may call back before it returns. An address is its own answer.
   void resolve(const std::string& host, Request& request, Callback callback);
 
  private:
-  struct Entry {
-    HostResolver* resolver;
+  // What does the looking up. It answers each question once, by deliver(), on a later turn.
+  struct Service {
+    virtual ~Service() = default;
+    virtual void ask(const std::string& name) = 0;
+  };
+  class SystemService;  // in host_resolver_linux.cpp or host_resolver_posix.cpp
+  struct Kept {
     Answer answer;
-    uint64_t expires = 0;
-    std::vector<std::weak_ptr<Callback>> waiting;
+    uint64_t expires;
   };
 
-  void start();
-  void ask(const std::string& name, Entry& entry);
-  void watch(int socket, bool readable, bool writable);
-  void process(int socket);
-  void deliver();
+  std::unique_ptr<Service> start_service();
+  void deliver(const std::string& name, const Answer& answer);
 
   EventLoop& loop_;
-  Timer timer_;
-  ares_channeldata* channel_ = nullptr;
-  std::map<int, Watched> sockets_;
-  std::map<std::string, Entry> entries_;
-  std::vector<Entry*> answered_;
+  std::map<std::string, Kept> answers_;
+  std::map<std::string, std::vector<std::weak_ptr<Callback>>> waiting_;
+  std::unique_ptr<Service> service_;
 };
 
 }  // namespace cordon

@@ -79,6 +79,13 @@ bool offers_http2(const RequestHead::Header& header) {
 
 }  // namespace
 
+Inspector Inspector::for_proxy() {
+  Inspector inspector;
+  inspector.state_ = State::kHead;
+  inspector.is_proxy_ = true;
+  return inspector;
+}
+
 void Inspector::aim(Aim aim) {
   aim_ = std::move(aim);
   if (aim_.forward_with) state_ = State::kHead;
@@ -258,9 +265,6 @@ bool Inspector::read_head(std::string& cleared) {
 
 // Whether a request to the proxy is for the host that the connection already leads to.
 bool Inspector::is_routed(const RequestHead& head, size_t length) {
-  if (!authorization_.empty() && head.find("proxy-authorization") != authorization_) {
-    return stop(Unauthorized{});
-  }
   if (!head.authority) return stop(Unreadable{"a request to the proxy that names no host"});
   if (head.is_https) return stop(WantsTls{*head.authority});
   if (head.method != "CONNECT") {

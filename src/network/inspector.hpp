@@ -27,12 +27,11 @@ class Inspector {
   struct Unreadable {
     std::string_view what;
   };
-  struct Unauthorized {};
   // The client asks its proxy to speak TLS for it.
   struct WantsTls {
     Endpoint to;
   };
-  using Finding = std::variant<Route, WrongName, Unreadable, Unauthorized, WantsTls>;
+  using Finding = std::variant<Route, WrongName, Unreadable, WantsTls>;
 
   struct Aim {
     Endpoint target;
@@ -43,9 +42,7 @@ class Inspector {
 
   // For a client that thinks it is talking to the host itself.
   Inspector() = default;
-  // For a client of the proxy, which must send this Proxy-Authorization unless it is empty.
-  explicit Inspector(std::string_view authorization)
-      : state_(State::kHead), is_proxy_(true), authorization_(authorization) {}
+  static Inspector for_proxy();
 
   void aim(Aim aim);
   void receive(std::string_view bytes) { held_ += bytes; }
@@ -95,7 +92,6 @@ class Inspector {
 
   State state_ = State::kOpening;
   bool is_proxy_ = false;
-  std::string authorization_;
   Aim aim_;
   std::optional<Finding> finding_;
   std::string held_;

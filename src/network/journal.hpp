@@ -1,8 +1,8 @@
 #pragma once
 
+#include <optional>
 #include <set>
 #include <string>
-#include <string_view>
 
 namespace cordon {
 
@@ -14,15 +14,16 @@ struct RelayEvent {
     kFailed = '!',
     kReached = 'r',
     kDenied = 'd',
-    kTrouble = 't',  // an allowed connection failed
-    kLost = 'l',     // something happened that the log does not hold
+    kTrouble = 't',    // an allowed connection failed
+    kLost = 'l',       // something happened that the log does not hold
+    kFinishing = 'e',  // shows whether the supervisor is still there
     kFinished = 'f',
   } kind;
   std::string what;     // HOST:PORT, or the HOST of a look-up
   std::string message;  // for the user
 
-  static constexpr size_t kLargest = 2048;
-  static RelayEvent decode(std::string_view bytes);
+  // Removes the first one from what the channel has brought, if that holds a whole one.
+  static std::optional<RelayEvent> take_from(std::string& bytes);
 };
 
 // The relay's end of the log. It sends each distinct event once, before it has any effect.

@@ -12,6 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "network/sockets.hpp"
 
 namespace cordon {
 namespace {
@@ -45,10 +46,6 @@ void call_in_child(int namespaces, const std::function<void()>& work) {
 
 }  // namespace
 
-NetworkNamespace NetworkNamespace::of_process(pid_t process) {
-  return NetworkNamespace(open_file(concat("/proc/", process, "/ns/net"), O_RDONLY));
-}
-
 NetworkNamespace NetworkNamespace::of_socket(int socket) {
   return NetworkNamespace(Fd(check(ioctl(socket, SIOCGSKNS), "open a network namespace")));
 }
@@ -70,6 +67,28 @@ void NetworkNamespace::visit(const std::function<void()>& work) const {
     }
     work();
   });
+}
+
+Fd SocketSupply::take(bool v4) try {
+  constexpr size_t kBatch = 8;
+  std::vector<Fd>& spare = v4 ? v4_ : v6_;
+  if (spare.empty()) {
+    // The table of descriptors grows now, since growing it while it is shared takes milliseconds.
+    while (spare.size() < kBatch)
+      spare.emplace_back(fcntl(source_.descriptor(), F_DUPFD_CLOEXEC, 0));
+    spare.clear();
+    source_.visit([&] {
+      while (spare.size() < kBatch) {
+        spare.emplace_back(check(tcp_socket(v4).release(), "make a socket"));
+      }
+    });
+  }
+  Fd taken = std::move(spare.back());
+  spare.pop_back();
+  return taken;
+} catch (const SystemError& error) {
+  errno = error.code();
+  return {};
 }
 
 }  // namespace cordon

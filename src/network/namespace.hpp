@@ -1,8 +1,7 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <functional>
+#include <vector>
 
 #include "base/fd.hpp"
 
@@ -13,7 +12,6 @@ namespace cordon {
 class NetworkNamespace {
  public:
   explicit NetworkNamespace(Fd descriptor) : descriptor_(std::move(descriptor)) {}
-  static NetworkNamespace of_process(pid_t process);
   static NetworkNamespace of_socket(int socket);
   // An empty one, which lasts as long as this object or a socket in it.
   static NetworkNamespace create();
@@ -25,6 +23,18 @@ class NetworkNamespace {
 
  private:
   Fd descriptor_;
+};
+
+// TCP sockets of another network namespace, fetched several at a time.
+class SocketSupply {
+ public:
+  explicit SocketSupply(const NetworkNamespace& source) : source_(source) {}
+  // None, with errno set, on failure.
+  Fd take(bool v4);
+
+ private:
+  const NetworkNamespace& source_;
+  std::vector<Fd> v4_, v6_;
 };
 
 }  // namespace cordon

@@ -1,24 +1,40 @@
 #pragma once
 
-#include <string>
+#include <list>
 
-#include "base/fd.hpp"
-#include "policy/policy.hpp"
+#include "network/connection.hpp"
 
 namespace cordon {
 
-// What the relay's process is to serve.
-struct RelayJob {
-  const Policy::Network& network;
-  // Only for a sandbox with no namespace: a listening socket, and the Proxy-Authorization that its
-  // clients must send.
-  Fd proxy;
-  std::string authorization;
-};
+// The connections of a relay's process, wherever they come from.
+class RelayServer {
+ public:
+  using Start = std::function<void(Connection&)>;
 
-// Unless it is only a proxy, it first waits for a message with the sandbox's namespace and, if
-// there is one already, its name server's socket. Then it sends RelayEvents on `channel` until the
-// other end shuts it down, then delivers what the command has already sent, and exits.
-[[noreturn]] void serve_relay(RelayJob job, int channel);
+  RelayServer(const Policy::Network& network, int channel);
+
+  Switchboard& board() { return board_; }
+  // Calls the handler whenever the descriptor is readable, from now on.
+  void watch(Fd fd, EventLoop::Handler handler);
+  void accept_on(Fd listener, Start start);
+  void admit(Fd client, const Start& start);
+  // Whether the limit on descriptors leaves room for this many more listeners.
+  bool has_room_for(size_t listeners) const;
+  // Keeps some descriptors for the caller, and returns how many.
+  size_t set_descriptors_aside();
+
+  // Until the supervisor shuts the channel down.
+  void serve();
+  // Delivers what the command has already sent, completes the journal, and exits.
+  [[noreturn]] void finish();
+
+ private:
+  Switchboard board_;
+  size_t most_descriptors_;
+  const int channel_;
+  std::list<Watched> watched_;
+  std::list<Start> starts_;
+  std::list<std::optional<Connection>> connections_;
+};
 
 }  // namespace cordon

@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "network/relay.hpp"
 
 namespace cordon {
 namespace {
@@ -37,10 +38,7 @@ class ServiceNetwork::Member : public Companion {
     for (size_t i = 0; i < names.size(); ++i) {
       hosts.content += concat(address_of(i).text(), " ", names[i], "\n");
     }
-    for (const char* name : {"no_proxy", "NO_PROXY"}) {
-      std::string& direct = plan.environment[name];
-      if (direct != "*") direct += concat(direct.empty() ? "" : ",", join(names, ","));
-    }
+    bypass_proxy(plan.environment, join(names, ","));
   }
 
   void attach(const BuiltSandbox& sandbox) override {

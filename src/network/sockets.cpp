@@ -1,11 +1,11 @@
 #include "network/sockets.hpp"
 
-#include <fcntl.h>
 #include <netinet/tcp.h>
 
 #include <cstring>
 
 #include "base/error.hpp"
+#include "network/system.hpp"
 #include "policy/hosts.hpp"
 
 namespace cordon {
@@ -13,11 +13,11 @@ namespace cordon {
 SocketAddress::SocketAddress(const IpAddress& address, uint16_t port) {
   const auto wire = address.wire();
   if (address.is_v4()) {
-    v4 = {AF_INET, htons(port)};
+    v4 = {.sin_family = AF_INET, .sin_port = htons(port)};
     std::memcpy(&v4.sin_addr, wire.data(), wire.size());
     size = sizeof v4;
   } else {
-    v6 = {AF_INET6, htons(port)};
+    v6 = {.sin6_family = AF_INET6, .sin6_port = htons(port)};
     std::memcpy(&v6.sin6_addr, wire.data(), wire.size());
   }
 }
@@ -42,11 +42,13 @@ void set_option(int socket, int level, int name, int value) {
 }
 
 Fd tcp_socket(bool v4) {
-  Fd made(socket(v4 ? AF_INET : AF_INET6, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+  Fd made = stream_socket(v4 ? AF_INET : AF_INET6);
   // The program at the far end has already chosen when to send.
   if (made) set_option(made.get(), IPPROTO_TCP, TCP_NODELAY, 1);
   return made;
 }
+
+bool lacks_ipv6(int error) { return error == EAFNOSUPPORT || error == EADDRNOTAVAIL; }
 
 bool start_connecting(int socket, SocketAddress to) {
   return connect(socket, to.raw(), to.size) == 0 || errno == EINPROGRESS;
@@ -62,7 +64,7 @@ void listen_at(int socket, SocketAddress address) {
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   // Only a probe tells a client that has gone from one that has merely finished sending.
   set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 75);
+  tune_listener(socket);
   if (bind(socket, address.raw(), address.size) < 0 || listen(socket, SOMAXCONN) < 0) {
     const int error = errno;
     throw SystemError("listen at " + Endpoint{address.address().text(), address.port()}.text(),
@@ -70,31 +72,24 @@ void listen_at(int socket, SocketAddress address) {
   }
 }
 
+std::vector<Fd> listen_on_loopback(uint16_t port) {
+  std::vector<Fd> listeners;
+  for (const IpAddress& address : loopback_addresses()) {
+    try {
+      Fd listener = tcp_socket(address.is_v4());
+      listen_at(check(listener.get(), "make a socket"), {address, port});
+      port = SocketAddress::of(listener.get()).port();
+      listeners.push_back(std::move(listener));
+    } catch (const SystemError& error) {
+      if (address.is_v4() || !lacks_ipv6(error.code())) throw;
+    }
+  }
+  return listeners;
+}
+
 void reset_on_close(int socket) {
   const linger at_once{1, 0};
   setsockopt(socket, SOL_SOCKET, SO_LINGER, &at_once, sizeof at_once);
-}
-
-Fd SocketSupply::take(bool v4) try {
-  constexpr size_t kBatch = 8;
-  std::vector<Fd>& spare = v4 ? v4_ : v6_;
-  if (spare.empty()) {
-    // The table of descriptors grows now, since growing it while it is shared takes milliseconds.
-    while (spare.size() < kBatch)
-      spare.emplace_back(fcntl(source_.descriptor(), F_DUPFD_CLOEXEC, 0));
-    spare.clear();
-    source_.visit([&] {
-      while (spare.size() < kBatch) {
-        spare.emplace_back(check(tcp_socket(v4).release(), "make a socket"));
-      }
-    });
-  }
-  Fd taken = std::move(spare.back());
-  spare.pop_back();
-  return taken;
-} catch (const SystemError& error) {
-  errno = error.code();
-  return {};
 }
 
 }  // namespace cordon

@@ -1,11 +1,11 @@
 #pragma once
 
 #include <netinet/in.h>
+#include <sys/socket.h>
 
 #include <vector>
 
 #include "base/fd.hpp"
-#include "network/namespace.hpp"
 #include "policy/address.hpp"
 
 // Sockets are non-blocking and close-on-exec.
@@ -40,19 +40,11 @@ bool start_connecting(int socket, SocketAddress to);
 // How a connection went, once its socket is writable: 0 or an errno.
 int connection_error(int socket);
 void listen_at(int socket, SocketAddress address);
+// At the host's 127.0.0.1 and, if it has IPv6, at ::1. With port 0, at any one port.
+std::vector<Fd> listen_on_loopback(uint16_t port);
+// Whether an IPv6 socket failed with this errno because the host has no IPv6.
+bool lacks_ipv6(int error);
 // Makes closing the socket reset the connection, so that the peer cannot take it for a clean end.
 void reset_on_close(int socket);
-
-// TCP sockets of another network namespace, fetched several at a time.
-class SocketSupply {
- public:
-  explicit SocketSupply(const NetworkNamespace& source) : source_(source) {}
-  // None, with errno set, on failure.
-  Fd take(bool v4);
-
- private:
-  const NetworkNamespace& source_;
-  std::vector<Fd> v4_, v6_;
-};
 
 }  // namespace cordon

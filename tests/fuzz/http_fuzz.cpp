@@ -10,7 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   parse_status(stream);
   const size_t piece = 1 + data[0] / 2;
   Inspector::Aim aim{{"a.test", 80}};
-  Inspector inspector = data[0] % 2 == 0 ? Inspector() : Inspector("");
+  Inspector inspector = data[0] % 2 == 0 ? Inspector() : Inspector::for_proxy();
   inspector.aim(aim);
   std::string cleared;
   for (size_t at = 0; at < stream.size(); at += piece) {

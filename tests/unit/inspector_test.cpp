@@ -156,17 +156,4 @@ TEST_CASE("an offer of HTTP/2 is dropped") {
         request("Host: a.test"));
 }
 
-TEST_CASE("a proxy with a password serves only those who send it") {
-  const auto finding = [](const std::string& headers) {
-    Inspector inspector(basic_authorization("a:b"));
-    inspector.receive(request(headers, "CONNECT a.test:443 HTTP/1.1"));
-    std::string cleared;
-    return inspector.next(cleared).value();
-  };
-  CHECK(std::holds_alternative<Inspector::Route>(finding("Proxy-Authorization: Basic YTpi")));
-  for (const char* header : {"Host: a.test", "Proxy-Authorization: Basic YTpj"}) {
-    CHECK(std::holds_alternative<Inspector::Unauthorized>(finding(header)));
-  }
-}
-
 }  // namespace cordon

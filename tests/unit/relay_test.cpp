@@ -1,18 +1,9 @@
-// The relay's entry points for backends other than the native one.
-
-#include "network/relay.hpp"
-
 #include <doctest/doctest.h>
 #include <poll.h>
-#include <sched.h>
 
-#include <csignal>
-
-#include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/process.hpp"
 #include "network/http.hpp"
-#include "network/links.hpp"
+#include "network/loopback_proxy.hpp"
 #include "network/sockets.hpp"
 
 namespace cordon {
@@ -29,7 +20,7 @@ struct Scene {
     listen_at(listener.get(), {ip("127.0.0.1"), 0});
     port = SocketAddress::of(listener.get()).port();
     host = concat("127.0.0.1:", port);
-    relay.emplace(Policy::Network{.allow_private = {host}}, Relay::Options());
+    relay.emplace(Policy::Network{.allow_private = {host}}, RelayOptions());
   }
 
   void greet() const {
@@ -47,16 +38,16 @@ struct Scene {
   Fd listener = tcp_socket(true);
   uint16_t port;
   std::string host;
-  std::optional<Relay> relay;
+  std::optional<LoopbackProxy> relay;
 };
 
 }  // namespace
 
 TEST_CASE_FIXTURE(Scene, "a proxy on the host's loopback serves only those with its variables") {
-  const uint16_t proxy_port = relay->serve_proxy_only();
-  std::map<std::string, std::string> environment;
-  relay->set_variables(environment);
-  const UpstreamProxy proxy = upstream_proxy_of(environment.at("https_proxy"));
+  const uint16_t proxy_port = relay->open();
+  Plan plan;
+  relay->amend(plan);
+  const UpstreamProxy proxy = upstream_proxy_of(plan.environment.at("https_proxy"));
   CHECK(proxy.endpoint.port == proxy_port);
   const auto ask = [&](const std::string& target, const std::string& credentials) {
     Fd client = connect_to(proxy_port);
@@ -69,32 +60,6 @@ TEST_CASE_FIXTURE(Scene, "a proxy on the host's loopback serves only those with 
   Fd client = ask(host, proxy.credentials);
   greet();
   CHECK(read_all(client.get()).ends_with("\r\n\r\nhello"));
-  client.reset();
-  CHECK(log().reached == Strings{host});
-}
-
-TEST_CASE_FIXTURE(Scene, "the relay serves the namespace of any process of the caller's") {
-  Pipe ready = make_pipe();
-  const pid_t holder = check(fork(), "fork");
-  if (holder == 0) {
-    if (unshare(CLONE_NEWUSER | CLONE_NEWNET) < 0) _exit(1);
-    ready.write.reset();
-    pause();
-  }
-  ready.write.reset();
-  read_all(ready.read.get());
-  const auto inside = NetworkNamespace::of_process(holder);
-  kill(holder, SIGKILL);
-  REQUIRE(wait_for(holder) == 128 + SIGKILL);
-  Links(inside).raise(Links::kLoopback);
-
-  Fd client;
-  inside.visit([&] { client = connect_to(port); });
-  CHECK_FALSE(client);
-  relay->serve(inside);
-  inside.visit([&] { client = connect_to(port); });
-  greet();
-  CHECK(read_all(client.get()) == "hello");
   client.reset();
   CHECK(log().reached == Strings{host});
 }

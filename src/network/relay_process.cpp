@@ -1,0 +1,108 @@
+#include "network/relay_process.hpp"
+
+#include <sys/socket.h>
+#include <sys/wait.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/platform.hpp"
+#include "network/system.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr size_t kMostAnnounced = 20;
+
+void sort_without_repeats(Strings& texts) {
+  std::sort(texts.begin(), texts.end());
+  texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
+}
+
+[[noreturn]] void become_relay(int channel, std::vector<int> kept,
+                               const std::function<void(int)>& serve) try {
+  // It ends with the supervisor, and not of the signals that are meant for the command.
+  sigset_t all;
+  sigfillset(&all);
+  check(sigprocmask(SIG_SETMASK, &all, nullptr), "block the signals");
+  kept.insert(kept.end(), {0, 1, 2, channel});
+  part_from_parent(kept);
+  serve(channel);
+  _exit(0);
+} catch (const Refusal& refusal) {
+  Journal(channel).note({RelayEvent::kRefused, refusal.what(), refusal.fix()});
+  _exit(1);
+} catch (const std::exception& error) {
+  Journal(channel).note({RelayEvent::kFailed, "", error.what()});
+  _exit(1);
+}
+
+}  // namespace
+
+RelayProcess::~RelayProcess() {
+  if (!has_started()) return;
+  kill(process_, SIGKILL);
+  retry([&] { return waitpid(process_, nullptr, 0); });
+}
+
+void RelayProcess::start(std::vector<int> kept, const std::function<void(int)>& serve) {
+  auto [ours, theirs] = make_socket_pair();
+  process_ = check(fork(), "start the relay");
+  if (process_ == 0) become_relay(theirs.get(), std::move(kept), serve);
+  channel_ = std::move(ours);
+}
+
+void RelayProcess::await_ready() {
+  while (channel_ && !is_serving_) on_ready();
+  if (!is_serving_) throw SystemError("start the relay", ESRCH);
+}
+
+void RelayProcess::on_ready() {
+  std::array<char, 4096> buffer;
+  const ssize_t got = retry([&] { return read(channel_.get(), buffer.data(), buffer.size()); });
+  if (got <= 0) {
+    channel_.reset();
+    if (!is_serving_) return;
+    return record(
+        {RelayEvent::kLost, "", "the relay ended early, so the command lost its network"});
+  }
+  unread_.append(buffer.data(), got);
+  while (const auto event = RelayEvent::take_from(unread_)) record(*event);
+}
+
+void RelayProcess::record(const RelayEvent& event) {
+  if (!is_serving_) {
+    if (event.kind == RelayEvent::kRefused) throw Refusal(event.what, event.message);
+    if (event.kind != RelayEvent::kReady) throw std::runtime_error(event.message);
+    is_serving_ = true;
+  }
+  const auto scrubbed = [&](const std::string& text) {
+    return options_.scrub ? options_.scrub(text) : text;
+  };
+  if (event.kind == RelayEvent::kReached) log_.reached.push_back(scrubbed(event.what));
+  if (event.kind == RelayEvent::kDenied) log_.denied.push_back(scrubbed(event.what));
+  if (event.kind == RelayEvent::kLost) log_.complete = false;
+  if (event.kind == RelayEvent::kFinished) channel_.reset();
+  if (!event.message.empty()) announce(scrubbed(event.message));
+}
+
+void RelayProcess::announce(const std::string& message) {
+  Strings& notices = log_.notices;
+  if (notices.size() > kMostAnnounced) return;
+  notices.push_back(notices.size() < kMostAnnounced ? message : "further denials are only logged");
+  if (options_.announce) say(notices.back());
+}
+
+void RelayProcess::finish(Receipt& receipt) {
+  if (!is_serving_) return;
+  if (channel_) shutdown(channel_.get(), SHUT_WR);
+  while (channel_) on_ready();
+  is_serving_ = false;
+  sort_without_repeats(log_.reached);
+  sort_without_repeats(log_.denied);
+  if (receipt.network) log_.unresolved = std::move(receipt.network->unresolved);
+  receipt.network = log_;
+}
+
+}  // namespace cordon

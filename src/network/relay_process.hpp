@@ -1,0 +1,53 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "network/journal.hpp"
+#include "supervise/companion.hpp"
+
+namespace cordon {
+
+struct RelayOptions {
+  bool announce = false;  // each denial on stderr
+  // If set, everything that is logged or announced goes through it.
+  std::function<std::string(std::string_view)> scrub;
+};
+
+// The supervisor's side of a relay. The work is done by a process of its own, which ends with this
+// object, and whose journal becomes the receipt's `network`.
+class RelayProcess : public Companion {
+ public:
+  RelayProcess(Policy::Network network, RelayOptions options)
+      : network_(std::move(network)), options_(std::move(options)) {}
+  RelayProcess(const RelayProcess&) = delete;
+  RelayProcess& operator=(const RelayProcess&) = delete;
+  ~RelayProcess() override;
+
+  int descriptor() const override { return channel_.get(); }
+  void on_ready() override;
+  void finish(Receipt& receipt) override;
+
+ protected:
+  const Policy::Network& network() const { return network_; }
+  bool has_started() const { return process_ > 0; }
+  // Calls `serve` in the new process, which has no descriptors but stdio, the channel and `kept`.
+  void start(std::vector<int> kept, const std::function<void(int channel)>& serve);
+  // Throws what the process refused or failed with.
+  void await_ready();
+
+ private:
+  void record(const RelayEvent& event);
+  void announce(const std::string& message);
+
+  Policy::Network network_;
+  RelayOptions options_;
+  pid_t process_ = -1;
+  Fd channel_;
+  std::string unread_;
+  bool is_serving_ = false;
+  NetworkLog log_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,26 @@
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "base/file.hpp"
+
+// The calls of the relay that Linux makes better than POSIX can. system_linux.cpp and
+// system_posix.cpp define them.
+namespace cordon {
+
+// These are non-blocking and close-on-exec, or none with errno set.
+Fd stream_socket(int family);
+Fd accept_client(int listener);
+// Options that its clients' sockets inherit.
+void tune_listener(int listener);
+
+// None where bytes can only be copied.
+std::optional<Pipe> pipe_for_splicing(size_t size);
+// Between a socket and such a pipe, without waiting. With `more`, a short packet is held back.
+ssize_t splice_bytes(int from, int to, size_t most, bool more);
+
+// For a forked child: closes all but these, and where it can, has it killed with its parent.
+void part_from_parent(const std::vector<int>& kept);
+
+}  // namespace cordon

@@ -1,0 +1,40 @@
+#include <netinet/tcp.h>
+#include <sys/prctl.h>
+
+#include <array>
+#include <csignal>
+
+#include "base/error.hpp"
+#include "confine/lockdown.hpp"
+#include "network/sockets.hpp"
+#include "network/system.hpp"
+
+namespace cordon {
+
+Fd stream_socket(int family) {
+  return Fd(socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0));
+}
+
+Fd accept_client(int listener) {
+  return Fd(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
+}
+
+void tune_listener(int listener) { set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 75); }
+
+std::optional<Pipe> pipe_for_splicing(size_t size) {
+  std::array<int, 2> ends{};
+  if (pipe2(ends.data(), O_CLOEXEC | O_NONBLOCK) < 0) return {};
+  fcntl(ends[0], F_SETPIPE_SZ, size);  // a smaller one is only slower
+  return Pipe{Fd(ends[0]), Fd(ends[1])};
+}
+
+ssize_t splice_bytes(int from, int to, size_t most, bool more) {
+  return splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK | (more ? SPLICE_F_MORE : 0));
+}
+
+void part_from_parent(const std::vector<int>& kept) {
+  check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the relay to the supervisor");
+  close_all_but(kept);
+}
+
+}  // namespace cordon
