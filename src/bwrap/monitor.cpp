@@ -17,7 +17,9 @@
 #include "bwrap/sandbox.hpp"
 #include "bwrap/start.hpp"
 #include "confine/descendants.hpp"
-#include "supervise/supervisor.hpp"
+#include "confine/reaper.hpp"
+#include "supervise/cgroup.hpp"
+#include "supervise/signals.hpp"
 
 namespace cordon::bwrap {
 namespace {
@@ -142,9 +144,7 @@ class Monitor {
       waitpid(child_.init, nullptr, 0);
       return;
     }
-    do {
-      kill_children();
-    } while (retry([] { return waitpid(-1, nullptr, __WALL); }) > 0);
+    kill_and_reap(kill_children);
   }
 
   bool died_of_signal() const {

@@ -3,7 +3,6 @@
 #include <sched.h>
 
 #include <array>
-#include <cstdlib>
 #include <utility>
 
 #include "base/path.hpp"
@@ -74,12 +73,21 @@ void set_argv0(Parser& parser, Words words) {
   parser.request.argv0 = words[0];
 }
 
-void set_variable(Parser&, Words words) {
-  if (setenv(words[0], words[1], 1) < 0) throw Failure("setenv failed");
+bool is_variable_name(std::string_view name) { return !name.empty() && !contains(name, '='); }
+
+void set_variable(Parser& parser, Words words) {
+  if (!is_variable_name(words[0])) throw Failure("setenv failed");
+  parser.request.variables.emplace_back(words[0], words[1]);
 }
 
-void unset_variable(Parser&, Words words) {
-  if (unsetenv(words[0]) < 0) throw Failure("unsetenv failed");
+void unset_variable(Parser& parser, Words words) {
+  if (!is_variable_name(words[0])) throw Failure("unsetenv failed");
+  parser.request.variables.emplace_back(words[0], std::nullopt);
+}
+
+void clear_variables(Parser& parser, Words) {
+  parser.request.clears_environment = true;
+  parser.request.variables.clear();
 }
 
 void set_limit(Parser& parser, Words words) { parser.set_limit(words[0]); }
@@ -133,7 +141,7 @@ constexpr auto kOptions = std::to_array<Option>({
      [](Parser& p, Words w) { p.set(p.request.hostname, w[0]); }},
     {"--chdir", "DIR", "Start the command in DIR",
      [](Parser& p, Words w) { p.set(p.request.chdir, w[0]); }},
-    {"--clearenv", "", "Empty the environment", [](Parser&, Words) { clearenv(); }},
+    {"--clearenv", "", "Empty the environment", clear_variables},
     {"--setenv", "VAR VALUE", "Set a variable", set_variable},
     {"--unsetenv", "VAR", "Remove a variable", unset_variable},
     {"--lock-file", "DEST", "Hold a read lock on DEST for as long as the sandbox lasts",

@@ -41,7 +41,10 @@ std::string missing_operands(std::string_view name, size_t count) {
 }
 
 std::string read_and_close(int descriptor, std::string_view what) try {
-  return read_all(Fd(descriptor).get(), SIZE_MAX);
+  std::string bytes = read_all(Fd(descriptor).get());
+  if (bytes.size() > kLargestInput)
+    throw Failure(concat("The ", what, " data is larger than 16 MiB"));
+  return bytes;
 } catch (const SystemError& error) {
   throw Failure(concat("Can't read ", what, " data"), error.code());
 }

@@ -45,13 +45,17 @@ struct Operation {
   bool optional = false;
 };
 
-// A command line, read. The environment is not here: its options act at once.
+// A command line, read.
 struct Request {
   pid_t parent = 0;  // as it was at the start
   Strings command;
   std::optional<std::string> argv0, chdir, hostname, exec_label, file_label;
   std::vector<Operation> operations;
   Strings lock_files;
+
+  // For the command alone. In order, after any clearing; no value removes the variable.
+  bool clears_environment = false;
+  std::vector<std::pair<std::string, std::optional<std::string>>> variables;
 
   int namespaces = 0;  // CLONE_NEW...
   bool tries_user_namespace = false;

@@ -40,6 +40,8 @@ class Sandbox {
 
   [[noreturn]] void run() try {
     tie_to_parent(true);
+    change_environment();
+    start_.reset(get_current_dir_name());  // which follows $PWD
     join_cgroup(inherited_.cgroup);
     if (request_.is_supervised()) close_descriptors(/*own=*/true, monitor_);
     if (inherited_.waits_for_go && receive_message(monitor_).bytes.empty()) _exit(kFailed);
@@ -57,6 +59,14 @@ class Sandbox {
   void tie_to_parent(bool during_setup = false) const {
     const bool tied = during_setup || request_.die_with_parent || request_.is_supervised();
     must(prctl(PR_SET_PDEATHSIG, tied ? SIGKILL : 0), "prctl");
+  }
+
+  void change_environment() const {
+    if (request_.clears_environment) clearenv();
+    for (const auto& [name, value] : request_.variables) {
+      must(value ? setenv(name.c_str(), value->c_str(), 1) : unsetenv(name.c_str()),
+           "setenv failed");
+    }
   }
 
   void set_up() const {
@@ -216,7 +226,7 @@ class Sandbox {
   const Inheritance& inherited_;
   const Request& request_;
   const int monitor_;
-  const std::unique_ptr<char, void (*)(void*)> start_{get_current_dir_name(), std::free};
+  std::unique_ptr<char, void (*)(void*)> start_{nullptr, std::free};
   Pipe gate_;
   Strings variables_;
   std::vector<char*> environment_;

@@ -10,6 +10,7 @@
 #include "bwrap/network.hpp"
 #include "bwrap/sandbox.hpp"
 #include "confine/parent.hpp"
+#include "confine/pidfd.hpp"
 
 namespace cordon::bwrap {
 namespace {
@@ -55,11 +56,7 @@ Child fork_beneath_pidns(uint64_t flags, const CgroupEntry& cgroup) {
                       static_cast<int>(parse_unsigned(answer.bytes).value_or(0)));
   }
   Fd& pidfd = answer.descriptors[0];
-  const std::string info = read_input(concat("/proc/self/fdinfo/", pidfd.get()));
-  const std::string_view number = std::string_view(info).substr(info.find("\nPid:") + 5);
-  const auto pid = parse_unsigned(trim(number.substr(0, number.find('\n'))));
-  if (!pid) throw SystemError("start a process", ESRCH);
-  return {static_cast<pid_t>(*pid), std::move(pidfd)};
+  return {pid_in_proc(pidfd.get()), std::move(pidfd)};
 }
 
 Child fork_child(Request& request, const CgroupEntry& cgroup, int left_out) {

@@ -110,6 +110,19 @@ def test_the_reaper_shows_no_cleared_variable(box):
     assert done.returncode == 0 and "canary" not in done.stdout
 
 
+def test_the_environment_options_are_for_the_command_alone(box):
+    options = ["--setenv", "A", "1", "--clearenv", "--setenv", "B", "2", "--setenv", "C", "3", "--unsetenv", "C"]
+    done = box.host(*bwrap(box, "--clearenv", "--receipt", box.top / "r.json", *options, "/usr/bin/env"))
+    assert (done.returncode, done.stdout) == (0, f"B=2\nPWD={box.workspace}\n")
+    assert json.loads((box.top / "r.json").read_text())["outcome"] == {"kind": "exited", "code": 0}
+
+
+@pytest.mark.parametrize("option", ["--args", "--seccomp"])
+def test_endless_data_is_refused(box, option):
+    done = box.host("sh", "-c", 'ulimit -v 200000; exec "$@" 3</dev/zero', "-", *bwrap(box, option, 3, "true"))
+    assert done.returncode == 1 and done.stderr.endswith(" data is larger than 16 MiB\n")
+
+
 def test_no_cap_on_arguments(box):
     options = ["--tmpfs", "/mnt"]
     for number in range(3200):
