@@ -105,6 +105,13 @@ void refusals() {
   MUST(refused(cordon::Policy().add("{"), "JSON"));
   MUST(!refused(cordon::Policy().read("/var").extends("read-only"), ""));
   MUST(cordon::spawn({}).wait().outcome == "refused");
+  const std::array<const char*, 2> argv{"true", nullptr};
+  for (const char* twice : {R"({"command": ["false"]})", R"({"stdin": "other"})"}) {
+    cordon_run* run = cordon_spawn_argv(nullptr, twice, argv.data(), "in", 2, nullptr);
+    pollfd ready{cordon_fd(run), POLLIN, 0};
+    MUST(poll(&ready, 1, 0) == 1 && cordon_wait(run, 0) == 1 && cordon_status(run) == 125);
+    cordon_run_free(run);
+  }
   cordon_pool* pool = cordon_pool_new(R"({"sise": 1})");
   MUST(std::string(cordon_pool_error(pool)).find("'size'") != std::string::npos);
   MUST(cordon::Run(pool, {{"true"}}).wait().outcome == "refused");

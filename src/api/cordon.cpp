@@ -5,12 +5,12 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
-#include <sys/eventfd.h>
 
 #include <memory>
 #include <mutex>
 
 #include "api/helper.hpp"
+#include "api/readiness.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "runner/pool/exchange.hpp"
@@ -23,9 +23,9 @@ struct cordon_pool {
 
 struct cordon_run {
   std::shared_ptr<Helper> helper;  // first, so that it is waited for last
+  Readiness readiness;
+  Request request;  // for the reply; the exchange takes its command and input
   std::optional<Exchange> exchange;
-  Request unstarted;  // without an exchange
-  Fd always_ready;    // likewise
 
   std::mutex lock;  // over the exchange and the rest
   std::optional<Result> result;
@@ -64,17 +64,21 @@ void check_streams(const Streams& streams, const Request& request) {
 
 // Returns the caller's ends of the pipes.
 std::array<Fd, 3> start(cordon_run& run, cordon_pool* pool, const Streams& streams) {
-  check_streams(streams, run.unstarted);
+  check_streams(streams, run.request);
   run.helper = pool ? pool->helper : std::make_shared<Helper>("");
   run.result = run.helper->failure();
   if (run.result) return {};
-  Ticket ticket = run.helper->take(run.unstarted.policy, streams);
+  Ticket ticket = run.helper->take(run.request.policy, streams);
   std::array<Fd, 3> pipes;
   for (int stream = 0; stream < 3; ++stream) {
     if (streams[stream] == CORDON_PIPE) pipes[stream] = std::move(ticket.streams[stream]);
   }
-  run.exchange.emplace(std::move(ticket), run.unstarted);
-  run.unstarted.input = {};
+  run.readiness.watch(interests_of(ticket));
+  Request sent{.command = std::move(run.request.command),
+               .input = std::move(run.request.input),
+               .capture = run.request.capture};
+  run.exchange.emplace(std::move(ticket), std::move(sent),
+                       [&run](int fd) { run.readiness.forget(fd); });
   return pipes;
 }
 
@@ -82,12 +86,14 @@ bool advance(cordon_run& run) {
   const std::lock_guard lock(run.lock);
   if (run.result || !run.exchange) return true;
   try {
-    if (!run.exchange->advance()) return false;
+    Interests ready = run.exchange->interests();
+    if (poll(ready.data(), ready.size(), 0) <= 0 || !run.exchange->advance(ready)) return false;
     run.outputs = std::move(run.exchange->outputs());
     run.result = run.exchange->result();
   } catch (const std::exception& error) {
     run.exchange->cancel();
-    run.outputs = run.exchange->outputs() = {};
+    run.readiness.stay_ready();
+    run.exchange->outputs() = {};
     run.result = result_of({.outcome = outcome_of(error)});
   }
   return true;
@@ -132,14 +138,14 @@ cordon_run* cordon_spawn_argv(cordon_pool* pool, const char* request, const char
   if (stdio) std::copy_n(stdio, streams.size(), streams.begin());
   std::array<Fd, 3> pipes;
   try {
-    for (; argv && *argv; ++argv) run->unstarted.command.emplace_back(*argv);
-    if (input) run->unstarted.input.assign(static_cast<const char*>(input), input_size);
-    read_request(JsonInput::parse(request ? request : "{}", "the request"), run->unstarted);
+    for (; argv && *argv; ++argv) run->request.command.emplace_back(*argv);
+    if (input) run->request.input.assign(static_cast<const char*>(input), input_size);
+    read_request(JsonInput::parse(request ? request : "{}", "the request"), run->request);
     pipes = start(*run, pool, streams);
   } catch (const std::runtime_error& error) {
     run->result = result_of({.outcome = outcome_of(error)});
   }
-  if (!run->exchange) run->always_ready = Fd(eventfd(1, EFD_CLOEXEC));
+  if (!run->exchange) run->readiness.stay_ready();
   for (int stream = 0; stdio && stream < 3; ++stream) {
     if (streams[stream] == CORDON_PIPE) stdio[stream] = pipes[stream].release();
   }
@@ -160,9 +166,7 @@ int cordon_wait(cordon_run* run, int timeout_ms) {
   return 1;
 }
 
-int cordon_fd(const cordon_run* run) {
-  return run->exchange ? run->exchange->descriptor() : run->always_ready.get();
-}
+int cordon_fd(const cordon_run* run) { return run->readiness.descriptor(); }
 
 void cordon_cancel(cordon_run* run) {
   if (run->exchange) run->exchange->cancel();
@@ -171,7 +175,7 @@ void cordon_cancel(cordon_run* run) {
 const char* cordon_reply(cordon_run* run) try {
   const std::lock_guard lock(run->lock);
   if (!run->result) return nullptr;
-  if (run->reply.empty()) run->reply = reply_text(run->unstarted, *run->result, run->outputs);
+  if (run->reply.empty()) run->reply = reply_text(run->request, *run->result, run->outputs);
   return run->reply.c_str();
 } catch (const std::exception&) {
   return nullptr;

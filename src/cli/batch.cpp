@@ -1,5 +1,4 @@
 #include <poll.h>
-#include <sched.h>
 
 #include <climits>
 #include <deque>
@@ -12,8 +11,8 @@
 #include "network/secrets.hpp"
 #include "runner/pool/exchange.hpp"
 #include "runner/pool/pool.hpp"
+#include "runner/pool/system.hpp"
 #include "supervise/signals.hpp"
-#include "supervise/supervisor.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -29,6 +28,17 @@ Runs many commands, each in a fresh sandbox that is already built. Reads one req
 constexpr size_t kMostWarm = 16;
 // Requests are read this far ahead of a free job, so that a cancel can overtake them.
 constexpr size_t kMostQueued = 1024;
+
+// For a list of requests, or one that is spread over lines, the parser's own advice would mislead.
+JsonInput parse_line(std::string_view line, size_t number) try {
+  JsonInput input = JsonInput::parse(line, concat("line ", number));
+  if (!input.is_object()) input.refuse("a request is an object", "");
+  return input;
+} catch (const Refusal& refusal) {
+  const bool is_too_long = line.size() > kLargestInput;
+  if (is_too_long || (trim(line).starts_with('{') && trim(line).ends_with('}'))) throw;
+  throw Refusal(refusal.what(), "write one whole object a line, with no list or commas around it");
+}
 
 class Batch {
  public:
@@ -73,7 +83,7 @@ class Batch {
       return;
     Request request;
     try {
-      const JsonInput input = JsonInput::parse(line, concat("line ", lines_.number()));
+      const JsonInput input = parse_line(line, lines_.number());
       if (const auto id = input.find("cancel")) {
         input.allow_keys({"cancel"});
         return cancel(json_text(id->value()));
@@ -116,16 +126,18 @@ class Batch {
 
   void start_queued() {
     for (; !queue_.empty() && (running_.size() < jobs_ || stopped_by_ != 0); queue_.pop_front()) {
-      const auto& [request, bytes] = queue_.front();
+      auto& [request, bytes] = queue_.front();
       queued_bytes_ -= bytes;
       if (stopped_by_ != 0) {
         answer_unstarted(request, Cancelled{stopped_by_});
         continue;
       }
+      const Request address{.id = request.id};
       try {
-        running_.emplace_back(pool_.take(request.policy), request);
+        Ticket ticket = pool_.take(request.policy);
+        running_.emplace_back(std::move(ticket), std::move(request));
       } catch (const SystemError& error) {
-        answer_unstarted(request, outcome_of(error));
+        answer_unstarted(address, outcome_of(error));
       }
     }
   }
@@ -135,18 +147,27 @@ class Batch {
     std::vector<pollfd> ready{{wants_lines() && !lines_.at_end() ? STDIN_FILENO : -1, POLLIN},
                               {signals_.fd(), POLLIN},
                               {pool_.descriptor(), POLLIN}};
-    for (const Exchange& exchange : running_) ready.push_back({exchange.descriptor(), POLLIN});
+    for (const Exchange& exchange : running_) {
+      // Even closed ones would count against the limit on open files.
+      for (const pollfd& interest : exchange.interests()) {
+        if (interest.fd >= 0) ready.push_back(interest);
+      }
+    }
     check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for the runs");
     if (ready[kSignals].revents != 0) take_signal();
-    auto exchange = running_.begin();
-    for (const pollfd& entry : std::span(ready).subspan(kRuns)) {
-      exchange = entry.revents != 0 && advance(*exchange) ? running_.erase(exchange) : ++exchange;
+    auto found = ready.begin() + kRuns;
+    for (auto run = running_.begin(); run != running_.end();) {
+      Interests interests = run->interests();
+      for (pollfd& interest : interests) {
+        if (interest.fd >= 0) interest = *found++;
+      }
+      run = advance(*run, interests) ? running_.erase(run) : std::next(run);
     }
     if (ready[kInput].revents != 0) lines_.fill();
   }
 
-  bool advance(Exchange& exchange) {
-    const bool ended = exchange.advance();
+  bool advance(Exchange& exchange, const Interests& ready) {
+    const bool ended = exchange.advance(ready);
     const Request& request = exchange.request();
     for (int stream = 1; request.stream && stream <= 2; ++stream) {
       std::string line = take_stream_line(request, stream, exchange.outputs()[stream - 1], ended);
@@ -169,12 +190,15 @@ class Batch {
   void emit(std::string line) {
     line += '\n';
     for (std::string_view left = line; !left.empty();) {
-      std::array<pollfd, 2> ready{{{STDOUT_FILENO, POLLOUT}, {signals_.fd(), POLLIN}}};
+      std::array<pollfd, 3> ready{
+          {{STDOUT_FILENO, POLLOUT}, {signals_.fd(), POLLIN}, {pool_.descriptor(), POLLIN}}};
       const int patience = stopped_by_ == 0 ? -1 : static_cast<int>(kGraceMs);
       if (retry([&] { return poll(ready.data(), ready.size(), patience); }) <= 0) {
         throw SystemError("write a reply", ETIMEDOUT);
       }
       if (ready[1].revents != 0) take_signal();
+      // Descriptors on their way count against a limit that all of the user's programs share.
+      if (ready[0].revents == 0 && ready[2].revents != 0) pool_.maintain();
       if (ready[0].revents == 0) continue;
       // A pipe that is ready takes this much without blocking.
       const ssize_t sent =
@@ -206,8 +230,7 @@ size_t parse_jobs(const std::string& text) {
 
 int batch_command(Arguments& arguments) {
   RunRequest base;
-  cpu_set_t cpus;
-  size_t jobs = sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : kMostJobs;
+  size_t jobs = std::min(usable_cpus(), kMostJobs);
   while (arguments.next_option()) {
     if (arguments.is("--jobs")) {
       jobs = parse_jobs(arguments.value());

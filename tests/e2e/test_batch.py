@@ -51,8 +51,8 @@ class Session:
 
 
 @contextmanager
-def session(box, *options):
-    with ended(box.popen(box.program, "batch", *options, stdin=subprocess.PIPE)) as process:
+def session(box, *options, under=()):
+    with ended(box.popen(*under, box.program, "batch", *options, stdin=subprocess.PIPE)) as process:
         yield Session(process)
 
 
@@ -181,6 +181,13 @@ def test_a_file_saved_on_windows(box, encoding):
     assert [json.loads(line)["stdout"] for line in done.stdout.splitlines()] == ["\u00e9\u010a\U0001f600\n", "\n"]
 
 
+def test_a_list_of_requests_is_told_what_to_do(box):
+    request = json.dumps(sh("touch ran"))
+    lines = [f"[{request}]\n", "[\n", f"  {request},\n", "{\n", '  "command": ["true"]\n', "}\n", "]\n"]
+    assert ["one whole object a line" in reply["outcome"]["fix"] for reply in replies(box, lines)] == [True] * 7
+    assert not (box.workspace / "ran").exists()
+
+
 def test_what_cannot_be_built_ahead_starts_cold(box):
     box.write("a", "real")
     with session(box, "--jobs", 1, "--workspace-mode", "copy") as batch:
@@ -199,15 +206,17 @@ def test_bad_options_are_refused_at_once(box):
 
 def test_bytes_and_the_cap(box):
     data = os.urandom(300_001)
-    exact, text, capped, unread = replies(box, [
+    exact, text, capped, cut, unread = replies(box, [
         sh("cat", encoding="base64", stdin=base64.b64encode(data).decode()),
         sh("printf 'a\\377'"),
         sh("head -c 1000000 /dev/zero | tr '\\0' x", capture="1K"),
+        sh("printf éé", capture=3),
         sh(":", stdin="x" * 1_000_000),
     ], "--jobs", 1)
     assert base64.b64decode(exact["stdout"]) == data and "lossy" not in exact
     assert (text["stdout"], text["lossy"]) == ("a\ufffd", True)
     assert (capped["stdout"], capped["dropped_bytes"]) == ("x" * 1024, 1_000_000 - 1024)
+    assert (cut["stdout"], cut["dropped_bytes"], "lossy" in cut) == ("é", 2, False)
     assert unread["outcome"] == {"kind": "exited", "code": 0}
 
 
@@ -226,6 +235,29 @@ def test_streaming_and_cancelling(box):
             assert batch.ask({"cancel": number})["outcome"]["kind"] in ("exited", "cancelled")
             assert batch.ask(sh(":"))["outcome"]["kind"] == "exited"
     assert not (box.workspace / "ran").exists()
+
+
+@pytest.mark.root_only
+def test_sandbox_exec_gives_each_run_a_worker_as_on_macos(box):
+    folder = box.write(box.outside / "bin/sandbox-exec", '#!/bin/sh\nshift 2; exec "$@"\n', mode=0o755).parent
+    stand_in = ["unshare", "--mount", "sh", "-c", f'mount -t overlay -o lowerdir={folder}:/usr/bin bin /usr/bin && exec "$@"', "-"]
+    mark = f"600.{uuid.uuid4().int % 10**12}"
+    with session(box, "--backend", "sandbox-exec", "--jobs", 2, under=stand_in) as batch:
+        batch.send(sh(f"echo up; exec sleep {mark}", id="slow", stream=True))
+        assert batch.read()["data"] == "up\n"
+        reply = batch.ask(sh("cat; echo $0 >&2; exit 3" + " " * 10_000, stdin="x" * 200_000))
+        assert (reply["stdout"], reply["stderr"], reply["outcome"]["code"]) == ("x" * 200_000, "sh\n", 3)
+        assert (reply["backend"]["name"], reply["enforced"]["methods"]["start"]) == ("sandbox-exec", "cold")
+        assert batch.ask(sh(":", policy={"limits": {"memory": "1G"}}))["outcome"]["kind"] == "refused"
+        assert batch.ask({"cancel": "slow"})["outcome"] == {"kind": "cancelled", "signal": 15}
+        wait_until(lambda: not children(batch.process.pid) and not processes_with(mark))
+
+
+def test_a_cancel_works_whatever_the_caller_did_to_its_signals(box):
+    with session(box, under=["env", "--block-signal=IO", "--ignore-signal=IO,TERM,CHLD"]) as batch:
+        batch.send(sh("echo up; exec sleep 600", id=1, stream=True))
+        batch.read()
+        assert batch.ask({"cancel": 1})["outcome"] == {"kind": "cancelled", "signal": 15}
 
 
 def test_jobs_run_side_by_side_and_reply_as_they_finish(box):

@@ -1,7 +1,6 @@
 #include "runner/pool/exchange.hpp"
 
 #include <fcntl.h>
-#include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 
@@ -12,53 +11,41 @@ namespace cordon {
 
 constexpr int kChannel = 3;
 
-Exchange::Exchange(Ticket ticket, Request request)
-    : ticket_(std::move(ticket)), request_(std::move(request)) {
-  if (request_.input.empty()) ticket_.streams[0].reset();
-  // A worker that is gone shows as a channel without a result.
-  send_words(ticket_.channel.get(), request_.command);
-  events_ = Fd(check(epoll_create1(EPOLL_CLOEXEC), "watch a run"));
-  watch(ticket_.channel.get(), EPOLLIN, kChannel);
-  for (int stream = 0; stream < 3; ++stream) {
-    if (!ticket_.streams[stream]) continue;
-    check(fcntl(ticket_.streams[stream].get(), F_SETFL, O_NONBLOCK), "set up a pipe");
-    watch(ticket_.streams[stream].get(), stream == 0 ? EPOLLOUT : EPOLLIN, stream);
-  }
-  if (ticket_.streams[0]) {
-    feed();
-  } else {
-    ticket_.input_reader.reset();
-  }
+Interests interests_of(const Ticket& ticket) {
+  return {{{ticket.streams[0].get(), POLLOUT},
+           {ticket.streams[1].get(), POLLIN},
+           {ticket.streams[2].get(), POLLIN},
+           {ticket.channel.get(), POLLIN}}};
 }
 
-bool Exchange::advance() {
-  if (ended_) return true;
-  std::array<epoll_event, 4> ready{};
-  const int count = epoll_wait(events_.get(), ready.data(), ready.size(), 0);
-  for (int i = 0; i < count && !ended_; ++i) {
-    const int source = ready[i].data.fd;
-    if (source == kChannel) {
-      finish();
-    } else if (source == 0) {
-      feed();
-    } else {
-      collect(source);
-    }
+Exchange::Exchange(Ticket ticket, Request request, std::function<void(int fd)> before_closing)
+    : ticket_(std::move(ticket)),
+      request_(std::move(request)),
+      before_closing_(std::move(before_closing)) {
+  if (request_.input.empty()) close_stream(0);
+  for (const Fd& stream : ticket_.streams) {
+    if (stream) check(fcntl(stream.get(), F_SETFL, O_NONBLOCK), "set up a pipe");
   }
+  if (ticket_.streams[0]) feed();
+  if (!ticket_.streams[0]) ticket_.input_reader.reset();
+  // Last, so that nothing runs if this throws. A worker that is gone shows as a missing result.
+  send_words(ticket_.channel.get(), request_.command);
+}
+
+bool Exchange::advance(const Interests& ready) {
+  if (ended_) return true;
+  if (ready[0].revents != 0) feed();
+  for (const int stream : {1, 2}) {
+    if (ready[stream].revents != 0) collect(stream);
+  }
+  if (ready[kChannel].revents != 0) finish();
   return ended_;
 }
 
 void Exchange::cancel() const { shutdown(ticket_.channel.get(), SHUT_WR); }
 
-void Exchange::watch(int fd, uint32_t events, int source) {
-  epoll_event event{events, {.fd = source}};
-  check(epoll_ctl(events_.get(), EPOLL_CTL_ADD, fd, &event), "watch a run");
-}
-
-// A copy of the descriptor in a forked child would keep it in the set.
 void Exchange::close_stream(int stream) {
-  if (!ticket_.streams[stream]) return;
-  epoll_ctl(events_.get(), EPOLL_CTL_DEL, ticket_.streams[stream].get(), nullptr);
+  if (ticket_.streams[stream] && before_closing_) before_closing_(ticket_.streams[stream].get());
   ticket_.streams[stream].reset();
 }
 
@@ -70,15 +57,15 @@ void Exchange::feed() {
 }
 
 size_t Exchange::collect(int stream) {
-  std::array<char, 16384> buffer;  // the caller's thread may have a small stack
-  const ssize_t got = read(ticket_.streams[stream].get(), buffer.data(), buffer.size());
+  if (!buffer_) buffer_ = std::make_unique_for_overwrite<Buffer>();
+  const ssize_t got = read(ticket_.streams[stream].get(), buffer_->data(), buffer_->size());
   if (got == 0) close_stream(stream);
   if (got <= 0) return 0;
   Output& output = outputs_[stream - 1];
   const size_t size = got;
   const size_t kept =
-      request_.stream ? size : std::min(size, request_.capture - output.bytes.size());
-  output.bytes.append(buffer.data(), kept);
+      request_.stream ? size : std::min<uint64_t>(size, request_.capture - output.bytes.size());
+  output.bytes.append(buffer_->data(), kept);
   output.dropped += size - kept;
   return size;
 }
@@ -96,7 +83,8 @@ void Exchange::finish() {
   }
   for (int stream = 0; stream < 3; ++stream) close_stream(stream);
   ticket_.input_reader.reset();
-  shutdown(ticket_.channel.get(), SHUT_RD);  // keeps descriptor() readable
+  buffer_.reset();
+  shutdown(ticket_.channel.get(), SHUT_RD);
   ended_ = true;
 }
 

@@ -4,4 +4,5 @@ exchange_dep = declare_dependency(dependencies: policy_dep,
     dependencies: policy_dep))
 
 pool_dep = declare_dependency(dependencies: [runner_dep, exchange_dep],
-  link_with: static_library('pool', 'pool.cpp', 'worker.cpp', dependencies: runner_dep))
+  link_with: static_library('pool', 'cancel.cpp', 'pool.cpp', 'system_linux.cpp', 'worker.cpp',
+    dependencies: runner_dep))

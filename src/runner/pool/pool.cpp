@@ -1,14 +1,13 @@
 #include "runner/pool/pool.hpp"
 
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
 
 #include "base/error.hpp"
 #include "base/message.hpp"
-#include "confine/lockdown.hpp"
 #include "host/caller.hpp"
+#include "runner/pool/system.hpp"
 #include "runner/pool/worker.hpp"
 
 namespace cordon {
@@ -16,9 +15,19 @@ namespace {
 
 constexpr size_t kRecentPolicies = 16;
 constexpr size_t kLongestRecentPolicy = size_t{1} << 20;
+constexpr rlim_t kMostFiles = 10240;  // the most on macOS; a ticket takes five
 
-void wait_for_children(int flags = 0) {
-  while (retry([&] { return waitpid(-1, nullptr, flags); }) > 0) continue;
+void wait_for_children() {
+  while (retry([] { return waitpid(-1, nullptr, 0); }) > 0) continue;
+}
+
+// A caller may have left these ignored or blocked, and a worker's runs depend on them.
+void restore_signals() {
+  sigset_t needed;
+  sigemptyset(&needed);
+  sigaddset(&needed, SIGIO);
+  sigprocmask(SIG_UNBLOCK, &needed, nullptr);
+  for (const int number : {SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
 }
 
 }  // namespace
@@ -26,24 +35,26 @@ void wait_for_children(int flags = 0) {
 RunRequest settle_base(RunRequest base) {
   base.policy = with_extended(std::move(base.policy), current_caller().policy_search());
   // The rest stays open: a relative mask belongs to whichever workspace a request names.
-  base.policy.workspace.path = resolved_policy(base).workspace.path;
+  const Policy resolved = resolved_policy(base);
+  base.policy.workspace.path = resolved.workspace.path;
+  base.policy.backend = resolved.backend;
   return base;
 }
 
 WarmPool::WarmPool(RunRequest base, size_t size)
     : base_(std::move(base)),
-      size_(size),
+      size_(base_.policy.backend == BackendKind::kNative ? size : 0),
       folder_(current_caller().folder),
       returns_(make_channel()) {
   check(getrlimit(RLIMIT_NOFILE, &files_), "read the limit on open files");
-  const rlimit raised{files_.rlim_max, files_.rlim_max};
+  const rlimit raised{std::clamp(kMostFiles, files_.rlim_cur, files_.rlim_max), files_.rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
   std::signal(SIGCHLD, SIG_IGN);  // the kernel reaps the workers
   maintain();
 }
 
 WarmPool::~WarmPool() {
-  returns_ = {};
+  returns_ = std::pair<Fd, Fd>();
   spares_.clear();
   wait_for_children();
 }
@@ -60,6 +71,7 @@ Ticket WarmPool::take(const std::string& policy, std::array<Fd, 3> streams) {
     return start_worker(policy, std::nullopt, false);
   }
   const uint64_t label = policy.empty() ? 0 : recent->label;
+  if (label != 0 || spares_.empty()) collect_returns();
   for (auto spare = spares_.begin(); spare != spares_.end();) {
     if (spare->label != label) {
       ++spare;
@@ -111,20 +123,20 @@ Ticket WarmPool::start_worker(const std::string& policy, std::optional<uint64_t>
 
 void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
                     Stub stub) const try {
-  check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a supervisor to the pool");
+  const int returns = returns_.second.get();
+  part_from_pool({0, 1, 2, returns, stub.channel.get(), stub.streams[0].get(),
+                  stub.streams[1].get(), stub.streams[2].get()});
   if (getppid() != owner_) _exit(1);
   setsid();  // the terminal's signals are for the pool's owner
-  std::signal(SIGTERM, SIG_DFL);
-  const int returns = returns_.second.get();
-  close_all_but({0, 1, 2, returns, stub.channel.get(), stub.streams[0].get(), stub.streams[1].get(),
-                 stub.streams[2].get()});
+  restore_signals();
   setrlimit(RLIMIT_NOFILE, &files_);
 
   std::optional<Knowledge> known;
   while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(stub)) && label) {
-    wait_for_children();
+    // First, or the pool would start another worker while the kernel frees the last sandbox.
     auto [ticket, next] = make_ticket();
-    if (!send_ticket(returns, ticket, *label)) break;
+    if (!send_ticket(returns, std::exchange(ticket, {}), *label)) break;
+    wait_for_children();
     stub = std::move(next);
     ahead = true;
   }

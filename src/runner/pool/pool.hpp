@@ -12,14 +12,15 @@ namespace cordon {
 
 inline constexpr size_t kMostJobs = 1024;
 
-// Follows `extends`, and fixes the workspace by its path. Refuses a policy that cannot be run.
+// Follows `extends`, and fixes the workspace and the backend. Refuses a policy that cannot be run.
 RunRequest settle_base(RunRequest base);
 
 // Workers with sandboxes that are built ahead and used once. It takes over the process's children,
 // and the process must have one thread.
 class WarmPool {
  public:
-  // Keeps at least `size` sandboxes of the base policy ready.
+  // Keeps at least `size` sandboxes of the base policy ready, if its backend is native. With any
+  // other, each run has a worker of its own.
   WarmPool(RunRequest base, size_t size);
   WarmPool(const WarmPool&) = delete;
   WarmPool& operator=(const WarmPool&) = delete;

@@ -48,6 +48,7 @@ void read_request(const JsonInput& input, Request& request) {
     if (command->is_text()) {
       command->refuse("expected a list, found string", R"(write ["sh", "-c", "..."])");
     }
+    if (!request.command.empty()) command->refuse("argv gives one too", "leave one out");
     request.command = command->texts();
   }
   if (const auto policy = input.find("policy")) request.policy = json_text(policy->value());
@@ -57,7 +58,10 @@ void read_request(const JsonInput& input, Request& request) {
       encoding->refuse("unknown encoding", "write base64 or utf-8");
     }
   }
-  if (const auto text = input.find("stdin")) request.input = read_stdin(*text, request.base64);
+  if (const auto text = input.find("stdin")) {
+    if (!request.input.empty()) text->refuse("the command is given two inputs", "leave one out");
+    request.input = read_stdin(*text, request.base64);
+  }
   if (const auto stream = input.find("stream")) request.stream = stream->boolean();
   if (const auto capture = input.find("capture")) {
     const std::string size = capture->scalar();
@@ -81,11 +85,20 @@ Result result_of(const Receipt& receipt) {
 std::string reply_text(const Request& request, const Result& result,
                        const std::array<Output, 2>& outputs, std::string_view extra) {
   bool lossy = false;
-  const std::string out = encoded(outputs[0].bytes, request.base64, lossy);
-  const std::string err = encoded(outputs[1].bytes, request.base64, lossy);
+  uint64_t dropped = 0;
+  const auto member = [&](const Output& output) {
+    const std::string_view bytes = output.bytes;
+    // The cap may have cut a character in two.
+    const size_t size =
+        output.dropped > 0 && !request.base64 ? whole_characters(bytes) : bytes.size();
+    dropped += output.dropped + bytes.size() - size;
+    return encoded(bytes.substr(0, size), request.base64, lossy);
+  };
+  const std::string out = member(outputs[0]);
+  const std::string err = member(outputs[1]);
   return concat(R"({"id":)", request.id, ",", extra, R"("stdout":)", out, R"(,"stderr":)", err,
-                R"(,"dropped_bytes":)", outputs[0].dropped + outputs[1].dropped,
-                lossy ? R"(,"lossy":true,)" : ",", std::string_view(result.receipt).substr(1));
+                R"(,"dropped_bytes":)", dropped, lossy ? R"(,"lossy":true,)" : ",",
+                std::string_view(result.receipt).substr(1));
 }
 
 std::string take_stream_line(const Request& request, int stream, Output& output, bool is_last) {

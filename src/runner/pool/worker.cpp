@@ -1,14 +1,11 @@
 #include "runner/pool/worker.hpp"
 
-#include <fcntl.h>
-
-#include <csignal>
-
 #include "base/error.hpp"
 #include "base/message.hpp"
 #include "base/observe.hpp"
 #include "host/caller.hpp"
 #include "policy/read.hpp"
+#include "runner/pool/cancel.hpp"
 #include "runner/pool/request.hpp"
 #include "supervise/signals.hpp"
 
@@ -29,7 +26,7 @@ class Service {
       receipt = run_cold();
     }
     receipt->enforced.methods["start"] = was_warm ? "warm" : "cold";
-    fcntl(stub_.channel.get(), F_SETFL, 0);
+    cancel_.reset();
     stub_.streams = {};
     send_result(stub_.channel.get(), result_of(*receipt));
     return true;
@@ -47,6 +44,8 @@ class Service {
     bool started = false;
     request.options.await_command = [&](int sandbox) {
       known.seen.record(false);
+      // The host may have differed only while this was built, which a later look would not show.
+      if (!is_readable(stub_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
       // A sandbox has nothing to say while it waits, unless it has broken.
       if (!take_command() || is_readable(sandbox) || !known.seen.still_hold()) throw NotWarm{};
       started = true;
@@ -91,23 +90,19 @@ class Service {
     return policy;
   }
 
-  // From then on a shutdown of the channel is a SIGTERM, which every backend takes for a cancel.
+  // False if the ticket was dropped unused.
   bool take_command() {
     if (command_) return true;
-    const int channel = stub_.channel.get();
-    command_ = receive_words(channel);
-    if (!command_) return false;
-    check(fcntl(channel, F_SETOWN, getpid()), "watch for a cancel");
-    check(fcntl(channel, F_SETSIG, SIGTERM), "watch for a cancel");
-    check(fcntl(channel, F_SETFL, O_ASYNC), "watch for a cancel");
-    if (is_readable(channel)) kill(getpid(), SIGTERM);
-    return true;
+    command_ = receive_words(stub_.channel.get());
+    if (command_) cancel_.emplace(stub_.channel.get());
+    return command_.has_value();
   }
 
   const Assignment& assignment_;
   std::optional<Knowledge>& known_;
   Stub stub_;
   std::optional<Strings> command_;
+  std::optional<CancelWatch> cancel_;
 };
 
 }  // namespace
