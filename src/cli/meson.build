@@ -14,6 +14,7 @@ helper_dep = [
 helper_main = files(
   'batch.cpp',
   'complete.cpp',
+  'dispatch.cpp',
   'helper_main.cpp',
   'lines.cpp',
   'serve_pool.cpp',

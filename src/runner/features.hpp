@@ -20,6 +20,9 @@ struct Features {
   std::vector<std::unique_ptr<Companion>> companions;
 };
 
+// As soon as the policy is resolved. It may give `options` a head start, or throw NeedsHelper.
+void begin_features(const RunRequest& request, const Job& job, RunOptions& options);
+
 // The backend and the companions that a resolved policy calls for. It may add to `facts` and
 // `options`.
 Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,

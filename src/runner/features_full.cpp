@@ -1,12 +1,9 @@
-#include "backend/container.hpp"
-#include "backend/landlock.hpp"
-#include "backend/native.hpp"
-#include "backend/sandbox_exec.hpp"
 #include "base/error.hpp"
 #include "base/scratch.hpp"
 #include "network/relay.hpp"
 #include "network/secrets.hpp"
 #include "policy/values.hpp"
+#include "runner/backends.hpp"
 #include "runner/explain.hpp"
 #include "runner/features.hpp"
 #include "workspace/copy_run.hpp"
@@ -14,15 +11,6 @@
 
 namespace cordon {
 namespace {
-
-std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
-  if (policy.backend == BackendKind::kDocker || policy.backend == BackendKind::kPodman) {
-    return make_container_backend(policy, facts);
-  }
-  if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
-  if (policy.backend == BackendKind::kSandboxExec) return std::make_unique<SandboxExecBackend>();
-  return std::make_unique<NativeBackend>();
-}
 
 void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
               Features& features) {
@@ -64,6 +52,8 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
 }
 
 }  // namespace
+
+void begin_features(const RunRequest&, const Job&, RunOptions&) {}
 
 Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
                            RunOptions& options) {

@@ -15,6 +15,6 @@ full_deps = [
   workspace_dep,
 ]
 full_runner_dep = declare_dependency(dependencies: full_deps,
-  link_whole: static_library('features', 'features_full.cpp',
+  link_whole: static_library('features', 'backends_linux.cpp', 'features_full.cpp',
     'explain.cpp', 'explain_advice.cpp', 'explain_observer.cpp',
     dependencies: full_deps))

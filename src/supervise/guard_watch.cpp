@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "confine/pidfd.hpp"
 #include "host/mounts.hpp"
 
 namespace cordon {
@@ -27,7 +28,7 @@ class GuardWatch : public Companion {
   }
 
   void attach(const BuiltSandbox& sandbox) override {
-    table_ = open_file(concat("/proc/", host_number(sandbox.pidfd), "/mountinfo"), O_RDONLY);
+    table_ = open_file(concat("/proc/", pid_in_proc(sandbox.pidfd), "/mountinfo"), O_RDONLY);
     changes_ = Fd(check(epoll_create1(EPOLL_CLOEXEC), "watch the mounts"));
     epoll_event change{EPOLLPRI};
     check(epoll_ctl(changes_.get(), EPOLL_CTL_ADD, table_.get(), &change), "watch the mounts");
@@ -48,16 +49,6 @@ class GuardWatch : public Companion {
   }
 
  private:
-  // As /proc numbers it, which is not always as this process does.
-  static std::string host_number(int pidfd) {
-    const std::string info =
-        read_all(open_file(concat("/proc/self/fdinfo/", pidfd), O_RDONLY).get());
-    for (const auto line : split(info, '\n')) {
-      if (line.starts_with("Pid:")) return std::string(trim(line.substr(4)));
-    }
-    throw SystemError("find init in /proc", ESRCH);
-  }
-
   std::set<std::string> mount_points() const {
     check(lseek(table_.get(), 0, SEEK_SET), "read the sandbox's mounts");
     std::set<std::string> paths;

@@ -1,5 +1,6 @@
 # Each NAME is NAME_fuzz.cpp, with its seeds in seeds/NAME/. tools/fuzz builds and runs them.
 fuzz_targets = {
+  'bwrap': bwrap_dep,
   'changes': workspace_dep,
   'checks': verify_parts_dep,
   'dns': network_dep,
