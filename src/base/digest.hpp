@@ -1,8 +1,14 @@
 #pragma once
 
+#ifdef __APPLE__
+#define COMMON_DIGEST_FOR_OPENSSL  // the system's own functions, under OpenSSL's names
+#include <CommonCrypto/CommonDigest.h>
+#else
 #include <openssl/sha.h>
+#endif
 
 #include <array>
+#include <cstdint>
 #include <string>
 #include <string_view>
 

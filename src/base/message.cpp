@@ -1,11 +1,11 @@
 #include "base/message.hpp"
 
 #include <poll.h>
-#include <sys/socket.h>
 
 #include <array>
 #include <cstring>
 
+#include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 
@@ -20,12 +20,6 @@ struct alignas(cmsghdr) Control {
 };
 
 }  // namespace
-
-std::pair<Fd, Fd> make_channel() {
-  std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, ends.data()), "make a channel");
-  return {Fd(ends[0]), Fd(ends[1])};
-}
 
 bool send_message(int channel, std::string_view bytes, std::span<const int> descriptors) {
   if (descriptors.size() > kMostDescriptors) throw SystemError("send descriptors", EMSGSIZE);
@@ -53,8 +47,8 @@ Message receive_message(int channel, size_t largest) {
   msghdr header{.msg_iov = &data,
                 .msg_iovlen = 1,
                 .msg_control = control.bytes.data(),
-                .msg_controllen = control.bytes.size()};
-  const auto receive = [&] { return recvmsg(channel, &header, MSG_CMSG_CLOEXEC); };
+                .msg_controllen = sizeof control.bytes};
+  const auto receive = [&] { return receive_with_descriptors(channel, header); };
   ssize_t got = retry(receive);
   // A peer that left something unread gives this once, ahead of what it sent.
   if (got < 0 && errno == ECONNRESET) got = retry(receive);
