@@ -34,6 +34,15 @@ void observe(const std::string& path, Aspect aspect) {
   if (!path.starts_with("/proc/") && !path.starts_with("/sys/")) recording->add(path, aspect);
 }
 
+Strings observed(const Question& ask) {
+  if (!recording) return ask();
+  struct Pause {
+    ~Pause() { recording = paused; }
+    Observations* paused = std::exchange(recording, nullptr);
+  } const pause;
+  return pause.paused->answers_.emplace_back(ask, ask()).second;
+}
+
 Observations::Observations() : mount_table_(open("/proc/self/mounts", O_RDONLY | O_CLOEXEC)) {}
 
 void Observations::record(bool on) {
@@ -70,9 +79,11 @@ bool Observations::still_hold() const {
       if (stamp_of(path, Aspect::kEntry).error != ENOENT) return false;
     }
   }
-  return std::all_of(stamps_.begin(), stamps_.end(), [](const auto& entry) {
-    return stamp_of(entry.first.first, entry.first.second) == entry.second;
-  });
+  for (const auto& [subject, stamp] : stamps_) {
+    if (stamp_of(subject.first, subject.second) != stamp) return false;
+  }
+  return std::all_of(answers_.begin(), answers_.end(),
+                     [](const auto& entry) { return entry.first() == entry.second; });
 }
 
 Observations::Stamp Observations::stamp_of(const std::string& path, Aspect aspect) {

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <set>
 #include <string>
 #include <utility>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 // What was seen of the host's files, so that a decision made earlier can be known to hold still.
 namespace cordon {
@@ -19,6 +21,11 @@ enum class Aspect {
 // Call it before looking at a path. It does nothing unless an Observations is recording.
 void observe(const std::string& path, Aspect aspect);
 
+// For what no list of paths can vouch for. While an Observations is recording, `ask` is kept and
+// asked again at each check, so it must own what it captures. What it looks at is not recorded.
+using Question = std::function<Strings()>;
+Strings observed(const Question& ask);
+
 class Observations {
  public:
   Observations();
@@ -28,11 +35,12 @@ class Observations {
 
   // For the whole process.
   void record(bool on);
-  // False if a path or the mount table has changed, or may have. Discard it after that.
+  // False if a path, an answer or the mount table has changed, or may have. Discard it after that.
   bool still_hold() const;
 
  private:
   friend void observe(const std::string& path, Aspect aspect);
+  friend Strings observed(const Question& ask);
 
   struct Stamp {
     int error = 0;
@@ -55,6 +63,7 @@ class Observations {
   Fd mount_table_;
   std::map<std::pair<std::string, Aspect>, Stamp> stamps_;
   std::map<std::string, Absences> absences_;
+  std::vector<std::pair<Question, Strings>> answers_;
   bool too_recent_ = false;
 };
 
