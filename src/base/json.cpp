@@ -1,5 +1,6 @@
 #include "base/json.hpp"
 
+#include <cstdlib>
 #include <nlohmann/json.hpp>
 
 #include "base/error.hpp"
@@ -9,6 +10,7 @@ namespace cordon {
 namespace {
 
 constexpr size_t kDeepest = 64;
+constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
 
 // PowerShell and Notepad save UTF-16. JSON's own escapes carry its code units unchanged.
 std::string narrow_utf16(std::string_view text) {
@@ -21,49 +23,149 @@ std::string narrow_utf16(std::string_view text) {
   return result;
 }
 
-// nlohmann's builder, with the checks that it lacks.
-class StrictBuilder : public nlohmann::detail::json_sax_dom_parser<Json> {
- public:
-  StrictBuilder(Json& result, const std::string& origin)
-      : json_sax_dom_parser(result), origin_(origin) {}
+// nlohmann takes and gives only UTF-8, so any other byte passes through it as a NUL and two hex
+// digits.
+constexpr std::string_view kNulEscape = "\\u0000";
 
-  bool start_object(size_t size) { return enter() && json_sax_dom_parser::start_object(size); }
-  bool start_array(size_t size) { return enter() && json_sax_dom_parser::start_array(size); }
-  bool end_object() { return leave() && json_sax_dom_parser::end_object(); }
-  bool end_array() { return leave() && json_sax_dom_parser::end_array(); }
+// Replaces each \uXXXX of JSON text.
+template <typename Replace>
+std::string with_escapes(std::string_view text, Replace replace) {
+  std::string result;
+  for (size_t at = 0; (at = text.find('\\')) != std::string_view::npos;) {
+    result += text.substr(0, at);
+    text.remove_prefix(at);
+    const bool is_unit = text.starts_with("\\u") && text.size() >= 6 &&
+                         text.substr(2, 4).find_first_not_of(kHexDigits) == std::string_view::npos;
+    const std::string_view escape = text.substr(0, is_unit ? 6 : 2);
+    text.remove_prefix(escape.size());
+    result += is_unit ? replace(escape) : std::string(escape);
+  }
+  return result += text;
+}
+
+std::string mark_escaped_bytes(std::string_view text) {
+  bool in_pair = false;
+  return with_escapes(text, [&](std::string_view escape) {
+    const std::string unit = lowercase(escape.substr(2));
+    const bool is_second = std::exchange(in_pair, unit >= "d800" && unit <= "dbff");
+    const bool is_byte = !is_second && unit >= "dc80" && unit <= "dcff";
+    return is_byte || unit == "0000" ? concat(kNulEscape, unit.substr(2)) : std::string(escape);
+  });
+}
+
+std::string unmarked(std::string text) {
+  if (text.find('\0') == std::string::npos) return text;
+  std::string bytes;
+  for (size_t at = 0; at < text.size(); ++at) {
+    if (text[at] == '\0') {
+      bytes += static_cast<char>(std::strtol(text.substr(at + 1, 2).c_str(), nullptr, 16));
+      at += 2;
+    } else {
+      bytes += text[at];
+    }
+  }
+  return bytes;
+}
+
+std::string marked(std::string_view bytes) {
+  std::string text;
+  while (!bytes.empty()) {
+    const size_t length = utf8_length(bytes);
+    text += length > 0 ? std::string(bytes.substr(0, length)) : '\0' + hex(bytes.substr(0, 1));
+    bytes.remove_prefix(std::max<size_t>(length, 1));
+  }
+  return text;
+}
+
+Json with_marks(const Json& value) {
+  if (value.is_string()) return marked(value.get_ref<const std::string&>());
+  if (!value.is_structured()) return value;
+  Json copy(value.type());
+  for (auto item = value.begin(); item != value.end(); ++item) {
+    (value.is_array() ? copy.emplace_back() : copy[marked(item.key())]) = with_marks(*item);
+  }
+  return copy;
+}
+
+// Builds a document from nlohmann's events, with the checks that its own builder lacks.
+class StrictBuilder {
+ public:
+  StrictBuilder(Json& root, const std::string& origin, size_t longest_list)
+      : origin_(origin), longest_list_(longest_list), member_(&root) {}
+
+  bool null() { return add(nullptr); }
+  bool boolean(bool value) { return add(value); }
+  bool number_integer(int64_t value) { return add(value); }
+  bool number_unsigned(uint64_t value) { return add(value); }
+  bool number_float(double value, const std::string& /*text*/) { return add(value); }
+  bool string(std::string& text) { return add(unmarked(std::move(text))); }
+  static bool binary(Json::binary_t& /*bytes*/) { return false; }
+  bool start_object(size_t /*size*/) { return enter(Json::object()); }
+  bool start_array(size_t /*size*/) { return enter(Json::array()); }
+  bool end_object() { return leave(); }
+  bool end_array() { return leave(); }
 
   bool key(std::string& name) {
-    open_.back().key = name;
-    if (!open_.back().seen.emplace(name, true).second) {
-      Strings place;
-      for (const auto& level : open_) {
-        if (!level.key.empty()) place.push_back(level.key);
-      }
-      throw Refusal(concat(origin_, ": the key ", quote(join(place, ".")), " is repeated"),
-                    "keep one of them");
-    }
-    return json_sax_dom_parser::key(name);
+    Level& level = open_.back();
+    auto& members = level.value->get_ref<Json::object_t&>();
+    const auto [member, is_new] = members.try_emplace(unmarked(std::move(name)));
+    level.key = member->first;
+    member_ = &member->second;
+    if (is_new) return true;
+    throw Refusal(concat(origin_, ": the key ", place(), " is repeated"), "keep one of them");
+  }
+
+  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+                   const Json::exception& error) const {
+    const std::string_view message = error.what();
+    throw Refusal(concat(origin_, ": ", printable(message.substr(message.find("] ") + 2, 300))),
+                  "correct the JSON there (UTF-8, straight double quotes, no trailing comma)");
   }
 
  private:
   struct Level {
-    std::string key;
-    std::map<std::string, bool> seen;
+    Json* value;
+    std::string_view key;
   };
 
-  bool enter() {
+  std::string place() const {
+    Strings keys;
+    for (const Level& level : open_) {
+      if (!level.key.empty()) keys.emplace_back(level.key);
+    }
+    return quote(join(keys, "."));
+  }
+
+  Json& next() {
+    if (open_.empty() || open_.back().value->is_object()) return *member_;
+    Json& list = *open_.back().value;
+    if (list.size() < longest_list_) return list.emplace_back();
+    throw Refusal(
+        concat(origin_, ": the list ", place(), " has more than ", longest_list_, " entries"),
+        "cover them with fewer");
+  }
+
+  bool add(Json value) {
+    next() = std::move(value);
+    return true;
+  }
+
+  bool enter(Json empty) {
     if (open_.size() == kDeepest) {
       throw Refusal(concat(origin_, " is nested more than 64 deep"), "flatten it");
     }
-    open_.emplace_back();
+    open_.push_back({&(next() = std::move(empty))});
     return true;
   }
+
   bool leave() {
     open_.pop_back();
     return true;
   }
 
   const std::string& origin_;
+  const size_t longest_list_;
+  Json* member_;  // where the value after a key goes
   std::vector<Level> open_;
 };
 
@@ -80,28 +182,30 @@ std::string json_text(const Json& value, bool pretty) {
          (pretty ? "\n" : "");
 }
 
-JsonInput JsonInput::parse(std::string_view text, const std::string& origin) {
+std::string exact_json_text(const Json& value, bool pretty) {
+  std::string text = json_text(value, pretty);
+  if (text.find("\xef\xbf\xbd") == std::string::npos) return text;  // nothing was replaced
+  return with_escapes(json_text(with_marks(value), pretty), [](std::string_view escape) {
+    return std::string(escape == kNulEscape ? "\\udc" : escape);
+  });
+}
+
+JsonInput JsonInput::parse(std::string_view text, const std::string& origin, size_t longest_list) {
   if (text.size() > kLargestInput) {
     throw Refusal(concat(origin, " is larger than 16 MiB"), "make it smaller");
   }
-  std::string narrowed;
+  std::string rewritten;
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    narrowed = narrow_utf16(text);
-    text = narrowed;
+    text = rewritten = narrow_utf16(text);
   }
   // nlohmann takes a NUL for the end, and would drop what follows it.
   if (text.find('\0') != std::string_view::npos) {
     throw Refusal(concat(origin, " holds a NUL byte"), "save it as UTF-8 text");
   }
+  if (text.find("\\u") != std::string_view::npos) text = rewritten = mark_escaped_bytes(text);
   auto document = std::make_shared<Document>(origin);
-  StrictBuilder builder(document->root, origin);
-  try {
-    Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
-  } catch (const Json::exception& error) {
-    const std::string_view message = error.what();
-    throw Refusal(concat(origin, ": ", printable(message.substr(message.find("] ") + 2, 300))),
-                  "correct the JSON there (UTF-8, straight double quotes, no trailing comma)");
-  }
+  StrictBuilder builder(document->root, origin, longest_list);
+  Json::sax_parse(text, &builder, Json::input_format_t::json, true, true);
   const Json& root = document->root;
   return {std::move(document), root, ""};
 }

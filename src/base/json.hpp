@@ -9,6 +9,7 @@
 #include <utility>
 #include <vector>
 
+#include "base/error.hpp"
 #include "base/text.hpp"
 
 namespace cordon {
@@ -17,14 +18,19 @@ using Json = nlohmann::json;
 
 // Invalid UTF-8 becomes U+FFFD. `pretty` indents and ends with a newline.
 std::string json_text(const Json& value, bool pretty = false);
+// For what Cordon reads back, where a changed path would be another file. A byte that is not UTF-8
+// becomes a lone surrogate, \udc80 to \udcff, as in Python. The strings hold no NUL.
+std::string exact_json_text(const Json& value, bool pretty = false);
 
 // A place in a document that a user wrote. Every mistake is a Refusal that names the place.
 // Readers need only this header, which keeps nlohmann's out of most files.
 class JsonInput {
  public:
-  // Accepts comments, a byte-order mark, UTF-16 and CRLF. Refuses a repeated key, more than
-  // 16 MiB, and nesting more than 64 deep. `origin` names the document in messages.
-  static JsonInput parse(std::string_view text, const std::string& origin);
+  // Accepts comments, a byte-order mark, UTF-16, CRLF and the escapes of exact_json_text(). Refuses
+  // a repeated key, more than 16 MiB, nesting more than 64 deep, and a list that is too long.
+  // `origin` names the document in messages.
+  static JsonInput parse(std::string_view text, const std::string& origin,
+                         size_t longest_list = SIZE_MAX);
 
   bool is_null() const;
   bool is_text() const;
@@ -47,6 +53,15 @@ class JsonInput {
 
   const Json& value() const { return *value_; }
   [[noreturn]] void refuse(std::string_view problem, const std::string& fix) const;
+  // Returns parser(text), and adds this place to its refusal.
+  template <typename Parse>
+  auto parsed(std::string_view text, Parse parser) const {
+    try {
+      return parser(text);
+    } catch (const Refusal& refusal) {
+      refuse(refusal.what(), refusal.fix());
+    }
+  }
 
  private:
   struct Document;

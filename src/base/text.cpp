@@ -6,22 +6,33 @@
 namespace cordon {
 namespace {
 
-// The length of the printable UTF-8 character at the front of `text`, or 0.
-size_t printable_length(std::string_view text) {
+struct Character {
+  uint32_t point;
+  size_t length;  // 0 for a byte that starts none
+};
+
+Character first_character(std::string_view text) {
   const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return lead >= 0x20 && lead != 0x7f ? 1 : 0;
+  if (lead < 0x80) return {lead, 1};
   const size_t length = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return 0;
+  if (lead < 0xc2 || lead > 0xf4 || text.size() < length) return {};
   uint32_t point = lead & (0x7fU >> length);
   for (const char byte : text.substr(1, length - 1)) {
-    if ((byte & 0xc0) != 0x80) return 0;
+    if ((byte & 0xc0) != 0x80) return {};
     point = point << 6 | (byte & 0x3f);
   }
-  const uint32_t lowest = length == 2 ? 0xa0 : length == 3 ? 0x800 : 0x10000;
+  const uint32_t lowest = length == 2 ? 0x80 : length == 3 ? 0x800 : 0x10000;
   const bool surrogate = point >= 0xd800 && point <= 0xdfff;
+  return {point, point < lowest || point > 0x10ffff || surrogate ? 0 : length};
+}
+
+// The length of the printable character at the front of `text`, or 0.
+size_t printable_length(std::string_view text) {
+  const auto [point, length] = first_character(text);
+  const bool controls = point < 0x20 || (point >= 0x7f && point < 0xa0);
   const bool reorders =
       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
-  return point < lowest || point > 0x10ffff || surrogate || reorders ? 0 : length;
+  return controls || reorders ? 0 : length;
 }
 
 size_t edit_distance(std::string_view from, std::string_view to) {
@@ -100,6 +111,8 @@ std::optional<uint64_t> parse_unsigned(std::string_view digits) {
   if (error != std::errc() || end != last) return std::nullopt;
   return value;
 }
+
+size_t utf8_length(std::string_view text) { return first_character(text).length; }
 
 std::string printable(std::string_view text) {
   std::string result;

@@ -46,6 +46,8 @@ std::string lowercase(std::string_view text);
 std::string hex(std::string_view bytes);
 std::optional<uint64_t> parse_unsigned(std::string_view digits);
 
+// The length of the UTF-8 character at the front of `text`, which is not empty; 0 if it has none.
+size_t utf8_length(std::string_view text);
 // Escapes control characters and invalid UTF-8, so that the text is one inert line in a terminal
 // or a CI log.
 std::string printable(std::string_view text);

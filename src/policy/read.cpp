@@ -1,7 +1,5 @@
 #include "policy/read.hpp"
 
-#include <sys/stat.h>
-
 #include <set>
 
 #include "base/error.hpp"
@@ -15,35 +13,25 @@
 namespace cordon {
 namespace {
 
-// Adds the place in the document to a value parser's refusal.
-template <typename Parse>
-auto parsed(const JsonInput& input, std::string_view text, Parse parse) {
-  try {
-    return parse(text);
-  } catch (const Refusal& refusal) {
-    input.refuse(refusal.what(), refusal.fix());
-  }
-}
-
 std::string as_is(std::string_view text) { return std::string(text); }
 
 template <typename Value, typename Parse>
 void read_one(const JsonInput& object, std::string_view key, std::optional<Value>& into,
               Parse parse) {
-  if (const auto input = object.find(key)) into = parsed(*input, input->text(), parse);
+  if (const auto input = object.find(key)) into = input->parsed(input->text(), parse);
 }
 
 void read_list(const JsonInput& object, std::string_view key, Strings& into,
                std::string (*parse)(std::string_view)) {
   const auto list = object.find(key);
   if (!list) return;
-  for (const auto& item : list->items()) into.push_back(parsed(item, item.text(), parse));
+  for (const auto& item : list->items()) into.push_back(item.parsed(item.text(), parse));
 }
 
 void read_grants(const JsonInput& object, std::string_view key, std::vector<Grant>& into) {
   const auto list = object.find(key);
   if (!list) return;
-  const auto path = [](const JsonInput& input) { return parsed(input, input.text(), parse_path); };
+  const auto path = [](const JsonInput& input) { return input.parsed(input.text(), parse_path); };
   for (const auto& item : list->items()) {
     if (item.is_object()) {
       item.allow_keys({"path", "at"});
@@ -75,12 +63,12 @@ void read_environment(const JsonInput& input, Policy::Environment& environment) 
   if (const auto set = input.find("set")) {
     for (const auto& [name, value] : set->members()) {
       if (name.find('\0') != std::string::npos) value.refuse("holds a NUL character", "remove it");
-      environment.set[parsed(value, name, parse_variable_name)] = value.scalar();
+      environment.set[value.parsed(name, parse_variable_name)] = value.scalar();
     }
   }
   if (const auto secrets = input.find("secrets")) {
     for (const auto& item : secrets->items()) {
-      auto [name, host_name] = parsed(item, item.text(), parse_secret);
+      auto [name, host_name] = item.parsed(item.text(), parse_secret);
       environment.secrets[name] = std::move(host_name);
     }
   }
@@ -93,7 +81,7 @@ void read_network(const JsonInput& input, Policy::Network& network) {
   read_list(input, "allow_private", network.allow_private, parse_private_host);
   if (const auto publish = input.find("publish")) {
     for (const auto& item : publish->items()) {
-      network.publish.push_back(parsed(item, item.scalar(), parse_published_port));
+      network.publish.push_back(item.parsed(item.scalar(), parse_published_port));
     }
   }
   read_one(input, "proxy", network.proxy, parse_proxy_url);
@@ -106,13 +94,13 @@ void read_limits(const JsonInput& input, Limits& limits) {
   for (const auto& field : kLimitFields) {
     if (const auto value = input.find(field.key)) {
       limits.*field.member =
-          parsed(*value, value->scalar(), [&](auto text) { return parse_limit(field.unit, text); });
+          value->parsed(value->scalar(), [&](auto text) { return parse_limit(field.unit, text); });
     }
   }
   if (const auto rlimits = input.find("rlimits")) {
     for (const auto& member : rlimits->members()) {
-      const auto rlimit = parsed(member.second, member.second.scalar(),
-                                 [&](auto text) { return parse_rlimit(member.first, text); });
+      const auto rlimit = member.second.parsed(
+          member.second.scalar(), [&](auto text) { return parse_rlimit(member.first, text); });
       if (!limits.rlimits.insert(rlimit).second) member.second.refuse("repeated", "keep one");
     }
   }
@@ -148,12 +136,6 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
                            "; or use a built-in one: ", join(names, ", ")));
     }
   }
-  // A named pipe would have this wait for ever. A shell's <(...) has a writer.
-  struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode) && !is_within(path, "/dev") &&
-      !is_within(path, "/proc")) {
-    throw Refusal(concat(quote(path), " is a named pipe"), "name a regular file");
-  }
   return {path, read_input(path), std::string(parent_path(path)), path};
 }
 
@@ -171,7 +153,8 @@ class Extender {
       if (++count_ > kMostFiles || bytes_ > 4 * kLargestInput) {
         throw Refusal("the policy extends more than 256 files or 64 MiB", "merge some of them");
       }
-      Policy base = read_policy(JsonInput::parse(source.text, printable(source.origin)));
+      Policy base =
+          read_policy(JsonInput::parse(source.text, printable(source.origin), kMostPaths));
       merge(result, expand(std::move(base), {source.folder, search.home, search.named}, files));
       open_.erase(source.origin);
     }
@@ -206,7 +189,7 @@ Policy read_policy(const JsonInput& document, std::vector<std::string_view> othe
   read_one(document, "state", policy.state, parse_state_name);
   if (const auto input = document.find("filesystem")) read_filesystem(*input, policy.filesystem);
   if (const auto user = document.find("user")) {
-    policy.user = parsed(*user, user->scalar(), parse_identity);
+    policy.user = user->parsed(user->scalar(), parse_identity);
   }
   if (const auto input = document.find("environment")) read_environment(*input, policy.environment);
   if (const auto input = document.find("network")) read_network(*input, policy.network);

@@ -115,11 +115,11 @@ Json to_json(const Policy& policy) {
   return object;
 }
 
-std::string policy_text(const Policy& policy) { return json_text(to_json(policy), true); }
+std::string policy_text(const Policy& policy) { return exact_json_text(to_json(policy), true); }
 
 std::string policy_digest(const Policy& policy) {
   // libmd, because libcrypto's constructor would run at every start.
-  const std::string text = json_text(to_json(policy));
+  const std::string text = exact_json_text(to_json(policy));
 #ifdef __APPLE__
   std::array<char, CC_SHA256_DIGEST_LENGTH> digest{};
   CC_SHA256(text.data(), text.size(), reinterpret_cast<unsigned char*>(digest.data()));

@@ -253,7 +253,8 @@ void anchor_masks(Policy& policy, const Policy& most, const Caller& caller) {
 }  // namespace
 
 Ceiling load_ceiling(const std::string& path) {
-  Ceiling ceiling = read_ceiling(JsonInput::parse(read_input(path), printable(path)), path);
+  Ceiling ceiling =
+      read_ceiling(JsonInput::parse(read_input(path), printable(path), kMostPaths), path);
   Strings extended;
   // Names are never looked up among the user's own policies.
   const std::string folder(parent_path(path));
