@@ -1,8 +1,7 @@
 #include "base/file.hpp"
 
 #include <dirent.h>
-#include <sys/random.h>
-#include <sys/stat.h>
+#include <poll.h>
 #include <termios.h>
 
 #include <array>
@@ -13,14 +12,15 @@
 #include "base/error.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "base/scratch.hpp"
 
 namespace cordon {
 namespace {
 
-struct stat status_of(int fd) {
-  struct stat status {};
-  check(fstat(fd, &status), "inspect a file");
-  return status;
+// Only /dev and /proc are trusted to name a stream: elsewhere a command may have planted one.
+bool names_stream(std::string_view path) {
+  return parent_path(path) == "/dev" || is_within(path, "/dev/fd") ||
+         (is_within(path, "/proc") && base_name(parent_path(path)) == "fd");
 }
 
 // Removes a file or an empty folder. False for a folder that still has entries.
@@ -43,6 +43,22 @@ Fd enter_for_removal(int folder, const std::string& name) {
   return entered;
 }
 
+// None where the file system has no nameless files.
+Fd write_nameless([[maybe_unused]] int folder, std::string_view content,
+                  [[maybe_unused]] mode_t mode) {
+  Fd file;
+#ifdef O_TMPFILE
+  file = Fd(openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
+#endif
+  if (file) write_all(file.get(), content);
+  return file;
+}
+
+bool give_name(const Fd& file, int folder, const std::string& name) {
+  const std::string path = concat("/proc/self/fd/", file.get());
+  return linkat(AT_FDCWD, path.c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
+}
+
 }  // namespace
 
 void expect_absent(std::string_view path) {
@@ -55,6 +71,12 @@ void expect_absent(std::string_view path) {
 Fd open_file(const std::string& path, int flags, mode_t mode, int folder) {
   return Fd(check(retry([&] { return openat(folder, path.c_str(), flags | O_CLOEXEC, mode); }),
                   "open", path));
+}
+
+struct stat status_of(int fd) {
+  struct stat status {};
+  check(fstat(fd, &status), "inspect a file");
+  return status;
 }
 
 bool path_exists(const std::string& path, int folder) {
@@ -88,6 +110,11 @@ std::string read_all(int fd, size_t limit) {
 
 std::string read_input(const std::string& path) {
   observe(path, Aspect::kContent);
+  // It could have this wait for ever. A shell's <(...) has a writer.
+  struct stat status {};
+  if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode) && !names_stream(path)) {
+    throw Refusal(concat(quote(path), " is a named pipe"), "name a regular file, or use <(...)");
+  }
   std::string content;
   try {
     content = read_all(open_file(path, O_RDONLY).get());
@@ -116,7 +143,13 @@ std::optional<std::string> read_if_regular(const std::string& path, int folder) 
 
 void write_all(int fd, std::string_view data) {
   while (!data.empty()) {
-    data.remove_prefix(check(retry([&] { return write(fd, data.data(), data.size()); }), "write"));
+    const ssize_t sent = retry([&] { return write(fd, data.data(), data.size()); });
+    if (sent < 0 && errno == EAGAIN) {
+      pollfd room{fd, POLLOUT};
+      check(retry([&] { return poll(&room, 1, -1); }), "wait to write");
+    } else {
+      data.remove_prefix(check(sent, "write"));
+    }
   }
 }
 
@@ -198,9 +231,7 @@ AtomicFile::AtomicFile(const std::string& path) : path_(path) {
   struct stat status {};
   const bool exists = stat(path.c_str(), &status) == 0;
   if (exists && S_ISDIR(status.st_mode)) throw SystemError(concat("write ", quote(path)), EISDIR);
-  // Only /dev and /proc are trusted to name a stream: elsewhere a command may have planted one.
-  if (exists && (is_within(path, "/dev/fd") || is_within(path, "/proc/self/fd") ||
-                 parent_path(path) == "/dev")) {
+  if (exists && names_stream(path)) {
     stream_ = open_file(path, O_WRONLY | O_APPEND | O_NOCTTY);
     return;
   }
@@ -208,41 +239,29 @@ AtomicFile::AtomicFile(const std::string& path) : path_(path) {
   check(faccessat(folder_.get(), ".", W_OK, 0), "write", path);
 }
 
-namespace {
-
-// Gives the file a name only once it is whole, so that a SIGKILL leaves no draft. False if the name
-// is taken, or the file system has no nameless files.
-bool create_whole([[maybe_unused]] int folder, [[maybe_unused]] const std::string& name,
-                  [[maybe_unused]] std::string_view content, [[maybe_unused]] mode_t mode) {
-#ifdef O_TMPFILE
-  const Fd file(openat(folder, ".", O_TMPFILE | O_WRONLY | O_CLOEXEC, mode));
-  if (!file) return false;
-  write_all(file.get(), content);
-  const std::string path = concat("/proc/self/fd/", file.get());
-  return linkat(AT_FDCWD, path.c_str(), folder, name.c_str(), AT_SYMLINK_FOLLOW) == 0;
-#else
-  return false;
-#endif
-}
-
-}  // namespace
-
 void AtomicFile::commit(std::string_view content, mode_t mode) const {
   if (stream_) return write_all(stream_.get(), content);
-  std::array<char, 8> noise{};
-  check(getentropy(noise.data(), noise.size()), "get random bytes");
-  const std::string draft = ".cordon-" + hex({noise.data(), noise.size()});
   const std::string name(base_name(path_));
+  const std::string draft = "." + random_name();
   const int folder = folder_.get();
   try {
-    struct stat status {};
-    const bool is_new = fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0;
-    if (is_new && create_whole(folder, name, content, mode)) return;
-    write_all(open_file(draft, O_WRONLY | O_CREAT | O_EXCL, mode, folder).get(), content);
+    const Fd whole = write_nameless(folder, content, mode);
+    if (whole && give_name(whole, folder, name)) return;
+    // No call puts a nameless file in the place of another.
+    if (!whole || !give_name(whole, folder, draft)) {
+      write_all(open_file(draft, O_WRONLY | O_CREAT | O_EXCL, mode, folder).get(), content);
+    }
     check(renameat(folder, draft.c_str(), folder, name.c_str()), "write");
   } catch (const SystemError& error) {
     unlinkat(folder, draft.c_str(), 0);
     throw SystemError(concat("write ", quote(path_)), error.code());
+  }
+}
+
+void AtomicFile::vacate() const {
+  if (stream_) return;
+  if (unlinkat(folder_.get(), std::string(base_name(path_)).c_str(), 0) < 0 && errno != ENOENT) {
+    throw_errno("replace", path_);
   }
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 
 #include <functional>
 #include <optional>
@@ -20,16 +21,19 @@ inline constexpr size_t kLargestInput = size_t{16} << 20;
 void expect_absent(std::string_view path);
 
 Fd open_file(const std::string& path, int flags, mode_t mode = 0, int folder = AT_FDCWD);
+struct stat status_of(int fd);
 bool path_exists(const std::string& path, int folder = AT_FDCWD);
 std::optional<std::string> read_link(const std::string& path, int folder = AT_FDCWD);
 
 // Reads to the end, or until it holds more than `limit` bytes.
 std::string read_all(int fd, size_t limit = kLargestInput);
-// A file that the user named. One larger than kLargestInput is a Refusal, like a missing one.
+// A file that the user named. One larger than kLargestInput is a Refusal, like a missing one or a
+// named pipe.
 std::string read_input(const std::string& path);
 // A regular file that may be missing or hostile: nothing for a FIFO, a device or a huge file.
 std::optional<std::string> read_if_regular(const std::string& path, int folder = AT_FDCWD);
 
+// Waits for room, even where the descriptor is non-blocking.
 void write_all(int fd, std::string_view data);
 // Writes to a file that exists, such as one in /proc or a cgroup.
 void write_existing(const std::string& path, std::string_view data, int folder = AT_FDCWD);
@@ -61,6 +65,9 @@ class AtomicFile {
  public:
   explicit AtomicFile(const std::string& path);
   void commit(std::string_view content, mode_t mode = 0666) const;
+  // Removes what has the name now. A commit to a free name takes one step, so no SIGKILL can leave
+  // a draft beside it.
+  void vacate() const;
   bool is_stream() const { return static_cast<bool>(stream_); }
 
  private:

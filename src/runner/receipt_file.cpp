@@ -16,6 +16,10 @@ std::string workspace_of(const Policy& policy, Resolver& resolver) try {
   return "";
 }
 
+[[noreturn]] void refuse_place(std::string_view option, const SystemError& error) {
+  throw Refusal(concat(option, ": ", error.what()), "name a file in a folder that you can write");
+}
+
 }  // namespace
 
 AtomicFile open_result_file(const std::string& path, std::string_view option,
@@ -28,11 +32,18 @@ AtomicFile open_result_file(const std::string& path, std::string_view option,
   }
   return AtomicFile(path);
 } catch (const SystemError& error) {
-  throw Refusal(concat(option, ": ", error.what()), "name a file in a folder that you can write");
+  refuse_place(option, error);
 }
 
 ReceiptFile::ReceiptFile(const std::string& path, const Policy& policy)
-    : path_(path), file_(open_result_file(path, "--receipt", policy)) {}
+    : path_(path), file_(open_result_file(path, "--receipt", policy)) {
+  // An earlier run's receipt must not pass for that of a run which is killed.
+  try {
+    file_.vacate();
+  } catch (const SystemError& error) {
+    refuse_place("--receipt", error);
+  }
+}
 
 void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) {
   const std::string folder = Resolver().resolve(std::string(parent_path(path_))).real;
@@ -53,6 +64,7 @@ void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) {
 
 void ReceiptFile::write(Receipt& receipt) const {
   try {
+    if (in_reach_) file_.vacate();
     file_.commit(receipt_text(receipt));
     // A nested sandbox can move the folder away and put a forgery at the path.
     if (in_reach_ && contains(receipt.enforced.missing, "pinned_paths")) {

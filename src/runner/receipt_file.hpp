@@ -11,7 +11,7 @@ namespace cordon {
 // Refuses a place that cannot be written, or that a symlink of the workspace leads to.
 AtomicFile open_result_file(const std::string& path, std::string_view option, const Policy& policy);
 
-// The file of --receipt.
+// The file of --receipt. What had its name is removed at once.
 class ReceiptFile {
  public:
   ReceiptFile(const std::string& path, const Policy& policy);
