@@ -17,27 +17,38 @@ class Pump {
   // Turns what was read into what is written. Called once more with nothing at the end.
   using Transform = std::function<std::string(std::string_view bytes)>;
 
-  // `owned` is the end in the sandbox's direction, closed when the pump stops. A negative `to`
-  // drops the bytes.
+  // `owned` is the end in the sandbox's direction, which is non-blocking, and is closed when the
+  // pump stops. A negative `to` drops the bytes.
   Pump(int from, int to, Fd owned, Transform transform = {});
 
   // What to wait for. The descriptor is negative once there is nothing.
   pollfd interest() const;
   void advance();
+  // Has an event once the pipe that it writes to has lost its reader. Call abandon() then.
+  pollfd reader_alarm() const { return {to_pipe_ && from_ >= 0 ? to_ : -1, 0}; }
+  void abandon();
   // No writer is left: take what is there without waiting for an end of file.
   void finish_reading() { finishing_ = true; }
   bool has_work() const { return !pending_.empty() || (finishing_ && from_ >= 0); }
+  bool awaits_room() const { return !pending_.empty() || is_full_; }
 
   size_t unwritten() const { return pending_.size() - written_; }
+  int destination() const { return to_; }
   int write_error() const { return write_error_; }
 
  private:
-  void read_some();
+  void move_some();
+  void read_some(size_t most);
   void write_some();
+  void fail(int error);
 
   int from_, to_;
   Fd owned_;
   Transform transform_;
+  bool to_pipe_ = false;
+  bool to_may_wait_ = true;
+  bool moves_ = false;  // from pipe to pipe, unchanged
+  bool is_full_ = false, is_wide_ = false;
   std::string pending_;
   size_t written_ = 0;
   bool finishing_ = false;

@@ -1,19 +1,11 @@
 #include "supervise/streams.hpp"
 
-#include <sys/stat.h>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/platform.hpp"
 
 namespace cordon {
 namespace {
-
-struct stat status_of(int fd) {
-  struct stat status {};
-  check(fstat(fd, &status), "inspect a standard stream");
-  return status;
-}
 
 bool is_same(const struct stat& a, const struct stat& b) {
   return a.st_dev == b.st_dev && a.st_ino == b.st_ino;
@@ -30,6 +22,36 @@ bool is_stream(int fd) {
   const mode_t mode = status_of(fd).st_mode;
   return S_ISFIFO(mode) || S_ISSOCK(mode);
 }
+
+// Reads ahead, and seeks back at the end over what the command left.
+class FileInput : public Input {
+ public:
+  FileInput(int given, Pipe inner)
+      : given_(given),
+        start_(lseek(given, 0, SEEK_CUR)),
+        unread_(std::move(inner.read)),
+        to_(inner.write.get()),
+        pump_(given, to_, std::move(inner.write)) {
+    check(fcntl(to_, F_SETFL, O_NONBLOCK), "set up stdin");
+  }
+  FileInput(const FileInput&) = delete;
+  FileInput& operator=(const FileInput&) = delete;
+  ~FileInput() override {
+    // The command can add to its own pipe, but cannot have the caller read anything twice.
+    const auto left = static_cast<off_t>(bytes_in_pipe(unread_.get()) + pump_.unwritten());
+    if (left > 0) lseek(given_, std::max(start_, lseek(given_, 0, SEEK_CUR) - left), SEEK_SET);
+  }
+
+  pollfd interest() const override { return pump_.interest(); }
+  void advance() override { pump_.advance(); }
+
+ private:
+  const int given_;
+  const off_t start_;
+  const Fd unread_;
+  const int to_;
+  Pump pump_;
+};
 
 }  // namespace
 
@@ -56,54 +78,49 @@ Streams::Streams(const Stdio& stdio, const Options& options)
 
 // The next reader of the caller's stdin goes on from where the command stopped.
 Streams::~Streams() {
-  const int given = stdio_.descriptors[0];
-  int unread = 0;
   if (reopened_stdin_) {
-    lseek(given, lseek(reopened_stdin_.get(), 0, SEEK_CUR), SEEK_SET);
-  } else if (input_ && ioctl(unread_input_.get(), FIONREAD, &unread) == 0) {
-    lseek(given, -(unread + static_cast<off_t>(input_->unwritten())), SEEK_CUR);
+    lseek(stdio_.descriptors[0], lseek(reopened_stdin_.get(), 0, SEEK_CUR), SEEK_SET);
   }
 }
 
-// `access` is the mode bit that another user needs to open it again, as /dev/stdout does.
-bool Streams::passes(int fd, mode_t access) {
+bool Streams::passes(int fd) const {
   const struct stat status = status_of(fd);
   if (S_ISSOCK(status.st_mode)) return true;
   if (S_ISCHR(status.st_mode)) return is_null_device(status) && !options_.owns_devices;
-  if (!S_ISFIFO(status.st_mode) || !is_unnamed_pipe(fd)) return false;
-  // An unnamed pipe can be reached only through a process that holds it.
-  if (options_.other_user) fchmod(fd, (status.st_mode & 0777) | access);
+  return S_ISFIFO(status.st_mode) && !pipes_can_be_reopened() && is_unnamed_pipe(fd);
+}
+
+bool Streams::mount_input(int fd) {
+  const struct stat status = status_of(fd);
+  if (!options_.mounts_stdin || !S_ISREG(status.st_mode) ||
+      (fcntl(fd, F_GETFL) & O_ACCMODE) != O_RDONLY || lseek(fd, 0, SEEK_CUR) < 0 ||
+      (options_.other_user && (status.st_mode & S_IROTH) == 0)) {
+    return false;
+  }
+  const std::string path = read_link(concat("/proc/self/fd/", fd)).value_or("");
+  struct stat named {};
+  if (stat(path.c_str(), &named) < 0 || !is_same(status, named) || access(path.c_str(), R_OK) < 0) {
+    return false;
+  }
+  stdin_file_ = path;
   return true;
 }
 
 void Streams::set_up_input(int fd) {
-  if (passes(fd, S_IROTH)) return;
-  const struct stat status = status_of(fd);
-  if (S_ISDIR(status.st_mode)) throw Refusal("stdin is a folder", "grant the folder with --read");
-  const bool readable = (fcntl(fd, F_GETFL) & O_ACCMODE) == O_RDONLY && lseek(fd, 0, SEEK_CUR) >= 0;
-  if (options_.mounts_stdin && readable && S_ISREG(status.st_mode) &&
-      (!options_.other_user || (status.st_mode & S_IROTH) != 0)) {
-    const std::string path = read_link(concat("/proc/self/fd/", fd)).value_or("");
-    struct stat named {};
-    if (stat(path.c_str(), &named) == 0 && is_same(status, named) &&
-        access(path.c_str(), R_OK) == 0) {
-      stdin_file_ = path;
-      return;
-    }
-  }
+  if (passes(fd) || mount_input(fd)) return;
+  const mode_t mode = status_of(fd).st_mode;
+  if (S_ISDIR(mode)) throw Refusal("stdin is a folder", "grant the folder with --read");
   Pipe pipe = make_pipe();
-  set_pipe_mode(pipe.read.get(), 0444);
-  check(fcntl(pipe.write.get(), F_SETFL, O_NONBLOCK), "set up stdin");
+  set_pipe_mode(pipe.read.get(), 0444);  // for /dev/stdin, whoever the command is
   inside_[0] = pipe.read.get();
-  unread_input_ = std::move(pipe.read);
-  const int to = pipe.write.get();
-  input_.emplace(fd, to, std::move(pipe.write));
+  input_ = S_ISFIFO(mode) && pipes_can_be_reopened()
+               ? lend_pipe(fd, std::move(pipe))
+               : std::make_unique<FileInput>(fd, std::move(pipe));
 }
 
 void Streams::set_up_output(int stream) {
   const int fd = stdio_.descriptors[stream];
-  const bool watched = stdio_.capture || stdio_.make_filter || is_limited(options_.output);
-  if (!watched && passes(fd, S_IWOTH)) return;
+  if (!watches_output() && passes(fd)) return;
   // One pipe keeps the order of two streams that go to one place.
   if (stream == 2 && !stdio_.capture && is_same(status_of(fd), status_of(stdio_.descriptors[1]))) {
     inside_[2] = inside_[1];
@@ -117,10 +134,14 @@ void Streams::set_up_output(int stream) {
   relay_output(std::move(pipe.read), stream, fd);
 }
 
-void Streams::relay_output(Fd from, int stream, int to) {
-  const auto transform = [this, stream,
-                          filter = stdio_.make_filter ? stdio_.make_filter()
-                                                      : nullptr](std::string_view bytes) {
+bool Streams::watches_output() const {
+  return stdio_.capture || stdio_.make_filter || is_limited(options_.output);
+}
+
+Pump::Transform Streams::output_transform(int stream) {
+  if (!watches_output()) return {};
+  return [this, stream,
+          filter = stdio_.make_filter ? stdio_.make_filter() : nullptr](std::string_view bytes) {
     if (is_limited(options_.output) && bytes.size() > *options_.output - output_bytes_) {
       over_limit_ = true;
       bytes = bytes.substr(0, *options_.output - output_bytes_);
@@ -131,8 +152,12 @@ void Streams::relay_output(Fd from, int stream, int to) {
     if (stdio_.capture && !shown.empty()) stdio_.capture(stream, shown);
     return shown;
   };
+}
+
+void Streams::relay_output(Fd from, int stream, int to) {
   const int source = from.get();
-  outputs_.emplace_back(source, stdio_.capture ? -1 : to, std::move(from), transform);
+  outputs_.emplace_back(source, stdio_.capture ? -1 : to, std::move(from),
+                        output_transform(stream));
 }
 
 void Streams::attach_terminal(Fd master) {
@@ -143,15 +168,17 @@ void Streams::attach_terminal(Fd master) {
 
 void Streams::add_interests(std::vector<pollfd>& interests) const {
   interests.push_back(input_ ? input_->interest() : pollfd{-1});
-  for (const Pump& pump : outputs_) interests.push_back(pump.interest());
+  for (const Pump& pump : outputs_) {
+    interests.insert(interests.end(), {pump.interest(), pump.reader_alarm()});
+  }
 }
 
 void Streams::advance(std::span<const pollfd> ready) {
   if (ready[0].revents != 0) input_->advance();
   auto pump = outputs_.begin();
-  for (const pollfd& entry : ready.subspan(1)) {
-    if (entry.revents != 0) pump->advance();
-    ++pump;
+  for (size_t at = 1; at < ready.size(); at += 2, ++pump) {
+    if (ready[at].revents != 0) pump->advance();
+    if (ready[at + 1].revents != 0) pump->abandon();
   }
 }
 
@@ -159,7 +186,7 @@ bool Streams::drain() {
   bool waiting = false;
   for (Pump& pump : outputs_) {
     pump.finish_reading();
-    while (pump.has_work() && pump.unwritten() == 0) pump.advance();
+    while (pump.has_work() && !pump.awaits_room()) pump.advance();
     waiting = waiting || pump.has_work();
   }
   return waiting;
@@ -168,9 +195,9 @@ bool Streams::drain() {
 int Streams::write_error() const {
   for (const Pump& pump : outputs_) {
     // A reader that left, or a terminal that hung up, is not a loss.
-    if (pump.write_error() != 0 && pump.write_error() != EPIPE && !terminal_)
-      return pump.write_error();
-    if (pump.write_error() == ENOSPC || pump.write_error() == EDQUOT) return pump.write_error();
+    const int error = pump.write_error();
+    const bool hung_up = pump.destination() == terminal_output_;
+    if (error != 0 && error != EPIPE && error != ECONNRESET && !hung_up) return error;
   }
   return 0;
 }

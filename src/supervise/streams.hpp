@@ -5,12 +5,14 @@
 #include <array>
 #include <functional>
 #include <list>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
 #include <vector>
 
 #include "policy/policy.hpp"
+#include "supervise/pipes.hpp"
 #include "supervise/pump.hpp"
 #include "supervise/terminal.hpp"
 
@@ -26,8 +28,8 @@ struct Stdio {
 };
 
 // Gives the command descriptors that carry no more access than the caller's were opened with.
-// Pipes and sockets pass as they are. Files go through a pipe or a read-only mount, because a
-// descriptor can be opened again through /proc, or have its file's mode changed.
+// Sockets pass as they are. Files and pipes go through a pipe of the run's own or a read-only
+// mount, because a descriptor can be opened again through /proc, or have its file's mode changed.
 class Streams {
  public:
   struct Options {
@@ -50,7 +52,7 @@ class Streams {
   void attach_terminal(Fd master);
   void attach_stdin(Fd reopened) { reopened_stdin_ = std::move(reopened); }
 
-  // One entry for each pump, in the order that advance() expects.
+  // In the order that advance() expects. The first is the input's.
   void add_interests(std::vector<pollfd>& interests) const;
   void advance(std::span<const pollfd> ready);
   // After the command has ended. True while output is still on its way.
@@ -63,7 +65,10 @@ class Streams {
  private:
   void set_up_input(int fd);
   void set_up_output(int stream);
-  bool passes(int fd, mode_t access);
+  bool passes(int fd) const;
+  bool watches_output() const;
+  bool mount_input(int fd);
+  Pump::Transform output_transform(int stream);
   void relay_output(Fd from, int stream, int to);
 
   const Stdio& stdio_;
@@ -72,8 +77,7 @@ class Streams {
   std::vector<Fd> inside_ends_;
   std::string stdin_file_;
   Fd reopened_stdin_;
-  Fd unread_input_;  // the read end of the input's pipe
-  std::optional<Pump> input_;
+  std::unique_ptr<Input> input_;
   std::list<Pump> outputs_;
   std::optional<Terminal> terminal_;
   int terminal_output_ = -1;

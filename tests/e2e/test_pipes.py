@@ -1,0 +1,80 @@
+"""Pipes on the standard streams: each end gives only its own access, and acts as a pipe does."""
+
+import os
+import random
+import subprocess
+
+import pytest
+from harness import ended
+
+BACKENDS = pytest.mark.parametrize("backend", ["native", "landlock"])
+# Prints what the other end of its stdout holds. As the pipe's owner, it may first change the mode.
+STEAL = "chmod 666 /dev/stdout; exec 3>&1; dd if=/dev/fd/3 iflag=nonblock status=none >&2; true"
+
+
+@BACKENDS
+def test_the_command_cannot_read_what_others_wrote_to_its_stdout(box, backend):
+    def stolen_and_left(*prefix):
+        script = '{ echo canary; "$@" 2>stolen; touch done; } | { until [ -e done ]; do sleep 0.01; done; rm done; cat; }'
+        left = box.host("bash", "-c", script, "bash", *prefix, "sh", "-c", STEAL).stdout
+        return "canary" in (box.workspace / "stolen").read_text(), left
+
+    assert stolen_and_left() == (True, "")
+    assert stolen_and_left(box.program, "run", "--backend", backend, "--") == (False, "canary\n")
+
+
+@BACKENDS
+def test_the_command_cannot_add_to_the_script_that_a_shell_reads_from_a_pipe(box, backend):
+    attack = "sh -c 'chmod 666 /dev/stdin; echo echo injected > /dev/stdin' 2>/dev/null"
+    assert box.host_sh(f'echo "{attack}; true" | bash') == "injected\n"
+    assert box.host_sh(f'echo "$CORDON run --backend {backend} -- {attack}; true" | bash') == ""
+
+
+@pytest.mark.parametrize("taken", [0, 1, 4096, 65537, 3_000_001])
+def test_the_next_reader_gets_exactly_what_the_command_left(box, taken):
+    data = random.Random(1).randbytes(4 << 20)
+    box.write("data", data)
+    box.host_sh(f"cat data | {{ $CORDON run -- head -c {taken} | cat > first; cat > rest; }}")
+    assert (box.workspace / "first").read_bytes() == data[:taken]
+    assert (box.workspace / "rest").read_bytes() == data[taken:]
+
+
+def test_a_named_pipe_loses_nothing_either(box):
+    script = "mkfifo fifo; seq 3 > fifo & { $CORDON run -- sh -c 'read a; echo got $a'; cat; } < fifo"
+    assert box.host_sh(script) == "got 1\n2\n3\n"
+
+
+def test_a_dialogue_through_both_pipes(box):
+    with ended(box.popen(box.program, "run", "--", "sh", "-c", "while read a; do echo $a$a; done", stdin=subprocess.PIPE)) as process:
+        for number in range(200):
+            print(number, file=process.stdin, flush=True)
+            assert process.stdout.readline() == f"{number}{number}\n"
+        assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
+
+
+def test_lines_of_runs_that_share_a_pipe_stay_whole(box):
+    write = "import os, sys\nfor _ in range(3000): os.write(1, sys.argv[1].encode() * 999 + b'\\n')"
+    box.write("write.py", write)
+    lines = box.host_sh("for a in a b c; do $CORDON run -- python3 write.py $a & done; wait").splitlines()
+    assert len(lines) == 9000 and set(lines) == {letter * 999 for letter in "abc"}
+
+
+def test_output_that_fits_a_pipe_needs_no_reader_until_the_end(box):
+    script = "for a in $(seq 40); do echo $a; sleep 0.002; done; head -c 60000 /dev/zero"
+    with ended(box.popen(box.program, "run", "--", "sh", "-c", script)) as process:
+        assert process.wait(60) == 0 and len(process.stdout.read()) == 60111
+
+
+def test_a_silent_command_learns_that_its_reader_has_left(box):
+    wait = "import select; p = select.poll(); p.register(1, 0); print('a', flush=True); p.poll()"
+    assert box.host_sh(f'$CORDON run -- python3 -c "{wait}" | head -1') == "a\n"
+
+
+@pytest.mark.parametrize("arguments", [["run", "--", "seq", "100000"], ["policy", *["--env", "A" * 1000] * 200]], ids=["run", "policy"])
+def test_a_non_blocking_stdout_loses_nothing(box, arguments):
+    reading, writing = os.pipe()
+    os.set_blocking(writing, False)
+    with open(reading) as pipe, ended(box.popen(box.program, *arguments, stdout=writing)) as process:
+        os.close(writing)
+        assert "".join(iter(lambda: pipe.read(64), "")) == box.cordon(*arguments).stdout
+        assert process.wait(60) == 0
