@@ -18,3 +18,6 @@ executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: con
 
 executable('canonical-json', 'canonical_json.cpp', dependencies: verify_parts_dep,
   cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')
+
+executable('posix-proxy', 'posix_proxy.cpp', dependencies: posix_proxy_dep,
+  cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')
