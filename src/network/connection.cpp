@@ -64,7 +64,8 @@ Connection::Connection(Switchboard& board, Fd client, EventLoop::Handler on_clos
       down_(server_, client_, board.buffers),
       dialer_(board.loop),
       next_turn_(board.loop) {
-  client_.assume(kWritable);  // so that it can be turned away at once
+  // A new client has usually spoken already, and can be answered.
+  client_.assume(kReadable | kWritable);
 }
 
 void Connection::lead_to(const Endpoint& target) {
@@ -76,7 +77,7 @@ void Connection::lead_to(const Endpoint& target) {
 void Connection::act_as_proxy(std::string_view already_read) {
   inspector_ = Inspector::for_proxy();
   inspector_->receive(already_read);
-  inspect();
+  if (inspect()) advance();
 }
 
 void Connection::lead_inside(Dialer::Source sandbox, uint16_t port) {

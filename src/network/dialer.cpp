@@ -4,6 +4,8 @@
 #include <cerrno>
 #include <utility>
 
+#include "network/system.hpp"
+
 namespace cordon {
 
 constexpr uint64_t kHeadStartMs = 250;
@@ -27,12 +29,21 @@ void Dialer::try_next() {
     if (socket && start_connecting(socket.get(), {address, port_})) {
       attempts_.emplace_back(loop_, std::move(socket), Watched::kChanges,
                              [this] { check_attempts(); });
+      if (is_connected(attempts_.back().fd())) return finish_at_once();
       if (!untried_.empty()) timer_.set(kHeadStartMs, [this] { try_next(); });
       return;
     }
     if (error_ == 0) error_ = errno;
   }
   if (attempts_.empty()) finish({});
+}
+
+// Only a server on this host can have answered already.
+void Dialer::finish_at_once() {
+  Watched& socket = attempts_.back();
+  tune_for_this_host(socket.fd());
+  socket.assume(kWritable);
+  finish(std::move(socket));
 }
 
 void Dialer::check_attempts() {

@@ -20,10 +20,12 @@ class Dialer {
 
   explicit Dialer(EventLoop& loop) : loop_(loop), timer_(loop) {}
 
+  // It may call back before it returns.
   void dial(std::vector<IpAddress> addresses, uint16_t port, Source source, Callback done);
 
  private:
   void try_next();
+  void finish_at_once();
   void check_attempts();
   void finish(Watched socket);
 

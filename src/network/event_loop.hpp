@@ -50,6 +50,9 @@ class EventLoop {
   void wait(int most_ms);
 
   Fd poller_;
+  // For wait(): whether the last one was very short, and until when the CPUs count as taken.
+  bool is_busy_ = false;
+  uint64_t crowded_until_ms_ = 0;
   std::vector<Slot> slots_;  // by descriptor
   std::vector<Ready> ready_;
   std::map<Due, Handler> timers_;

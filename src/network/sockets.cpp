@@ -54,6 +54,11 @@ bool start_connecting(int socket, SocketAddress to) {
   return connect(socket, to.raw(), to.size) == 0 || errno == EINPROGRESS;
 }
 
+bool is_connected(int socket) {
+  SocketAddress peer;
+  return getpeername(socket, peer.raw(), &peer.size) == 0;
+}
+
 int connection_error(int socket) {
   int error = 0;
   socklen_t size = sizeof error;

@@ -37,6 +37,7 @@ void set_option(int socket, int level, int name, int value);
 Fd tcp_socket(bool v4);
 // Starts a connection. False, with errno set, if it failed at once.
 bool start_connecting(int socket, SocketAddress to);
+bool is_connected(int socket);
 // How a connection went, once its socket is writable: 0 or an errno.
 int connection_error(int socket);
 void listen_at(int socket, SocketAddress address);

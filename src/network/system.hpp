@@ -12,6 +12,8 @@ namespace cordon {
 // These are non-blocking and close-on-exec, or none with errno set.
 Fd stream_socket(int family);
 Fd accept_client(int listener);
+// For a connection that never leaves this host, where there is no congestion to avoid.
+void tune_for_this_host(int socket);
 // Options that its clients' sockets inherit.
 void tune_listener(int listener);
 

@@ -19,7 +19,14 @@ Fd accept_client(int listener) {
   return Fd(accept4(listener, nullptr, nullptr, SOCK_NONBLOCK | SOCK_CLOEXEC));
 }
 
-void tune_listener(int listener) { set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 75); }
+// BBR, which some hosts use, paces packets with timers and halves the speed. Anyone may ask for
+// Reno.
+void tune_for_this_host(int socket) { setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", 4); }
+
+void tune_listener(int listener) {
+  tune_for_this_host(listener);
+  set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 75);
+}
 
 std::optional<Pipe> pipe_for_splicing(size_t size) {
   std::array<int, 2> ends{};

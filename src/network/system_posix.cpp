@@ -20,6 +20,8 @@ Fd stream_socket(int family) { return with_flags(socket(family, SOCK_STREAM, 0))
 
 Fd accept_client(int listener) { return with_flags(accept(listener, nullptr, nullptr)); }
 
+void tune_for_this_host(int /*socket*/) {}
+
 void tune_listener(int /*listener*/) {}
 
 std::optional<Pipe> pipe_for_splicing(size_t /*size*/) { return {}; }

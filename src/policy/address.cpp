@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 
 #include <cstring>
+#include <vector>
 
 namespace cordon {
 namespace {
@@ -50,14 +51,20 @@ constexpr std::array kRanges{
     Range{"2000::", 3, kPublic},
 };
 
-bool is_in(const IpAddress& address, std::string_view first, unsigned bits) {
-  if (address.is_v4() == (first.find(':') != std::string_view::npos)) return false;
-  const IpAddress start = IpAddress::parse(first).value_or(IpAddress());
-  if (start.is_v4()) bits += 96;
-  const unsigned whole = bits / 8;
-  return std::memcmp(address.bytes.data(), start.bytes.data(), whole) == 0 &&
-         (bits % 8 == 0 || (address.bytes[whole] ^ start.bytes[whole]) >> (8 - bits % 8) == 0);
-}
+struct Prefix {
+  Prefix(const char* first, unsigned own_bits)
+      : start(IpAddress::parse(first).value_or(IpAddress())),
+        bits(own_bits + (start.is_v4() ? 96 : 0)) {}
+
+  bool holds(const IpAddress& address) const {
+    const unsigned whole = bits / 8;
+    return std::memcmp(address.bytes.data(), start.bytes.data(), whole) == 0 &&
+           (bits % 8 == 0 || (address.bytes[whole] ^ start.bytes[whole]) >> (8 - bits % 8) == 0);
+  }
+
+  IpAddress start;
+  unsigned bits;
+};
 
 }  // namespace
 
@@ -94,11 +101,17 @@ IpAddress IpAddress::plus(uint16_t count) const {
 }
 
 AddressScope scope_of(const IpAddress& address) {
-  if (is_in(address, "64:ff9b::", 96))
-    return scope_of(IpAddress::from_bytes(&address.bytes[12], 4));
-  if (is_in(address, "2002::", 16)) return scope_of(IpAddress::from_bytes(&address.bytes[2], 4));
-  for (const auto& [first, bits, scope] : kRanges) {
-    if (is_in(address, first, bits)) return scope;
+  static const Prefix nat64("64:ff9b::", 96), six_to_four("2002::", 16);
+  static const auto prefixes = [] {
+    std::vector<Prefix> parsed;
+    parsed.reserve(kRanges.size());
+    for (const Range& range : kRanges) parsed.emplace_back(range.first, range.bits);
+    return parsed;
+  }();
+  if (nat64.holds(address)) return scope_of(IpAddress::from_bytes(&address.bytes[12], 4));
+  if (six_to_four.holds(address)) return scope_of(IpAddress::from_bytes(&address.bytes[2], 4));
+  for (size_t at = 0; at < kRanges.size(); ++at) {
+    if (prefixes[at].holds(address)) return kRanges[at].scope;
   }
   return kNoHost;
 }
