@@ -291,7 +291,7 @@ void Connection::act_on(const Inspector::WantsTls& request) {
   }
   deny(request.to, concat("denied ", request.to.text(),
                           ", since the client asked the proxy to speak TLS for it; let it connect "
-                          "by itself with --env https_proxy= --env http_proxy="));
+                          "by itself, where the backend allows that, with --env http_proxy="));
 }
 
 void Connection::deny(const Endpoint& what, const std::string& message) {

@@ -15,14 +15,23 @@ constexpr auto kEnd = std::string_view::npos;
 constexpr std::string_view kBlanks = " \t\r\n\v\f\x1c\x1d\x1e\x1f\x85\xa0";
 constexpr std::string_view kOtherProtocol = "what is neither plain HTTP/1 nor TLS";
 
-// PostgreSQL's clients ask for encryption with one of these, and then start TLS.
-constexpr std::array kPostgresPreambles{"\0\0\0\x08\x04\xd2\x16\x2f"sv,
-                                        "\0\0\0\x08\x04\xd2\x16\x30"sv};
-constexpr size_t kPreambleSize = kPostgresPreambles[0].size();
+// What may come before a connection's first request or TLS hello.
+struct Preamble {
+  std::string_view start;
+  size_t size;
+};
+// PostgreSQL's clients ask for encryption with the first two. The third is version 2 of HAProxy's
+// PROXY header, less the blanks that it starts with, and ends in the length of the rest.
+constexpr std::array kPreambles{Preamble{"\0\0\0\x08\x04\xd2\x16\x2f"sv, 8},
+                                Preamble{"\0\0\0\x08\x04\xd2\x16\x30"sv, 8},
+                                Preamble{"\0\r\nQUIT\n"sv, 12}};
 
-bool may_be_postgres_preamble(std::string_view bytes) {
-  bytes = bytes.substr(0, kPreambleSize);
-  return kPostgresPreambles[0].starts_with(bytes) || kPostgresPreambles[1].starts_with(bytes);
+// The one that `bytes` may turn out to start with.
+const Preamble* preamble_of(std::string_view bytes) {
+  for (const Preamble& preamble : kPreambles) {
+    if (preamble.start.starts_with(bytes.substr(0, preamble.start.size()))) return &preamble;
+  }
+  return nullptr;
 }
 
 bool is_tls_record_type(char byte) { return byte >= 20 && byte <= 23; }
@@ -118,6 +127,8 @@ bool Inspector::step(std::string& cleared) {
       return read_opening(cleared);
     case State::kFirstLine:
       return read_first_line(cleared);
+    case State::kOddLine:
+      return read_odd_line(cleared);
     case State::kLines:
       return read_loose_line(cleared);
     case State::kTls:
@@ -133,19 +144,24 @@ bool Inspector::read_opening(std::string& cleared) {
   const std::string_view bytes = unread();
   if (kBlanks.find(bytes[0]) != kEnd) {
     pass(1, cleared);
-  } else if (may_be_postgres_preamble(bytes)) {
-    if (bytes.size() < kPreambleSize) {
-      cleared += bytes.substr(std::exchange(sent_, bytes.size()));
-      return false;
-    }
-    pass(kPreambleSize, cleared);
-  } else if (is_tls_record_type(bytes[0])) {
-    if (bytes.size() < 2) return false;
-    state_ = bytes[1] == 3 || !admits_other_protocols() ? State::kTls : State::kOpaque;
-  } else {
-    state_ = State::kFirstLine;
-    in_first_word_ = true;
+    return true;
   }
+  if (const Preamble* preamble = preamble_of(bytes)) {
+    const size_t size = preamble->size;
+    if (bytes.size() < size) return pass_unfinished_line(cleared);
+    if (size > preamble->start.size()) {
+      if (!admits_other_protocols()) return stop(Unreadable{kOtherProtocol});
+      body_ = static_cast<uint8_t>(bytes[size - 2]) << 8 | static_cast<uint8_t>(bytes[size - 1]);
+    }
+    pass(size, cleared);
+    return true;
+  }
+  const bool may_be_tls = is_tls_record_type(bytes[0]);
+  if (may_be_tls && bytes.size() < 2) return false;
+  const bool is_tls = may_be_tls && (bytes[1] == 3 || !admits_other_protocols());
+  state_ = is_tls ? State::kTls : State::kFirstLine;
+  in_first_word_ = true;
+  searched_ = 0;
   return true;
 }
 
@@ -161,7 +177,8 @@ bool Inspector::read_first_line(std::string& cleared) {
     in_first_word_ = is_token_character(bytes[at]);
     if (!in_first_word_ && kBlanks.find(bytes[at]) == kEnd) {
       if (!admits_other_protocols()) return stop(Unreadable{kOtherProtocol});
-      state_ = State::kOpaque;
+      state_ = State::kOddLine;
+      searched_ = words_ = 0;
       return true;
     }
   }
@@ -177,12 +194,38 @@ bool Inspector::read_first_line(std::string& cleared) {
   } else if (looks_like_request_line(line)) {
     if (line_was_cut_) return stop(Unreadable{"an overlong HTTP request"});
     state_ = State::kHead;
-  } else if (admits_other_protocols()) {
+  } else if (!admits_other_protocols()) {
+    return stop(Unreadable{kOtherProtocol});
+  } else if (line.starts_with("PROXY ") && !may_start_request(line)) {
+    state_ = State::kOpening;  // version 1 of HAProxy's header
+    pass(end + 1, cleared);
+  } else {
     state_ = line_was_cut_ || may_start_request(line) ? State::kLines : State::kOpaque;
     searched_ = 0;
-  } else {
-    return stop(Unreadable{kOtherProtocol});
   }
+  return true;
+}
+
+// No HTTP method has these characters, so this is most likely a binary protocol, whose data must
+// not be taken for headers. But a lenient server takes any first word, if a target and a version
+// follow it.
+bool Inspector::read_odd_line(std::string& cleared) {
+  const std::string_view bytes = unread();
+  const auto is_blank = [&](size_t at) { return kBlanks.find(bytes[at]) != kEnd; };
+  size_t at = searched_;
+  for (; at < bytes.size() && words_ <= 3 && at <= kLongestHead; ++at) {
+    if (bytes[at] == '\n' || (bytes[at] == '\r' && words_ == 3)) break;
+    if (!is_blank(at) && (at == 0 || is_blank(at - 1))) ++words_;
+  }
+  const bool may_be_request = words_ <= 3 && at <= kLongestHead;
+  if (may_be_request && at == bytes.size()) {
+    cleared += bytes.substr(sent_);
+    searched_ = sent_ = at;
+    return false;
+  }
+  const bool is_request = may_be_request && looks_like_request_line(bytes.substr(0, at));
+  state_ = is_request ? State::kLines : State::kOpaque;
+  searched_ = 0;
   return true;
 }
 
@@ -223,7 +266,9 @@ bool Inspector::pass_unfinished_line(std::string& cleared) {
 }
 
 bool Inspector::read_tls_hello() {
+  if (unread().size() < std::min(least_hello_size_, kLongestHead)) return false;
   const TlsHello hello = parse_tls_hello(unread());
+  least_hello_size_ = hello.least_size;
   if (hello.state == TlsHello::kIncomplete) return wait_within_limit("an overlong TLS hello");
   if (hello.state == TlsHello::kMalformed) return stop(Unreadable{"a malformed TLS hello"});
   if (!hello.server_name.empty()) {

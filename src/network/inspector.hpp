@@ -61,6 +61,7 @@ class Inspector {
   enum class State {
     kOpening,
     kFirstLine,
+    kOddLine,
     kLines,
     kTls,
     kHead,
@@ -74,6 +75,7 @@ class Inspector {
   bool step(std::string& cleared);
   bool read_opening(std::string& cleared);
   bool read_first_line(std::string& cleared);
+  bool read_odd_line(std::string& cleared);
   bool read_loose_line(std::string& cleared);
   bool read_tls_hello();
   bool read_head(std::string& cleared);
@@ -99,6 +101,8 @@ class Inspector {
   size_t searched_ = 0;  // of the unread bytes, known to hold no end of a line or head
   size_t sent_ = 0;      // of the unread bytes, cleared before they were known to be HTTP
   uint64_t body_ = 0;    // bytes of a body or chunk that are still to come
+  size_t words_ = 0;     // in the searched part of an odd line
+  size_t least_hello_size_ = 0;
   bool in_first_word_ = true;
   bool line_was_cut_ = false;
   bool asked_to_upgrade_ = false;

@@ -8,6 +8,7 @@ namespace {
 // Less than this of a secret, at the end of the output or in base64, is likelier to be chance.
 constexpr size_t kTelling = 4;
 constexpr size_t kLongestGap = 4;
+constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 bool is_blank(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
 
@@ -19,7 +20,9 @@ size_t pair_at(std::string_view text, size_t at) {
 
 // Whether `text`, which starts with '%', is the escape of `wanted` as far as it goes.
 bool escapes(std::string_view text, char wanted) {
-  return hex({&wanted, 1}).starts_with(lowercase(text.substr(1, 2)));
+  const auto byte = static_cast<uint8_t>(wanted);
+  return (text.size() < 2 || folded(text[1]) == kHexDigits[byte >> 4]) &&
+         (text.size() < 3 || folded(text[2]) == kHexDigits[byte & 15]);
 }
 
 }  // namespace
@@ -34,7 +37,7 @@ SecretForms::SecretForms(const Strings& secrets, Case letter_case) : case_(lette
     forms_.push_back({Encoding::kHex, hex(secret)});
     add_base64(secret);
   }
-  for (const Form& form : forms_) note_openings(form);
+  for (size_t index = 0; index < forms_.size(); ++index) note_openings(index);
 }
 
 void SecretForms::add_base64(std::string_view secret) {
@@ -51,18 +54,24 @@ void SecretForms::add_base64(std::string_view secret) {
   }
 }
 
-void SecretForms::note_openings(const Form& form) {
+void SecretForms::note_openings(size_t index) {
+  const Form& form = forms_[index];
   const auto may_start = [&](std::string_view text) {
     const Match found = match(form, text);
     return found.length + found.pending > 0;
   };
-  for (int first = 0; first < 256; ++first) {
-    std::string text(1, static_cast<char>(first));
-    if (!may_start(text)) continue;
-    text.resize(2);
-    for (int second = 0; second < 256; ++second) {
-      text[1] = static_cast<char>(second);
-      if (may_start(text)) openings_.set(pair_at(text, 0));
+  // All that match() can take for the first two characters. After a whole form, anything may come.
+  std::string bytes = concat("%+-_ \t\r\n", kHexDigits, "ABCDEF");
+  for (const char own : form.text.substr(0, 2)) bytes += {own, static_cast<char>(own ^ 32)};
+  for (int any = 0; form.text.size() == 1 && any < 256; ++any) bytes += static_cast<char>(any);
+  for (const char first : bytes) {
+    if (!may_start({&first, 1})) continue;
+    for (const char second : bytes) {
+      const std::string text{first, second};
+      if (!may_start(text)) continue;
+      openings_.set(pair_at(text, 0));
+      auto& opened = forms_by_opening_[pair_at(text, 0)];
+      if (opened.empty() || opened.back() != index) opened.push_back(index);
     }
   }
 }
@@ -107,9 +116,15 @@ SecretForms::Match SecretForms::match(const Form& form, std::string_view text) c
 
 SecretForms::Match SecretForms::match(std::string_view text) const {
   Match best;
-  for (const Form& form : forms_) {
+  const auto consider = [&](const Form& form) {
     const Match found = match(form, text);
     best = {std::max(best.length, found.length), std::max(best.pending, found.pending)};
+  };
+  if (text.size() < 2) {
+    std::for_each(forms_.begin(), forms_.end(), consider);
+  } else if (const auto opened = forms_by_opening_.find(pair_at(text, 0));
+             opened != forms_by_opening_.end()) {
+    for (const size_t index : opened->second) consider(forms_[index]);
   }
   return best;
 }

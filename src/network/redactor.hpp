@@ -4,6 +4,7 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <unordered_map>
 #include <vector>
 
 #include "base/text.hpp"
@@ -35,13 +36,14 @@ class SecretForms {
   };
 
   void add_base64(std::string_view secret);
-  void note_openings(const Form& form);
+  void note_openings(size_t index);
   Match match(const Form& form, std::string_view text) const;
   bool stands_for(Encoding encoding, char seen, char wanted) const;
 
   Case case_;
   std::vector<Form> forms_;
   std::bitset<65536> openings_;  // by their first two bytes
+  std::unordered_map<size_t, std::vector<size_t>> forms_by_opening_;
 };
 
 // Replaces secrets in one stream. It holds back only what may be the start of one.

@@ -11,7 +11,8 @@ namespace cordon {
 
 void Relay::amend(Plan& plan) {
   if (!has_way_out(network())) return;
-  for (const char* name : {"http_proxy", "https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}) {
+  // Not http_proxy: BusyBox's wget would ask that proxy to speak TLS for it, and works without one.
+  for (const char* name : {"https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}) {
     plan.environment.try_emplace(name, concat("http://", kGatewayAddress, ":", kProxyPort));
   }
   bypass_proxy(plan.environment, "localhost,127.0.0.1,::1,0.0.0.0,cordon");

@@ -65,6 +65,7 @@ TlsHello parse_tls_hello(std::string_view stream) {
   bool cut_short = false;
   Reader records(stream, cut_short);
   std::string handshake;
+  size_t least_size = stream.size() + 1;
   while (records.has_more()) {
     if (records.number(1) != kHandshakeRecord) return {TlsHello::kMalformed};
     records.take(2);
@@ -76,10 +77,13 @@ TlsHello parse_tls_hello(std::string_view stream) {
     bool more_to_come = false;
     Reader message(handshake, more_to_come);
     if (message.number(1) != kClientHello) return {TlsHello::kMalformed};
-    const Reader body = message.field(3);
-    if (!more_to_come) return parse_body(body.rest());
+    const size_t size = message.number(3);
+    if (more_to_come) continue;
+    const std::string_view body = message.take(size);
+    if (!more_to_come) return parse_body(body);
+    least_size = stream.size() - records.rest().size() + size - body.size();
   }
-  return {TlsHello::kIncomplete};
+  return {TlsHello::kIncomplete, "", least_size};
 }
 
 }  // namespace cordon

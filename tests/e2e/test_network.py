@@ -14,7 +14,8 @@ from lab import BANNER, ECHO, PRIVATE, PROXY, PUBLIC, PUBLIC_V6, RESET, SINK, SO
 from lab import lab, shared_lab  # noqa: F401
 
 CURL = "curl -fsS --max-time 20 --cacert lab.pem"
-WAYS = pytest.mark.parametrize("curl", [CURL, f"{CURL} --noproxy '*'"], ids=["proxy", "direct"])
+BY_PROXY = f'{CURL} -x "$HTTP_PROXY"'
+WAYS = pytest.mark.parametrize("curl", [BY_PROXY, f"{CURL} --noproxy '*'"], ids=["proxy", "direct"])
 ALLOW = ("--allow", "allowed.test")
 PRELUDE = """
 import os, socket, ssl, sys
@@ -104,7 +105,7 @@ def test_ipv6_on_either_side(box, lab):
     direct = f"{CURL} --noproxy '*'"
     script = f"""set -e
         {direct} -6 http://allowed.test/hello; {direct} -4 https://six.test/hello
-        {direct} http://[{PUBLIC_V6}]/hello; {CURL} http://[{PUBLIC_V6}]/hello
+        {direct} http://[{PUBLIC_V6}]/hello; {BY_PROXY} http://[{PUBLIC_V6}]/hello
         {direct} http://limping.test/hello; ! {direct} -6 http://allowed.test:81/"""
     hosts = ("allowed.test", "six.test", PUBLIC_V6, "limping.test")
     done = box.sh(script, *(f"--allow={host}" for host in hosts))
@@ -156,7 +157,7 @@ def test_the_hosts_loopback(box, lab):
 @pytest.mark.parametrize("granted", ["app.localhost", "*.localhost", "localhost"])
 def test_names_beneath_localhost_are_the_loopback(box, lab, granted):
     url = "http://app.localhost:8080/hello"
-    by_proxy = f"{CURL} --noproxy '' {url}"
+    by_proxy = f"{BY_PROXY} --noproxy '' {url}"
     script = f"{CURL} {url} && {by_proxy} && busybox wget -Y off -qO- {url}"
     assert box.out(script, "--allow-private", f"{granted}:8080") == "hello from app.localhost:8080\n" * 3
     done = box.sh(f"{CURL} {url} || {by_proxy}", "--allow-private", f"{granted}:80")
@@ -196,6 +197,23 @@ def test_a_request_that_only_a_lenient_server_takes_is_checked(box, lab, line):
     assert "hello from second.test" in send(box, other, "--net", "host").stdout
 
 
+def test_a_relay_that_is_full_says_so_and_recovers(box, lab):
+    script = f"""
+def echoes(s):
+    try: s.sendall(b"x"); return s.recv(1) == b"x"
+    except ConnectionError: return False
+def attempt():
+    try: return s if echoes(s := dial("allowed.test", {ECHO})) else None
+    except ConnectionError: return None
+held = list(iter(attempt, None))
+assert 50 < len(held) < 128 and all(map(echoes, held))
+for s in held: s.shutdown(socket.SHUT_WR); rest(s)
+assert attempt()"""
+    command = ("prlimit", "--nofile=256:256", box.program, "run", f"--allow=allowed.test:{ECHO}")
+    done = box.host(*command, "python3", "-c", PRELUDE + script)
+    assert done.returncode == 0 and "all the connections that it can" in done.stderr, done.stderr
+
+
 def test_an_upgraded_connection_carries_anything(box, lab):
     script = """
         s = dial("allowed.test", 80)
@@ -206,25 +224,24 @@ def test_an_upgraded_connection_carries_anything(box, lab):
     python(box, script, *ALLOW)
 
 
-def test_a_client_that_leaves_tls_to_its_proxy_is_told_the_way(box, lab):
+def test_a_client_that_would_leave_tls_to_its_proxy_needs_none(box, lab):
     script = "busybox wget --no-check-certificate -qO- https://allowed.test/hello"
-    way = "--env https_proxy= --env http_proxy="
-    done = box.sh(script, *ALLOW)
-    assert done.returncode != 0 and way in done.stderr and lab.events("http") == []
+    done = box.sh(f"http_proxy=$HTTP_PROXY {script}", *ALLOW)
+    assert done.returncode != 0 and "--env http_proxy=" in done.stderr and lab.events("http") == []
     assert done.receipt["network"] == {"reached": [], "denied": ["allowed.test:443"]}
     assert "--allow allowed.test\n" in box.sh(script, "--allow", "second.test").stderr
-    assert box.out(script, *ALLOW, *way.split()) == "hello from allowed.test\n"
+    assert box.out(script, *ALLOW) == "hello from allowed.test\n"
 
 
 def test_a_request_that_the_proxy_cannot_read_is_reported(box, lab):
-    script = f'{CURL} -x "$http_proxy" %s://allowed.test/hello'
+    script = f"{BY_PROXY} %s://allowed.test/hello"
     assert "cordon: the proxy refused a malformed" in box.sh(script % "ftp", *ALLOW).stderr
     assert box.sh(script % "http", *ALLOW).stderr == ""
 
 
 def test_one_proxy_connection_serves_several_hosts(box, lab):
     urls = "http://allowed.test/hello http://second.test/hello http://allowed.test/hello"
-    out = box.out(f"{CURL} -w '%{{num_connects}}\\n' {urls}", *ALLOW, "--allow", "second.test")
+    out = box.out(f"{BY_PROXY} -w '%{{num_connects}}\\n' {urls}", *ALLOW, "--allow", "second.test")
     assert out.split()[2::4] == ["allowed.test", "second.test", "allowed.test"]
     assert out.split()[3::4] == ["1", "0", "0"]
     assert not any("proxy-connection" in event["headers"] for event in lab.events("http"))

@@ -1,15 +1,17 @@
+#include <array>
+
 #include "fuzz.hpp"
 #include "network/inspector.hpp"
 
-// The first byte chooses how the client connects and how its stream is cut up. Whatever is let
-// through for a host would be let through again, unchanged.
+// The first byte chooses how the client connects, to which port, and how its stream is cut up.
+// Whatever is let through for a host would be let through again, unchanged.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;
   if (size == 0) return 0;
   const std::string_view stream = as_text(data + 1, size - 1);
   parse_status(stream);
-  const size_t piece = 1 + data[0] / 2;
-  Inspector::Aim aim{{"a.test", 80}};
+  const size_t piece = 1 + data[0] / 8;
+  Inspector::Aim aim{{"a.test", std::array<uint16_t, 4>{80, 80, 443, 8080}.at(data[0] / 2 % 4)}};
   Inspector inspector = data[0] % 2 == 0 ? Inspector() : Inspector::for_proxy();
   inspector.aim(aim);
   std::string cleared;

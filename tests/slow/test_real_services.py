@@ -19,7 +19,7 @@ psql "$DATABASE_URL" -Atc 'select * from marks'; redis-cli -h cache get marks"""
 def test_postgresql_and_redis_in_two_runs_at_once(limited_box):
     box = limited_box
     manual = (TOP / "docs/services.md").read_text()
-    box.write("ci/postgres.sh", re.search(r"```sh\n(PATH=.*?)```", manual, re.DOTALL)[1])
+    box.write("ci/postgres.sh", re.search(r"```sh file=ci/postgres.sh\n(.*?)```", manual, re.DOTALL)[1])
     # Debian's redis-server package holds only this link and a host service.
     redis = "ln -s /usr/bin/redis-check-rdb /tmp/redis-server; exec /tmp/redis-server"
     checks = {

@@ -151,6 +151,28 @@ TEST_CASE("a request that only a lenient server would take names no other host")
   CHECK(inspect_in_pieces("GET /\r\nHost: b.test", 1, 8080).cleared == "GET /\r\nHost");
 }
 
+TEST_CASE("neither an odd first word nor a PROXY header hides a request") {
+  const std::string binary_header = "\r\n\r\n\0\r\nQUIT\n\x21\x11"s + sized(2, "ab\ncd efghij");
+  for (const auto& start : {"G{T"s, "\0"s, "\x16x"s, "\x81\xff"s, "\0\0\0\x08x"s,
+                            binary_header + "GET", "PROXY TCP4 192.0.2.1 192.0.2.2 1 2\r\nGET"s}) {
+    CAPTURE(start);
+    const std::string own = request("Host: a.test", start + " / HTTP/1.1");
+    CHECK(inspect(own, 8080) == Result{own});
+    CHECK(inspect(request("Host: b.test", start + " / HTTP/1.1"), 8080).finding == "b.test");
+    CHECK(inspect(own, 80).cleared.find("HTTP") == std::string::npos);
+  }
+  CHECK(inspect("G{T / HTTP/1.1\rHost: b.test\r\r", 8080).finding == "b.test");
+  CHECK(inspect(binary_header + hello({"b.test"}), 8443).finding == "b.test");
+}
+
+TEST_CASE("a binary protocol's data is not taken for a request") {
+  const std::string quoted = request("Host: b.test");
+  for (const auto& start :
+       {"\0\0\0\x10\0\3\0\0Q\0insert into log values ('"s, std::string(2 * kLongestHead, '\0')}) {
+    CHECK(inspect(start + quoted, 5432) == Result{start + quoted});
+  }
+}
+
 TEST_CASE("an offer of HTTP/2 is dropped") {
   CHECK(inspect(request("Host: a.test\r\nUpgrade: h2c\r\nHTTP2-Settings: AA")).cleared ==
         request("Host: a.test"));

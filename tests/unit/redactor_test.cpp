@@ -29,6 +29,19 @@ TEST_CASE("secrets that overlap leave nothing of each other") {
   CHECK(redacted({"50%25"}, "50%25 50%2525.") == "[redacted] [redacted].");
 }
 
+TEST_CASE("each of many secrets is found, however its first characters are written") {
+  Strings secrets{"~", "a b+c/d", "\xfb\xef\xbe-key"};
+  for (int number = 0; number < 200; ++number) secrets.push_back(concat(number * 7919, "-Token"));
+  const auto forms = std::make_shared<SecretForms>(secrets);
+  for (const std::string& secret : secrets) {
+    const std::string escaped = "%" + hex(secret.substr(0, 1)) + secret.substr(1);
+    const std::string wrapped = hex(secret).insert(1, "\n");
+    for (const auto& text : {secret, escaped, wrapped})
+      CHECK(redact(forms, "<" + text + ">") == "<[redacted]>");
+  }
+  CHECK(redact(forms, "<a+b%2Bc/d> <----LWtleQ==>") == "<[redacted]> <[redacted]>");
+}
+
 TEST_CASE("at the end, only a telling start of a secret is redacted") {
   CHECK(redacted({"secret-1"}, "a sec") == "a sec");
   CHECK(redacted({"secret-1"}, "a secr") == "a [redacted]");

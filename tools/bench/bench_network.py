@@ -49,7 +49,8 @@ def traffic_rate(job: str, clients: int) -> Rate:
 
 def curl_rate(sandbox: list[str], by_proxy: bool) -> float:
     """Timed inside, so that the sandbox's start does not count."""
-    curl = f"curl -fsS {'' if by_proxy else '--noproxy ' + HOST} 'http://{HOST}:8080/[1-{REQUESTS}]'"
+    way = '-x "$https_proxy"' if by_proxy else f"--noproxy {HOST}"
+    curl = f"curl -fsS {way} 'http://{HOST}:8080/[1-{REQUESTS}]'"
     Path("timed.sh").write_text(f"set -e; date +%s.%N; {curl} >/dev/null; date +%s.%N\n")
     start, end = map(float, subprocess.check_output([*sandbox, "sh", "timed.sh"]).split())
     return REQUESTS / (end - start)
