@@ -20,14 +20,39 @@ void sort_without_repeats(Strings& texts) {
   texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
 }
 
-[[noreturn]] void become_relay(int channel, std::vector<int> kept,
-                               const std::function<void(int)>& serve) try {
-  // It ends with the supervisor, and not of the signals that are meant for the command.
+// It ends with the supervisor, and not of the signals that are meant for the command.
+void stand_apart(std::vector<int> kept) {
   sigset_t all;
   sigfillset(&all);
   check(sigprocmask(SIG_SETMASK, &all, nullptr), "block the signals");
-  kept.insert(kept.end(), {0, 1, 2, channel});
+  kept.insert(kept.end(), {0, 1, 2});
   part_from_parent(kept);
+}
+
+[[noreturn]] void say_each_line(int lines) try {
+  stand_apart({lines});
+  std::string line;
+  for (char byte = 0; read(lines, &byte, 1) == 1;) {
+    if (byte == '\n') {
+      say(std::exchange(line, {}));
+    } else {
+      line += byte;
+    }
+  }
+  _exit(0);
+} catch (const std::exception&) {
+  _exit(1);
+}
+
+void reap(pid_t& child) {
+  if (child > 0) retry([&] { return waitpid(child, nullptr, 0); });
+  child = -1;
+}
+
+[[noreturn]] void become_relay(int channel, std::vector<int> kept,
+                               const std::function<void(int)>& serve) try {
+  kept.push_back(channel);
+  stand_apart(std::move(kept));
   serve(channel);
   _exit(0);
 } catch (const Refusal& refusal) {
@@ -41,9 +66,10 @@ void sort_without_repeats(Strings& texts) {
 }  // namespace
 
 RelayProcess::~RelayProcess() {
-  if (!has_started()) return;
-  kill(process_, SIGKILL);
-  retry([&] { return waitpid(process_, nullptr, 0); });
+  for (pid_t* child : {&process_, &announcer_}) {
+    if (*child > 0) kill(*child, SIGKILL);
+    reap(*child);
+  }
 }
 
 void RelayProcess::start(std::vector<int> kept, const std::function<void(int)>& serve) {
@@ -91,7 +117,15 @@ void RelayProcess::announce(const std::string& message) {
   Strings& notices = log_.notices;
   if (notices.size() > kMostAnnounced) return;
   notices.push_back(notices.size() < kMostAnnounced ? message : "further denials are only logged");
-  if (options_.announce) say(notices.back());
+  if (!options_.announce) return;
+  // A write to stderr waits while its reader does, and the supervisor has to keep the clock.
+  if (!announcements_) {
+    Pipe lines = make_pipe();
+    announcer_ = check(fork(), "announce a denial");
+    if (announcer_ == 0) say_each_line(lines.read.get());
+    announcements_ = std::move(lines.write);
+  }
+  write_all(announcements_.get(), notices.back() + "\n");
 }
 
 void RelayProcess::finish(Receipt& receipt) {
@@ -99,6 +133,8 @@ void RelayProcess::finish(Receipt& receipt) {
   if (channel_) shutdown(channel_.get(), SHUT_WR);
   while (channel_) on_ready();
   is_serving_ = false;
+  announcements_.reset();
+  reap(announcer_);
   sort_without_repeats(log_.reached);
   sort_without_repeats(log_.denied);
   if (receipt.network) log_.unresolved = std::move(receipt.network->unresolved);

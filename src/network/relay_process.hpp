@@ -43,8 +43,8 @@ class RelayProcess : public Companion {
 
   Policy::Network network_;
   RelayOptions options_;
-  pid_t process_ = -1;
-  Fd channel_;
+  pid_t process_ = -1, announcer_ = -1;
+  Fd channel_, announcements_;
   std::string unread_;
   bool is_serving_ = false;
   NetworkLog log_;

@@ -75,6 +75,33 @@ def test_a_denial_is_a_whole_line_on_a_terminal(box, lab):
         assert child.readline().endswith(b"--allow other.test\r\n")
 
 
+def test_a_denial_that_nobody_reads_does_not_keep_a_run_from_ending(box, lab):
+    script = """
+import select, signal
+while select.select([], [2], [], 0.2)[1]: os.write(2, bytes(4096))
+for name in ("other.test", "second.test"):
+    try: socket.gethostbyname(name)
+    except OSError: pass
+signal.signal(signal.SIGTERM, lambda *_: sys.exit(open("ended", "w").close()))
+print("denied", flush=True); signal.pause()"""
+    with ended(box.popen(box.program, "run", *ALLOW, "python3", "-c", PRELUDE + script)) as run:
+        assert run.stdout.readline() == "denied\n"
+        run.terminate()
+        wait_until((box.workspace / "ended").exists)
+        assert run.stderr.read().count("cordon: denied") == 2 and run.wait() == 0
+
+
+def test_past_the_limit_on_names_the_log_says_that_it_is_incomplete(box, lab):
+    receipt = box.top / "receipt.json"
+    script = f"for n in $(seq 80); do getent ahostsv4 n$n.zone.test; done; {CURL} http://n1.zone.test/hello"
+    for files, is_complete in ((256, False), (1024, True)):
+        command = ("prlimit", f"--nofile={files}:{files}", box.program, "run", "--receipt", receipt)
+        done = box.host(*command, "--allow=*.zone.test", "sh", "-c", script)
+        assert done.stdout.endswith("hello from n1.zone.test\n")
+        assert json.loads(receipt.read_text())["network"].get("complete", True) == is_complete
+        assert ("all the host names that it can" in done.stderr) != is_complete
+
+
 @WAYS
 def test_only_the_named_port_is_open(box, lab, curl):
     script = f"{curl} http://allowed.test:8080/hello"

@@ -79,6 +79,20 @@ def compare_traffic(bench: Bench, cordon: list[str], peer: list[str]) -> None:
             target(f"  {name} / sandbox-runtime", rates[name] / rates["sandbox-runtime"], least=5)
 
 
+def time_services(bench: Bench) -> None:
+    verify = [bench.cordon, "verify", "--memory=none", "--cpus=none", "--pids=none"]
+    commands = {}
+    for count in (0, 1, 10):
+        folder = bench.repository(f"services{count}")
+        server = "exec busybox httpd -f -p 8000"
+        services = [{"name": f"web{number}", "run": server, "port": 8000} for number in range(count)]
+        checks = {"stages": [{"name": "test", "run": "true"}], "services": services}
+        (folder / "cordon.json").write_text(json.dumps(checks))
+        commands[f"verify, {count} services"] = Command([*verify, f"--workspace={folder}"], {2: "/dev/null"})
+    for name, time in bench.medians(commands, 5, bench.scratch).items():
+        row(name, time)
+
+
 def measure(bench: Bench, peer: list[str]) -> None:
     make_network(bench.scratch)
     folder = bench.repository("project")
@@ -118,6 +132,7 @@ def main(bench: Bench) -> None:
     unshare = [program("unshare"), "--net", "--mount", *(["-r"] if os.geteuid() else [])]
     arguments = [str(bench.build), str(bench.scratch), str(bench.scale), *install_peer()]
     subprocess.run([*unshare, sys.executable, __file__, *arguments], check=True)
+    time_services(bench)
 
 
 if __name__ == "__main__":
