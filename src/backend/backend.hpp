@@ -1,5 +1,6 @@
 #pragma once
 
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -11,6 +12,7 @@
 namespace cordon {
 
 class Cgroup;
+struct HeadStart;
 
 // This run cannot use a sandbox that was built ahead of its command. Nothing has run.
 struct NotWarm {};
@@ -28,6 +30,7 @@ struct RunOptions {
   // If set, the sandbox is built first, and this then waits for its command. It is given a
   // descriptor that is readable if the sandbox has broken, and may throw NotWarm.
   std::function<Strings(int sandbox)> await_command;
+  std::shared_ptr<HeadStart> head_start;  // native only
 };
 
 struct Job {

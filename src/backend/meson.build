@@ -1,5 +1,5 @@
 native_dep = declare_dependency(dependencies: supervise_dep, link_with: static_library('native',
-  'disk_layers.cpp', 'native.cpp', 'native_failure.cpp',
+  'disk_layers.cpp', 'native.cpp', 'native_attempt.cpp', 'native_failure.cpp',
   dependencies: supervise_dep))
 
 landlock_dep = declare_dependency(dependencies: [native_dep, keeper_dep],

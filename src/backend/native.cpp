@@ -1,17 +1,13 @@
 #include "backend/native.hpp"
 
-#include <sys/wait.h>
-
 #include "backend/disk_layers.hpp"
+#include "backend/native_attempt.hpp"
 #include "backend/native_failure.hpp"
-#include "base/message.hpp"
-#include "base/scratch.hpp"
 #include "confine/report.hpp"
 #include "host/kernel.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
 #include "supervise/allotment.hpp"
-#include "supervise/call_listener.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace cordon {
@@ -51,58 +47,32 @@ void record_namespaces(const Plan& plan, Enforced& enforced) {
   }
 }
 
-// Ends and reaps init on every way out.
-class InitGuard {
- public:
-  explicit InitGuard(pid_t init) : init_(init) {}
-  InitGuard(const InitGuard&) = delete;
-  InitGuard& operator=(const InitGuard&) = delete;
-  ~InitGuard() {
-    if (init_ < 0) return;
-    kill(init_, SIGKILL);
-    retry([&] { return waitpid(init_, nullptr, 0); });
-  }
-  void dismiss() { init_ = -1; }
-
- private:
-  pid_t init_;
-};
-
-Ending launch_and_supervise(const Job& job, const Plan& plan, const Signals& signals,
-                            Cgroup* cgroup) {
-  const RunOptions& options = job.options;
-  const FilterProgram custom =
-      plan.filter.is_builtin() ? FilterProgram() : compile_filter(plan.filter);
-  const auto filter =
-      custom.empty() ? builtin_filter(plan.filter.nested, plan.filter.for_root) : custom;
-  const auto watching = plan.watch.any() ? make_watch_filters(plan.watch, filter) : WatchFilters();
-  Streams streams(options.stdio, {.output = job.policy.limits.output,
-                                  .other_user = plan.outside.uid != job.facts.caller.id.uid,
-                                  .owns_devices = plan.outside.uid == 0});
-  Launch launch = launch_for(job, plan, streams, cgroup);
-  launch.filter = plan.watch.any() ? watching.plain : filter;
-  launch.watch_filter = watching.notifying;
-  const auto late = options.await_command ? make_channel() : std::pair<Fd, Fd>();
-  launch.late_command = late.second.get();
-  const Started sandbox = start_sandbox(launch);
-  InitGuard guard(sandbox.init);
-  streams.close_inside_ends();
-  for (Companion* companion : options.companions) companion->prepare();
-  const auto sweep = [&] {
-    sweep_cgroups(options.cgroup_parent);
-    sweep_scratch();
-  };
-  const auto give_command = [&] {
-    if (late.first) send_words(late.first.get(), options.await_command(sandbox.channel.get()));
-  };
-  Ending ending = supervise({sandbox, job.policy.limits, signals, streams, cgroup,
-                             options.companions, launch.hold, sweep, filter, give_command});
-  // After kEnded only init is left, and it is on its way out.
-  if (options.last_in_process && ending.emptied) guard.dismiss();
-  return ending;
+std::unique_ptr<Cgroup> own_cgroup(const Job& job) {
+  if (!needs_cgroup(job.policy.limits) || job.options.shared_cgroup) return nullptr;
+  return make_cgroup(job.policy.limits, job.options.cgroup_parent,
+                     job.policy.syscalls.nested.value_or(false));
 }
 
 }  // namespace
+
+struct HeadStart {
+  std::unique_ptr<Cgroup> cgroup;
+  std::unique_ptr<Attempt> attempt;
+  std::exception_ptr failure;  // kept for run(), so that what is wrong with the policy comes first
+};
+
+std::shared_ptr<HeadStart> start_ahead(const Job& job) {
+  auto ahead = std::make_shared<HeadStart>();
+  try {
+    ahead->cgroup = own_cgroup(job);
+    const KernelFacts kernel{.root = preferred_root_method(job), .spare_id = spare_id()};
+    ahead->attempt = std::make_unique<Attempt>(job, plan_frame(job.policy, job.facts, kernel),
+                                               Attempt::kFrameOnly, ahead->cgroup.get());
+  } catch (const std::exception&) {
+    ahead->failure = std::current_exception();
+  }
+  return ahead;
+}
 
 Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup) {
   return {
@@ -150,17 +120,24 @@ Strings NativeBackend::describe(const Job& job) const {
 
 void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   const Signals signals;
-  const Limits& limits = job.policy.limits;
-  const bool nested = job.policy.syscalls.nested.value_or(false);
-  Cgroup* const shared = job.options.shared_cgroup;
-  const auto own = needs_cgroup(limits) && !shared
-                       ? make_cgroup(limits, job.options.cgroup_parent, nested)
-                       : nullptr;
-  Cgroup* const cgroup = shared ? shared : own.get();
-  const Allotment allotment(limits, cgroup);
+  HeadStart none;
+  HeadStart& start = job.options.head_start ? *job.options.head_start : none;
+  if (start.failure) std::rethrow_exception(start.failure);
+  // From here on they end with this call, and the sandbox before its cgroup.
+  const auto own = start.cgroup ? std::move(start.cgroup) : own_cgroup(job);
+  Cgroup* const cgroup = own ? own.get() : job.options.shared_cgroup;
+  std::unique_ptr<Attempt> ahead = std::move(start.attempt);
+  const auto attempt = [&](const Plan& plan) {
+    auto sandbox = std::move(ahead);
+    if (sandbox && !sandbox->complete(job, plan)) sandbox.reset();
+    if (!sandbox) sandbox = std::make_unique<Attempt>(job, plan, Attempt::kWholePlan, cgroup);
+    return sandbox->supervise(job, signals);
+  };
+
+  const Allotment allotment(job.policy.limits, cgroup);
   Plan plan = plan_for(job, preferred_root_method(job), allotment.view());
   const auto layers = move_layers_to_disk_if_needed(plan);
-  Ending ending = launch_and_supervise(job, plan, signals, cgroup);
+  Ending ending = attempt(plan);
   // Only trying tells whether every granted file system can be id-mapped. Nothing has run yet.
   if (plan.root == RootMethod::kMapped && ending.failure &&
       ending.failure->stage == Report::kIdMap) {
@@ -169,7 +146,7 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
       return;
     }
     plan = plan_for(job, RootMethod::kShielded, allotment.view());
-    ending = launch_and_supervise(job, plan, signals, cgroup);
+    ending = attempt(plan);
   }
 
   if (!record_ending(ending, plan, job, cgroup, receipt)) return;

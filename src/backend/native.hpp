@@ -13,6 +13,10 @@ class NativeBackend : public Backend {
   void run(const Job& job, Receipt& receipt) const override;
 };
 
+// Makes the cgroup and the namespaces while the caller goes on to gather the facts: of those, only
+// the caller and the workspace are needed. For RunOptions::head_start; the job's options must last.
+std::shared_ptr<HeadStart> start_ahead(const Job& job);
+
 // For every backend that supervise() follows.
 
 // All but the filter.

@@ -6,7 +6,6 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "cli/commands.hpp"
-#include "policy/read.hpp"
 #include "policy/values.hpp"
 #include "policy/write.hpp"
 
@@ -65,14 +64,10 @@ void take_run_option(Arguments& arguments, RunRequest& request) {
 // It reads on after a mistake, to find --receipt and the command.
 std::optional<Refusal> read_run_options(Arguments& arguments, RunRequest& request) {
   std::optional<Refusal> first;
-  std::optional<Policy> handed;
   for (;;) {
     try {
       if (!arguments.next_option()) {
         if (!first || !arguments.skip_stray_word()) break;
-      } else if (arguments.option() == kHandedPolicy) {
-        const Fd file(parse_descriptor(arguments.value()));
-        handed = read_policy(JsonInput::parse(read_all(file.get()), "the policy"));
       } else {
         take_run_option(arguments, request);
       }
@@ -80,7 +75,6 @@ std::optional<Refusal> read_run_options(Arguments& arguments, RunRequest& reques
       if (!first) first = refusal;
     }
   }
-  if (handed) request.policy = std::move(*handed);
   request.command = arguments.rest();
   return first;
 }

@@ -11,6 +11,7 @@
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "confine/identity.hpp"
+#include "confine/late_plan.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/report.hpp"
 
@@ -115,6 +116,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   // A built-in filter allows all that follows, so its cost can go here. Another may not.
   if (plan.filter.is_builtin()) load_filter(launch.filter);
   take_descriptors(launch, stdio, supervisor, init);
+  if (launch.unfinished) receive_lockdown(init, *launch.unfinished);
   Program program(launch);
 
   if (receive_message(init).bytes.empty()) _exit(1);
@@ -124,7 +126,6 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   drop_capabilities();
   // This process is still in the caller's folder on the host, where /proc/self/cwd would lead.
   check(chdir("/"), "enter the new root");
-  in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   restrict_sockets(plan.sockets);
   std::optional<Strings> late_command;
   if (launch.late_command >= 0) {
@@ -132,6 +133,8 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
     if (!late_command) _exit(1);
     program.arguments = c_strings(*late_command);
   }
+  // Only now: the host may have replaced the folder while a warm sandbox waited.
+  in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   execute(launch, std::move(program), supervisor, !plan.filter.is_builtin());
 } catch (const std::exception& error) {
   fail(supervisor, error);

@@ -10,6 +10,7 @@
 #include "base/message.hpp"
 #include "confine/command.hpp"
 #include "confine/identity.hpp"
+#include "confine/late_plan.hpp"
 #include "confine/launch.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/mount_api.hpp"
@@ -33,11 +34,16 @@ class Init {
       // For root, init builds with root's powers, and only the command's half is in the namespace.
       if (!is_root())
         write_id_maps(open_file("/proc/self", O_PATH).get(), plan_.inside, plan_.outside);
+      check(unshare(CLONE_NEWNS), "make a mount namespace");
       return RootBuilder(plan_);
     });
     if (launch_.terminal) open_terminal(root.devpts(), *launch_.terminal);
     if (!launch_.stdin_file.empty()) reopen_stdin();
     start_command(root);
+    if (launch_.unfinished) {
+      root.prepare();
+      hold_ = receive_steps(channel_, to_command_.get(), *launch_.unfinished);
+    }
     root.build();
     root.enter();
     join_command();
@@ -133,12 +139,12 @@ class Init {
     drop_capabilities();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
     // What is left to do here is safe from the command, so it need not wait for it.
-    if (!launch_.hold) send_message(to_command_.get(), "start");
+    if (!hold_) send_message(to_command_.get(), "start");
     close_all_but(
         {channel_, children_.get(), terminal_.get(), to_command_.get(), name_server_.get()});
     send_report(channel_, {Report::kBuilt}, name_server_.get());
     name_server_.reset();
-    if (launch_.hold) {
+    if (hold_) {
       const auto order = receive_order(channel_);
       if (!order || order->kind != Order::kStart) _exit(1);
       send_message(to_command_.get(), "start");
@@ -151,6 +157,7 @@ class Init {
   const Launch& launch_;
   const Plan& plan_;
   const int channel_;
+  bool hold_ = launch_.hold;
   std::array<int, 3> stdio_ = launch_.stdio;
   Fd children_, terminal_, stdin_, to_command_, name_server_;
   Child command_{};
@@ -161,9 +168,8 @@ class Init {
 Started start_sandbox(const Launch& launch) {
   auto [ours, theirs] = make_channel();
   const bool is_root = launch.plan.root != RootMethod::kNotRoot;
-  Child init = in_stage(Report::kNamespaces, [&] {
-    return fork_with(CLONE_NEWNS | CLONE_NEWPID | (is_root ? 0 : CLONE_NEWUSER));
-  });
+  Child init = in_stage(Report::kNamespaces,
+                        [&] { return fork_with(CLONE_NEWPID | (is_root ? 0 : CLONE_NEWUSER)); });
   if (init.pid == 0) {
     ours.reset();
     Init(launch, theirs.get()).run();

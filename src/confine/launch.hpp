@@ -41,6 +41,8 @@ struct Launch {
   bool hold = false;                          // wait for kStart once the sandbox is built
   std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
   int late_command = -1;  // a channel on which the command's words come, just before execve
+  // If set, it is `plan`, which has only its frame. The rest and `hold` follow: see late_plan.hpp.
+  Plan* unfinished = nullptr;
 };
 
 // Init and the command's process to the supervisor. The channel is close-on-exec, so the command

@@ -30,6 +30,8 @@ Child fork_with(uint64_t flags, int cgroup) {
 
 Fd leave_callers_session() {
   if (getsid(0) != getpid()) check(setsid(), "leave the caller's session");
+  // Ignoring it would have the kernel throw away every exit status.
+  std::signal(SIGCHLD, SIG_DFL);
   sigset_t signals;
   sigfillset(&signals);
   check(sigprocmask(SIG_SETMASK, &signals, nullptr), "block the signals");

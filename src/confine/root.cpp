@@ -55,12 +55,19 @@ void RootBuilder::add_id_mapping(Identity owner, Fd user_namespace) {
   id_mappings_[{owner.uid, owner.gid}] = std::move(user_namespace);
 }
 
-void RootBuilder::build() {
-  umask(0);
-  if (plan_.root != RootMethod::kNotRoot) {
-    in_stage(Report::kIdMap, [&] { make_files_as(plan_.outside, /*keep_powers=*/true); });
-  }
+void RootBuilder::prepare() {
   make_staging();
+  try {
+    proc();
+    devpts();
+    for (const char* device : kUsualDevices) devices_[device] = clone_source(device, kDevice, {});
+  } catch (const SystemError&) {
+    // The step that needs it tries again, and is the one to fail.
+  }
+}
+
+void RootBuilder::build() {
+  if (!staging_) make_staging();
   for (; steps_done_ < plan_.steps.size(); ++steps_done_) {
     in_stage(
         Report::kStep, [&] { carry_out(plan_.steps[steps_done_]); }, steps_done_);
@@ -75,6 +82,10 @@ void RootBuilder::enter() {
 }
 
 void RootBuilder::make_staging() {
+  umask(0);
+  if (plan_.root != RootMethod::kNotRoot) {
+    in_stage(Report::kIdMap, [&] { make_files_as(plan_.outside, /*keep_powers=*/true); });
+  }
   staging_ = new_mount("tmpfs", {{"source", "tmpfs"}, {"mode", "755"}}, kPlain);
   attach(staging_.get(), AT_FDCWD, kStagingPoint);
   make_entry(staging_.get(), "root", S_IFDIR | 0755);
@@ -101,6 +112,11 @@ void RootBuilder::apply(const std::string& target, const Bind& bind) {
   const uint64_t attributes = bind.access == Access::kWrite    ? kPlain
                               : bind.access == Access::kDevice ? kDevice
                                                                : kReadOnly;
+  if (bind.access == Access::kDevice && !bind.acts_as) {
+    if (auto ready = devices_.extract(bind.source)) {
+      return mount_at(target, std::move(ready.mapped()), false);
+    }
+  }
   const uint64_t lifted = bind.with_devices ? MOUNT_ATTR_NODEV : 0;
   mount_at(target, clone_source(bind.source, attributes & ~lifted, bind.acts_as), bind.is_folder);
 }
@@ -287,14 +303,15 @@ std::string RootBuilder::stage_folder(mode_t mode) {
   return name;
 }
 
-// Does nothing if the name exists.
-void RootBuilder::make_entry(int folder, const std::string& name, mode_t mode,
+// False, with nothing done, if the name exists.
+bool RootBuilder::make_entry(int folder, const std::string& name, mode_t mode,
                              std::string_view content) {
   const int made = S_ISDIR(mode) ? mkdirat(folder, name.c_str(), mode & 07777)
                                  : mknodat(folder, name.c_str(), mode, 0);
-  if (made < 0 && errno == EEXIST) return;
+  if (made < 0 && errno == EEXIST) return false;
   check(made, "create", name);
   if (!content.empty()) write_existing(name, content, folder);
+  return true;
 }
 
 Fd RootBuilder::find_target(const std::string& target) {
@@ -331,7 +348,10 @@ void RootBuilder::mount_at(const std::string& target, Fd tree, bool is_folder) {
     return attach(tree.get(), find_target(target).get());  // it is there
   const int parent = folder_at(std::string(parent_path(target)));
   const std::string name(base_name(target));
-  make_entry(parent, name, is_folder ? S_IFDIR | 0755 : S_IFREG | 0644);
+  // What was there may be a symlink, which is an error. attach() follows none.
+  if (make_entry(parent, name, is_folder ? S_IFDIR | 0755 : S_IFREG | 0644)) {
+    return attach(tree.get(), parent, name.c_str());
+  }
   attach(tree.get(), open_exact(parent, name).get());
 }
 

@@ -20,6 +20,8 @@ class RootBuilder {
 
   void add_id_mapping(Identity owner, Fd user_namespace);
 
+  // Optional: does ahead of build() what needs only the plan's frame.
+  void prepare();
   void build();
   size_t steps_done() const { return steps_done_; }
   // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
@@ -61,7 +63,7 @@ class RootBuilder {
   int id_mapping(Identity owner);
   Fd clone_staged(const std::string& name, uint64_t attributes);
   std::string stage_folder(mode_t mode);
-  void make_entry(int folder, const std::string& name, mode_t mode, std::string_view content = {});
+  bool make_entry(int folder, const std::string& name, mode_t mode, std::string_view content = {});
 
   Fd find_target(const std::string& target);
   // The folder inside, made with its parents if it is missing. It stays open until the next call.
@@ -77,7 +79,7 @@ class RootBuilder {
   std::string open_folder_path_;
   Fd open_folder_;
   std::map<std::pair<uint32_t, uint32_t>, Fd> id_mappings_;
-  std::map<std::string, Fd> overlays_;  // by source
+  std::map<std::string, Fd> overlays_, devices_;  // by source
 };
 
 }  // namespace cordon

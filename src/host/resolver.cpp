@@ -6,6 +6,8 @@
 
 namespace cordon {
 
+constexpr size_t kLongestKept = 256;
+
 bool HostPath::passes_link_in(std::string_view folder) const {
   return std::any_of(links.begin(), links.end(),
                      [&](const Link& link) { return is_within(link.path, folder); });
@@ -41,14 +43,18 @@ HostPath Resolver::look_at(std::string real) {
   observe(real, Aspect::kEntry);
   struct stat status {};
   if (lstat(real.c_str(), &status) == 0) {
-    return {std::move(real), {}, 0, status.st_mode, {status.st_uid, status.st_gid}, status.st_dev};
+    HostPath entry{std::move(real), {}, 0, status.st_mode, {status.st_uid, status.st_gid},
+                   status.st_dev};
+    // The folders on the way to one path are on the way to many.
+    if (entry.is_folder() && entry.real.size() < kLongestKept) known_.emplace(entry.real, entry);
+    return entry;
   }
   const int error = errno;
   expect_absent(real);
   return {std::move(real), {}, error};
 }
 
-// No recursion, and nothing kept on the way: the workspace chooses how long a chain of links is.
+// No recursion, and little kept on the way: the workspace chooses how long a chain of links is.
 HostPath Resolver::walk(HostPath at, std::string_view path) {
   constexpr size_t kMostLinks = 40;
   std::vector<Link> links = std::move(at.links);

@@ -122,8 +122,7 @@ class FilePlanner {
     for (const char* name : {"online", "possible", "present"}) {
       if (keeps_uid_zero()) bind_public(join_path(kCpuFolder, name), false, true);
     }
-    for (const char* name : {"null", "zero", "full", "random", "urandom", "tty"}) {
-      const std::string device = concat("/dev/", name);
+    for (const char* device : kUsualDevices) {
       layout_.put({device, Bind{device, Access::kDevice, false}});
     }
     layout_.put({"/dev/pts", DevPts{}});

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <array>
 #include <map>
 #include <optional>
 #include <string>
@@ -97,6 +98,7 @@ struct FilterSpec {
   bool for_root = false;  // what it writes belongs to root, so no setuid bit or file capability
 
   bool is_builtin() const { return allow.empty() && deny.empty(); }
+  bool operator==(const FilterSpec&) const = default;
 };
 
 // Landlock's part in the native sandbox: sockets that mounts and namespaces leave in reach.
@@ -112,19 +114,22 @@ struct CallWatch {
   bool refused = false;  // also each call that the filter refuses
 
   bool any() const { return refused || !calls.empty(); }
+  bool operator==(const CallWatch&) const = default;
 };
 
 // Everything that is done between clone and exec, as a value.
 struct Plan {
+  // The frame, which no path but the workspace bears on.
   RootMethod root = RootMethod::kNotRoot;
   Identity inside, outside;
   bool own_network = true;
   std::string hostname;  // empty: the host's
+  FilterSpec filter;
+  CallWatch watch;
+
   std::vector<Step> steps;
   std::vector<Placement> placements;  // one for each step of a literal plan; otherwise none
   bool follows_host_mounts = false;   // what the host mounts later shows inside too
-  FilterSpec filter;
-  CallWatch watch;
   SocketRules sockets;
   std::map<std::string, uint64_t> rlimits;
   std::vector<int> cpus;  // the command's affinity; empty: the caller's
@@ -133,8 +138,14 @@ struct Plan {
   Strings missing;  // protections of the default sandbox that this plan lacks
 };
 
+// What every sandbox has of the host's devices.
+inline constexpr std::array kUsualDevices{"/dev/null",   "/dev/zero",    "/dev/full",
+                                          "/dev/random", "/dev/urandom", "/dev/tty"};
+
 // The address in /etc/resolv.conf where a sandbox with its own network sends look-ups.
 inline constexpr const char* kNameServer = "127.0.0.53";
+
+bool has_same_frame(const Plan& a, const Plan& b);
 
 std::string describe(const Step& step);
 // One line for each thing that is done, in order. Of the environment it shows only the names.

@@ -58,18 +58,31 @@ std::string start_folder(const Policy& policy, const HostFacts& facts) {
 
 }  // namespace
 
-Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel) {
+Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel) {
   Plan plan;
   plan_identity(policy, facts, kernel, plan);
   plan.own_network = policy.network.mode != NetworkMode::kHost;
   if (plan.own_network) plan.hostname = "cordon";
   plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
                  policy.syscalls.nested.value_or(false), facts.caller.is_root};
-  plan_sockets(policy, facts, kernel.landlock_abi, plan);
   // Every folder in such a workspace has the bit, and chmod and cp pass it on.
   if (facts.caller.is_root && facts.workspace && (facts.workspace->mode & S_ISGID) != 0) {
     plan.filter.allow.emplace_back("@setgid");
   }
+  return plan;
+}
+
+bool has_same_frame(const Plan& a, const Plan& b) {
+  const auto frame = [](const Plan& plan) {
+    return std::tie(plan.root, plan.inside, plan.outside, plan.own_network, plan.hostname,
+                    plan.filter, plan.watch);
+  };
+  return frame(a) == frame(b);
+}
+
+Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel) {
+  Plan plan = plan_frame(policy, facts, kernel);
+  plan_sockets(policy, facts, kernel.landlock_abi, plan);
   // In a mount namespace of its own, with no such mount, the command may rename anything.
   if (plan.filter.nested) plan.missing.emplace_back("pinned_paths");
   // The filter lets some modes through with these, so the runner clears the bits afterwards.

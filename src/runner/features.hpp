@@ -11,9 +11,7 @@
 namespace cordon {
 
 // Thrown by the lean program before it has done anything: the helper has to take over.
-struct NeedsHelper {
-  Policy resolved;
-};
+struct NeedsHelper {};
 
 struct Features {
   std::unique_ptr<Backend> backend;

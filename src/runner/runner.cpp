@@ -26,7 +26,7 @@ bool can_be_built_ahead(const Policy& policy) {
          !is_limited(policy.limits.millicpus);
 }
 
-Survey take_survey(const RunRequest& request) {
+Survey take_survey(const RunRequest& request, RunOptions& options) {
   if (request.kept_survey && *request.kept_survey) return **request.kept_survey;
   Caller caller = current_caller();
   Resolver resolver;
@@ -34,6 +34,9 @@ Survey take_survey(const RunRequest& request) {
   Survey survey{resolve_policy(ceilings.impose(request.policy, caller), caller, resolver)};
   const Policy& policy = survey.resolved.policy;
   if (request.options.await_command && !can_be_built_ahead(policy)) throw NotWarm{};
+  survey.facts.caller = caller;
+  if (policy.workspace.path) survey.facts.workspace = resolver.resolve(*policy.workspace.path);
+  begin_features(request, {policy, survey.facts, request.command, request.options}, options);
   survey.facts = gather_facts(policy, std::move(caller), resolver);
   ceilings.enforce(policy, request.options, survey.facts, resolver);
   if (request.kept_survey) *request.kept_survey = survey;
@@ -42,8 +45,8 @@ Survey take_survey(const RunRequest& request) {
 
 // A request, with all that has been found out about it.
 struct Prepared : Survey {
-  explicit Prepared(const RunRequest& request)
-      : Survey(take_survey(request)), options(request.options) {
+  explicit Prepared(const RunRequest& request) : options(request.options) {
+    Survey::operator=(take_survey(request, options));
     decltype(features.companions) added;
     if (request.adjust) added = request.adjust(resolved.policy, facts);
     features = assemble_features(request, resolved.policy, facts, options);

@@ -20,8 +20,11 @@ class Cgroup {
   virtual CgroupEntry entry() const = 0;
   // Shows it read-only where programs look for their own.
   virtual std::vector<Step> view() const = 0;
-  // Read back from the kernel.
-  virtual Limits applied() const = 0;
+  // Read back from the kernel, before the command starts.
+  const Limits& applied() const {
+    if (!applied_) applied_ = read_limits();
+    return *applied_;
+  }
 
   // Becomes ready when an out-of-memory kill may have happened.
   virtual pollfd memory_alarm() const = 0;
@@ -30,6 +33,11 @@ class Cgroup {
   virtual std::optional<uint64_t> cpu_ms() const = 0;
   virtual std::optional<uint64_t> peak_memory() const = 0;
   virtual std::optional<bool> pids_limit_hit() const = 0;
+
+ private:
+  virtual Limits read_limits() const = 0;
+
+  mutable std::optional<Limits> applied_;
 };
 
 bool needs_cgroup(const Limits& limits);

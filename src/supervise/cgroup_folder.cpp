@@ -57,10 +57,17 @@ std::optional<bool> CgroupFolder::counted(const std::string& file, std::string_v
   return *count > 0 || (inner_ && number(join_path(kInner, file), key).value_or(0) > 0);
 }
 
-std::optional<uint64_t> CgroupFolder::number(const std::string& file, std::string_view key) const {
+std::string CgroupFolder::text(const std::string& file) const {
   const Fd opened(openat(fd(), file.c_str(), O_RDONLY | O_CLOEXEC));
-  if (!opened) return std::nullopt;
-  return keyed_number(read_all(opened.get()), key);
+  if (!opened) return "";
+  // The kernel gives each of these small files whole.
+  std::array<char, 1024> bytes;
+  return {bytes.data(),
+          static_cast<size_t>(check(read(opened.get(), bytes.data(), bytes.size()), "read", file))};
+}
+
+std::optional<uint64_t> CgroupFolder::number(const std::string& file, std::string_view key) const {
+  return keyed_number(text(file), key);
 }
 
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key) {

@@ -37,6 +37,8 @@ class CgroupFolder {
   bool has(const std::string& file) const;
   void write(const std::string& file, std::string_view value) const;
   void set_limit(const std::string& file, std::string_view value) const;
+  // Empty if there is no such file.
+  std::string text(const std::string& file) const;
   // The number after `key`, or the first word if `key` is empty.
   std::optional<uint64_t> number(const std::string& file, std::string_view key = {}) const;
   // Whether this counter has moved, here or in the child.
@@ -56,6 +58,9 @@ void refuse_if_host_swaps();
 
 inline constexpr uint64_t kCpuPeriodUs = 100'000;
 inline uint64_t cpu_quota_us(uint64_t millicpus) { return millicpus * kCpuPeriodUs / 1000; }
+inline Limit millicpus_of(std::optional<uint64_t> quota, std::optional<uint64_t> period) {
+  return quota && period.value_or(0) > 0 ? Limit(*quota * 1000 / period.value_or(1)) : Limit();
+}
 
 struct OwnCgroup {
   std::string folder, mount;

@@ -24,7 +24,6 @@ class CgroupV1 : public Cgroup {
     plan_view(own);
     if (const auto* memory = folder("memory")) limit_memory(*memory, *limits.memory);
     if (const auto* cpu = folder("cpu")) {
-      cpu->set_limit("cpu.cfs_period_us", concat(kCpuPeriodUs));
       cpu->set_limit("cpu.cfs_quota_us", concat(cpu_quota_us(*limits.millicpus)));
     }
     if (const auto* pids = folder("pids")) pids->set_limit("pids.max", concat(*limits.pids));
@@ -60,12 +59,11 @@ class CgroupV1 : public Cgroup {
 
   std::vector<Step> view() const override { return view_; }
 
-  Limits applied() const override {
+  Limits read_limits() const override {
     Limits limits;
     limits.memory = number("memory", "memory.limit_in_bytes");
-    if (const auto quota = number("cpu", "cpu.cfs_quota_us")) {
-      limits.millicpus = *quota * 1000 / kCpuPeriodUs;
-    }
+    limits.millicpus =
+        millicpus_of(number("cpu", "cpu.cfs_quota_us"), number("cpu", "cpu.cfs_period_us"));
     limits.pids = number("pids", "pids.max");
     return limits;
   }

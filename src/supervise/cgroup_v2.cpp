@@ -34,11 +34,13 @@ class CgroupV2 : public Cgroup {
     return {{"/sys/fs/cgroup", Bind{folder_.leaf_path()}, true}};
   }
 
-  Limits applied() const override {
+  Limits read_limits() const override {
     Limits limits;
     limits.memory = folder_.number("memory.max");
-    if (const auto quota = folder_.number("cpu.max"))
-      limits.millicpus = *quota * 1000 / kCpuPeriodUs;
+    const std::string cpu = folder_.text("cpu.max");
+    if (const auto words = split(trim(cpu), ' '); words.size() == 2) {
+      limits.millicpus = millicpus_of(parse_unsigned(words[0]), parse_unsigned(words[1]));
+    }
     limits.pids = folder_.number("pids.max");
     return limits;
   }

@@ -328,3 +328,19 @@ def test_a_mask_in_a_kept_home(box):
 
 def test_a_home_that_is_no_folder(box):
     box.out("test -c /dev/null && touch ~/file", env={"HOME": "/dev/null"})
+
+
+@pytest.mark.parametrize("options", [[], ["--workspace-mode", "copy"], ["--allow", "example.com"]], ids=" ".join)
+def test_a_name_that_is_not_utf8_is_hidden_whichever_program_runs(box, options):
+    name = os.fsdecode(b"caf\xe9")
+    box.write(name, "canary")
+    assert box.out("cat caf*", *options) == "canary"
+    assert box.out("cat caf*", *options, "--hide", name) == ""
+
+
+@pytest.mark.parametrize("option", ["--policy ", "--policy=", "--ceiling "])
+@pytest.mark.parametrize("mode", ["write", "copy"])
+def test_a_policy_through_a_pipe_is_read_once(box, option, mode):
+    box.write(".env", "canary")
+    policy = '''<(echo '{"filesystem": {"hide": [".env"]}}')'''
+    assert box.host_sh(f"$CORDON run --workspace-mode {mode} {option}{policy} -- sh -c 'cat .env; echo ran'") == "ran\n"

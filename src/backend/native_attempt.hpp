@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+
+#include "backend/backend.hpp"
+#include "plan/filter.hpp"
+#include "supervise/call_listener.hpp"
+#include "supervise/supervisor.hpp"
+
+namespace cordon {
+
+// One try at a native sandbox. Its init starts at once, and is ended and reaped with this object.
+class Attempt {
+ public:
+  enum Extent { kWholePlan, kFrameOnly };
+  Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup);
+  Attempt(const Attempt&) = delete;
+  Attempt& operator=(const Attempt&) = delete;
+  ~Attempt();
+
+  // After kFrameOnly. False if this sandbox cannot serve that plan; it must then be discarded.
+  bool complete(const Job& job, const Plan& plan);
+  Ending supervise(const Job& job, const Signals& signals);
+
+ private:
+  Plan frame_;
+  Cgroup* const cgroup_;
+  const FilterProgram custom_filter_;
+  const std::span<const sock_filter> filter_;
+  Streams streams_;
+  std::pair<Fd, Fd> late_command_;
+  Fd host_mounts_;  // tells whether they have changed since init copied them
+  Started sandbox_{};
+  bool hold_ = false;
+  bool leave_init_ = false;
+};
+
+}  // namespace cordon

@@ -1,0 +1,120 @@
+#pragma once
+
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <tuple>
+#include <type_traits>
+#include <variant>
+
+#include "base/error.hpp"
+
+// Values as bytes, between two processes of one program. It takes plain data, containers,
+// variants, and structs whose number of members is declared with kMembers.
+namespace cordon {
+
+// A wrong number does not compile, so a member that is added later cannot be left behind.
+template <typename Struct>
+inline constexpr int kMembers = 0;
+
+template <typename Struct>
+auto members_of(Struct& value) {
+  constexpr int kCount = kMembers<std::remove_const_t<Struct>>;
+  if constexpr (kCount == 1) {
+    auto& [a] = value;
+    return std::tie(a);
+  } else if constexpr (kCount == 3) {
+    auto& [a, b, c] = value;
+    return std::tie(a, b, c);
+  } else if constexpr (kCount == 4) {
+    auto& [a, b, c, d] = value;
+    return std::tie(a, b, c, d);
+  } else {
+    auto& [a, b, c, d, e] = value;
+    return std::tie(a, b, c, d, e);
+  }
+}
+
+class Packer {
+ public:
+  template <typename... Values>
+  void operator()(const Values&... values) {
+    (put(values), ...);
+  }
+  std::string bytes;
+
+ private:
+  template <typename Value>
+  void put(const Value& value) {
+    if constexpr (std::is_trivially_copyable_v<Value> && !requires { value.second; }) {
+      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      put(value.size());
+      bytes += value;
+    } else if constexpr (requires { value.second; }) {
+      (*this)(value.first, value.second);
+    } else if constexpr (requires { value.size(); }) {
+      put(value.size());
+      for (const auto& item : value) put(item);
+    } else if constexpr (requires { value.index(); }) {
+      put(value.index());
+      std::visit([this](const auto& held) { put(held); }, value);
+    } else {
+      std::apply(*this, members_of(value));
+    }
+  }
+};
+
+class Unpacker {
+ public:
+  explicit Unpacker(std::string_view bytes) : bytes_(bytes) {}
+
+  template <typename... Values>
+  void operator()(Values&... values) {
+    (get(values), ...);
+  }
+
+ private:
+  std::string_view next(size_t size) {
+    if (bytes_.size() < size) throw SystemError("read the launch", EPROTO);
+    const std::string_view taken = bytes_.substr(0, size);
+    bytes_.remove_prefix(size);
+    return taken;
+  }
+
+  template <typename Value>
+  Value take() {
+    Value value{};
+    get(value);
+    return value;
+  }
+
+  template <typename... Kinds>
+  void get_held(std::variant<Kinds...>& value) {
+    auto index = take<size_t>();
+    ((index-- == 0 ? get(value.template emplace<Kinds>()) : void()), ...);
+  }
+
+  template <typename Value>
+  void get(Value& value) {
+    if constexpr (std::is_trivially_copyable_v<Value>) {
+      std::memcpy(static_cast<void*>(&value), next(sizeof value).data(), sizeof value);
+    } else if constexpr (std::is_same_v<Value, std::string>) {
+      value = next(take<size_t>());
+    } else if constexpr (requires { typename Value::mapped_type; }) {
+      value.clear();
+      for (auto left = take<size_t>(); left > 0; --left) get(value[take<std::string>()]);
+    } else if constexpr (requires { value.resize(0); }) {
+      value.resize(take<size_t>());
+      for (auto& item : value) get(item);
+    } else if constexpr (requires { value.index(); }) {
+      get_held(value);
+    } else {
+      std::apply(*this, members_of(value));
+    }
+  }
+
+  std::string_view bytes_;
+};
+
+}  // namespace cordon
