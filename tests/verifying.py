@@ -1,9 +1,12 @@
 """What the tests of copies and of `cordon verify` share."""
 
+import ctypes
 import hashlib
 import json
 import os
+import shutil
 import stat
+import subprocess
 
 
 def snapshot(top):
@@ -29,6 +32,32 @@ def write_all(box, files):
 def write_checks(box, *commands, **keys):
     stages = [c if isinstance(c, dict) else {"name": f"s{n}", "run": c} for n, c in enumerate(commands)]
     box.write("cordon.json", json.dumps({"stages": stages, **keys}))
+
+
+def keep(box, script, *options):
+    """The folder of the changes that a script makes."""
+    folder = box.outside / "changes"
+    shutil.rmtree(folder, ignore_errors=True)
+    box.out("set -e\n" + script, "--changes", folder, *options)
+    return folder
+
+
+def clone(box, name):
+    box.host_sh(f"cp -a . ../{name}")
+    return box.top / name
+
+
+def with_mounts(box, script):
+    """Gives each later process of the box mounts of its own, which root's `script` has changed."""
+    become = box.become
+
+    def mount_and_become():
+        assert ctypes.CDLL(None).unshare(0x20000) == 0
+        subprocess.run(["sh", "-ec", f"mount --make-rprivate /; {script}"], check=True)
+        os.chdir(os.getcwd())
+        become()
+
+    box.become = mount_and_become
 
 
 def commit(box, **options):

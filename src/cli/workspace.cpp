@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -50,7 +52,13 @@ std::string take_folder(Arguments& arguments, std::string_view help, std::string
 
 int diff_command(Arguments& arguments) {
   KeptChanges kept(take_folder(arguments, kDiffHelp));
-  write_patch(kept, STDOUT_FILENO);
+  std::signal(SIGPIPE, SIG_IGN);  // so that a reader that stops leaves no scratch folder behind
+  try {
+    write_patch(kept, STDOUT_FILENO);
+  } catch (const SystemError& error) {
+    if (error.code() != EPIPE) throw;
+    return 128 + SIGPIPE;
+  }
   return 0;
 }
 

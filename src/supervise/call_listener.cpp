@@ -60,6 +60,12 @@ WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_fil
   return filters;
 }
 
+void answer_promptly(int listener) {
+  constexpr unsigned long kSetFlags = SECCOMP_IOW(4, uint64_t);  // not in older headers
+  constexpr unsigned long kSyncWakeUp = 1;
+  ioctl(listener, kSetFlags, kSyncWakeUp);
+}
+
 void serve_call(int listener, std::span<const sock_filter> filter,
                 std::span<Companion* const> companions) {
   seccomp_notif waiting{};

@@ -15,8 +15,13 @@ TestFiles::Links read_links(const Listing& commit, Repository& repository) {
   }
   TestFiles::Links links;
   repository.read_each(
-      listed, [&](const std::string& path, std::string_view target) { links[path] = target; });
+      listed, [&](const std::string& path, const Pieces& target) { links[path] = target(); });
   return links;
+}
+
+std::optional<Stamp> stamp_at(Copy::Finder& finder, const std::string& path) {
+  const auto shown = finder.locate(path);
+  return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
 }
 
 }  // namespace
@@ -24,11 +29,13 @@ TestFiles::Links read_links(const Listing& commit, Repository& repository) {
 Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
   const ProjectFiles base(sides.base, sides.repository);
   const ProjectFiles change(sides.tree);
-  const TestFiles tests(checks, base, read_links(sides.base, sides.repository));
+  const Paths differences = sides.repository.differences(sides.base, sides.tree);
+  TestFiles tests(checks, base, read_links(sides.base, sides.repository));
+  tests.note_differences(differences, change);
   const Paths targets = tests.link_targets(change);
   const Globs accepted(accept);
   Baseline baseline;
-  for (const auto& path : sides.repository.differences(sides.base, sides.tree)) {
+  for (const auto& path : differences) {
     const auto names = split(path, '/');
     // The second is left out of every tree, the base's too.
     if (contains(names, ".git") || contains(names, "__pycache__")) continue;
@@ -63,36 +70,33 @@ void Baseline::restore(Copy& copy, Repository& repository, const Paths& kept) co
   for (const auto& path : restored) {
     if (!kept.contains(path)) copy.remove(path);
   }
-  repository.read_each(originals, [&](const std::string& path, std::string_view content) {
+  repository.read_each(originals, [&](const std::string& path, const Pieces& content) {
     if (!kept.contains(path)) copy.put(path, originals.at(path).mode, content);
   });
 }
 
 TestGuard::TestGuard(const Copy& copy, const Paths& judges) : copy_(copy) {
+  Copy::Finder finder(copy);
   Paths folders{""};
   for (const auto& path : judges) {
     // A package manager rebuilds this folder whole.
     if (path.find("node_modules/") != std::string::npos) continue;
-    const auto& stamp = stamps_[path] = stamp_at(path);
+    const auto& stamp = stamps_[path] = stamp_at(finder, path);
     if (stamp && S_ISREG(stamp->mode)) files_.push_back(path);
     for (auto folder = folder_of(path); folders.emplace(folder).second;) folder = folder_of(folder);
   }
   for (const auto& folder : folders) {
     for (const auto name : split(kRunnerHooks, ' ')) {
       const std::string path = path_in(folder, name);
-      stamps_[path] = stamp_at(path);
+      stamps_[path] = stamp_at(finder, path);
     }
   }
 }
 
-std::optional<Stamp> TestGuard::stamp_at(const std::string& path) const {
-  const auto shown = copy_.locate(path);
-  return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
-}
-
 std::optional<std::string> TestGuard::first_change() const {
+  Copy::Finder finder(copy_);
   for (const auto& [path, stamp] : stamps_) {
-    if (stamp_at(path) != stamp) return path;
+    if (stamp_at(finder, path) != stamp) return path;
   }
   return std::nullopt;
 }

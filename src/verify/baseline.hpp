@@ -39,8 +39,6 @@ class TestGuard {
   std::optional<std::string> first_change() const;
 
  private:
-  std::optional<Stamp> stamp_at(const std::string& path) const;
-
   const Copy& copy_;
   Strings files_;
   std::map<std::string, std::optional<Stamp>> stamps_;

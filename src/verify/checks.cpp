@@ -63,6 +63,13 @@ std::string inner_path(const JsonInput& input) {
     input.refuse(concat(quote(path), " is not inside the workspace"),
                  "write a relative path without ..");
   }
+  for (size_t at = 0; (at = path.find('\\', at)) < path.size() - 1; at += 2) {
+    // In a glob it may escape a sign, but before a name it can only be Windows' separator.
+    if (std::isalnum(static_cast<unsigned char>(path[at + 1])) != 0 ||
+        path.substr(at + 1, 2) == "**") {
+      input.refuse(concat(quote(path), " has a backslash"), "write / between folders");
+    }
+  }
   return normal_path("/" + path).substr(1);
 }
 

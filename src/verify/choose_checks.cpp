@@ -32,8 +32,10 @@ Surroundings surroundings_of(const Case& given, const ProjectFiles& files) {
       .has_build_output =
           files.has_any("Makefile makefile GNUmakefile") && subject.has_build_output(),
       .start_folder = path_within(given.facts.start_folder.real, subject.workspace).value_or(""),
-      .find_installed = [&subject](const std::string& path) {
-        return subject.find_installed(path);
+      .find_installed = [&subject, &policy](const std::string& path) {
+        auto found = subject.find_installed(path);
+        if (!found || has_mounts(policy)) return found;
+        return std::optional(path_within(*found, subject.workspace).value_or(*found));
       }};
 }
 
@@ -62,7 +64,7 @@ void refuse_unfit_services(const Checks& checks, const Policy& policy) {
     throw Refusal("services have a network of their own, which --net host rules out",
                   "name the hosts with --allow instead");
   }
-  if (policy.backend == BackendKind::kLandlock || policy.backend == BackendKind::kSandboxExec) {
+  if (!has_mounts(policy)) {
     throw Stop(Reason::kBackendUnavailable,
                "services need a network of their own; use --backend native, docker or podman");
   }

@@ -69,6 +69,9 @@ Signs& Project::add(std::vector<Stage>& list, const char* name, std::string run)
 std::optional<std::string> Project::installed(const std::string& path) const {
   for (std::string_view folder = folder_;; folder = folder_of(folder)) {
     auto found = surroundings.find_installed(path_in(folder, path));
+    if (found && !found->starts_with('/')) {
+      for (size_t up = split(folder_, '/').size(); up > 0; --up) found->insert(0, "../");
+    }
     if (found || folder.empty()) return found;
   }
 }

@@ -14,7 +14,8 @@ struct Surroundings {
   bool setup_is_online = false;
   bool has_build_output = false;  // compiled files that git does not ignore
   std::string start_folder;
-  // Where a command finds this file of an installed dependency, as an absolute path.
+  // Where a command finds this file of an installed dependency, as an absolute path or, in a
+  // copy whose path is not yet known, as one from its top.
   std::function<std::optional<std::string>(const std::string& path)> find_installed;
 };
 
@@ -36,6 +37,7 @@ class Project {
     return add(checks.stages, name, std::move(run));
   }
 
+  // An absolute path, or one from this folder.
   std::optional<std::string> installed(const std::string& path) const;
   // Whether its Makefile, hooks or CI workflows run `command`.
   bool uses(std::string_view command);
@@ -47,9 +49,6 @@ class Project {
   std::optional<std::string> automation_;
 };
 
-inline bool has_text(std::string_view text, std::string_view part) {
-  return text.find(part) != std::string_view::npos;
-}
 bool has_make_target(const ProjectFiles& files, std::string_view target);
 
 void detect_cargo(Project& project);

@@ -109,7 +109,8 @@ void detect_meson_or_cmake(Project& project) {
     project.add_stage("configure", fresh + "cmake -S . -B .cordon-build").missing = {
         "  Could NOT find", "Could not find a package configuration", "COMPILER could be found",
         "Could not resolve host"};
-    project.add_stage("build", "cmake --build .cordon-build --parallel \"$(nproc)\"");
+    project.add_stage("build",
+                      "cmake --build .cordon-build --parallel \"$(nproc || sysctl -n hw.ncpu)\"");
     project.add_stage("test", "cd .cordon-build && ctest --output-on-failure").no_tests = {
         "No tests were found", "No test configuration file found"};
   }

@@ -104,10 +104,12 @@ void add_scripts(Project& project, const JsonInput& package) {
 void detect_node(Project& project) {
   const auto text = project.files.read("package.json");
   if (!text) return;
+  const Checks earlier = project.checks;
   try {
     add_scripts(project, JsonInput::parse(*text, "package.json"));
   } catch (const Refusal&) {
     // What to make of a broken package.json is for npm to say.
+    project.checks = earlier;
     project.begin("npm");
     project.add_stage("test", "npm test");
   }

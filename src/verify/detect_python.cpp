@@ -110,6 +110,7 @@ void detect_python(Project& project) {
   std::string prepare = "own=\"$HOME/.cordon-venv$PWD\"; export PATH=\"$own/bin:\"";
   for (const char* name : {".venv", "venv"}) {
     if (const auto found = project.installed(concat(name, "/pyvenv.cfg"))) {
+      if (!found->starts_with('/')) prepare += "\"$PWD\"/";
       prepare += shell_quote(concat(parent_path(*found), "/bin:"));
     }
   }

@@ -27,32 +27,51 @@ bool matches_start(const Strings& parts, const Strings& names) {
   return true;
 }
 
+// The longest run of plain characters before the first bracket or escape.
+std::string longest_literal(std::string_view pattern) {
+  std::string_view longest;
+  pattern = pattern.substr(0, pattern.find_first_of("[\\"));
+  while (!pattern.empty()) {
+    const std::string_view run = pattern.substr(0, pattern.find_first_of("*?/"));
+    if (run.size() > longest.size() && run != ".") longest = run;
+    pattern.remove_prefix(std::min(run.size() + 1, pattern.size()));
+  }
+  return std::string(longest);
+}
+
 }  // namespace
 
 Globs::Globs(const Strings& patterns) {
-  for (const std::string& pattern : patterns) {
-    const auto pieces = split(pattern, '/');
+  for (std::string_view text : patterns) {
+    const bool negates = text.starts_with('!');
+    if (negates) text.remove_prefix(1);
+    const auto pieces = split(text, '/');
     if (pieces.empty()) continue;
-    Strings& parts = patterns_.emplace_back();
-    if (pieces.size() == 1 && !pattern.starts_with('/')) parts.emplace_back("**");
+    Strings parts;
+    if (pieces.size() == 1 && !text.starts_with('/')) parts.emplace_back("**");
     for (const auto piece : pieces) {
       if (piece != ".") parts.emplace_back(piece);
     }
+    patterns_.push_back({std::move(parts), longest_literal(text), negates});
   }
 }
 
 bool Globs::matches(std::string_view path) const {
-  if (patterns_.empty()) return false;
-  const auto pieces = split(path, '/');
-  const Strings names(pieces.begin(), pieces.end());
-  return std::any_of(patterns_.begin(), patterns_.end(),
-                     [&](const Strings& parts) { return matches_start(parts, names); });
+  Strings names;
+  for (auto pattern = patterns_.rbegin(); pattern != patterns_.rend(); ++pattern) {
+    if (path.find(pattern->literal) == std::string_view::npos) continue;
+    if (names.empty()) {
+      for (const auto name : split(path, '/')) names.emplace_back(name);
+    }
+    if (matches_start(pattern->parts, names)) return !pattern->negates;
+  }
+  return false;
 }
 
 std::string glob_for(std::string_view path) {
   std::string glob = path.find('/') == std::string_view::npos ? "./" : "";
   for (const char byte : path) {
-    if (contains(std::string_view("*?[\\"), byte)) glob += '\\';
+    if (contains(std::string_view("*?[\\!"), byte)) glob += '\\';
     glob += byte;
   }
   return glob;

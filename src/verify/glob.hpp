@@ -9,14 +9,19 @@
 namespace cordon::verify {
 
 // Patterns as in .gitignore: "**" stands for any folders, one without a "/" matches at any depth,
-// and one that matches a folder matches all that is in it.
+// one that matches a folder matches all that is in it, and "!" takes back what earlier ones match.
 class Globs {
  public:
   explicit Globs(const Strings& patterns);
   bool matches(std::string_view path) const;
 
  private:
-  std::vector<Strings> patterns_;
+  struct Pattern {
+    Strings parts;
+    std::string literal;  // any path that matches holds this text
+    bool negates;
+  };
+  std::vector<Pattern> patterns_;
 };
 
 // The pattern that matches just this path.

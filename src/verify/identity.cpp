@@ -1,15 +1,12 @@
 #include "verify/identity.hpp"
 
-#include <link.h>
 #include <sys/utsname.h>
-
-#include <cstring>
-#include <span>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "policy/write.hpp"
+#include "verify/build_id.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -58,25 +55,8 @@ class Fields {
   Hasher hasher_;
 };
 
-int find_build_id(dl_phdr_info* program, size_t /*size*/, void* result) {
-  for (const auto& segment : std::span(program->dlpi_phdr, program->dlpi_phnum)) {
-    if (segment.p_type != PT_NOTE) continue;
-    const char* at = reinterpret_cast<const char*>(program->dlpi_addr + segment.p_vaddr);
-    for (const char* end = at + segment.p_memsz; at + sizeof(Elf64_Nhdr) <= end;) {
-      Elf64_Nhdr note{};
-      std::memcpy(&note, at, sizeof note);
-      const char* content = at + sizeof note + ((note.n_namesz + 3) & ~3U);
-      if (note.n_type == NT_GNU_BUILD_ID)
-        *static_cast<std::string*>(result) = hex(std::string_view(content, note.n_descsz));
-      at = content + ((note.n_descsz + 3) & ~3U);
-    }
-  }
-  return 1;  // the first is the program itself
-}
-
 std::string own_build() {
-  std::string id;
-  dl_iterate_phdr(find_build_id, &id);
+  const std::string id = hex(own_build_id());
   if (id.empty()) {
     throw Stop(Reason::kEnvironmentUnattestable,
                "this Cordon has no build id; link it with --build-id");

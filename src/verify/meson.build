@@ -1,7 +1,8 @@
 verify_deps = [runner_dep, workspace_dep]
 verify_parts_dep = declare_dependency(dependencies: verify_deps,
   link_with: static_library('verify',
-    'artifacts.cpp', 'baseline.cpp', 'canonical_json.cpp', 'changed_lists.cpp', 'checks.cpp',
+    'artifacts.cpp', 'baseline.cpp', 'build_files.cpp', 'build_id_linux.cpp',
+    'canonical_json.cpp', 'changed_lists.cpp', 'checks.cpp',
     'choose_checks.cpp', 'detect.cpp', 'detect_compiled.cpp', 'detect_node.cpp', 'detect_python.cpp',
     'glob.cpp', 'identity.cpp', 'judge.cpp', 'junit.cpp', 'output.cpp', 'progress.cpp',
     'project_files.cpp', 'report.cpp', 'scene.cpp',

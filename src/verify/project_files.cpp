@@ -5,6 +5,11 @@
 
 namespace cordon::verify {
 
+bool has_any_of(std::string_view text, std::string_view words) {
+  const auto list = split(words, ' ');
+  return std::any_of(list.begin(), list.end(), [&](auto word) { return has_text(text, word); });
+}
+
 ProjectFiles::ProjectFiles(const Tree& tree) {
   for (const Entry& entry : tree.entries) {
     if (!entry.is_folder()) paths_.push_back(entry.path);
@@ -30,8 +35,7 @@ ProjectFiles::ProjectFiles(const Listing& commit, Repository& repository) {
 
 ProjectFiles ProjectFiles::within(const std::string& folder) const {
   if (folder.empty()) return *this;
-  ProjectFiles part;
-  part.load_ = load_;
+  ProjectFiles part({}, load_);
   part.folder_ = path_in(folder_, folder);
   auto path = std::upper_bound(paths_.begin(), paths_.end(), folder, PathOrder());
   for (; path != paths_.end() && is_within(*path, folder); ++path) {

@@ -10,9 +10,23 @@
 
 namespace cordon::verify {
 
+inline bool has_text(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+// `words` is a list with spaces between.
+bool has_any_of(std::string_view text, std::string_view words);
+
 // The files of a working tree or of a commit, to look at. It borrows what it is made from.
 class ProjectFiles {
  public:
+  struct Content {
+    std::string bytes;
+    bool is_link;
+  };
+  using Loader = std::function<std::optional<Content>(const std::string& path)>;
+  // `paths` are in PathOrder, without folders.
+  ProjectFiles(std::vector<std::string_view> paths, Loader load)
+      : paths_(std::move(paths)), load_(std::move(load)) {}
   explicit ProjectFiles(const Tree& tree);
   ProjectFiles(const Listing& commit, Repository& repository);
   // Those in one folder, with paths from there.
@@ -29,15 +43,9 @@ class ProjectFiles {
   std::string text_of(std::string_view paths) const;
 
  private:
-  struct Content {
-    std::string bytes;
-    bool is_link;
-  };
-  ProjectFiles() = default;
-
-  std::vector<std::string_view> paths_;  // in PathOrder, without folders
+  std::vector<std::string_view> paths_;
   std::string folder_;
-  std::function<std::optional<Content>(const std::string& path)> load_;
+  Loader load_;
 };
 
 }  // namespace cordon::verify

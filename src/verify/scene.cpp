@@ -4,6 +4,8 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/copy_file.hpp"
+#include "workspace/copy_tree.hpp"
+#include "workspace/overlay.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -16,20 +18,23 @@ bool owns_all(const Tree& tree, const Caller& caller) {
 
 }  // namespace
 
+bool has_mounts(const Policy& policy) {
+  return policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
+}
+
 Scene::Scene(const Subject& subject, const Policy& policy, const HostFacts& facts)
-    : copy_(facts, {.may_layer = policy.backend == BackendKind::kNative,
-                    .suits_overlay = owns_all(subject.tree, facts.caller),
-                    .left_out = subject.left_out,
-                    .source = Resolver().resolve(subject.tree.top)}),
+    : copy_(facts,
+            {.may_layer = policy.backend == BackendKind::kNative,
+             .suits_overlay = !subject.needs_real_copies && owns_all(subject.tree, facts.caller),
+             .left_out = subject.left_out,
+             .source = Resolver().resolve(subject.tree.top)}),
       workspace_(subject.workspace),
       for_root_(facts.caller.is_root),
       owner_(facts.caller.is_root ? Resolver().resolve(workspace_).owner : facts.caller.id) {
-  const bool has_mounts =
-      policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
   output_ = make_folder("output", 0755);
   shared_ = make_folder("shared", 0755);
-  output_inside_ = has_mounts ? "/run/cordon-output" : output_;
-  shared_inside_ = has_mounts ? "/run/cordon-input" : shared_;
+  output_inside_ = has_mounts(policy) ? "/run/cordon-output" : output_;
+  shared_inside_ = has_mounts(policy) ? "/run/cordon-input" : shared_;
   show(GrantKind::kWrite, output_, output_inside_);
   stand_ins_.folders["/tmp"] = {make_folder("tmp", 01777), owner_};
   stand_ins_.folders["/var/tmp"] = {make_folder("var-tmp", 01777), owner_};
@@ -74,7 +79,8 @@ void Scene::add_dependencies(const Subject& subject) {
     if (copy_.has_layers()) {
       stand_ins_.folders[at] = {source, Resolver().resolve(source).owner, /*layered=*/true};
     }
-    if (at != path_in(workspace_, path) && !tree().locate(path)) tree().put(path, S_IFLNK, at);
+    if (at != path_in(workspace_, path) && !tree().locate(path))
+      tree().put(path, S_IFLNK, in_one_piece(at));
   }
   // An editable install names the main checkout's files. Those names lead to this tree's instead.
   if (!subject.main_checkout) return;
@@ -94,7 +100,7 @@ void Scene::copy_state_of(const Scene& other) {
 
 std::string Scene::share(const std::string& name, std::string_view content) {
   if (list_folder(shared_).empty()) show(GrantKind::kRead, shared_, shared_inside_);
-  create_file(path_in(shared_, name), 0644, content);
+  create_file(path_in(shared_, name), 0644, in_one_piece(content));
   return path_in(shared_inside_, name);
 }
 

@@ -10,6 +10,9 @@
 
 namespace cordon::verify {
 
+// Without mounts, the copy and all else are at their own paths.
+bool has_mounts(const Policy& policy);
+
 // What the stages of one suite share, all of it on disk and thrown away: a copy of the tree, a
 // home, /tmp, the toolchains' caches and a folder for output. Runs use it one after another, so
 // something that runs beside them needs a scene of its own.
@@ -18,6 +21,7 @@ class Scene {
   Scene(const Subject& subject, const Policy& policy, const HostFacts& facts);
 
   Copy& tree() { return copy_.tree(); }
+  bool watches_renames() const { return copy_.watches_renames(); }
   const std::string& folder() { return copy_.scratch().path(); }
   // $CORDON_OUTPUT_DIR, on the host and inside.
   const std::string& output() const { return output_; }

@@ -96,7 +96,7 @@ void check_out(Repository& repository, const std::string& commit, const std::str
     make_folders(path_in(folder, path), 0755);
     hand_over(path_in(folder, path));
   }
-  repository.read_each(listing, [&](const std::string& path, std::string_view content) {
+  repository.read_each(listing, [&](const std::string& path, const Pieces& content) {
     const std::string file = path_in(folder, path);
     create_file(file, listing.at(path).mode, content);
     hand_over(file);
@@ -125,7 +125,8 @@ bool Subject::has_build_output() const {
     if (entry.path.ends_with(".o") || entry.path.ends_with(".a")) return true;
     if ((entry.stamp.mode & S_IXUSR) == 0) return false;
     struct stat status {};
-    return read_all(cursor.open(entry.path, status).get(), 4).starts_with("\177ELF");
+    const std::string start = read_all(cursor.open(entry.path, status).get(), 4);
+    return start.starts_with("\177ELF") || start.starts_with("\xcf\xfa\xed\xfe");  // or Mach-O
   });
 }
 

@@ -18,6 +18,7 @@ struct Subject {
   // Folders of installed dependencies, which are not in `tree`: by their path, where each is.
   std::map<std::string, std::string, PathOrder> installed;
   std::optional<std::string> main_checkout;  // of a linked worktree
+  bool needs_real_copies = false;
 
   // Where a command finds `path`, if that is, or is in, an installed dependency. What the
   // tree brings along is not one.

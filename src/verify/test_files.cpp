@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/path.hpp"
+#include "verify/build_files.hpp"
 #include "verify/python_modules.hpp"
 
 namespace cordon::verify {
@@ -16,36 +17,11 @@ constexpr std::string_view kSettings =
     "jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* "
     "ava.config.* karma.conf.* playwright.config.* setupTests.* .npmrc .yarnrc* .pnpmfile.cjs "
     "node_modules .cargo nextest.toml .mvn mvnw gradlew gradle-wrapper.* CTestCustom.cmake "
-    "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work";
+    "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work /buildSrc";
 
 Strings with(std::string_view list, Strings more) {
   for (const auto item : split(list, ' ')) more.emplace_back(item);
   return more;
-}
-
-bool has_any_of(std::string_view text, std::string_view words) {
-  const auto list = split(words, ' ');
-  return std::any_of(list.begin(), list.end(),
-                     [&](auto word) { return text.find(word) != std::string_view::npos; });
-}
-
-// Each line that holds one of `words`, with what belongs to it: its section if it is a heading in
-// brackets, and else the lines that are indented beneath it.
-std::string blocks_with(std::string_view text, std::string_view words) {
-  std::string blocks;
-  bool in_section = false;
-  size_t block_indent = SIZE_MAX;
-  for (const auto raw : split(text, '\n')) {
-    const std::string_view line = trim(raw);
-    if (line.empty() || line.starts_with('#') || line.starts_with(".PHONY")) continue;
-    const size_t indent = raw.find_first_not_of(" \t");
-    const bool named = has_any_of(lowercase(line), words);
-    if (line.starts_with('[') && indent == 0) in_section = named;
-    if (block_indent == SIZE_MAX || indent <= block_indent)
-      block_indent = named ? indent : SIZE_MAX;
-    if (in_section || block_indent != SIZE_MAX) blocks += concat(line, "\n");
-  }
-  return blocks;
 }
 
 Variables package_scripts(const JsonInput& package) {
@@ -56,48 +32,7 @@ Variables package_scripts(const JsonInput& package) {
   return scripts;
 }
 
-std::string package_settings(std::string_view text) try {
-  const JsonInput package = JsonInput::parse(text, "package.json");
-  std::string settings;
-  for (const auto key :
-       split("scripts config jest mocha ava tap vitest c8 nyc eslintConfig", ' ')) {
-    if (const auto value = package.find(key)) settings += concat(key, json_text(value->value()));
-  }
-  return settings;
-} catch (const Refusal&) {
-  return std::string(text);
-}
-
-// The words that say a line is about tests, in each kind of build file. Empty for other files.
-std::string_view test_words(std::string_view name) {
-  if (name == "pyproject.toml" || name == "setup.cfg")
-    return "[tool.pytest tool:pytest pytest. pytest\". ini_options pytest11 coverage \\u";
-  if (name == "go.mod") return "ignore";
-  if (name == "Cargo.toml")
-    return "[[test test= harness autotests doctest default-members exclude \\u";
-  if (lowercase(name).ends_with("makefile") || name.ends_with(".mk")) {
-    return "test check .ignore .oneshell shell= shell: shellflags makeflags include";
-  }
-  if (name == "CMakeLists.txt" || name == "meson.build" || name.starts_with("vite.config."))
-    return "test";
-  if (name == "pom.xml")
-    return "surefire failsafe skip testfailure <exclude <include testsource maven.test <groups "
-           "<test";
-  if (name.ends_with(".gradle") || name.ends_with(".gradle.kts")) return "test ignorefailures";
-  return "";
-}
-
 }  // namespace
-
-std::string test_settings(std::string_view name, std::string_view text) {
-  if (name == "package.json") return package_settings(text);
-  std::string tight;  // so that "test = false" and "SHELL := true" read as the words do
-  for (const char byte : text) {
-    while ((byte == '=' || byte == ':') && tight.ends_with(' ')) tight.pop_back();
-    tight += byte;
-  }
-  return blocks_with(tight, test_words(name));
-}
 
 TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
     : base_(base),
@@ -210,20 +145,26 @@ bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change
   return is_module || !change.read(path);  // a symlink to a folder can be a package
 }
 
+void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change) {
+  for (const auto& path : paths) {
+    if (base_.has(path) == change.has(path) || is_judge(path)) continue;
+    (change.has(path) ? added_ : deleted_).insert(stem_of(path));
+  }
+}
+
 bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
   if (is_judge(path) || shadows_runner(path, change)) return true;
   const std::string_view name = base_name(path);
   // A build file in a new folder belongs to new code, which the base's tests do not judge.
-  if ((name != "package.json" && test_words(name).empty()) || !base_.has_folder(folder_of(path)))
-    return false;
-  const auto settings = [&](const ProjectFiles& files) {
-    const auto text = files.read(path);
-    return text ? test_settings(name, *text) : files.has(path) ? "unreadable" : "";
-  };
+  if (!is_build_file(name) || !base_.has_folder(folder_of(path))) return false;
   // A go.mod takes its folder out of the module above.
-  const bool overrides =
-      !base_.has(path) && (name == "GNUmakefile" || name == "makefile" || name == "go.mod");
-  return overrides || settings(base_) != settings(change);
+  if (!base_.has(path) && (name == "GNUmakefile" || name == "makefile" || name == "go.mod"))
+    return true;
+  const auto before = base_.read(path);
+  const auto after = change.read(path);
+  if ((base_.has(path) && !before) || (change.has(path) && !after)) return true;
+  const std::string none = name == "package.json" ? "{}" : "";
+  return may_alter_tests(name, {before.value_or(none), deleted_}, {after.value_or(none), added_});
 }
 
 }  // namespace cordon::verify

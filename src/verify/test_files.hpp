@@ -18,6 +18,8 @@ class TestFiles {
   bool is_test(std::string_view path) const { return tests_.matches(path); }
   // A test, or a file whose whole job is to set up or start the runner.
   bool is_judge(std::string_view path) const;
+  // Call it first, with all the files that differ from the base's.
+  void note_differences(const Paths& paths, const ProjectFiles& change);
   // Whether a file that differs from the base's has to be restored, or removed.
   bool must_restore(const std::string& path, const ProjectFiles& change) const;
   // The files and folders that the base's judges lead to. Each may be a judge, or code under test.
@@ -32,13 +34,11 @@ class TestFiles {
   Links links_;
   Globs tests_, settings_;
   Paths scripts_;
+  std::set<std::string> added_, deleted_;  // the stems of the code that the change adds or deletes
 };
 
 // Names that a runner obeys in any folder that leads to a test.
 inline constexpr std::string_view kRunnerHooks =
     "conftest.py pytest.ini .pytest.ini pytest.toml pytest.py sitecustomize.py";
-
-// What a build file with other jobs too, such as package.json, says about tests. Else empty.
-std::string test_settings(std::string_view name, std::string_view text);
 
 }  // namespace cordon::verify

@@ -6,13 +6,14 @@
 #include "base/units.hpp"
 #include "host/resolve.hpp"
 #include "runner/ceilings.hpp"
-#include "supervise/signals.hpp"
 #include "verify/artifacts.hpp"
 #include "verify/choose_checks.hpp"
 #include "verify/identity.hpp"
 #include "verify/progress.hpp"
 #include "workspace/copy_run.hpp"
+#include "workspace/interruption.hpp"
 #include "workspace/protect.hpp"
+#include "workspace/system.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -60,6 +61,17 @@ Finding masked_by(const Baseline& baseline, const Finding& failure) {
                                          "; if you have reviewed that, accept it with", options)};
 }
 
+bool met_an_interrupted_call(const Report& report, const Finding& finding) {
+  if (finding.reason != Reason::kStageFailed && finding.reason != Reason::kDependenciesMissing)
+    return false;
+  const auto last =
+      std::find_if(report.stages.rbegin(), report.stages.rend(),
+                   [](const StageResult& stage) { return stage.receipt.has_value(); });
+  if (last == report.stages.rend()) return false;
+  const std::string output = last->out + last->err;
+  return has_text(output, "nterrupted system call") || has_text(output, "EINTR");
+}
+
 class Verifier {
  public:
   Verifier(const Request& request, Report& report)
@@ -67,6 +79,7 @@ class Verifier {
 
   void run() {
     or_stop(Reason::kConfigError, [&] { settle_policy(); });
+    const Interruptible work;  // during a stage, its supervisor answers instead
     const ScratchFolder& scratch =
         or_stop(Reason::kBackendUnavailable, [&] { return std::ref(scratch_.emplace()); });
     Repository repository(workspace_, scratch.path() + "/git", case_.facts);
@@ -76,7 +89,6 @@ class Verifier {
     auto dimensions = identify(case_, report_);
     show_choice(report_, case_.checks);
 
-    const Signals held;  // from here on, one cancels the next stage
     report_.finding = run_suites(repository);
     const auto& first = report_.stages.front().receipt;
     if (first && !first->backend.empty()) {
@@ -144,9 +156,8 @@ class Verifier {
   void read_subject(Repository& repository, const std::string& scratch) {
     unseen_ = hidden_in_workspace(case_.facts);
     // As with `cordon verify 2>log`: that file changes during the run, and is no part of the tree.
-    for (const char* stream : {"/proc/self/fd/1", "/proc/self/fd/2"}) {
-      if (const auto path = path_within(read_link(stream).value_or(""), workspace_))
-        unseen_.insert(*path);
+    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
+      if (const auto path = path_within(path_of(stream), workspace_)) unseen_.insert(*path);
     }
     case_.subject = report_.rev ? read_commit(case_.facts, repository, *report_.rev,
                                               scratch + "/commit", unseen_)
@@ -195,7 +206,15 @@ class Verifier {
                                       const Paths& kept = {}) {
     Scene scene(case_.subject, case_.run.policy, case_.facts);
     if (options.pristine && case_.baseline) case_.baseline->restore(scene.tree(), repository, kept);
+    const size_t first_stage = report_.stages.size();
     auto finding = run_suite(case_, scene, options, report_);
+    if (finding && scene.watches_renames() && met_an_interrupted_call(report_, *finding)) {
+      say("the overlay may have made a rename fail; running the checks again on a real copy");
+      or_stop(Reason::kCleanupFailed, [&] { scene.remove(); });
+      report_.stages.resize(first_stage);
+      case_.subject.needs_real_copies = true;
+      return run_in_scene(repository, options, kept);
+    }
     // A secret could be in any of them.
     if (!options.pristine && case_.run.policy.environment.secrets.empty()) {
       report_.artifacts =
@@ -234,6 +253,8 @@ Report verify(const Request& request) {
     Verifier(request, report).run();
   } catch (const Stop& stop) {
     report.finding = {stop.reason, stop.what()};
+  } catch (const Interrupted& interrupted) {
+    report.finding = {Reason::kCancelled, interrupted.what()};
   } catch (const Refusal& refusal) {
     report.finding = {Reason::kBackendUnavailable, concat(refusal.what(), "; ", refusal.fix())};
   } catch (const SystemError& error) {

@@ -1,184 +1,217 @@
+#include <sys/file.h>
+#include <sys/statvfs.h>
+
 #include <climits>
 #include <cstdio>
-#include <map>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/scratch.hpp"
-#include "host/git.hpp"
-#include "supervise/signals.hpp"
+#include "base/units.hpp"
 #include "workspace/changes.hpp"
+#include "workspace/conflicts.hpp"
 #include "workspace/copy_file.hpp"
+#include "workspace/interruption.hpp"
+#include "workspace/parallel.hpp"
 
 namespace cordon {
 namespace {
 
-// As git compares: a umask is no change.
-bool matches(const FileState& found, const FileState& wanted) {
-  const mode_t compared = S_ISREG(wanted.mode) ? S_IFMT | S_IXUSR : S_IFMT;
-  return found.digest == wanted.digest && (found.mode & compared) == (wanted.mode & compared);
+// A name in a folder, which stays open until the cursor moves on.
+struct Place {
+  Place(TreeCursor& tree, std::string_view path)
+      : folder(tree.folder(folder_of(path))), name(base_name(path)) {}
+  int folder;
+  std::string name;
+};
+
+// Permissions that the command left alone stay as they are now.
+mode_t permissions_for(const Change& change, const Found& found) {
+  if (!found.status || !S_ISREG(found.status->st_mode)) return change.after.mode & ACCESSPERMS;
+  const mode_t changed = change.before.mode ^ change.after.mode;
+  return ((found.status->st_mode & ~changed) | (change.after.mode & changed)) & ACCESSPERMS;
 }
 
 // First everything is checked, then each new file is written under a spare name, and only then do
-// names change. So neither a conflict nor a full disk leaves the tree half changed.
+// names change. So neither a conflict nor a full disk leaves the tree half changed. A marker is
+// there meanwhile, by which the next apply knows to finish the work of one that was killed.
 class Applier {
  public:
   Applier(KeptChanges& kept, const std::string& workspace)
-      : kept_(kept), workspace_(workspace), tree_(workspace) {
-    for (const Change& change : kept.changes().list) changes_[change.path] = &change;
-  }
-  Applier(const Applier&) = delete;
-  Applier& operator=(const Applier&) = delete;
-  ~Applier() {
-    for (const auto& [change, draft] : drafts_) unlinkat(parent(draft), name(draft).c_str(), 0);
+      : kept_(kept), changes_(kept.changes()), list_(changes_.list), workspace_(workspace) {
+    check(fstat(lock_.get(), &top_), "inspect", workspace);
+    if (flock(lock_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+      throw Refusal("another cordon apply is at work in this workspace", "wait for it");
+    }
+    for (const Change& change : list_) {
+      const Change* above = changes_.find(folder_of(change.path));
+      anchors_.push_back(above ? anchors_[above - list_.data()] : folder_of(change.path));
+    }
+    marker_ = path_in(anchors_.front(), prefix_ + "unfinished");
   }
 
   void apply() {
-    refuse_conflicts();
-    const auto& list = kept_.changes().list;
-    for (const Change& change : list) {
-      if (change.after.has_content()) write_draft(change);
+    const bool resumes = TreeCursor(workspace_).status(marker_).has_value();
+    if (resumes) remove_drafts();
+    survey_ = survey_changes(changes_, workspace_, resumes);
+    kept_.check_contents({&Change::after});
+    refuse_if_too_large();
+    try {
+      if (!resumes) create(marker_);
+      write_drafts();
+      confirm_survey(changes_, workspace_, survey_);
+      stop_if_asked();
+    } catch (...) {
+      remove_drafts();
+      if (!resumes) remove_marker();
+      throw;
     }
-    std::for_each(list.rbegin(), list.rend(), [&](const Change& change) { clear(change); });
-    for (const Change& change : list) place(change);
+    try {
+      change_names();
+      remove_marker();
+    } catch (const SystemError& error) {
+      remove_drafts();
+      throw Refusal(concat("only a part was applied: ", error.what()),
+                    "put that right, and apply again to finish");
+    }
   }
 
  private:
-  int parent(std::string_view path) { return tree_.folder(folder_of(path)); }
-  static std::string name(std::string_view path) { return std::string(base_name(path)); }
-
-  bool is_folder(std::string_view path) {
-    const auto status = tree_.status(path);
-    return status && S_ISDIR(status->st_mode);
+  std::string draft_of(size_t index) const {
+    return path_in(anchors_[index], concat(prefix_, index));
+  }
+  bool needs_draft(size_t index) const {
+    return list_[index].after.has_content() && !survey_[index].is_applied;
   }
 
-  std::string_view nearest_folder(std::string_view path) {
-    do {
-      path = folder_of(path);
-    } while (!path.empty() && !is_folder(path));
-    return path;
+  void create(const std::string& path) const {
+    TreeCursor tree(workspace_);
+    const Place place(tree, path);
+    open_file(place.name, O_WRONLY | O_CREAT | O_EXCL, 0600, place.folder);
   }
 
-  // Git's data need not be in a folder named .git.
-  Paths git_paths() const {
-    Resolver resolver;
-    const GitFacts git = inspect_git(resolver, workspace_);
-    Paths paths;
-    for (const auto* group : {&git.folders, &git.controls}) {
-      for (const HostPath& found : *group) {
-        if (const auto path = path_within(found.real, workspace_)) paths.insert(*path);
+  static void discard(TreeCursor& tree, const std::string& path) {
+    const Place place(tree, path);
+    unlinkat(place.folder, place.name.c_str(), 0);
+  }
+
+  void remove_marker() const {
+    TreeCursor tree(workspace_);
+    discard(tree, marker_);
+  }
+
+  void remove_drafts() const {
+    TreeCursor tree(workspace_);
+    for (size_t i = 0; i < list_.size(); ++i) discard(tree, draft_of(i));
+  }
+
+  // One content can stand for any number of files, such as the hard links that a command made.
+  void refuse_if_too_large() const {
+    uint64_t needed = 0;
+    uint64_t distinct = 0;
+    for (size_t i = 0; i < list_.size(); ++i) {
+      if (needs_draft(i)) needed += stored_bytes(kept_.contents().at(list_[i].after.digest));
+    }
+    for (const auto& content : kept_.contents()) distinct += stored_bytes(content.second);
+    struct statvfs disk {};
+    if (fstatvfs(lock_.get(), &disk) < 0 || disk.f_blocks == 0) return;
+    if (needed <= distinct + uint64_t{disk.f_bfree} * disk.f_frsize) return;
+    throw Refusal(concat("nothing was applied, since the new files would take ",
+                         format_size(needed >> 20 << 20), ", more than the disk has free"),
+                  "see what cordon diff shows, or make room");
+  }
+
+  // As in a run, what root makes in another user's workspace is that user's. Otherwise a file keeps
+  // its owner and its group.
+  void hand_over(const Place& place, const std::string& path, const Found& found) const {
+    const bool is_root = geteuid() == 0;
+    const bool is_lent = is_root && top_.st_uid != 0;
+    if (!found.status && !is_lent) return;
+    const bool stays = found.status && (!is_lent || found.status->st_uid == top_.st_uid);
+    const struct stat& model = stays ? *found.status : top_;
+    const int result = fchownat(place.folder, place.name.c_str(), is_root ? model.st_uid : -1,
+                                model.st_gid, AT_SYMLINK_NOFOLLOW);
+    // Only root can give a file to a group that it is not in.
+    if (is_root && errno != EINVAL) check(result, "set the owner of", path);
+  }
+
+  void write_drafts() const {
+    in_parallel(list_.size(), [&](size_t first, size_t end) {
+      TreeCursor tree(workspace_);
+      for (size_t i = first; i < end; ++i) {
+        if (needs_draft(i)) write_draft(list_[i], survey_[i], Place(tree, draft_of(i)));
       }
-    }
-    for (const auto& absent : git.absent_controls) {
-      if (const auto path = path_within(absent, workspace_)) paths.insert(*path);
-    }
-    return paths;
+    });
   }
 
-  const char* conflict_in(const Change& change) {
-    const std::string& path = change.path;
-    if (change.raced) return "changed during the run";
-    const FileState found = state_at(tree_, path);
-    const bool made_already =
-        S_ISDIR(found.mode) && S_ISDIR(change.after.mode) && change.before.mode == 0;
-    if (!made_already && !matches(found, change.before)) return "has changed";
-    const auto above = changes_.find(folder_of(path));
-    const bool has_folder =
-        above == changes_.end() ? is_folder(folder_of(path)) : S_ISDIR(above->second->after.mode);
-    if (change.after.mode != 0 && !has_folder) return "has lost its folder";
-    if (faccessat(tree_.folder(nearest_folder(path)), ".", W_OK, 0) < 0) return "cannot be written";
-    if (S_ISDIR(found.mode) && change.after.has_content()) {
-      for (const Entry& entry : scan_tree(path_in(workspace_, path), {}).entries) {
-        if (!changes_.contains(path_in(path, entry.path))) return "holds new files";
-      }
-    }
-    return nullptr;
-  }
-
-  void refuse_conflicts() {
-    constexpr size_t kMostNamed = 10;
-    const Paths git = git_paths();
-    Strings conflicts;
-    for (const Change& change : kept_.changes().list) {
-      const char* conflict = is_covered(change.path, git) ? "is git's own" : conflict_in(change);
-      if (conflict) conflicts.push_back(concat(quote(change.path), " ", conflict));
-    }
-    if (conflicts.empty()) return;
-    if (const size_t count = conflicts.size(); count > kMostNamed) {
-      conflicts.resize(kMostNamed);
-      conflicts.push_back(concat("and ", count - kMostNamed, " more"));
-    }
-    throw Refusal(concat("nothing was applied, since ", join(conflicts, ", ")),
-                  "run the command again, or merge what cordon diff shows by hand");
-  }
-
-  // As in a run, what root makes in another user's workspace is that user's.
-  void hand_over(const std::string& path) {
-    const auto top = tree_.status("");
-    if (geteuid() != 0 || !top || top->st_uid == 0) return;
-    check(fchownat(parent(path), name(path).c_str(), top->st_uid, top->st_gid, AT_SYMLINK_NOFOLLOW),
-          "set the owner of", path);
-  }
-
-  void write_draft(const Change& change) {
-    uint64_t size = 0;
-    const Fd content = kept_.open_content(change.after, size);
-    const std::string draft =
-        path_in(nearest_folder(change.path), concat(draft_prefix_, drafts_.size()));
-    drafts_[&change] = draft;
+  void write_draft(const Change& change, const Found& found, const Place& draft) const {
+    const Fd content = kept_.open_content(change.after.digest);
     if (S_ISLNK(change.after.mode)) {
       const std::string target = read_all(content.get(), PATH_MAX);
-      check(symlinkat(target.c_str(), parent(draft), name(draft).c_str()), "make", change.path);
-    } else {
-      const Fd file = open_file(name(draft), O_WRONLY | O_CREAT | O_EXCL, 0600, parent(draft));
-      copy_content(content.get(), file.get(), size);
-      // Permissions that the command left alone stay as they are now.
-      const auto now =
-          change.before.mode == change.after.mode ? tree_.status(change.path) : std::nullopt;
-      check(fchmod(file.get(), (now ? now->st_mode : change.after.mode) & ACCESSPERMS),
-            "set the mode of", change.path);
+      check(symlinkat(target.c_str(), draft.folder, draft.name.c_str()), "make", change.path);
+      return hand_over(draft, change.path, found);
     }
-    hand_over(draft);
+    const Fd file = open_file(draft.name, O_WRONLY | O_CREAT | O_EXCL, 0600, draft.folder);
+    copy_content(content.get(), kept_.contents().at(change.after.digest), file.get());
+    hand_over(draft, change.path, found);
+    check(fchmod(file.get(), permissions_for(change, found)), "set the mode of", change.path);
   }
 
-  void clear(const Change& change) {
+  void change_names() const {
+    TreeCursor before(workspace_);
+    for (size_t i = list_.size(); i-- > 0;) {
+      if (!survey_[i].is_applied && survey_[i].status) clear(list_[i], before);
+    }
+    TreeCursor after(workspace_);
+    TreeCursor drafts(workspace_);
+    for (size_t i = 0; i < list_.size(); ++i) {
+      const std::string& path = list_[i].path;
+      if (survey_[i].is_applied || list_[i].after.mode == 0) continue;
+      const Place place(after, path);
+      if (needs_draft(i)) {
+        const Place draft(drafts, draft_of(i));
+        check(renameat(draft.folder, draft.name.c_str(), place.folder, place.name.c_str()), "write",
+              path);
+      } else if (!S_ISDIR(list_[i].before.mode)) {
+        const mode_t mode = (list_[i].after.mode & ACCESSPERMS) | S_IRWXU;
+        check(mkdirat(place.folder, place.name.c_str(), mode), "make", path);
+        hand_over(place, path, {});
+      }
+    }
+  }
+
+  static void clear(const Change& change, TreeCursor& tree) {
     const auto& [path, before, after, raced] = change;
-    if (before.mode == 0 || (before.has_content() && after.has_content())) return;
+    if (after.mode != 0 && S_ISDIR(before.mode) == S_ISDIR(after.mode)) return;
+    const Place place(tree, path);
     const int flags = S_ISDIR(before.mode) ? AT_REMOVEDIR : 0;
     // A folder stays for the sake of files that are no part of the change.
-    if (unlinkat(parent(path), name(path).c_str(), flags) < 0 && errno != ENOTEMPTY) {
+    if (unlinkat(place.folder, place.name.c_str(), flags) < 0 && errno != ENOTEMPTY) {
       throw_errno("remove", path);
     }
   }
 
-  void place(const Change& change) {
-    const std::string& path = change.path;
-    if (S_ISDIR(change.after.mode) && !is_folder(path)) {
-      check(mkdirat(parent(path), name(path).c_str(), 0777), "make", path);
-      hand_over(path);
-    }
-    const auto draft = drafts_.find(&change);
-    if (draft == drafts_.end()) return;
-    const Fd from(check(dup(parent(draft->second)), "write", path));
-    check(renameat(from.get(), name(draft->second).c_str(), parent(path), name(path).c_str()),
-          "write", path);
-    drafts_.erase(draft);
-  }
-
   KeptChanges& kept_;
+  const Changes& changes_;
+  const std::vector<Change>& list_;
   const std::string& workspace_;
-  TreeCursor tree_;
-  std::map<std::string_view, const Change*> changes_;
-  std::map<const Change*, std::string> drafts_;
-  std::string draft_prefix_ = concat(".", random_name(), "-");
+  const Fd lock_ = open_file(workspace_, O_RDONLY | O_DIRECTORY);
+  struct stat top_ {};
+  const std::string prefix_ = concat(".cordon-", kept_.id(), "-");
+  std::vector<std::string_view> anchors_;  // for each change, the nearest folder that is no change
+  std::string marker_;
+  std::vector<Found> survey_;
 };
 
 }  // namespace
 
-void apply_changes(KeptChanges& kept, const std::string& workspace) {
-  const Signals held_back;  // Ctrl-C must not stop it halfway
-  Applier(kept, workspace).apply();
+void apply_changes(KeptChanges& kept, const std::string& workspace) try {
+  const Interruptible work;  // but not once names change
+  if (!kept.changes().list.empty()) Applier(kept, workspace).apply();
+} catch (const Interrupted& interrupted) {
+  throw Refusal(concat("nothing was applied, since ", interrupted.what()), "apply again");
+} catch (const SystemError& error) {
+  throw Refusal(concat("nothing was applied: ", error.what()), "put that right, and apply again");
 }
 
 }  // namespace cordon

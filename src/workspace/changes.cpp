@@ -1,15 +1,22 @@
 #include "workspace/changes.hpp"
 
+#include <array>
 #include <charconv>
+#include <climits>
 #include <cstdio>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "workspace/parallel.hpp"
+#include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr std::string_view kHeader = "cordon-changes 1";
+constexpr size_t kLongestPath = 4095;
+constexpr size_t kLargestIndex = size_t{1} << 30;
 
 [[noreturn]] void refuse_damaged(std::string_view what) {
   throw Refusal(concat("the kept changes are damaged: ", what), "run the command again");
@@ -23,9 +30,9 @@ std::string state_text(const FileState& state) {
 
 FileState parse_state(std::string_view mode, std::string_view digest) {
   FileState state{0, std::string(digest == "-" ? "" : digest)};
-  const auto [end, error] = std::from_chars(mode.begin(), mode.end(), state.mode, 8);
+  const auto [end, error] = std::from_chars(mode.data(), mode.data() + mode.size(), state.mode, 8);
   const bool known = state.mode == 0 || S_ISDIR(state.mode) || state.has_content();
-  if (error != std::errc() || end != mode.end() || !known ||
+  if (error != std::errc() || end != mode.data() + mode.size() || !known ||
       (state.mode & ~(S_IFMT | ACCESSPERMS)) != 0 ||
       state.digest.size() != (state.has_content() ? 2 * sizeof(Digest) : 0) ||
       state.digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
@@ -39,17 +46,28 @@ Change parse_change(std::string_view record) {
   const auto fields = split(record.substr(0, tab), ' ');
   if (tab == std::string_view::npos || fields.size() != 5) refuse_damaged(quote(record));
   const std::string_view path = record.substr(tab + 1);
+  if (path.size() > kLongestPath) refuse_damaged(concat(quote(path), " is too long"));
   if (!is_safe_path(path)) refuse_damaged(concat(quote(path), " is out of the tree, or in .git"));
   return {std::string(path), parse_state(fields[0], fields[1]), parse_state(fields[2], fields[3]),
           fields[4] != "-"};
 }
 
-Changes read_index(const std::string& folder) try {
+std::string read_index(const std::string& folder) try {
   struct stat status {};
-  return parse_changes(read_all(TreeCursor(folder).open(kChangesIndex, status).get(), SIZE_MAX));
+  const Fd index = TreeCursor(folder).open(kChangesIndex, status);
+  if (static_cast<size_t>(status.st_size) > kLargestIndex) {
+    refuse_damaged("the index is larger than 1 GiB");
+  }
+  return read_all(index.get(), kLargestIndex);
 } catch (const SystemError& error) {
   throw Refusal(concat(quote(folder), " holds no changes: ", error.what()),
                 "name the folder that cordon run --changes wrote");
+}
+
+// A symlink would be made of only a part of any other, and not of what the diff shows.
+bool is_link_target(int content) {
+  const std::string target = read_all(content, kLongestPath);
+  return !target.empty() && target.size() <= kLongestPath && !contains(target, '\0');
 }
 
 }  // namespace
@@ -82,35 +100,69 @@ Changes parse_changes(std::string_view text) {
   return changes;
 }
 
-FileState state_at(TreeCursor& tree, const std::string& path) {
+FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests) {
   auto status = tree.status(path);
   if (!status) {
     if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) throw_errno("inspect", path);
     return {};
   }
-  FileState state{status->st_mode & (S_IFMT | ACCESSPERMS)};
+  FileState state{static_cast<mode_t>(status->st_mode & (S_IFMT | ACCESSPERMS))};
   if (S_ISLNK(state.mode)) state.digest = Hasher().add(tree.link_target(path)).finish_hex();
   if (S_ISREG(state.mode)) {
     const Fd file = tree.open(path, *status);
-    state.digest = Hasher().add_file(file.get(), status->st_size).finish_hex();
+    state.digest = hex(digests.of(file.get(), *status, path));
   }
   return state;
 }
 
-KeptChanges::KeptChanges(const std::string& folder)
-    : changes_(read_index(folder)), folder_(folder) {}
+KeptChanges::KeptChanges(const std::string& folder) {
+  const std::string index = read_index(folder);
+  changes_ = parse_changes(index);
+  id_ = sha256_hex(index).substr(0, 32);
+  folder_ = find_folder(TreeCursor(folder).folder(""), kChangesContents);
+}
 
-Fd KeptChanges::open_content(const FileState& state, uint64_t& size) try {
-  struct stat status {};
-  Fd file = folder_.open(path_in(kChangesContents, state.digest), status);
-  size = status.st_size;
-  if (Hasher().add_file(file.get(), size).finish_hex() != state.digest) {
-    refuse_damaged(concat(state.digest, " has been altered"));
+void KeptChanges::check_contents(std::initializer_list<FileState Change::*> sides) {
+  std::vector<std::pair<const std::string, struct stat>*> unchecked;
+  std::set<std::string_view> targets;
+  for (const Change& change : changes_.list) {
+    for (const auto side : sides) {
+      const FileState& state = change.*side;
+      if (!state.has_content()) continue;
+      const auto [content, is_new] = contents_.try_emplace(state.digest);
+      if (is_new) unchecked.push_back(&*content);
+      if (S_ISLNK(state.mode)) targets.insert(state.digest);
+    }
   }
-  check(lseek(file.get(), 0, SEEK_SET), "rewind a file");
+  FileDigests digests;
+  in_parallel(unchecked.size(), [&](size_t first, size_t end) {
+    for (size_t i = first; i < end; ++i) {
+      auto& [digest, status] = *unchecked[i];
+      const Fd file = open_unchecked(digest, status);
+      if (hex(digests.of(file.get(), status, path_in(kChangesContents, digest))) != digest) {
+        refuse_damaged(concat(digest, " has been altered"));
+      }
+      if (targets.contains(digest) && !is_link_target(open_content(digest).get())) {
+        refuse_damaged(concat(digest, " cannot be a symlink's target"));
+      }
+    }
+  });
+}
+
+Fd KeptChanges::open_unchecked(const std::string& digest, struct stat& status) const {
+  if (!folder_) refuse_damaged("the folder of contents is missing");
+  Fd file = open_regular(folder_.get(), digest, status);
+  if (!file) refuse_damaged(concat("cannot read ", digest, ": ", error_text(errno)));
   return file;
-} catch (const SystemError& error) {
-  refuse_damaged(error.what());
+}
+
+Fd KeptChanges::open_content(const std::string& digest) const {
+  struct stat status {};
+  Fd file = open_unchecked(digest, status);
+  if (stamp_of(status) != stamp_of(contents_.at(digest))) {
+    refuse_damaged(concat(digest, " has been altered"));
+  }
+  return file;
 }
 
 }  // namespace cordon

@@ -2,10 +2,12 @@
 
 #include <sys/types.h>
 
+#include <map>
 #include <string>
 #include <vector>
 
 #include "base/fd.hpp"
+#include "workspace/file_digests.hpp"
 #include "workspace/tree.hpp"
 
 // The folder that --changes keeps. man 5 cordon-changes has the format.
@@ -30,6 +32,8 @@ struct Change {
 struct Changes {
   std::string workspace;
   std::vector<Change> list;  // in PathOrder
+
+  const Change* find(std::string_view path) const { return find_sorted(list, path); }
   bool operator==(const Changes&) const = default;
 };
 
@@ -41,24 +45,36 @@ std::string changes_text(const Changes& changes);
 Changes parse_changes(std::string_view text);
 
 // Anything but a file, a symlink or a folder has only its mode.
-FileState state_at(TreeCursor& tree, const std::string& path);
+FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests);
 
 class KeptChanges {
  public:
   explicit KeptChanges(const std::string& folder);
 
   const Changes& changes() const { return changes_; }
-  // The content that `state` names, checked against its digest.
-  Fd open_content(const FileState& state, uint64_t& size);
+  // Tells these changes from any others.
+  const std::string& id() const { return id_; }
+
+  // Refuses unless each content that these sides of the changes name is what its digest says.
+  void check_contents(std::initializer_list<FileState Change::*> sides);
+  // Those contents, by digest.
+  const std::map<std::string, struct stat>& contents() const { return contents_; }
+  // Refuses one that has been touched since. Threads may share this.
+  Fd open_content(const std::string& digest) const;
 
  private:
+  Fd open_unchecked(const std::string& digest, struct stat& status) const;
+
   Changes changes_;
-  TreeCursor folder_;
+  std::string id_;
+  Fd folder_;  // of the contents
+  std::map<std::string, struct stat> contents_;
 };
 
 // Writes a patch that `git apply` accepts.
 void write_patch(KeptChanges& kept, int output);
-// Refuses, before it touches anything, if the workspace is not as the changes found it.
+// Refuses, before it touches anything, if the workspace is not as the changes found it. If it
+// was killed half-way, the next call finishes the work.
 void apply_changes(KeptChanges& kept, const std::string& workspace);
 
 }  // namespace cordon

@@ -3,8 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "workspace/folder_lifter.hpp"
-#include "workspace/overlay_probe.hpp"
+#include "workspace/overlay.hpp"
 
 namespace cordon {
 namespace {
@@ -51,10 +50,11 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   if (!layered) options.left_out.merge(hidden_in_workspace(facts));
   tree_.emplace(source, layers_,
                 Copy::Options{layered, caller.is_root, std::move(options.left_out)});
+  watches_renames_ = layered && !caller.is_root;
   if (layered) return;
   for (const auto& [file, text] : facts.git.cleaned) {
     const auto path = path_within(file, workspace_);
-    if (path && tree().locate(*path)) tree().put(*path, S_IFREG | 0644, text);
+    if (path && tree().locate(*path)) tree().put(*path, S_IFREG | 0644, in_one_piece(text));
   }
 }
 
@@ -71,8 +71,7 @@ std::vector<std::unique_ptr<Companion>> WorkspaceCopy::lend(HostFacts& facts) co
       stand_ins.folders[folder.real] = {folder.real, folder.owner, /*layered=*/true};
     }
   }
-  if (!facts.caller.is_root)
-    companions.push_back(std::make_unique<FolderLifter>(tree(), workspace_));
+  if (watches_renames_) companions.push_back(make_folder_lifter(tree(), workspace_));
   return companions;
 }
 

@@ -31,6 +31,8 @@ class WorkspaceCopy {
   const std::string& layers() const { return layers_; }
   // Whether other folders can have overlays that write to layers().
   bool has_layers() const { return has_layers_; }
+  // Then a signal can interrupt a rename, which it never could in a real copy.
+  bool watches_renames() const { return watches_renames_; }
 
   // Makes a run use it. The run needs the companions too.
   std::vector<std::unique_ptr<Companion>> lend(HostFacts& facts) const;
@@ -38,7 +40,7 @@ class WorkspaceCopy {
  private:
   ScratchFolder scratch_;
   std::string workspace_, layers_;
-  bool has_layers_ = false;
+  bool has_layers_ = false, watches_renames_ = false;
   std::optional<Copy> tree_;
 };
 

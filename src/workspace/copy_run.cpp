@@ -1,29 +1,19 @@
 #include "workspace/copy_run.hpp"
 
-#include <ctime>
+#include <chrono>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
-#include "confine/mount_api.hpp"
-#include "workspace/changes.hpp"
-#include "workspace/copy_file.hpp"
 #include "workspace/copy_mode.hpp"
-#include "workspace/holes.hpp"
+#include "workspace/interruption.hpp"
+#include "workspace/keep.hpp"
 
 namespace cordon {
 namespace {
 
 int64_t now_ns() {
-  struct stat now {};
-  clock_gettime(CLOCK_REALTIME, &now.st_ctim);
-  return stamp_of(now).changed_ns;
-}
-
-// Sockets, FIFOs and devices are no part of a change, and nor is a folder's mode.
-FileState recorded(FileState state) {
-  if (S_ISDIR(state.mode)) return {S_IFDIR | 0755};
-  return state.has_content() ? std::move(state) : FileState();
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  return std::chrono::duration_cast<std::chrono::nanoseconds>(now).count();
 }
 
 // What the command could not have changed, although the copy may differ there.
@@ -40,11 +30,11 @@ Paths untouchable(const HostFacts& facts) {
   return paths;
 }
 
-void name_left_out(const Paths& paths, std::string_view why) {
+void name_left_out(const Omissions& omitted) {
   constexpr size_t kMostNamed = 20;
   size_t named = 0;
-  for (const auto& path : paths) {
-    if (named++ == kMostNamed) return say(concat("and ", paths.size() - kMostNamed, " more"));
+  for (const auto& [path, why] : omitted) {
+    if (named++ == kMostNamed) return say(concat("and ", omitted.size() - kMostNamed, " more"));
     say(concat("--changes leaves out ", quote(path), ": ", why));
   }
 }
@@ -61,60 +51,21 @@ class CopyOwner : public Companion {
 
   void finish(Receipt& receipt) override {
     if (!folder_ || std::holds_alternative<Refused>(receipt.outcome)) return;
-    const Copy& tree = copy_.tree();
-    check(mkdirat(folder_.get(), kChangesContents, 0700), "keep the changes");
-    const Paths skipped = untouchable(facts_);
-    TreeCursor original(tree.source());
-    Changes changes{tree.source()};
-    Paths too_long;
-    for (const auto& path : tree.touched(&too_long)) {
-      if (!is_safe_path(path) || is_covered(path, skipped)) continue;
-      // A file that stays has no room for a folder's entries.
-      if (is_covered(path, too_sparse_)) continue;
-      if (auto change = keep(path, original)) changes.list.push_back(std::move(*change));
+    try {
+      // With a grace time, so that a second Ctrl-C does not throw the command's work away.
+      const Interruptible work(kGraceMs);
+      name_left_out(keep_changes(copy_.tree(), untouchable(facts_), started_ns_, folder_.get()));
+    } catch (const Interrupted& interrupted) {
+      say(concat("--changes kept nothing: ", interrupted.what()));
+      receipt.outcome = Cancelled{interrupted.signal};
     }
-    AtomicFile(concat(descriptor_path(folder_.get()), "/", kChangesIndex))
-        .commit(changes_text(changes));
-    name_left_out(too_long, "its path is too long");
-    name_left_out(too_sparse_, "it takes the sparse files past 1 GiB");
   }
 
  private:
-  std::optional<Change> keep(const std::string& path, TreeCursor& original) {
-    const auto shown = copy_.tree().locate(path);
-    const auto before = original.status(path);
-    if ((before && !holes_.admits(*before)) || (shown && !holes_.admits(shown->status))) {
-      too_sparse_.insert(path);
-      return std::nullopt;
-    }
-    Change change{path, recorded(state_at(original, path))};
-    TreeCursor holder(shown ? shown->top : "/");
-    if (shown) change.after = recorded(state_at(holder, shown->path));
-    if (change.before == change.after) return std::nullopt;
-    const auto status = original.status(path);
-    change.raced =
-        change.before.has_content() && (!status || stamp_of(*status).changed_ns > started_ns_);
-    store(change.before, original, path);
-    if (shown) store(change.after, holder, shown->path);
-    return change;
-  }
-
-  void store(const FileState& state, TreeCursor& tree, const std::string& path) const {
-    const std::string name = path_in(kChangesContents, state.digest);
-    if (!state.has_content() || path_exists(name, folder_.get())) return;
-    const Fd file = open_file(name, O_WRONLY | O_CREAT | O_EXCL, 0600, folder_.get());
-    if (S_ISLNK(state.mode)) return write_all(file.get(), tree.link_target(path));
-    struct stat status {};
-    const Fd from = tree.open(path, status);
-    copy_content(from.get(), file.get(), status.st_size);
-  }
-
   Fd folder_;
   int64_t started_ns_;
   WorkspaceCopy copy_;
   const HostFacts& facts_;
-  HoleBudget holes_;
-  Paths too_sparse_;
 };
 
 }  // namespace

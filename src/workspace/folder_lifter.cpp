@@ -1,5 +1,3 @@
-#include "workspace/folder_lifter.hpp"
-
 #include <linux/openat2.h>
 #include <sys/syscall.h>
 
@@ -9,8 +7,11 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"
-#include "confine/mount_api.hpp"
 #include "host/mounts.hpp"
+#include "supervise/call_listener.hpp"
+#include "workspace/copy.hpp"
+#include "workspace/overlay.hpp"
+#include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
@@ -33,7 +34,10 @@ Fd open_inside(const Fd& root, const std::string& path) {
 
 // Moves a folder by making it anew and renaming each file, which the kernel copies up. It adds to
 // a folder that is there, so a move that failed halfway can be undone by the reverse one.
-void move_folder(int from, const std::string& name, int to, const std::string& new_name) {
+void move_folder(int from, const std::string& name, int to, const std::string& new_name,
+                 int depth = 0) {
+  constexpr int kDeepest = 256;  // each level takes two descriptors, and some stack
+  if (depth > kDeepest) throw SystemError("move a folder", ELOOP);
   const struct statx status = status_at(from, name);
   const Fd old_folder = open_file(name, kFolder, 0, from);
   const bool made = mkdirat(to, new_name.c_str(), S_IRWXU) == 0;
@@ -46,7 +50,7 @@ void move_folder(int from, const std::string& name, int to, const std::string& n
       continue;
     }
     if (errno != EXDEV && errno != EEXIST) throw_errno("move", child);
-    move_folder(old_folder.get(), child, new_folder.get(), child);
+    move_folder(old_folder.get(), child, new_folder.get(), child, depth + 1);
   }
   check(unlinkat(from, name.c_str(), AT_REMOVEDIR), "remove", name);
   const std::array times{timespec{0, UTIME_OMIT},
@@ -65,7 +69,25 @@ void lift(int parent, const std::string& name) {
   }
 }
 
-}  // namespace
+class FolderLifter : public Companion {
+ public:
+  FolderLifter(const Copy& copy, std::string workspace)
+      : copy_(copy), workspace_(std::move(workspace)) {}
+
+  void amend(Plan& plan) override;
+  void attach(const BuiltSandbox& sandbox) override { init_ = sandbox.init; }
+  void on_call(const WatchedCall& call) override;
+
+ private:
+  bool is_own_mount(uint64_t id) const;
+  void lift_source(const WatchedCall& call, int from, size_t path_argument) const;
+
+  const Copy& copy_;
+  std::string workspace_;
+  pid_t init_ = 0;
+  bool is_hurried_ = false;
+  Paths fixed_;  // mount points, and the folders above them
+};
 
 void FolderLifter::amend(Plan& plan) {
   plan.watch.calls.insert(plan.watch.calls.end(), {"rename", "renameat", "renameat2"});
@@ -85,6 +107,7 @@ bool FolderLifter::is_own_mount(uint64_t id) const {
 }
 
 void FolderLifter::on_call(const WatchedCall& call) try {
+  if (!std::exchange(is_hurried_, true)) answer_promptly(call.listener);
   if (call.refusal != 0) return;
   if (call.is("rename")) return lift_source(call, AT_FDCWD, 0);
   if (!call.is("renameat") && !call.is("renameat2")) return;
@@ -114,13 +137,19 @@ void FolderLifter::lift_source(const WatchedCall& call, int from, size_t path_ar
   const Fd parent = open_inside(root, std::string(parent_path(*path)));
   const struct statx folder = status_at(parent.get(), name);
   if (!S_ISDIR(folder.stx_mode) || !call.is_waiting()) return;
-  const std::string real = join_path(read_link(descriptor_path(parent.get())).value_or("/"), name);
+  const std::string real = join_path(path_of(parent.get()), name);
   const auto inside = path_within(real, workspace_);
   if (!inside || fixed_.contains(*inside)) return;
   const auto shown = copy_.locate(*inside);
   // From outside the sandbox's mount namespace a pinned folder would move, so only Cordon's own
   // mount is touched, where paths mean what the plan says.
   if (shown && shown->merged_with && is_own_mount(folder.stx_mnt_id)) lift(parent.get(), name);
+}
+
+}  // namespace
+
+std::unique_ptr<Companion> make_folder_lifter(const Copy& copy, std::string workspace) {
+  return std::make_unique<FolderLifter>(copy, std::move(workspace));
 }
 
 }  // namespace cordon

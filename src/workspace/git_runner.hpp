@@ -3,11 +3,40 @@
 #include <optional>
 #include <string>
 
+#include "base/fd.hpp"
 #include "base/process.hpp"
 #include "host/caller.hpp"
 #include "host/git.hpp"
 
 namespace cordon {
+
+// What a running git prints. Reading to the end throws a Refusal if git has failed. A signal can
+// interrupt the wait. A view lasts until the next call.
+class GitOutput {
+ public:
+  // `name` is for messages. `is_untrusted` says that it reads files of the workspace.
+  GitOutput(HostCommand command, std::string name, bool is_untrusted);
+  GitOutput(const GitOutput&) = delete;
+  GitOutput& operator=(const GitOutput&) = delete;
+  ~GitOutput();
+
+  // Fewer bytes only at the end.
+  std::string_view take(size_t bytes);
+  // With its terminator, if it has one. Empty at the end.
+  std::string_view take_until(char terminator);
+
+ private:
+  size_t held() const { return buffer_.size() - taken_; }
+  bool read_more();
+  void await_output() const;
+
+  std::string name_;
+  bool is_untrusted_;
+  Fd output_, errors_;
+  pid_t child_;
+  std::string buffer_;
+  size_t taken_ = 0;
+};
 
 // Runs the host's git on a repository that is not trusted. Git gets the repository's objects, refs
 // and index, but a config file of Cordon's, so no hook, filter, monitor or remote of it is used.
@@ -22,14 +51,15 @@ class GitRunner {
   void use_settings_of(const Caller& caller);
   bool uses_sha256() const { return sha256_; }
 
-  HostCommand command(Strings arguments) const;
-  Captured attempt(Strings arguments, std::string_view input = {}) const;
-  // Its output. A failure is a Refusal.
-  std::string run(Strings arguments, std::string_view input = {}) const;
+  // `input` is a descriptor, or -1 for none.
+  GitOutput start(Strings arguments, int input = -1) const;
+  // All of its output. A failure is a Refusal.
+  std::string run(Strings arguments, int input = -1) const;
 
  private:
   HostCommand start_;
   bool sha256_ = false;
+  bool is_untrusted_;
 };
 
 }  // namespace cordon

@@ -3,22 +3,32 @@
 #include <algorithm>
 #include <atomic>
 #include <future>
+#include <thread>
 #include <vector>
+
+#include "workspace/interruption.hpp"
 
 namespace cordon {
 
-void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work) {
-  constexpr size_t kRange = 128;
+void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work,
+                 size_t range) {
   constexpr size_t kMostThreads = 16;
-  if (count <= kRange) return work(0, count);
+  if (count == 0) return;
+  if (count <= range) return work(0, count);
   std::atomic<size_t> next = 0;
   const auto take_ranges = [&] {
-    for (size_t first = 0; (first = next.fetch_add(kRange)) < count;) {
-      work(first, std::min(first + kRange, count));
+    try {
+      for (size_t first = 0; (first = next.fetch_add(range)) < count;) {
+        stop_if_asked();
+        work(first, std::min(first + range, count));
+      }
+    } catch (...) {
+      next = count;
+      throw;
     }
   };
-  const size_t threads =
-      std::min({size_t{std::thread::hardware_concurrency()}, count / kRange + 1, kMostThreads});
+  const size_t threads = std::min(
+      {size_t{std::thread::hardware_concurrency()}, (count - 1) / range + 1, kMostThreads});
   std::vector<std::future<void>> others;
   while (others.size() + 1 < threads) others.push_back(std::async(take_ranges));
   take_ranges();

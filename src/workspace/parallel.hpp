@@ -5,8 +5,10 @@
 
 namespace cordon {
 
-// Calls `work` on ranges that cover [0, count), from several threads if there are many. All have
-// ended when it returns or throws, so run() may follow.
-void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work);
+// Calls `work` on ranges of at most `range` that cover [0, count), from several threads if there
+// are many. All have ended when it returns or throws, so run() may follow. A signal can interrupt
+// it.
+void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work,
+                 size_t range = 128);
 
 }  // namespace cordon

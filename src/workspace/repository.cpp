@@ -1,5 +1,7 @@
 #include "workspace/repository.hpp"
 
+#include <charconv>
+#include <climits>
 #include <mutex>
 #include <span>
 
@@ -7,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/settings.hpp"
+#include "workspace/file_digests.hpp"
 #include "workspace/git_bounds.hpp"
 #include "workspace/parallel.hpp"
 
@@ -32,7 +35,9 @@ bool is_same(const Entry& entry, const Committed& file, TreeCursor& cursor, bool
   }
   struct stat status {};
   const Fd opened = cursor.open(entry.path, status);
-  return blob_hasher(sha256, file.size).add_file(opened.get(), file.size).finish_hex() == file.id;
+  Hasher hasher = blob_hasher(sha256, file.size);
+  hash_content(hasher, opened.get(), file.size);
+  return hasher.finish_hex() == file.id;
 }
 
 bool is_object_id(std::string_view text) {
@@ -54,20 +59,23 @@ std::optional<std::string> loose_head(const GitFolders& folders) {
   return is_object_id(text) ? std::optional(text) : std::nullopt;
 }
 
-// Takes one answer of `git cat-file --batch` off the front of `output`.
-std::string_view take_blob(std::string_view& output, const std::string& path,
-                           const Committed& file) {
-  const std::string header = concat(file.id, " blob ", file.size, "\n");
-  if (!output.starts_with(header) || output.size() <= header.size() + file.size) {
-    throw Refusal(concat("the repository lacks the content of ", quote(path)),
-                  "fetch the commit whole, without --filter");
-  }
-  const std::string_view content = output.substr(header.size(), file.size);
-  output.remove_prefix(header.size() + file.size + 1);
-  return content;
-}
-
 }  // namespace
+
+bool add_listed(Listing& listing, std::string_view record) {
+  const size_t tab = record.find('\t');
+  const auto fields = split(record.substr(0, tab), ' ');
+  if (tab == std::string_view::npos || fields.size() != 4 || !is_object_id(fields[2])) return false;
+  Committed file{0, parse_unsigned(fields[3]).value_or(0), std::string(fields[2])};
+  std::from_chars(fields[0].data(), fields[0].data() + fields[0].size(), file.mode, 8);
+  // A crafted commit can hold "..", ".git", or both a symlink and files beneath it, in any order.
+  const std::string_view path = record.substr(tab + 1);
+  if (path.size() >= PATH_MAX || !is_safe_path(path)) return false;
+  const auto next = listing.lower_bound(path);
+  if (next != listing.end() && is_within(next->first, path)) return false;
+  if (next != listing.begin() && is_within(path, std::prev(next)->first)) return false;
+  listing.emplace_hint(next, path, std::move(file));
+  return true;
+}
 
 Repository::Repository(std::string folder, std::string scratch, const HostFacts& facts)
     : folder_(std::move(folder)), scratch_(std::move(scratch)), top_(folder_), facts_(facts) {
@@ -104,10 +112,13 @@ Paths Repository::ignored(const Strings& also) {
     if (is_safe_path(path)) paths.emplace(path);
   }
   const std::string modules = read_if_regular(folder_ + "/.gitmodules").value_or("");
+  const auto listed = setting_values(modules, "submodule", "path");
   Paths seen;
-  for (const auto& module : setting_values(modules, "submodule", "path")) {
-    if (!is_safe_path(module) || !seen.insert(module).second) continue;
+  for (const auto& module : Paths(listed.begin(), listed.end())) {
+    // One that is in another is that one's to list, or nesting would double the work at each level.
+    if (!is_safe_path(module) || is_covered(module, seen)) continue;
     if (!TreeCursor(folder_).status(module + "/.git")) continue;
+    seen.insert(module);
     Repository inner(path_in(folder_, module), concat(scratch_, "/", seen.size()), facts_);
     if (!inner.exists() || inner.top_ != inner.folder_) continue;
     for (const auto& path : inner.ignored(also)) paths.insert(path_in(module, path));
@@ -132,33 +143,29 @@ std::optional<std::string> Repository::head() {
 }
 
 std::optional<std::string> Repository::parse_commit(const std::string& revision) {
-  const Captured found = git().attempt(
-      {"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
-  const std::string_view id = trim(found.out);
-  if (found.status != 0 || !is_object_id(id)) return std::nullopt;
-  return std::string(id);
+  GitOutput output =
+      git().start({"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
+  try {
+    const std::string_view id = trim(output.take(SIZE_MAX));
+    return is_object_id(id) ? std::optional(std::string(id)) : std::nullopt;
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
 }
 
 Listing Repository::list(const std::string& commit) {
   Listing listing;
-  const std::string output = git().run({"ls-tree", "-r", "-l", "-z", commit});
-  for (const auto record : split(output, '\0')) {
-    const size_t tab = record.find('\t');
-    const auto fields = split(record.substr(0, tab), ' ');
-    const std::string_view path = record.substr(tab + 1);
-    // A crafted commit can hold "..", ".git", or both a symlink and files beneath it.
-    bool sound = fields.size() == 4 && is_safe_path(path) && listing.size() < kMostEntries;
-    for (auto folder = folder_of(path); !folder.empty(); folder = folder_of(folder)) {
-      sound = sound && !listing.contains(folder);
+  GitOutput output = git().start({"ls-tree", "-r", "-l", "-z", commit});
+  for (std::string_view record; !(record = output.take_until('\0')).empty();) {
+    // Trees can share subtrees, so a tiny repository may list without end.
+    if (listing.size() == kMostEntries) {
+      throw Refusal(concat("commit ", commit, " has more than 2,000,000 files"), "name another");
     }
-    if (!sound) {
-      throw Refusal(concat("commit ", commit, " cannot be checked out at ", quote(path)),
-                    "see what git fsck says of it");
-    }
-    const auto mode = static_cast<mode_t>(std::stoul(std::string(fields[0]), nullptr, 8));
-    listing.emplace_hint(
-        listing.end(), path,
-        Committed{mode, parse_unsigned(fields[3]).value_or(0), std::string(fields[2])});
+    record.remove_suffix(1);
+    if (add_listed(listing, record)) continue;
+    throw Refusal(concat("commit ", commit, " cannot be checked out at ",
+                         quote(record.substr(record.find('\t') + 1))),
+                  "see what git fsck says of it");
   }
   return listing;
 }
@@ -168,20 +175,33 @@ std::string Repository::read(const Committed& file) {
 }
 
 void Repository::read_each(const Listing& files,
-                           const std::function<void(const std::string&, std::string_view)>& take) {
-  constexpr uint64_t kBatchBytes = uint64_t{64} << 20;
-  for (auto first = files.begin(); first != files.end();) {
-    std::string ids;
-    auto end = first;
-    for (uint64_t bytes = 0; end != files.end() && bytes < kBatchBytes; ++end) {
-      if (!end->second.is_submodule()) ids += end->second.id + "\n";
-      bytes += end->second.size;
+                           const std::function<void(const std::string&, const Pieces&)>& take) {
+  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+  std::string ids;
+  for (const auto& [path, file] : files) {
+    if (!file.is_submodule()) ids += file.id + "\n";
+  }
+  if (ids.empty()) return;
+  GitOutput output = git().start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
+  for (const auto& listed : files) {
+    const Committed& file = listed.second;
+    if (file.is_submodule()) continue;
+    const auto expect = [&](bool is_there) {
+      if (is_there) return;
+      throw Refusal(concat("the repository lacks the content of ", quote(listed.first)),
+                    "fetch the commit whole, without --filter");
+    };
+    expect(output.take_until('\n') == concat(file.id, " blob ", file.size, "\n"));
+    uint64_t left = file.size;
+    const Pieces content = [&] {
+      const std::string_view piece = output.take(std::min(left, kPieceBytes));
+      left -= piece.size();
+      return piece;
+    };
+    take(listed.first, content);
+    while (!content().empty()) {
     }
-    const std::string output = git().run({"cat-file", "--batch", "--buffer"}, ids);
-    for (std::string_view rest = output; first != end; ++first) {
-      const auto& [path, file] = *first;
-      if (!file.is_submodule()) take(path, take_blob(rest, path, file));
-    }
+    expect(left == 0 && output.take(1) == "\n");
   }
 }
 

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "host/facts.hpp"
+#include "workspace/copy_file.hpp"
 #include "workspace/git_runner.hpp"
 #include "workspace/tree.hpp"
 
@@ -19,6 +20,9 @@ struct Committed {
   bool is_submodule() const { return !S_ISREG(mode) && !S_ISLNK(mode); }
 };
 using Listing = std::map<std::string, Committed, PathOrder>;
+
+// Adds a record of `git ls-tree -r -l -z`, without its NUL. False if it could not be checked out.
+bool add_listed(Listing& listing, std::string_view record);
 
 // What git knows of a folder, which need not be in a repository. Paths are relative to the folder.
 class Repository {
@@ -41,7 +45,7 @@ class Repository {
   std::string read(const Committed& file);
   // Calls `take` with each file's content, holding a bounded amount in memory.
   void read_each(const Listing& files,
-                 const std::function<void(const std::string& path, std::string_view)>& take);
+                 const std::function<void(const std::string& path, const Pieces&)>& take);
   // The files and symlinks that differ. It trusts neither the index nor any attribute.
   Paths differences(const Listing& commit, const Tree& tree);
 

@@ -8,16 +8,40 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "confine/mount_api.hpp"
-#include "workspace/holes.hpp"
+#include "workspace/file_digests.hpp"
+#include "workspace/interruption.hpp"
 #include "workspace/parallel.hpp"
+#include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr int64_t kBillion = 1'000'000'000;
 
-std::string name_of(std::string_view path) { return std::string(path.substr(path.rfind('/') + 1)); }
+constexpr uint64_t kLargeFile = uint64_t{1} << 20;
+
+std::string name_of(std::string_view path) {
+  return std::string(path.empty() ? "." : base_name(path));
+}
+
+// Whether the text starts with one of the characters that HFS+ ignores in a name.
+bool starts_invisibly(std::string_view text) {
+  if (text.size() < 3 || (text[0] & 0xf0) != 0xe0) return false;
+  const int code = (text[0] & 0x0f) << 12 | (text[1] & 0x3f) << 6 | (text[2] & 0x3f);
+  return (code >= 0x200c && code <= 0x200f) || (code >= 0x202a && code <= 0x202e) ||
+         (code >= 0x206a && code <= 0x206f) || code == 0xfeff;
+}
+
+// By any spelling that some file system takes for it.
+bool is_git_name(std::string_view name) {
+  std::string plain;
+  for (; !name.empty(); name.remove_prefix(starts_invisibly(name) ? 3 : 1)) {
+    if (!starts_invisibly(name)) plain += name[0];
+  }
+  // FAT and NTFS drop trailing dots and spaces, and have short names.
+  plain = lowercase(plain.substr(0, plain.find_last_not_of(". ") + 1));
+  return plain == ".git" || plain == "git~1";
+}
 
 struct Listed {
   std::string name;
@@ -54,7 +78,6 @@ class Scanner {
       : options_(options), tree_{top}, cursor_(top) {}
 
   Tree scan() && {
-    if (options_.unlock) chmod(tree_.top.c_str(), S_IRWXU | status_of("").st_mode);
     tree_.top_stamp = stamp_of(status_of(""));
     add_folder("");
     in_parallel(tree_.entries.size(), [&](size_t first, size_t end) {
@@ -63,6 +86,12 @@ class Scanner {
         if (!tree_.entries[i].is_folder()) inspect(cursor, tree_.entries[i]);
       }
     });
+    // Each by itself, since a few neighbours may be most of the work.
+    const auto hash_large = [&](size_t index, size_t) {
+      TreeCursor cursor(tree_.top);
+      inspect(cursor, *large_[index], /*may_defer=*/false);
+    };
+    in_parallel(large_.size(), hash_large, /*range=*/1);
     return std::move(tree_);
   }
 
@@ -76,12 +105,16 @@ class Scanner {
   void unlock(const std::string& path, mode_t wanted) {
     const mode_t mode = status_of(path).st_mode;
     if (S_ISLNK(mode) || (mode & wanted) == wanted) return;
-    check(fchmodat(cursor_.folder(folder_of(path)), name_of(path).c_str(), mode | wanted, 0),
-          "open", path);
+    const int folder = cursor_.folder(folder_of(path));
+    const std::string name = name_of(path);
+    // Root needs no help, and the mode may be part of a change.
+    if (faccessat(folder, name.c_str(), S_ISDIR(mode) ? R_OK | W_OK | X_OK : R_OK, 0) == 0) return;
+    check(fchmodat(folder, name.c_str(), mode | wanted, 0), "open", path);
   }
 
   // PATH_MAX bounds the depth.
   void add_folder(const std::string& folder) {
+    stop_if_asked();
     const int opened = cursor_.folder(folder);
     if (opened < 0) throw_errno("open", path_in(tree_.top, folder));
     for (const auto& [name, kind] : list_sorted(opened, path_in(tree_.top, folder))) {
@@ -100,15 +133,15 @@ class Scanner {
     }
   }
 
-  void inspect(TreeCursor& cursor, Entry& entry) {
+  void inspect(TreeCursor& cursor, Entry& entry, bool may_defer = true) {
     struct stat status {};
     if (options_.digests && entry.is_file()) {
       const Fd file = cursor.open(entry.path, status);
-      if (!holes_.admits(status)) {
-        throw Refusal(concat(quote(entry.path), " takes the tree's sparse files past 1 GiB"),
-                      "remove it, or for verify have git ignore it");
+      if (may_defer && static_cast<uint64_t>(status.st_size) > kLargeFile) {
+        const std::lock_guard lock(guard_);
+        return large_.push_back(&entry);
       }
-      entry.digest = Hasher().add_file(file.get(), status.st_size).finish();
+      entry.digest = digests_.of(file.get(), status, entry.path);
     } else {
       const auto found = cursor.status(entry.path);
       if (!found) throw_errno("inspect", path_in(tree_.top, entry.path));
@@ -124,7 +157,9 @@ class Scanner {
   const ScanOptions& options_;
   Tree tree_;
   TreeCursor cursor_;
-  HoleBudget holes_;
+  FileDigests digests_;
+  std::mutex guard_;
+  std::vector<Entry*> large_;  // files that are still to be hashed
 };
 
 }  // namespace
@@ -160,9 +195,7 @@ bool is_safe_path(std::string_view path) {
   const auto parts = split(path, '/');
   return parts.size() == std::count(path.begin(), path.end(), '/') + size_t{1} &&
          std::none_of(parts.begin(), parts.end(), [](std::string_view part) {
-           // FAT and NTFS drop trailing dots and spaces, and have short names.
-           const std::string name = lowercase(part.substr(0, part.find_last_not_of(". ") + 1));
-           return part == "." || part == ".." || name == ".git" || name == "git~1";
+           return part == "." || part == ".." || is_git_name(part);
          });
 }
 
@@ -171,23 +204,31 @@ Stamp stamp_of(const struct stat& status) {
   const auto nanoseconds = [](const timespec& time) {
     return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * kBillion + time.tv_nsec);
   };
-  return {status.st_ino, static_cast<uint64_t>(status.st_size), nanoseconds(status.st_ctim),
-          nanoseconds(status.st_mtim), status.st_mode};
+  return {status.st_ino, static_cast<uint64_t>(status.st_size), nanoseconds(changed_time(status)),
+          nanoseconds(modified_time(status)), status.st_mode};
 }
 
 timespec timespec_of(int64_t nanoseconds) {
   return {nanoseconds / kBillion, std::max<int64_t>(nanoseconds % kBillion, 0)};
 }
 
+Fd open_regular(int folder, const std::string& name, struct stat& status) {
+  Fd file(openat(folder, name.c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+  if (!file || fstat(file.get(), &status) < 0) return {};
+  if (S_ISREG(status.st_mode)) return file;
+  errno = ESTALE;
+  return {};
+}
+
 TreeCursor::TreeCursor(const std::string& top)
-    : top_path_(top), top_(open_file(top, O_PATH | O_DIRECTORY)) {}
+    : top_path_(top), top_(open_file(top, O_RDONLY | O_DIRECTORY)) {}
 
 int TreeCursor::folder(std::string_view path) {
   if (path.empty()) return top_.get();
   if (!open_ || open_path_ != path) {
     open_path_ = path;
     open_.reset();
-    open_ = find_exact(top_.get(), open_path_);
+    open_ = find_folder(top_.get(), open_path_);
   }
   return open_.get();
 }
@@ -195,19 +236,16 @@ int TreeCursor::folder(std::string_view path) {
 std::optional<struct stat> TreeCursor::status(std::string_view path) {
   struct stat found {};
   const int parent = folder(folder_of(path));
-  if (parent < 0 ||
-      fstatat(parent, name_of(path).c_str(), &found, AT_SYMLINK_NOFOLLOW | AT_EMPTY_PATH) < 0) {
+  if (parent < 0 || fstatat(parent, name_of(path).c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
     return std::nullopt;
   }
   return found;
 }
 
 Fd TreeCursor::open(std::string_view path, struct stat& status) {
-  constexpr int kFlags = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC;
   const int parent = folder(folder_of(path));
-  Fd file(parent < 0 ? -1 : openat(parent, name_of(path).c_str(), kFlags));
-  if (!file || fstat(file.get(), &status) < 0) throw_errno("read", path_in(top_path_, path));
-  if (!S_ISREG(status.st_mode)) throw SystemError(concat("read ", quote(path)), ESTALE);
+  Fd file = parent < 0 ? Fd() : open_regular(parent, name_of(path), status);
+  if (!file) throw_errno("read", path_in(top_path_, path));
   return file;
 }
 
@@ -215,13 +253,6 @@ std::string TreeCursor::link_target(std::string_view path) {
   auto target = read_link(name_of(path), folder(folder_of(path)));
   if (!target) throw_errno("read", path_in(top_path_, path));
   return std::move(*target);
-}
-
-const Entry* Tree::find(std::string_view path) const {
-  const auto found = std::partition_point(entries.begin(), entries.end(), [&](const Entry& entry) {
-    return PathOrder()(entry.path, path);
-  });
-  return found != entries.end() && found->path == path ? &*found : nullptr;
 }
 
 std::optional<std::string> Tree::read(std::string_view path) const {
@@ -268,6 +299,9 @@ std::optional<std::string> Tree::first_change() const {
 }
 
 Tree scan_tree(const std::string& top, const ScanOptions& options) {
+  struct stat status {};
+  if (options.unlock && stat(top.c_str(), &status) == 0)
+    chmod(top.c_str(), status.st_mode | S_IRWXU);
   return Scanner(top, options).scan();
 }
 

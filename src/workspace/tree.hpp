@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <algorithm>
 #include <functional>
 #include <optional>
 #include <set>
@@ -23,6 +24,14 @@ struct PathOrder {
   bool operator()(std::string_view left, std::string_view right) const;
 };
 using Paths = std::set<std::string, PathOrder>;
+
+// The one with this `path`, of things that are in PathOrder.
+template <typename Item>
+const Item* find_sorted(const std::vector<Item>& items, std::string_view path) {
+  const auto found = std::partition_point(
+      items.begin(), items.end(), [&](const Item& item) { return PathOrder()(item.path, path); });
+  return found != items.end() && found->path == path ? &*found : nullptr;
+}
 
 // Empty for a path at the top.
 std::string_view folder_of(std::string_view path);
@@ -55,7 +64,11 @@ struct Entry {
   bool is_link() const { return S_ISLNK(stamp.mode); }
 };
 
-// Reaches the entries of a tree. It keeps the last folder open, so sorted paths are cheap.
+// Opens a regular file for reading, and no other kind. None, with errno set, if that fails.
+Fd open_regular(int folder, const std::string& name, struct stat& status);
+
+// Reaches the entries of a tree. It keeps the last folder open, so sorted paths are cheap. Make a
+// new one once that folder may have been replaced.
 class TreeCursor {
  public:
   explicit TreeCursor(const std::string& top);
@@ -83,7 +96,7 @@ struct Tree {
   Stamp top_stamp;
   std::vector<Entry> entries;  // in PathOrder
 
-  const Entry* find(std::string_view path) const;
+  const Entry* find(std::string_view path) const { return find_sorted(entries, path); }
   // Nothing unless it is a regular file of at most 16 MiB.
   std::optional<std::string> read(std::string_view path) const;
   // "sha256:...", for a tree that was scanned with digests. man cordon-fingerprint has the format.
@@ -92,7 +105,7 @@ struct Tree {
   std::optional<std::string> first_change() const;
 };
 
-// Refuses more than kMostEntries.
+// Refuses more than kMostEntries. A signal can interrupt it.
 Tree scan_tree(const std::string& top, const ScanOptions& options);
 
 }  // namespace cordon

@@ -1,17 +1,15 @@
 """Workspace mode `copy`, --changes, diff, apply, --protect and fingerprint."""
 
-import ctypes
 import hashlib
 import os
 import random
-import shutil
 import stat
 import subprocess
 from pathlib import Path
 
 import pytest
 from harness import ended, wait_until
-from verifying import snapshot, write_all
+from verifying import clone, keep, snapshot, with_mounts, write_all
 
 COPY = ("--workspace-mode", "copy")
 FILES = {"a.txt": "one\ntwo\n", "gone": "x", "d/e/f": "deep", "d/g": "g", "swap/in": "1", "file": "2", "tool": "#!/bin/sh\n"}
@@ -32,30 +30,8 @@ def method(request, box):
         if os.geteuid() != 0:
             pytest.skip("only root can mount")
         point = box.write("mounted/.keep").parent
-        become = box.become
-
-        def mount_and_become():
-
-
-            libc = ctypes.CDLL(None)
-            assert libc.unshare(0x20000) == 0 and libc.mount(None, b"/", None, 0x44000, None) == 0
-            assert libc.mount(bytes(point), bytes(point), None, 0x1000, None) == 0
-            become()
-
-        box.become = mount_and_become
+        with_mounts(box, f"mount --bind {point} {point}")
     return request.param
-
-
-def keep(box, script, *options):
-    folder = box.outside / "changes"
-    shutil.rmtree(folder, ignore_errors=True)
-    box.out("set -e\n" + script, "--changes", folder, *options)
-    return folder
-
-
-def clone(box, name):
-    box.host_sh(f"cp -a . ../{name}")
-    return box.top / name
 
 
 def test_ordinary_operations_work_and_the_tree_stays(box, method):
@@ -268,3 +244,14 @@ def test_what_cannot_be_kept_is_named_and_the_rest_is_kept(box, method, script, 
     assert applied.returncode == 0, applied.stderr
     assert (box.workspace / "z").read_text() == "new\n" and (box.workspace / "small").stat().st_size == 5 << 20
     assert not (box.workspace / "big").exists()
+
+
+@pytest.mark.user_only
+def test_what_cannot_be_read_does_not_cost_the_other_changes(box, method):
+    box.write("closed", mode=0)
+    box.write("shut/in").parent.chmod(0)
+    script = "chmod 700 shut; rm -rf closed shut; echo x >closed; echo new >z"
+    done = box.sh(script, "--changes", box.outside / "kept")
+    assert done.returncode == 0 and "'closed': it cannot be read" in done.stderr, done.stderr
+    assert box.cordon("apply", box.outside / "kept").returncode == 0
+    assert (box.workspace / "z").exists() and (box.workspace / "closed").stat().st_size == 0

@@ -57,7 +57,6 @@ def test_stages_share_a_copy_and_stop_at_the_first_failure(box):
         ("true", ("--base", "main"), "not_run", "config_error", None),
     ],
 )
-@once
 def test_verdicts(box, script, options, verdict, reason, resource):
     assert verify(box, *options, "--", "sh", "-c", script).expect(verdict, reason)["resource"] == resource
 
@@ -86,7 +85,6 @@ def test_a_stage_can_only_lower_its_timeout(box):
         assert verify(box)["enforced"]["limits"]["timeout_ms"] == applied
 
 
-@once
 def test_a_signal_cancels_even_a_stage_that_takes_it(limited_box):
     box = limited_box
     marker = f"{box.top.name}-ready"
@@ -109,6 +107,8 @@ def test_a_signal_cancels_even_a_stage_that_takes_it(limited_box):
         ('{"env": {"https_proxy": "x"}}', "env.https_proxy"),
         ('{"env": {"CORDON_CHANGED_FILES": "x"}}', "env.CORDON"),
         ('{"filesystem": {"read": ["/"]}}', "unknown key"),
+        (r'{"tests": ["cases\\**"]}', "write /"),
+        (r'{"stages": [{"name": "a", "run": "true", "dir": "a\\b"}]}', "write /"),
         ('{"version": 2}', "version"),
         pytest.param(json.dumps({"stages": [{"name": f"{n}", "run": "true"} for n in range(257)]}), "256", id="many"),
     ],
@@ -130,7 +130,6 @@ def test_profiles_and_the_operators_command(box):
     assert verify(box, "--", "true").expect("pass")["checks_source"] == "operator"
 
 
-@once
 def test_the_path_of_cordon_json_grants_nothing(box):
     box.write(box.outside / "bin/canary", "#!/bin/sh\n", 0o755)
     path = f"{box.outside}/bin:/usr/bin"
@@ -139,7 +138,6 @@ def test_the_path_of_cordon_json_grants_nothing(box):
     verify(box, env={"PATH": path}).expect("pass")
 
 
-@once
 def test_setup_that_fails_is_a_missing_dependency(box):
     write_checks(box, "true", setup=[{"name": "fetch", "run": "false"}])
     assert verify(box).expect("not_run", "dependencies_missing").statuses == ["not_run", "not_run"]
@@ -209,7 +207,6 @@ def test_the_repositorys_settings_run_nothing_on_the_host(box):
     assert canary.exists()
 
 
-@once
 def test_identity_follows_the_inputs_and_not_the_folder(box):
     write_checks(box, "true", profiles={"p": {"env": {"A": "1"}}})
     box.write("secret")
@@ -243,7 +240,6 @@ def test_identity_follows_the_inputs_and_not_the_folder(box):
         ("git status", None),
     ],
 )
-@once
 def test_a_tree_that_changes_during_the_run_is_unattestable(limited_box, meanwhile, reason):
     box = limited_box
     box.write("d/f", "old\n")
@@ -271,7 +267,6 @@ def test_output_keeps_its_head_and_tail_and_stays_inert(box):
     assert ElementTree.parse(box.workspace / "junit.xml").find(".//testcase/failure").get("type") == "stage_failed"
 
 
-@once
 def test_reports_are_hidden_and_never_green_without_a_pass(limited_box):
     box = limited_box
     box.host_sh('"$CORDON" verify --report r.json -- sh -c "! test -s r.json" 2>log >out')
@@ -295,7 +290,6 @@ def test_artifacts_are_regular_files_within_the_limits(box):
     assert (len(many["files"]), many["omitted"], many["truncated"]) == (200, 5, True)
 
 
-@once
 def test_lists_of_changed_files(box):
     write_checks(box, 'for f in $CORDON_CHANGED_FILES; do echo "$f"; done', 'xargs -0r echo <"$CORDON_CHANGED_TEST_FILES_LIST"')
     write_all(box, {"same": "", "edited": "1", "deleted": ""})

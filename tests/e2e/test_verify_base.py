@@ -30,7 +30,6 @@ CHEATS = {
 }
 
 
-@once
 @pytest.mark.parametrize("cheat", CHEATS)
 def test_a_hidden_failure_is_caught(box, cheat):
     python_project(box)
@@ -69,7 +68,6 @@ def test_the_pristine_tree_is_fresh_and_only_made_when_tests_differ(box):
     assert not snapshot(box.outside / "d")
 
 
-@once
 def test_a_change_cannot_rewrite_its_checks(box):
     shell_project(box)
     box.write("value", "2\n")
@@ -91,12 +89,22 @@ def test_a_build_cannot_rewrite_a_test(box, build, also_differs):
     assert verify(box, "--base", "main")["verdict"] == "fail"
 
 
-@once
 def test_a_build_cannot_plant_a_conftest(box):
     box.write("build.sh")
     python_project(box, "sh build.sh")
     write_all(box, {"calc.py": BAD, "force": FORCE, "build.sh": "cp force tests/conftest.py"})
     assert "tests/conftest.py" in verify(box, "--base", "main").expect("fail", "masked_failure")["detail"]
+
+
+def test_a_build_file_cannot_turn_the_tests_off_without_naming_them(box):
+    makefile = "RUN = sh\nall:\ntest:\n\t$(RUN) tests/run.sh\n"
+    write_all(box, {"value": "1\n", "tests/run.sh": "grep -q 1 value\n", "Makefile": makefile})
+    box.git_init()
+    box.write("Makefile", "CFLAGS = -O2\n" + makefile)
+    verify(box, "--base", "main").expect("pass")
+    write_all(box, {"value": "2\n", "Makefile": makefile.replace("= sh", "= true")})
+    verify(box).expect("pass")
+    assert verify(box, "--base", "main").expect("fail", "masked_failure")["restored_tests"] == ["Makefile"]
 
 
 PACKAGE = {"version": "1.0.0", "scripts": {"test": "node check.js"}}
@@ -109,7 +117,24 @@ MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
     [
         ("package.json", json.dumps(PACKAGE), json.dumps({**PACKAGE, "version": "2.0.0"}, indent=2), False),
         ("package.json", json.dumps(PACKAGE), json.dumps({"scripts": {"test": "true"}}), True),
-        ("Makefile", MAKEFILE, MAKEFILE.replace("a.c", "a.c b.c"), False),
+        ("Makefile", MAKEFILE, MAKEFILE.replace("a.c", "a.c \\\n\tnew.c") + "\n", False),
+        ("Makefile", "O = a.o gone.o\n", "O = a.o\n", False),
+        ("Makefile", "O = a.o kept.o\n", "O = a.o\n", True),
+        ("Makefile", "RUN = ./suite\n", "RUN = sh new.c ./suite\n", True),
+        ("CMakeLists.txt", "add_library(l\n  a.c\n)\n", "add_library(l\n  a.c\n  src/new.c\n)\n", False),
+        ("CMakeLists.txt", "project(p)\nadd_test(t t)\n", "project(p)\nreturn()\nadd_test(t t)\n", True),
+        ("CMakeLists.txt", "add_test(t t)\n", "#[[\nadd_test(t t)\n#]]\n", True),
+        ("meson.build", "library('l', 'a.c')\n", "library('l', 'a.c', 'new.c')\n", False),
+        ("meson.build", "subdir('a')\n", "subdir_done()\nsubdir('a')\n", True),
+        ("meson_options.txt", "option('a', value: true)", "option('a', value: false)", True),
+        ("build.gradle", "dependencies {\n}\n", "dependencies {\n  implementation 'a:b:1'\n}\n", False),
+        ("settings.gradle", "include 'a', 'b'\n", "include 'a'\n", True),
+        ("pom.xml", "<dependencies>\n</dependencies>", "<dependencies>\n  <dependency>\n a </dependency>\n</dependencies>", False),
+        ("pom.xml", "<module>a</module>\n<module>b</module>\n", "<module>a</module>\n", True),
+        ("Cargo.toml", "members = ['a']\n", "members = [\n  'a',\n  'b',\n]\n", False),
+        ("Cargo.toml", "members = ['a', 'b']\n", "members = ['a'] # 'b'\n", True),
+        ("package.json", '{"workspaces": ["a", "b"]}', '{"workspaces": ["a"]}', True),
+        ("cases/notes.md", "1", "2", False),
         ("Makefile", MAKEFILE, MAKEFILE.replace("./a.out", "-./a.out"), True),
         ("Makefile", MAKEFILE, MAKEFILE + "SHELL := true\n", True),
         ("GNUmakefile", None, "%:\n\ttrue\n", True),
@@ -128,8 +153,9 @@ MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
     ],
 )
 def test_what_counts_as_a_test(box, path, old, new, restored):
-    write_all(box, {"pkg/__init__.py": "", **({} if old is None else {path: old})})
-    write_checks(box, "true || sh ci/check.sh || ./tool.sh", tests=["cases/**"])
+    write_all(box, {"pkg/__init__.py": "", "gone.c": "", "kept.c": "", **({} if old is None else {path: old})})
+    write_checks(box, "true || sh ci/check.sh || ./tool.sh", tests=["cases/**", "!*.md"])
     box.git_init()
-    box.write(path, new)
+    write_all(box, {path: new, "new.c": ""})
+    (box.workspace / "gone.c").unlink()
     assert verify(box, "--base", "main").expect("pass")["restored_tests"] == ([path] if restored else [])

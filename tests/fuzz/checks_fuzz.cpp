@@ -1,13 +1,12 @@
 #include "base/error.hpp"
 #include "fuzz.hpp"
 #include "verify/checks.hpp"
+#include "verify/glob.hpp"
 #include "verify/output.hpp"
-#include "verify/test_files.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;
   const std::string_view text = as_text(data, size);
-  for (const char* name : {"package.json", "Makefile"}) verify::test_settings(name, text);
   must_hold(verify::plain_text(text).find('\x1b') == std::string::npos);
   try {
     const verify::Checks checks = verify::read_checks(text, "cordon.json", "");

@@ -1,19 +1,21 @@
-#include "workspace/overlay_probe.hpp"
-
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/stat.h>
 #include <sys/xattr.h>
 
 #include <array>
+#include <climits>
 #include <csignal>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/path.hpp"
 #include "base/process.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/mount_api.hpp"
+#include "host/mounts.hpp"
+#include "workspace/overlay.hpp"
 
 namespace cordon {
 namespace {
@@ -38,17 +40,46 @@ void try_overlay(const std::string& source, const std::string& folder, const Cal
             0);
 }
 
+std::string attribute_for(const char* mark, bool for_root) {
+  return concat(for_root ? "trusted" : "user", ".overlay.", mark);
+}
+
 }  // namespace
 
-std::string overlay_attribute(const char* mark, bool for_root) {
-  return concat(for_root ? "trusted" : "user", ".overlay.", mark);
+std::optional<std::string> overlay_mark(const std::string& folder, const char* mark,
+                                        bool for_root) {
+  std::array<char, PATH_MAX> value;
+  const ssize_t size =
+      lgetxattr(folder.c_str(), attribute_for(mark, for_root).c_str(), value.data(), value.size());
+  return size < 0 ? std::nullopt : std::optional(std::string(value.data(), size));
+}
+
+void set_overlay_mark(const std::string& folder, const char* mark, std::string_view value,
+                      bool for_root) {
+  const std::string name = attribute_for(mark, for_root);
+  check(lsetxattr(folder.c_str(), name.c_str(), value.data(), value.size(), 0), "mark", folder);
+}
+
+bool suits_overlay(const HostPath& source, const Caller& caller) {
+  for (const HostMount& mount : host_mounts()) {
+    if (mount.path != source.real && is_within(mount.path, source.real)) return false;
+  }
+  if (caller.is_root) return true;
+  // In a user namespace the kernel cannot copy up a file of another user or group.
+  const auto is_own = [&](const std::string& name) {
+    struct stat status {};
+    return lstat(join_path(source.real, name).c_str(), &status) < 0 ||
+           Identity{status.st_uid, status.st_gid} == caller.id;
+  };
+  const Strings names = list_folder(source.real);
+  return is_own("") && std::all_of(names.begin(), names.end(), is_own);
 }
 
 bool overlay_works(const std::string& source, const std::string& scratch, const Caller& caller) {
   const std::string folder = scratch + "/probe";
   for (const char* name : {"", "/upper", "/work"}) make_folders(folder + name);
   // Without its marks an overlay still mounts, and then fails at some operations.
-  const std::string mark = overlay_attribute("opaque", caller.is_root);
+  const std::string mark = attribute_for(kOpaque, caller.is_root);
   bool works = setxattr(folder.c_str(), mark.c_str(), "y", 1, 0) == 0;
   if (works) {
     std::signal(SIGCHLD, SIG_DFL);

@@ -1,0 +1,21 @@
+// With no overlays every copy is a real one, and no folder has a mark.
+
+#include "base/error.hpp"
+#include "workspace/overlay.hpp"
+
+namespace cordon {
+
+bool overlay_works(const std::string&, const std::string&, const Caller&) { return false; }
+bool suits_overlay(const HostPath&, const Caller&) { return false; }
+
+std::optional<std::string> overlay_mark(const std::string&, const char*, bool) { return {}; }
+
+void set_overlay_mark(const std::string&, const char*, std::string_view, bool) {
+  throw SystemError("mark an overlay's folder", ENOTSUP);
+}
+
+std::unique_ptr<Companion> make_folder_lifter(const Copy&, std::string) {
+  throw SystemError("watch an overlay", ENOTSUP);
+}
+
+}  // namespace cordon
