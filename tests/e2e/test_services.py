@@ -225,11 +225,11 @@ def test_a_denial_names_the_option_for_its_phase(box, lab):
     setup = [{"name": "fetch", "run": f"{fetch} || {CURL} http://second.test/"}]
     write_checks(box, "true", setup=setup)
     done = verify(box, "--setup-allow", "allowed.test")
-    assert done.stderr.count("denied other.test:80; allow it with --setup-allow other.test\n") == 1
+    assert done.stderr.count("denied other.test; allow it with --setup-allow other.test\n") == 1
     assert done.reason == "dependencies_missing" and "--setup-allow other.test" in done.detail
     write_checks(box, f"! {fetch}", f"! {fetch}")
     done = passes(box, "--allow", "allowed.test")
-    assert done.stderr.count("denied other.test:80; allow it with --allow other.test\n") == 1
+    assert done.stderr.count("denied other.test; allow it with --allow other.test\n") == 1
 
 
 @pytest.mark.user_only
