@@ -60,11 +60,13 @@ class Engine:
 
 
 @contextmanager
-def private_engine(kind):
+def private_engine(kind, *variant, owner=0):
+    """See the rig for its variants."""
     folder = Path(tempfile.mkdtemp(prefix=f"test-{kind}-", dir="/var/tmp"))
     folder.chmod(0o755)
+    os.chown(folder, owner, owner)
     try:
-        with subprocess.Popen([RIG, kind, folder], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as rig:
+        with subprocess.Popen([RIG, kind, folder, *variant], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as rig:
             assert rig.stdout.readline() == b"ready\n", f"{kind} did not start"
             yield Engine(kind, folder, rig)
     finally:

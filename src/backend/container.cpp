@@ -1,17 +1,17 @@
 #include "backend/container.hpp"
 
 #include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/vfs.h>
-#include <sys/wait.h>
 
+#include "backend/container_check.hpp"
 #include "backend/container_engine.hpp"
 #include "backend/container_init.hpp"
 #include "backend/container_plan.hpp"
+#include "backend/container_socket.hpp"
 #include "backend/native.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/units.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
 #include "supervise/allotment.hpp"
@@ -20,7 +20,9 @@
 namespace cordon {
 namespace {
 
-constexpr int kInitPatienceMs = 20'000;
+constexpr const char* kUseThisHosts =
+    "use an engine that runs on this host's kernel and files, not Docker Desktop or a remote one; "
+    "or use --backend native";
 
 ImageReference pinned_image(const Policy& policy) {
   if (!policy.image) throw Refusal("a container needs an image", "add --image NAME@sha256:DIGEST");
@@ -49,39 +51,35 @@ class Container {
     command.folder = folder;  // Podman leaves files there
     // If Cordon is killed, the name stays claimed until the client can no longer create it.
     command.descriptors[0] = claim_.lock.get();
-    client_.emplace(std::move(command));
+    give_up_at_ = monotonic_ms() + kEnginePatienceMs;
+    try {
+      client_.emplace(std::move(command));
+    } catch (const SystemError& error) {
+      if (error.code() != E2BIG) throw;
+      throw Refusal("the grants and masks do not fit in the engine's command line",
+                    "grant the folders above them, or use --backend native");
+    }
   }
 
-  bool remove() {
-    if (!claim_.lock) return true;
+  // For a run that was cancelled: remove() will not wait long for an engine that hangs.
+  void hurry() { give_up_at_ = monotonic_ms() + 2 * kGraceMs; }
+
+  void remove() {
+    if (!claim_.lock) return;
     const Fd lock = std::move(claim_.lock);
+    // The engine would answer that there is no such container, and then go on to make it.
+    const bool is_being_made = client_ && !client_->ends_by(give_up_at_);
     client_.reset();
-    return engine_.remove(claim_.path);
+    if (is_being_made) throw SystemError("get an answer from the engine", ETIMEDOUT);
+    engine_.remove(claim_.path);
   }
 
  private:
   const Engine& engine_;
   ClaimedFolder claim_;
   std::optional<ClientCall> client_;
+  uint64_t give_up_at_ = 0;
 };
-
-// The command's own status counts only where the engine's record agrees with it.
-Outcome judge(const Outcome& seen, const Ending& ending, const std::optional<ContainerState>& state,
-              const Limits& limits) {
-  const bool by_itself =
-      std::holds_alternative<Exited>(seen) || std::holds_alternative<Signaled>(seen);
-  if (!by_itself && !std::holds_alternative<BackendFailed>(seen)) return seen;
-  if (!state) return BackendFailed{"the engine has no record of how the container ended"};
-  if (state->killed_for_memory && is_limited(limits.memory)) return ResourceExhausted{"memory"};
-  if (!ending.emptied || !by_itself) return seen;
-  if ((state->status != "exited" && state->status != "stopped") || !state->error.empty() ||
-      state->exit_code != static_cast<uint64_t>(exit_status(seen))) {
-    return BackendFailed{concat("the command ended with ", exit_status(seen),
-                                ", but the engine has the container as ", quote(state->status),
-                                " with ", state->exit_code, " ", state->error)};
-  }
-  return seen;
-}
 
 // One run, from the engine's first word to its last.
 class ContainerRun {
@@ -94,112 +92,126 @@ class ContainerRun {
         plan_(plan_container(job, allotment_.view())) {}
 
   void carry_out(const EngineImage& image) {
-    const std::string staging = Resolver().resolve(scratch_.path()).real;
-    Fd listener = listen_for_init(join_path(staging, kStagedSocket));
-    ContainerMounts mounts = plan_mounts(plan_, staging);
+    Fd listener = listen_at_socket(join_path(staging_, kStagedSocket), SOCK_SEQPACKET);
+    ContainerMounts mounts = plan_mounts(engine_, plan_, staging_);
+    const Strings arguments =
+        run_arguments(engine_, job_, plan_, mounts, container_.name(), image.id);
     mounts.prepare();
-    container_.start(run_arguments(engine_, job_, plan_, mounts, container_.name(), image.id),
-                     staging);
+    container_.start(arguments, staging_);
     // While the engine works.
     const FilterProgram filter = compile_filter(plan_.filter);
     receipt_.backend["client_sha256"] = engine_.hash_client();
     engine_.sweep();
     sweep_scratch();
 
-    Started init = await_init(std::move(listener));
-    if (!init.channel) return;
-    const Enforced found = examine(init.init, mounts);
-    const Ending ending = follow(init, filter);
-    if (record_ending(ending, plan_, job_, cgroup_.get(), receipt_)) record(found, ending);
+    const Started init = await_init(std::move(listener));
+    if (!init.channel) return container_.hurry();
+    const Examined found =
+        examine_container(init.init, engine_, plan_, mounts, limits_with_init(job_.policy.limits));
+    mounts.lend(init.init);
+    const Ending ending = follow(init, filter, found.cgroup.get());
+    if (record_ending(ending, plan_, job_, found.cgroup.get(), receipt_)) {
+      record(found.enforced, ending);
+    }
 
     shutdown(init.channel.get(), SHUT_RDWR);  // a companion's process may hold it too
     pollfd ended{init.pidfd.get(), POLLIN};
     retry([&] { return poll(&ended, 1, kEnginePatienceMs); });
-    receipt_.outcome =
-        judge(receipt_.outcome, ending, engine_.final_state(container_.name()), job_.policy.limits);
-    if (!container_.remove()) {
-      receipt_.outcome = BackendFailed{concat("cannot remove the container ", container_.name())};
-    }
+    receipt_.outcome = judge(receipt_.outcome, ending);
+    clean_up();
   }
 
  private:
+  // False if the time is up, or the run has been cancelled.
+  bool await(int descriptor, uint64_t patience_ms) {
+    const uint64_t deadline = monotonic_ms() + patience_ms;
+    for (uint64_t now = 0; (now = monotonic_ms()) < deadline;) {
+      std::array<pollfd, 2> ready{{{descriptor, POLLIN}, {signals_.fd(), POLLIN}}};
+      const auto left_ms = static_cast<int>(deadline - now);
+      check(retry([&] { return poll(ready.data(), ready.size(), left_ms); }),
+            "wait for the engine");
+      while (const auto signal = signals_.take()) {
+        if (!asks_to_end(signal->number)) continue;
+        receipt_.outcome = Cancelled{signal->number};
+        cancelled_ = true;
+        return false;
+      }
+      if (ready[0].revents != 0) return true;
+    }
+    return false;
+  }
+
   // Without a channel if the run was cancelled first.
   Started await_init(Fd listener) {
-    // Even if the run is cancelled meanwhile, since a container that is half made cannot be
-    // removed.
-    if (const Captured answer = container_.client().finish(); answer.status != 0)
+    if (!await(container_.client().descriptor(), kEnginePatienceMs)) {
+      if (cancelled_) return {};
+      throw SystemError("get an answer from the engine", ETIMEDOUT);
+    }
+    if (const Captured answer = container_.client().finish(); answer.status != 0) {
       refuse_start(answer);
-    while (const auto signal = signals_.take()) {
-      if (!asks_to_end(signal->number)) continue;
-      receipt_.outcome = Cancelled{signal->number};
-      return {};
     }
-    pollfd connected{listener.get(), POLLIN};
-    if (retry([&] { return poll(&connected, 1, kInitPatienceMs); }) <= 0) {
+    // An init that cannot reach the socket ends. One on a busy host only takes its time.
+    constexpr uint64_t kLookEveryMs = 500;
+    for (uint64_t waited = 0; !await(listener.get(), kLookEveryMs); waited += kLookEveryMs) {
+      if (cancelled_) return {};
+      if (waited < kEnginePatienceMs && engine_.state_of(container_.name()).may_change()) continue;
       throw Refusal(concat("Cordon's init did not answer from ", engine_.name(), "'s container"),
-                    "use an engine that runs on this host's kernel, or --backend native");
+                    kUseThisHosts);
     }
-    Fd channel(check(accept4(listener.get(), nullptr, nullptr, SOCK_CLOEXEC), "accept init"));
-    ucred peer{};
-    socklen_t size = sizeof peer;
-    check(getsockopt(channel.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify init");
-    if (peer.uid != plan_.outside.uid || peer.pid == 0) {
-      throw Refusal(
-          concat(engine_.name(), " runs its containers under other users or out of sight"),
-          "use an engine of this host that does not remap users, rootless podman with no "
-          "--engine-socket, or --backend native");
-    }
-    return {peer.pid, Fd(check(syscall(SYS_pidfd_open, peer.pid, 0), "watch init")),
-            std::move(channel)};
+    return accept_init(listener.get(), engine_, plan_.outside);
   }
 
   [[noreturn]] void refuse_start(const Captured& answer) {
     engine_.find_image(pinned_image(job_.policy), /*afresh=*/true);
-    throw Refusal(concat(engine_.name(), " did not start the container: ", complaint(answer)),
-                  "change what it objects to, or use --backend native");
+    const std::string problem = complaint(answer);
+    // Every source was there a moment ago. The first is in Docker's words, the second in Podman's.
+    const bool sees_other_files = problem.find("source path does not exist") != std::string::npos ||
+                                  problem.find("statfs ") != std::string::npos;
+    throw Refusal(
+        concat(engine_.name(), " did not start the container: ", problem),
+        sees_other_files ? kUseThisHosts : "change what it objects to, or use --backend native");
   }
 
-  // Asks the kernel, not the engine, what the container has. Nothing of the command's runs yet.
-  Enforced examine(pid_t init, const ContainerMounts& mounts) {
-    const Fd process = open_file(concat("/proc/", init), O_PATH);
-    const Fd root = open_file("root", O_PATH, 0, process.get());
-    const auto demand = [&](bool holds, std::string_view what) {
-      if (holds) return;
-      throw Refusal(concat(engine_.name(), " did not give the container ", what),
-                    "look at the engine's own settings, or use --backend native");
-    };
-    const std::string status = read_if_regular("status", process.get()).value_or("");
-    demand(status.find("CapBnd:\t0000000000000000\n") != std::string::npos &&
-               status.find("CapPrm:\t0000000000000000\n") != std::string::npos &&
-               status.find("NoNewPrivs:\t1\n") != std::string::npos,
-           "an empty set of privileges");
-    Enforced found{.masks = mounts.masks()};
-    for (const std::string name : {"user", "mount", "pid", "ipc", "uts", "cgroup", "net"}) {
-      const std::string link = name == "mount" ? "ns/mnt" : "ns/" + name;
-      const auto theirs = read_link(link, process.get());
-      const bool is_own = theirs && theirs != read_link("/proc/self/" + link);
-      if (name == "net" && !plan_.own_network) {
-        demand(!is_own, "this host's network");
-        continue;
-      }
-      demand(is_own || name == "user", concat("a ", name, " namespace"));
-      if (is_own) found.namespaces.push_back(name);
+  // The command's own status counts only where the engine's record agrees with it.
+  Outcome judge(const Outcome& seen, const Ending& ending) const {
+    const bool by_itself =
+        std::holds_alternative<Exited>(seen) || std::holds_alternative<Signaled>(seen);
+    const bool has_cause = !by_itself && !std::holds_alternative<BackendFailed>(seen);
+    ContainerState state{};
+    try {
+      // Also if the cause is known: an engine first stops what it takes for running, and slowly.
+      state = engine_.final_state(container_.name());
+    } catch (const std::exception& error) {
+      if (has_cause) return seen;
+      return BackendFailed{
+          concat(engine_.name(), " does not say how the container ended: ", error.what())};
     }
-    const Limits& limits = job_.policy.limits;
-    if (is_limited(limits.shm)) {
-      struct statfs shm {};
-      check(fstatfs(open_file("dev/shm", O_PATH, 0, root.get()).get(), &shm), "inspect /dev/shm");
-      found.limits.shm = shm.f_blocks * shm.f_bsize;
-      demand(*found.limits.shm - *limits.shm < static_cast<uint64_t>(shm.f_bsize),
-             "that --shm-size");
+    if (has_cause) return seen;
+    if (state.killed_for_memory && is_limited(job_.policy.limits.memory)) {
+      return ResourceExhausted{"memory"};
     }
-    if (needs_cgroup(limits)) cgroup_ = adopt_cgroup(limits, init);
-    mounts.check_shown(root.get());
-    mounts.lend(open_file("ns/mnt", O_RDONLY, 0, process.get()).get());
-    return found;
+    const int status = exit_status(seen);
+    const bool agrees = state.has_ended() && state.error.empty() &&
+                        state.exit_code == static_cast<uint64_t>(status);
+    if (agrees || !ending.emptied || !by_itself) return seen;
+    return BackendFailed{concat("the command ended with ", status,
+                                ", but the engine has the container as ", quote(state.status),
+                                " with ", state.exit_code ? concat(*state.exit_code) : "no status",
+                                state.error.empty() ? "" : ": ", state.error)};
   }
 
-  Ending follow(const Started& init, const FilterProgram& filter) {
+  void clean_up() {
+    try {
+      container_.remove();
+    } catch (const std::exception& error) {
+      receipt_.outcome = BackendFailed{
+          concat("cannot remove the container ", container_.name(), ": ", error.what())};
+    }
+    // The client of a run that was killed just before this one may have been at work until now.
+    engine_.sweep();
+  }
+
+  Ending follow(const Started& init, const FilterProgram& filter, Cgroup* cgroup) {
     const RunOptions& options = job_.options;
     Streams streams(options.stdio, {.output = job_.policy.limits.output,
                                     .other_user = plan_.outside.uid != job_.facts.caller.id.uid,
@@ -219,7 +231,7 @@ class ContainerRun {
       companions.push_back(guard_watch.get());
     }
     Ending ending =
-        supervise({init, job_.policy.limits, signals_, streams, cgroup_.get(), companions, true});
+        supervise({init, job_.policy.limits, signals_, streams, cgroup, companions, true});
     if (guard_watch && ending.emptied) {
       Receipt checked{.outcome = ending.outcome};
       guard_watch->finish(checked);
@@ -233,6 +245,7 @@ class ContainerRun {
     enforced.namespaces = found.namespaces;
     enforced.masks = found.masks;
     enforced.limits.shm = found.limits.shm;
+    if (enforced.limits.pids) enforced.limits.pids = *enforced.limits.pids - 1;  // init's place
     if (plan_.root != RootMethod::kNotRoot) enforced.methods["root"] = "mapped";
     if (plan_.own_network) receipt_.network = NetworkLog{.unresolved = ending.unresolved};
   }
@@ -244,8 +257,9 @@ class ContainerRun {
   const Allotment allotment_;
   const Plan plan_;
   const ScratchFolder scratch_;
+  const std::string staging_ = Resolver().resolve(scratch_.path()).real;
   Container container_{engine_};
-  std::unique_ptr<Cgroup> cgroup_;
+  bool cancelled_ = false;
 };
 
 class ContainerBackend : public Backend {
@@ -260,7 +274,7 @@ class ContainerBackend : public Backend {
   Strings describe(const Job& job) const override {
     const Plan plan = plan_container(job, Allotment(job.policy.limits, nullptr).view());
     compile_filter(plan.filter);  // refuses unknown names
-    const ContainerMounts mounts = plan_mounts(plan, join_path(scratch_root(), "RUN"));
+    const ContainerMounts mounts = plan_mounts(engine_, plan, join_path(scratch_root(), "RUN"));
     Strings lines;
     const Strings arguments = run_arguments(engine_, job, plan, mounts, "RUN", image_.id);
     for (const auto& word : engine_.command(arguments).arguments) {

@@ -3,12 +3,11 @@
 #include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
 #include <sys/wait.h>
 
-#include <array>
 #include <csignal>
 
+#include "backend/container_socket.hpp"
 #include "base/digest.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -47,6 +46,23 @@ std::string checked_socket(const std::string& path, const std::string& workspace
   return found.real;
 }
 
+// An engine answers with an error when a request meets the container in the act of ending: Podman
+// if the process goes while it reads /proc, Docker if it is still cleaning up.
+template <typename Ask>
+auto persist(Ask ask) {
+  constexpr useconds_t kLongestPause = 640'000;
+  for (useconds_t pause = 5000;; pause *= 2) {
+    const uint64_t asked_at = monotonic_ms();
+    try {
+      return ask();
+    } catch (const std::exception&) {
+      const bool is_hung = monotonic_ms() - asked_at >= kEnginePatienceMs / 2;
+      if (is_hung || pause > kLongestPause) throw;
+    }
+    usleep(pause);
+  }
+}
+
 }  // namespace
 
 std::string complaint(const Captured& call) {
@@ -71,9 +87,14 @@ ClientCall::~ClientCall() {
   retry([&] { return waitpid(pid_, nullptr, 0); });
 }
 
-Captured ClientCall::finish() {
+bool ClientCall::ends_by(uint64_t deadline_ms) const {
   pollfd ended{process_.get(), POLLIN};
-  if (retry([&] { return poll(&ended, 1, kEnginePatienceMs); }) <= 0) {
+  const auto left_ms = static_cast<int>(deadline_ms - std::min(deadline_ms, monotonic_ms()));
+  return retry([&] { return poll(&ended, 1, left_ms); }) > 0;
+}
+
+Captured ClientCall::finish() {
+  if (!ends_by(monotonic_ms() + kEnginePatienceMs)) {
     throw SystemError("get an answer from the engine", ETIMEDOUT);
   }
   const int status = wait_for(std::exchange(pid_, -1));
@@ -107,13 +128,8 @@ Engine::Engine(const Policy& policy, const HostFacts& facts) : name_(name_of(*po
 }
 
 std::string Engine::hash_client() const {
-  Hasher hash;
-  std::string block(size_t{256} << 10, '\0');
-  for (off_t done = 0, got = 1; got > 0; done += got) {
-    got = check(pread(client_file_.get(), block.data(), block.size(), done), "read", client_);
-    hash.add(std::string_view(block).substr(0, got));
-  }
-  return concat(kDigestPrefix, hash.finish_hex());
+  check(lseek(client_file_.get(), 0, SEEK_SET), "read", client_);
+  return concat(kDigestPrefix, Hasher().add_file(client_file_.get(), UINT64_MAX).finish_hex());
 }
 
 HostCommand Engine::command(const Strings& arguments) const {
@@ -155,76 +171,81 @@ std::string Engine::ask_about(const ImageReference& reference) const {
 
 EngineImage Engine::find_image(const ImageReference& reference, bool afresh) const {
   const std::string kept = join_path(own_folder("images"), reference.hex);
-  const std::string known = afresh ? "" : read_if_regular(kept).value_or("");
-  const std::string text = known.empty() ? ask_about(reference) : known;
-  const auto record = JsonInput::parse(text, concat(name_, "'s record of the image")).items().at(0);
-  if (known.empty()) AtomicFile(kept).commit(text);
-  EngineImage image{record.at("Id").text()};
-  if (const auto config = record.find("Config")) image.settings = read_image_settings(*config);
-  if (!image.settings.volumes.empty()) {
-    throw Refusal(concat("the image declares the VOLUME ", quote(image.settings.volumes[0]),
-                         ", which would stay writable"),
-                  "use an image without one, or import it and use --backend native");
+  try {
+    if (const auto known = afresh ? std::nullopt : read_if_regular(kept)) {
+      return read_engine_image(*known, reference);
+    }
+  } catch (const Refusal&) {
+    // A crash has damaged it.
   }
+  const std::string text = ask_about(reference);
+  EngineImage image = read_engine_image(text, reference);
+  AtomicFile(kept).commit(text);
   return image;
 }
 
-// Starting the client would take far longer than these two requests do.
-Engine::Reply Engine::request(std::string_view line) const {
-  const Fd connection(check(::socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0), "make a socket"));
+EngineReply Engine::request(std::string_view line) const {
+  const Fd connection = connect_to_socket(socket_, SOCK_STREAM);
   const timeval patience{kEnginePatienceMs / 1000};
   check(setsockopt(connection.get(), SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience),
         "set a timeout");
-  sockaddr_un address{AF_UNIX};
-  socket_.copy(address.sun_path, sizeof address.sun_path - 1);
-  check(connect(connection.get(), reinterpret_cast<sockaddr*>(&address), sizeof address), "reach",
-        socket_);
   // A reply in HTTP/1.0 comes in one piece, and ends with the connection.
   write_all(connection.get(), concat(line, " HTTP/1.0\r\nHost: engine\r\n\r\n"));
-  const std::string reply = read_all(connection.get());
-  const size_t body = reply.find("\r\n\r\n");
-  if (body == std::string::npos) return {};
-  return {parse_unsigned(reply.substr(reply.find(' ') + 1, 3)).value_or(0), reply.substr(body + 4)};
+  return read_engine_reply(read_all(connection.get()));
 }
 
-std::optional<ContainerState> Engine::inspect(const std::string& container) const try {
-  const std::string text = socket_.empty()
-                               ? call({"container", "inspect", container}).out
-                               : request(concat("GET /containers/", container, "/json")).body;
-  const auto record = JsonInput::parse(text, "the container's record");
-  const auto state =
-      (record.is_list() && !record.items().empty() ? record.items()[0] : record).at("State");
-  return ContainerState{state.at("Status").text(), state.at("Error").text(),
-                        state.at("ExitCode").whole_number(), state.at("OOMKilled").boolean()};
-} catch (const Refusal&) {
-  return std::nullopt;
+// Starting the client would take far longer than a request does.
+std::string Engine::ask(const Strings& arguments, std::string_view line, uint64_t also_good) const {
+  if (socket_.empty()) {
+    Captured answer = call(arguments);
+    if (answer.status != 0) throw std::runtime_error(complaint(answer));
+    return std::move(answer.out);
+  }
+  EngineReply reply = request(line);
+  if (reply.status == 0) throw std::runtime_error("it hung up");
+  if (reply.status / 100 == 2 || reply.status == also_good) return std::move(reply.body);
+  throw std::runtime_error(concat("it answered ", reply.status, " ", quote(trim(reply.body))));
 }
 
-std::optional<ContainerState> Engine::final_state(const std::string& container) const {
+ContainerState Engine::state_of(const std::string& container) const {
+  return persist([&] {
+    return read_container_state(
+        ask({"container", "inspect", container}, concat("GET /containers/", container, "/json")));
+  });
+}
+
+ContainerState Engine::final_state(const std::string& container) const {
   // Docker answers once it has recorded the end. Podman would look only four times a second.
-  if (!is_podman()) request(concat("POST /containers/", container, "/wait"));
+  if (!is_podman()) persist([&] { request(concat("POST /containers/", container, "/wait")); });
   const uint64_t deadline = monotonic_ms() + kEnginePatienceMs;
   for (;; usleep(2000)) {
-    auto state = inspect(container);
-    if (!state || state->status != "running" || monotonic_ms() > deadline) return state;
+    ContainerState state = state_of(container);
+    if (!state.may_change() || monotonic_ms() > deadline) return state;
   }
 }
 
 ClaimedFolder Engine::claim_container() const { return claim_folder(own_folder("containers")); }
 
-bool Engine::remove(const std::string& claim) const {
+void Engine::remove_once(const std::string& claim) const {
+  constexpr uint64_t kGoneAlready = 404;
   const std::string container(base_name(claim));
-  const bool is_gone =
-      socket_.empty()
-          ? call({"rm", "--force", "--ignore", "--time=0", container}).status == 0
-          : contains(std::array<uint64_t, 2>{204, 404},
-                     request(concat("DELETE /containers/", container, "?force=1")).status);
-  if (is_gone) remove_tree(claim);
-  return is_gone;
+  ask({"rm", "--force", "--ignore", "--time=0", container},
+      concat("DELETE /containers/", container, "?force=1"), kGoneAlready);
+  remove_tree(claim);
+}
+
+void Engine::remove(const std::string& claim) const {
+  persist([&] { remove_once(claim); });
 }
 
 void Engine::sweep() const {
-  sweep_abandoned(own_folder("containers"), [&](const std::string& claim) { remove(claim); });
+  sweep_abandoned(own_folder("containers"), [&](const std::string& claim) {
+    try {
+      remove_once(claim);
+    } catch (const std::exception&) {
+      // It is no fault of this run's, and stays on record.
+    }
+  });
 }
 
 }  // namespace cordon

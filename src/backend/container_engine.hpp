@@ -2,14 +2,12 @@
 
 #include <sys/stat.h>
 
-#include <optional>
 #include <string>
 
+#include "backend/container_record.hpp"
 #include "base/process.hpp"
 #include "base/scratch.hpp"
 #include "host/facts.hpp"
-#include "image/reference.hpp"
-#include "image/settings.hpp"
 
 namespace cordon {
 
@@ -24,23 +22,14 @@ class ClientCall {
   ClientCall& operator=(const ClientCall&) = delete;
   ~ClientCall();
 
+  // Readable once it has ended.
+  int descriptor() const { return process_.get(); }
+  bool ends_by(uint64_t deadline_ms) const;
   Captured finish();
 
  private:
   Fd out_, err_, process_;
   pid_t pid_;
-};
-
-struct EngineImage {
-  std::string id;  // what the engine calls it
-  ImageSettings settings;
-};
-
-// The engine's record of a container.
-struct ContainerState {
-  std::string status, error;
-  uint64_t exit_code;
-  bool killed_for_memory;
 };
 
 // A local Docker or Podman, reached through its own client.
@@ -62,22 +51,23 @@ class Engine {
   // Refuses an image that is absent or has a VOLUME. What a digest names cannot change, so the
   // answer is kept for later runs; `afresh` finds out whether the image is still there.
   EngineImage find_image(const ImageReference& reference, bool afresh = false) const;
+  // These two throw if the engine has no answer, however often it is asked.
+  ContainerState state_of(const std::string& container) const;
   // For a container whose init has ended.
-  std::optional<ContainerState> final_state(const std::string& container) const;
+  ContainerState final_state(const std::string& container) const;
 
-  // A name for a new container. It stays on record until remove() has succeeded.
+  // A name for a new container. It stays on record until remove() has succeeded; that throws
+  // otherwise.
   ClaimedFolder claim_container() const;
-  bool remove(const std::string& claim) const;
+  void remove(const std::string& claim) const;
   // Removes the containers of runs that were killed.
   void sweep() const;
 
  private:
-  struct Reply {
-    uint64_t status = 0;
-    std::string body;
-  };
-  Reply request(std::string_view line) const;
-  std::optional<ContainerState> inspect(const std::string& container) const;
+  EngineReply request(std::string_view line) const;
+  // With the client if there is no socket. Throws the engine's complaint.
+  std::string ask(const Strings& arguments, std::string_view line, uint64_t also_good = 0) const;
+  void remove_once(const std::string& claim) const;
   Captured call(const Strings& arguments) const { return ClientCall(command(arguments)).finish(); }
   std::string ask_about(const ImageReference& reference) const;
   std::string own_folder(const std::string& part) const;

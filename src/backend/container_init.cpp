@@ -4,11 +4,11 @@
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
-#include <sys/un.h>
 
 #include <csignal>
 #include <cstring>
 
+#include "backend/container_socket.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "confine/command.hpp"
@@ -89,16 +89,6 @@ struct Unpacker {
     }
   }
 };
-
-template <typename Call>
-Fd socket_at(const std::string& path, Call bind_or_connect) {
-  Fd channel(check(socket(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0), "make a socket"));
-  sockaddr_un address{AF_UNIX};
-  path.copy(address.sun_path, sizeof address.sun_path - 1);
-  check(bind_or_connect(channel.get(), reinterpret_cast<sockaddr*>(&address), sizeof address),
-        "use the socket", path);
-  return channel;
-}
 
 Fd receive_descriptor(int channel) {
   Message message = receive_message(channel);
@@ -182,13 +172,6 @@ bool enter_own_namespaces(const Orders::Fixed& fixed) {
 
 }  // namespace
 
-Fd listen_for_init(const std::string& path) {
-  Fd listener = socket_at(path, bind);
-  check(chmod(path.c_str(), 0666), "open up", path);  // its folder is private
-  check(listen(listener.get(), 1), "listen at", path);
-  return listener;
-}
-
 void send_launch(int channel, const Launch& launch, bool own_namespaces) {
   const Plan& plan = launch.plan;
   const mode_t mask = umask(0);
@@ -218,7 +201,7 @@ void send_launch(int channel, const Launch& launch, bool own_namespaces) {
 void become_container_init() {
   // Anywhere else, ending the run would signal every process of this user's.
   if (getpid() != 1) throw Refusal("this is for a container's first process", "use cordon run");
-  Fd channel = socket_at(kContainerSocket, connect);
+  Fd channel = connect_to_socket(kContainerSocket, SOCK_SEQPACKET);
   try {
     const std::string bytes = read_all(receive_descriptor(channel.get()).get(), SIZE_MAX - 1);
     Unpacker unpacker{bytes};

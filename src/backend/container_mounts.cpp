@@ -21,8 +21,34 @@ namespace {
 constexpr std::array<std::string_view, 7> kEnginesDevices{
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"};
 
+// What engines mount in every container, or for their host's time zone and FIPS mode.
+constexpr std::array<std::string_view, 11> kEnginesMounts{"/dev",
+                                                          "/proc",
+                                                          "/sys",
+                                                          "/etc/group",
+                                                          "/etc/hostname",
+                                                          "/etc/hosts",
+                                                          "/etc/localtime",
+                                                          "/etc/passwd",
+                                                          "/etc/resolv.conf",
+                                                          "/etc/crypto-policies",
+                                                          "/run/.containerenv"};
+
+// A client reads it as CSV, which turns CRLF into LF, and sends it on as JSON, which replaces what
+// is not UTF-8. The engine would then mount, and make a mount point, at another path.
+bool survives_the_client(std::string_view path) {
+  std::string rest(path);
+  std::replace_if(
+      rest.begin(), rest.end(), [](unsigned char letter) { return letter < 0x80; }, 'a');
+  return printable(rest) == rest && path.find("\r\n") == std::string_view::npos;
+}
+
 // --mount takes a line of CSV.
 std::string field(std::string_view key, std::string_view value) {
+  if (!survives_the_client(value)) {
+    throw Refusal(concat("an engine cannot take the path ", quote(value)),
+                  "rename it in plain UTF-8, or use --backend native");
+  }
   std::string text = concat("\"", key, "=");
   for (const char letter : value) text.append(letter == '"' ? 2 : 1, letter);
   return text + "\"";
@@ -33,10 +59,13 @@ mode_t mode_of(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
 }
 
-struct stat status_of(const Fd& file) {
-  struct stat status {};
-  check(fstat(file.get(), &status), "inspect a mount");
-  return status;
+bool is_read_only(const Fd& place) {
+  struct statvfs system {};
+  return fstatvfs(place.get(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
+}
+
+std::runtime_error not_as_asked(std::string_view target) {
+  return std::runtime_error(concat("the engine did not mount ", quote(target), " as asked"));
 }
 
 }  // namespace
@@ -58,9 +87,17 @@ void ContainerMounts::add_file(const std::string& source, const std::string& tar
   mounts_[target] = {.source = source, .is_folder = false};
 }
 
+void ContainerMounts::reserve(const std::string& target) {
+  const auto holder = shown_at(target);
+  if (holder && holder->is_staged && !mounts_.contains(target)) add(target, Private{});
+}
+
 void ContainerMounts::add(const std::string& target, const Bind& bind) {
   if (target == "/") {
     throw Refusal("a grant at / would cover the image", "grant the folders that you need");
+  }
+  if (target == "/dev") {
+    throw Refusal("a grant at /dev would cover the container's own", "name each with --device");
   }
   if (bind.access != Access::kDevice) {
     const auto acts_as =
@@ -133,9 +170,10 @@ void ContainerMounts::stage(const std::string& target, mode_t mode, bool writabl
   staged_.push_back({std::move(path), mode, std::move(content)});
 }
 
-std::optional<ContainerMounts::Mount> ContainerMounts::shown_at(std::string_view target) const {
+std::optional<ContainerMounts::Mount> ContainerMounts::shown_at(std::string_view target,
+                                                                const Mounts& mounts) {
   for (std::string_view at = target; at != "/"; at = parent_path(at)) {
-    if (const auto found = mounts_.find(at); found != mounts_.end()) {
+    if (const auto found = mounts.find(at); found != mounts.end()) {
       Mount mount = found->second;
       mount.source = rebase_path(target, at, mount.source);
       return mount;
@@ -210,31 +248,61 @@ void ContainerMounts::prepare() {
                       "choose a real path that exists, or one in a private or writable folder");
       }
     }
-    const struct stat status = status_of(open_exact(AT_FDCWD, mount.source));
+    const struct stat status = status_of(open_exact(AT_FDCWD, mount.source).get());
     mount.device = status.st_dev;
     mount.inode = status.st_ino;
   }
 }
 
 // The engine opens each source by its name, some time after Cordon has looked at it.
-void ContainerMounts::check_shown(int root) const {
-  const auto is_read_only = [](const Fd& place) {
-    struct statvfs system {};
-    return fstatvfs(place.get(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
-  };
+void ContainerMounts::check_shown(int root, const Strings& points) const {
   if (!is_read_only(open_exact(root, ".")))
     throw std::runtime_error("the container's root is writable");
+  Mounts planned;  // by where the image's symlinks lead
   for (const auto& [target, mount] : mounts_) {
-    const Fd place = open_exact(root, from_root(resolve_in_tree(root, target).real));
-    const struct stat status = status_of(place);
+    const std::string real = resolve_in_tree(root, target).real;
+    const Fd place = open_exact(root, from_root(real));
+    const struct stat status = status_of(place.get());
     if (status.st_dev != mount.device || status.st_ino != mount.inode ||
         (!mount.writable && !is_read_only(place))) {
-      throw std::runtime_error(concat("the engine did not mount ", quote(target), " as asked"));
+      throw not_as_asked(target);
     }
+    planned[real] = mount;
+  }
+  check_others(root, points, planned);
+}
+
+// An engine's settings can add mounts to every container.
+void ContainerMounts::check_others(int root, const Strings& points, const Mounts& planned) {
+  Strings usual;
+  for (const auto path : kEnginesMounts) usual.push_back(resolve_in_tree(root, path).real);
+  for (const auto& point : points) {
+    const auto holds = [&](const std::string& path) { return is_within(point, path); };
+    if (point == "/" || planned.contains(point) || std::any_of(usual.begin(), usual.end(), holds)) {
+      continue;
+    }
+    const Fd place = find_exact(root, from_root(point));
+    if (!place) {
+      expect_absent(point);  // another mount covers it
+      continue;
+    }
+    const auto holder = shown_at(point, planned);
+    if (holder && !holder->is_staged) {  // it came with a grant
+      if (!holder->writable && !is_read_only(place)) throw not_as_asked(point);
+      continue;
+    }
+    const Fd staged = holder ? find_exact(AT_FDCWD, holder->source) : Fd();
+    if (staged && status_of(staged.get()).st_dev == status_of(place.get()).st_dev &&
+        status_of(staged.get()).st_ino == status_of(place.get()).st_ino) {
+      continue;
+    }
+    throw Refusal(concat("the engine added a mount at ", quote(point), ", which is no grant"),
+                  "take it out of the engine's settings (Podman's mounts.conf or "
+                  "containers.conf), or use --backend native");
   }
 }
 
-void ContainerMounts::lend(int mount_namespace) const {
+void ContainerMounts::lend(pid_t init) const {
   std::map<std::pair<uint32_t, uint32_t>, Fd> mappings;
   for (const auto& [target, mount] : mounts_) {
     if (!mount.acts_as) continue;
@@ -242,9 +310,10 @@ void ContainerMounts::lend(int mount_namespace) const {
     if (!mapping) mapping = make_id_mapping(*mount.acts_as, user_);
   }
   if (mappings.empty()) return;
+  const Fd mount_namespace = open_file(concat("/proc/", init, "/ns/mnt"), O_RDONLY);
   // Each mount is covered by an id-mapped copy of itself and of the mounts beneath it.
   const auto cover_all = [&] {
-    check(setns(mount_namespace, CLONE_NEWNS), "enter the container");
+    check(setns(mount_namespace.get(), CLONE_NEWNS), "enter the container");
     const Fd root = open_exact(AT_FDCWD, "/");
     for (const auto& [target, mount] : mounts_) {
       if (!mount.acts_as) continue;

@@ -16,16 +16,19 @@ class ContainerMounts {
   ContainerMounts(const Plan& plan, std::string staging);
 
   void add_file(const std::string& source, const std::string& target);
+  // Mounts an empty folder there, if it lies in a private one and is free.
+  void reserve(const std::string& target);
   // Options of `docker run`.
   Strings arguments() const;
   const Strings& masks() const { return masks_; }
 
   // Fills the staging folder, makes the mount points, and notes what each source is.
   void prepare();
-  // Throws unless the container whose root is `root` shows those very sources, as planned.
-  void check_shown(int root) const;
+  // Throws unless the container whose root is `root` shows those very sources, as planned, and
+  // has nothing else at its mount `points` but what every container has.
+  void check_shown(int root, const Strings& points) const;
   // For a root caller: lends its files to the container's user, with id-mapped mounts.
-  void lend(int mount_namespace) const;
+  void lend(pid_t init) const;
 
  private:
   struct Mount {
@@ -36,6 +39,7 @@ class ContainerMounts {
     dev_t device = 0;
     ino_t inode = 0;
   };
+  using Mounts = std::map<std::string, Mount, std::less<>>;  // by target, so parents come first
   struct Staged {
     std::string path;
     mode_t mode;          // with its type
@@ -57,14 +61,16 @@ class ContainerMounts {
 
   void stage(const std::string& target, mode_t mode, bool writable, std::string content = {});
   // The mount that `target` is or lies in, with its source moved to match. None in the image.
-  std::optional<Mount> shown_at(std::string_view target) const;
+  static std::optional<Mount> shown_at(std::string_view target, const Mounts& mounts);
+  std::optional<Mount> shown_at(std::string_view target) const { return shown_at(target, mounts_); }
   void cover_inner_mounts();
+  static void check_others(int root, const Strings& points, const Mounts& planned);
   void make_entry(const std::string& path, mode_t mode, std::string_view content,
                   Identity owner) const;
 
   std::string staging_;
   Identity user_;
-  std::map<std::string, Mount, std::less<>> mounts_;  // by target, so parents come first
+  Mounts mounts_;
   std::vector<Staged> staged_;
   std::map<std::string, std::string> links_;
   Strings devices_, masks_;

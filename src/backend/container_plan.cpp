@@ -89,8 +89,15 @@ Plan plan_container(const Job& job, const LimitView& limits) {
   return plan;
 }
 
-ContainerMounts plan_mounts(const Plan& plan, const std::string& staging) {
+Limits limits_with_init(Limits limits) {
+  if (is_limited(limits.pids)) limits.pids = *limits.pids + 1;
+  return limits;
+}
+
+ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging) {
   ContainerMounts mounts(plan, staging);
+  // Fedora's and Red Hat's Podman put the host's subscription keys there, unless it is taken.
+  if (engine.is_podman()) mounts.reserve("/run/secrets");
   mounts.add_file(libexec_program("cordon-helper"), kContainerInit);
   mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);
   return mounts;
@@ -124,7 +131,7 @@ Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
                                    ? rebase_path(parent, "/sys/fs/cgroup", "/")
                                    : parent)});
   }
-  add_limits(job.policy.limits, arguments);
+  add_limits(limits_with_init(job.policy.limits), arguments);
   add(mounts.arguments());
   add({image_id, "container-init"});
   return arguments;

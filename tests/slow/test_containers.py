@@ -4,11 +4,15 @@ import hashlib
 import http.server
 import json
 import os
+import random
 import re
 import signal
 import socket
 import socketserver
+import subprocess
 import threading
+import time
+from contextlib import contextmanager
 
 import pexpect
 import pytest
@@ -69,7 +73,7 @@ def test_runs_end_as_they_do_natively(box, there, here):
 def test_the_sandbox_is_the_policys(box, there, engine):
     box.write("deep/er/.env", "hidden")
     box.git_init()
-    odd = box.write(box.outside / 'a,b="c": d/file', "odd").parent
+    odd = box.write(box.outside / 'a,b="c": d\n é/file', "odd").parent
     box.write(box.outside / "unseen")
     box.write(box.home / ".ssh/key", "hidden")
     box.write(box.home / "notes/private", "private", mode=0o600)
@@ -107,6 +111,9 @@ def test_limits_are_read_back_from_the_kernel(box, there, here):
     ours, theirs = box.sh(script, *here, *limits), box.sh(script, *there, *limits)
     assert theirs.stdout == ours.stdout == "1\n99\nfull\nMemTotal: 65536 kB\n", theirs.stderr
     assert theirs.receipt["enforced"]["limits"] == ours.receipt["enforced"]["limits"]
+    fill = "for n in $(seq 99); do sleep 99 & echo $n; done"
+    ours, theirs = (box.sh(fill, *where, "--pids", "20").stdout.split()[-1] for where in (here, there))
+    assert theirs == ours == "19"
 
 
 def fake_client(box, engine, script):
@@ -126,6 +133,11 @@ def test_an_engine_that_does_less_than_it_was_asked_runs_nothing(box, there, eng
         ("--cap-drop=*/--init=false", "privileges"),
         ("--cgroupns=*/--cgroupns=host", "a cgroup namespace"),
         ("--read-only/--init=false", "root is writable"),
+        ("--init=false/--group-add=0", "own group"),
+        (f"--init=false/--volume={box.outside}/other:/added", "added a mount at '/added'"),
+        (f"--init=false/--volume={box.outside}/other:/tmp/added:ro", "added a mount at '/tmp/added'"),
+        # As with Docker Desktop, which shares files with its virtual machine, but no sockets.
+        (f"*.cordon/socket*/--volume={box.outside}/other/file:/dev/.cordon/socket", "not Docker Desktop"),
         (f"*source={box.workspace}*/--mount=type=bind,source={box.outside}/other,target={box.workspace}", "as asked"),
     ]:
         pattern, _, replacement = change.partition("/--")
@@ -134,33 +146,99 @@ def test_an_engine_that_does_less_than_it_was_asked_runs_nothing(box, there, eng
         assert (done.returncode, done.stdout) == (125, "") and words in done.stderr, change
 
 
-class Tamperer(socketserver.BaseRequestHandler):
-    """Passes one request on to the engine, and changes the reply."""
+@contextmanager
+def go_between(box, engine):
+    """A socket that passes Cordon's own requests on. Its `answer(request, pass_on)` gives the reply."""
 
-    def handle(self):
-        with socket.socket(socket.AF_UNIX) as real:
-            real.connect(str(self.server.engine.socket))
-            real.sendall(self.request.recv(4096))
-            self.request.sendall(re.sub(*self.server.change, real.makefile("rb").read()))
+    class Handler(socketserver.BaseRequestHandler):
+        def handle(self):
+            request = self.request.recv(4096)
+
+            def pass_on():
+                with socket.socket(socket.AF_UNIX) as real:
+                    real.connect(str(engine.socket))
+                    real.sendall(request)
+                    return real.makefile("rb").read()
+
+            self.request.sendall(self.server.answer(request, pass_on))
+
+    with socketserver.UnixStreamServer(str(box.outside / "socket"), Handler) as server:
+        env = fake_client(box, engine, f'set -- "${{1%%=*}}=unix://{engine.socket}" "${{@:2}}"')
+        options = [*engine.options(), "--engine-socket", server.server_address, "--memory", "64M"]
+        server.exit_3 = lambda: box.sh("exit 3", *options, env=env)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
 
 
 @pytest.mark.root_only
 def test_the_engines_record_has_to_agree(box, there, engine):
-    way = box.outside / "socket"
-    env = fake_client(box, engine, f'set -- "${{1%%=*}}=unix://{engine.socket}" "${{@:2}}"')
-    with socketserver.UnixStreamServer(str(way), Tamperer) as server:
-        server.engine = engine
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        for server.change, kind in [
-            ((b"nothing", b"changes"), "exited"),
-            ((b'"ExitCode":3', b'"ExitCode":0'), "backend_failed"),
-            ((b'"Status":"(exited|stopped)"', b'"Status":"dead"'), "backend_failed"),
-            ((b'"State"', b'"Other"'), "backend_failed"),
-            ((b'"OOMKilled":false', b'"OOMKilled":true'), "resource_exhausted"),
+    with go_between(box, engine) as server:
+        for old, new, words in [
+            (b"nothing", b"changes", "exited"),
+            (b'"ExitCode":3', b'"ExitCode":0', "backend_failed.* with 0"),
+            (b'"ExitCode":3', b'"ExitCode":-1', "backend_failed.* with no status"),
+            (b'"Status":"(exited|stopped)"', b'"Status":"dead"', "backend_failed.*'dead'"),
+            (b'"State"', b'"Other"', "backend_failed.*'State' is missing"),
+            (b'"OOMKilled":false', b'"OOMKilled":true', "resource_exhausted"),
         ]:
-            done = box.sh("exit 3", *there, "--engine-socket", way, "--memory", "64M", env=env)
-            assert done.outcome["kind"] == kind, done.stderr
-        server.shutdown()
+            server.answer = lambda _, pass_on: re.sub(old, new, pass_on())
+            outcome = server.exit_3().outcome
+            assert re.match(words, f"{outcome['kind']} {outcome.get('reason')}"), outcome
+
+
+# What Podman 4.3 answers if a container's process is reaped while it is inspected.
+STUMBLE = b'HTTP/1.0 500 Internal Server Error\r\n\r\n{"message":"read /proc/47/cgroup: no such process"}'
+
+
+@pytest.mark.root_only
+def test_an_engine_that_stumbles_is_asked_again(box, there, engine):
+    faults = {}
+
+    def at_first(request, pass_on):
+        left = faults.setdefault(request, [STUMBLE, b""])
+        return left.pop() if left else pass_on()
+
+    with go_between(box, engine) as server:
+        server.answer = at_first
+        assert server.exit_3().outcome == {"kind": "exited", "code": 3}
+        assert {b"GET", b"DELETE"} <= {request.split()[0] for request in faults} and engine.containers() == []
+        for verb, words in ((b"GET", "how the container ended"), (b"DELETE", "cannot remove")):
+            server.answer = lambda request, pass_on: STUMBLE if request.startswith(verb) else pass_on()
+            outcome = server.exit_3().outcome
+            assert outcome["kind"] == "backend_failed" and re.search(f"{words}.*no such process", outcome["reason"])
+        assert len(engine.containers()) == 1
+        server.answer = lambda _, pass_on: pass_on()
+        assert server.exit_3().returncode == 3
+
+
+@pytest.mark.user_only
+def test_a_refusal_or_a_signal_while_the_container_is_made_leaves_none(box, there, engine):
+    # As with a daemon, the work goes on even if the client is killed.
+    slow = f'if [ "$2" = run ]; then (touch {box.outside}/began; sleep 0.5; real "$@"; touch {box.outside}/made) & wait; exit; fi'
+    env = fake_client(box, engine, slow)
+    assert box.run(*there, "--deny-syscall", "no_such_call", "true", env=env).outcome["kind"] == "refused"
+    assert (box.outside / "made").exists() and engine.containers() == []
+    (box.outside / "began").unlink()
+    with ended(box.popen(box.program, "run", *there, "sleep", "99", env=env)) as run:
+        wait_until((box.outside / "began").exists)
+        run.terminate()
+        assert run.wait() == 128 + signal.SIGTERM
+
+
+def test_sigkill_at_any_moment_leaves_nothing_after_the_next_run(box, there, engine):
+    marker, chance = f"marker-{box.top.name}", random.Random(box.uid)
+    argv = [box.program, "run", *there, "--memory", "64M", "true", marker]
+    began = time.monotonic()
+    assert box.host(*argv).returncode == 0
+    whole = time.monotonic() - began
+    rounds = int(os.environ.get("CORDON_KILLS", 8))
+    for part in range(rounds):
+        with ended(box.popen(*argv)):
+            time.sleep(whole * (part + chance.random()) / rounds)
+    wait_until(lambda: not processes_with(f"source={box.workspace}"), 120)  # the orphaned clients
+    assert box.host(*argv).returncode == 0
+    assert not processes_with(marker)
 
 
 @pytest.mark.user_only
@@ -187,9 +265,14 @@ def test_what_an_engine_cannot_enforce_is_refused(box, there, engine):
         (["--user", "0"], "never root"),
         (["--nested"], "--nested"),
         (["--read", "/"], "cover the image"),
+        (["--write", "/dev"], "--device"),
+        (["--hide", box.write("two\r\nlines")], "cannot take the path"),
     ]:
         done = box.run(*there, *options, "true")
         assert done.outcome["kind"] == "refused" and words in done.stderr, done.stderr
+    latin = box.write(os.fsdecode(b"caf\xe9"))
+    assert "cannot take the path" in box.host(box.programs / "cordon-helper", "run", *there, "--hide", latin, "true").stderr
+    assert len(os.listdir(box.workspace)) == 2
     plan = box.cordon("policy", "--plan", *there, "--memory", "1G").stdout.split()
     assert {"--read-only", "--network=none", "--pull=never", "--memory-swap=1073741824"} <= set(plan)
 
@@ -245,13 +328,62 @@ def test_the_default_engine_needs_no_socket(box, there, engine):
 
 
 @pytest.mark.root_only
-def test_conformance(box, there, engine):
+def test_an_engine_that_is_elsewhere_is_refused(box, there, engine):
+    # To one that is remote, this host's folders do not exist.
+    unseen = f"mount -t tmpfs none {box.outside}; mkdir {box.outside}/here; exec \"$@\" --read {box.outside}/here echo ran"
+    done = box.host("unshare", "--mount", "sh", "-ec", unseen, "-", box.program, "run", *there)
+    assert (done.returncode, done.stdout) == (125, "") and "or a remote one" in done.stderr, done.stderr
+    # As from a container that has been given the engine's socket.
+    done = box.host("unshare", "--pid", "--fork", "--mount-proc", box.program, "run", *there, "echo", "ran")
+    assert (done.returncode, done.stdout) == (125, "") and "outside this PID namespace" in done.stderr, done.stderr
+
+
+@pytest.mark.user_only
+def test_docker_with_other_users(box, engine):
+    if engine.kind != "docker":
+        return
+    with private_engine("docker", "remapped", owner=box.uid) as remapped:
+        remapped.admit(box.uid)
+        assert "userns" in remapped.call("info")
+        assert box.out("id -u; touch made", *remapped.options(), env={"PATH": remapped.path}) == f"{box.uid}\n"
+        assert (box.workspace / "made").stat().st_uid == box.uid
+    with private_engine("docker", "rootless", owner=box.uid) as rootless:
+        done = box.run(*rootless.options(), "echo", "ran", env={"PATH": rootless.path})
+        assert (done.outcome["kind"], done.stdout) == ("refused", "") and "a rootless daemon" in done.stderr, done.stderr
+        assert rootless.containers() == []
+
+
+@pytest.mark.root_only
+def test_podman_adds_none_of_the_hosts_secrets(box, there, engine):
+    if engine.kind != "podman":
+        return
+    box.write(box.outside / "keys/key", "canary")
+    script = f"""trap 'rm /etc/containers/mounts.conf' EXIT; cd {box.workspace}
+        echo {box.outside}/keys:/run/secrets >/etc/containers/mounts.conf
+        podman run --rm --network=none --entrypoint=ls {engine.image[-64:]} /run/secrets
+        "$@" sh -c 'ls /run/secrets; echo ran'
+        echo {box.outside}/keys:/keys >/etc/containers/mounts.conf; "$@" ls /keys"""
+    done = box.host(*engine.enter(), "sh", "-ec", script, "-", box.program, "run", *there)
+    assert done.stdout == "key\nran\n" and "mounts.conf" in done.stderr, done.stderr
+
+
+@pytest.mark.root_only
+def test_conformance_is_the_native_one_case_by_case(box, there, here, engine):
     assert "this host's network" in box.run(*there, "--net", "host", "true").outcome["reason"]
-    done = box.host(*engine.enter(), box.program, "conformance", "--json", *there, timeout=1200)
-    assert done.returncode == 0, done.stdout + done.stderr
-    # A busy host cannot tell a CPU quota from its own load.
-    verdicts = [case["verdict"] for case in json.loads(done.stdout)["cases"] if case["id"] != "limits.cpus_excess_refused"]
-    assert verdicts.count("conforms") >= len(verdicts) - 3
+    uid = ORDINARY_UID if engine.kind == "docker" else 0  # each caller on each would take minutes
+    subprocess.run(["chown", "-hR", f"{uid}:{uid}", box.top, *box.cgroups], check=True)
+    prefix = [*engine.enter(), "setpriv", f"--reuid={uid}", f"--regid={uid}", "--clear-groups"]
+
+    def verdicts(options):
+        done = box.host(*prefix, box.program, "conformance", "--json", *options, timeout=1200)
+        assert done.returncode == 0, done.stdout + done.stderr
+        # A busy host cannot tell a CPU quota from its own load.
+        cases = [case for case in json.loads(done.stdout)["cases"] if case["id"] != "limits.cpus_excess_refused"]
+        return {case["id"]: case["verdict"] for case in cases}
+
+    native = verdicts(here)
+    assert [*native.values()].count("conforms") > 100
+    assert verdicts(there) == {**native, "syscall.user_namespace_admitted_when_allowed": "not_applicable"}  # --nested
 
 
 @pytest.mark.user_only

@@ -1,0 +1,126 @@
+#include "backend/container_check.hpp"
+
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <sys/vfs.h>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "host/mounts.hpp"
+
+namespace cordon {
+namespace {
+
+// The words after "Name:" in /proc/PID/status.
+std::vector<std::string_view> status_field(std::string_view status, std::string_view name) {
+  for (const auto line : split(status, '\n')) {
+    if (line.starts_with(name)) return split(trim(line.substr(name.size())), ' ');
+  }
+  return {"absent"};
+}
+
+class Examiner {
+ public:
+  Examiner(pid_t init, const Engine& engine, const Plan& plan)
+      : engine_(engine),
+        plan_(plan),
+        process_(open_file(concat("/proc/", init), O_PATH)),
+        root_(open_file("root", O_PATH, 0, process_.get())) {}
+
+  void check_privileges() const {
+    const std::string status = read("status");
+    const auto is = [&](std::string_view name, std::string_view value) {
+      return status_field(status, name) == std::vector{value};
+    };
+    constexpr std::string_view kNone = "0000000000000000";
+    demand(is("CapBnd:", kNone) && is("CapPrm:", kNone) && is("NoNewPrivs:", "1"),
+           "an empty set of privileges");
+    // A rootless engine has no group to give but the caller's.
+    demand(engine_.is_rootless() || status_field(status, "Groups:").empty() ||
+               is("Groups:", concat(plan_.outside.gid)),
+           "only its user's own group");
+  }
+
+  Strings own_namespaces() const {
+    Strings own;
+    for (const std::string name : {"user", "mount", "pid", "ipc", "uts", "cgroup", "net"}) {
+      const std::string link = name == "mount" ? "ns/mnt" : "ns/" + name;
+      const auto theirs = read_link(link, process_.get());
+      const bool is_own = theirs && theirs != read_link("/proc/self/" + link);
+      if (name == "net" && !plan_.own_network) {
+        demand(!is_own, "this host's network");
+        continue;
+      }
+      demand(is_own || name == "user", concat("a ", name, " namespace"));
+      if (is_own) own.push_back(name);
+    }
+    return own;
+  }
+
+  uint64_t shm_size(uint64_t asked) const {
+    struct statfs shm {};
+    check(fstatfs(open_file("dev/shm", O_PATH, 0, root_.get()).get(), &shm), "inspect /dev/shm");
+    const uint64_t size = shm.f_blocks * shm.f_bsize;
+    demand(size - asked < static_cast<uint64_t>(shm.f_bsize), "that --shm-size");
+    return size;
+  }
+
+  void check_mounts(const ContainerMounts& mounts) const {
+    Strings points;
+    for (auto& mount : parse_mountinfo(read("mountinfo"))) points.push_back(std::move(mount.path));
+    demand(!points.empty(), "a table of mounts");
+    mounts.check_shown(root_.get(), points);
+  }
+
+ private:
+  std::string read(const std::string& name) const {
+    return read_if_regular(name, process_.get()).value_or("");
+  }
+
+  void demand(bool holds, std::string_view what) const {
+    if (holds) return;
+    throw Refusal(concat(engine_.name(), " did not give the container ", what),
+                  "look at the engine's own settings, or use --backend native");
+  }
+
+  const Engine& engine_;
+  const Plan& plan_;
+  Fd process_, root_;
+};
+
+}  // namespace
+
+Started accept_init(int listener, const Engine& engine, Identity user) {
+  Fd channel(check(accept4(listener, nullptr, nullptr, SOCK_CLOEXEC), "accept init"));
+  ucred peer{};
+  socklen_t size = sizeof peer;
+  check(getsockopt(channel.get(), SOL_SOCKET, SO_PEERCRED, &peer, &size), "identify init");
+  if (peer.pid == 0) {
+    throw Refusal(concat(engine.name(),
+                         "'s containers are outside this PID namespace, so their "
+                         "limits cannot be checked"),
+                  "run cordon where the engine runs, or use --backend native");
+  }
+  if (peer.uid != user.uid || peer.gid != user.gid) {
+    throw Refusal(concat(engine.name(), " runs the container as ", peer.uid, ":", peer.gid,
+                         " instead of ", user.uid, ":", user.gid, ", as a rootless daemon does"),
+                  "use an engine that root runs, podman with no --engine-socket, or --backend "
+                  "native");
+  }
+  return {peer.pid, Fd(check(syscall(SYS_pidfd_open, peer.pid, 0), "watch init")),
+          std::move(channel)};
+}
+
+Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
+                           const ContainerMounts& mounts, const Limits& limits) {
+  const Examiner examiner(init, engine, plan);
+  examiner.check_privileges();
+  Examined found{{.masks = mounts.masks()}};
+  found.enforced.namespaces = examiner.own_namespaces();
+  if (is_limited(limits.shm)) found.enforced.limits.shm = examiner.shm_size(*limits.shm);
+  if (needs_cgroup(limits)) found.cgroup = adopt_cgroup(limits, init);
+  examiner.check_mounts(mounts);
+  return found;
+}
+
+}  // namespace cordon

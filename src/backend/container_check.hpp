@@ -1,0 +1,23 @@
+#pragma once
+
+#include "backend/container_engine.hpp"
+#include "backend/container_mounts.hpp"
+#include "confine/launch.hpp"
+#include "policy/receipt.hpp"
+#include "supervise/cgroup.hpp"
+
+// Asks the kernel, not the engine, what a container has. Nothing of the command's runs yet.
+namespace cordon {
+
+// Takes init's connection. Refuses an init that is out of sight, or is not `user` on this host.
+Started accept_init(int listener, const Engine& engine, Identity user);
+
+struct Examined {
+  Enforced enforced;               // its namespaces, masks and shm
+  std::unique_ptr<Cgroup> cgroup;  // none if no limit needs one
+};
+// Refuses a container that is not as planned.
+Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
+                           const ContainerMounts& mounts, const Limits& limits);
+
+}  // namespace cordon
