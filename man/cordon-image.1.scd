@@ -19,7 +19,8 @@ cordon-image - import, list and remove the images that --image runs
 *-* for stdin. It checks every digest, unpacks each image that is for this
 machine unless the store has it, and prints its pinned reference,
 _name_@sha256:_digest_. Progress goes to stderr. *--name* replaces the name that
-the image comes with.
+the image comes with. On SIGHUP, SIGINT or SIGTERM it removes its unfinished work
+first.
 
 *list* prints the references, one a line.
 
@@ -45,7 +46,7 @@ _digests/DIGEST_
 	A symlink to _unpacked/ID_ for each digest that pins the image.
 
 _drafts_
-	Imports in progress. The next import removes those that were killed.
+	Imports in progress. The next import or removal clears those that were killed.
 
 # EXIT STATUS
 

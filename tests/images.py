@@ -74,13 +74,13 @@ class Image:
         manifest = [{"Config": config, "RepoTags": [f"{self.name}:latest"], "Layers": names}]
         return {**layers, config: self.config, "manifest.json": json.dumps(manifest).encode()}
 
-    def add_manifest(self, files, compress=gzip.compress):
+    def add_manifest(self, files, compress=gzip.compress, kind="layer.v1.tar+gzip"):
         """Adds its blobs to the files of an OCI layout, and returns the manifest's descriptor."""
         manifest = {
             "schemaVersion": 2,
             "mediaType": OCI + "manifest.v1+json",
             "config": add_blob(files, "config.v1+json", self.config),
-            "layers": [add_blob(files, "layer.v1.tar+gzip", compress(x)) for x in self.layers],
+            "layers": [add_blob(files, kind, compress(x)) for x in self.layers],
         }
         descriptor = add_blob(files, "manifest.v1+json", json.dumps(manifest).encode())
         return {**descriptor, "platform": self.platform}

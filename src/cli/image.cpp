@@ -1,3 +1,5 @@
+#include <csignal>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
@@ -22,11 +24,12 @@ class ProgressLines {
  public:
   void operator()(const ImportProgress& progress) {
     constexpr uint64_t kEveryMs = 2000;
-    const bool is_new = progress.layer != layer_ || progress.done < done_;
+    const bool is_new = progress.layer != layer_ || (layer_ > 0 && progress.done < done_);
     layer_ = progress.layer;
     done_ = progress.done;
     if (!is_new && monotonic_ms() < shown_at_ + kEveryMs) return;
     shown_at_ = monotonic_ms();
+    if (layer_ == 0) return say(concat("reading the archive: ", done_ >> 20, " MiB"));
     say(concat("unpacking ", progress.name, ": layer ", progress.layer, " of ", progress.layers,
                ", ", is_new ? "" : concat(progress.done * 100 / progress.size, "% of "),
                (progress.size >> 20) + 1, " MiB"));
@@ -34,8 +37,40 @@ class ProgressLines {
 
  private:
   size_t layer_ = 0;
-  uint64_t done_ = 0, shown_at_ = 0;
+  uint64_t done_ = 0, shown_at_ = monotonic_ms();
 };
+
+volatile std::sig_atomic_t ending_signal = 0;
+
+void note_ending_signal(int signal) {
+  ending_signal = signal;
+  std::signal(signal, SIG_DFL);  // a second one does not wait
+}
+
+// A draft can take gigabytes, so a signal to end waits until it has been removed.
+Strings import_until_signal(const ImageStore& store, const std::string& path,
+                            const std::string& name) {
+  for (const int signal : {SIGHUP, SIGINT, SIGTERM}) {
+    struct sigaction action {};
+    if (sigaction(signal, nullptr, &action) < 0 || action.sa_handler == SIG_IGN) continue;
+    action.sa_handler = note_ending_signal;
+    action.sa_flags = 0;  // so that a read of a silent pipe ends
+    sigaction(signal, &action, nullptr);
+  }
+  std::signal(SIGPIPE, SIG_IGN);  // progress that no one reads is no reason to stop
+  ProgressLines lines;
+  try {
+    Strings references = import_images(store, path, name, [&](const ImportProgress& progress) {
+      if (ending_signal != 0) throw SystemError("go on", EINTR);
+      lines(progress);
+    });
+    if (ending_signal != 0) raise(ending_signal);
+    return references;
+  } catch (const std::exception&) {
+    if (ending_signal != 0) raise(ending_signal);
+    throw;
+  }
+}
 
 void print(const Strings& lines) {
   for (const auto& line : lines) write_all(STDOUT_FILENO, printable(line) + "\n");
@@ -65,7 +100,7 @@ int image_command(Arguments& arguments) {
   if (words == Strings{"list"}) {
     print(store.list());
   } else if (words.size() == 2 && words[0] == "import") {
-    print(import_images(store, words[1], name, ProgressLines()));
+    print(import_until_signal(store, words[1], name));
   } else if (words.size() == 2 && words[0] == "remove") {
     store.remove(words[1]);
   } else {

@@ -4,52 +4,83 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "image/layer.hpp"
 
 namespace cordon {
 namespace {
+
+constexpr size_t kMostMembers = 100'000;
+constexpr size_t kLongestMemberName = 1024;
 
 std::string member_path(std::string_view name) { return normal_path(concat("/", name)); }
 
 }  // namespace
 
-Bundle::Bundle(const std::string& path, const std::string& spool_folder)
-    : file_(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
+Bundle::Bundle(const std::string& path, const std::string& spool_folder, Allowance& allowance,
+               const Report& report)
+    : allowance_(allowance),
+      file_(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   struct stat status {};
   if (!file_ || fstat(file_.get(), &status) < 0) {
     throw Refusal(concat("cannot read ", quote(path), ": ", error_text(errno)),
                   "name an image's archive or folder");
   }
+  if (isatty(file_.get())) {
+    throw Refusal("the image would be read from a terminal",
+                  "pipe one in, as in: docker save IMAGE | cordon image import -");
+  }
   is_folder_ = S_ISDIR(status.st_mode);
   if (is_folder_) return;
-  index(S_ISREG(status.st_mode) && lseek(file_.get(), 0, SEEK_CUR) == 0, spool_folder);
+  spool_ = open_file(spool_folder + "/spool", O_RDWR | O_CREAT | O_EXCL, 0600);
+  const bool seekable = S_ISREG(status.st_mode) && lseek(file_.get(), 0, SEEK_CUR) == 0;
+  if (seekable) allowance_.earn(status.st_size);
+  index(seekable, report);
 }
 
-void Bundle::index(bool seekable, const std::string& spool_folder) {
-  spool_ = open_file(spool_folder + "/spool", O_RDWR | O_CREAT | O_EXCL, 0600);
-  off_t spooled = 0;
-  TarReader reader(file_bytes(file_.get()), TarReader::kTar);
-  while (const auto entry = reader.next()) {
-    if (members_.size() >= kMostImageEntries) throw bad_image("its archive has too many files");
+void Bundle::index(bool seekable, const Report& report) {
+  const ByteSource file = file_bytes(file_.get());
+  const auto given = [&] {
+    const std::string_view bytes = file();
+    if (!seekable) allowance_.earn(bytes.size());
+    return bytes;
+  };
+  TarReader reader(given, TarReader::kTar, seekable ? file_.get() : -1);
+  for (size_t count = 1; const auto entry = reader.next(); ++count) {
+    if (count > kMostMembers) throw bad_image("its archive has more than 100,000 files");
+    if (std::max(entry->name.size(), entry->link.size()) > kLongestMemberName) {
+      throw bad_image(concat("its archive has the overlong name ", quote(entry->name)));
+    }
     const std::string name = member_path(entry->name);
+    const auto offset = seekable ? reader.plain_offset() : std::nullopt;
+    const Place content =
+        offset ? Place{file_.get(), *offset, entry->size} : spool(reader, entry->size, report);
     if (entry->kind == TarEntry::kSymlink) {
       // docker save stores a repeated layer once.
       members_[name] = {.link = normal_path(join_path(parent_path(name), entry->link))};
     } else if (entry->kind == TarEntry::kHardLink) {
       members_[name] = {.link = member_path(entry->link)};
-    } else if (const auto offset = reader.plain_offset(); offset && seekable) {
-      if (entry->kind == TarEntry::kFile) members_[name] = {file_.get(), *offset, entry->size};
     } else if (entry->kind == TarEntry::kFile) {
-      for (auto block = reader.read(); !block.bytes.empty(); block = reader.read()) {
-        check(lseek(spool_.get(), spooled + block.offset, SEEK_SET), "spool the image");
-        write_all(spool_.get(), block.bytes);
-      }
-      members_[name] = {spool_.get(), spooled, entry->size};
-      if (__builtin_add_overflow(spooled, entry->size, &spooled))
-        throw bad_image("it is too large");
-      check(ftruncate(spool_.get(), spooled), "spool the image");
+      members_[name] = content;
     }
   }
+  // Whatever writes to a pipe would fail if its last padding were left unread.
+  if (!seekable) {
+    for (auto rest = file(); !rest.empty(); rest = file()) allowance_.spend(rest.size());
+  }
+}
+
+Bundle::Place Bundle::spool(TarReader& reader, off_t size, const Report& report) {
+  const off_t start = spooled_;
+  if (size < 0 || __builtin_add_overflow(start, size, &spooled_))
+    throw bad_image("it is too large");
+  for (auto block = reader.read(); !block.bytes.empty(); block = reader.read()) {
+    if (block.offset < 0 || block.offset > size) throw bad_image("a sparse file is damaged");
+    allowance_.spend(block.bytes.size());
+    check(lseek(spool_.get(), start + block.offset, SEEK_SET), "spool the image");
+    write_all(spool_.get(), block.bytes);
+    report(start + block.offset);
+  }
+  check(ftruncate(spool_.get(), spooled_), "spool the image");
+  return {spool_.get(), start, size};
 }
 
 const Bundle::Place* Bundle::find(const std::string& name) const {
@@ -77,6 +108,7 @@ Bundle::Member Bundle::open(const std::string& name) const {
     throw bad_image(concat(quote(name), " is not a regular file"));
   }
   const auto size = static_cast<uint64_t>(status.st_size);
+  if (opened_.insert(status.st_ino).second) allowance_.earn(size);
   return {[file, bytes = file_bytes(file->get(), 0, size)] { return bytes(); }, size};
 }
 

@@ -1,10 +1,11 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <set>
 #include <string>
 
 #include "base/fd.hpp"
+#include "image/allowance.hpp"
 #include "image/tar.hpp"
 
 namespace cordon {
@@ -12,8 +13,10 @@ namespace cordon {
 // The files that `cordon image import` was given: a folder, or a tar archive of one.
 class Bundle {
  public:
+  using Report = std::function<void(uint64_t spooled)>;
   // "-" is stdin. An archive that cannot be read in place is spooled in `spool_folder`.
-  Bundle(const std::string& path, const std::string& spool_folder);
+  Bundle(const std::string& path, const std::string& spool_folder, Allowance& allowance,
+         const Report& report);
 
   struct Member {
     ByteSource bytes;
@@ -30,12 +33,16 @@ class Bundle {
     off_t offset, size;
     std::string link;  // if set, the member that this one stands for
   };
-  void index(bool seekable, const std::string& spool_folder);
+  void index(bool seekable, const Report& report);
+  Place spool(TarReader& reader, off_t size, const Report& report);
   const Place* find(const std::string& name) const;
 
+  Allowance& allowance_;
   Fd file_, spool_;
+  off_t spooled_ = 0;
   bool is_folder_ = false;
   std::map<std::string, Place> members_;
+  mutable std::set<ino_t> opened_;  // of a folder's files, each of which earns only once
 };
 
 }  // namespace cordon

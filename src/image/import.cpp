@@ -13,9 +13,12 @@ void exhaust(const ByteSource& source) {
   while (!source().empty()) continue;
 }
 
+using Report = std::function<void(const ImportProgress&)>;
+
 // One pass decompresses, hashes and unpacks. A layer that turns out not to match has touched only
 // the draft.
 void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size_t& entries,
+                  Allowance& allowance,
                   const std::function<void(uint64_t done, uint64_t size)>& report) {
   const Bundle::Member member = bundle.open(layer.member);
   const bool has_two_digests = !layer.stored.empty() && layer.stored != layer.unpacked;
@@ -23,6 +26,7 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
   uint64_t done = 0;
   const ByteSource stored = [&] {
     const std::string_view bytes = member.bytes();
+    allowance.spend(bytes.size());
     if (has_two_digests) stored_hash.add(bytes);
     if (!bytes.empty()) report(done += bytes.size(), member.size);
     return bytes;
@@ -36,7 +40,9 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
     if (!has_content) return std::string_view();
     const std::string_view bytes = decompressor ? decompressor->read().bytes : stored();
     has_content = !bytes.empty();
+    allowance.spend(bytes.size());
     unpacked_hash.add(bytes);
+    if (has_content) report(done, member.size);
     return bytes;
   };
   apply_layer(root, unpacked, entries);
@@ -48,22 +54,26 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
   }
 }
 
+bool is_out_of_room(const SystemError& error) {
+  return error.code() == ENOSPC || error.code() == EDQUOT;
+}
+
 void unpack_image(const Bundle& bundle, const ListedImage& image, const std::string& folder,
-                  const std::function<void(const ImportProgress&)>& report) try {
+                  Allowance& allowance, const Report& report) try {
   make_folders(folder + "/rootfs");
   const Fd root = open_file(folder + "/rootfs", O_RDONLY | O_DIRECTORY);
   size_t entries = 0;
   for (size_t i = 0; i < image.layers.size(); ++i) {
-    unpack_layer(bundle, image.layers[i], root.get(), entries, [&](uint64_t done, uint64_t size) {
-      report({image.name, i + 1, image.layers.size(), done, size});
-    });
+    unpack_layer(bundle, image.layers[i], root.get(), entries, allowance,
+                 [&](uint64_t done, uint64_t size) {
+                   report({image.name, i + 1, image.layers.size(), done, size});
+                 });
   }
   add_mount_points(root.get());
   AtomicFile(folder + "/settings.json").commit(image.settings);
 } catch (const SystemError& error) {
-  if (error.code() != ENOSPC && error.code() != EDQUOT) throw bad_image(error.what());
-  throw Refusal("there is no room for the image",
-                "free some, or set XDG_DATA_HOME to a folder on another disk");
+  if (is_out_of_room(error)) throw;
+  throw bad_image(error.what());
 }
 
 std::string name_from_file(const std::string& path) {
@@ -73,33 +83,41 @@ std::string name_from_file(const std::string& path) {
   return name.empty() ? "image" : name;
 }
 
+Strings import_in(const std::string& draft, const ImageStore& store, const std::string& path,
+                  const std::string& name, const Report& report) {
+  Allowance allowance;
+  const Bundle bundle(path, draft, allowance, [&](uint64_t done) { report({.done = done}); });
+  Strings references;
+  for (ListedImage& image : list_images(bundle)) {
+    if (!name.empty()) image.name = name;
+    if (image.name.empty()) image.name = name_from_file(path);
+    const std::string& id = image.digests.back();
+    const std::string folder = join_path(draft, id);
+    if (!store.holds(id)) unpack_image(bundle, image, folder, allowance, report);
+    const ImageReference reference{image.name, image.digests.front()};
+    store.add(folder, id, reference, image.digests);
+    if (!contains(references, reference.text())) references.push_back(reference.text());
+  }
+  return references;
+}
+
 }  // namespace
 
 Strings import_images(const ImageStore& store, const std::string& path, const std::string& name,
-                      const std::function<void(const ImportProgress&)>& report) {
+                      const Report& report) try {
   const ClaimedFolder draft = store.begin_draft();
-  Strings references;
   try {
-    const Bundle bundle(path, draft.path);
-    for (ListedImage& image : list_images(bundle)) {
-      if (!name.empty()) image.name = name;
-      if (image.name.empty()) image.name = name_from_file(path);
-      const std::string& id = image.digests.back();
-      if (!store.holds(id)) {
-        const std::string folder = join_path(draft.path, id);
-        unpack_image(bundle, image, folder, report);
-        store.commit(folder, id);
-      }
-      const ImageReference reference{image.name, image.digests.front()};
-      store.add_reference(id, reference, image.digests);
-      if (!contains(references, reference.text())) references.push_back(reference.text());
-    }
+    Strings references = import_in(draft.path, store, path, name, report);
+    remove_tree(draft.path);
+    return references;
   } catch (const std::exception&) {
     remove_tree(draft.path);
     throw;
   }
-  remove_tree(draft.path);
-  return references;
+} catch (const SystemError& error) {
+  if (!is_out_of_room(error)) throw;
+  throw Refusal("there is no room for the image",
+                "free some, or set XDG_DATA_HOME to a folder on another disk");
 }
 
 }  // namespace cordon

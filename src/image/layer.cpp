@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <unordered_map>
 #include <unordered_set>
 
 #include "base/file.hpp"
@@ -13,6 +14,8 @@
 namespace cordon {
 namespace {
 
+constexpr size_t kMostEntries = 2'000'000;
+constexpr size_t kMostPathBytes = size_t{512} << 20;  // that a layer keeps in memory
 constexpr std::string_view kWhiteout = ".wh.";
 constexpr std::string_view kOpaque = ".wh..wh..opq";
 
@@ -29,75 +32,128 @@ bool is_folder(int folder, const std::string& name) {
          S_ISDIR(status.st_mode);
 }
 
+// Python's compiled files and fontconfig's caches are valid only beside sources of the same age.
+std::array<timespec, 2> both_times(timespec modified) { return {modified, modified}; }
+
 // Every change is one call on a single name in a folder that was opened without following any
 // symlink. The image's own symlinks are resolved beforehand, as text, within the tree.
 class Unpacker {
  public:
-  explicit Unpacker(int root) : root_(root) {}
+  Unpacker(int root, size_t& entries) : root_(root), entries_(entries) {}
 
   void add(const TarEntry& entry, const std::function<TarReader::Block()>& content) {
+    count_entry();
     const std::string path = path_in_image(entry.name);
     if (path == "/") return;
     const std::string name(base_name(path));
-    const int folder = enter(parent_path(path));
-    if (name.starts_with(kWhiteout)) return white_out(name);
-    for (std::string at = join_path(folder_path_, name); at != "/" && written_.insert(at).second;) {
-      at = std::string(parent_path(at));
+    if (name.starts_with(kWhiteout)) return white_out(std::string(parent_path(path)), name);
+    enter(parent_path(path));
+    const std::string real = join_path(folder_path_, name);
+    note_written(real, entry.kind);
+    if (entry.kind == TarEntry::kHardLink) return link(path_in_image(entry.link), name);
+    if (entry.kind == TarEntry::kSpecial) return remove(name);  // a FIFO would join two runs
+    // Most names are new, so it tries before it looks.
+    if (!create(name, entry, content)) {
+      if (entry.kind != TarEntry::kFolder || !is_folder(folder_.get(), name)) {
+        remove(name);
+        if (!create(name, entry, content)) throw_errno("create", path);
+      }
     }
-    const bool merges = entry.kind == TarEntry::kFolder && is_folder(folder, name);
-    if (!merges && path_exists(name, folder)) remove(name);
-    switch (entry.kind) {
-      case TarEntry::kFolder:
-        if (!merges) check(mkdirat(folder, name.c_str(), S_IRWXU), "create", path);
-        // Its owner has to be able to fill it and to remove it.
-        check(fchmodat(folder, name.c_str(), (entry.mode & 01777) | S_IRWXU, 0), "create", path);
-        break;
-      case TarEntry::kFile:
-        write_file(open_file(name, O_WRONLY | O_CREAT | O_EXCL, S_IRUSR, folder), entry, content);
-        break;
-      case TarEntry::kSymlink:
-        check(symlinkat(entry.link.c_str(), folder, name.c_str()), "create", path);
-        break;
-      case TarEntry::kHardLink:
-        link(path_in_image(entry.link), folder, name);
-        break;
-      case TarEntry::kSpecial:  // a FIFO would be a channel between runs
-        break;
+    if (entry.kind != TarEntry::kFolder) return;
+    // Its owner has to be able to fill it and to remove it.
+    check(fchmodat(folder_.get(), name.c_str(), (entry.mode & 01777) | S_IRWXU, 0), "create", path);
+    folder_times_[real] = entry.modified;
+  }
+
+  // Last, since each entry changes the time of its folder.
+  void date_folders() const {
+    for (const auto& [path, modified] : folder_times_) {
+      const Fd folder = find_exact(root_, from_root(path));
+      if (folder) utimensat(folder.get(), ".", both_times(modified).data(), 0);
     }
   }
 
  private:
-  Fd open_or_make(const std::string& real) const {
+  void count_entry() {
+    if (++entries_ <= kMostEntries) return;
+    throw Refusal("the image has more than 2,000,000 entries", "use a smaller image");
+  }
+
+  void note_written(std::string real, TarEntry::Kind kind) {
+    for (; real != "/"; real.resize(parent_path(real).size()), kind = TarEntry::kFolder) {
+      if (!written_.insert_or_assign(real, kind).second) return;
+      if ((path_bytes_ += real.size()) > kMostPathBytes) {
+        throw Refusal("a layer's paths add up to more than 512 MiB", "use a smaller image");
+      }
+    }
+  }
+
+  std::optional<TarEntry::Kind> written_as(const std::string& real) const {
+    const auto found = written_.find(real);
+    return found == written_.end() ? std::nullopt : std::optional(found->second);
+  }
+
+  // False if the name is taken.
+  bool create(const std::string& name, const TarEntry& entry,
+              const std::function<TarReader::Block()>& content) const {
+    const int folder = folder_.get();
+    constexpr int kNew = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
+    const int made = entry.kind == TarEntry::kFile ? openat(folder, name.c_str(), kNew, S_IRUSR)
+                     : entry.kind == TarEntry::kFolder
+                         ? mkdirat(folder, name.c_str(), S_IRWXU)
+                         : symlinkat(entry.link.c_str(), folder, name.c_str());
+    if (made < 0 && errno == EEXIST) return false;
+    check(made, "create", entry.name);
+    if (entry.kind == TarEntry::kFile) write_file(Fd(made), entry, content);
+    if (entry.kind == TarEntry::kSymlink) {
+      check(utimensat(folder, name.c_str(), both_times(entry.modified).data(), AT_SYMLINK_NOFOLLOW),
+            "create", entry.name);
+    }
+    return true;
+  }
+
+  Fd open_or_make(const std::string& real) {
     Fd folder = find_exact(root_, from_root(real));
     if (folder) return folder;
     if (errno != ENOENT) throw_errno("open", real);
     const Fd parent = open_or_make(std::string(parent_path(real)));
     const std::string name(base_name(real));
+    count_entry();
     check(mkdirat(parent.get(), name.c_str(), S_IRWXU), "create", real);
     check(fchmodat(parent.get(), name.c_str(), 0755, 0), "create", real);
     return open_exact(parent.get(), name);
   }
 
-  int enter(std::string_view path) {
-    if (path != entered_as_) {
-      folder_path_ = resolve_in_tree(root_, path).real;
-      folder_ = open_or_make(folder_path_);
-      entered_as_ = path;
-    }
-    return folder_.get();
+  void enter(std::string_view path) {
+    if (path == entered_as_) return;
+    folder_path_ = resolve_in_tree(root_, path).real;
+    folder_ = open_or_make(folder_path_);
+    entered_as_ = path;
   }
 
   void remove(const std::string& name) {
+    if (!path_exists(name, folder_.get())) return;
     remove_tree(name, folder_.get());
     entered_as_.clear();  // the way here may have led through it
   }
 
-  void white_out(const std::string& marker) {
-    if (marker == kOpaque) return remove_lower(folder_path_);
+  // Some builders list whiteouts for the contents of a folder that the layer has replaced.
+  bool is_replaced(std::string_view folder) const {
+    for (; folder != "/"; folder = parent_path(folder)) {
+      const auto kind = written_as(std::string(folder));
+      if (kind && kind != TarEntry::kFolder) return true;
+    }
+    return false;
+  }
+
+  void white_out(const std::string& folder, const std::string& marker) {
     const std::string name = marker.substr(kWhiteout.size());
     if (name.empty() || name == "." || name == "..") {
       throw bad_image(concat("a layer has the whiteout ", quote(marker)));
     }
+    if (is_replaced(folder)) return;
+    enter(folder);
+    if (marker == kOpaque) return remove_lower(folder_path_);
     const std::string path = join_path(folder_path_, name);
     if (!written_.contains(path)) return remove(name);
     if (is_folder(folder_.get(), name)) remove_lower(path);
@@ -122,20 +178,27 @@ class Unpacker {
     }
   }
 
-  void link(const std::string& original, int folder, const std::string& name) const {
-    const Fd from =
-        find_exact(root_, from_root(resolve_in_tree(root_, parent_path(original)).real));
+  void link(const std::string& original, const std::string& name) {
     const std::string source(base_name(original));
+    const std::string holder = resolve_in_tree(root_, parent_path(original)).real;
+    // tar writes a file that it is given twice as a link to itself.
+    if (holder == folder_path_ && source == name) return;
+    remove(name);
+    if (written_as(join_path(holder, source)) == TarEntry::kSpecial) return;
+    const Fd from = find_exact(root_, from_root(holder));
     if (!from || original == "/" || !path_exists(source, from.get())) {
       throw bad_image(concat("a layer links to ", quote(original), ", which is not in the image"));
     }
-    check(linkat(from.get(), source.c_str(), folder, name.c_str(), 0), "link to", original);
+    check(linkat(from.get(), source.c_str(), folder_.get(), name.c_str(), 0), "link to", original);
   }
 
   static void write_file(const Fd& file, const TarEntry& entry,
                          const std::function<TarReader::Block()>& content) {
     off_t end = 0;
     for (auto block = content(); !block.bytes.empty(); block = content()) {
+      if (block.offset < end || block.offset > entry.size) {
+        throw bad_image(concat("the sparse file ", quote(entry.name), " is damaged"));
+      }
       if (block.offset != end)
         check(lseek(file.get(), block.offset, SEEK_SET), "write", entry.name);
       write_all(file.get(), block.bytes);
@@ -143,15 +206,16 @@ class Unpacker {
     }
     if (end < entry.size) check(ftruncate(file.get(), entry.size), "write", entry.name);
     check(fchmod(file.get(), (entry.mode & 0777) | S_IRUSR), "write", entry.name);
-    // Python's compiled files are valid only beside sources of the same age.
-    const std::array<timespec, 2> times{{{entry.modified}, {entry.modified}}};
-    check(futimens(file.get(), times.data()), "write", entry.name);
+    check(futimens(file.get(), both_times(entry.modified).data()), "write", entry.name);
   }
 
   int root_;
+  size_t& entries_;
   Fd folder_;
   std::string folder_path_, entered_as_;
-  std::unordered_set<std::string> written_;  // by this layer, with the folders above
+  std::unordered_map<std::string, TarEntry::Kind> written_;  // by this layer; the folders above too
+  size_t path_bytes_ = 0;
+  std::unordered_map<std::string, timespec> folder_times_;
   std::unordered_set<std::string> cleared_;  // hold nothing of earlier layers
 };
 
@@ -159,17 +223,14 @@ class Unpacker {
 
 void apply_layer(int root, ByteSource layer, size_t& entries) {
   TarReader reader(std::move(layer), TarReader::kPlainTar);
-  Unpacker unpacker(root);
-  while (const auto entry = reader.next()) {
-    if (++entries > kMostImageEntries) {
-      throw Refusal("the image has more than 2,000,000 entries", "use a smaller image");
-    }
-    unpacker.add(*entry, [&] { return reader.read(); });
-  }
+  Unpacker unpacker(root, entries);
+  while (const auto entry = reader.next()) unpacker.add(*entry, [&] { return reader.read(); });
+  unpacker.date_folders();
 }
 
 void add_mount_points(int root) {
-  Unpacker unpacker(root);
+  size_t entries = 0;
+  Unpacker unpacker(root, entries);
   const auto add = [&](const std::string& path, TarEntry::Kind kind, mode_t mode) {
     const TreePath folder = resolve_in_tree(root, parent_path(path));
     if (is_folder(root, from_root(folder.real)) &&

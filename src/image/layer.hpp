@@ -4,8 +4,6 @@
 
 namespace cordon {
 
-inline constexpr size_t kMostImageEntries = 2'000'000;
-
 // Applies a layer, an uncompressed tar, to the tree at the folder `root`, which nothing else may
 // change meanwhile. Nothing outside that tree is read, written or linked, whatever the layer holds.
 // Owners, special files, extended attributes and setuid bits are left out. `entries` counts on.

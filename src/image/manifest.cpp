@@ -1,5 +1,9 @@
 #include "image/manifest.hpp"
 
+#include <array>
+#include <map>
+#include <set>
+
 #include "base/digest.hpp"
 #include "base/json.hpp"
 #include "image/reference.hpp"
@@ -15,8 +19,38 @@ constexpr std::string_view kPlatform = "linux/amd64";
 #endif
 constexpr size_t kMostManifests = 1000;
 
-std::string platform_of(const JsonInput& object) {
-  return concat(object.at("os").text(), "/", object.at("architecture").text());
+constexpr std::array<std::string_view, 4> kManifestTypes{
+    "application/vnd.oci.image.index.v1+json", "application/vnd.oci.image.manifest.v1+json",
+    "application/vnd.docker.distribution.manifest.list.v2+json",
+    "application/vnd.docker.distribution.manifest.v2+json"};
+constexpr std::array<std::string_view, 3> kConfigTypes{
+    "application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json",
+    "application/octet-stream"};
+
+// Empty if the key is absent.
+std::string text_at(const JsonInput& object, std::string_view key) {
+  const auto found = object.find(key);
+  return found ? found->text() : "";
+}
+
+// Go writes an empty list as null.
+std::vector<JsonInput> items_at(const JsonInput& object, std::string_view key) {
+  const auto found = object.find(key);
+  return found ? found->items() : std::vector<JsonInput>();
+}
+
+// The fewer instructions a variant needs, the sooner it comes: every machine that shares a store
+// can run the first.
+std::vector<JsonInput> plainest_first(const std::vector<JsonInput>& descriptors) {
+  std::multimap<std::string, JsonInput> by_variant;
+  for (const auto& descriptor : descriptors) {
+    const auto platform = descriptor.find("platform");
+    const std::string variant = platform ? text_at(*platform, "variant") : "";
+    by_variant.emplace(variant == "v1" || variant == "v8" ? "" : variant, descriptor);
+  }
+  std::vector<JsonInput> sorted;
+  for (const auto& [variant, descriptor] : by_variant) sorted.push_back(descriptor);
+  return sorted;
 }
 
 std::string checked_hex(const JsonInput& digest) {
@@ -44,8 +78,8 @@ class Lister {
   std::vector<ListedImage> list() && {
     if (bundle_.has("index.json")) {
       const auto index = JsonInput::parse(bundle_.read("index.json"), "index.json");
-      for (const auto& descriptor : index.at("manifests").items()) {
-        follow(descriptor, {name_in(descriptor)});
+      for (const auto& descriptor : items_at(index, "manifests")) {
+        if (may_be_for_here(descriptor)) follow(descriptor, {name_in(descriptor)});
       }
     } else if (bundle_.has("manifest.json")) {
       const std::string text = bundle_.read("manifest.json");
@@ -59,8 +93,10 @@ class Lister {
       throw bad_image("it has neither index.json nor manifest.json");
     }
     if (!images_.empty()) return std::move(images_);
+    if (!left_out_.empty()) required_member(left_out_);
+    const std::string others = join({others_.begin(), others_.end()}, ", ");
     throw Refusal(concat("there is no image for ", kPlatform, " in it",
-                         others_.empty() ? "" : ", only for " + quote(join(others_, ", "))),
+                         others.empty() ? "" : ", only for " + quote(others)),
                   "fetch the image for this machine");
   }
 
@@ -89,35 +125,61 @@ class Lister {
   }
 
   bool is_for_here(const JsonInput& object) {
-    const std::string platform = platform_of(object);
-    if (platform != kPlatform && !contains(others_, platform)) others_.push_back(platform);
+    const std::string platform =
+        concat(text_at(object, "os"), "/", text_at(object, "architecture"));
+    if (platform != kPlatform) others_.insert(platform);
     return platform == kPlatform;
   }
 
+  // Signatures, attestations and the like lie beside images, and are no error.
+  template <typename Types>
+  bool has_type(const JsonInput& descriptor, const Types& known) {
+    const std::string type = text_at(descriptor, "mediaType");
+    if (type.empty() || contains(known, type)) return true;
+    others_.insert(type);
+    return false;
+  }
+
+  bool may_be_for_here(const JsonInput& descriptor) {
+    const auto platform = descriptor.find("platform");
+    return has_type(descriptor, kManifestTypes) && (!platform || is_for_here(*platform));
+  }
+
   void follow(const JsonInput& descriptor, ListedImage image) {
-    if (const auto platform = descriptor.find("platform"); platform && !is_for_here(*platform)) {
-      return;
-    }
     image.digests.push_back(checked_hex(descriptor.at("digest")));
     const std::string digits = image.digests.back();
     add_manifest(read_checked(required_member(digits), digits), std::move(image));
   }
 
-  void add_manifest(const JsonInput& manifest, ListedImage image) {
-    if (const auto choices = manifest.find("manifests")) {
-      // An index pins one image for each machine: the first that fits.
-      const size_t known = images_.size();
-      for (const auto& descriptor : choices->items()) {
-        if (images_.size() == known) follow(descriptor, image);
+  // An index pins one image for each machine. An engine saves only those that it has pulled.
+  void choose_from(const JsonInput& index, const ListedImage& image) {
+    const size_t known = images_.size();
+    for (const auto& descriptor : plainest_first(index.items())) {
+      if (images_.size() > known || !may_be_for_here(descriptor)) continue;
+      if (const auto digits = checked_hex(descriptor.at("digest")); member_for(digits).empty()) {
+        left_out_ = digits;
+      } else {
+        follow(descriptor, image);
       }
-      return;
     }
-    for (const auto& layer : manifest.at("layers").items()) {
+  }
+
+  void add_manifest(const JsonInput& manifest, ListedImage image) {
+    if (const auto index = manifest.find("manifests")) return choose_from(*index, image);
+    if (manifest.find("fsLayers")) throw bad_image("its manifest has Docker's retired schema 1");
+    const JsonInput descriptor = manifest.at("config");
+    if (!has_type(descriptor, kConfigTypes)) return;
+    const std::string id = checked_hex(descriptor.at("digest"));
+    const JsonInput config = read_checked(required_member(id), id);
+    if (!is_for_here(config)) return;
+    for (const auto& layer : items_at(manifest, "layers")) {
+      if (text_at(layer, "mediaType").ends_with("+encrypted")) {
+        throw Refusal("the image is encrypted", "fetch it with skopeo copy --decryption-key");
+      }
       const std::string digits = checked_hex(layer.at("digest"));
       image.layers.push_back({required_member(digits), digits});
     }
-    const std::string id = checked_hex(manifest.at("config").at("digest"));
-    add_config(required_member(id), id, std::move(image));
+    add_image(config, id, std::move(image));
   }
 
   // Such an archive keeps no manifest of a registry's, so its configuration's digest pins it.
@@ -126,16 +188,20 @@ class Lister {
     if (const auto tags = saved.find("RepoTags"); tags && !tags->texts().empty()) {
       image.name = image_name(tags->texts()[0]);
     }
-    for (auto& member : saved.at("Layers").texts()) image.layers.push_back({std::move(member)});
+    for (const auto& layer : items_at(saved, "Layers")) image.layers.push_back({layer.text()});
     const std::string member = saved.at("Config").text();
     const size_t start = member.find_last_of("/:") + 1;
-    add_config(member, member.substr(start, member.find('.', start) - start), std::move(image));
+    const std::string id = member.substr(start, member.find('.', start) - start);
+    const JsonInput config = read_checked(member, id);
+    if (is_for_here(config)) add_image(config, id, std::move(image));
   }
 
-  void add_config(const std::string& member, const std::string& id, ListedImage image) {
-    const JsonInput config = read_checked(member, id);
-    if (!is_for_here(config)) return;
-    const auto unpacked = config.at("rootfs").at("diff_ids").items();
+  void add_image(const JsonInput& config, const std::string& id, ListedImage image) {
+    const JsonInput rootfs = config.at("rootfs");
+    if (const std::string type = text_at(rootfs, "type"); type != "layers") {
+      throw bad_image(concat("its root file system has the unknown type ", quote(type)));
+    }
+    const auto unpacked = items_at(rootfs, "diff_ids");
     if (unpacked.size() != image.layers.size()) {
       throw bad_image("its manifest and its configuration differ in the number of layers");
     }
@@ -152,7 +218,8 @@ class Lister {
 
   const Bundle& bundle_;
   std::vector<ListedImage> images_;
-  Strings others_;  // platforms
+  std::set<std::string> others_;  // platforms and media types
+  std::string left_out_;          // a manifest for this machine that the bundle lacks
   size_t documents_ = 0;
 };
 

@@ -14,9 +14,17 @@ namespace {
 
 Refusal absent(const ImageReference& reference) {
   // Only skopeo's own format keeps every digest as the registry has it.
-  return {concat("the image ", reference.text(), " has not been imported"),
-          concat("fetch it: skopeo copy --all docker://", reference.text(),
-                 " dir:image && cordon image import --name ", reference.name, " image")};
+  const std::string folder = "image-" + reference.hex.substr(0, 12);
+  return {
+      concat("the image ", reference.text(), " has not been imported"),
+      concat("fetch it: skopeo copy --all docker://", reference.text(), " dir:", folder,
+             " && cordon image import --name ", reference.name, " ", folder, " && rm -r ", folder)};
+}
+
+Strings references_in(const std::string& folder) {
+  const std::string text = read_if_regular(folder + "/references").value_or("");
+  const auto lines = split(text, '\n');
+  return {lines.begin(), lines.end()};
 }
 
 }  // namespace
@@ -28,11 +36,18 @@ std::string ImageStore::image_folder(const std::string& id) const {
   return concat(path_, "/unpacked/", id);
 }
 
+// Empty if the digest leads nowhere.
+std::string ImageStore::id_for(const std::string& digest) const {
+  const auto link = read_link(concat(path_, "/digests/", digest));
+  return link ? std::string(base_name(*link)) : "";
+}
+
 StoredImage ImageStore::open(const ImageReference& reference) const {
-  const auto link = read_link(concat(path_, "/digests/", reference.hex));
-  if (!link) throw absent(reference);
-  const std::string folder = image_folder(std::string(base_name(*link)));
+  const std::string id = id_for(reference.hex);
+  if (id.empty()) throw absent(reference);
+  const std::string folder = image_folder(id);
   Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+  if (!lock && errno != ENOENT) throw_errno("open", folder);
   if (!lock || flock(lock.get(), LOCK_SH | LOCK_NB) < 0) throw absent(reference);
   const std::string file = folder + "/settings.json";
   const auto settings = read_if_regular(file);
@@ -41,16 +56,11 @@ StoredImage ImageStore::open(const ImageReference& reference) const {
           read_image_settings(JsonInput::parse(*settings, file))};
 }
 
-Strings ImageStore::references_of(const std::string& id) const {
-  const std::string text = read_if_regular(image_folder(id) + "/references").value_or("");
-  const auto lines = split(text, '\n');
-  return {lines.begin(), lines.end()};
-}
-
 Strings ImageStore::list() const {
   Strings references;
   for (const auto& id : list_folder(path_ + "/unpacked")) {
-    for (auto& reference : references_of(id)) references.push_back(std::move(reference));
+    for (auto& reference : references_in(image_folder(id)))
+      references.push_back(std::move(reference));
   }
   std::sort(references.begin(), references.end());
   return references;
@@ -59,11 +69,11 @@ Strings ImageStore::list() const {
 std::string ImageStore::only_match(const std::string& reference) const {
   Strings ids;
   if (reference.find('@') != std::string::npos) {
-    const auto link = read_link(concat(path_, "/digests/", parse_image_reference(reference).hex));
-    if (link && holds(std::string(base_name(*link)))) ids.emplace_back(base_name(*link));
+    const std::string id = id_for(parse_image_reference(reference).hex);
+    if (!id.empty() && holds(id)) ids.push_back(id);
   }
   for (const auto& id : list_folder(path_ + "/unpacked")) {
-    const Strings known = references_of(id);
+    const Strings known = references_in(image_folder(id));
     const auto has_name = [&](const auto& text) { return text.starts_with(reference + "@"); };
     if (std::any_of(known.begin(), known.end(), has_name)) ids.push_back(id);
   }
@@ -73,58 +83,60 @@ std::string ImageStore::only_match(const std::string& reference) const {
       "give one of the lines of cordon image list");
 }
 
+// It makes nothing new, so that it works on a full disk.
 void ImageStore::remove(const std::string& reference) const {
-  const ClaimedFolder bin = begin_draft();
-  try {
-    const Fd store = lock_store();
-    const std::string id = only_match(reference);
-    const Fd image = open_file(image_folder(id), O_RDONLY | O_DIRECTORY);
-    if (flock(image.get(), LOCK_EX | LOCK_NB) < 0) {
-      throw Refusal(concat(quote(reference), " is in use"), "wait for its runs to end");
-    }
-    check(rename(image_folder(id).c_str(), (bin.path + "/old").c_str()), "remove", reference);
-    for (const auto& digest : list_folder(path_ + "/digests")) {
-      const std::string link = concat(path_, "/digests/", digest);
-      if (base_name(read_link(link).value_or("")) == id) remove_tree(link);
-    }
-  } catch (const Refusal&) {
-    remove_tree(bin.path);
-    throw;
+  sweep_drafts();
+  Fd store = lock_store();
+  const std::string id = only_match(reference);
+  const Fd image = open_file(image_folder(id), O_RDONLY | O_DIRECTORY);
+  if (flock(image.get(), LOCK_EX | LOCK_NB) < 0) {
+    throw Refusal(concat(quote(reference), " is in use"), "wait for its runs to end");
   }
-  remove_tree(bin.path);
+  // With that lock it is a draft of ours, which a sweep removes if this is killed.
+  const std::string bin = concat(path_, "/drafts/", random_name());
+  check(rename(image_folder(id).c_str(), bin.c_str()), "remove", reference);
+  for (const auto& digest : list_folder(path_ + "/digests")) {
+    if (id_for(digest) == id) remove_tree(concat(path_, "/digests/", digest));
+  }
+  store.reset();
+  remove_tree(bin);
 }
 
 bool ImageStore::holds(const std::string& id) const { return path_exists(image_folder(id)); }
 
-ClaimedFolder ImageStore::begin_draft() const {
+void ImageStore::sweep_drafts() const {
   for (const char* part : {"drafts", "unpacked", "digests"}) make_folders(join_path(path_, part));
   sweep_abandoned(path_ + "/drafts", [](const std::string& path) { remove_tree(path); });
+}
+
+ClaimedFolder ImageStore::begin_draft() const {
+  sweep_drafts();
   return claim_folder(path_ + "/drafts");
 }
 
-void ImageStore::commit(const std::string& draft, const std::string& id) const {
-  check(syncfs(open_file(draft, O_RDONLY | O_DIRECTORY).get()), "write out", draft);
-  if (rename(draft.c_str(), image_folder(id).c_str()) < 0 && errno != ENOTEMPTY &&
-      errno != EEXIST) {
-    throw_errno("add an image to", path_);
-  }
-}
-
-void ImageStore::add_reference(const std::string& id, const ImageReference& reference,
-                               const Strings& aliases) const {
+// The rename comes last, so no image is ever in the store without a name to list or remove it by.
+void ImageStore::add(const std::string& draft, const std::string& id,
+                     const ImageReference& reference, const Strings& digests) const {
   const Fd store = lock_store();
-  Strings digests = aliases;
-  digests.push_back(reference.hex);
-  for (const auto& digest : digests) {
-    const std::string link = concat(path_, "/digests/", digest);
-    if (symlink(concat("../unpacked/", id).c_str(), link.c_str()) < 0 && errno != EEXIST) {
-      throw_errno("make the symlink", link);
-    }
+  const bool is_new = !holds(id);
+  const std::string folder = is_new ? draft : image_folder(id);
+  if (!path_exists(folder)) {
+    throw Refusal(concat(reference.text(), " was removed while it was imported"),
+                  "import it again");
   }
-  Strings references = references_of(id);
-  if (contains(references, reference.text())) return;
-  references.push_back(reference.text());
-  AtomicFile(image_folder(id) + "/references").commit(join(references, "\n") + "\n");
+  if (Strings references = references_in(folder); !contains(references, reference.text())) {
+    references.push_back(reference.text());
+    AtomicFile(folder + "/references").commit(join(references, "\n") + "\n");
+  }
+  if (is_new) check(syncfs(store.get()), "write out", draft);
+  for (const auto& digest : digests) {
+    if (id_for(digest) == id) continue;
+    // An index may have led to another of its images.
+    const std::string link = concat(path_, "/digests/", digest);
+    remove_tree(link);
+    check(symlink(concat("../unpacked/", id).c_str(), link.c_str()), "make the symlink", link);
+  }
+  if (is_new) check(rename(draft.c_str(), image_folder(id).c_str()), "add an image to", path_);
 }
 
 Fd ImageStore::lock_store() const {

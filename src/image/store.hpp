@@ -1,8 +1,6 @@
 #pragma once
 
-#include <optional>
 #include <string>
-#include <vector>
 
 #include "base/scratch.hpp"
 #include "host/caller.hpp"
@@ -34,15 +32,15 @@ class ImageStore {
   bool holds(const std::string& id) const;
   // A folder to unpack in. What a killed import left is removed first.
   ClaimedFolder begin_draft() const;
-  // `draft` has "rootfs" and "settings.json". If another import was first, it is left as it is.
-  void commit(const std::string& draft, const std::string& id) const;
-  // Makes `reference`, and each of `aliases` (digits of a digest), lead to the image.
-  void add_reference(const std::string& id, const ImageReference& reference,
-                     const Strings& aliases) const;
+  // Makes `reference`, and each of `digests` (their digits), lead to the image. Unless the store
+  // holds it, `draft` becomes that image, and has to have "rootfs" and "settings.json".
+  void add(const std::string& draft, const std::string& id, const ImageReference& reference,
+           const Strings& digests) const;
 
  private:
   std::string image_folder(const std::string& id) const;
-  Strings references_of(const std::string& id) const;
+  std::string id_for(const std::string& digest) const;
+  void sweep_drafts() const;
   std::string only_match(const std::string& reference) const;
   Fd lock_store() const;
 

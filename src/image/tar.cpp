@@ -39,19 +39,20 @@ ByteSource file_bytes(int fd, std::optional<off_t> offset, uint64_t size) {
   constexpr uint64_t kBlock = 256 << 10;
   return [fd, offset, size, buffer = std::vector<char>(std::min(size, kBlock))]() mutable {
     const size_t wanted = std::min<uint64_t>(size, buffer.size());
-    const ssize_t got = check(retry([&] {
-                                return offset ? pread(fd, buffer.data(), wanted, *offset)
-                                              : ::read(fd, buffer.data(), wanted);
-                              }),
-                              "read the image");
+    // No retry: only a signal to end has a handler.
+    const ssize_t got = check(
+        offset ? pread(fd, buffer.data(), wanted, *offset) : ::read(fd, buffer.data(), wanted),
+        "read the image");
     size -= got;
     if (offset) *offset += got;
     return std::string_view(buffer.data(), got);
   };
 }
 
-TarReader::TarReader(ByteSource source, Format format)
-    : source_(std::move(source)), archive_(archive_read_new(), archive_read_free) {
+TarReader::TarReader(ByteSource source, Format format, int seekable)
+    : source_(std::move(source)),
+      seekable_(seekable),
+      archive_(archive_read_new(), archive_read_free) {
   archive* const reader = archive_.get();
   if (!reader) throw SystemError("read an archive", ENOMEM);
   if (format != kPlainTar) {
@@ -72,16 +73,25 @@ TarReader::TarReader(ByteSource source, Format format)
       return ARCHIVE_FATAL;
     }
   };
-  succeeded(archive_read_open(reader, this, nullptr, supply, nullptr));
+  const auto skip = [](archive*, void* self, la_int64_t bytes) -> la_int64_t {
+    return lseek(static_cast<TarReader*>(self)->seekable_, bytes, SEEK_CUR) < 0 ? 0 : bytes;
+  };
+  succeeded(
+      archive_read_open2(reader, this, nullptr, supply, seekable < 0 ? nullptr : +skip, nullptr));
+  // What the inner one takes in could not be counted. The source itself is the last filter.
+  if (archive_filter_count(reader) > 2) throw bad_image("an archive is compressed twice over");
 }
 
-// False at the end. A warning is about a name outside the C locale, whose bytes are kept.
+// False at the end.
 bool TarReader::succeeded(int result) const {
   if (source_error_) std::rethrow_exception(source_error_);
-  if (result == ARCHIVE_OK || result == ARCHIVE_WARN) return true;
+  if (result == ARCHIVE_OK) return true;
   if (result == ARCHIVE_EOF) return false;
-  const char* problem = archive_error_string(archive_.get());
-  throw bad_image(problem ? problem : "an archive is cut short");
+  const std::string problem = text_of(archive_error_string(archive_.get()));
+  // Most warnings are of a name outside the C locale, whose bytes are kept. But past a damaged PAX
+  // header, libarchive would carry on with a name that is cut short.
+  if (result == ARCHIVE_WARN && problem.find("pax ext") == std::string::npos) return true;
+  throw bad_image(problem.empty() ? "an archive is cut short" : problem);
 }
 
 std::optional<TarEntry> TarReader::next() {
@@ -89,13 +99,14 @@ std::optional<TarEntry> TarReader::next() {
   if (!succeeded(archive_read_next_header(archive_.get(), &entry))) return std::nullopt;
   is_sparse_ = archive_entry_sparse_count(entry) > 0;
   const TarEntry::Kind kind = kind_of(entry);
-  return TarEntry{kind,
-                  text_of(archive_entry_pathname(entry)),
-                  text_of(kind == TarEntry::kHardLink ? archive_entry_hardlink(entry)
-                                                      : archive_entry_symlink(entry)),
-                  archive_entry_perm(entry),
-                  archive_entry_mtime(entry),
-                  archive_entry_size(entry)};
+  return TarEntry{
+      kind,
+      text_of(archive_entry_pathname(entry)),
+      text_of(kind == TarEntry::kHardLink ? archive_entry_hardlink(entry)
+                                          : archive_entry_symlink(entry)),
+      archive_entry_perm(entry),
+      {archive_entry_mtime(entry), std::clamp(archive_entry_mtime_nsec(entry), 0L, 999'999'999L)},
+      archive_entry_size(entry)};
 }
 
 TarReader::Block TarReader::read() {

@@ -2,6 +2,7 @@
 
 #include <sys/types.h>
 
+#include <ctime>
 #include <functional>
 #include <memory>
 #include <optional>
@@ -28,7 +29,7 @@ struct TarEntry {
   enum Kind { kFile, kFolder, kSymlink, kHardLink, kSpecial } kind;
   std::string name, link;
   mode_t mode;
-  time_t modified;
+  timespec modified;
   off_t size;
 };
 
@@ -39,7 +40,8 @@ class TarReader {
     kPlainTar,       // not compressed
     kDecompressOnly  // any stream, as one entry
   };
-  TarReader(ByteSource source, Format format);
+  // `seekable`, if given, is the file that `source` reads. What is not asked for is then skipped.
+  TarReader(ByteSource source, Format format, int seekable = -1);
   TarReader(const TarReader&) = delete;
   TarReader& operator=(const TarReader&) = delete;
 
@@ -57,6 +59,7 @@ class TarReader {
   bool succeeded(int result) const;
 
   ByteSource source_;
+  int seekable_;
   std::exception_ptr source_error_;
   bool is_sparse_ = false;
   std::unique_ptr<archive, int (*)(archive*)> archive_;

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "confine/mount_api.hpp"
 
 namespace cordon {
 namespace {
@@ -68,6 +69,11 @@ TreePath resolve_in_tree(int root, std::string_view path) {
     left.insert(left.end(), names.rbegin(), names.rend());
   };
   push(path);
+  // One call answers for a path that has no symlink on it, as most have not.
+  if (!contains(left, "..")) {
+    const std::string normal = normal_path(concat("/", path));
+    if (find_exact(root, from_root(normal))) return {normal};
+  }
   Walk walk(root);
   for (int links = 0; !left.empty();) {
     const std::string part = std::move(left.back());

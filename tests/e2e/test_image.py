@@ -27,6 +27,10 @@ BUSYBOX = busybox_layer()
 SMALL = tar(entry("hello", "hello"))
 
 
+def zstd(data):
+    return subprocess.run(["zstd", "-1"], input=data, stdout=subprocess.PIPE, check=True).stdout
+
+
 def try_import(box, files, *options):
     file = box.write(box.outside / "image.tar", files if isinstance(files, bytes) else archive(files))
     return box.cordon("image", "import", *options, file)
@@ -116,9 +120,6 @@ def test_the_store_is_hidden_from_commands(box):
 def test_every_format_imports(box):
     image = Image(BUSYBOX)
 
-    def zstd(data):
-        return subprocess.run(["zstd", "-1"], input=data, stdout=subprocess.PIPE, check=True).stdout
-
     def as_folder(files):
         for name, content in files.items():
             box.write(box.outside / digest(archive(files))[7:] / name, content)
@@ -150,12 +151,180 @@ def test_an_index_pins_this_machines_image(box):
     files = {}
     foreign = Image(SMALL, architecture="s390x")
     choices = [foreign.add_manifest(files), Image(BUSYBOX).add_manifest(files, compress=bytes)]
-    index = add_blob(files, "index.v1+json", json.dumps({"manifests": choices}).encode())
     assert_refused_cleanly(box, try_import(box, foreign.saved()), "only for 'linux/s390x'")
-    files, reference = finish_layout(files, index, "tools")
+    files, reference = with_index(files, *choices)
     assert try_import(box, files).stdout == reference + "\n"
     for pinned in (reference, "other:tag@" + choices[1]["digest"]):
         assert box.run("--image", pinned, "true").returncode == 0
+
+
+def with_index(files, *choices):
+    return finish_layout(files, add_blob(files, "index.v1+json", json.dumps({"manifests": choices}).encode()), "tools")
+
+
+@pytest.mark.user_only
+def test_of_several_variants_the_plainest_that_is_there_is_taken(box):
+    files, choices = {}, {}
+    for variant in ("v9", "v3", ""):
+        image = Image(SMALL, Env=[f"BUILT_FOR={variant}"])
+        image.platform["variant"] = variant
+        choices[variant] = image.add_manifest(files)
+    files, reference = with_index(files, *choices.values())
+    # An engine saves only the platforms that it has pulled.
+    for variant in ("", "v3", "v9"):
+        assert try_import(box, files).stdout == reference + "\n"
+        settings = store(box) / "digests" / reference[-64:] / "settings.json"
+        assert json.loads(settings.read_text()) == {"Env": [f"BUILT_FOR={variant}"]}
+        del files["blobs/sha256/" + choices[variant]["digest"][7:]]
+    assert "lacks the blob" in try_import(box, files).stderr
+
+
+@pytest.mark.user_only
+def test_signatures_and_other_artifacts_beside_an_image_are_passed_over(box):
+    files, reference = Image(SMALL).layout()
+    index = json.loads(files["index.json"])
+    empty = {**add_blob(files, "", b"{}"), "mediaType": "application/vnd.oci.empty.v1+json"}
+    for config in (empty, add_blob(files, "config.v1+json", b'{"os": "", "architecture": ""}')):
+        artifact = {"config": config, "layers": [{"digest": digest(b"not fetched")}]}
+        index["manifests"].append(add_blob(files, "manifest.v1+json", json.dumps(artifact).encode()))
+    index["manifests"].append({**add_blob(files, "", b"<xml/>"), "mediaType": "application/xml"})
+    only_those = {**files, "index.json": json.dumps({"manifests": index["manifests"][1:]}).encode()}
+    assert_refused_cleanly(box, try_import(box, only_those), "application/xml")
+    done = try_import(box, {**files, "index.json": json.dumps(index).encode()})
+    assert done.stdout == reference + "\n", done.stderr
+
+
+@pytest.mark.user_only
+def test_what_the_specification_rules_out_is_refused(box):
+    other = Image(SMALL)
+    other.config = other.config.replace(b'"layers"', b'"flat"')
+    files = {}
+    sealed = Image(SMALL).add_manifest(files, kind="layer.v1.tar+gzip+encrypted")
+    damaged = tar(entry("long" * 40)).replace(b" path=", b"_path=")
+    for data, words in [
+        (other.saved(), "unknown type 'flat'"),
+        (finish_layout(files, sealed, "tools")[0], "encrypted"),
+        ({"manifest.json": b'{"schemaVersion": 1, "fsLayers": []}'}, "schema 1"),
+        (Image(damaged).saved(), "pax"),
+        (Image(SMALL).layout(compress=lambda data: gzip.compress(gzip.compress(data)))[0], "twice"),
+    ]:
+        assert_refused_cleanly(box, try_import(box, data), words)
+
+
+def unpacked(box, *layers, **options):
+    files, reference = Image(*layers).layout(**options)
+    done = try_import(box, files)
+    assert done.returncode == 0, done.stderr
+    return store(box) / "digests" / reference[-64:] / "rootfs"
+
+
+@pytest.mark.user_only
+def test_each_kind_of_tar_unpacks_as_gnu_tar_packed_it(box):
+    tree = box.outside / "tree"
+    names = [b"new\nline", b"caf\xe9", "e\u0301 \u00e9".encode(), b"-rf", b"._fork", b"a\\b", b"n" * 255, b"deep/" * 60 + b"end"]
+    for name in names:
+        box.write(tree / os.fsdecode(name), name)
+    with open(tree / "sparse", "wb") as sparse:
+        for place in (1 << 16, 1 << 20):
+            sparse.seek(place)
+            sparse.write(b"island")
+        sparse.truncate(1 << 22)
+    (tree / "far").symlink_to("far/" * 100)
+    os.link(tree / ("n" * 255), tree / "linked")
+    os.mkfifo(tree / "fifo")
+    os.link(tree / "fifo", tree / "fifo too")
+    subprocess.run(["find", tree, "-exec", "touch", "-hd", "@1234567890", "{}", "+"], check=True)
+
+    def listing(top):
+        paths = [path for path in top.rglob("*") if not path.is_fifo()]
+        content = {p: os.readlink(p) if p.is_symlink() else p.is_dir() or p.read_bytes() for p in paths}
+        return {p.relative_to(top): (content[p], p.lstat().st_mtime, p.lstat().st_nlink) for p in paths}
+
+    for options in (["-Hgnu"], ["-Hposix", "--xattrs"], *(["-Hposix", f"--sparse-version={v}"] for v in ("0.0", "0.1"))):
+        # What is named twice becomes a link to itself.
+        root = unpacked(box, subprocess.check_output(["tar", "-cSC", tree, *options, ".", "./linked", "./sparse"]))
+        assert listing(root) == listing(tree), options
+        assert (root / "sparse").stat().st_blocks < 1024
+
+
+@pytest.mark.user_only
+def test_empty_layers_and_layers_in_several_frames_import(box):
+    def frames(data):
+        skippable = bytes.fromhex("502a4d1804000000") + b"note"  # as zstd:chunked has
+        return zstd(data[:700]) + skippable + zstd(data[700:]) + skippable
+
+    def members(data):
+        return gzip.compress(data[:700]) + gzip.compress(data[700:])
+
+    for compress in (frames, members, bytes):
+        root = unpacked(box, b"", tar(entry("hello", compress.__name__)), bytes(1024), compress=compress)
+        assert (root / "hello").read_text() == compress.__name__
+    assert [*unpacked(box).iterdir()] == []
+
+
+@pytest.mark.user_only
+def test_whiteouts_beneath_a_folder_that_the_layer_replaced_remove_nothing_else(box):
+    lower = tar(entry("lib/a"), entry("usr/lib/a"), entry("conf/a"))
+    upper = tar(symlink("lib", "usr/lib"), entry("lib/.wh.a"), entry("conf", "file"), entry("conf/.wh.a"))
+    root = unpacked(box, lower, upper)
+    assert (root / "usr/lib/a").exists() and (root / "conf").read_text() == "file"
+
+
+@pytest.mark.user_only
+def test_bombs_and_endless_depth_are_refused(box):
+    filler = zstd(bytes(1 << 25)) * 8192  # 256 GiB
+    capped = ["prlimit", f"--as={1 << 30}", "--cpu=60", box.program, "image", "import"]
+    hole = box.outside / "hole"
+    for name, content in Image(SMALL).saved().items():
+        box.write(hole / name, content)
+    os.truncate(next(hole.glob("*/layer.tar")), 1 << 40)
+    for data, words in [
+        (zstd(archive(Image(SMALL).layout(compress=lambda data: zstd(data) + filler)[0])), "1,000 times"),
+        (subprocess.check_output(["tar", "-cSC", hole, "."]), "1,000 times"),
+        (archive(Image(tar(entry("d/" * 10_000 + "file"))).saved()), "1,024 parts"),
+        (archive(Image(tar(*(folder("d/" * n) for n in range(1, 1100)))).saved()), "1,024 parts"),
+        (archive(Image(tar(entry("n" * 256))).saved()), "too long"),
+    ]:
+        assert_refused_cleanly(box, box.host(*capped, box.write(box.outside / "bomb", data)), words)
+
+
+@pytest.mark.root_only
+def test_a_full_disk_refuses_an_import_and_still_lets_an_image_go(box):
+    small, large = Image(SMALL, name="small"), Image(tar(entry("large", bytes(1 << 21))))
+    for name, image in (("small", small), ("large", large)):
+        box.write(f"{name}.tar", archive(image.saved()))
+    script = f"""mount -t tmpfs -o size=1m,nr_inodes=64 none {box.outside}; export XDG_DATA_HOME={box.outside}
+        $CORDON image import small.tar 2>/dev/null
+        $CORDON image import large.tar || cat large.tar | $CORDON image import - || $CORDON image list
+        ls {box.outside}/cordon/images/v1/drafts
+        touch $(seq -f {box.outside}/%g 64) 2>/dev/null || $CORDON image remove small; $CORDON image list"""
+    done = box.host("unshare", "--mount", "bash", "-ec", script, env={"CORDON": box.program})
+    assert (done.returncode, done.stdout.split()) == (0, [small.reference] * 2), done.stderr
+    assert done.stderr.count("no room for the image") == 2
+
+
+@pytest.mark.user_only
+def test_an_import_that_is_asked_to_end_removes_its_draft(box):
+    whole = archive(Image(BUSYBOX).saved())
+    with ended(box.popen(box.program, "image", "import", "-", stdin=subprocess.PIPE, text=False)) as run:
+        run.stdin.write(whole[: len(whole) // 2])
+        run.stdin.flush()
+        wait_until(lambda: "(sleeping)" in open(f"/proc/{run.pid}/status").read())
+        run.terminate()
+        assert run.wait() == -signal.SIGTERM
+    assert [*store(box).glob("*/*")] == []
+
+
+@pytest.mark.user_only
+def test_an_import_needs_no_reader_and_lets_its_writer_finish(box):
+    image = Image(SMALL)
+    box.write("padded.tar", archive(image.saved()) + bytes(1 << 20))
+    script = "set -o pipefail; exec 3> >(:); wait $!; cat padded.tar | $CORDON image import - 2>&3"
+    assert box.host_sh(script) == image.reference + "\n"
+    master, terminal = os.openpty()
+    assert "from a terminal" in box.cordon("image", "import", "-", stdin=terminal).stderr
+    os.close(master)
+    os.close(terminal)
 
 
 @pytest.mark.user_only

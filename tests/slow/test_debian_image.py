@@ -1,14 +1,18 @@
 """A real Debian, saved by Docker, runs a real test suite with no engine."""
 
 import fcntl
+import http.server
+import json
 import re
 import subprocess
 import tempfile
+import threading
 from pathlib import Path
 
 import pytest
 from engines import private_engine
 from harness import IS_ROOT, require
+from images import OCI, Image, add_blob, entry, tar
 
 pytestmark = pytest.mark.xdist_group("debian-image")
 CACHED = Path("/var/tmp/cordon-dev/bookworm-python.tar")
@@ -76,3 +80,43 @@ def test_what_skopeo_writes_imports(box, saved):
         assert box.cordon("image", "import", "--name", "tools", place).stdout == f"tools@{digest}\n"
         assert box.out("echo $FROM_IMAGE", "--image", f"tools@{digest}") == "yes\n"
         assert box.cordon("image", "remove", "tools").returncode == 0
+
+
+class Registry(http.server.BaseHTTPRequestHandler):
+    """Serves the blobs of a layout by their digests, which is all that a pinned copy asks for."""
+
+    def do_GET(self):
+        data = b"{}" if self.path == "/v2/" else self.server.files["blobs/sha256/" + self.path[-64:]]
+        self.send_response(200)
+        self.send_header("Content-Type", json.loads(data)["mediaType"] if "/manifests/" in self.path else "text/plain")
+        self.send_header("Content-Length", len(data))
+        self.end_headers()
+        self.wfile.write(data)
+
+    def log_message(self, *_):
+        pass
+
+
+def test_the_skopeo_line_of_a_refusal_fetches_the_image(box, saved):
+    docker, _ = saved
+    files = {}
+    choices = [Image(tar(entry("other")), architecture="s390x").add_manifest(files), docker.busybox.add_manifest(files)]
+    index = {"schemaVersion": 2, "mediaType": OCI + "index.v1+json", "manifests": choices}
+    pins = [add_blob(files, "index.v1+json", json.dumps(index).encode()), choices[1]]
+    box.write("image/mine")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
+        server.files, host = files, f"127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        box.write(box.home / ".config/containers/registries.conf", f'[[registry]]\nlocation = "{host}"\ninsecure = true\n')
+        box.write(box.home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
+        # Root's skopeo would keep a cache in /var/lib.
+        private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /var/lib && exec "$@"', "-"] if box.is_root else []
+        env = {"PATH": f"{box.programs}:{docker.path}", "XDG_RUNTIME_DIR": str(box.outside)}
+        for pin in pins:
+            reference = f"{host}/team/tools@{pin['digest']}"
+            line = box.run("--image", reference, "true").outcome["fix"].removeprefix("fetch it: ")
+            done = box.host(*private, "sh", "-c", line, env=env)
+            assert done.returncode == 0 and done.stdout.endswith(reference + "\n"), done.stderr
+            assert box.out("echo $FROM_IMAGE; ls", "--image", reference) == "yes\nimage\n"
+            assert box.cordon("image", "remove", reference).returncode == 0
+        server.shutdown()
