@@ -1,6 +1,7 @@
 #include "confine/lockdown.hpp"
 
 #include <linux/seccomp.h>
+#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -42,7 +43,12 @@ Fd load_listening_filter(std::span<const sock_filter> program) {
   if (listener < 0 && errno == EINVAL) {
     listener = try_to_load(program, SECCOMP_FILTER_FLAG_NEW_LISTENER);
   }
-  return Fd(check(listener, "watch the command's system calls"));
+  Fd owned(check(listener, "watch the command's system calls"));
+  // Since Linux 6.6, a call and its answer can take turns on one CPU, which is far quicker.
+  constexpr unsigned long kSetFlags = SECCOMP_IOW(4, uint64_t);
+  constexpr uint64_t kSynchronousWakeUp = 1;
+  ioctl(owned.get(), kSetFlags, kSynchronousWakeUp);
+  return owned;
 }
 
 void restrict_sockets(const SocketRules& rules) {

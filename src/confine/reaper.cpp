@@ -101,6 +101,8 @@ void reap(const Reaping& reaping) {
       obey(*order, reaping);
     }
     if ((ready[2].revents & POLLIN) != 0) reaping.answer();
+    // No process is left under the filter, and each poll would say so again at once.
+    if ((ready[2].revents & POLLHUP) != 0) ready[2].fd = -1;
   }
 }
 

@@ -24,12 +24,6 @@ constexpr const char* kStagingPoint = "/proc/driver";
 
 std::string relative(const std::string& target) { return target == "/" ? "." : target.substr(1); }
 
-mode_t mode_of(int fd) {
-  struct stat status {};
-  check(fstat(fd, &status), "inspect a path");
-  return status.st_mode;
-}
-
 }  // namespace
 
 RootBuilder::RootBuilder(const Plan& plan) : plan_(plan) {
@@ -163,7 +157,7 @@ Fd RootBuilder::make_overlay(const std::string& source, const Overlay& overlay) 
   const int holder = on_disk ? layers.get() : staging_.get();
   const std::string name = layer_name(source);
   make_entry(holder, name, S_IFDIR | 0700);
-  make_entry(holder, name + "/upper", S_IFDIR | (mode_of(lower.get()) & 07777));
+  make_entry(holder, name + "/upper", S_IFDIR | (status_of(lower.get()).st_mode & 07777));
   if (on_disk) remove_tree(name + "/work", holder);  // that of a volatile overlay serves only once
   make_entry(holder, name + "/work", S_IFDIR | 0700);
   const Fd upper = open_exact(holder, name + "/upper");
@@ -234,7 +228,7 @@ void RootBuilder::apply(const std::string& target, const Text& text) {
 void RootBuilder::apply(const std::string& target, const Mask&) { cover(find_target(target)); }
 
 void RootBuilder::cover(const Fd& place) {
-  const bool is_folder = S_ISDIR(mode_of(place.get()));
+  const bool is_folder = S_ISDIR(status_of(place.get()).st_mode);
   if (!is_folder) make_entry(staging_.get(), "blank", S_IFREG | 0444);
   attach(clone_staged(is_folder ? "empty" : "blank", kReadOnly).get(), place.get());
 }

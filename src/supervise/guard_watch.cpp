@@ -33,7 +33,9 @@ class GuardWatch : public Companion {
     epoll_event change{EPOLLPRI};
     check(epoll_ctl(changes_.get(), EPOLL_CTL_ADD, table_.get(), &change), "watch the mounts");
     const auto present = mount_points();
-    std::erase_if(guards_, [&](const auto& guard) { return !present.contains(guard); });
+    std::erase_if(guards_, [&](const auto& guard) {
+      return !present.contains(guard) && skipped_.insert(guard).second;
+    });
   }
 
   int descriptor() const override { return changes_.get(); }
@@ -45,6 +47,9 @@ class GuardWatch : public Companion {
   // A rename moves a mount with no signal.
   void finish(Receipt& receipt) override {
     if (!table_) return;
+    // A path that had gone by the time of its step got no mask.
+    std::erase_if(receipt.enforced.masks,
+                  [&](const auto& mask) { return skipped_.contains(mask); });
     if (auto loss = find_loss(); !loss.empty()) receipt.outcome = BackendFailed{std::move(loss)};
   }
 
@@ -70,6 +75,7 @@ class GuardWatch : public Companion {
   }
 
   Strings guards_;
+  std::set<std::string> skipped_;
   Fd table_, changes_;
 };
 
