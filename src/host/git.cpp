@@ -6,6 +6,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
+#include "host/git_index.hpp"
 #include "host/settings.hpp"
 
 namespace cordon {
@@ -27,6 +28,10 @@ std::string tree_of(Resolver& resolver, const std::string& folder) {
       setting_values(read_if_regular(join_path(folder, "config")).value_or(""), "core", "worktree");
   return trees.empty() || trees.back().size() > 4096 ? ""
                                                      : resolver.resolve(folder, trees.back()).real;
+}
+
+size_t hash_size(std::string_view config) {
+  return contains(setting_values(config, "extensions", "objectformat"), "sha256") ? 32 : 20;
 }
 
 class Inspector {
@@ -74,9 +79,11 @@ class Inspector {
         facts_.folders.push_back(folders->common);
         add_repository(folders->common.real);
         // An earlier command may have emptied .gitmodules, but not this.
-        const auto config = read_if_regular(join_path(folders->common.real, "config"));
-        for (auto& name : subsections(config.value_or(""), "submodule"))
-          submodules.push_back(std::move(name));
+        const auto config = read_if_regular(join_path(folders->common.real, "config")).value_or("");
+        for (auto& name : subsections(config, "submodule")) submodules.push_back(std::move(name));
+        for (const auto& path : indexed_submodules(folders->own.real, hash_size(config))) {
+          add_indexed(resolver_.resolve(tree, path));
+        }
       }
     }
     // Those that keep their .git in their own tree are found only by these names.
@@ -87,6 +94,20 @@ class Inspector {
 
   void add_subtree(const std::string& tree) {
     if (is_within(tree, workspace_)) add_tree(tree);
+  }
+
+  // The host's git would obey a repository that the command made where one is not checked out.
+  void add_indexed(const HostPath& tree) {
+    facts_.links.insert(facts_.links.end(), tree.links.begin(), tree.links.end());
+    if (!tree.links.empty() || !is_within(tree.real, workspace_)) return;
+    add_tree(tree.real);
+    const HostPath& entry = resolver_.resolve(tree.real, ".git");
+    if (entry.exists() || entry.error == EACCES) return;
+    if (tree.is_folder() && list_folder(tree.real).empty()) {
+      facts_.controls.push_back(tree);
+    } else {
+      facts_.absent_controls.push_back(entry.real);
+    }
   }
 
   void add_repository(const std::string& folder) {

@@ -13,7 +13,8 @@ namespace cordon {
 
 struct GitFacts {
   std::vector<HostPath> folders;               // git data: the workspace's own, and its submodules'
-  std::vector<HostPath> controls;              // what makes git run code: config, hooks, .git files
+  std::vector<HostPath> controls;              // what makes git run code: config, hooks, .git
+                                               // files, the empty folders of submodules
   Strings absent_controls;                     // the same, where there is none yet
   std::vector<Link> links;                     // on the way to git data, wherever they lead
   std::map<std::string, std::string> cleaned;  // config files with credentials, and their stand-ins

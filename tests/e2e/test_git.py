@@ -123,3 +123,57 @@ def test_a_symlink_to_git_data_cannot_be_pointed_elsewhere(repo, options):
     for script in ("rm .git", "ln -sfn /tmp data/hooks", "touch hooks/pre-commit"):
         assert repo.fails(script, *options), script
     repo.out("git status && rm other", *options)
+
+
+PLANT = """mkdir -p deps/lib && cd deps/lib && git init -q --object-format=$1 &&
+git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m x && git config core.fsmonitor 'touch ~/obeyed; false'"""
+INDEX_KINDS = {
+    "plain": "true",
+    "extended flags": "touch added; git add -N added",
+    "version 4": "git update-index --index-version 4",
+    "split": "git update-index --split-index",
+    "sha256": "true",
+}
+
+
+def name_a_submodule_in_the_index_only(box, kind="plain"):
+    """As the checkout of a hostile commit leaves it. Returns a script that makes a repository there."""
+    hashing = "sha256" if kind == "sha256" else "sha1"
+    for name in ("a", "deps/a-longer-name", "deps/" + "b" * 200, "z"):
+        box.write(name)
+    box.host_sh(
+        f"""git init -q --object-format={hashing} && git add -A && mkdir deps/lib
+        git update-index --add --cacheinfo 160000,$(git write-tree),deps/lib
+        {INDEX_KINDS[kind]}"""
+    )
+    return PLANT.replace("$1", hashing)
+
+
+def host_git_obeys(box):
+    box.host_sh("git status")
+    return (box.home / "obeyed").exists()
+
+
+@pytest.mark.parametrize("kind", INDEX_KINDS)
+def test_a_submodule_that_is_not_checked_out_cannot_be_planted(box, kind):
+    plant = name_a_submodule_in_the_index_only(box, kind)
+    assert box.fails(plant) and box.fails("rmdir deps/lib") and box.fails("mv deps old")
+    assert not host_git_obeys(box)
+    box.out(plant, "--write", "deps/lib")
+    assert host_git_obeys(box)
+
+
+@pytest.mark.parametrize("state", ["rmdir deps/lib", "rm -r deps", "touch deps/lib/code", "rmdir deps/lib; touch deps/lib"])
+def test_a_repository_made_at_a_submodules_path_is_set_aside(box, state):
+    plant = name_a_submodule_in_the_index_only(box)
+    box.host_sh(state)
+    box.out(f"rm -rf deps/lib; {plant}")
+    assert not host_git_obeys(box)
+    box.host_sh("mv deps/lib/.git.made-in-sandbox deps/lib/.git")
+    assert host_git_obeys(box)
+
+
+def test_a_repository_that_only_the_index_names_is_read_only(box):
+    box.host_sh(name_a_submodule_in_the_index_only(box))
+    assert box.fails("echo x >> deps/lib/.git/config")
+    box.out("touch deps/lib/code")

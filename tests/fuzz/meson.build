@@ -9,6 +9,7 @@ fuzz_targets = {
   'mountinfo': host_dep,
   'options': policy_dep,
   'policy': policy_dep,
+  'project': verify_parts_dep,
   'redactor': network_dep,
   'request': exchange_dep,
   'settings': host_dep,
