@@ -5,23 +5,13 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/utf16.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr size_t kDeepest = 64;
 constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
-
-// PowerShell and Notepad save UTF-16. JSON's own escapes carry its code units unchanged.
-std::string narrow_utf16(std::string_view text) {
-  const bool little = text[0] == '\xff';
-  std::string result;
-  for (size_t i = 2; i + 1 < text.size(); i += 2) {
-    const std::string unit{text[i + (little ? 1 : 0)], text[i + (little ? 0 : 1)]};
-    result += unit[0] == 0 && (unit[1] & 0x80) == 0 ? unit.substr(1) : "\\u" + hex(unit);
-  }
-  return result;
-}
 
 // nlohmann takes and gives only UTF-8, so any other byte passes through it as a NUL and two hex
 // digits.
@@ -195,8 +185,9 @@ JsonInput JsonInput::parse(std::string_view text, const std::string& origin, siz
     throw Refusal(concat(origin, " is larger than 16 MiB"), "make it smaller");
   }
   std::string rewritten;
+  // PowerShell and Notepad save UTF-16.
   if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
-    text = rewritten = narrow_utf16(text);
+    text = rewritten = utf8_from_utf16(text.substr(2), text[0] == '\xff');
   }
   // nlohmann takes a NUL for the end, and would drop what follows it.
   if (text.find('\0') != std::string_view::npos) {

@@ -58,9 +58,9 @@ Message receive_message(int channel, size_t largest) {
     std::memcpy(numbers.data(), CMSG_DATA(rights), numbers.size() * sizeof(int));
     for (const int number : numbers) message.descriptors.emplace_back(number);
   }
-  if ((header.msg_flags & (MSG_TRUNC | MSG_CTRUNC)) != 0) {
-    throw SystemError("receive a message", EMSGSIZE);
-  }
+  if ((header.msg_flags & MSG_TRUNC) != 0) throw SystemError("receive a message", EMSGSIZE);
+  // No more are ever sent than fit, so this process had no room for them.
+  if ((header.msg_flags & MSG_CTRUNC) != 0) throw SystemError("receive descriptors", EMFILE);
   return message;
 }
 

@@ -3,6 +3,8 @@
 #include <charconv>
 #include <numeric>
 
+#include "base/utf16.hpp"
+
 namespace cordon {
 namespace {
 
@@ -33,6 +35,13 @@ size_t printable_length(std::string_view text) {
   const bool reorders =
       (point >= 0x2028 && point <= 0x202e) || (point >= 0x2066 && point <= 0x2069);
   return controls || reorders ? 0 : length;
+}
+
+void append_utf8(std::string& text, uint32_t point) {
+  const unsigned more = point < 0x80 ? 0 : point < 0x800 ? 1 : point < 0x10000 ? 2 : 3;
+  const uint32_t lead = more == 0 ? 0 : 0xff80U >> more;
+  text += static_cast<char>(lead | point >> (6 * more));
+  for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
 }
 
 size_t edit_distance(std::string_view from, std::string_view to) {
@@ -110,6 +119,24 @@ std::optional<uint64_t> parse_unsigned(std::string_view digits) {
   const auto [end, error] = std::from_chars(digits.data(), last, value);
   if (error != std::errc() || end != last) return std::nullopt;
   return value;
+}
+
+std::string utf8_from_utf16(std::string_view units, bool little) {
+  const auto unit = [&](size_t at) -> uint32_t {
+    if (at + 1 >= units.size()) return 0xd800;
+    const auto byte = [&](size_t index) { return static_cast<uint8_t>(units[at + index]); };
+    return little ? byte(1) << 8 | byte(0) : byte(0) << 8 | byte(1);
+  };
+  std::string text;
+  for (size_t at = 0; at < units.size(); at += 2) {
+    uint32_t point = unit(at);
+    if ((point & 0xfc00) == 0xd800 && (unit(at + 2) & 0xfc00) == 0xdc00) {
+      at += 2;
+      point = 0x10000 + ((point & 0x3ff) << 10 | (unit(at) & 0x3ff));
+    }
+    append_utf8(text, point);
+  }
+  return text;
 }
 
 size_t utf8_length(std::string_view text) { return first_character(text).length; }

@@ -13,7 +13,7 @@ FULL = {
     "state": "agent",
     "filesystem": {"read": ["~", {"path": "/usr/share", "at": "/data"}], "hide": [".env"], "tmpfs": ["/scratch"]},
     "user": "7:8",
-    "environment": {"pass": ["CI"], "set": {"GRÜSSE": "schön"}},
+    "environment": {"pass": ["CI"], "set": {"GRÜSSE": "schön🎉"}},
     "network": {"mode": "host"},
     "limits": {"memory": "2G", "cpus": 1.5, "pids": 256, "timeout": "10m", "output": "none", "rlimits": {"nofile": 64}},
     "syscalls": {"allow": ["@perf"], "deny": ["ptrace"], "nested": False},
@@ -41,7 +41,7 @@ def test_a_resolved_policy_fits_the_schema_and_resolves_to_itself(box):
 
 def test_options_are_the_same_fields(box):
     options = """--workspace-mode read --git write --chdir /tmp --state agent --read ~ --read-at /usr/share /data
-    --hide .env --tmpfs /scratch --user 7:8 --env CI --env GRÜSSE=schön --net=host --memory 2048m --cpus 1.5 --pids 256
+    --hide .env --tmpfs /scratch --user 7:8 --env CI --env GRÜSSE=schön🎉 --net=host --memory 2048m --cpus 1.5 --pids 256
     --timeout 600 --max-output none --rlimit nofile=64 --allow-syscall @perf --deny-syscall ptrace --backend native"""
     from_file = resolved(box, "--policy", box.write("p.json", json.dumps(FULL)))
     del from_file["syscalls"]["nested"]
@@ -110,6 +110,7 @@ def assert_refused(box, *options, says):
         ('{\n"state": "a",\n}', ["line 3", "trailing comma"]),
         ('{"extends": "p.json"}', ["extends itself"]),
         ("{}\0{}", ["NUL"]),
+        ('{"chdir": "C:\\é"}'.encode("utf-16"), ["backslash"]),
         ("", ["p.json"]),
         ("[]", ["an object"]),
     ],
