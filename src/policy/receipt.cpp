@@ -24,7 +24,8 @@ std::string describe_failure(const Receipt& receipt) {
   if (receipt.usage.pids_limit_hit.value_or(false)) {
     return describe_limit("the command reached its process limit", "pids", receipt.enforced.limits);
   }
-  if (receipt.network && !receipt.network->unresolved.empty()) {
+  // --explain has listed these already.
+  if (!receipt.denials && receipt.network && !receipt.network->unresolved.empty()) {
     const std::string& name = receipt.network->unresolved.front();
     return concat("the command looked up ", quote(name),
                   ", which the sandbox cannot reach; allow it with --allow ", shell_quote(name));

@@ -48,7 +48,7 @@ class SavedPolicy {
   explicit SavedPolicy(const std::string& path) try : file_(path) {
     if (file_.is_stream() || !path_exists(path)) return;
     const std::string text = read_input(path);
-    policy_ = read_policy(JsonInput::parse(text, path));
+    policy_ = read_policy(JsonInput::parse(text, printable(path), kMostPaths));
     if (text != policy_text(policy_)) {
       throw Refusal(concat("saving to ", quote(path), " would lose its comments or layout"),
                     "name a new file, and give both to --policy");
@@ -84,13 +84,13 @@ class Explainer : public Companion {
 
   void finish(Receipt& receipt) override {
     if (!receipt.enforced.filter) return;  // nothing ran
-    std::vector<Advice> advice = advise(observer_.observations(), receipt, policy_, facts_);
+    std::vector<Advice> advice = advise(observer_.attempts(), receipt, policy_, facts_);
     if (secrets_) std::for_each(advice.begin(), advice.end(), [&](Advice& each) { scrub(each); });
     auto& denials = receipt.denials.emplace();
     for (const auto& [kind, what, option] : advice)
       denials.push_back({kind, what, as_typed(option)});
     if (announce_) print(denials);
-    if (announce_ && !observer_.observations().complete) say("there was too much to follow it all");
+    if (announce_ && !observer_.attempts().complete) say("there was too much to follow it all");
     if (saved_) saved_->save(advice);
   }
 

@@ -42,7 +42,7 @@ constexpr std::string_view kTooWide =
 
 class Adviser {
  public:
-  Adviser(const Observations& observed, const Receipt& receipt, const Policy& policy,
+  Adviser(const Attempts& observed, const Receipt& receipt, const Policy& policy,
           const HostFacts& facts)
       : observed_(observed), receipt_(receipt), policy_(policy), facts_(facts) {}
 
@@ -237,7 +237,7 @@ class Adviser {
       (error == ENOSYS ? unlikely_ : likely_).push_back(advice);
   }
 
-  const Observations& observed_;
+  const Attempts& observed_;
   const Receipt& receipt_;
   const Policy& policy_;
   const HostFacts& facts_;
@@ -251,8 +251,8 @@ class Adviser {
 
 }  // namespace
 
-std::vector<Advice> advise(const Observations& observed, const Receipt& receipt,
-                           const Policy& policy, const HostFacts& facts) {
+std::vector<Advice> advise(const Attempts& observed, const Receipt& receipt, const Policy& policy,
+                           const HostFacts& facts) {
   constexpr std::array<std::string_view, 4> kKinds{"path", "write", "host", "syscall"};
   const auto rank = [&](const Advice& each) {
     return std::find(kKinds.begin(), kKinds.end(), each.kind);

@@ -14,7 +14,7 @@ struct Advice {
 };
 
 // What mattered among the observations, grouped by kind, each with the narrowest option.
-std::vector<Advice> advise(const Observations& observed, const Receipt& receipt,
-                           const Policy& policy, const HostFacts& facts);
+std::vector<Advice> advise(const Attempts& observed, const Receipt& receipt, const Policy& policy,
+                           const HostFacts& facts);
 
 }  // namespace cordon

@@ -15,13 +15,12 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "host/resolver.hpp"
 #include "policy/hosts.hpp"
 
 namespace cordon {
 namespace {
 
-constexpr size_t kMostObservations = 100'000;
+constexpr size_t kMostAttempts = 100'000;
 
 struct PathCall {
   const char* name;
@@ -73,8 +72,8 @@ Value value_at(const WatchedCall& call, size_t argument, size_t size = sizeof(Va
 
 Use use_of(const PathCall& known, const WatchedCall& call) {
   if (!known.has_open_flags) return known.use;
-  const uint64_t flags = call.is("openat2") ? value_at<uint64_t>(call, known.path + 1)
-                                            : call.arguments.at(known.path + 1);
+  const uint64_t flags = call.number == SYS_openat2 ? value_at<uint64_t>(call, known.path + 1)
+                                                    : call.arguments.at(known.path + 1);
   if ((flags & O_CREAT) != 0 && (flags & O_EXCL) != 0) return Use::kCreate;
   if ((flags & O_ACCMODE) != O_RDONLY) return Use::kChange;
   return (flags & O_PATH) != 0 ? Use::kLook : Use::kRead;
@@ -83,6 +82,12 @@ Use use_of(const PathCall& known, const WatchedCall& call) {
 Fd find_inside(const Fd& root, const std::string& path) {
   const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT};
   return Fd(syscall(SYS_openat2, root.get(), path.c_str(), &how, sizeof how));
+}
+
+// Whether the host has no symlink on the way to a path, be the path there or not.
+bool is_free_of_links(const std::string& path) {
+  const open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_NO_SYMLINKS};
+  return Fd(syscall(SYS_openat2, AT_FDCWD, path.c_str(), &how, sizeof how)) || errno == ENOENT;
 }
 
 bool is_read_only(const Fd& place) {
@@ -173,9 +178,9 @@ void Observer::see_connect(const WatchedCall& call) {
 }
 
 bool Observer::has_room() {
-  if (seen_.size() > kMostObservations) seen_.clear();
+  if (seen_.size() > kMostAttempts) seen_.clear();
   const size_t held = found_.paths.size() + found_.addresses.size();
-  found_.complete = held < kMostObservations;
+  found_.complete = held < kMostAttempts;
   return found_.complete;
 }
 
@@ -203,19 +208,18 @@ void Observer::see_path(pid_t thread, int folder, const std::string& given, Use 
 }
 
 bool Observer::is_refused(pid_t thread, const std::string& path, Use use) const {
-  const Fd root(open(concat("/proc/", thread, "/root").c_str(), O_PATH | O_CLOEXEC));
-  if (!root) return false;
   const std::string normal = normal_path(path);
   const Step* step = layout_.provider(normal);
   if (step && std::holds_alternative<Mask>(step->action)) return true;
+  // A search of the project's or the system's own files is most of what a build does.
+  if (use <= Use::kRead && layout_.is_from_host(normal) && is_free_of_links(normal)) return false;
+  const Fd root(open(concat("/proc/", thread, "/root").c_str(), O_PATH | O_CLOEXEC));
+  if (!root) return false;
   const Fd place = find_inside(root, path);
   if (!place && errno != ENOENT) return false;
   // Whether the host has it, and whether its socket was granted, is for later.
   if (use == Use::kConnect) return true;
-  if (use <= Use::kRead) {
-    // A search of the project's or the system's own files is most of what a build does.
-    return !place && (!layout_.is_from_host(normal) || !Resolver().resolve(normal).links.empty());
-  }
+  if (use <= Use::kRead) return !place;
   if (place && use == Use::kMakeFolder) return false;
   if (place && use == Use::kChange) return is_read_only(place);
   const Fd parent = find_inside(root, std::string(parent_path(normal)));

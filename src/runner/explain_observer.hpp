@@ -14,7 +14,7 @@ namespace cordon {
 enum class Use { kLook, kRead, kConnect, kMakeFolder, kChange, kCreate };
 
 // What the command tried and did not get. Nothing here is known to exist on the host.
-struct Observations {
+struct Attempts {
   std::map<std::string, Use> paths;
   std::set<std::string> made;        // paths that it went on to make for itself
   std::set<std::string> addresses;   // address:port
@@ -27,7 +27,7 @@ class Observer {
  public:
   void watch(Plan& plan);
   void see(const WatchedCall& call);
-  const Observations& observations() const { return found_; }
+  const Attempts& attempts() const { return found_; }
 
  private:
   void see_refused(const WatchedCall& call);
@@ -39,7 +39,7 @@ class Observer {
   Layout layout_;
   bool own_network_ = true;
   std::unordered_set<std::string> seen_;
-  Observations found_;
+  Attempts found_;
 };
 
 // Whether something listens on this TCP port, in the network of a folder of /proc.

@@ -62,6 +62,11 @@ socket.gethostbyname('registry.example.com')"""
         ]
 
 
+def test_a_host_is_advised_once(box):
+    said = box.sh("getent hosts registry.example.com", "--explain").stderr
+    assert "--allow registry.example.com" in said and "looked up" not in said
+
+
 def test_system_calls_get_the_same_answers_as_without_it(box):
     script = "unshare -U true; chroot / true; kill -0 1; echo $?"
     plain, explained = box.sh(script), box.sh(script, "--explain")
