@@ -1,5 +1,8 @@
 #include "backend/landlock_plan.hpp"
 
+#include <dirent.h>
+
+#include <memory>
 #include <set>
 
 #include "base/error.hpp"
@@ -17,6 +20,21 @@ namespace {
 mode_t mode_of(const std::string& path) {
   struct stat status {};
   return lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
+}
+
+// With their modes, 0 where that is unknown. Most of /etc is symlinks, which cost nothing here.
+std::vector<std::pair<std::string, mode_t>> entries_but_links(const std::string& folder) {
+  std::vector<std::pair<std::string, mode_t>> entries;
+  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
+  for (const dirent* entry = nullptr; stream && (errno = 0, entry = readdir(stream.get()));) {
+    const std::string_view name = entry->d_name;
+    if (entry->d_type == DT_LNK || name == "." || name == "..") continue;
+    struct stat status {};
+    fstatat(dirfd(stream.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
+    if (!S_ISLNK(status.st_mode)) entries.emplace_back(name, status.st_mode);
+  }
+  if (errno != 0) expect_absent(folder);
+  return entries;
 }
 
 // Landlock only adds rights, and a folder's reach all that is beneath it. So a read-only grant with
@@ -158,13 +176,12 @@ class Translator {
   }
 
   void hide_private_files(const std::string& folder) {
-    for (const auto& name : list_folder(folder)) {
-      const std::string path = join_path(folder, name);
-      const mode_t mode = mode_of(path);
-      if ((mode & S_IROTH) == 0) {
-        holes_.insert(path);
+    for (const auto& [name, mode] : entries_but_links(folder)) {
+      const mode_t open_to_all = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
+      if ((mode & open_to_all) != open_to_all) {
+        holes_.insert(join_path(folder, name));
       } else if (S_ISDIR(mode)) {
-        hide_private_files(path);
+        hide_private_files(join_path(folder, name));
       }
     }
   }
@@ -233,11 +250,9 @@ class Translator {
     }
     if (!has_holes || right != Right::kRead) return allow(right, path);
     if (!hides_names) allow(Right::kList, path);
-    for (const auto& name : list_folder(path)) {
-      const std::string child = prefix + name;
-      if (!holes_.contains(child) && !shown_.contains(child) && !S_ISLNK(mode_of(child))) {
-        grant(child, right);
-      }
+    for (const auto& entry : entries_but_links(path)) {
+      const std::string child = prefix + entry.first;
+      if (!holes_.contains(child) && !shown_.contains(child)) grant(child, right);
     }
   }
 

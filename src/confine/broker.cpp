@@ -87,12 +87,17 @@ constexpr std::array<ProcessCall, 13> kProcessCalls{{
     {"fcntl", 2, true},  // F_SETOWN
 }};
 
-template <typename Calls>
-const auto* find_call(const Calls& calls, int number) {
-  const auto found = std::find_if(calls.begin(), calls.end(), [&](const auto& call) {
-    return seccomp_syscall_resolve_name(call.name) == number;
-  });
-  return found == calls.end() ? nullptr : &*found;
+// Null if the table has no such call.
+template <const auto& kCalls>
+const auto* find_call(int number) {
+  static const auto numbers = [] {
+    std::array<int, kCalls.size()> found{};
+    std::transform(kCalls.begin(), kCalls.end(), found.begin(),
+                   [](const auto& call) { return seccomp_syscall_resolve_name(call.name); });
+    return found;
+  }();
+  const auto found = std::find(numbers.begin(), numbers.end(), number);
+  return found == numbers.end() ? nullptr : &kCalls[found - numbers.begin()];
 }
 
 constexpr uint32_t kRefuse = SCMP_ACT_ERRNO(EPERM);
@@ -151,6 +156,11 @@ void guard_sockets(FilterCompiler& filter, const HostRules& rules) {
   }
 }
 
+struct Target {
+  Fd file;
+  bool is_held;  // the command named it by a descriptor of its own
+};
+
 // One call of the command's. A failure is thrown, and becomes the call's errno.
 class Request {
  public:
@@ -168,21 +178,23 @@ class Request {
     throw SystemError("reach a process", ESRCH);
   }
 
-  Fd open_file_of(const FileCall& call) const {
+  Target find_file(const FileCall& call) const {
     const bool has_folder = call.naming == Naming::kAt || call.naming == Naming::kDescriptor;
     const int folder = has_folder ? static_cast<int>(argument(0)) : AT_FDCWD;
-    const std::string start = proc_ + (folder == AT_FDCWD ? "/cwd" : concat("/fd/", folder));
-    const uint64_t address = call.naming == Naming::kDescriptor ? 0 : argument(has_folder ? 1 : 0);
-    const uint64_t flags = call.flags < 0 ? 0 : argument(call.flags);
-    if (address == 0 && folder != AT_FDCWD) return open_file(start, O_PATH);
+    if (call.naming == Naming::kDescriptor) return {open_descriptor(folder), true};
+    const uint64_t address = argument(has_folder ? 1 : 0);
+    if (address == 0 && folder != AT_FDCWD) return {open_descriptor(folder), true};
 
-    std::string path = text_at(address);
-    if (path.empty() && (flags & AT_EMPTY_PATH) != 0) return open_file(start, O_PATH);
-    if (path.starts_with("/dev/fd/")) path = rebase_path(path, "/dev", proc_);
-    if (path.starts_with("/proc/self/")) path = rebase_path(path, "/proc/self", proc_);
+    const auto open_start = [&] {
+      return folder == AT_FDCWD ? open_file(proc_ + "/cwd", O_PATH) : open_descriptor(folder);
+    };
+    const uint64_t flags = call.flags < 0 ? 0 : argument(call.flags);
+    const std::string path = as_keeper_sees(text_at(address));
+    if (path.empty() && (flags & AT_EMPTY_PATH) != 0) return {open_start(), true};
     const bool follows = call.naming != Naming::kLink && (flags & AT_SYMLINK_NOFOLLOW) == 0;
-    const Fd base = path.starts_with('/') ? Fd() : open_file(start, O_PATH);
-    return open_file(path, O_PATH | (follows ? 0 : O_NOFOLLOW), 0, base.get());
+    const Fd start = path.starts_with('/') ? Fd() : open_start();
+    return {open_file(path, O_PATH | (follows ? 0 : O_NOFOLLOW), 0, start.get()),
+            parent_path(path) == proc_ + "/fd"};
   }
 
   long change(const FileCall& call, const char* path) const {
@@ -217,6 +229,27 @@ class Request {
  private:
   uint64_t argument(unsigned index) const { return call_.data.args[index]; }
 
+  Fd open_descriptor(int number) const {
+    Fd file(open(concat(proc_, "/fd/", number).c_str(), O_PATH | O_CLOEXEC));
+    if (!file) throw SystemError("find a descriptor", errno == ENOENT ? EBADF : errno);
+    return file;
+  }
+
+  // These names mean the process that uses them.
+  std::string as_keeper_sees(std::string path) const {
+    constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOwnNames{
+        {{"/dev/fd", "/fd"},
+         {"/dev/stdin", "/fd/0"},
+         {"/dev/stdout", "/fd/1"},
+         {"/dev/stderr", "/fd/2"},
+         {"/proc/self", ""},
+         {"/proc/thread-self", ""}}};
+    for (const auto& [name, place] : kOwnNames) {
+      if (is_within(path, name)) return rebase_path(path, name, concat(proc_, place));
+    }
+    return path;
+  }
+
   void copy(uint64_t address, void* into, size_t most, size_t least) const {
     const Fd memory = open_file(proc_ + "/mem", O_RDONLY);
     if (pread(memory.get(), into, most, static_cast<off_t>(address)) <
@@ -244,16 +277,16 @@ class Request {
   const std::string proc_;
 };
 
-bool may_change(const Fd& file, const std::set<std::string, std::less<>>& writable) {
-  const std::string real = read_link(descriptor_path(file.get())).value_or("/");
-  struct stat status {};
-  // A pipe, a memory file or a deleted file is nowhere on the host.
-  if (!real.starts_with('/') || (fstat(file.get(), &status) == 0 && status.st_nlink == 0))
-    return true;
-  for (std::string_view path = real; !writable.contains(path); path = parent_path(path)) {
-    if (path.size() <= 1) return false;
+bool may_change(const Target& target, const std::set<std::string, std::less<>>& writable) {
+  const int file = target.file.get();
+  const std::string real = read_link(descriptor_path(file)).value_or("/");
+  for (std::string_view path = real; path.starts_with('/'); path = parent_path(path)) {
+    if (writable.contains(path)) return true;
+    if (path == "/") break;
   }
-  return true;
+  // A pipe, a memory file or a deleted file is nowhere on the host. The keeper can reach those of
+  // other processes too.
+  return target.is_held && (!real.starts_with('/') || status_of(file).st_nlink == 0);
 }
 
 }  // namespace
@@ -279,14 +312,15 @@ void Broker::answer() const {
   seccomp_notif_resp reply{.id = call.id};
   try {
     const Request request(call);
-    if (const FileCall* file_call = find_call(kFileCalls, call.data.nr)) {
-      const Fd file = request.open_file_of(*file_call);
-      if (!may_change(file, writable_)) throw SystemError("change a file", EACCES);
+    if (const FileCall* file_call = find_call<kFileCalls>(call.data.nr)) {
+      const Target target = request.find_file(*file_call);
+      if (!may_change(target, writable_)) throw SystemError("change a file", EACCES);
       // The caller may have gone, and its number to another process.
       check(ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id), "find the caller");
-      check(request.change(*file_call, descriptor_path(file.get()).c_str()), "change a file");
+      check(request.change(*file_call, descriptor_path(target.file.get()).c_str()),
+            "change a file");
     } else {
-      request.check_target(*find_call(kProcessCalls, call.data.nr));
+      request.check_target(*find_call<kProcessCalls>(call.data.nr));
       reply.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;  // safe: the target is in a register
     }
   } catch (const SystemError& error) {

@@ -1,9 +1,9 @@
 #include "confine/host_rules.hpp"
 
-#include <sys/stat.h>
 #include <sys/syscall.h>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "confine/landlock_abi.hpp"
 #include "confine/mount_api.hpp"
 
@@ -42,9 +42,8 @@ uint64_t rights_of(Right right) {
 }  // namespace
 
 void add_rule(const Fd& ruleset, int abi, Right right, int place) {
-  struct stat status {};
-  check(fstat(place, &status), "inspect a granted path");
-  const uint64_t possible = known_rights(abi) & (S_ISDIR(status.st_mode) ? ~0ULL : kFileRights);
+  const uint64_t possible =
+      known_rights(abi) & (S_ISDIR(status_of(place).st_mode) ? ~0ULL : kFileRights);
   const landlock_path_beneath_attr rule{rights_of(right) & possible, place};
   check(syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
         "add a Landlock rule");
@@ -55,8 +54,11 @@ Fd make_ruleset(const HostRules& rules) {
   if (rules.guards_signals()) {
     handled.scoped = landlock::kScopeAbstractSockets | landlock::kScopeSignals;
   }
-  Fd ruleset(check(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
-                   "make a Landlock ruleset"));
+  return Fd(check(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
+                  "make a Landlock ruleset"));
+}
+
+void add_paths(const Fd& ruleset, const HostRules& rules) {
   for (const auto& [right, path] : rules.paths) {
     if (const Fd place = find_exact(AT_FDCWD, path)) {
       add_rule(ruleset, rules.abi, right, place.get());
@@ -64,7 +66,6 @@ Fd make_ruleset(const HostRules& rules) {
       throw_errno("open", path);
     }
   }
-  return ruleset;
 }
 
 void enter_ruleset(const Fd& ruleset) {

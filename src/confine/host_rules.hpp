@@ -28,7 +28,9 @@ struct HostRules {
   bool guards_unix_sockets() const { return abi >= 9; }
 };
 
+// One that allows no path yet.
 Fd make_ruleset(const HostRules& rules);
+void add_paths(const Fd& ruleset, const HostRules& rules);
 // Adds a rule for what `place` refers to.
 void add_rule(const Fd& ruleset, int abi, Right right, int place);
 void enter_ruleset(const Fd& ruleset);

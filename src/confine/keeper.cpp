@@ -3,6 +3,7 @@
 #include <grp.h>
 #include <sys/capability.h>
 #include <sys/prctl.h>
+#include <sys/wait.h>
 
 #include <csignal>
 
@@ -42,6 +43,7 @@ class Keeper {
     }
     theirs.reset();
     make_command_group(launch_, command.pid, terminal_.get());
+    add_paths(ruleset_, rules_);  // while the command's process compiles its filter
     give_up_powers();
     close_all_but({channel_, children.get(), terminal_.get(), ours.get()});
 
@@ -85,13 +87,13 @@ class Keeper {
     join_cgroup(launch_.cgroup);
     give_up_powers();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the command to its keeper");
-    enter_ruleset(ruleset_);
     Fd listener = load_listening_filter(compile_host_filter(rules_));
     const int descriptor = listener.get();
     if (!send_message(keeper, "ready", std::span(&descriptor, 1))) _exit(1);
     listener.reset();
-    take_descriptors(launch_, stdio_, channel_, keeper);
     if (receive_message(keeper).bytes.empty()) _exit(1);
+    enter_ruleset(ruleset_);
+    take_descriptors(launch_, stdio_, channel_, keeper);
     in_stage(Report::kChdir, [&] { check(chdir(plan_.chdir.c_str()), "change to", plan_.chdir); });
     execute(launch_, Program(launch_), channel_, true);
   } catch (const std::exception& error) {
@@ -106,16 +108,31 @@ class Keeper {
   Fd ruleset_, terminal_;
 };
 
+// If the keeper is killed, its children come here.
+[[noreturn]] void stand_behind_keeper(const Launch& launch, const HostRules& rules,
+                                      int channel) try {
+  leave_callers_session();
+  check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the run's orphans");
+  const pid_t keeper = fork_with(0).pid;
+  if (keeper == 0) Keeper(launch, rules, channel).run();
+  close_all_but({});
+  retry([&] { return waitpid(keeper, nullptr, 0); });
+  kill_and_reap(kill_children);
+  _exit(0);
+} catch (const std::exception& error) {
+  fail(channel, error);
+}
+
 }  // namespace
 
 Started start_keeper(const Launch& launch, const HostRules& rules) {
   auto [ours, theirs] = make_channel();
-  Child keeper = fork_with(0);
-  if (keeper.pid == 0) {
+  Child backstop = fork_with(0);
+  if (backstop.pid == 0) {
     ours.reset();
-    Keeper(launch, rules, theirs.get()).run();
+    stand_behind_keeper(launch, rules, theirs.get());
   }
-  return {keeper.pid, std::move(keeper.pidfd), std::move(ours)};
+  return {backstop.pid, std::move(backstop.pidfd), std::move(ours)};
 }
 
 }  // namespace cordon

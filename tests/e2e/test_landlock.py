@@ -70,6 +70,23 @@ def test_metadata_changes_only_where_writing_is_allowed(box, run):
     assert (data.stat().st_mode & 0o777, data.read_text()) == (0o640, "c")
 
 
+def test_the_keeper_changes_the_commands_nameless_files_and_nobody_elses(box, run):
+    hold = "import os, time; print(os.memfd_create('a'), flush=True); time.sleep(600)"
+    with ended(box.popen("python3", "-c", hold)) as other:
+        path = f"/proc/{other.pid}/fd/{other.stdout.readline().strip()}"
+        assert "PermissionError" in run(python(f"import os; os.chmod({path!r}, 0)")).stderr
+        assert os.stat(path).st_mode & 0o777 != 0
+    own = """import errno, os
+fd = os.memfd_create('a')
+os.dup2(fd, 0)
+for mode, name in enumerate([fd, f'/dev/fd/{fd}', f'/proc/thread-self/fd/{fd}', '/dev/stdin']):
+    os.chmod(name, mode)
+    assert os.fstat(fd).st_mode & 0o777 == mode
+try: os.fchmod(99, 0)
+except OSError as error: print(errno.errorcode[error.errno])"""
+    assert run(python(own)).stdout == "EBADF\n"
+
+
 def test_archives_keep_modes_times_and_links(box):
     script = """mkdir a b && echo x > a/f && chmod 751 a/f && ln -s /etc/passwd a/l && touch -hd @5 a/f a/l
         tar -C a -cf - . | tar -C b -xpf - && cp -a b c && stat -c '%a %Y' c/f c/l"""
@@ -157,16 +174,16 @@ def test_a_receipt_in_the_workspace_cannot_be_forged(box):
     assert done.returncode == json.loads((box.workspace / "r.json").read_text())["outcome"]["code"] == 3
 
 
-@pytest.mark.parametrize("end", ["exit", "timeout", "sigkill"])
+@pytest.mark.parametrize("end", ["exit", "timeout", "sigkill", "keeper"])
 def test_nothing_outlives_the_run(box, end):
     seconds = f"999.{uuid.uuid4().int % 10**9}"
-    script = f"(setsid sh -c 'sleep $0 & sleep $0' {seconds} &); echo ready; " + ("" if end == "exit" else "sleep 600")
+    script = f"(setsid sh -c 'sleep $0 & sleep $0' {seconds} &); echo $PPID; " + ("" if end == "exit" else "sleep 600")
     options = ["--timeout", "1s"] if end == "timeout" else []
     with ended(box.popen(box.program, "run", *LANDLOCK, *options, "--", "sh", "-c", script)) as process:
-        assert process.stdout.readline() == "ready\n"
-        if end == "sigkill":
-            process.send_signal(signal.SIGKILL)
-        assert process.wait(60) == {"exit": 0, "timeout": 124, "sigkill": -9}[end]
+        keeper = int(process.stdout.readline())
+        if end in ("sigkill", "keeper"):
+            os.kill(keeper if end == "keeper" else process.pid, signal.SIGKILL)
+        assert process.wait(60) == {"exit": 0, "timeout": 124, "sigkill": -9, "keeper": 125}[end]
     wait_until(lambda: not processes_with(seconds))
 
 
