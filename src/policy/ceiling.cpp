@@ -244,8 +244,8 @@ Ceiling read_ceiling(const JsonInput& document, std::string origin) {
     paths.emplace();
     for (const auto& item : list->items()) {
       paths->push_back(item.text());
-      if (!paths->back().starts_with('/') && !paths->back().starts_with('~')) {
-        item.refuse("is not an absolute path", "start it with / or ~");
+      if (!paths->back().starts_with('/') && !is_from_home(paths->back())) {
+        item.refuse("is not an absolute path", "start it with / or ~/");
       }
     }
   };

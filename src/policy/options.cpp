@@ -12,7 +12,7 @@ namespace {
 
 std::string take_path(Arguments& arguments, std::string_view folder) {
   const std::string path = parse_path(arguments.value());
-  return path == "~" || path.starts_with("~/") ? path : join_path(folder, path);
+  return is_from_home(path) ? path : path_from(folder, path);
 }
 
 bool take_place_option(Arguments& arguments, Policy& policy, std::string_view folder) {
@@ -165,6 +165,16 @@ std::string Arguments::word() {
 Strings Arguments::rest() {
   const auto words = std::exchange(words_, {});
   return {words.begin(), words.end()};
+}
+
+std::string path_from(std::string_view folder, std::string_view text) {
+  const std::string path = parse_path(text);
+  if (folder.empty() && !path.starts_with('/')) {
+    throw Refusal(
+        concat(quote(path), " is relative, and the current folder is deleted or too deep"),
+        "change to another folder, or give an absolute path");
+  }
+  return normal_path(join_path(folder, path));
 }
 
 bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view folder) {

@@ -37,6 +37,10 @@ class Arguments {
   std::vector<std::string_view> tried_;
 };
 
+// A path that was typed in `folder`, which is empty if it has no path. A relative one is then
+// refused.
+std::string path_from(std::string_view folder, std::string_view text);
+
 // Applies the current option if it is a field of the policy. Relative paths are from `folder`.
 bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view folder);
 

@@ -82,7 +82,7 @@ void validate(const Policy& policy) {
 }
 
 std::string absolute_path(std::string_view path, std::string_view base, std::string_view home) {
-  if (path == "~" || path.starts_with("~/")) return normal_path(concat(home, path.substr(1)));
+  if (is_from_home(path)) return normal_path(concat(home, path.substr(1)));
   return normal_path(join_path(base, path));
 }
 

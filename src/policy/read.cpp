@@ -6,6 +6,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "policy/hosts.hpp"
+#include "policy/options.hpp"
 #include "policy/sources.hpp"
 #include "policy/tables.hpp"
 #include "policy/values.hpp"
@@ -119,7 +120,7 @@ struct Source {
 };
 
 Source find_source(const std::string& reference, const PolicySearch& search) {
-  std::string path = absolute_path(reference, search.folder, search.home);
+  std::string path;
   // A name never falls back to a file in the current folder, which may be the untrusted workspace.
   if (reference.find('/') == std::string::npos && !lowercase(reference).ends_with(".json") &&
       !reference.ends_with(".jsonc")) {
@@ -135,6 +136,9 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
                     concat("for a file write ./", reference, "; or save one as ", path,
                            "; or use a built-in one: ", join(names, ", ")));
     }
+  } else {
+    path = is_from_home(reference) ? absolute_path(reference, "", search.home)
+                                   : path_from(search.folder, reference);
   }
   return {path, read_input(path), std::string(parent_path(path)), path};
 }

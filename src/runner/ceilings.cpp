@@ -9,6 +9,7 @@
 #include "host/resolve.hpp"
 #include "policy/read.hpp"
 #include "policy/sources.hpp"
+#include "policy/values.hpp"
 
 namespace cordon {
 namespace {
@@ -240,7 +241,7 @@ void anchor_masks(Policy& policy, const Policy& most, const Caller& caller) {
   for (const auto& anchor : anchors_of(policy, most, caller, resolver)) {
     for (const auto masks : {&Policy::Filesystem::hide, &Policy::Filesystem::protect}) {
       for (const auto& mask : most.filesystem.*masks) {
-        if (mask.starts_with('/') || mask == "~" || mask.starts_with("~/")) continue;
+        if (mask.starts_with('/') || is_from_home(mask)) continue;
         std::string path = normal_path(join_path(anchor, mask));
         if (resolver.nearest_open(resolver.resolve(path)).exists()) {
           (policy.filesystem.*masks).push_back(std::move(path));
@@ -262,9 +263,9 @@ Ceiling load_ceiling(const std::string& path) {
       with_extended(ceiling.most, {folder, current_caller().home, folder + "/policies"}, extended);
   ceiling.most.extends = std::move(extended);
   const auto& workspace = ceiling.most.workspace.path;
-  if (workspace && !workspace->starts_with('/') && !workspace->starts_with('~')) {
+  if (workspace && !workspace->starts_with('/') && !is_from_home(*workspace)) {
     throw Refusal(concat(quote(path), ": workspace.path is not an absolute path"),
-                  "start it with / or ~");
+                  "start it with / or ~/");
   }
   return ceiling;
 }

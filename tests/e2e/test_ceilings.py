@@ -193,6 +193,7 @@ def test_a_ceiling_may_come_through_a_pipe(box):
         ('{"toolchains": ["bin"]}', "absolute"),
         ('{"workspace": {"path": "."}}', "absolute"),
         ('{"extends": "mine"}', "no policy named"),
+        ('{"workspace": {"path": "~builder"}}', "absolute"),
         ("", "ceiling.json"),
     ],
 )
