@@ -10,7 +10,9 @@ cordon-receipt - how a run ended, and what was enforced
 every outcome. What was not measured is null. Later releases may add keys.
 
 The command cannot forge it. A _file_ in a folder that the command can write is
-masked, and until the run ends it holds a *backend_failed* receipt.
+masked, and until the run ends it holds a *backend_failed* receipt. An earlier
+_file_ is removed before the command starts, so it cannot pass for the receipt
+of a run that was killed. A byte that is not UTF-8 is shown as U+FFFD.
 
 # OUTCOMES
 

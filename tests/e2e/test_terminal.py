@@ -108,8 +108,9 @@ def test_a_background_run_cannot_take_the_keyboard(shell, box):
     box.write("thief", """import os, signal
 signal.signal(signal.SIGTTOU, signal.SIG_IGN)
 os.tcsetpgrp(0, os.getpgrp())
+stolen = open('stolen', 'w')
 print('started', flush=True)
-open('stolen', 'w').write(input())""")
+print(input(), file=stolen, flush=True)""")
     shell.type("cordon run -- python3 thief &", "started")
     shell.type("echo shell-$((1+1))", "shell-2")
     shell.type("kill %1; wait; echo over-$((1+1))", "over-2")
