@@ -4,11 +4,12 @@
 #include "policy/read.hpp"
 #include "policy/write.hpp"
 
-// Any limits that options can say, a file can say too.
+// Anything that options can say, a file can say too.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;
   Strings words;
-  for (const auto word : split(as_text(data, size), ' ')) words.emplace_back(word);
+  // Short enough for a relative path to stay a valid one.
+  for (const auto word : split(as_text(data, size), ' ')) words.emplace_back(word.substr(0, 4000));
   const auto pointers = c_strings(words);
   Arguments arguments({pointers.data(), words.size()});
   Policy policy;
@@ -19,7 +20,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   } catch (const Refusal&) {
     return 0;
   }
-  const Policy limits{.limits = policy.limits};
-  must_hold(read_policy(JsonInput::parse(policy_text(limits), "output")) == limits);
+  const std::string text = policy_text(policy);
+  must_hold(read_policy(JsonInput::parse(text, "output")) == policy);
   return 0;
 }
