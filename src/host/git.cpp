@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/observe.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
 #include "host/git_index.hpp"
@@ -34,6 +35,20 @@ size_t hash_size(std::string_view config) {
   return contains(setting_values(config, "extensions", "objectformat"), "sha256") ? 32 : 20;
 }
 
+// Other checkouts often lie side by side in a workspace.
+Strings checkouts_in(const std::string& workspace) {
+  if (access(workspace.c_str(), R_OK | X_OK) < 0) {
+    throw Refusal(concat("cannot look into the workspace: ", error_text(errno)),
+                  concat("run: chmod u+rx ", shell_quote(workspace)));
+  }
+  Strings names = list_folder(workspace);
+  std::erase_if(names, [&](const std::string& name) {
+    return name == ".git" ||
+           !(path_exists(concat(workspace, "/", name, "/.git")) || errno == EACCES);
+  });
+  return names;
+}
+
 class Inspector {
  public:
   Inspector(Resolver& resolver, const std::string& workspace)
@@ -41,16 +56,9 @@ class Inspector {
 
   GitFacts inspect() && {
     add_tree(workspace_);
-    if (access(workspace_.c_str(), R_OK | X_OK) < 0) {
-      throw Refusal(concat("cannot look into the workspace: ", error_text(errno)),
-                    concat("run: chmod u+rx ", shell_quote(workspace_)));
-    }
-    // Other checkouts often lie side by side in it.
-    for (const auto& name : list_folder(workspace_)) {
-      if (name == ".git") continue;
-      if (path_exists(concat(workspace_, "/", name, "/.git")) || errno == EACCES) {
-        add_subtree(resolver_.resolve(workspace_, name).real);
-      }
+    // A warm sandbox outlasts new files in the workspace, unless they change this answer.
+    for (const auto& name : observed([folder = workspace_] { return checkouts_in(folder); })) {
+      add_subtree(resolver_.resolve(workspace_, name).real);
     }
     return std::move(facts_);
   }
@@ -235,7 +243,7 @@ std::map<std::string, std::string> git_identity(const Caller& caller,
     command.environment.push_back(concat("GIT_CONFIG_GLOBAL=", *global));
   }
   command.folder = workspace;
-  const std::string listing = capture(command).out;
+  const std::string listing = observed([command] { return Strings{capture(command).out}; })[0];
   for (const auto entry : split(listing, '\0')) {
     if (const size_t newline = entry.find('\n'); newline != std::string_view::npos) {
       identity[std::string(entry.substr(0, newline))] = entry.substr(newline + 1);

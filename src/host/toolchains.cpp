@@ -7,6 +7,7 @@
 #include <unordered_set>
 
 #include "base/file.hpp"
+#include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/settings.hpp"
 #include "policy/tables.hpp"
@@ -31,6 +32,7 @@ std::optional<std::string_view> strip_suffix(std::string_view bin, std::string_v
 }
 
 Strings symlinks_in(const std::string& folder) {
+  observe(folder, Aspect::kContent);
   Strings names;
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
   while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {

@@ -127,12 +127,12 @@ class Supervisor {
   }
 
   void start() {
-    if (watch_.before_start) watch_.before_start();
     ending_.built = true;
     for (Companion* companion : watch_.companions) {
       companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_});
     }
     if (watch_.hold) order(Order::kStart);
+    if (watch_.before_start) watch_.before_start();
     started_at_ = monotonic_ms();
     if (watch_.on_built) watch_.on_built();
   }

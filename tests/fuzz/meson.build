@@ -6,6 +6,7 @@ fuzz_targets = {
   'dns': network_dep,
   'hosts': policy_dep,
   'http': network_dep,
+  'image': [image_import_dep, container_dep],
   'mountinfo': host_dep,
   'options': policy_dep,
   'policy': policy_dep,
