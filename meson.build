@@ -20,6 +20,10 @@ add_project_arguments(
   '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wno-missing-field-initializers',
   cpp.get_supported_arguments('-fstack-clash-protection', '-fcf-protection'),
   language: 'cpp')
+# A compiler that the tests do not run may have warnings of its own; they must not stop a user's build.
+if not (cpp.get_id() == 'gcc' and cpp.version().startswith('12.'))
+  add_project_arguments('-Wno-error', language: 'cpp')
+endif
 add_project_link_arguments('-Wl,-z,relro,-z,now,-z,noexecstack', '-Wl,--gc-sections',
   language: 'cpp')
 

@@ -46,7 +46,7 @@ Policy:
 bool take_shared_option(Arguments& arguments, RunRequest& request) {
   static const std::string folder = current_folder();
   if (arguments.is("--cgroup-parent")) {
-    request.options.cgroup_parent = normal_path(join_path(folder, arguments.value()));
+    request.options.cgroup_parent = path_from(folder, arguments.value());
     return true;
   }
   if (arguments.is("--ceiling")) {

@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "cli/commands.hpp"
 #include "policy/values.hpp"
 #include "policy/write.hpp"
@@ -43,16 +42,16 @@ int parse_descriptor(const std::string& text) {
 void take_run_option(Arguments& arguments, RunRequest& request) {
   if (take_shared_option(arguments, request)) return;
   if (arguments.is("--receipt")) {
-    request.receipt_file = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+    request.receipt_file = path_from(current_folder(), arguments.value());
   } else if (arguments.is("--changes")) {
-    request.changes = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+    request.changes = path_from(current_folder(), arguments.value());
     auto& mode = request.policy.workspace.mode;
     if (!mode) mode = WorkspaceMode::kCopy;
   } else if (arguments.is("--explain")) {
     request.explain = true;
   } else if (arguments.is("--save-policy")) {
     request.explain = true;
-    request.save_policy = normal_path(join_path(current_folder(), parse_path(arguments.value())));
+    request.save_policy = path_from(current_folder(), arguments.value());
   } else if (arguments.is("--keep-fd")) {
     request.options.keep_fds.push_back(parse_descriptor(arguments.value()));
   } else {

@@ -29,7 +29,9 @@ void RootBuilder::apply(const std::string& target, const Literal& literal) {
   std::visit([&](const auto& action) { apply(target, action); }, literal);
 }
 
-void RootBuilder::apply(const std::string& /*target*/, const Folder&) {}
+void RootBuilder::apply(const std::string& target, const Folder&) {
+  if (plan_.placements.empty()) folder_at(target);
+}
 
 void RootBuilder::apply(const std::string& target, const ExactSymlink& link) {
   const int folder = folder_at(std::string(parent_path(target)));

@@ -21,7 +21,8 @@ void find_workspace(ResolvedPolicy& resolved, const Caller& caller, Resolver& re
   auto& workspace = resolved.policy.workspace;
   if (workspace.mode == WorkspaceMode::kNone) return workspace.path.reset();
   if (caller.folder.empty() && !(workspace.path && workspace.path->starts_with('/'))) {
-    throw Refusal("the current folder has been deleted", "change to a folder that exists");
+    throw Refusal("the current folder has been deleted, or its path is too long",
+                  "change to another folder");
   }
   if (workspace.path) {
     workspace.path = absolute_path(*workspace.path, caller.folder, caller.home);

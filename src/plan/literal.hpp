@@ -22,7 +22,7 @@ struct Placement {
   mode_t parent_mode = 0755;
 };
 
-// Nothing beyond its placement.
+// An empty folder, and nothing beyond that.
 struct Folder {};
 // A symlink. Anything else in its place is an error.
 struct ExactSymlink {
