@@ -1,5 +1,6 @@
 #include "supervise/call_listener.hpp"
 
+#include <fcntl.h>
 #include <seccomp.h>
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
@@ -27,14 +28,28 @@ FilterProgram with_refusals_as(std::span<const sock_filter> filter, uint32_t act
   return program;
 }
 
+// The C library's fstat is one of two calls with AT_EMPTY_PATH. It names no path, and is frequent.
+// The call's number is loaded again for the tests that follow.
+FilterProgram notify_unless_fstat(std::string_view name) {
+  constexpr sock_filter kNotify = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF);
+  if (name != "newfstatat" && name != "statx") return {kNotify};
+  const uint32_t flags =
+      offsetof(seccomp_data, args) + (name == "statx" ? 2 : 3) * sizeof(uint64_t);
+  return {BPF_STMT(BPF_LD | BPF_W | BPF_ABS, flags),
+          BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, AT_EMPTY_PATH, 1, 0), kNotify,
+          BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
+}
+
 // Notifies of these calls in the native ABI, and falls off its end for any other.
 FilterProgram notify_of(const Strings& names) {
   FilterProgram tests{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr))};
   for (const auto& name : names) {
     const int number = seccomp_syscall_resolve_name(name.c_str());
     if (number < 0) continue;  // this architecture has no such call
-    tests.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(number), 0, 1));
-    tests.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_USER_NOTIF));
+    const FilterProgram rest = notify_unless_fstat(name);
+    tests.push_back(BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, static_cast<uint32_t>(number), 0,
+                             static_cast<uint8_t>(rest.size())));
+    tests.insert(tests.end(), rest.begin(), rest.end());
   }
   FilterProgram program{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, arch)),
                         BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, seccomp_arch_native(), 1, 0),
@@ -58,12 +73,6 @@ WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_fil
     filters.notifying.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   }
   return filters;
-}
-
-void answer_promptly(int listener) {
-  constexpr unsigned long kSetFlags = SECCOMP_IOW(4, uint64_t);  // not in older headers
-  constexpr unsigned long kSyncWakeUp = 1;
-  ioctl(listener, kSetFlags, kSyncWakeUp);
 }
 
 void serve_call(int listener, std::span<const sock_filter> filter,

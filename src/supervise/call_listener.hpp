@@ -19,10 +19,6 @@ struct WatchFilters {
 };
 WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_filter> filter);
 
-// Until the supervisor has taken a call, a signal can make it fail with EINTR. Since Linux 6.6 that
-// time can be cut, by waking the supervisor on the CPU that the caller has just left.
-void answer_promptly(int listener);
-
 // Takes one waiting call, shows it to the companions, and answers it as `filter` says.
 void serve_call(int listener, std::span<const sock_filter> filter,
                 std::span<Companion* const> companions);

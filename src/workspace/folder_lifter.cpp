@@ -8,7 +8,6 @@
 #include "base/path.hpp"
 #include "base/scratch.hpp"
 #include "host/mounts.hpp"
-#include "supervise/call_listener.hpp"
 #include "workspace/copy.hpp"
 #include "workspace/overlay.hpp"
 #include "workspace/system.hpp"
@@ -85,7 +84,6 @@ class FolderLifter : public Companion {
   const Copy& copy_;
   std::string workspace_;
   pid_t init_ = 0;
-  bool is_hurried_ = false;
   Paths fixed_;  // mount points, and the folders above them
 };
 
@@ -107,7 +105,6 @@ bool FolderLifter::is_own_mount(uint64_t id) const {
 }
 
 void FolderLifter::on_call(const WatchedCall& call) try {
-  if (!std::exchange(is_hurried_, true)) answer_promptly(call.listener);
   if (call.refusal != 0) return;
   if (call.is("rename")) return lift_source(call, AT_FDCWD, 0);
   if (!call.is("renameat") && !call.is("renameat2")) return;
