@@ -22,6 +22,11 @@ A mode is in octal, as from *stat*(2), and 0 where there is nothing. A digest is
 changed during the run, and else *-*. Paths are in the order of
 *cordon-fingerprint*(1).
 
+An index larger than 1 GiB, and sparse contents past 1 GiB in all, are refused.
+
+A signal that comes while the run writes this folder leaves it 5 seconds to
+finish. If it cannot, or the disk fills, the folder is left empty.
+
 # SEE ALSO
 
 *cordon-diff*(1), *cordon-apply*(1)

@@ -60,7 +60,9 @@ may be reached. Comments, a byte-order mark and CRLF are accepted.
 # GLOBS
 
 As in _.gitignore_: *\*\** stands for any folders, a glob without a slash matches
-at any depth, and one that matches a folder matches all that is in it.
+at any depth, and one that matches a folder matches all that is in it. One that
+starts with *!* takes back what earlier ones in its list match. Folders are
+separated by */*, never by a backslash.
 
 # SEE ALSO
 

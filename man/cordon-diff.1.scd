@@ -17,7 +17,8 @@ control codes are shown as escapes.
 
 # EXIT STATUS
 
-0, or 125 if _dir_ holds no changes or they are damaged.
+0, or 125 if _dir_ holds no changes or they are damaged. 141 if the reader has
+stopped.
 
 # SEE ALSO
 

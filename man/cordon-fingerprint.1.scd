@@ -26,7 +26,8 @@ in it.
 
 # EXIT STATUS
 
-0, or 125 if something cannot be read or there are more than 2,000,000 entries.
+0, or 125 if something cannot be read, or there are more than 2,000,000 entries
+or 1 GiB of sparse files.
 
 # SEE ALSO
 

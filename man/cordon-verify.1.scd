@@ -26,9 +26,9 @@ change the limits, and *--timeout* the time for all stages. *--state* gives a
 throwaway copy of that home.
 
 *--base* _rev_
-	Take the checks from this revision. If tests or their settings differ from
-	its own, run the suite again with those restored. Tests inside source files,
-	as in Rust, are not restored.
+	Take the checks from this revision. If tests, their settings or build files
+	differ from its own, run the suite again with those restored. Tests inside
+	source files, as in Rust, are not restored.
 
 *--accept-tests* _glob_
 	Do not restore these: you have reviewed them.

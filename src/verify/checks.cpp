@@ -17,16 +17,6 @@ constexpr size_t kMostStages = 256;
 constexpr size_t kMostServices = 32;
 constexpr size_t kMostGlobs = 1000;
 
-// Gives a value's own refusal its place in the document.
-template <typename Parse>
-auto at_place(const JsonInput& place, std::string_view text, Parse parse) {
-  try {
-    return parse(text);
-  } catch (const Refusal& refusal) {
-    place.refuse(refusal.what(), refusal.fix());
-  }
-}
-
 // As JsonInput's, but a key that asks for a grant is told where grants belong.
 void allow_keys(const JsonInput& input, const std::vector<std::string_view>& keys) {
   for (const auto& [key, value] : input.members()) {
@@ -85,7 +75,7 @@ Strings read_globs(const JsonInput& list) {
 Variables read_variables(const JsonInput& object) {
   Variables variables;
   for (const auto& [name, value] : object.members()) {
-    const std::string lower = lowercase(at_place(value, name, parse_variable_name));
+    const std::string lower = lowercase(value.parsed(name, parse_variable_name));
     if (lower.starts_with("cordon_") ||
         contains(split("http_proxy https_proxy all_proxy no_proxy ftp_proxy", ' '), lower)) {
       value.refuse("Cordon sets this variable", "remove it");
@@ -100,7 +90,7 @@ Stage read_stage(const JsonInput& input) {
   Stage stage{filled_text(input.at("name")), filled_text(input.at("run"))};
   if (const auto dir = input.find("dir")) stage.dir = inner_path(*dir);
   if (const auto timeout = input.find("timeout")) {
-    stage.timeout_ms = at_place(*timeout, timeout->scalar(), parse_duration);
+    stage.timeout_ms = timeout->parsed(timeout->scalar(), parse_duration);
     if (stage.timeout_ms == 0U) timeout->refuse("is zero", "write a time such as 5m");
   }
   return stage;
@@ -148,7 +138,7 @@ Service read_service(const JsonInput& input) {
   if (const auto run = input.find("run")) service.run = filled_text(*run);
   if (const auto image = input.find("image")) {
     service.image = filled_text(*image);
-    at_place(*image, *service.image, parse_image_reference);
+    image->parsed(*service.image, parse_image_reference);
   }
   if (!service.run && !service.image) input.refuse("has neither run nor image", "add one");
   if (const auto health = input.find("health")) service.health = health_path(*health);
@@ -185,7 +175,7 @@ void read_keys(const JsonInput& input, Checks& checks) {
 }  // namespace
 
 Checks read_checks(std::string_view text, const std::string& origin, const std::string& profile) {
-  const JsonInput document = JsonInput::parse(text, origin);
+  const JsonInput document = JsonInput::parse(text, origin, kMostGlobs);
   if (const auto version = document.find("version"); version && version->whole_number() != 1) {
     version->refuse("this Cordon knows only version 1", "upgrade Cordon");
   }

@@ -67,6 +67,11 @@ std::optional<Finding> excuse(const Stage& stage, const StageResult& result, con
     return Finding{Reason::kResourceExhausted, "it failed on a full disk; free some of /var/tmp",
                    "disk"};
   }
+  if (circumstances.lacks_folder && circumstances.empty_submodule.empty() &&
+      shows_any(output, {"cd: "})) {
+    return Finding{Reason::kConfigError, concat("its dir, ", quote(stage.dir),
+                                                ", does not exist; correct it in cordon.json")};
+  }
   if (!circumstances.empty_submodule.empty()) {
     return Finding{Reason::kDependenciesMissing,
                    concat("it failed while the submodule ", quote(circumstances.empty_submodule),

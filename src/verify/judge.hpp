@@ -12,6 +12,7 @@ struct Circumstances {
   bool lists_are_empty = false;      // it names CORDON_CHANGED_* variables, and all are empty
   bool out_of_budget = false;        // its time limit was what was left of the whole run's
   uint64_t free_bytes = UINT64_MAX;  // on the disk that it wrote to, afterwards
+  bool lacks_folder = false;         // its `dir` is not in the tree
   std::string empty_submodule;
 };
 

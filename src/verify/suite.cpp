@@ -112,8 +112,10 @@ class Suite {
     result.dropped_bytes = output[0].dropped() + output[1].dropped();
     circumstances.free_bytes = free_bytes(scene_.folder());
     // The pristine tree runs only once the visible one has done without.
-    if (!result.pristine)
+    if (!result.pristine) {
       circumstances.empty_submodule = empty_submodule(case_.subject.tree, scene_.tree());
+      circumstances.lacks_folder = !scene_.tree().locate(stage.dir);
+    }
 
     Judgement judgement = judge(stage, result, receipt, circumstances);
     if (const auto path = guard_ && !judgement.finding ? guard_->first_change() : std::nullopt) {

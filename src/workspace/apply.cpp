@@ -39,7 +39,6 @@ class Applier {
  public:
   Applier(KeptChanges& kept, const std::string& workspace)
       : kept_(kept), changes_(kept.changes()), list_(changes_.list), workspace_(workspace) {
-    check(fstat(lock_.get(), &top_), "inspect", workspace);
     if (flock(lock_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
       throw Refusal("another cordon apply is at work in this workspace", "wait for it");
     }
@@ -196,7 +195,7 @@ class Applier {
   const std::vector<Change>& list_;
   const std::string& workspace_;
   const Fd lock_ = open_file(workspace_, O_RDONLY | O_DIRECTORY);
-  struct stat top_ {};
+  const struct stat top_ = status_of(lock_.get());
   const std::string prefix_ = concat(".cordon-", kept_.id(), "-");
   std::vector<std::string_view> anchors_;  // for each change, the nearest folder that is no change
   std::string marker_;

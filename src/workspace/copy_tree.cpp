@@ -72,9 +72,7 @@ class Copier {
 
   void finish(Entry& entry, const Fd& copy) const {
     copy_attributes(entry, copy.get(), owners_too_);
-    struct stat status {};
-    check(fstat(copy.get(), &status), "inspect", entry.path);
-    entry.stamp = stamp_of(status);
+    entry.stamp = stamp_of(status_of(copy.get()));
   }
 
   TreeCursor from_, to_;

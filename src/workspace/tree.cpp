@@ -185,8 +185,14 @@ std::optional<std::string> path_within(std::string_view absolute, std::string_vi
 }
 
 bool is_covered(std::string_view path, const Paths& paths) {
-  for (; !path.empty() && !paths.empty(); path = folder_of(path)) {
-    if (paths.contains(path)) return true;
+  while (!path.empty()) {
+    const auto next = paths.upper_bound(path);
+    if (next == paths.begin()) break;
+    const std::string& previous = *std::prev(next);
+    if (is_within(path, previous)) return true;
+    // Any that covers it comes before that one, and so covers both.
+    const size_t shared = std::ranges::mismatch(path, previous).in1 - path.begin();
+    path = folder_of(path.substr(0, shared));
   }
   return false;
 }

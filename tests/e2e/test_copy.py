@@ -255,3 +255,15 @@ def test_what_cannot_be_read_does_not_cost_the_other_changes(box, method):
     assert done.returncode == 0 and "'closed': it cannot be read" in done.stderr, done.stderr
     assert box.cordon("apply", box.outside / "kept").returncode == 0
     assert (box.workspace / "z").exists() and (box.workspace / "closed").stat().st_size == 0
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("files, status", [(1, 0), (30, 143)])
+def test_a_signal_ends_the_keeping_after_a_grace_time(box, files, status):
+    # Each content that is stored takes half a second, and brings a SIGTERM.
+    kept = box.outside / "kept"
+    slowly = ("strace", "-o", "/dev/null", "-P", kept / "contents", "-e", "inject=openat:signal=TERM:delay_exit=500000")
+    script = f"for n in $(seq {files}); do echo $n >$n; truncate -s 5M $n; done"
+    done = box.host(*slowly, box.program, "run", "--changes", kept, "--", "sh", "-c", script)
+    assert done.returncode == status and ("kept nothing" in done.stderr) == (status != 0), done.stderr
+    assert sorted(path.name for path in kept.iterdir()) == ([] if status else ["contents", "index"])

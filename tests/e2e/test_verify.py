@@ -109,6 +109,7 @@ def test_a_signal_cancels_even_a_stage_that_takes_it(limited_box):
         ('{"filesystem": {"read": ["/"]}}', "unknown key"),
         (r'{"tests": ["cases\\**"]}', "write /"),
         (r'{"stages": [{"name": "a", "run": "true", "dir": "a\\b"}]}', "write /"),
+        ('{"stages": [{"name": "a", "run": "true", "dir": "Sub"}]}', "'Sub', does not exist"),
         ('{"version": 2}', "version"),
         pytest.param(json.dumps({"stages": [{"name": f"{n}", "run": "true"} for n in range(257)]}), "256", id="many"),
     ],
@@ -128,6 +129,13 @@ def test_profiles_and_the_operators_command(box):
     assert verify(box, "--profile", "quick", "--env", "N=2").out == "2\n"
     assert "quick" in verify(box, "--profile", "slow").expect("not_run", "config_error")["detail"]
     assert verify(box, "--", "true").expect("pass")["checks_source"] == "operator"
+
+
+@once
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
+def test_cordon_json_as_windows_saves_it(box, encoding):
+    box.write("cordon.json", '{\r\n"stages": [{"name": "a", "run": "echo é"}]\r\n}\r\n'.encode(encoding))
+    assert verify(box).expect("pass").out == "é\n"
 
 
 def test_the_path_of_cordon_json_grants_nothing(box):

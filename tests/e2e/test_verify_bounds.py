@@ -1,7 +1,12 @@
 """What Cordon reads on the host stays inside the repository, and takes a bounded time."""
 
+import json
+import signal
+from pathlib import Path
+
 import pytest
-from verifying import verify
+from harness import ended, wait_until
+from verifying import verify, with_mounts, write_all
 
 pytestmark = pytest.mark.user_only
 REF = "ln -s $other/refs/heads/main .git/refs/heads/main"
@@ -44,3 +49,66 @@ def test_huge_holes_are_refused(box, script):
     verify(box, "--", "true").expect("pass")
     box.host_sh(script)
     assert "'big" in verify(box, "--", "true", timeout=60).expect("not_run", "environment_unattestable")["detail"]
+
+
+def test_a_signal_ends_the_hashing_with_a_verdict(limited_box):
+    box = limited_box
+    box.host_sh("truncate -s 1G big")
+    trace = box.outside / "trace"
+    inject = ("strace", "-fo", trace, "-P", box.workspace / "big", "-e", "read", "-e", "inject=read:signal=TERM:when=1")
+    report = json.loads(box.host(*inject, box.program, "verify", "--json", "--", "true").stdout)
+    assert (report["reason"], report["stages"]) == ("cancelled", [])
+    assert trace.read_text().count("read(") < 1000  # of 16,384
+
+
+def test_a_signal_ends_the_wait_for_a_git_that_hangs(limited_box):
+    box = limited_box
+    box.git_init()
+    box.host_sh("rm .git/index; mkfifo .git/index")
+    with ended(box.popen(box.program, "verify", "--json", "--", "true")) as run:
+        (git,) = wait_until(Path(f"/proc/{run.pid}/task/{run.pid}/children").read_text).split()
+        run.send_signal(signal.SIGTERM)
+        assert json.loads(run.communicate(timeout=60)[0])["reason"] == "cancelled"
+    assert not Path("/proc", git).exists()
+
+
+NEST = """python3 -c 'import os
+for _ in range(10000):
+    os.mkdir("n"); os.chdir("n")'"""
+
+
+@pytest.mark.needs_root
+def test_a_folder_nested_10000_deep_is_no_verdict_and_no_hang(box):
+    # In memory, since a disk can take a minute to remove so many folders.
+    scratch = f"/var/tmp/cordon-{box.uid}"
+    with_mounts(box, f"mkdir -p -m 700 {scratch}; chown {box.uid}:{box.uid} {scratch}; for at in {scratch} {box.workspace}; do mount -t tmpfs -o mode=700,uid={box.uid},gid={box.uid} none $at; done")
+    nest = box.write(box.outside / "nest", NEST)
+    report = verify(box, "--", "sh", "-c", f"cd $CORDON_OUTPUT_DIR; echo x >out; {NEST}; false").expect("fail", "stage_failed")
+    assert [file["path"] for file in report["artifacts"]["files"]] == ["out"] and report["artifacts"]["truncated"]
+    told = box.host_sh(
+        f"""ulimit -t 30; exec 2>&1
+        "$CORDON" run --changes ../outside/kept -- sh <{nest}; "$CORDON" apply ../outside/kept; rm -r n
+        sh {nest}; "$CORDON" fingerprint || echo $?; "$CORDON" verify -- true || echo $?"""
+    ).splitlines()
+    assert all("too long" in line for line in (told[0], told[1], told[3])) and (told[2], told[4]) == ("125", "2")
+
+
+def test_a_file_of_a_commit_that_takes_many_reads_is_whole(box):
+    box.host_sh("seq 400000 >big; echo after >small")
+    box.git_init()
+    assert verify(box, "--rev", "main", "--", "cksum", "big", "small").expect("pass").out == box.host_sh("cksum big small")
+
+
+def test_a_stage_whose_rename_was_interrupted_runs_again_on_a_real_copy(box):
+    # Where the overlay is, fail as a rename there can.
+    script = "[ $(stat -fc %T .) != overlayfs ] || { echo \"$0\"; exit 1; }"
+    report = verify(box, "--", "sh", "-c", script, "mv: Interrupted system call").expect("pass")
+    assert report.statuses == ["pass"] and report["enforced"]["methods"]["copy"] != "overlay"
+    verify(box, "--", "sh", "-c", script, "another failure").expect("fail", "stage_failed")
+    verify(box, "--", "sh", "-c", "echo EINTR; false").expect("fail", "stage_failed")
+
+
+def test_a_virtualenv_in_a_copy_at_another_path_is_used(box):
+    write_all(box, {".gitignore": ".venv\n", "sub/pyproject.toml": "", "sub/test_a.py": "import only_here\ndef test_a(): pass\n"})
+    box.host_sh("python3 -m venv --without-pip --system-site-packages .venv; touch $(echo .venv/lib/*/site-packages)/only_here.py")
+    verify(box, "--backend", "landlock", "--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1").expect("pass")

@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from downloads import debian_source
+from downloads import conda_prefix, debian_source
 from harness import require
 from verifying import snapshot, verify, write_all
 
@@ -205,3 +205,26 @@ def test_with_a_base_the_stages_are_detected_there(box):
     box.git_init()
     write_all(box, {"calc.py": "N = 2\n", "cordon.json": '{"stages": [{"name": "a", "run": "true"}]}'})
     assert checked(box, "--base", "main").expect("fail", "stage_failed")["detected"] == ["python"]
+
+
+@once
+@pytest.mark.parametrize(
+    "settings, stage, flaw",
+    [
+        ({".flake8": "[flake8]\n"}, "lint", "import os\n"),
+        ({"pyproject.toml": "[tool.black]\n"}, "format", "N=1\n"),
+        ({"ruff.toml": ""}, "lint", "import os\n"),
+        ({"pyproject.toml": "[tool.ruff.format]\n"}, "format", "N=1\n"),
+    ],
+    ids=["flake8", "black", "ruff", "ruff format"],
+)
+def test_python_lint_and_format(box, settings, stage, flaw):
+    if "ruff" in str(settings):
+        ruff = box.write(".venv/bin/ruff", (conda_prefix("ruff", "ruff") / "bin/ruff").read_bytes(), 0o755)
+        box.write(ruff.parents[1] / "pyvenv.cfg", "home = /usr/bin\n")
+    write_all(box, {"pyproject.toml": "", "test_a.py": "def test_a():\n    pass\n", ".venv/lib/untidy.py": flaw, **settings})
+    quick = ("--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1")
+    assert verify(box, *quick).expect("pass")["stages"][-1]["name"] == stage
+    box.write("flawed.py", flaw)
+    report = verify(box, *quick).expect("fail", "stage_failed")
+    assert [one["name"] for one in report["stages"] if one["status"] == "fail"] == [stage]
