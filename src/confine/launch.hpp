@@ -13,7 +13,8 @@
 #include "plan/plan.hpp"
 
 //   supervisor ── clone ──► init (PID 1) ── clone ──► command (PID 2)
-//       │                    builds the root          makes the other namespaces, loads the filter
+//       │ ─── late plan ───► (after a head start)     makes the other namespaces, loads the filter
+//       │                    builds the root
 //       │                    joins them       ◄────── ready
 //       │ ◄── kBuilt ─────── drops its powers
 //       │ ─── kStart ──────► (only with `hold`) ────► drops its powers, execve

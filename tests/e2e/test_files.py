@@ -263,6 +263,17 @@ def test_a_read_grant_covers_the_mounts_beneath_it(box):
     assert (done.returncode, done.stdout) == (0, "shown\n"), done.stderr
 
 
+@pytest.mark.root_only
+def test_what_is_mounted_while_the_paths_are_read_is_shown(box):
+    """As an automounter does. With --git write, Cordon runs the host's git at that time."""
+    sub = box.outside / "sub"
+    sub.mkdir()
+    box.git_init()
+    git = box.write(box.home / "bin/git", f"#!/bin/sh\n/usr/bin/mount -t tmpfs none {sub}; echo mounted > {sub}/file\n", 0o755)
+    done = in_mount_namespace(box, "", f"PATH={git.parent}:$PATH $CORDON run --git write --read {sub} -- cat {sub}/file")
+    assert (done.returncode, done.stdout) == (0, "mounted\n"), done.stderr
+
+
 @pytest.mark.needs_root
 def test_mounts_that_come_and_go_do_not_disturb_the_set_up(box):
     sub = box.outside / "sub"
