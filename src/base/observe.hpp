@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <functional>
 #include <map>
-#include <set>
+#include <optional>
 #include <string>
 #include <utility>
 
@@ -47,22 +47,21 @@ class Observations {
     uint64_t device = 0, inode = 0;
     uint32_t mode = 0, uid = 0, gid = 0;
     int64_t time = 0;
-    bool keeps_times = false;  // as local file systems do, and some others do not
     bool operator==(const Stamp&) const = default;
   };
-  // Most paths are absent, and one look at their folder can vouch for all of those.
-  struct Absences {
-    Stamp folder;
-    bool folder_vouches = false;
-    std::set<std::string> paths;
+  class Look;
+  struct Seen {
+    std::optional<Stamp> entry, content;
+    // Its names that are absent or symlinks. While a folder is unchanged, so are they.
+    std::map<std::string, Stamp> names;
+    std::optional<Stamp> vouches_while;
   };
 
-  static Stamp stamp_of(const std::string& path, Aspect aspect);
   void add(const std::string& path, Aspect aspect);
+  static bool holds(const std::string& path, const Seen& seen);
 
   Fd mount_table_;
-  std::map<std::pair<std::string, Aspect>, Stamp> stamps_;
-  std::map<std::string, Absences> absences_;
+  std::map<std::string, Seen> paths_;
   std::vector<std::pair<Question, Strings>> answers_;
   bool too_recent_ = false;
 };

@@ -4,6 +4,8 @@
 
 namespace cordon {
 
+Strings observed(const Question& ask) { return ask(); }
+
 Observations::Observations() = default;
 void Observations::record(bool /*on*/) {}
 bool Observations::still_hold() const { return false; }
