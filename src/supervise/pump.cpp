@@ -41,6 +41,10 @@ ssize_t briefly(Call call) {
 
 }  // namespace
 
+ssize_t write_briefly(int fd, std::string_view bytes) {
+  return briefly([&] { return write(fd, bytes.data(), bytes.size()); });
+}
+
 Pump::Pump(int from, int to, Fd owned, Transform transform)
     : from_(from), to_(to), owned_(std::move(owned)), transform_(std::move(transform)) {
   const mode_t kind = to < 0 ? 0 : status_of(to).st_mode;
@@ -96,8 +100,9 @@ void Pump::read_some(size_t most) {
 }
 
 void Pump::write_some() {
-  const auto give = [&] { return write(to_, pending_.data() + written_, unwritten()); };
-  const ssize_t sent = to_may_wait_ ? briefly(give) : give();
+  const std::string_view left = std::string_view(pending_).substr(written_);
+  const ssize_t sent =
+      to_may_wait_ ? write_briefly(to_, left) : write(to_, left.data(), left.size());
   if (sent < 0) {
     if (errno != EINTR && errno != EAGAIN) fail(errno);
   } else if ((written_ += sent) == pending_.size()) {

@@ -10,6 +10,9 @@
 
 namespace cordon {
 
+// One write to a descriptor of the caller's. It fails with EINTR rather than wait for long.
+ssize_t write_briefly(int fd, std::string_view bytes);
+
 // Moves bytes between two descriptors, and never keeps the supervisor from its clock for long.
 // It reads only when it has nothing left to write, so a slow reader slows the command down.
 class Pump {

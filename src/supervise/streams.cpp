@@ -83,7 +83,12 @@ Streams::~Streams() {
   }
 }
 
-bool Streams::passes(int fd) const {
+bool Streams::passes(int stream) const {
+  const int fd = stdio_.descriptors[stream];
+  if (stdio_.disposable[stream]) {
+    set_pipe_mode(fd, stream == 0 ? 0444 : 0222);
+    return true;
+  }
   const struct stat status = status_of(fd);
   if (S_ISSOCK(status.st_mode)) return true;
   if (S_ISCHR(status.st_mode)) return is_null_device(status) && !options_.owns_devices;
@@ -107,7 +112,7 @@ bool Streams::mount_input(int fd) {
 }
 
 void Streams::set_up_input(int fd) {
-  if (passes(fd) || mount_input(fd)) return;
+  if (passes(0) || mount_input(fd)) return;
   const mode_t mode = status_of(fd).st_mode;
   if (S_ISDIR(mode)) throw Refusal("stdin is a folder", "grant the folder with --read");
   Pipe pipe = make_pipe();
@@ -120,7 +125,7 @@ void Streams::set_up_input(int fd) {
 
 void Streams::set_up_output(int stream) {
   const int fd = stdio_.descriptors[stream];
-  if (!watches_output() && passes(fd)) return;
+  if (!watches_output() && passes(stream)) return;
   // One pipe keeps the order of two streams that go to one place.
   if (stream == 2 && !stdio_.capture && is_same(status_of(fd), status_of(stdio_.descriptors[1]))) {
     inside_[2] = inside_[1];

@@ -21,6 +21,8 @@ namespace cordon {
 // Where the command's input comes from and its output goes.
 struct Stdio {
   std::array<int, 3> descriptors{0, 1, 2};
+  // Pipes that were made for this run alone, so that the command can harm nobody through them.
+  std::array<bool, 3> disposable{};
   // If set, it gets the output (stream 1 or 2) instead of the descriptors.
   std::function<void(int stream, std::string_view bytes)> capture;
   // If set, it makes a filter that one stream of output passes through first.
@@ -65,7 +67,7 @@ class Streams {
  private:
   void set_up_input(int fd);
   void set_up_output(int stream);
-  bool passes(int fd) const;
+  bool passes(int stream) const;
   bool watches_output() const;
   bool mount_input(int fd);
   Pump::Transform output_transform(int stream);
