@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "cli/commands.hpp"
 #include "policy/values.hpp"
 #include "runner/receipt_file.hpp"
@@ -83,9 +82,7 @@ class VerifyCommand {
   }
 
   void take_option(Arguments& arguments) {
-    const auto path = [&] {
-      return normal_path(join_path(current_folder(), parse_path(arguments.value())));
-    };
+    const auto path = [&] { return path_from(current_folder(), arguments.value()); };
     if (take_shared_option(arguments, request_.run)) return;
     if (verify::take_setup_option(arguments, request_.setup_hosts)) return;
     if (arguments.is("--base")) {

@@ -80,8 +80,9 @@ int apply_command(Arguments& arguments) {
 
 int fingerprint_command(Arguments& arguments) {
   const auto keep = [](const std::string& path, bool) { return path != ".git"; };
-  const Tree tree =
-      scan_tree(take_folder(arguments, kFingerprintHelp, "."), {keep, /*digests=*/true});
+  const std::string folder = take_folder(arguments, kFingerprintHelp, ".");
+  path_from(current_folder(), folder);  // a deleted folder would pass for an empty one
+  const Tree tree = scan_tree(folder, {keep, /*digests=*/true});
   write_all(STDOUT_FILENO, tree.fingerprint() + "\n");
   return 0;
 }

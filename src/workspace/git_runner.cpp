@@ -116,6 +116,8 @@ GitRunner::GitRunner(const std::optional<GitFolders>& folders, const std::string
                         "GIT_ALLOW_PROTOCOL=",
                         "GIT_OPTIONAL_LOCKS=0",
                         "GIT_CONFIG_NOSYSTEM=1"};
+  // Else glibc hands the memory of each object's zlib state back to the kernel, and asks again.
+  start_.environment.emplace_back("MALLOC_TOP_PAD_=4194304");
   if (!tree.empty()) start_.environment.push_back("GIT_WORK_TREE=" + tree);
   start_.folder = folder;
 }

@@ -282,6 +282,13 @@ def test_reports_are_hidden_and_never_green_without_a_pass(limited_box):
     assert ElementTree.parse(box.workspace / "j.xml").getroot().get("errors") == "1"
 
 
+@once
+def test_a_deleted_working_folder_is_refused_by_every_command(box):
+    for command, status in (("verify --report r.json -- true", 2), ("fingerprint", 125), ("apply kept", 125), ("diff kept", 125)):
+        told = box.host_sh(f'mkdir gone; cd gone; rmdir ../gone; "$CORDON" {command} 2>&1 || echo $?')
+        assert told.startswith("cordon: ") and told.endswith(f"\n{status}\n") and "'/r.json'" not in told
+
+
 def test_artifacts_are_regular_files_within_the_limits(box):
     canary = box.write(box.outside / "canary", "canary")
     box.write("out/hidden", "canary")
