@@ -1,9 +1,11 @@
 // usage: client CASE
-// Uses libcordon as a program would. tests/e2e/test_library.py runs each case.
+// Uses libcordon as a program would. tests/e2e/test_library.py runs each case, and
+// tests/slow/test_library_races.py runs them under ThreadSanitizer.
 
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
@@ -137,6 +139,63 @@ void threads() {
   }
 }
 
+// Several threads wait for one run, read it and cancel it, all at once.
+void sharing() {
+  cordon_pool* pool = cordon_pool_new(nullptr);
+  for (int round = 0; round < 4; ++round) {
+    cordon_run* run = cordon_spawn(pool, R"({"command": ["yes"], "capture": 100})", nullptr);
+    std::vector<std::jthread> all(6);
+    for (size_t thread = 0; thread < all.size(); ++thread) {
+      all[thread] = std::jthread([run, thread] {
+        if (thread % 3 == 0 && cordon_wait(run, 20) == 0) cordon_cancel(run);
+        pollfd ready{cordon_fd(run), POLLIN, 0};
+        while (thread == 1 && !cordon_reply(run) && poll(&ready, 1, -1) == 1) cordon_wait(run, 0);
+        MUST(cordon_wait(run, -1) == 1 && cordon_status(run) == 143);
+        MUST(std::string(cordon_reply(run)).find("cancelled") != std::string::npos);
+        MUST(cordon_output(run, 1, nullptr, nullptr) && cordon_receipt(run));
+      });
+    }
+    if (round == 3) cordon_pool_free(pool);
+    all.clear();
+    cordon_run_free(run);
+  }
+}
+
+// Wrong on purpose: a race on `size`, which only an instrumented library would show.
+void racing() {
+  cordon_run* run = cordon_spawn(nullptr, "{}", nullptr);
+  size_t size = 0;
+  std::jthread other([&] { cordon_output(run, 1, &size, nullptr); });
+  std::this_thread::sleep_for(50ms);
+  cordon_output(run, 1, &size, nullptr);
+  other.join();
+  cordon_run_free(run);
+}
+
+// Wherever the descriptors run out, the run says so, and its command has not started.
+void starved() {
+  const cordon::Pool pool;
+  rlimit usual{};
+  MUST(getrlimit(RLIMIT_NOFILE, &usual) == 0);
+  for (const bool pooled : {false, true}) {
+    bool ran = false;
+    for (rlim_t most = 3; !ran; ++most) {
+      const rlimit few{most, usual.rlim_max};
+      MUST(most < 32 && setrlimit(RLIMIT_NOFILE, &few) == 0);
+      const cordon::Command command{{"touch", "ran"}};
+      const cordon::Receipt receipt =
+          (pooled ? pool.spawn(command) : cordon::spawn(command)).wait();
+      MUST(setrlimit(RLIMIT_NOFILE, &usual) == 0);
+      ran = unlink("ran") == 0;
+      MUST(ran ? receipt.succeeded() : says(receipt, "Too many open files"));
+    }
+  }
+  // Spare sandboxes leave the helper enough to serve a run.
+  const rlimit few{100, 100};
+  MUST(setrlimit(RLIMIT_NOFILE, &few) == 0);
+  MUST(cordon::Pool({}, 50).spawn({{"true"}, cordon::Policy().chdir("/")}).wait().succeeded());
+}
+
 void outliving() {
   std::optional<cordon::Run> run;
   cordon::Command command{{"cat"}};
@@ -174,10 +233,11 @@ void unusual_signals() {
 }  // namespace
 
 int main(int count, char** words) try {
-  const std::map<std::string, void (*)()> cases{{"bytes", bytes},     {"streams", streams},
-                                                {"waiting", waiting}, {"refusals", refusals},
-                                                {"threads", threads}, {"outliving", outliving},
-                                                {"warm", warm},       {"signals", unusual_signals}};
+  const std::map<std::string, void (*)()> cases{
+      {"bytes", bytes},       {"streams", streams},        {"waiting", waiting},
+      {"refusals", refusals}, {"threads", threads},        {"sharing", sharing},
+      {"racing", racing},     {"starved", starved},        {"outliving", outliving},
+      {"warm", warm},         {"signals", unusual_signals}};
   // As PID 1 of a container would, this process inherits every orphan.
   MUST(count == 2 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
   umask(022);
