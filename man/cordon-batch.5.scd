@@ -6,8 +6,9 @@ cordon-batch - the requests and replies of cordon batch and libcordon
 
 # REQUESTS
 
-One JSON object a line, of at most 16 MiB. Blank lines are skipped. The text is
-UTF-8, or UTF-16 with a byte-order mark.
+One JSON object a line, of at most 16 MiB. Blank lines and those that start with
+// are skipped. The text is UTF-8, or UTF-16 with a byte-order mark. In a string,
+\\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
 
 *command*
 	The program and its arguments, as a list. Required.
@@ -43,7 +44,7 @@ Each request gets one: a *cordon-receipt*(5) with these members too.
 	As above.
 
 *dropped_bytes*
-	How much output was past *capture*.
+	How much output was past *capture*, with a character that it cut in two.
 
 *lossy*
 	Present and true if bytes that are not UTF-8 became U+FFFD.

@@ -48,8 +48,8 @@ and all its runs have been freed.
 	A *cordon-policy*(5), or a list of them, for every run.
 
 *size*
-	How many sandboxes are kept ready; 2 by default. It does not limit how many
-	runs go on at once.
+	How many sandboxes are kept ready; 2 by default, and at most one for every 16
+	descriptors of the hard limit. It does not limit how many runs go on at once.
 
 *ceilings*, *cgroup_parent*
 	A list of files, and a path, as for *--ceiling* and *--cgroup-parent*.
@@ -61,7 +61,8 @@ and all its runs have been freed.
 
 *cordon_spawn* takes a request of *cordon-batch*(5), without *stream*. _pool_ may
 be NULL. *cordon_spawn_argv* takes the command and the input as bytes instead, and
-its _request_ may be NULL.
+its _request_ may be NULL. A command or an input that is given both ways is
+refused.
 
 _stdio_ is NULL, or one of these for each stream:
 
@@ -77,7 +78,8 @@ a descriptor
 
 *cordon_wait* returns 1 once the run has ended, and 0 if _timeout_ms_ passes
 first. A negative one never passes. It also moves the collected streams, so an
-event loop calls it with 0 whenever *cordon_fd* is readable.
+event loop calls it with 0 whenever *cordon_fd* is readable. That is -1 only for a
+run that has already failed for want of descriptors.
 
 *cordon_cancel* sends the command SIGTERM, and kills it five seconds later.
 *cordon_run_free* cancels a run that has not ended, and waits for it.

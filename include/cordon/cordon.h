@@ -38,7 +38,8 @@ cordon_run* cordon_spawn_argv(cordon_pool* pool, const char* request, const char
 
 /* 1 once the run has ended; 0 if `timeout_ms` passed first. Negative means no timeout. */
 int cordon_wait(cordon_run* run, int timeout_ms);
-/* Readable when cordon_wait(run, 0) has work to do, and once the run has ended. Do not close it. */
+/* Readable when cordon_wait(run, 0) has work to do, and once the run has ended. Do not close it.
+ * It is -1 only for a run that has already failed for want of descriptors. */
 int cordon_fd(const cordon_run* run);
 /* Sends the command SIGTERM, and kills it five seconds later. Returns at once. */
 void cordon_cancel(cordon_run* run);

@@ -175,7 +175,11 @@ void cordon_cancel(cordon_run* run) {
 const char* cordon_reply(cordon_run* run) try {
   const std::lock_guard lock(run->lock);
   if (!run->result) return nullptr;
-  if (run->reply.empty()) run->reply = reply_text(run->request, *run->result, run->outputs);
+  if (run->reply.empty()) {
+    std::string reply;
+    write_reply(run->request, *run->result, run->outputs, [&](auto piece) { reply += piece; });
+    run->reply = std::move(reply);
+  }
   return run->reply.c_str();
 } catch (const std::exception&) {
   return nullptr;

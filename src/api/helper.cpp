@@ -52,6 +52,7 @@ void Helper::start(const std::string& options) {
   channel_ = std::move(ours);
   HostCommand command{{find_helper(), "serve-pool", CORDON_VERSION}, {}, {{3, theirs.get()}}, "."};
   for (char** entry = environ; entry && *entry; ++entry) command.environment.emplace_back(*entry);
+  command.own_session = true;  // Ctrl-C is the embedding program's to answer
   child_ = spawn(command);
   pidfd_ = Fd(syscall(SYS_pidfd_open, child_, 0));
   theirs.reset();

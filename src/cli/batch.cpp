@@ -1,6 +1,5 @@
 #include <poll.h>
 
-#include <climits>
 #include <deque>
 #include <list>
 
@@ -12,6 +11,7 @@
 #include "runner/pool/exchange.hpp"
 #include "runner/pool/pool.hpp"
 #include "runner/pool/system.hpp"
+#include "supervise/pump.hpp"
 #include "supervise/signals.hpp"
 
 namespace cordon::cli {
@@ -28,6 +28,7 @@ Runs many commands, each in a fresh sandbox that is already built. Reads one req
 constexpr size_t kMostWarm = 16;
 // Requests are read this far ahead of a free job, so that a cancel can overtake them.
 constexpr size_t kMostQueued = 1024;
+constexpr size_t kMostUnsent = size_t{32} << 10;
 
 // For a list of requests, or one that is spread over lines, the parser's own advice would mislead.
 JsonInput parse_line(std::string_view line, size_t number) try {
@@ -90,22 +91,19 @@ class Batch {
       }
       read_request(input, request);
     } catch (const Refusal& refusal) {
-      return emit(reply_text(request, unstarted(outcome_of(refusal)), {},
-                             concat(R"("line":)", lines_.number(), ",")));
+      request.bad_line = lines_.number();
+      return answer_unstarted(request, outcome_of(refusal));
     }
     queued_bytes_ += line.size();
     queue_.push_back({std::move(request), line.size()});
   }
 
   // The command is left out: only a worker finds out which secrets the request's policy adds.
-  Result unstarted(Outcome outcome) const {
+  void answer_unstarted(const Request& request, Outcome outcome) {
     Receipt receipt{.outcome = std::move(outcome)};
     secrets_.scrub(receipt);
-    return result_of(receipt);
-  }
-
-  void answer_unstarted(const Request& request, Outcome outcome) {
-    emit(reply_text(request, unstarted(std::move(outcome)), {}));
+    write_reply(request, result_of(receipt), {}, sink_);
+    end_line();
   }
 
   // One that has already been answered is no mistake: the two lines crossed.
@@ -126,20 +124,27 @@ class Batch {
 
   void start_queued() {
     for (; !queue_.empty() && (running_.size() < jobs_ || stopped_by_ != 0); queue_.pop_front()) {
-      auto& [request, bytes] = queue_.front();
-      queued_bytes_ -= bytes;
-      if (stopped_by_ != 0) {
-        answer_unstarted(request, Cancelled{stopped_by_});
-        continue;
-      }
-      const Request address{.id = request.id};
-      try {
-        Ticket ticket = pool_.take(request.policy);
-        running_.emplace_back(std::move(ticket), std::move(request));
-      } catch (const SystemError& error) {
-        answer_unstarted(address, outcome_of(error));
-      }
+      if (!start(queue_.front().request)) return;
+      queued_bytes_ -= queue_.front().bytes;
     }
+  }
+
+  // False if processes or descriptors are short, and a run that is going on will free some.
+  bool start(Request& request) {
+    if (stopped_by_ != 0) {
+      answer_unstarted(request, Cancelled{stopped_by_});
+      return true;
+    }
+    const Request address{.id = request.id};
+    std::optional<Ticket> ticket;
+    try {
+      ticket = pool_.take(request.policy);
+      running_.emplace_back(std::move(*ticket), std::move(request));
+    } catch (const SystemError& error) {
+      if (!ticket && !running_.empty()) return false;
+      answer_unstarted(address, outcome_of(error));
+    }
+    return true;
   }
 
   void wait_once() {
@@ -170,10 +175,12 @@ class Batch {
     const bool ended = exchange.advance(ready);
     const Request& request = exchange.request();
     for (int stream = 1; request.stream && stream <= 2; ++stream) {
-      std::string line = take_stream_line(request, stream, exchange.outputs()[stream - 1], ended);
-      if (!line.empty()) emit(std::move(line));
+      if (write_streamed(request, stream, exchange.outputs()[stream - 1], ended, sink_)) end_line();
     }
-    if (ended) emit(reply_text(request, exchange.result(), exchange.outputs()));
+    if (ended) {
+      write_reply(request, exchange.result(), exchange.outputs(), sink_);
+      end_line();
+    }
     return ended;
   }
 
@@ -185,11 +192,20 @@ class Batch {
     for (const Exchange& exchange : running_) exchange.cancel();
   }
 
+  void add_text(std::string_view piece) {
+    unsent_ += piece;
+    if (unsent_.size() >= kMostUnsent) flush();
+  }
+
+  void end_line() {
+    unsent_ += '\n';
+    flush();
+  }
+
   // While the reader keeps this waiting, nothing is read and nothing starts: that is the
   // back-pressure. The workers go on enforcing their limits.
-  void emit(std::string line) {
-    line += '\n';
-    for (std::string_view left = line; !left.empty();) {
+  void flush() {
+    for (std::string_view left = unsent_; !left.empty();) {
       std::array<pollfd, 3> ready{
           {{STDOUT_FILENO, POLLOUT}, {signals_.fd(), POLLIN}, {pool_.descriptor(), POLLIN}}};
       const int patience = stopped_by_ == 0 ? -1 : static_cast<int>(kGraceMs);
@@ -200,11 +216,11 @@ class Batch {
       // Descriptors on their way count against a limit that all of the user's programs share.
       if (ready[0].revents == 0 && ready[2].revents != 0) pool_.maintain();
       if (ready[0].revents == 0) continue;
-      // A pipe that is ready takes this much without blocking.
-      const ssize_t sent =
-          write(STDOUT_FILENO, left.data(), std::min<size_t>(left.size(), PIPE_BUF));
-      if (sent >= 0 || errno != EAGAIN) left.remove_prefix(check(sent, "write a reply"));
+      const ssize_t sent = write_briefly(STDOUT_FILENO, left);
+      if (sent < 0 && (errno == EAGAIN || errno == EINTR)) continue;
+      left.remove_prefix(check(sent, "write a reply"));
     }
+    unsent_.clear();
   }
 
   const size_t jobs_;
@@ -215,6 +231,8 @@ class Batch {
   std::deque<Queued> queue_;
   size_t queued_bytes_ = 0;
   std::list<Exchange> running_;  // dropped before the pool waits for them
+  std::string unsent_;
+  const TextSink sink_ = [this](std::string_view piece) { add_text(piece); };
   int stopped_by_ = 0;
 };
 

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/utf16.hpp"
 
 namespace cordon::cli {
 
@@ -26,15 +27,18 @@ void LineReader::fill() {
   decode();
 }
 
-// PowerShell writes UTF-16, whose code units JSON can carry as escapes.
+// PowerShell writes UTF-16. A read may end within a character, whose start then waits for the rest.
 void LineReader::decode() {
-  if (encoding_ == kBytes) held_ += std::exchange(unread_, {});
-  for (size_t at = 0; at + 1 < unread_.size(); at += 2) {
-    if (encoding_ == kLittle16) std::swap(unread_[at], unread_[at + 1]);
-    const std::string_view unit(&unread_[at], 2);
-    held_ += unit[0] == 0 && (unit[1] & 0x80) == 0 ? std::string(1, unit[1]) : "\\u" + hex(unit);
+  size_t size = unread_.size();
+  if (encoding_ == kBytes) {
+    held_ += unread_;
+  } else {
+    const bool little = encoding_ == kLittle16;
+    if (!ended_) size -= size % 2;
+    if (!ended_ && size > 0 && (unread_[size - (little ? 1 : 2)] & 0xfc) == 0xd8) size -= 2;
+    held_ += utf8_from_utf16(std::string_view(unread_).substr(0, size), little);
   }
-  unread_.erase(0, unread_.size() / 2 * 2);
+  unread_.erase(0, size);
 }
 
 std::optional<std::string> LineReader::next() {

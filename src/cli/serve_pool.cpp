@@ -58,7 +58,6 @@ bool hand_out_ticket(WarmPool& pool) {
 }  // namespace
 
 int serve_pool_command(Arguments& arguments) {
-  setsid();  // Ctrl-C is the embedding program's to answer
   std::optional<WarmPool> pool;
   try {
     check(fcntl(kLibrary, F_SETFD, FD_CLOEXEC), "reach libcordon");

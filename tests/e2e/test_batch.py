@@ -97,6 +97,8 @@ CHANGES = {
         "printf '[http]\\nextraheader = AUTHORIZATION: canary\\n' >>.git/config", "grep canary .git/config", ""),
     ".git is replaced": ("mv .git ../old; git init -q", "touch .git/x || echo refused", "refused\n"),
     "the workspace is replaced": ("cd ..; mv project old; mkdir project; echo new >project/a", "cat a", "new\n"),
+    "a checkout appears beside it": ("git init -q other", "touch other/.git/x || echo refused", "refused\n"),
+    "a masked symlink leads elsewhere": ("echo canary >target; ln -sfn target link", "cat target", ""),
     "a file is written": ("echo new >a", "cat a", "new\n"),
 }
 
@@ -106,8 +108,9 @@ def test_a_command_sees_the_host_as_it_is_when_it_starts(box, change):
     on_host, inside, expected = CHANGES[change]
     box.write(".env", "canary")
     box.write("keys/a", "canary")
+    box.host_sh("ln -s .env link")
     box.git_init()
-    masks = [word for name in (".env", "late", "keys") for word in ("--hide", name)]
+    masks = [word for name in (".env", "late", "keys", "link") for word in ("--hide", name)]
     with session(box, "--jobs", 1, "--read", box.home, *masks) as batch:
         batch.warm_up()
         box.host_sh(on_host)
@@ -115,6 +118,65 @@ def test_a_command_sees_the_host_as_it_is_when_it_starts(box, change):
             reply = batch.ask(sh(inside))
             assert (reply["outcome"]["kind"], reply["stdout"]) == ("exited", expected)
         batch.warm_up()
+
+
+def test_a_mask_that_was_away_while_a_sandbox_was_built_is_in_force(box):
+    box.write("deep/keys/a", "canary")
+    box.host_sh("mkfifo gate")
+    with session(box, "--jobs", 1, "--hide", "deep/keys") as batch:
+        batch.warm_up()
+        batch.send(sh("echo up; read line <gate", stream=True))
+        batch.read()
+        box.host_sh("mv deep/keys ../keys; echo >gate")
+        batch.read()
+        time.sleep(0.3)  # its worker builds the next sandbox
+        box.host_sh("mv ../keys deep/keys")
+        assert [batch.ask(sh("cat deep/keys/a"))["stdout"] for _ in range(5)] == [""] * 5
+    assert box.out("cat deep/keys/a") == "canary"
+
+
+def test_new_files_in_the_workspace_leave_it_warm(box):
+    with session(box, "--jobs", 1) as batch:
+        batch.warm_up()
+        # A mount that another test makes on the host costs a warm start, so one is enough.
+        starts = [batch.ask(sh(f"touch {n}; sleep 0.02"))["enforced"]["methods"]["start"] for n in range(12)]
+    assert "warm" in starts[1:]
+
+
+def test_a_commit_has_the_identity_of_that_moment(box):
+    box.git_init()
+    box.host_sh("git config --global include.path other")
+    commit = sh("git commit -q --allow-empty -m next && git log -1 --format=%an")
+    with session(box, "--jobs", 1, "--git", "write") as batch:
+        for change, name in (("git config --global user.name New", "New"), ("git config -f ~/other user.name Other", "Other")):
+            batch.warm_up()
+            box.host_sh(change)
+            assert batch.ask(commit)["stdout"] == name + "\n"
+
+
+def test_a_program_that_is_linked_into_path_later_is_found(box):
+    tool = box.write(box.outside / "venv/bin/tool", "#!/bin/sh\necho found\n", mode=0o755)
+    box.write(tool.parents[1] / "pyvenv.cfg")
+    folder = box.write(box.home / ".local/bin/other").parent
+    box.env["PATH"] += f":{folder}"
+    with session(box, "--jobs", 1) as batch:
+        batch.warm_up()
+        box.host_sh(f"ln -s {tool} {folder}")
+        assert batch.ask({"command": ["tool"]})["stdout"] == box.out("tool") == "found\n"
+
+
+@pytest.mark.root_only
+def test_the_hosts_name_is_that_of_the_moment(box):
+    with session(box, "--jobs", 1, "--net", "host", under=["unshare", "--uts"]) as batch:
+        batch.warm_up()
+        box.host_sh(f"nsenter --uts --target {batch.process.pid} hostname renamed")
+        assert batch.ask({"command": ["uname", "-n"]})["stdout"] == "renamed\n"
+
+
+def test_a_mask_of_a_name_that_is_not_utf8(box):
+    box.write("key\udcff", "canary")
+    shown, hidden = replies(box, [sh("cat key*"), sh("cat key*", policy={"filesystem": {"hide": ["key\udcff"]}})], "--jobs", 1)
+    assert (shown["stdout"], hidden["stdout"], hidden["outcome"]["code"]) == ("canary", "", 0)
 
 
 def test_a_refusal_does_not_outlast_its_cause(box):
@@ -181,6 +243,16 @@ def test_a_file_saved_on_windows(box, encoding):
     assert [json.loads(line)["stdout"] for line in done.stdout.splitlines()] == ["\u00e9\u010a\U0001f600\n", "\n"]
 
 
+def test_utf16_that_comes_a_byte_at_a_time(box):
+    text = '\ufeff{"command": ["echo", "\U0001f600"]}\n{"command": ["echo", "C:\\\u00e9"]}\n'
+    with ended(box.popen(box.program, "batch", stdin=subprocess.PIPE, text=False)) as batch:
+        for byte in text.encode("utf-16-le"):
+            os.write(batch.stdin.fileno(), bytes([byte]))
+            time.sleep(0.002)
+        found = [json.loads(batch.stdout.readline()) for _ in range(2)]
+    assert {(r["outcome"]["kind"], r["stdout"]) for r in found} == {("exited", "\U0001f600\n"), ("refused", "")}
+
+
 def test_a_list_of_requests_is_told_what_to_do(box):
     request = json.dumps(sh("touch ran"))
     lines = [f"[{request}]\n", "[\n", f"  {request},\n", "{\n", '  "command": ["true"]\n', "}\n", "]\n"]
@@ -218,6 +290,28 @@ def test_bytes_and_the_cap(box):
     assert (capped["stdout"], capped["dropped_bytes"]) == ("x" * 1024, 1_000_000 - 1024)
     assert (cut["stdout"], cut["dropped_bytes"], "lossy" in cut) == ("é", 2, False)
     assert unread["outcome"] == {"kind": "exited", "code": 0}
+
+
+def test_large_text_keeps_its_characters(box):
+    text = "a\u00e9\u20ac\U0001f600\n" * 100_000
+    *streamed, _, whole = replies(box, [sh("cat", stdin=text, stream=True), sh("cat", stdin=text)], "--jobs", 1)
+    assert whole["stdout"] == "".join(line["data"] for line in streamed) == text and "lossy" not in whole
+
+
+@pytest.mark.parametrize("redirection", [">/dev/full", ">&-", "| true"])
+def test_replies_that_cannot_be_written_end_it(box, redirection):
+    mark = f"600.{uuid.uuid4().int % 10**12}"
+    lines = "".join(json.dumps(request) + "\n" for request in (sh(f"exec sleep {mark}"), sh("exec yes", stream=True)))
+    done = box.host("bash", "-o", "pipefail", "-c", f"{box.program} batch --jobs 2 {redirection}", input=lines)
+    assert done.returncode == 125 and done.stderr.startswith("cordon: cannot write a reply")
+    assert not processes_with(mark)
+
+
+def test_more_jobs_than_descriptors(box):
+    lines = (json.dumps(sh("sleep 0.3")) + "\n") * 30
+    done = box.host("sh", "-c", f"ulimit -n 64; exec {box.program} batch --jobs 30", input=lines)
+    outcomes = [json.loads(line)["outcome"] for line in done.stdout.splitlines()]
+    assert (done.returncode, outcomes) == (0, [{"kind": "exited", "code": 0}] * 30)
 
 
 def test_streaming_and_cancelling(box):

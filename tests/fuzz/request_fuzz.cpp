@@ -13,9 +13,11 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     outcome = outcome_of(refusal);
   }
   Output output{std::string(as_text(data, size))};
-  const std::string reply =
-      reply_text(request, result_of({request.command, outcome}), {output, Output{request.input}});
-  for (const auto& line : {reply, take_stream_line(request, 1, output, false)}) {
+  std::string reply, streamed;
+  write_reply(request, result_of({request.command, outcome}),
+              {output, Output{request.input, size % 2}}, [&](auto piece) { reply += piece; });
+  write_streamed(request, 1, output, false, [&](auto piece) { streamed += piece; });
+  for (const auto& line : {reply, streamed}) {
     must_hold(line.find('\n') == std::string::npos);
     must_hold(line.empty() || JsonInput::parse(line, "the answer").is_object());
   }

@@ -8,8 +8,20 @@
 #include "base/message.hpp"
 
 namespace cordon {
+namespace {
 
 constexpr int kChannel = 3;
+
+// Only the supervisor knows which secrets to keep out of the command, so a failure leaves that out.
+Result take_result(int channel) try {
+  auto result = receive_result(channel);
+  return result ? std::move(*result)
+                : result_of({.outcome = BackendFailed{"its supervisor was killed"}});
+} catch (const SystemError& error) {
+  return result_of({.outcome = outcome_of(error)});
+}
+
+}  // namespace
 
 Interests interests_of(const Ticket& ticket) {
   return {{{ticket.streams[0].get(), POLLOUT},
@@ -71,10 +83,6 @@ size_t Exchange::collect(int stream) {
 }
 
 void Exchange::finish() {
-  auto result = receive_result(ticket_.channel.get());
-  // Only the supervisor knows which secrets to keep out of the command, so that is left out.
-  result_ = result ? std::move(*result)
-                   : result_of({.outcome = BackendFailed{"its supervisor was killed"}});
   for (const int stream : {1, 2}) {
     // Only what is there now: the command may have passed its end on, through a granted socket.
     int left = 0;
@@ -84,6 +92,7 @@ void Exchange::finish() {
   for (int stream = 0; stream < 3; ++stream) close_stream(stream);
   ticket_.input_reader.reset();
   buffer_.reset();
+  result_ = take_result(ticket_.channel.get());  // last, since a large one needs a descriptor
   shutdown(ticket_.channel.get(), SHUT_RD);
   ended_ = true;
 }

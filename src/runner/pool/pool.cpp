@@ -15,7 +15,15 @@ namespace {
 
 constexpr size_t kRecentPolicies = 16;
 constexpr size_t kLongestRecentPolicy = size_t{1} << 20;
-constexpr rlim_t kMostFiles = 10240;  // the most on macOS; a ticket takes five
+constexpr rlim_t kFilesForRuns = 10240;  // the most on macOS
+// A ticket takes five, and for each sandbox that is wanted there may be two.
+constexpr rlim_t kFilesPerSpare = 16;
+
+rlimit file_limit() {
+  rlimit files{};
+  check(getrlimit(RLIMIT_NOFILE, &files), "read the limit on open files");
+  return files;
+}
 
 void wait_for_children() {
   while (retry([] { return waitpid(-1, nullptr, 0); }) > 0) continue;
@@ -43,11 +51,14 @@ RunRequest settle_base(RunRequest base) {
 
 WarmPool::WarmPool(RunRequest base, size_t size)
     : base_(std::move(base)),
-      size_(base_.policy.backend == BackendKind::kNative ? size : 0),
+      files_(file_limit()),
+      size_(base_.policy.backend == BackendKind::kNative
+                ? std::min<rlim_t>(size, files_.rlim_max / kFilesPerSpare)
+                : 0),
       folder_(current_caller().folder),
       returns_(make_channel()) {
-  check(getrlimit(RLIMIT_NOFILE, &files_), "read the limit on open files");
-  const rlimit raised{std::clamp(kMostFiles, files_.rlim_cur, files_.rlim_max), files_.rlim_max};
+  const rlim_t wanted = kFilesForRuns + size_ * kFilesPerSpare;
+  const rlimit raised{std::clamp(wanted, files_.rlim_cur, files_.rlim_max), files_.rlim_max};
   setrlimit(RLIMIT_NOFILE, &raised);
   std::signal(SIGCHLD, SIG_IGN);  // the kernel reaps the workers
   maintain();

@@ -19,8 +19,8 @@ RunRequest settle_base(RunRequest base);
 // and the process must have one thread.
 class WarmPool {
  public:
-  // Keeps at least `size` sandboxes of the base policy ready, if its backend is native. With any
-  // other, each run has a worker of its own.
+  // Keeps `size` sandboxes of the base policy ready, as far as descriptors allow. With a backend
+  // other than native it keeps none, and each run has a worker of its own.
   WarmPool(RunRequest base, size_t size);
   WarmPool(const WarmPool&) = delete;
   WarmPool& operator=(const WarmPool&) = delete;
@@ -52,10 +52,10 @@ class WarmPool {
                          Stub stub) const;
 
   const RunRequest base_;
+  const rlimit files_;  // the caller's limit, which commands get
   const size_t size_;
   const std::string folder_;
   const pid_t owner_ = getpid();
-  rlimit files_{};             // the caller's limit, which commands get
   std::pair<Fd, Fd> returns_;  // workers send their next tickets here
   std::deque<Spare> spares_;   // oldest first
   std::deque<Recent> recent_;

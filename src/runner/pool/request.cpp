@@ -18,18 +18,6 @@ std::string read_stdin(const JsonInput& input, bool as_base64) {
   return std::move(*bytes);
 }
 
-// Sets `lossy` if bytes that are not UTF-8 had to be replaced.
-std::string encoded(std::string_view bytes, bool as_base64, bool& lossy) {
-  if (as_base64) return concat("\"", base64(bytes), "\"");
-  const Json text(bytes);
-  try {
-    return text.dump();
-  } catch (const Json::type_error&) {
-    lossy = true;
-    return json_text(text);
-  }
-}
-
 // The length without a last character that is still incomplete.
 size_t whole_characters(std::string_view bytes) {
   for (size_t back = 1; back <= std::min<size_t>(3, bytes.size()); ++back) {
@@ -38,6 +26,45 @@ size_t whole_characters(std::string_view bytes) {
   }
   return bytes.size();
 }
+
+// Writes JSON strings a piece at a time, so that large output is never held twice.
+class Encoder {
+ public:
+  Encoder(bool as_base64, const TextSink& sink) : as_base64_(as_base64), sink_(sink) {}
+
+  void write(std::string_view bytes) {
+    constexpr size_t kPiece = 3 << 14;  // whole groups of base64
+    sink_("\"");
+    while (!bytes.empty()) {
+      std::string_view piece = bytes.substr(0, kPiece);
+      if (!as_base64_ && bytes.size() > kPiece) piece = piece.substr(0, whole_characters(piece));
+      bytes.remove_prefix(piece.size());
+      if (as_base64_) {
+        sink_(base64(piece));
+      } else {
+        const std::string text = quoted(Json(piece));
+        sink_(std::string_view(text).substr(1, text.size() - 2));
+      }
+    }
+    sink_("\"");
+  }
+  // A member, if bytes that are not UTF-8 had to be replaced.
+  std::string_view lossy() const { return lossy_ ? R"(,"lossy":true)" : ""; }
+
+ private:
+  std::string quoted(const Json& text) {
+    try {
+      return text.dump();
+    } catch (const Json::type_error&) {
+      lossy_ = true;
+      return json_text(text);
+    }
+  }
+
+  const bool as_base64_;
+  const TextSink& sink_;
+  bool lossy_ = false;
+};
 
 }  // namespace
 
@@ -51,7 +78,7 @@ void read_request(const JsonInput& input, Request& request) {
     if (!request.command.empty()) command->refuse("argv gives one too", "leave one out");
     request.command = command->texts();
   }
-  if (const auto policy = input.find("policy")) request.policy = json_text(policy->value());
+  if (const auto policy = input.find("policy")) request.policy = exact_json_text(policy->value());
   if (const auto encoding = input.find("encoding")) {
     request.base64 = encoding->text() == "base64";
     if (!request.base64 && encoding->text() != "utf-8") {
@@ -64,12 +91,7 @@ void read_request(const JsonInput& input, Request& request) {
   }
   if (const auto stream = input.find("stream")) request.stream = stream->boolean();
   if (const auto capture = input.find("capture")) {
-    const std::string size = capture->scalar();
-    try {
-      request.capture = parse_size(size);
-    } catch (const Refusal& refusal) {
-      capture->refuse(refusal.what(), refusal.fix());
-    }
+    request.capture = capture->parsed(capture->scalar(), parse_size);
     if (request.capture > uint64_t{1} << 30) capture->refuse("more than 1G", "stream the output");
   }
   if (request.command.empty()) {
@@ -77,39 +99,42 @@ void read_request(const JsonInput& input, Request& request) {
   }
 }
 
-Result result_of(const Receipt& receipt) {
-  return {exit_status(receipt.outcome), std::string(kind_of(receipt.outcome)),
-          json_text(to_json(receipt))};
+Result result_of(const Receipt& receipt, const std::string& digest) {
+  Json object = to_json(receipt);
+  if (!digest.empty()) object["policy_digest"] = digest;
+  return {exit_status(receipt.outcome), std::string(kind_of(receipt.outcome)), json_text(object)};
 }
 
-std::string reply_text(const Request& request, const Result& result,
-                       const std::array<Output, 2>& outputs, std::string_view extra) {
-  bool lossy = false;
+void write_reply(const Request& request, const Result& result, const std::array<Output, 2>& outputs,
+                 const TextSink& sink) {
+  Encoder encoder(request.base64, sink);
   uint64_t dropped = 0;
-  const auto member = [&](const Output& output) {
-    const std::string_view bytes = output.bytes;
+  sink(concat(R"({"id":)", request.id));
+  if (request.bad_line) sink(concat(R"(,"line":)", *request.bad_line));
+  for (const Output& output : outputs) {
+    std::string_view bytes = output.bytes;
     // The cap may have cut a character in two.
-    const size_t size =
-        output.dropped > 0 && !request.base64 ? whole_characters(bytes) : bytes.size();
-    dropped += output.dropped + bytes.size() - size;
-    return encoded(bytes.substr(0, size), request.base64, lossy);
-  };
-  const std::string out = member(outputs[0]);
-  const std::string err = member(outputs[1]);
-  return concat(R"({"id":)", request.id, ",", extra, R"("stdout":)", out, R"(,"stderr":)", err,
-                R"(,"dropped_bytes":)", dropped, lossy ? R"(,"lossy":true,)" : ",",
-                std::string_view(result.receipt).substr(1));
+    if (output.dropped > 0 && !request.base64) bytes = bytes.substr(0, whole_characters(bytes));
+    dropped += output.dropped + output.bytes.size() - bytes.size();
+    sink(&output == outputs.data() ? R"(,"stdout":)" : R"(,"stderr":)");
+    encoder.write(bytes);
+  }
+  sink(concat(R"(,"dropped_bytes":)", dropped, encoder.lossy(), ","));
+  sink(std::string_view(result.receipt).substr(1));
 }
 
-std::string take_stream_line(const Request& request, int stream, Output& output, bool is_last) {
+bool write_streamed(const Request& request, int stream, Output& output, bool is_last,
+                    const TextSink& sink) {
   const std::string_view bytes = output.bytes;
   const size_t size = is_last || request.base64 ? bytes.size() : whole_characters(bytes);
-  if (size == 0) return "";
-  bool lossy = false;
-  const std::string data = encoded(bytes.substr(0, size), request.base64, lossy);
+  if (size == 0) return false;
+  Encoder encoder(request.base64, sink);
+  sink(concat(R"({"id":)", request.id, R"(,"stream":")", stream == 1 ? "stdout" : "stderr",
+              R"(","data":)"));
+  encoder.write(bytes.substr(0, size));
+  sink(concat(encoder.lossy(), "}"));
   output.bytes.erase(0, size);
-  return concat(R"({"id":)", request.id, R"(,"stream":")", stream == 1 ? "stdout" : "stderr",
-                R"(","data":)", data, lossy ? R"(,"lossy":true})" : "}");
+  return true;
 }
 
 }  // namespace cordon

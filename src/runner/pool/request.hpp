@@ -1,7 +1,7 @@
 #pragma once
 
 #include <array>
-#include <exception>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -22,6 +22,7 @@ struct Request {
   bool base64 = false;
   bool stream = false;
   uint64_t capture = kDefaultCapture;  // bytes of each stream that the reply holds
+  std::optional<size_t> bad_line;      // its number, if the line was no valid request
 };
 
 // Fills in `request`, the id first, so that a refusal can be addressed.
@@ -32,12 +33,15 @@ struct Output {
   uint64_t dropped = 0;
 };
 
-Result result_of(const Receipt& receipt);
+// `digest` is for a receipt that has been left without its policy.
+Result result_of(const Receipt& receipt, const std::string& digest = "");
 
-// Each is one line of JSON, without the newline. `extra` is members, each followed by a comma.
-std::string reply_text(const Request& request, const Result& result,
-                       const std::array<Output, 2>& outputs, std::string_view extra = "");
-// Takes the whole characters from `output`. Empty if there are none.
-std::string take_stream_line(const Request& request, int stream, Output& output, bool is_last);
+// Each writes one line of JSON, in pieces and without the newline.
+using TextSink = std::function<void(std::string_view piece)>;
+void write_reply(const Request& request, const Result& result, const std::array<Output, 2>& outputs,
+                 const TextSink& sink);
+// Takes the whole characters from `output`. False, with nothing written, if there are none.
+bool write_streamed(const Request& request, int stream, Output& output, bool is_last,
+                    const TextSink& sink);
 
 }  // namespace cordon

@@ -13,6 +13,7 @@ std::pair<Ticket, Stub> make_ticket(std::array<Fd, 3> given) {
   for (int stream = 0; stream < 3; ++stream) {
     if (stub.streams[stream]) continue;
     Pipe pipe = make_pipe();
+    stub.is_own[stream] = true;
     stub.streams[stream] = std::move(stream == 0 ? pipe.read : pipe.write);
     ticket.streams[stream] = std::move(stream == 0 ? pipe.write : pipe.read);
   }

@@ -26,6 +26,7 @@ struct Ticket {
 struct Stub {
   Fd channel;
   std::array<Fd, 3> streams;
+  std::array<bool, 3> is_own{};  // a pipe of the ticket's, not a descriptor that was given
 };
 
 // A stream that is in `given` is used as it is, and has no outer end.

@@ -1,16 +1,26 @@
 #include "runner/pool/worker.hpp"
 
+#include <sys/utsname.h>
+
 #include "base/error.hpp"
 #include "base/message.hpp"
 #include "base/observe.hpp"
 #include "host/caller.hpp"
 #include "policy/read.hpp"
+#include "policy/write.hpp"
 #include "runner/pool/cancel.hpp"
 #include "runner/pool/request.hpp"
 #include "supervise/signals.hpp"
 
 namespace cordon {
 namespace {
+
+// A sandbox on the host's network has a copy of it.
+Strings host_name() {
+  utsname host{};
+  uname(&host);
+  return {host.nodename};
+}
 
 class Service {
  public:
@@ -28,7 +38,7 @@ class Service {
     receipt->enforced.methods["start"] = was_warm ? "warm" : "cold";
     cancel_.reset();
     stub_.streams = {};
-    send_result(stub_.channel.get(), result_of(*receipt));
+    send_result(stub_.channel.get(), result_of(*receipt, was_warm ? known_->digest : ""));
     return true;
   }
 
@@ -38,12 +48,16 @@ class Service {
     Knowledge& known = known_ ? *known_ : known_.emplace();
     known.seen.record(true);
     RunRequest request = new_request();
-    if (!known.policy) known.policy = whole_policy();
+    if (!known.policy) {
+      known.policy = whole_policy();
+      observed(host_name);
+    }
     request.policy = *known.policy;
     request.kept_survey = &known.survey;
     bool started = false;
     request.options.await_command = [&](int sandbox) {
       known.seen.record(false);
+      if (known.digest.empty()) known.digest = policy_digest(known.survey->resolved.policy);
       // The host may have differed only while this was built, which a later look would not show.
       if (!is_readable(stub_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
       // A sandbox has nothing to say while it waits, unless it has broken.
@@ -52,6 +66,7 @@ class Service {
       return command_.value_or(Strings());
     };
     Receipt receipt = run(request);
+    receipt.policy.reset();  // its digest is known
     return started ? std::optional(std::move(receipt)) : std::nullopt;
   } catch (const NotWarm&) {
     return std::nullopt;
@@ -76,6 +91,7 @@ class Service {
     RunRequest request = assignment_.base;
     request.command = command_.value_or(Strings());
     request.options.last_in_process = true;  // the worker reaps init after it has replied
+    request.options.stdio.disposable = stub_.is_own;
     for (int stream = 0; stream < 3; ++stream) {
       request.options.stdio.descriptors[stream] = stub_.streams[stream].get();
     }

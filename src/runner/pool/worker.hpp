@@ -22,6 +22,7 @@ struct Knowledge {
   Observations seen;
   std::optional<Policy> policy;
   std::optional<Survey> survey;
+  std::string digest;  // of the survey's policy
 };
 
 // Serves one ticket. False if it was dropped unused.
