@@ -1,7 +1,12 @@
 data = get_option('datadir')
 
-install_data('../LICENSE', '../NOTICE', '../CHANGELOG.md', '../SECURITY.md', install_dir: data / 'doc/cordon')
-install_subdir('../docs', strip_directory: true, install_dir: data / 'doc/cordon/docs')
+install_data('../README.md', '../LICENSE', '../NOTICE', '../CHANGELOG.md', '../SECURITY.md',
+  install_dir: data / 'doc/cordon')
+# The manual, and the files that it links to.
+foreach folder : ['docs', 'examples', 'policies']
+  install_subdir('..' / folder, strip_directory: true, exclude_files: 'meson.build',
+    install_dir: data / 'doc/cordon' / folder)
+endforeach
 
 install_data('apparmor-profile', install_dir: 'share/cordon')
 install_data('allow-namespaces', install_dir: 'libexec/cordon')
