@@ -19,13 +19,13 @@ def take(box, source, destination=None):
     box.own(box.top)
 
 
-def same_results(box, script, summary, path=(), env=None):
+def same_results(box, script, summary, path=(), env=None, cwd=None):
     """Runs inside first, so that nothing which the host builds can help it."""
     env = {"PATH": ":".join([*map(str, path), box.env["PATH"]]), **(env or {})}
     box.git_init()
-    inside = box.sh(script, env=env, timeout=600)
+    inside = box.sh(script, env=env, cwd=cwd or box.workspace, timeout=600)
     assert inside.returncode == 0, inside.stdout[-2000:] + inside.stderr[-2000:]
-    outside = box.host_sh(f"git clean -qfdx; ({script}) 2>&1", env=env, timeout=600)
+    outside = box.host_sh(f"git clean -qfdx :/; ({script}) 2>&1", env=env, cwd=cwd or box.workspace, timeout=600)
     results = sorted(re.findall(summary, inside.stdout + inside.stderr, re.MULTILINE))
     assert results and results == sorted(re.findall(summary, outside, re.MULTILINE))
 
@@ -143,6 +143,22 @@ def test_node_from_a_folder_of_the_project(box, kind):
     registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
     script = f"cd test && node -p process.execPath && npm ci --offline --registry {registry} && npm test"
     same_results(box, script, r"^/\S+node$|^# (?:pass|fail) +\d+", path)
+
+
+def test_node_from_a_member_of_an_npm_workspace(box):
+    """The member needs its sibling and a dependency, both of which npm puts at the top."""
+    project = cached("minimist", make_node_project)
+    take(box, project / "package", box.workspace / "packages/minimist")
+    take(box, project / "cache", box.home / ".npm")
+    (box.workspace / "packages/minimist/package-lock.json").unlink()
+    box.write("package.json", '{"workspaces": ["packages/*"]}')
+    box.write("packages/minimist/package.json", '{"name": "minimist", "version": "1.2.8"}')
+    manifest = {"name": "app", "scripts": {"test": "tape test.js"}, "dependencies": {"minimist": "1.2.8", "tape": "4.17.0"}}
+    box.write("packages/app/package.json", json.dumps(manifest))
+    box.write("packages/app/test.js", "require('../minimist/test/parse'); console.log(require.resolve('minimist'))")
+    registry = subprocess.check_output(["npm", "config", "get", "registry"], text=True).strip()
+    script = f"npm install --offline --registry {registry} && test ! -e node_modules && npm test"
+    same_results(box, script, r"^/\S+/packages/minimist/index.js$|^# (?:pass|fail) +\d+", cwd=box.workspace / "packages/app")
 
 
 def test_npm_install_with_no_network_fails_at_once_and_names_the_option(box):
