@@ -9,6 +9,7 @@ cordon-policy - the format of a policy file
 A policy is a JSON object of at most 16 MiB, in UTF-8 or UTF-16. Comments, a
 byte-order mark and CRLF are accepted. An unknown key, a repeated key or a wrong
 type is an error that names the place. Every field may be left out.
+A byte that is not UTF-8 is written \\udc80 to \\udcff, as Python does.
 
 A *size* is bytes, or a number with K, M, G or T, in powers of 1024: 512M, 512MiB
 and 1.5G. A *time* is seconds, or parts in ms, s, m, h and d: 500ms and 1h30m.
