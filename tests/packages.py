@@ -1,6 +1,7 @@
 """Cordon's packages, made from the build under test, and Debian trees to try them in."""
 
 import fcntl
+import os
 import subprocess
 import zlib
 from pathlib import Path
@@ -30,9 +31,9 @@ def debian_13():
     return debian_root("trixie", "apparmor", "dash", "coreutils")
 
 
-def make_packages(folder, build=BUILD):
+def make_packages(folder, **variables):
     """Returns the .deb and the tarball."""
-    call(TOP / "packaging/make-packages", build, folder)
+    call(TOP / "packaging/make-packages", BUILD, folder, env={**os.environ, **variables})
     return next(folder.glob("*.deb")), next(folder.glob("*.tar.gz"))
 
 

@@ -2,13 +2,14 @@
 
 import json
 import os
-import re
 import shutil
 import signal
 import tomllib
 
 import pytest
+import yaml
 from harness import TOP, ended
+from manual import blocks, example
 
 BUILD_FAILURE, SYSTEM_FAILURE = 41, 42
 
@@ -18,10 +19,10 @@ class Runner:
 
     def __init__(self, box):
         self.box, self.folder = box, box.outside
-        page = (TOP / "docs/gitlab-runner.md").read_text().replace("/var/lib/cordon-gitlab", str(self.folder))
-        blocks = dict(re.findall(r"```(\w+)\n(.*?)```", page, re.DOTALL))
-        self.settings = tomllib.loads(blocks["toml"])["runners"]["custom"]
-        self.ceiling = ["--ceiling", box.write(box.home / "ceiling.json", blocks["json"])]
+        (ceiling,) = (block.text for block in blocks(TOP / "docs/gitlab-runner.md") if block.language == "json")
+        config, ceiling = (text.replace("/var/lib/cordon-gitlab", str(self.folder)) for text in (example("gitlab-config"), ceiling))
+        self.settings = tomllib.loads(config)["runners"]["custom"]
+        self.ceiling = ["--ceiling", box.write(box.home / "ceiling.json", ceiling)]
         self.program = shutil.copy(TOP / "integrations/gitlab/cordon-gitlab", box.top)
         self.env = {
             "PATH": f"{box.programs}:/usr/bin:/bin",
@@ -74,7 +75,9 @@ def test_a_job_may_ask_for_what_the_ceiling_allows(runner):
     def ask(policy, script="true"):
         return runner.run(script, CUSTOM_ENV_CORDON_POLICY=policy).returncode
 
-    assert ask('{"network": {"allow": ["registry.example.com"]}}', "getent hosts registry.example.com") == 0
+    job = yaml.safe_load(example("gitlab-job"))["test"]
+    assert ask(job["variables"]["CORDON_POLICY"], "getent hosts registry.example.com") == 0
+    assert ask("{}", "getent hosts registry.example.com") == BUILD_FAILURE
     assert ask('{"limits": {"memory": "32M"}}', "python3 -c 'bytearray(200 << 20)'") == BUILD_FAILURE
     other_cache = json.dumps({"filesystem": {"write": [f"{runner.folder}/cache"]}})
     for policy in ('{"network": {"mode": "host"}}', '{"limits": {"memory": "none"}}', other_cache, "{", "[]"):

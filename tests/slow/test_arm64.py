@@ -2,14 +2,17 @@
 
 import pytest
 from harness import TOP
-from packages import call, make_packages, unpack
+from manual import example
+from packages import call, unpack
 
 
 @pytest.mark.root_only
 def test_it_builds_packages_and_plans_like_this_one(box):
     build = TOP / "build-arm64"
+    # The manual's commands keep these settings, which compile faster.
     call(TOP / "packaging/cross-build", build, "-Doptimization=0", "-Dcpp_args=-U_FORTIFY_SOURCE")
-    deb, tarball = make_packages(box.outside, build)
+    call("bash", "-ec", example("arm64"), cwd=TOP)
+    deb, tarball = (max(build.glob(f"dist/*.{ending}")) for ending in ("deb", "tar.gz"))
     assert call("dpkg-deb", "--field", deb, "Architecture") == "arm64\n"
     helper = unpack(tarball, box.outside / "tree") / "libexec/cordon/cordon-helper"
     assert "AArch64" in call("readelf", "-h", helper)

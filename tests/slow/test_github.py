@@ -1,12 +1,17 @@
 """The action, under act in its self-hosted mode."""
 
+import hashlib
 import json
 import re
 import shutil
 
 import pytest
+from downloads import conda_prefix
+from example_projects import add_project, add_source
 from harness import TOP
-from packages import CACHE, call, make_packages
+from manual import example
+from packages import make_packages
+from throwaway import example_lab, machine, staged  # noqa: F401
 
 pytestmark = [pytest.mark.user_only, pytest.mark.xdist_group("github")]
 
@@ -66,34 +71,84 @@ jobs:
 
 @pytest.fixture(scope="module")
 def tools():
-    if not (CACHE / "actions/bin/actionlint").exists():
-        call("micromamba", "create", "-y", "-p", CACHE / "actions", "-c", "conda-forge", "act", "actionlint")
-    return CACHE / "actions/bin"
+    return conda_prefix("actions", "act", "actionlint") / "bin"
 
 
-def test_the_manuals_workflow_passes_actionlint(tools):
-    workflow = re.search(r"```yaml\n(.*?)```", (TOP / "docs/github-actions.md").read_text(), re.DOTALL)[1]
-    call(tools / "actionlint", "-", input=workflow)
+@pytest.fixture(scope="module")
+def tarball(example_lab):
+    """The lab serves it."""
+    return make_packages(example_lab.www)[1]
 
 
-def test_a_workflow_with_sandboxed_steps(limited_box, tools):
+def act(box, tools, *options, **variables):
+    """Runs the box's workflows, which have to pass, and returns the log."""
+    box.host_sh(f"{tools}/actionlint")
+    # It has no use for an engine, a cache server or its check for updates.
+    options += ("--env", "GITHUB_REPOSITORY=a/b", "--container-daemon-socket", "-", "--no-cache-server", "--json")
+    quiet = {"ACT_DISABLE_VERSION_CHECK": "1", "DOCKER_HOST": f"unix://{box.top}/no-engine"}
+    done = box.host(tools / "act", *options, env={**variables, **quiet}, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return "\n".join(json.loads(line)["msg"] for line in done.stdout.splitlines() if line.startswith("{"))
+
+
+def test_the_manuals_workflow(machine, staged, tools):
+    box = machine.box
+    machine.install(staged)
+    box.write(".github/workflows/test.yml", example("github-workflow"))
+    add_project(machine)
+    shutil.copytree(TOP / "integrations", box.outside / "integrations")
+    log = act(box, tools, "push", "-P", "ubuntu-24.04=-self-hosted", "--local-repository", f"OWNER/cordon@REF={box.outside}")
+    assert "added 1 package" in log and "verdict=pass" in log
+
+
+def test_a_workflow_with_sandboxed_steps(limited_box, tools, tarball):
     box = limited_box
     canary, summary = box.write(box.outside / "canary"), box.outside / "summary"
-    tarball = make_packages(box.top / "dist")[1]
     text = WORKFLOW.replace("TARBALL", str(tarball)).replace("CANARY", str(canary)).replace(" SUMMARY", f" {summary}")
     box.write(".github/workflows/test.yml", text)
     box.write("policy.json", "{}")
     shutil.copytree(TOP / "integrations/github", box.workspace / "action")
     box.own(box.workspace)
     box.git_init()
-    box.host_sh(f"{tools}/actionlint")
-    options = ["-P", "self-hosted=-self-hosted", "-s", "DEPLOY=canary-value", "--env", "GITHUB_REPOSITORY=a/b"]
-    # It has no use for an engine, a cache server or its check for updates.
-    options += ["--container-daemon-socket", "-", "--no-cache-server", "--json"]
-    quiet = {"ACT_DISABLE_VERSION_CHECK": "1", "DOCKER_HOST": f"unix://{box.top}/no-engine"}
-    done = box.host(tools / "act", *options, env={"OF_MACHINE": "canary", **quiet}, timeout=600)
-    assert done.returncode == 0, done.stdout + done.stderr
-    log = "\n".join(json.loads(line)["msg"] for line in done.stdout.splitlines() if line.startswith("{"))
+    log = act(box, tools, "-P", "self-hosted=-self-hosted", "-s", "DEPLOY=canary-value", OF_MACHINE="canary")
     assert "may not set BASH_ENV" in log and "may not set PATH" in log
     assert re.search(r"::error file=src/a.c,line=3,title=\S+::error: <b>100%", log)
     assert "fail (stage_failed)" in summary.read_text() and "&lt;b&gt;100%" in summary.read_text()
+
+
+def set_up(machine, action, package="", sha256=""):
+    """The action's one step, as the runner starts it. Returns how it ended, and what it put on PATH."""
+    box = machine.box
+    path = box.write(box.outside / "path")
+    env = {"CORDON_PACKAGE": str(package), "CORDON_SHA256": sha256, "CORDON_OPTIONS": "", "CORDON_EXPORT": "", "CORDON_JOB_ENV": "{}"}
+    env.update(RUNNER_TEMP=str(box.outside), GITHUB_WORKSPACE=str(box.workspace), GITHUB_PATH=str(path))
+    done = box.host(action / "set-up", 0, env={**env, "CURL_CA_BUNDLE": str(machine.lab.certificate)}, timeout=2400)
+    return done, ":".join(path.read_text().splitlines())
+
+
+def test_a_package_is_downloaded_and_checked(machine, tarball):
+    box = machine.box
+    action = shutil.copytree(TOP / "integrations/github", box.top / "action")
+    url, digest = f"https://files.example.com/{tarball.name}", hashlib.sha256(tarball.read_bytes()).hexdigest()
+    for package, sha256, complaint in [
+        (url, "", "needs the sha256"),
+        (url, "0" * 64, "does not have the digest"),
+        (url + ".absent", digest, "could not be downloaded"),
+        (url.replace("https", "http"), digest, "neither a file nor an https URL"),
+        (box.write("text"), "", "not a whole .tar.gz"),
+    ]:
+        done, path = set_up(machine, action, package, sha256)
+        assert (done.returncode, path) == (1, "") and re.match(f"::error title=Cordon::.*{complaint}", done.stdout)
+        assert not (box.outside / "cordon/installed/bin").exists()
+    for sha256 in (digest, f"sha256:{digest}", f"{digest.upper()}  {tarball.name}\n"):
+        done, path = set_up(machine, action, url, sha256)
+        assert done.returncode == 0, done.stdout + done.stderr
+        assert box.host_sh(f"PATH={path}:$PATH; cordon run -- echo ran") == "ran\n"
+
+
+def test_without_a_package_it_builds_its_own_source(machine):
+    source = machine.box.top / "source"
+    add_source(machine, source)
+    done, path = set_up(machine, source / "integrations/github")
+    assert done.returncode == 0, done.stdout[-3000:] + done.stderr
+    machine.box.host_sh(f"PATH={path}:$PATH; cordon verify -- true")

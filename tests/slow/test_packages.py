@@ -10,12 +10,13 @@ from pathlib import Path
 import pexpect
 import pytest
 from engines import private_engine
-from harness import BUILD, IS_ROOT, TOP, require
+from harness import IS_ROOT, TOP, require
 from packages import call, debian_13, in_private_mounts, make_packages, unpack
 from rigs.vm_machine import Machine
 
 pytestmark = [pytest.mark.user_only, pytest.mark.xdist_group("packages")]
 
+MAINTAINER = "Build & Release"
 WORKS = """
 cordon run -- sh -c 'echo made > file; ! touch /usr/file 2>/dev/null'
 cordon verify -- test -s file >&2
@@ -30,7 +31,7 @@ def made():
     with tempfile.TemporaryDirectory(prefix="test-packages-", dir="/var/tmp") as name:
         folder = Path(name)
         folder.chmod(0o755)
-        deb, tarball = make_packages(folder)
+        deb, tarball = make_packages(folder, DEBFULLNAME=MAINTAINER, DEBEMAIL="cordon@example.org")
         yield {"folder": folder, "deb": deb, "tarball": tarball, "prefix": unpack(tarball, folder / "any place")}
 
 
@@ -59,17 +60,15 @@ def test_from_the_tarball_on_another_release(made, limited_box):
     assert in_private_mounts(box, enter, WORKS + "test ! -e /usr/bin/python3") == "made 1\n"
 
 
-def test_from_a_clone(limited_box):
-    box = limited_box
-    clone = box.top / "clone"
-    call("git", "-c", "safe.directory=*", "clone", "-q", f"file://{TOP}", clone)
-    # With the same compiler cache as the build under test, there is little left to compile.
-    commands = [entry["command"] for entry in json.loads((BUILD / "compile_commands.json").read_text())]
-    compiler = next(command for command in commands if command.endswith(".cpp")).partition(" -")[0]
-    call("meson", "setup", "build", "-Dtests=false", cwd=clone, env={**os.environ, "CXX": compiler})
-    call("meson", "install", "-C", "build", cwd=clone, env={**os.environ, "DESTDIR": str(box.outside)})
-    shutil.rmtree(clone)
-    assert box.host_sh(WORKS, env={"PATH": f"{box.outside}/usr/local/bin:/usr/bin:/bin"}) == "made 1\n"
+def test_the_tarballs_library_works_from_any_folder(made, box):
+    library = next(unpack(made["tarball"], box.outside / "tree").glob("lib/*/libcordon.so.1")).parent
+    box.write("run.c", (TOP / "examples/run.c").read_text())
+    env = {"LD_LIBRARY_PATH": str(library), "PKG_CONFIG_PATH": f"{library}/pkgconfig"}
+    assert box.host_sh("cc run.c $(pkg-config --cflags --libs cordon) && ./a.out", env=env) == "exited: HELLO\n"
+
+
+def test_any_name_may_be_the_maintainers(made):
+    assert call("dpkg-deb", "--field", made["deb"], "Maintainer") == f"{MAINTAINER} <cordon@example.org>\n"
 
 
 def test_every_command_has_a_page_that_names_its_options(made):
@@ -174,7 +173,11 @@ profile restricted flags=(attach_disconnected) {
 }"""
 
 
-def test_under_apparmor_the_debs_profile_makes_native_work(made, vm):
+AS_RESTRICTED = "echo 'exec restricted' > /proc/self/attr/apparmor/exec; exec env "
+
+
+@pytest.fixture(scope="module")
+def like_ubuntu(vm):
     new = debian_13()
     vm.out(f"""mount -t securityfs security /sys/kernel/security
         mkdir -p /etc/apparmor.d && cp -r {new}/etc/apparmor.d/abi /etc/apparmor.d
@@ -182,12 +185,31 @@ def test_under_apparmor_the_debs_profile_makes_native_work(made, vm):
 #!/bin/sh
 exec {new}/usr/lib64/ld-linux-x86-64.so.2 --library-path {new}/usr/lib/x86_64-linux-gnu {new}/usr/sbin/apparmor_parser "$@"
 END
-        echo '{RESTRICTION}' | /usr/sbin/apparmor_parser --add
-        mkdir -p /var/lib/dpkg /var/log && PATH=$PATH:/usr/sbin dpkg --force-depends -i {made['deb']}""", user="root")
-    restricted = "echo 'exec restricted' > /proc/self/attr/apparmor/exec; exec env "
-    refused = vm.sh(restricted + "/usr/local/bin/cordon run -- true")
+        echo '{RESTRICTION}' | /usr/sbin/apparmor_parser --add""", user="root")
+    return vm
+
+
+def test_under_apparmor_the_debs_profile_makes_native_work(made, like_ubuntu):
+    vm = like_ubuntu
+    vm.out(f"mkdir -p /var/lib/dpkg /var/log && PATH=$PATH:/usr/sbin dpkg --force-depends -i {made['deb']}", user="root")
+    refused = vm.sh(AS_RESTRICTED + "/usr/local/bin/cordon run -- true")
     assert refused.returncode == 125 and "--backend landlock" in refused.stderr
-    vm.out(restricted + "/usr/local/bin/cordon run --backend landlock -- true")
-    vm.out(restricted + "/usr/bin/cordon run -- sh -c '! unshare -U true'")
-    vm.out(restricted + "/usr/bin/cordon verify -- true")
+    vm.out(AS_RESTRICTED + "/usr/local/bin/cordon run --backend landlock -- true")
+    vm.out(AS_RESTRICTED + "/usr/bin/cordon run -- sh -c '! unshare -U true'")
+    vm.out(AS_RESTRICTED + "/usr/bin/cordon verify -- true")
     vm.out("PATH=$PATH:/usr/sbin dpkg -r cordon && ! grep cordon /sys/kernel/security/apparmor/profiles", user="root")
+
+
+def test_the_github_action_prepares_a_hosted_runner(made, like_ubuntu):
+    """Such a runner is restricted by AppArmor and outside any login. This test comes last, since it starts systemd."""
+    vm = like_ubuntu
+    shutil.copytree(TOP / "integrations/github", made["folder"] / "action")
+    vm.start_systemd()
+    job = f"""cd /home/stranger/project; export HOME=/home/stranger GITHUB_WORKSPACE=$PWD RUNNER_TEMP=/home/stranger/temp
+        export GITHUB_PATH=/dev/null CORDON_PACKAGE={made['tarball']} CORDON_SHA256= CORDON_EXPORT= CORDON_JOB_ENV=null
+        {AS_RESTRICTED} CORDON_OPTIONS='--memory 64M' setpriv --reuid stranger --regid stranger --clear-groups \\
+            {made['folder']}/action/set-up 1"""
+    without_sudo = vm.sh(job, user="root")
+    assert without_sudo.returncode == 1 and "::error title=Cordon::" in without_sudo.stdout
+    vm.out("echo 'stranger ALL=NOPASSWD: ALL' > /etc/sudoers.d/runner", user="root")
+    vm.out(job, user="root")

@@ -5,7 +5,11 @@ import shutil
 
 import pytest
 from harness import TOP
+from manual import example
+from manual_runner import assert_shows, transcript
 from packages import debian_root, in_private_mounts
+
+pytestmark = pytest.mark.user_only
 
 SETTINGS = """ClusterName=test
 SlurmctldHost=node(127.0.0.1)
@@ -25,13 +29,8 @@ PartitionName=all Nodes=node Default=YES
 """
 
 
-@pytest.mark.user_only
-def test_reports_are_gathered(limited_box):
-    box = limited_box
+def on_slurm(box, script):
     slurm = debian_root("bookworm", "slurmctld", "slurmd", "slurm-client", "munge")
-    for name, command in {"good one": "true", "$(bad)": "false"}.items():
-        box.write(f"{name}/cordon.json", json.dumps({"stages": [{"name": "test", "run": command}]}))
-    box.write("list", "\ufeffgood one\r\n\r\n$(bad)\r\nabsent")
     box.env["SLURM_CONF"] = str(box.write(box.top / "slurm.conf", SETTINGS))
     box.env["PATH"] = f"{box.programs}:{box.top}:{box.env['PATH']}"
     shutil.copy(TOP / "integrations/slurm/cordon-slurm", box.top)
@@ -45,9 +44,45 @@ def test_reports_are_gathered(limited_box):
         slurmctld-wlm -D >&2 & slurmd-wlm -D >&2 &
         timeout 60 sh -c 'until sinfo -ho %t | grep -qx idle; do sleep 0.2; done' """
     namespaces = ["--net", "--uts", "--pid", "--fork", "--mount-proc", "--kill-child"]
-    shown = in_private_mounts(box, start, "timeout 120 cordon-slurm list results || echo $?", namespaces)
+    return in_private_mounts(box, start, script, namespaces)
+
+
+def add_project(box, name, command):
+    box.write(f"{name}/cordon.json", json.dumps({"stages": [{"name": "test", "run": command}]}))
+
+
+def test_reports_are_gathered(limited_box):
+    box = limited_box
+    add_project(box, "good one", "true")
+    add_project(box, "$(bad)", "false")
+    box.write("list", "\ufeffgood one\r\n\r\n$(bad)\r\nabsent")
+    shown = on_slurm(box, "timeout 120 cordon-slurm list results || echo $?")
     assert [line.split("\t")[0] for line in shown.splitlines()] == ["pass", "fail", "not_run", "2"]
     results = json.loads((box.workspace / "results/summary.json").read_text())["results"]
     assert [result["workspace"] for result in results] == [f"{box.workspace}/{n}" for n in ("good one", "$(bad)", "absent")]
     assert results[1]["reason"] == "stage_failed"
     assert json.loads(open(results[0]["report"]).read())["enforced"]["limits"]["memory_bytes"] == 2 << 30
+
+
+def test_the_manuals_example(limited_box):
+    add_project(limited_box, "submissions/a", "true")
+    add_project(limited_box, "submissions/b", "false")
+    commands, shown = zip(*transcript(example("slurm")))
+    assert_shows(on_slurm(limited_box, "set +e\n" + "".join(commands) + "true"), sum(shown, []), "slurm.md")
+
+
+def test_a_signal_cancels_the_tasks(limited_box):
+    add_project(limited_box, "slow", "sleep 600")
+    script = """echo slow > list; cordon-slurm list results &
+        timeout 60 sh -c 'until squeue -ho %T | grep -q RUNNING; do sleep 0.2; done'
+        kill $!; wait $! || echo $?
+        timeout 60 sh -c 'while squeue -ho %T | grep -q RUNNING; do sleep 0.2; done'"""
+    assert on_slurm(limited_box, script) == "2\n"
+
+
+def test_a_mistake_leaves_no_folder_in_the_way_of_the_next_try(limited_box):
+    script = """echo . > list; touch empty
+        for list in absent empty; do cordon-slurm $list results || echo $?; done
+        SBATCH_PARTITION=absent cordon-slurm list results || echo $?
+        ls"""
+    assert on_slurm(limited_box, script).split() == ["2", "2", "2", "empty", "list"]
