@@ -1,10 +1,12 @@
 #include "runner/aftercare.hpp"
 
 #include <cstdio>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "host/git_index.hpp"
 
 namespace cordon {
 namespace {
@@ -35,15 +37,61 @@ void set_aside_git_control(const std::string& path) {
   if (found.exists()) set_aside(path);
 }
 
+bool is_git_data(std::string_view path, const HostFacts& facts) {
+  return std::any_of(facts.git.folders.begin(), facts.git.folders.end(),
+                     [&](const HostPath& folder) { return is_within(path, folder.real); });
+}
+
+bool writes_git(const Policy& policy) {
+  return policy.workspace.git == GitAccess::kWrite || policy.backend == BackendKind::kLandlock;
+}
+
 void set_aside_git_controls(const Policy& policy, const HostFacts& facts) {
   if (policy.workspace.mode != WorkspaceMode::kWrite) return;
   for (const auto& path : facts.git.absent_controls) {
-    const auto holds = [&](const HostPath& folder) { return is_within(path, folder.real); };
-    const bool writes_git =
-        policy.workspace.git == GitAccess::kWrite || policy.backend == BackendKind::kLandlock;
-    const bool is_git_data = std::any_of(facts.git.folders.begin(), facts.git.folders.end(), holds);
-    if (is_git_data ? writes_git : holds(*facts.workspace)) {
+    if (is_git_data(path, facts) ? writes_git(policy) : is_within(path, facts.workspace->real)) {
       set_aside_git_control(path);
+    }
+  }
+}
+
+// An index that cannot be looked through is set aside itself.
+Strings submodules_of(const std::string& git_folder) {
+  const std::string index = join_path(git_folder, "index");
+  try {
+    if (access(index.c_str(), R_OK) == 0) {
+      // Read with the wrong size of hash, SHA-1's or SHA-256's, an index names nothing real.
+      Strings paths = indexed_submodules(git_folder, 20);
+      for (auto& path : indexed_submodules(git_folder, 32)) paths.push_back(std::move(path));
+      return paths;
+    }
+  } catch (const Refusal&) {
+    // It is past the limits.
+  }
+  set_aside_git_control(index);
+  return {};
+}
+
+// The host's `git status` obeys the settings of any repository that an index names as a submodule.
+void set_aside_new_submodules(const Policy& policy, const HostFacts& facts) {
+  if (policy.workspace.mode != WorkspaceMode::kWrite || !writes_git(policy) || !facts.workspace)
+    return;
+  const std::string& workspace = facts.workspace->real;
+  std::set<std::string> guarded_trees{workspace};
+  for (const auto* paths : {&facts.git.folders, &facts.git.controls}) {
+    for (const HostPath& path : *paths) {
+      if (base_name(path.real) == ".git") guarded_trees.emplace(parent_path(path.real));
+    }
+  }
+  Resolver resolver;
+  for (const auto& tree : guarded_trees) {
+    const auto folders = find_git_folders(resolver, tree);
+    if (!folders || !is_within(tree, workspace) || !is_git_data(folders->own.real, facts)) continue;
+    for (const auto& path : submodules_of(folders->own.real)) {
+      const HostPath& found = resolver.resolve(tree, path);
+      if (is_within(found.real, workspace) && !guarded_trees.contains(found.real)) {
+        set_aside_git_control(join_path(found.real, ".git"));
+      }
     }
   }
 }
@@ -113,6 +161,7 @@ void Aftercare::carry_out(bool may_have_setuid_files) const {
   }
   if (may_have_setuid_files) clear_setuid_bits(policy_, facts_, started_);
   set_aside_git_controls(policy_, facts_);
+  set_aside_new_submodules(policy_, facts_);
 }
 
 }  // namespace cordon
