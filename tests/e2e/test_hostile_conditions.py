@@ -119,13 +119,16 @@ LOST_FOLDERS = {
 def test_a_working_folder_without_a_path_is_refused_unless_nothing_needs_it(box, how):
     named = ["--workspace", str(box.workspace), "--chdir", str(box.workspace)]
     relative = [[*named, option, "name.json"] for option in ("--hide", "--read", "--policy")]
-    code = f"""import json, os, subprocess
+    code = f"""import json, os, subprocess, tempfile
+top = tempfile.mkdtemp(dir='/dev/shm')  # a disk takes seconds over so many folders
+os.chdir(top)
 {LOST_FOLDERS[how]}
 for options in {[[], *relative, named]!r}:
     done = subprocess.run([{box.program!r}, 'run', *options, '--', 'pwd'], capture_output=True, text=True)
     print(json.dumps([done.returncode, done.stdout + done.stderr]))
-while os.path.isdir('../d'):  # the fixture's tools take quadratic time
-    os.chdir('..'); os.rmdir('d')"""
+while os.path.isdir('../d'):
+    os.chdir('..'); os.rmdir('d')
+os.rmdir(top)"""
     *refused, allowed = map(json.loads, box.host("python3", "-c", code).stdout.splitlines())
     assert [(status, "current folder" in said) for status, said in refused] == [(125, True)] * 4
     assert allowed == [0, f"{box.workspace}\n"]
