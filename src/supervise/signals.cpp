@@ -1,6 +1,5 @@
 #include "supervise/signals.hpp"
 
-#include <poll.h>
 #include <sys/signalfd.h>
 
 #include <ctime>
@@ -8,19 +7,6 @@
 #include "base/error.hpp"
 
 namespace cordon {
-
-namespace {
-
-// The pool's cancel is a SIGTERM that a socket raises. The kernel can raise it late, for a message
-// that has been read already.
-bool is_stale(const signalfd_siginfo& info) {
-  if (info.ssi_signo != SIGTERM || info.ssi_code < POLL_IN || info.ssi_code > POLL_HUP)
-    return false;
-  pollfd socket{info.ssi_fd, POLLIN};
-  return poll(&socket, 1, 0) == 0;
-}
-
-}  // namespace
 
 Signals::Signals() {
   sigset_t watched;
@@ -44,9 +30,7 @@ Signals::Signals() {
 
 std::optional<Signals::Received> Signals::take() const {
   signalfd_siginfo info{};
-  do {
-    if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
-  } while (is_stale(info));
+  if (read(fd_.get(), &info, sizeof info) != sizeof info) return std::nullopt;
   return Received{static_cast<int>(info.ssi_signo),
                   info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
 }

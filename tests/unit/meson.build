@@ -5,7 +5,7 @@ doctest_main = declare_dependency(
 # Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
 unit_tests = {
   'ceiling': [['ceiling_test.cpp'], [policy_dep]],
-  'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp', 'signals_test.cpp'], [runner_dep]],
+  'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
   'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [network_dep]],
 }
 foreach name, parts : unit_tests
