@@ -72,7 +72,7 @@ void check_moves(const Moves& moves, const Targets& targets, const std::vector<S
   }
 }
 
-// Each entry at the top of the image is a mount of its own, as the host's system folders are. That
+// Each entry at the top of the image that holds anything is a mount of its own. That
 // starts faster than an overlay of the whole, which only a folder that lacks a mount point needs.
 class ImageRoot : public Companion {
  public:
@@ -102,8 +102,9 @@ class ImageRoot : public Companion {
       check(fstatat(root_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW), "inspect", target);
       const bool is_folder = S_ISDIR(status.st_mode);
       const bool makes_way = is_folder && (is_link || incomplete.contains(target));
-      if (makes_way && list_folder(name, root_.get()).empty()) continue;
-      if (S_ISLNK(status.st_mode)) {
+      if (is_folder && is_empty(name, status)) {
+        if (!makes_way) first.push_back({target, Literal{Folder{}}});
+      } else if (S_ISLNK(status.st_mode)) {
         first.push_back({target, Symlink{read_link(name, root_.get()).value_or("")}});
       } else if (makes_way) {
         first.push_back({target, Overlay{image_.root + target, acts_as}});
@@ -122,6 +123,11 @@ class ImageRoot : public Companion {
   std::string read(std::string_view path) const {
     const std::string real = from_root(resolve_in_tree(root_.get(), path).real);
     return read_if_regular(real, root_.get()).value_or("");
+  }
+
+  // Where the link count tells of folders within, it saves listing them.
+  bool is_empty(const std::string& name, const struct stat& status) const {
+    return status.st_nlink <= 2 && list_folder(name, root_.get()).empty();
   }
 
   static void share_hosts_file(std::vector<Step>& steps) {

@@ -57,11 +57,11 @@ def assert_refused_cleanly(box, done, words):
 
 
 def test_the_root_is_the_images_and_read_only(box):
-    image = imported(box, tar(entry("etc/secret", "kept", mode=0o600), entry("top", "file")))
+    image = imported(box, tar(entry("etc/secret", "kept", mode=0o600), entry("top", "file"), folder("mnt")))
     assert box.out("cat /etc/secret /top; echo made > made", *image) == "keptfile"
     assert (box.workspace / "made").stat().st_uid == box.uid
-    assert box.fails("test -e /usr/lib", *image)
-    for path in ("/new", "/etc/new", "/etc/secret", "/top", "/bin/sh"):
+    assert box.fails("test -e /usr/lib", *image) and box.out("ls -A /mnt", *image) == ""
+    for path in ("/new", "/etc/new", "/etc/secret", "/top", "/bin/sh", "/mnt/new"):
         assert box.fails(f"echo > {path}", *image)
     assert box.out("touch /tmp/a /var/tmp/a ~/a; id -un; hostname -i", *image).split()[0] == box.env["USER"]
     assert box.run(*image, "true").receipt["backend"] == {"name": "native", "image": image[1]}
