@@ -12,6 +12,11 @@ from images import Image, archive, busybox_layer
 RIG = Path(__file__).resolve().parent / "rigs/engine"
 
 
+def unpacked_packages():
+    """A folder with the engines' usr/bin and usr/sbin."""
+    return Path(subprocess.check_output([RIG, "unpack"], text=True).strip())
+
+
 class Engine:
     """`path` is a PATH with its client first, and `image` is a busybox that it holds."""
 

@@ -106,8 +106,7 @@ class ContainerRun {
 
     const Started init = await_init(std::move(listener));
     if (!init.channel) return container_.hurry();
-    const Examined found =
-        examine_container(init.init, engine_, plan_, mounts, limits_with_init(job_.policy.limits));
+    const Examined found = examine(init.init, mounts);
     mounts.lend(init.init);
     const Ending ending = follow(init, filter, found.cgroup.get());
     if (record_ending(ending, plan_, job_, found.cgroup.get(), receipt_)) {
@@ -147,9 +146,9 @@ class ContainerRun {
       if (cancelled_) return {};
       throw SystemError("get an answer from the engine", ETIMEDOUT);
     }
-    if (const Captured answer = container_.client().finish(); answer.status != 0) {
-      refuse_start(answer);
-    }
+    const Captured answer = container_.client().finish();
+    if (answer.status != 0) refuse_start(answer);
+    if (!trim(answer.err).empty()) warning_ = complaint(answer);
     // An init that cannot reach the socket ends. One on a busy host only takes its time.
     constexpr uint64_t kLookEveryMs = 500;
     for (uint64_t waited = 0; !await(listener.get(), kLookEveryMs); waited += kLookEveryMs) {
@@ -170,6 +169,14 @@ class ContainerRun {
     throw Refusal(
         concat(engine_.name(), " did not start the container: ", problem),
         sees_other_files ? kUseThisHosts : "change what it objects to, or use --backend native");
+  }
+
+  Examined examine(pid_t init, const ContainerMounts& mounts) const try {
+    return examine_container(init, engine_, plan_, mounts, limits_with_init(job_.policy.limits));
+  } catch (const Refusal& refusal) {
+    if (warning_.empty()) throw;
+    // An engine that drops a limit tends to say which.
+    throw Refusal(concat(refusal.what(), ", and said ", quote(warning_)), refusal.fix());
   }
 
   // The command's own status counts only where the engine's record agrees with it.
@@ -259,6 +266,7 @@ class ContainerRun {
   const ScratchFolder scratch_;
   const std::string staging_ = Resolver().resolve(scratch_.path()).real;
   Container container_{engine_};
+  std::string warning_;
   bool cancelled_ = false;
 };
 

@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 
 #include <csignal>
-#include <cstring>
 
 #include "backend/container_socket.hpp"
 #include "base/file.hpp"
@@ -14,6 +13,7 @@
 #include "confine/command.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"
+#include "confine/pack.hpp"
 #include "confine/parent.hpp"
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
@@ -42,51 +42,8 @@ struct Orders {
 
   template <typename Transfer>
   void transfer(Transfer& each) {
-    each(fixed), each(chdir), each(command), each(environment), each(rlimits), each(filter);
-    each(cpus), each(descriptors);
-    each(sockets.refuse_host_paths), each(sockets.allowed_paths),
-        each(sockets.refuse_host_abstract);
-  }
-};
-
-struct Packer {
-  std::string bytes;
-
-  template <typename Value>
-  void operator()(const Value& value) {
-    if constexpr (requires { value.second; }) {
-      (*this)(value.first), (*this)(value.second);
-    } else if constexpr (requires { value.size(); }) {
-      (*this)(value.size());
-      for (const auto& item : value) (*this)(item);
-    } else {
-      bytes.append(reinterpret_cast<const char*>(&value), sizeof value);
-    }
-  }
-};
-
-struct Unpacker {
-  std::string_view bytes;
-
-  template <typename Value>
-  Value take() {
-    Value value{};
-    (*this)(value);
-    return value;
-  }
-
-  template <typename Value>
-  void operator()(Value& value) {
-    if constexpr (requires { typename Value::mapped_type; }) {
-      for (auto left = take<size_t>(); left > 0; --left) (*this)(value[take<std::string>()]);
-    } else if constexpr (requires { value.resize(0); }) {
-      value.resize(take<size_t>());
-      for (auto& item : value) (*this)(item);
-    } else {
-      if (bytes.size() < sizeof value) throw SystemError("read the launch", EPROTO);
-      std::memcpy(&value, bytes.data(), sizeof value);
-      bytes.remove_prefix(sizeof value);
-    }
+    each(fixed, chdir, command, environment, rlimits, filter, cpus, descriptors);
+    each(sockets.refuse_host_paths, sockets.allowed_paths, sockets.refuse_host_abstract);
   }
 };
 

@@ -219,11 +219,13 @@ def test_a_refusal_or_a_signal_while_the_container_is_made_leaves_none(box, ther
     env = fake_client(box, engine, slow)
     assert box.run(*there, "--deny-syscall", "no_such_call", "true", env=env).outcome["kind"] == "refused"
     assert (box.outside / "made").exists() and engine.containers() == []
-    (box.outside / "began").unlink()
-    with ended(box.popen(box.program, "run", *there, "sleep", "99", env=env)) as run:
-        wait_until((box.outside / "began").exists)
-        run.terminate()
-        assert run.wait() == 128 + signal.SIGTERM
+    hung = f'if [ "$2" = run ]; then touch {box.outside}/began; exec sleep 999; fi'
+    for script in (slow, hung):
+        (box.outside / "began").unlink()
+        with ended(box.popen(box.program, "run", *there, "sleep", "99", env=fake_client(box, engine, script))) as run:
+            wait_until((box.outside / "began").exists)
+            run.terminate()
+            assert run.wait(timeout=100) == 128 + signal.SIGTERM
 
 
 def test_sigkill_at_any_moment_leaves_nothing_after_the_next_run(box, there, engine):
@@ -339,9 +341,8 @@ def test_an_engine_that_is_elsewhere_is_refused(box, there, engine):
 
 
 @pytest.mark.user_only
-def test_docker_with_other_users(box, engine):
-    if engine.kind != "docker":
-        return
+@pytest.mark.needs_root
+def test_docker_with_other_users(box):
     with private_engine("docker", "remapped", owner=box.uid) as remapped:
         remapped.admit(box.uid)
         assert "userns" in remapped.call("info")
@@ -354,16 +355,16 @@ def test_docker_with_other_users(box, engine):
 
 
 @pytest.mark.root_only
-def test_podman_adds_none_of_the_hosts_secrets(box, there, engine):
-    if engine.kind != "podman":
-        return
+def test_podman_adds_none_of_the_hosts_secrets(box):
     box.write(box.outside / "keys/key", "canary")
-    script = f"""trap 'rm /etc/containers/mounts.conf' EXIT; cd {box.workspace}
-        echo {box.outside}/keys:/run/secrets >/etc/containers/mounts.conf
-        podman run --rm --network=none --entrypoint=ls {engine.image[-64:]} /run/secrets
-        "$@" sh -c 'ls /run/secrets; echo ran'
-        echo {box.outside}/keys:/keys >/etc/containers/mounts.conf; "$@" ls /keys"""
-    done = box.host(*engine.enter(), "sh", "-ec", script, "-", box.program, "run", *there)
+    with private_engine("podman") as podman:
+        script = f"""cd {box.workspace}
+            echo {box.outside}/keys:/run/secrets >/etc/containers/mounts.conf
+            podman run --rm --network=none --entrypoint=ls {podman.image[-64:]} /run/secrets
+            "$@" sh -c 'ls /run/secrets; echo ran'
+            echo {box.outside}/keys:/keys >/etc/containers/mounts.conf; "$@" ls /keys"""
+        argv = [*podman.enter(), "sh", "-ec", script, "-", box.program, "run", *podman.options()]
+        done = box.host(*argv, env={"PATH": podman.path})
     assert done.stdout == "key\nran\n" and "mounts.conf" in done.stderr, done.stderr
 
 
@@ -419,7 +420,7 @@ def test_rootless_podman_and_a_terminal(box, there, engine):
         as "$@" --memory 64M echo unlimited || as podman ps -aq"""
     argv = [box.program, "run", "--backend", "podman", "--image", engine.image]
     done = box.host(*engine.enter(), "bash", "-ec", script, "-", *argv)
-    assert done.stdout.split() == [str(uid), "7"] and "did not apply the limits" in done.stderr, done.stderr
+    assert done.stdout.split() == [str(uid), "7"] and re.search("did not apply the limits.*, and said", done.stderr), done.stderr
     assert (box.workspace / "made").stat().st_uid == uid
 
 

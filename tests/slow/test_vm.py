@@ -3,7 +3,9 @@
 import json
 
 import pytest
+from engines import RIG, unpacked_packages
 from harness import IS_ROOT, require
+from images import Image, archive, busybox_layer
 from rigs.vm_kernel import SERIES
 from rigs.vm_machine import Machine
 
@@ -20,7 +22,7 @@ WAIT_UNTIL = """wait_until() { for _ in $(seq 600); do ! eval "$1" || return 0; 
 @pytest.fixture(scope="module", params=[pytest.param(s, marks=pytest.mark.xdist_group(f"vm-{s}")) for s in SERIES])
 def machine(request):
     require(IS_ROOT, "root, to make the guest's disk")
-    with Machine(request.param) as booted:
+    with Machine(request.param, shares=[unpacked_packages()]) as booted:
         assert booted.out("uname -r").startswith(request.param + ".")
         booted.out(SUDO, user="root")
         yield booted
@@ -44,6 +46,32 @@ def verdicts(vm, user, prefix="", cases=""):
     unexcused = [c for c in cases if c["verdict"] != "conforms" and not any(e in c["detail"] for e in excuses)]
     assert (done.returncode, unexcused) == (0, [])
     return {case["id"]: case["verdict"] for case in cases}
+
+
+# An emulated engine is slow, so it runs on one kernel.
+on_one_kernel = pytest.mark.parametrize(
+    "machine", [pytest.param(SERIES[0], marks=pytest.mark.xdist_group(f"vm-{SERIES[0]}"))], indirect=True
+)
+
+
+def check_engine_limits(vm, user, kind, prepare, options=""):
+    """`prepare` is a script that leaves $client ready, with IMAGE loaded."""
+    image = Image(busybox_layer(), Env=["PATH=/bin"])
+    (vm.exchange / "image.tar").write_bytes(archive(image.saved()))
+    out = vm.out(WAIT_UNTIL + prepare.replace("IMAGE", "/vm/exchange/image.tar") + f"""
+        run() {{ cordon run --backend {kind} {options} --image {image.reference} {LIMITS} --receipt r.json "$@" || :; }}
+        run sh -c 'cd /sys/fs/cgroup; cat memory.max memory.swap.max cpu.max; tail /dev/zero; sleep 999'
+        tr -d '\\n' <r.json; echo
+        mkdir ~/lax; echo '#!/bin/bash
+            exec '$client' "${{@/--memory-swap=*/--memory-swap=1g}}"' >~/lax/{kind}; chmod +x ~/lax/{kind}
+        PATH=~/lax:$PATH run echo ran 2>&1; rm r.json""", user=user, timeout=1200)
+    *seen, text, refusal = out.splitlines()
+    assert seen == ["67108864", "0", "100000 100000"], out
+    stopped = json.loads(text)
+    assert stopped["outcome"] == {"kind": "resource_exhausted", "resource": "memory"}
+    assert stopped["enforced"]["cgroup"] == "v2"
+    assert stopped["enforced"]["limits"] == {"memory_bytes": 64 << 20, "swap_bytes": 0, "cpus": 1, "pids": 32}
+    assert "did not apply the limits" in refusal
 
 
 class Limits:
@@ -170,6 +198,18 @@ class TestDelegated(Limits):
         assert vm.out(run.format("tester/pool")).startswith("refused")
         assert vm.sh(run.format("tester/shell")).returncode == 125
 
+    @on_one_kernel
+    def test_docker_is_held_to_the_limits(self, vm):
+        (vm.exchange / "engine").write_bytes(RIG.read_bytes())
+        # Docker applies a swap limit only if its own cgroup could have one, which the top one cannot.
+        prepare = """mkdir -p /opt /var/tmp/docker /sys/fs/cgroup/engine/daemon; cd /sys/fs/cgroup/engine
+            echo +cpu +memory +pids >cgroup.subtree_control; echo $$ >daemon/cgroup.procs; cd ~/project
+            install /vm/exchange/engine ~; coproc ~/engine docker /var/tmp/docker
+            trap "exec ${COPROC[1]}>&-; wait" EXIT; read -u ${COPROC[0]}
+            client=/var/tmp/docker/bin/docker; PATH=${client%/*}:$PATH
+            docker -H unix:///var/tmp/docker/socket load -qi IMAGE >&2"""
+        check_engine_limits(vm, "root", "docker", prepare, "--engine-socket /var/tmp/docker/socket")
+
     def test_the_system_ceiling_binds_every_user_unasked(self, vm):
         vm.out("""mkdir -p /etc/cordon; echo '{"limits": {"pids": 9}}' >/etc/cordon/ceiling.json""", user="root")
         try:
@@ -224,6 +264,13 @@ class TestSystemd(Limits):
 
     def test_conformance(self, vm):
         verdicts(vm, "tester", cases="limits.memory limits.pids limits.cpu_time")
+
+    @on_one_kernel
+    def test_rootless_podman_is_held_to_the_limits(self, vm):
+        vm.out(f"""ln -s {unpacked_packages()}/usr/bin/{{podman,conmon}} /usr/local/bin
+            echo tester:200000:65536 | tee /etc/subuid >/etc/subgid; rm -rf /etc/containers; mkdir /etc/containers
+            echo '{{"default": [{{"type": "insecureAcceptAnything"}}]}}' >/etc/containers/policy.json""", user="root")
+        check_engine_limits(vm, "tester", "podman", "client=/usr/local/bin/podman; podman load -qi IMAGE >&2")
 
     def test_the_commands_of_the_refusals_work(self, vm):
         old_default = "/etc/systemd/system/user@.service.d"
