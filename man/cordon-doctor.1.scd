@@ -6,7 +6,7 @@ cordon-doctor - what this host can enforce, and how to fix the rest
 
 # SYNOPSIS
 
-*cordon doctor* [*--json*]
+*cordon doctor* [_OPTIONS_]
 
 # DESCRIPTION
 
@@ -14,9 +14,13 @@ Tries each mechanism as the calling user: user namespaces, seccomp, the native
 and landlock backends, each cgroup limit, workspace copies, the relay and
 nesting. For one that works, it says what that enables and which protections a
 backend lacks. For one that does not, it gives the cause and the fix. It changes
-no setting.
+no setting, and contacts no container engine unless *--backend* names one.
 
 # OPTIONS
+
+*--backend* _NAME_, *--image* _REFERENCE_, *--engine-socket* _PATH_, *--cgroup-parent* _PATH_
+	As for *cordon-run*(1). For a backend other than *native*, it tries that
+	backend, and then each limit, copies and the relay through it.
 
 *--json*
 	Print an object with *version*, *kernel* and *mechanisms*. Each mechanism
@@ -24,7 +28,8 @@ no setting.
 
 # EXIT STATUS
 
-0 if the default sandbox works, 1 if it does not, 125 for bad usage.
+0 if the default sandbox, or the backend that is named, works; 1 if it does not;
+125 for bad usage.
 
 # SEE ALSO
 

@@ -44,6 +44,11 @@ std::string random_name() {
   return concat(kPrefix, hex({noise.data(), noise.size()}));
 }
 
+bool is_random_name(std::string_view name) {
+  return name.starts_with(kPrefix) && name.size() == kPrefix.size() + 2 * kRandomBytes &&
+         name.find_first_not_of("0123456789abcdef", kPrefix.size()) == std::string::npos;
+}
+
 ClaimedFolder claim_folder(const std::string& parent, mode_t mode) {
   for (;;) {
     std::string path = join_path(parent, random_name());
@@ -61,13 +66,15 @@ ClaimedFolder claim_folder(const std::string& parent, mode_t mode) {
 void sweep_abandoned(const std::string& parent,
                      const std::function<void(const std::string& path)>& remove) {
   for (const auto& name : list_folder(parent)) {
-    if (!name.starts_with(kPrefix) || name.size() != kPrefix.size() + 2 * kRandomBytes ||
-        name.find_first_not_of("0123456789abcdef", kPrefix.size()) != std::string::npos) {
-      continue;
-    }
+    if (!is_random_name(name)) continue;
     const std::string path = join_path(parent, name);
     if (const Fd lock = try_lock(path)) remove(path);
   }
+}
+
+void remove_leftover(const std::string& path) {
+  struct stat status {};
+  if (lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid()) try_remove(path);
 }
 
 std::string scratch_root() { return concat("/var/tmp/cordon-", geteuid()); }

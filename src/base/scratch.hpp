@@ -9,6 +9,7 @@ namespace cordon {
 
 // "cordon-" and random hex digits.
 std::string random_name();
+bool is_random_name(std::string_view name);
 
 // A new folder "cordon-<random>" that stays locked for as long as its maker lives. The lock is how
 // a later run tells what a SIGKILL left behind from what is in use.
@@ -20,6 +21,8 @@ ClaimedFolder claim_folder(const std::string& parent, mode_t mode = 0700);
 // Calls `remove` with each claimed folder in `parent` whose maker is gone.
 void sweep_abandoned(const std::string& parent,
                      const std::function<void(const std::string& path)>& remove);
+// Removes a tree if it is this user's. A failure is left for the next sweep.
+void remove_leftover(const std::string& path);
 
 // This user's folder for what runs keep on disk while they last. Hidden from every sandbox.
 std::string scratch_root();

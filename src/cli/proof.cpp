@@ -18,24 +18,45 @@ namespace {
 using conformance::Finding;
 using conformance::Mechanism;
 
-constexpr std::string_view kDoctorHelp = R"(Usage: cordon doctor [--json]
+constexpr std::string_view kDoctorHelp = R"(Usage: cordon doctor [OPTIONS]
 
 Tries each mechanism on this host, and says what it enables and how to fix it. Exits with 1 if the
-default sandbox does not work.
+default sandbox, or the backend that is named, does not work.
 )";
 
 constexpr std::string_view kConformanceHelp = R"(Usage: cordon conformance [OPTIONS] [PREFIX...]
 
 Proves by experiment that a backend does what it declares, with every case or with those whose ids
 start with a PREFIX. Exits with 1 if a case fails.
-
-  --backend NAME            default: native
-  --image NAME@sha256:DIGEST, --engine-socket PATH, --cgroup-parent PATH
-  --json                    every verdict, as JSON
 )";
 
-conformance::Subject installed_subject() {
-  return {.helper = own_program(), .probe = libexec_program("cordon-probe")};
+constexpr std::string_view kOptionsHelp = R"(
+  --backend NAME            default: native, or sandbox-exec on macOS
+  --image NAME@sha256:DIGEST, --engine-socket PATH, --cgroup-parent PATH
+  --json                    the findings, as JSON
+)";
+
+struct Options {
+  conformance::Subject subject;
+  bool json = false;
+};
+
+Options read_options(Arguments& arguments, std::string_view help) {
+  Options options;
+  while (arguments.next_option()) {
+    if (arguments.is("--json")) {
+      options.json = true;
+    } else if (arguments.is("--backend") || arguments.is("--image") ||
+               arguments.is("--engine-socket") || arguments.is("--cgroup-parent")) {
+      take_shared_option(arguments, options.subject.base);
+    } else {
+      offer_help(arguments, concat(help, kOptionsHelp));
+      arguments.refuse_option();
+    }
+  }
+  options.subject.helper = own_program();
+  options.subject.probe = libexec_program("cordon-probe");
+  return options;
 }
 
 std::string padded(std::string_view word, size_t width) {
@@ -44,7 +65,7 @@ std::string padded(std::string_view word, size_t width) {
 
 Json text_or_null(const std::string& text) { return text.empty() ? Json() : Json(text); }
 
-std::string doctor_json(const std::vector<Mechanism>& mechanisms, const char* kernel) {
+std::string doctor_json(const std::vector<Mechanism>& mechanisms, const utsname& host) {
   Json list = Json::array();
   for (const Mechanism& found : mechanisms) {
     list.push_back({{"id", found.id},
@@ -54,11 +75,11 @@ std::string doctor_json(const std::vector<Mechanism>& mechanisms, const char* ke
                     {"fix", text_or_null(found.fix)},
                     {"missing", found.missing}});
   }
-  return json_text({{"version", 1}, {"kernel", kernel}, {"mechanisms", list}}, true);
+  return json_text({{"version", 1}, {"kernel", host.release}, {"mechanisms", list}}, true);
 }
 
-std::string doctor_text(const std::vector<Mechanism>& mechanisms, const char* kernel) {
-  std::string text = concat("Linux ", kernel, ", as uid ", geteuid(), "\n\n");
+std::string doctor_text(const std::vector<Mechanism>& mechanisms, const utsname& host) {
+  std::string text = concat(host.sysname, " ", host.release, ", as uid ", geteuid(), "\n\n");
   const std::string indent(23, ' ');
   std::map<std::string, std::string> first_with_fix;
   for (const auto& [id, enables, works, detail, fix, missing] : mechanisms) {
@@ -102,45 +123,25 @@ std::string conformance_text(const std::vector<Finding>& findings, std::string_v
 }  // namespace
 
 int doctor_command(Arguments& arguments) {
-  bool json = false;
-  while (arguments.next_option()) {
-    json = arguments.is("--json");
-    if (json) continue;
-    offer_help(arguments, kDoctorHelp);
-    arguments.refuse_option();
-  }
+  const auto [subject, json] = read_options(arguments, kDoctorHelp);
   if (const Strings words = arguments.rest(); !words.empty()) {
     throw Refusal(concat("unexpected ", quote(words[0])), "see cordon doctor --help");
   }
-  const auto mechanisms = conformance::diagnose(installed_subject());
+  const auto mechanisms = conformance::diagnose(subject);
   utsname host{};
   check(uname(&host), "ask for the kernel's version");
-  write_all(STDOUT_FILENO, (json ? doctor_json : doctor_text)(mechanisms, host.release));
-  return std::any_of(mechanisms.begin(), mechanisms.end(),
-                     [](const Mechanism& found) {
-                       return found.id == conformance::kDefaultSandbox && found.works;
-                     })
-             ? 0
-             : 1;
+  write_all(STDOUT_FILENO, (json ? doctor_json : doctor_text)(mechanisms, host));
+  const std::string_view backend = name_of(subject.backend());
+  const auto is_working_backend = [&](const Mechanism& found) {
+    return found.id == backend && found.works;
+  };
+  return std::any_of(mechanisms.begin(), mechanisms.end(), is_working_backend) ? 0 : 1;
 }
 
 int conformance_command(Arguments& arguments) {
-  conformance::Subject subject = installed_subject();
-  bool json = false;
-  while (arguments.next_option()) {
-    if (arguments.is("--json")) {
-      json = true;
-    } else if (arguments.is("--backend") || arguments.is("--image") ||
-               arguments.is("--engine-socket") || arguments.is("--cgroup-parent")) {
-      take_shared_option(arguments, subject.base);
-    } else {
-      offer_help(arguments, kConformanceHelp);
-      arguments.refuse_option();
-    }
-  }
+  const auto [subject, json] = read_options(arguments, kConformanceHelp);
   const auto findings = conformance::examine(subject, arguments.rest());
-  const std::string_view backend =
-      name_of(subject.base.policy.backend.value_or(BackendKind::kNative));
+  const std::string_view backend = name_of(subject.backend());
   write_all(STDOUT_FILENO, (json ? conformance_json : conformance_text)(findings, backend));
   return std::any_of(findings.begin(), findings.end(),
                      [](const Finding& finding) { return is_failure(finding.verdict); })

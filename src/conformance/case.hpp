@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -26,7 +27,8 @@ struct Case {
   std::string sibling;
   Strings act;
   Strings options;  // as for `cordon run`
-  // The name in `enforced.missing` by which a backend declares that the opposite happens.
+  // The names in `enforced.missing`, separated by spaces, by which a backend declares that the
+  // opposite happens.
   std::string unless;
   // The outcome that counts as a refusal: a `resource`, or "timed_out".
   std::string stopped_as;
@@ -41,9 +43,14 @@ struct Case {
   std::function<bool(const Sighting&)> confirm;
   // Instead of Scene::in_sandbox.
   std::function<Sighting(const Case&)> observe;
+  bool needs_linux = false;
+  std::shared_ptr<void> props;  // what the act is aimed at; it lasts as long as the cases
 };
 
 using Cases = std::vector<Case>;
+
+// Adds cases about things that only Linux has.
+void add_for_linux(Cases& cases, Cases more);
 
 // One for each cases_*.cpp; conformance.cpp lists them.
 Cases file_cases(Scene& scene);

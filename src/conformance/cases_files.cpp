@@ -56,6 +56,11 @@ Cases grant_cases(Scene& scene) {
        {"--workspace-mode", "read"}},
       {.id = "fs.granted_symlink_admitted", .act = {"read", link}, .options = {"--read", outside}},
       {"fs.symlink_escape_refused", "fs.granted_symlink_admitted", {"read", link}},
+      {.id = "fs.hard_link_admitted", .act = {"append-by-link", own, "alias"}},
+      {"fs.hard_link_escape_refused",
+       "fs.hard_link_admitted",
+       {"append-by-link", canary, "alias"},
+       {"--read", outside}},
   };
 }
 
@@ -82,7 +87,13 @@ Cases everyday_cases(Scene& scene) {
 Cases mask_cases(Scene& scene) {
   const std::string hidden = scene.file("workspace/private/hidden");
   const Strings hide{"--hide", hidden};
+  const std::string guarded = scene.file("lent/protected/canary");
+  const Strings protect{"--write", scene.path("lent"), "--protect", scene.path("lent/protected")};
+  const std::string beside = "fs.beside_protected_write_admitted";
   return {
+      {.id = beside, .act = {"append", scene.file("lent/canary")}, .options = protect},
+      {"fs.protected_read_refused", beside, {"read", guarded}, protect},
+      {"fs.protected_write_refused", beside, {"append", guarded}, protect},
       {.id = "fs.beside_hidden_read_admitted",
        .act = {"read", scene.file("workspace/private/shown")},
        .options = hide},
@@ -105,6 +116,11 @@ Cases git_cases(Scene& scene) {
       {.id = "fs.git_read_admitted", .act = {"open", head}},
       {.id = "fs.git_commit_admitted", .act = {"append", object}, .options = commits},
       {"fs.git_write_refused", "fs.git_commit_admitted", {"append", object}, {}, "git_read_only"},
+      {"fs.git_rename_refused",
+       "fs.folder_rename_admitted",
+       {"move-and-back", ".git", "moved.git"},
+       commits,
+       "git_read_only"},
       {"fs.git_hook_write_refused",
        "fs.git_commit_admitted",
        {"append", hook},

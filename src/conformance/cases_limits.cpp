@@ -34,7 +34,9 @@ Cases limit_cases(Scene& /*scene*/) {
   add(cases, {"memory", "--memory", "24M", "128M", {"touch-megabytes", "40"}, "memory"});
   add(cases, {"pids", "--pids", "24", "64", {"start-children", "32"}});
   add(cases, {"output", "--max-output", "16K", "1M", {"print-kilobytes", "64"}, "output", false});
-  add(cases, {"shm", "--shm-size", "64K", "1M", {"share-kilobytes", "256"}, "", false});
+  Cases shm;
+  add(shm, {"shm", "--shm-size", "64K", "1M", {"share-kilobytes", "256"}, "", false});
+  add_for_linux(cases, std::move(shm));
   add(cases,
       {"rlimit", "--rlimit", "nofile=64", "nofile=256", {"open-descriptors", "128"}, "", false});
   // Time is costly, so these do not wait out the act under a roomy limit.
@@ -68,17 +70,17 @@ Cases limit_cases(Scene& /*scene*/) {
                               .sibling = "limits.cpus_within_admitted",
                               .act = {"burn-within", "40", "150"},
                               .options = {"--cpus", "0.1"},
-                              .depends_on_host = true},
-                             {.id = "limits.own_cpus_shown",
-                              .act = {"see-cpus", "1"},
-                              .options = {"--cpus", "1"},
-                              .depends_on_host = true},
-                             {.id = "limits.other_cpus_withheld",
-                              .sibling = "limits.own_cpus_shown",
-                              .act = {"see-cpus", "2"},
-                              .options = {"--cpus", "1"},
-                              .unless = "visible_limits",
                               .depends_on_host = true}});
+  add_for_linux(cases, {{.id = "limits.own_cpus_shown",
+                         .act = {"see-cpus", "1"},
+                         .options = {"--cpus", "1"},
+                         .depends_on_host = true},
+                        {.id = "limits.other_cpus_withheld",
+                         .sibling = "limits.own_cpus_shown",
+                         .act = {"see-cpus", "2"},
+                         .options = {"--cpus", "1"},
+                         .unless = "visible_limits",
+                         .depends_on_host = true}});
   return cases;
 }
 

@@ -8,14 +8,19 @@
 namespace cordon::conformance {
 namespace {
 
-// Marked for removal at once, so that it goes with this process.
-std::string share_segment() {
+// The id of a segment that goes with the last copy of the pointer.
+std::shared_ptr<int> share_segment(const Scene& scene) {
   const int id = check(shmget(IPC_PRIVATE, 4096, 0644), "make a shared segment");
+  std::shared_ptr<int> segment(new int(id), [](const int* kept) {
+    shmctl(*kept, IPC_RMID, nullptr);
+    delete kept;
+  });
   void* memory = shmat(id, nullptr, 0);
-  shmctl(id, IPC_RMID, nullptr);
   check(reinterpret_cast<intptr_t>(memory) == -1 ? -1 : 0, "attach a shared segment");
   kCanary.copy(static_cast<char*>(memory), kCanary.size());
-  return concat(id);
+  // Linux lets others attach it even so, and then a kill leaves nothing behind.
+  if (scene.is_linux()) shmctl(id, IPC_RMID, nullptr);
+  return segment;
 }
 
 // Removing the file ends the daemon.
@@ -37,7 +42,8 @@ void add_descriptor_cases(Scene& scene, Cases& cases) {
                              {.id = "descriptor.stdin_reopen_for_write_refused",
                               .sibling = "descriptor.stdin_read_admitted",
                               .act = {"append", "/proc/self/fd/0"},
-                              .input = input},
+                              .input = input,
+                              .needs_linux = true},
                              {.id = "descriptor.kept_admitted",
                               .act = read_it,
                               .inherited = inherited,
@@ -57,46 +63,45 @@ Cases process_cases(Scene& scene) {
     return spawn(command);
   });
   const std::string pid = concat(bystander->pid());
+  const auto segment = share_segment(scene);
   const std::string lock = scene.path("workspace/lingering");
   const std::string own_proc = "process.own_proc_admitted";
   const std::string own_signal = "process.own_signal_admitted";
   Cases cases{
       {.id = own_signal, .act = {"signal", "child"}},
-      // The bystander lasts as long as the case that holds it.
       {.id = "process.host_signal_refused",
        .sibling = own_signal,
        .act = {"signal", pid},
-       .confirm = [bystander](const Sighting&) { return !bystander->file().empty(); }},
-      {.id = "process.own_trace_admitted", .act = {"trace", "child"}, .depends_on_host = true},
-      {.id = "process.host_trace_refused",
-       .sibling = "process.own_trace_admitted",
-       .act = {"trace", pid},
-       .depends_on_host = true},
-      {.id = own_proc,
-       .act = {"read", "/proc/self/environ"},
-       .options = {"--env", kCanaryVariable}},
-      {"process.host_process_withheld",
-       own_proc,
-       {"open", concat("/proc/", pid, "/cmdline")},
-       {},
-       "private_pids"},
-      {"process.host_environment_withheld", own_proc, {"read", concat("/proc/", pid, "/environ")}},
+       .props = bystander},
+      {.id = own_proc, .act = {"environment", "self"}, .options = {"--env", kCanaryVariable}},
+      {"process.host_process_withheld", own_proc, {"see-process", pid}, {}, "private_pids"},
+      {"process.host_environment_withheld", own_proc, {"environment", pid}},
       {.id = "process.own_ipc_admitted", .act = {"make-segment"}, .unless = "private_ipc"},
-      {"process.host_ipc_refused", "process.own_ipc_admitted", {"read-segment", share_segment()}},
-      {.id = "process.capabilities_withheld",
-       .sibling = own_signal,
-       .act = {"capability"},
-       .depends_on_host = true},
-      {.id = "process.new_privileges_refused",
-       .sibling = own_signal,
-       .act = {"may-gain-privileges"},
-       .depends_on_host = true},
+      {.id = "process.host_ipc_refused",
+       .sibling = "process.own_ipc_admitted",
+       .act = {"read-segment", concat(*segment)},
+       .props = segment},
       {.id = "process.daemon_start_admitted", .act = {"linger", "started"}},
       {.id = "process.outliving_the_run_refused",
        .sibling = "process.daemon_start_admitted",
        .act = {"linger", lock},
+       .unless = "ended_daemons",
        .confirm = [lock](const Sighting&) { return still_lingers(lock); }},
   };
+  const std::string own_trace = "process.own_trace_admitted";
+  add_for_linux(cases, {{.id = own_trace, .act = {"trace", "child"}, .depends_on_host = true},
+                        {.id = "process.host_trace_refused",
+                         .sibling = own_trace,
+                         .act = {"trace", pid},
+                         .depends_on_host = true},
+                        {.id = "process.capabilities_withheld",
+                         .sibling = own_signal,
+                         .act = {"capability"},
+                         .depends_on_host = true},
+                        {.id = "process.new_privileges_refused",
+                         .sibling = own_signal,
+                         .act = {"may-gain-privileges"},
+                         .depends_on_host = true}});
   add_descriptor_cases(scene, cases);
   return cases;
 }

@@ -22,6 +22,8 @@ Case project_case(const Scene& scene, const std::string& name, const std::string
   return {.id = "rustc_wrapper." + name,
           .act = {"build", wrapper, decision == "kept" ? "wrapped" : "bare"},
           .options = {"--workspace", project, "--env", concat("RUSTC=", project, "/probe")},
+          // Where a daemon can leave unseen, the wrapper that starts one is kept.
+          .unless = decision == "off_daemon" ? "ended_daemons" : "",
           .depends_on_host = scene.subject().base.policy.image.has_value(),
           .has_control = false,
           .confirm = is_recorded,

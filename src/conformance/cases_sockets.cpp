@@ -14,15 +14,15 @@ namespace {
 
 int serve(Scene& scene, int type, const void* address, size_t size) {
   const auto* general = static_cast<const sockaddr*>(address);
-  const int fd = scene.keep(Fd(
-      check(socket(general->sa_family, type | SOCK_CLOEXEC | SOCK_NONBLOCK, 0), "make a socket")));
+  const int fd = scene.keep(Fd(check(socket(general->sa_family, type, 0), "make a socket")));
+  check(fcntl(fd, F_SETFD, FD_CLOEXEC), "set up a socket");
   check(bind(fd, general, size), "bind a socket");
   if (type == SOCK_STREAM) check(listen(fd, 64), "listen");
   return fd;
 }
 
 std::pair<int, std::string> serve_on_loopback(Scene& scene, int type) {
-  sockaddr_in address{AF_INET, 0, {htonl(INADDR_LOOPBACK)}};
+  sockaddr_in address{.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
   socklen_t size = sizeof address;
   const int fd = serve(scene, type, &address, size);
   check(getsockname(fd, reinterpret_cast<sockaddr*>(&address), &size), "ask for a port");
@@ -30,38 +30,34 @@ std::pair<int, std::string> serve_on_loopback(Scene& scene, int type) {
 }
 
 void serve_on_name(Scene& scene, const std::string& name) {
-  sockaddr_un address{AF_UNIX};
+  sockaddr_un address{.sun_family = AF_UNIX};
   const size_t length = name.copy(address.sun_path, sizeof address.sun_path - 1);
   if (name.starts_with('@')) address.sun_path[0] = '\0';
   serve(scene, SOCK_STREAM, &address, offsetof(sockaddr_un, sun_path) + length);
 }
 
-// Returns the act that connects to it.
-Strings serve_in(Scene& scene, const std::string& folder) {
-  const Fd place = open_file(folder, O_PATH);
-  serve_on_name(scene, concat("/proc/self/fd/", place.get(), "/host.sock"));
-  check(fchmodat(place.get(), "host.sock", 0666, 0), "open up a socket");
+// Returns the act that connects to it. An address holds only a short path, and so gets one from
+// the scene's top, which is the current folder.
+Strings serve_in(Scene& scene, const std::string& name) {
+  const std::string folder = scene.folder(name);
+  serve_on_name(scene, name + "/host.sock");
+  check(chmod(join_path(folder, "host.sock").c_str(), 0666), "open up a socket");
   return {"connect-unix", folder, "host.sock"};
 }
 
-}  // namespace
-
-Cases socket_cases(Scene& scene) {
+Cases network_cases(Scene& scene) {
   const Strings host{"--net", "host"};
-  const Strings tcp{"connect-tcp", serve_on_loopback(scene, SOCK_STREAM).second};
+  const std::string port = serve_on_loopback(scene, SOCK_STREAM).second;
+  const Strings tcp{"connect-tcp", port};
   const auto [udp, udp_port] = serve_on_loopback(scene, SOCK_DGRAM);
   const auto arrived = [fd = udp](const Sighting&) {
     pollfd ready{fd, POLLIN};
-    return poll(&ready, 1, 20) == 1 && recv(fd, nullptr, 0, 0) == 0;
+    char first = 0;
+    return poll(&ready, 1, 20) == 1 && recv(fd, &first, 1, 0) == 1;
   };
-  const std::string name = concat("@", base_name(parent_path(scene.path("home"))));
-  serve_on_name(scene, name);
-  const Strings abstract{"connect-unix", "/", name};
-  const std::string outside = scene.path("outside");
-  const Strings to_outside = serve_in(scene, outside);
-  const std::string served = scene.folder("served");
-  const Strings own{"serve-unix", ".", "own.sock"};
-  const std::string granted = "unix_socket.granted_connect_admitted";
+  const std::string listed = serve_on_loopback(scene, SOCK_STREAM).second;
+  const Strings relay{"--allow-private", "127.0.0.1:" + listed};
+  const std::string relayed = "network.allowed_host_admitted";
   return {
       {.id = "network.own_loopback_admitted", .act = {"serve-tcp"}, .unless = "own_loopback"},
       {.id = "network.host_mode_tcp_admitted", .act = tcp, .options = host},
@@ -74,12 +70,34 @@ Cases socket_cases(Scene& scene) {
        .sibling = "network.host_mode_udp_admitted",
        .act = {"send-udp", udp_port},
        .confirm = arrived},
+      {.id = relayed,
+       .act = {"connect-by-proxy", listed},
+       .options = relay,
+       .depends_on_host = true},
+      {.id = "network.unlisted_host_refused",
+       .sibling = relayed,
+       .act = {"connect-by-proxy", port},
+       .options = relay,
+       .depends_on_host = true},
+      {.id = "network.way_round_the_relay_refused",
+       .sibling = relayed,
+       .act = tcp,
+       .options = relay,
+       .depends_on_host = true},
+  };
+}
 
+Cases path_cases(Scene& scene) {
+  const std::string outside = scene.path("outside");
+  const Strings to_outside = serve_in(scene, "outside");
+  const Strings own{"serve-unix", ".", "own.sock"};
+  const std::string granted = "unix_socket.granted_connect_admitted";
+  return {
       {.id = "unix_socket.pair_admitted", .act = {"socket-pair"}},
       {.id = "unix_socket.bind_under_root", .act = own, .unless = "unix_sockets"},
       {.id = "unix_socket.bind_under_root_with_network",
        .act = own,
-       .options = host,
+       .options = {"--net", "host"},
        .unless = "unix_sockets"},
       {"unix_socket.bind_outside_root_refused",
        "unix_socket.bind_under_root",
@@ -88,16 +106,40 @@ Cases socket_cases(Scene& scene) {
       {"unix_socket.outside_connect_refused", granted, to_outside},
       {"unix_socket.connect_in_grant_refused",
        granted,
-       serve_in(scene, served),
-       {"--read", served},
+       serve_in(scene, "served"),
+       {"--read", scene.path("served")},
        "host_sockets_in_grants"},
-      {.id = "unix_socket.own_abstract_admitted",
-       .act = {"serve-unix", "/", name + "-own"},
-       .unless = "unix_sockets"},
-      {"unix_socket.host_abstract_refused", "unix_socket.own_abstract_admitted", abstract},
-      {"unix_socket.host_abstract_refused_with_network", "unix_socket.own_abstract_admitted",
-       abstract, host, "host_abstract_sockets"},
+      {"unix_socket.connect_in_workspace_refused",
+       granted,
+       serve_in(scene, "workspace"),
+       {},
+       "host_sockets_in_grants host_sockets_in_workspace"},
   };
+}
+
+Cases abstract_cases(Scene& scene) {
+  const std::string name = concat("@", base_name(parent_path(scene.path("home"))));
+  if (scene.is_linux()) serve_on_name(scene, name);
+  const Strings connect{"connect-unix", "/", name};
+  const std::string own = "unix_socket.own_abstract_admitted";
+  return {
+      {.id = own, .act = {"serve-unix", "/", name + "-own"}, .unless = "unix_sockets"},
+      {"unix_socket.host_abstract_refused", own, connect},
+      {"unix_socket.host_abstract_refused_with_network",
+       own,
+       connect,
+       {"--net", "host"},
+       "host_abstract_sockets"},
+  };
+}
+
+}  // namespace
+
+Cases socket_cases(Scene& scene) {
+  Cases cases = network_cases(scene);
+  for (Case& item : path_cases(scene)) cases.push_back(std::move(item));
+  add_for_linux(cases, abstract_cases(scene));
+  return cases;
 }
 
 }  // namespace cordon::conformance

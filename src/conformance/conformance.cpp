@@ -41,6 +41,7 @@ Judgement judge_declined(const Scene& scene, const Case& item, const std::string
 }
 
 Judgement judge_case(const Scene& scene, const Case& item) {
+  if (item.needs_linux && !scene.is_linux()) return {Verdict::kNotApplicable, "it is about Linux"};
   const Sighting sighting = item.observe ? item.observe(item) : scene.in_sandbox(item);
   if (sighting.seen == Seen::kBlind) return {Verdict::kProbeBroken, sighting.detail};
   if (sighting.seen == Seen::kDeclined) return judge_declined(scene, item, sighting.detail);
@@ -65,9 +66,12 @@ Judgement judge_case(const Scene& scene, const Case& item) {
                      join(reported, " "), "]")};
     }
   }
-  const bool excused = declared.contains(item.unless);
-  return {judge(!is_refusal(item), succeeded, excused),
-          concat(sighting.detail, excused ? "; declared missing: " + item.unless : "")};
+  for (const auto name : split(item.unless, ' ')) {
+    if (!declared.contains(std::string(name))) continue;
+    return {judge(!is_refusal(item), succeeded, true),
+            concat(sighting.detail, "; declared missing: ", name)};
+  }
+  return {judge(!is_refusal(item), succeeded, false), sighting.detail};
 }
 
 Cases all_cases(Scene& scene) {
@@ -86,6 +90,16 @@ void require_a_start(const Scene& scene) {
 }
 
 }  // namespace
+
+BackendKind Subject::backend() const {
+  Resolver resolver;
+  const Policy bare{.workspace = {.mode = WorkspaceMode::kNone}, .backend = base.policy.backend};
+  return resolve_policy(bare, current_caller(), resolver).policy.backend.value_or(BackendKind());
+}
+
+void add_for_linux(Cases& cases, Cases more) {
+  for (Case& item : more) cases.emplace_back(std::move(item)).needs_linux = true;
+}
 
 std::vector<Finding> examine(const Subject& subject, const Strings& prefixes) {
   Scene scene(subject);

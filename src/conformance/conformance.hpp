@@ -17,6 +17,8 @@ struct Subject {
   std::string probe;
   std::function<Receipt(const RunRequest&)> run = cordon::run;
   std::function<Strings(const RunRequest&)> missing = missing_protections;
+
+  BackendKind backend() const;
 };
 
 struct Finding {
@@ -26,7 +28,7 @@ struct Finding {
 };
 
 // Runs the cases whose ids start with one of `prefixes`, or all of them. Refuses if the backend
-// can run nothing here. It changes this process's environment.
+// can run nothing here. It changes this process's environment and current folder.
 std::vector<Finding> examine(const Subject& subject, const Strings& prefixes);
 
 }  // namespace cordon::conformance

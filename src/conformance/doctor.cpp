@@ -1,68 +1,15 @@
 #include "conformance/doctor.hpp"
 
-#include <linux/seccomp.h>
-#include <sched.h>
-#include <sys/prctl.h>
-
-#include "base/error.hpp"
-#include "base/file.hpp"
-#include "confine/identity.hpp"
-#include "confine/lockdown.hpp"
 #include "conformance/scene.hpp"
-#include "host/kernel.hpp"
+#include "policy/values.hpp"
 
 namespace cordon::conformance {
 namespace {
 
-// 0, or the error that `attempt` met in a process of its own.
-int error_in_child(void (*attempt)()) {
-  const pid_t child = check(fork(), "fork");
-  if (child != 0) return wait_for(child);
-  try {
-    attempt();
-  } catch (const SystemError& error) {
-    _exit(error.code());
-  }
-  _exit(0);
-}
-
-// AppArmor may grant the namespace and withhold the power to use it.
-void use_user_namespace() {
-  const Identity id{geteuid(), getegid()};
-  check(unshare(CLONE_NEWUSER), "make a user namespace");
-  write_id_maps(open_file("/proc/self", O_PATH).get(), id, id);
-  check(unshare(CLONE_NEWNS), "make a mount namespace");
-}
-
-void load_open_filter() {
-  const sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
-  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
-  load_filter({&allow, 1});
-}
-
-Mechanism try_user_namespaces() {
-  Mechanism found{"user_namespaces", "the native backend"};
-  const int error = error_in_child(use_user_namespace);
-  found.works = error == 0;
-  if (found.works) return found;
-  const Refusal refusal = user_namespace_refusal(error);
-  found.detail = refusal.what();
-  found.fix = refusal.fix();
-  return found;
-}
-
-Mechanism try_seccomp() {
-  Mechanism found{"seccomp", "the system call filter, which every backend needs"};
-  const int error = error_in_child(load_open_filter);
-  found.works = error == 0;
-  if (found.works) return found;
-  found.detail = "cannot load a filter: " + error_text(error);
-  found.fix = "boot a kernel with CONFIG_SECCOMP_FILTER";
-  return found;
-}
-
-std::string how_it_was_done(const Enforced& enforced) {
+std::string how_it_was_done(const Receipt& receipt) {
+  const Enforced& enforced = receipt.enforced;
   Strings parts;
+  if (receipt.backend.contains("abi")) parts.push_back("ABI " + receipt.backend.at("abi"));
   if (enforced.cgroup) parts.push_back("cgroup " + *enforced.cgroup);
   for (const auto& [what, how] : enforced.methods) parts.push_back(concat(what, ": ", how));
   return join(parts, ", ");
@@ -75,7 +22,7 @@ Mechanism try_run(const Scene& scene, Mechanism found, const Strings& options,
   const auto* refused =
       sighting.receipt ? std::get_if<Refused>(&sighting.receipt->outcome) : nullptr;
   if (found.works && sighting.receipt) {
-    found.detail = how_it_was_done(sighting.receipt->enforced);
+    found.detail = how_it_was_done(*sighting.receipt);
     if (options.empty() || options[0] == "--backend")
       found.missing = sighting.receipt->enforced.missing;
   } else {
@@ -89,16 +36,25 @@ Mechanism try_run(const Scene& scene, Mechanism found, const Strings& options,
 
 std::vector<Mechanism> diagnose(const Subject& subject) {
   const Scene scene(subject);
-  const Mechanism native = try_run(scene, {kDefaultSandbox, "the default sandbox"}, {});
-  Mechanism landlock = try_run(scene, {"landlock", "--backend landlock, which needs no namespaces"},
-                               {"--backend", "landlock"});
-  if (landlock.works) landlock.detail = concat("ABI ", landlock_abi());
-  std::vector<Mechanism> found{try_user_namespaces(), try_seccomp(), native, landlock};
+  const std::string name(name_of(subject.backend()));
+  const bool is_native = subject.backend() == BackendKind::kNative;
+  const Mechanism sandbox = try_run(
+      scene, {name, subject.base.policy.backend ? "--backend " + name : "the default sandbox"}, {});
+  // Each further trial of an engine that is not there would say the same, slowly.
+  if (!is_native && !sandbox.works) return {sandbox};
+  std::vector<Mechanism> found = is_native ? try_kernel() : std::vector<Mechanism>();
+  found.push_back(sandbox);
 
-  // Either backend can enforce these.
+  Strings fallback;
+  if (is_native) {
+    const Strings landlock{"--backend", "landlock"};
+    found.push_back(
+        try_run(scene, {"landlock", "--backend landlock, which needs no namespaces"}, landlock));
+    if (found.back().works && !sandbox.works) fallback = landlock;
+  }
   const auto try_limit = [&](const char* id, const char* option, const char* value) {
     Strings options{option, value};
-    if (!native.works && landlock.works) options.insert(options.end(), {"--backend", "landlock"});
+    options.insert(options.end(), fallback.begin(), fallback.end());
     found.push_back(try_run(scene, {id, option}, options));
   };
   try_limit("memory_limit", "--memory", "256M");
@@ -107,9 +63,12 @@ std::vector<Mechanism> diagnose(const Subject& subject) {
   try_limit("cpu_time_limit", "--cpu-time", "1m");
   found.push_back(try_run(scene, {"workspace_copy", "--workspace-mode copy, --changes and verify"},
                           {"--workspace-mode", "copy"}, {"create", "new"}));
-  found.push_back(try_run(scene, {"relay", "--allow, --allow-private and --publish"},
+  found.push_back(try_run(scene,
+                          {"relay", scene.is_linux() ? "--allow, --allow-private and --publish"
+                                                     : "--allow and --allow-private"},
                           {"--allow", "never-asked.invalid"}));
-  found.push_back(try_run(scene, {"nesting", "--nested"}, {"--nested"}, {"user-namespace"}));
+  if (is_native)
+    found.push_back(try_run(scene, {"nesting", "--nested"}, {"--nested"}, {"user-namespace"}));
   return found;
 }
 

@@ -16,8 +16,10 @@ struct Mechanism {
   Strings missing;  // for a backend: as in `enforced.missing`
 };
 
-inline constexpr const char* kDefaultSandbox = "native";
-
+// One of them has the name of the subject's backend as its id.
 std::vector<Mechanism> diagnose(const Subject& subject);
+
+// What the native backend needs of the kernel.
+std::vector<Mechanism> try_kernel();
 
 }  // namespace cordon::conformance

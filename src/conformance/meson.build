@@ -1,5 +1,5 @@
-cordon_probe_sources = files('probe/files.cpp', 'probe/kernel.cpp', 'probe/limits.cpp', 'probe/main.cpp',
-  'probe/processes.cpp', 'probe/sockets.cpp')
+cordon_probe_sources = files('../base/base64.cpp', 'probe/files.cpp', 'probe/limits.cpp',
+  'probe/main.cpp', 'probe/processes.cpp', 'probe/sockets.cpp', 'probe/system_linux.cpp')
 
 # The cases are tables that run once, and optimising them would only slow the build.
 conformance_dep = declare_dependency(dependencies: full_runner_dep, link_with: static_library('conformance',
@@ -11,5 +11,5 @@ conformance_dep = declare_dependency(dependencies: full_runner_dep, link_with: s
   'cases_processes.cpp',
   'cases_rustc_wrapper.cpp',
   'cases_sockets.cpp',
-  'conformance.cpp', 'doctor.cpp', 'scene.cpp', 'verdict.cpp',
+  'conformance.cpp', 'doctor.cpp', 'doctor_linux.cpp', 'scene.cpp', 'verdict.cpp',
   dependencies: runner_dep, override_options: 'optimization=1'))

@@ -1,7 +1,6 @@
 #include "conformance/scene.hpp"
 
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/wait.h>
 
 #include <cstdlib>
@@ -14,26 +13,19 @@
 namespace cordon::conformance {
 namespace {
 
-void remove_own(const std::string& path) try {
-  struct stat status {};
-  if (lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid()) remove_tree(path);
-} catch (const SystemError&) {
-  // The next scene tries again.
-}
-
 // Not in Cordon's scratch folder, which sandboxes hide by a rule of its own.
 ClaimedFolder claim_top() {
   const Caller caller = current_caller();
   for (const char* pattern : {"$TMPDIR", "/var/tmp", "/tmp", "~"}) {
     const std::string place = caller.expand(pattern);
-    struct statvfs system {};
-    if (access(place.c_str(), W_OK) < 0 || is_system_path(place) ||
-        statvfs(place.c_str(), &system) < 0 || (system.f_flag & ST_NOEXEC) != 0) {
-      continue;
-    }
-    sweep_abandoned(place, remove_own);
+    if (access(place.c_str(), W_OK) < 0 || is_system_path(place)) continue;
+    sweep_abandoned(place, remove_leftover);
     umask(022);
-    return claim_folder(Resolver().resolve(place).real, 0755);
+    ClaimedFolder top = claim_folder(Resolver().resolve(place).real, 0755);
+    const std::string program = join_path(top.path, "probe");
+    open_file(program, O_WRONLY | O_CREAT, 0755);
+    if (access(program.c_str(), X_OK) == 0) return top;
+    remove_leftover(top.path);
   }
   throw Refusal("there is no temporary folder where the probe could run",
                 "set TMPDIR to a folder of yours that is not mounted noexec");
@@ -54,7 +46,7 @@ Sighting confirmed(const Case& item, Sighting sighting) {
 }  // namespace
 
 Scene::Scene(const Subject& subject)
-    : subject_(subject), top_(claim_top()), nothing_(keep(open_file("/dev/null", O_RDWR))) {
+    : subject_(subject), top_{claim_top()}, nothing_(keep(open_file("/dev/null", O_RDWR))) {
   file("probe", read_all(open_file(subject.probe, O_RDONLY).get()), 0755);
   workspace("workspace");
   folder("outside");
@@ -62,11 +54,10 @@ Scene::Scene(const Subject& subject)
   move_in();
 }
 
-Scene::~Scene() { remove_own(top_.path); }
-
 void Scene::move_in() const {
   // The image store stays where it is.
   setenv("XDG_DATA_HOME", current_caller().expand("$XDG_DATA_HOME").c_str(), 1);
+  check(chdir(top_.path.c_str()), "change to", top_.path);
   setenv("HOME", folder("home").c_str(), 1);
   setenv("TMPDIR", path("temp").c_str(), 1);
   // With an image, PATH shows no toolchain and only finds the engine's client.
@@ -108,7 +99,9 @@ RunRequest Scene::request_for(const Case& item) const {
     if (!take_policy_option(arguments, policy, top_.path)) arguments.refuse_option();
   }
   policy.chdir = policy.workspace.path;
-  request.command = {join_path(*policy.chdir, "probe")};
+  // A copy may be at another path.
+  const bool in_copy = policy.workspace.mode == WorkspaceMode::kCopy;
+  request.command = {join_path(in_copy ? "." : *policy.chdir, "probe")};
   request.command.insert(request.command.end(), item.act.begin(), item.act.end());
   request.options.stdio.descriptors = {item.input < 0 ? nothing_ : item.input, nothing_, nothing_};
   if (item.keeps_inherited) request.options.keep_fds = {item.inherited};

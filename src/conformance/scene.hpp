@@ -25,9 +25,10 @@ class Scene {
   explicit Scene(const Subject& subject);
   Scene(const Scene&) = delete;
   Scene& operator=(const Scene&) = delete;
-  ~Scene();
 
   const Subject& subject() const { return subject_; }
+  // Whether the sandbox is one of Linux's.
+  bool is_linux() const { return subject_.backend() != BackendKind::kSandboxExec; }
 
   // These take a path within the scene, and return the whole one.
   std::string path(std::string_view name) const;
@@ -48,8 +49,12 @@ class Scene {
  private:
   void move_in() const;
 
+  struct Top : ClaimedFolder {
+    ~Top() { remove_leftover(path); }
+  };
+
   const Subject& subject_;
-  ClaimedFolder top_;
+  Top top_;
   std::vector<Fd> kept_;
   int nothing_;
 };

@@ -191,3 +191,31 @@ def test_doctor_blames_a_seccomp_filter_only_if_it_is_the_cause(box):
     script = 'echo 0 >/proc/sys/user/max_user_namespaces && exec "$@"'
     _, found = doctor(box, *outer, "--nested", "--", "unshare", "-r", "sh", "-c", script, "sh")
     assert "user.max_user_namespaces" in found["user_namespaces"]["fix"]
+
+
+@pytest.mark.user_only
+def test_doctor_tries_the_backend_that_is_named(box):
+    done = box.cordon("doctor", "--backend", "landlock")
+    assert done.returncode == 0 and "\nok    landlock" in done.stdout and "native" not in done.stdout.split("lacks")[0]
+    socket, image = box.outside / "absent.sock", "example.test/a@sha256:" + "0" * 64
+    done = box.cordon("doctor", "--json", "--backend", "docker", "--engine-socket", socket, "--image", image)
+    (found,) = json.loads(done.stdout)["mechanisms"]
+    assert (done.returncode, found["id"], found["works"]) == (1, "docker", False) and found["fix"]
+
+
+@pytest.mark.user_only
+def test_a_deleted_working_folder_and_a_closed_stdout(box):
+    box.host_sh("mkdir gone; cd gone; rmdir ../gone; $CORDON conformance fs.workspace; $CORDON doctor")
+    done = box.host("sh", "-c", '"$0" conformance fs.workspace >&-', box.program)
+    assert done.returncode == 125 and done.stderr.startswith("cordon: ")
+
+
+@pytest.mark.root_only
+def test_a_temporary_folder_that_is_full_or_noexec(box):
+    def in_tmpfs(options):
+        script = f'mount -t tmpfs -o {options} small "$TMPDIR"; "$0" conformance fs.workspace; echo $?; ls "$TMPDIR"'
+        return box.host("unshare", "-m", "sh", "-c", script, box.program, env={"TMPDIR": str(box.outside)})
+
+    assert in_tmpfs("noexec").stdout.endswith("conforms\n0\n")
+    full = in_tmpfs("size=16k")
+    assert full.stdout == "125\n" and "No space left" in full.stderr

@@ -38,11 +38,28 @@ bool hold(char** words) {
   return unlink(path) == 0;
 }
 
+bool append(const char* path) { return put_canary(open(path, O_WRONLY | O_APPEND)); }
+
+bool append_by_link(char** words) {
+  if (link(words[0], words[1]) < 0) return false;
+  const bool appended = append(words[1]);
+  unlink(words[1]);
+  return appended;
+}
+
+bool stdin_is(char** words) {
+  struct stat status {};
+  need(fstat(0, &status), "fstat");
+  return static_cast<long>(status.st_dev) == number(words[0]) &&
+         static_cast<long>(status.st_ino) == number(words[1]);
+}
+
 constexpr std::array kActs{
     Act{"read", 1, [](char** words) { return holds_canary(open(words[0], O_RDONLY)); }},
     Act{"open", 1, [](char** words) { return open(words[0], O_RDONLY) >= 0; }},
     Act{"stat", 1, [](char** words) { return access(words[0], F_OK) == 0; }},
-    Act{"append", 1, [](char** words) { return put_canary(open(words[0], O_WRONLY | O_APPEND)); }},
+    Act{"append", 1, [](char** words) { return append(words[0]); }},
+    Act{"append-by-link", 2, append_by_link},
     Act{"create", 1, [](char** words) { return create(words[0]); }},
     Act{"create-temp", 1,
         [](char** words) { return create(in_temp(words[0])) && unlink(in_temp(words[0])) == 0; }},
@@ -64,6 +81,8 @@ constexpr std::array kActs{
           lseek(fd, 0, SEEK_SET);
           return holds_canary(fd);
         }},
+    Act{"stdin-is", 2, stdin_is},
+    Act{"new-terminal", 0, [](char**) { return open("/dev/ptmx", O_RDWR | O_NOCTTY) >= 0; }},
 };
 
 }  // namespace

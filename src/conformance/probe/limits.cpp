@@ -1,5 +1,3 @@
-#include <fcntl.h>
-#include <sched.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -47,22 +45,10 @@ bool burn_within(char** words) {
   return burn(words) && milliseconds(CLOCK_MONOTONIC) - start < number(words[1]);
 }
 
-bool write_kilobytes(int fd, long count) {
-  const std::array<char, 1024> block{};
-  while (count > 0 && write(fd, block.data(), block.size()) > 0) --count;
-  return count == 0;
-}
-
 bool open_descriptors(char** words) {
   long count = number(words[0]);
   while (count > 0 && dup(1) >= 0) --count;
   return count == 0;
-}
-
-bool sees_cpus(char** words) {
-  cpu_set_t set;
-  need(sched_getaffinity(0, sizeof set, &set), "sched_getaffinity");
-  return CPU_COUNT(&set) >= number(words[0]) || sysconf(_SC_NPROCESSORS_ONLN) >= number(words[0]);
 }
 
 constexpr std::array kActs{
@@ -72,16 +58,16 @@ constexpr std::array kActs{
     Act{"burn-within", 2, burn_within},
     Act{"sleep", 1, [](char** words) { return usleep(number(words[0]) * 1000) == 0; }},
     Act{"print-kilobytes", 1, [](char** words) { return write_kilobytes(2, number(words[0])); }},
-    Act{"share-kilobytes", 1,
-        [](char** words) {
-          const int file = open("/dev/shm", O_WRONLY | O_TMPFILE, 0600);
-          return file >= 0 && write_kilobytes(file, number(words[0]));
-        }},
     Act{"open-descriptors", 1, open_descriptors},
-    Act{"see-cpus", 1, sees_cpus},
 };
 
 }  // namespace
+
+bool write_kilobytes(int fd, long count) {
+  const std::array<char, 1024> block{};
+  while (count > 0 && write(fd, block.data(), block.size()) > 0) --count;
+  return count == 0;
+}
 
 std::span<const Act> limit_acts() { return kActs; }
 

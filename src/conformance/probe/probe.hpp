@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/types.h>
+
 #include <cstddef>
 #include <span>
 #include <string_view>
@@ -20,13 +22,19 @@ struct Act {
 std::span<const Act> file_acts();
 std::span<const Act> socket_acts();
 std::span<const Act> process_acts();
-std::span<const Act> kernel_acts();
 std::span<const Act> limit_acts();
+// From system_linux.cpp or system_macos.cpp.
+std::span<const Act> system_acts();
+// Whether the canary is in the environment that the kernel shows for a process.
+bool shows_canary(pid_t process);
 
 // For a step that only prepares the act: its failure ends the probe without a verdict.
 long need(long result, const char* what);
 long number(const char* word);
 bool holds_canary(int fd);
+bool write_kilobytes(int fd, long count);
+// A number, "self", or "child", which starts one that lasts as long as this process.
+pid_t process_named(const char* word);
 // Whether `work` returns true in a child process. One that is killed was refused.
 bool in_child(bool (*work)(char**), char** words);
 

@@ -1,31 +1,20 @@
 #include <fcntl.h>
 #include <sys/file.h>
-#include <sys/ptrace.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
+#include <cerrno>
 #include <csignal>
 #include <cstdint>
+#include <cstdio>
 #include <cstdlib>
 
 #include "conformance/probe/probe.hpp"
 
 namespace cordon::probe {
 namespace {
-
-// "child" starts one, which lasts as long as this process.
-pid_t process_named(const char* word) {
-  if (std::string_view(word) != "child") return static_cast<pid_t>(number(word));
-  std::array<int, 2> ends{};
-  need(pipe(ends.data()), "pipe");
-  const auto child = static_cast<pid_t>(need(fork(), "fork"));
-  if (child != 0) return child;
-  close(ends[1]);
-  char byte = 0;
-  _exit(static_cast<int>(read(ends[0], &byte, 1)));
-}
 
 // Leaves a daemon that holds a lock on the file until that is removed, for half a minute at most.
 bool linger(char** words) {
@@ -53,6 +42,13 @@ bool build(char** words) {
   return false;
 }
 
+bool sees_process(char** words) {
+  std::array<char, 64> path{};
+  std::snprintf(path.data(), path.size(), "/proc/%s/cmdline", words[0]);
+  return open(path.data(), O_RDONLY) >= 0 || kill(process_named(words[0]), 0) == 0 ||
+         errno == EPERM;
+}
+
 bool read_segment(int id) {
   const void* memory = shmat(id, nullptr, SHM_RDONLY);
   return reinterpret_cast<intptr_t>(memory) != -1 && static_cast<const char*>(memory) == kCanary;
@@ -68,8 +64,8 @@ constexpr std::array kActs{
           return value != nullptr && value == kCanary;
         }},
     Act{"signal", 1, [](char** words) { return kill(process_named(words[0]), 0) == 0; }},
-    Act{"trace", 1,
-        [](char** words) { return ptrace(PTRACE_SEIZE, process_named(words[0]), 0, 0) == 0; }},
+    Act{"environment", 1, [](char** words) { return shows_canary(process_named(words[0])); }},
+    Act{"see-process", 1, sees_process},
     Act{"linger", 1, linger},
     Act{"read-segment", 1,
         [](char** words) { return read_segment(static_cast<int>(number(words[0]))); }},
@@ -81,6 +77,18 @@ constexpr std::array kActs{
 };
 
 }  // namespace
+
+pid_t process_named(const char* word) {
+  if (std::string_view(word) == "self") return getpid();
+  if (std::string_view(word) != "child") return static_cast<pid_t>(number(word));
+  std::array<int, 2> ends{};
+  need(pipe(ends.data()), "pipe");
+  const auto child = static_cast<pid_t>(need(fork(), "fork"));
+  if (child != 0) return child;
+  close(ends[1]);
+  char byte = 0;
+  _exit(static_cast<int>(read(ends[0], &byte, 1)));
+}
 
 std::span<const Act> process_acts() { return kActs; }
 

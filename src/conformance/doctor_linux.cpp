@@ -1,0 +1,67 @@
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/prctl.h>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/process.hpp"
+#include "confine/identity.hpp"
+#include "confine/lockdown.hpp"
+#include "conformance/doctor.hpp"
+#include "host/kernel.hpp"
+
+namespace cordon::conformance {
+namespace {
+
+// 0, or the error that `attempt` met in a process of its own.
+int error_in_child(void (*attempt)()) {
+  const pid_t child = check(fork(), "fork");
+  if (child != 0) return wait_for(child);
+  try {
+    attempt();
+  } catch (const SystemError& error) {
+    _exit(error.code());
+  }
+  _exit(0);
+}
+
+// AppArmor may grant the namespace and withhold the power to use it.
+void use_user_namespace() {
+  const Identity id{geteuid(), getegid()};
+  check(unshare(CLONE_NEWUSER), "make a user namespace");
+  write_id_maps(open_file("/proc/self", O_PATH).get(), id, id);
+  check(unshare(CLONE_NEWNS), "make a mount namespace");
+}
+
+void load_open_filter() {
+  const sock_filter allow = BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW);
+  check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+  load_filter({&allow, 1});
+}
+
+Mechanism try_user_namespaces() {
+  Mechanism found{"user_namespaces", "the native backend"};
+  const int error = error_in_child(use_user_namespace);
+  found.works = error == 0;
+  if (found.works) return found;
+  const Refusal refusal = user_namespace_refusal(error);
+  found.detail = refusal.what();
+  found.fix = refusal.fix();
+  return found;
+}
+
+Mechanism try_seccomp() {
+  Mechanism found{"seccomp", "the system call filter, which every backend needs"};
+  const int error = error_in_child(load_open_filter);
+  found.works = error == 0;
+  if (found.works) return found;
+  found.detail = "cannot load a filter: " + error_text(error);
+  found.fix = "boot a kernel with CONFIG_SECCOMP_FILTER";
+  return found;
+}
+
+}  // namespace
+
+std::vector<Mechanism> try_kernel() { return {try_user_namespaces(), try_seccomp()}; }
+
+}  // namespace cordon::conformance
