@@ -1,10 +1,13 @@
 #include "backend/sandbox_exec.hpp"
 
 #include "backend/sandbox_exec_profile.hpp"
+#include "backend/sandbox_exec_start.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/platform.hpp"
 #include "base/scratch.hpp"
+#include "network/loopback_proxy.hpp"
 #include "supervise/child.hpp"
 
 namespace cordon {
@@ -12,28 +15,84 @@ namespace {
 
 constexpr const char* kProgram = "/usr/bin/sandbox-exec";
 
-// sandbox-exec's own failures look like any exit status. So a shell inside says, on a descriptor
-// that the command does not get, that the profile is in force and whether the command can start.
-std::string starter(int report) {
-  return concat(
-      R"(case $1 in */*) found=$1 ;; *) found=$(command -v -- "$1") ;; esac; )",
-      R"(case $found in */*) [ -e "$found" ] || found= ;; esac; )",
-      R"(case $found in '') state=missing ;; */*) state=barred; )",
-      R"([ -d "$found" ] || [ ! -x "$found" ] || state=started ;; *) state=started ;; esac; )",
-      "echo $state >&", report, R"(; [ $state != started ] || exec "$@" )", report, ">&-");
+LoopbackProxy* proxy_of(const Job& job) {
+  for (Companion* companion : job.options.companions) {
+    if (auto* proxy = dynamic_cast<LoopbackProxy*>(companion)) return proxy;
+  }
+  if (!needs_relay(job.policy)) return nullptr;
+  throw std::logic_error("this run has no proxy for its allowed hosts");
 }
 
-// A shell names only descriptors of one digit.
-int free_digit(const std::vector<int>& kept) {
-  for (int number = 9; number > 2; --number) {
-    if (!contains(kept, number)) return number;
+RunPlaces places_for(const std::string& scratch, std::string proxy_port) {
+  RunPlaces places{scratch, concat(base_name(scratch), ".run"), {}, std::move(proxy_port)};
+  for (const auto& folder : user_folders()) {
+    places.user_folders.push_back(Resolver().resolve(normal_path(folder)).real);
   }
-  throw Refusal("the sandbox-exec backend needs one of the descriptors 3 to 9",
-                "keep fewer of them");
+  return places;
 }
+
+// The run's folders among the user's. Each is named after the scratch folder, and is left over
+// once that is gone.
+class OwnUserFolders {
+ public:
+  explicit OwnUserFolders(const RunPlaces& places) : places_(places) {
+    for (const auto& folder : places.user_folders) {
+      sweep(folder);
+      check(mkdir(join_path(folder, places.own_name).c_str(), 0700), "make a folder in", folder);
+    }
+  }
+  OwnUserFolders(const OwnUserFolders&) = delete;
+  OwnUserFolders& operator=(const OwnUserFolders&) = delete;
+  ~OwnUserFolders() {
+    for (const auto& folder : places_.user_folders)
+      remove_leftover(join_path(folder, places_.own_name));
+  }
+
+ private:
+  void sweep(const std::string& folder) const {
+    for (const auto& name : list_folder(folder)) {
+      const std::string run = name.substr(0, name.rfind('.'));
+      if (name.ends_with(".run") && is_random_name(run) &&
+          !path_exists(join_path(parent_path(places_.scratch), run))) {
+        remove_leftover(join_path(folder, name));
+      }
+    }
+  }
+
+  const RunPlaces& places_;
+};
 
 Profile dry_profile(const Job& job) {
-  return make_profile(job, Resolver().resolve(scratch_root(), "RUN").real);
+  refuse_the_unenforceable(job);
+  const std::string scratch = Resolver().resolve(scratch_root(), "RUN").real;
+  return make_profile(job, places_for(scratch, needs_relay(job.policy) ? "PORT" : ""));
+}
+
+std::string write_profile(const Profile& profile, const std::string& scratch) {
+  std::string file = join_path(scratch, "profile.sb");
+  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600).get(),
+            join(profile.rules, "\n") + "\n");
+  return file;
+}
+
+StartReport start_and_supervise(const Job& job, const Profile& profile, const std::string& file,
+                                const Signals& signals, Receipt& receipt) {
+  std::pair<Fd, Fd> ends = make_socket_pair();
+  const int starter = ends.first.get();
+  HostCommand command;
+  for (const int number : job.options.keep_fds) command.descriptors[number] = number;
+  int spare = 3;
+  while (command.descriptors.contains(spare)) ++spare;
+  command.descriptors[spare] = ends.second.get();
+  command.arguments = {kProgram, "-f", file, own_program(), kStarterCommand, concat(spare)};
+  const auto release = [&] {
+    ends.second.reset();
+    order_start(starter, profile.plan, job.command);
+  };
+  supervise_child({std::move(command), job.options.stdio, job.policy.limits, signals,
+                   job.options.companions, release},
+                  receipt);
+  return read_start_report(starter, profile.plan, job.command);
 }
 
 }  // namespace
@@ -51,48 +110,34 @@ void SandboxExecBackend::run(const Job& job, Receipt& receipt) const {
     throw Refusal(concat("there is no ", kProgram, ", which only macOS has"),
                   "use --backend native; cordon policy --plan prints the profile anywhere");
   }
+  refuse_the_unenforceable(job);
   const Signals signals;
+  // The proxy forks, and must not hold the scratch folder's lock.
+  LoopbackProxy* proxy = proxy_of(job);
+  std::string port = proxy ? concat(proxy->open()) : "";
   sweep_scratch();
-  ScratchFolder scratch;
-  const std::string folder = Resolver().resolve(scratch.path()).real;
-  const Profile profile = make_profile(job, folder);
-  for (const char* name : {kProfileHome, kProfileTemp}) make_folders(join_path(folder, name));
-  const std::string file = join_path(folder, "profile.sb");
-  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600).get(),
-            join(profile.rules, "\n") + "\n");
+  const ScratchFolder scratch;
+  const RunPlaces places = places_for(Resolver().resolve(scratch.path()).real, std::move(port));
+  const OwnUserFolders own_folders(places);
+  const Profile profile = make_profile(job, places);
+  profile.relocation.furnish();
 
-  const Limits& limits = job.policy.limits;
-  const int report = free_digit(job.options.keep_fds);
-  Pipe state = make_pipe();
-  HostCommand command{.arguments = {kProgram, "-f", file, "/bin/sh", "-c", starter(report), "sh"},
-                      .descriptors = {{report, state.write.get()}},
-                      .folder = profile.plan.chdir};
-  command.arguments.insert(command.arguments.end(), job.command.begin(), job.command.end());
-  for (const auto& [name, value] : profile.plan.environment) {
-    command.environment.push_back(concat(name, "=", value));
-  }
-  for (const int number : job.options.keep_fds) command.descriptors[number] = number;
-  supervise_child(std::move(command), job.options.stdio, limits, signals, receipt);
-  state.write.reset();
-
-  const std::string said(trim(read_all(state.read.get())));
-  if (said == "missing") {
-    receipt.outcome =
-        NotStarted{concat(quote(job.command[0]), " was not found in the sandbox"), false};
-  } else if (said == "barred") {
-    receipt.outcome =
-        NotStarted{concat("cannot run ", quote(job.command[0]), ": ", error_text(EACCES)), true};
-  } else if (said != "started" && std::holds_alternative<Exited>(receipt.outcome)) {
+  const StartReport report =
+      start_and_supervise(job, profile, write_profile(profile, places.scratch), signals, receipt);
+  const bool ended_by_itself = std::holds_alternative<Exited>(receipt.outcome) ||
+                               std::holds_alternative<Signaled>(receipt.outcome);
+  if (!report.was_confined && ended_by_itself) {
     receipt.outcome = BackendFailed{concat("sandbox-exec ended with ", exit_status(receipt.outcome),
                                            " before the command started")};
     return;
   }
-  receipt.enforced.limits.timeout = limits.timeout;
-  receipt.enforced.limits.output = limits.output;
+  if (report.failure) receipt.outcome = *report.failure;
+  if (std::holds_alternative<Refused>(receipt.outcome)) return;
+  receipt.enforced.limits.timeout = job.policy.limits.timeout;
+  receipt.enforced.limits.output = job.policy.limits.output;
   receipt.enforced.masks = profile.masks;
   receipt.enforced.missing = profile.plan.missing;
   if (profile.plan.own_network) receipt.network.emplace();
-  scratch.remove();
 }
 
 }  // namespace cordon

@@ -1,187 +1,165 @@
 #include "backend/sandbox_exec_profile.hpp"
 
 #include <array>
-#include <climits>
-#include <set>
 
-#include "base/error.hpp"
+#include "backend/sandbox_exec_rules.hpp"
 #include "base/path.hpp"
+#include "base/process.hpp"
 #include "plan/planner.hpp"
-#include "policy/tables.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
 namespace {
 
-// What any program needs to start, to look up its own user and to size itself.
 constexpr std::array kOpening{
     "(version 1)",
     "(deny default)",
-    "(allow process-fork process-exec)",
+    // The default leaves these open. The first gives away other processes' environments, and the
+    // two commands of fcntl change a file through a read-only descriptor.
+    "(deny process-info* file-link file-clone)",
+    "(deny system-fcntl (fcntl-command 80 110))",
+    "(deny file-write-setugid)",
+    // What any program needs to start, to look up its own user and to size itself.
+    "(allow process-fork)",
     "(allow signal process-info* (target same-sandbox))",
-    R"((allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os") (sysctl-name "kern.argmax") (sysctl-name "kern.hostname") (sysctl-name "kern.maxfilesperproc") (sysctl-name "kern.usrstack64") (sysctl-name "kern.version") (sysctl-name "vm.loadavg")))",
+    R"((allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")))",
+    R"((allow sysctl-read (sysctl-name "kern.argmax") (sysctl-name "kern.hostname") (sysctl-name "kern.maxfiles") (sysctl-name "kern.maxfilesperproc") (sysctl-name "kern.maxproc") (sysctl-name "kern.ngroups")))",
+    R"((allow sysctl-read (sysctl-name "kern.secure_kernel") (sysctl-name "kern.usrstack64") (sysctl-name "kern.version") (sysctl-name "sysctl.proc_cputype") (sysctl-name "sysctl.proc_translated") (sysctl-name "vm.loadavg")))",
     "(allow ipc-posix-sem)",
+    "(allow system-socket (socket-domain AF_UNIX))",
     R"((allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper")))",
     R"((allow file-read* (literal "/")))",
-    R"((allow file-read-metadata (literal "/etc") (literal "/tmp") (literal "/var")))",
-    R"((allow file-read* file-write* (subpath "/dev/fd")))",
 };
 // Beside those that the planner finds. Not all of /System, which holds the data volume too.
-constexpr std::array kSystemFolders{
-    "/System/Library",         "/System/Cryptexes",    "/System/Volumes/Preboot/Cryptexes",
-    "/Library/Apple",          "/Library/Developer",   "/Library/Frameworks",
-    "/Applications/Xcode.app", "/private/var/db/dyld", "/private/var/db/timezone",
-    "/private/var/select"};
+constexpr std::array kSystemPaths{"/Applications/Xcode.app",
+                                  "/Library/Apple",
+                                  "/Library/Developer",
+                                  "/Library/Frameworks",
+                                  "/Library/Java",
+                                  "/Library/Preferences/com.apple.dt.Xcode.plist",
+                                  "/System/Cryptexes",
+                                  "/System/Library",
+                                  "/System/Volumes/Preboot/Cryptexes",
+                                  "/private/var/db/dyld",
+                                  "/private/var/db/timezone",
+                                  "/private/var/db/xcode_select_link",
+                                  "/private/var/select"};
+// The resolver and the certificate service go out on the command's behalf, to any host.
 constexpr std::array kHostNetwork{
     R"((allow network-outbound (remote ip "*:*")))",
     R"((allow network-bind network-inbound (local ip "*:*")))",
-    R"((allow network-outbound (literal "/private/var/run/mDNSResponder")))",
-    R"((allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.trustd.agent")))",
+    "(allow system-socket (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))",
+    R"((allow sysctl-read (sysctl-name-prefix "net.routetable.")))",
+    R"((allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.trustd.agent")))",
 };
+// Credentials in ~/Library/Application Support, whose name the shared table cannot hold.
+constexpr std::array kApplicationLogins{"Claude", "Firefox", "Google/Chrome"};
+constexpr const char* kResolverSocket = "/private/var/run/mDNSResponder";
 
-[[noreturn]] void refuse(const std::string& what, const char* fix = "leave it out") {
-  throw Refusal("the sandbox-exec backend cannot " + what, concat(fix, ", or run on Linux"));
-}
-
-std::string quoted(std::string_view path) {
-  std::string text = "\"";
-  for (const char letter : path) {
-    if (std::iscntrl(static_cast<unsigned char>(letter)) != 0) {
-      refuse(concat("name ", quote(path), ", which has a control character"), "rename it");
-    }
-    if (letter == '"' || letter == '\\') text += '\\';
-    text += letter;
-  }
-  return text + "\"";
-}
-
-void refuse_the_unenforceable(const Job& job) {
-  const Policy& policy = job.policy;
-  for (const auto& field : kLimitFields) {
-    const bool is_supervisors = field.member == &Limits::timeout || field.member == &Limits::output;
-    if (is_limited(policy.limits.*field.member) && !is_supervisors) {
-      refuse(concat("enforce ", field.option), "lift the limit with the value none");
-    }
-  }
-  const auto unless = [](bool asked, const char* option) {
-    if (asked) refuse(concat("enforce ", option));
-  };
-  unless(!policy.limits.rlimits.empty(), "--rlimit");
-  unless(!policy.filesystem.tmpfs.empty(), "--tmpfs");
-  unless(!policy.syscalls.deny.empty(), "--deny-syscall");
-  unless(policy.syscalls.nested.value_or(false), "--nested");
-  unless(policy.user && policy.user != job.facts.caller.id, "--user");
-  unless(policy.image.has_value(), "--image");
-  unless(needs_relay(policy), "--allow, --allow-private or --publish");
-  unless(policy.workspace.mode == WorkspaceMode::kCopy, "--workspace-mode copy");
-}
-
-// Foundation writes a file atomically by way of this folder, whatever TMPDIR says inside.
-std::string foundation_drafts(const Caller& caller) {
-  std::string folder = caller.expand("$TMPDIR");
-#ifdef __APPLE__
-  std::array<char, PATH_MAX> own{};
-  if (confstr(_CS_DARWIN_USER_TEMP_DIR, own.data(), own.size()) > 0) folder = own.data();
-#endif
-  return folder.empty() ? ""
-                        : join_path(Resolver().resolve(normal_path(folder)).real, "TemporaryItems");
-}
-
-// Steps come parents first, so each rule overrides those for the folders above it, as a mount does.
 class Renderer {
  public:
-  Renderer(const Job& job, const std::string& scratch)
+  Renderer(const Job& job, const RunPlaces& places)
       : policy_(job.policy),
         facts_(job.facts),
-        scratch_(scratch),
-        home_(facts_.state ? facts_.state->real : join_path(scratch, kProfileHome)),
-        out_{{kOpening.begin(), kOpening.end()}, make_plan(policy_, facts_, {})} {
+        places_(places),
+        out_{make_plan(policy_, facts_, {}),
+             {job, places.scratch},
+             {kOpening.begin(), kOpening.end()}} {
     for (Companion* companion : job.options.companions) companion->amend(out_.plan);
   }
 
   Profile render() && {
-    if (out_.plan.watch.any()) refuse("watch system calls, as --explain needs");
-    for (const char* folder : kSystemFolders) show(folder, false);
-    if (!out_.plan.own_network)
-      out_.rules.insert(out_.rules.end(), kHostNetwork.begin(), kHostNetwork.end());
+    if (out_.plan.watch.any()) refuse_for_sandbox_exec("watch system calls, as --explain needs");
+    add_system();
+    add_network();
     for (const Step& step : out_.plan.steps) {
       std::visit([&](const auto& action) { add(step.target, action); }, step.action);
     }
-    const std::string drafts = foundation_drafts(facts_.caller);
-    if (!drafts.empty()) show(drafts, true);
-    // The planner masks only what its own grants show.
-    for (const auto& hidden : facts_.hidden) hide(hidden.real);
-    // The profile is in there, and so are other runs.
-    hide(std::string(parent_path(scratch_)));
-    for (const auto& folder : {home_, join_path(scratch_, kProfileTemp)}) {
-      show(folder, true);
-      allow_sockets(folder);
-    }
-    for (const auto& path : passed_) rule("allow file-read-metadata", "literal", path);
-    for (const auto& path : pinned_) rule("deny file-write-unlink", "literal", path);
+    add_sockets();
+    add_own_folders();
+    add_masks();
+    paths_.set(own_program(), PathRules::kRead);  // the starter
+    for (auto& rule : std::move(paths_).render()) out_.rules.push_back(std::move(rule));
     move_environment();
     declare_missing();
     return std::move(out_);
   }
 
  private:
-  void rule(std::string_view action, std::string_view filter, std::string_view path) {
-    out_.rules.push_back(concat("(", action, " (", filter, " ", quoted(path), "))"));
+  Relocation& moved() { return out_.relocation; }
+  std::string_view runs_folder() const { return parent_path(places_.scratch); }
+
+  void add_system() {
+    for (const char* path : kSystemPaths) paths_.set(path, PathRules::kRead);
+    paths_.set("/dev/fd", PathRules::kDevice);
+    for (const char* link : {"/etc", "/tmp", "/var"}) paths_.pass_through(link);
   }
 
-  // Programs look at each folder on the way to a path.
-  void pass_through(std::string_view path) {
-    while (path != "/" && passed_.emplace(path).second) path = parent_path(path);
-  }
-
-  void show(const std::string& path, bool writable) {
-    rule(writable ? "allow file-read* file-write*" : "allow file-read*", "subpath", path);
-    if (!writable) rule("deny file-write*", "subpath", path);
-    pass_through(parent_path(path));
-    shown_.insert(path);
-  }
-
-  void hide(const std::string& path) {
-    rule("deny file-read* file-write* network-bind network-outbound", "subpath", path);
-  }
-
-  void allow_sockets(const std::string& path) {
-    rule("allow network-bind network-inbound network-outbound", "subpath", path);
+  void add_network() {
+    if (!places_.proxy_port.empty()) {
+      out_.rules.push_back(
+          concat("(allow network-outbound (remote tcp \"localhost:", places_.proxy_port, "\"))"));
+    }
+    if (out_.plan.own_network) return;
+    out_.rules.insert(out_.rules.end(), kHostNetwork.begin(), kHostNetwork.end());
+    for (const char* path : {kResolverSocket, "/private/var/run/resolv.conf"}) {
+      paths_.set(path, PathRules::kRead);
+    }
+    paths_.allow_sockets(kResolverSocket);
   }
 
   void add(const std::string& target, const Bind& bind) {
-    if (facts_.state && bind.source == facts_.state->real) return hide(target);
-    if (bind.source != target) {
-      refuse(concat("show ", quote(bind.source), " at ", quote(target)),
-             "grant it at its own path");
-    }
     if (is_within(target, "/sys") || target == "/dev/tty") return;
-    show(target, bind.access != Access::kRead);
-    if (bind.access == Access::kDevice) rule("allow file-ioctl", "subpath", target);
-    if (sockets_.contains(target)) allow_sockets(target);
-    // A mount point could not be renamed either.
-    if (bind.access == Access::kWrite) pinned_.insert(target);
+    if (moved().is_moved(target, bind)) {
+      add(target, Private{});
+      return moved_folders_.push_back(bind.source);
+    }
+    if (moved().is_copied(target) && bind.access == Access::kRead) {
+      moved().link_in_copy(target, bind.source);
+      paths_.set(moved().in_copy(target), PathRules::kFrozen);
+      return paths_.set_default(bind.source, PathRules::kRead);
+    }
+    if (bind.source != target || moved().is_copied(target)) {
+      refuse_for_sandbox_exec(
+          concat("show ", quote(bind.source), " at ", quote(moved().in_copy(target))),
+          "grant it at its own path, outside any copy");
+    }
+    moved().show(target);
+    paths_.set(target, bind.access == Access::kRead    ? PathRules::kRead
+                       : bind.access == Access::kWrite ? PathRules::kWrite
+                                                       : PathRules::kDevice);
   }
 
-  void add(const std::string& target, const Overlay&) { show(target, false); }
-  void add(const std::string& target, const Private&) { hide(Resolver().resolve(target).real); }
-  void add(const std::string& target, const Symlink&) { pass_through(target); }
+  void add(const std::string& target, const Overlay&) {
+    if (!moved().start_empty(target)) add(target, Bind{target});
+  }
+
+  // Here /tmp and /var/tmp are symlinks, and a grant may name what they lead to.
+  void add(const std::string& target, const Private&) {
+    paths_.set_default(resolver_.resolve(target).real, PathRules::kHidden);
+  }
+
+  void add(const std::string& target, const Symlink&) {
+    paths_.pass_through(target);
+    moved().show_symlink(target);
+  }
 
   void add(const std::string& target, const Mask&) {
-    hide(target);
+    paths_.set(target, PathRules::kHidden);  // a copy holds nothing that is hidden
     out_.masks.push_back(target);
   }
 
-  // No file can stand in for another, so one with credentials in it is hidden whole.
-  void add(const std::string& target, const Text&) {
-    if (facts_.git.cleaned.contains(target)) add(target, Mask{});
+  void add(const std::string& target, const Text& text) {
+    if (!facts_.git.cleaned.contains(target)) return moved().show_text(target, text.content);
+    if (!moved().is_copied(target)) out_.masks.push_back(target);
   }
 
   void add(const std::string& target, const Rebind&) {
-    rule("deny file-write*", "subpath", target);
+    paths_.set_default(moved().in_copy(target), PathRules::kFrozen);
   }
+
   void add(const std::string&, const Pin& pin) {
-    pinned_.insert(pin.folders.begin(), pin.folders.end());
+    for (const auto& folder : pin.folders) paths_.pin(moved().in_copy(folder));
   }
 
   void add(const std::string& target, const Seal&) {
@@ -192,61 +170,110 @@ class Renderer {
   template <typename Other>
   void add(const std::string&, const Other&) {}
 
-  std::set<std::string> socket_grants() const {
-    std::set<std::string> paths;
+  void add_sockets() {
     for (const auto& grant : facts_.grants) {
-      if (grant.kind == GrantKind::kSocket) paths.insert(grant.source.real);
+      if (grant.kind == GrantKind::kSocket) paths_.allow_sockets(grant.source.real);
     }
-    return paths;
+    if (facts_.workspace && policy_.workspace.mode == WorkspaceMode::kWrite) {
+      paths_.allow_sockets(facts_.workspace->real);
+    }
+  }
+
+  void add_own_folders() {
+    // The profile is in there, and so are other runs.
+    paths_.set(std::string(runs_folder()), PathRules::kHidden);
+    Strings folders = std::move(moved_folders_);
+    folders.insert(folders.end(), {moved().home(), moved().temp()});
+    for (const auto& folder : places_.user_folders) {
+      folders.push_back(join_path(folder, places_.own_name));
+    }
+    for (const auto& folder : folders) {
+      paths_.set(folder, PathRules::kWrite);
+      paths_.allow_sockets(folder);
+    }
+  }
+
+  // The planner masks only what it sees its grants show, and it goes by their spelling.
+  void add_masks() {
+    for (const auto& path : facts_.credentials) paths_.set_default(path.real, PathRules::kHidden);
+    for (const char* name : kApplicationLogins) {
+      paths_.set_default(join_path(facts_.home.real, concat("Library/Application Support/", name)),
+                         PathRules::kHidden);
+    }
+    // No file can stand in for another, so one with credentials in it is hidden whole.
+    for (const auto& file : facts_.git.cleaned) paths_.set_default(file.first, PathRules::kHidden);
+    for (const auto& path : facts_.hidden) {
+      if (is_within(runs_folder(), path.real)) {
+        paths_.set(path.real, PathRules::kHidden);  // the run's own folders stay
+      } else {
+        paths_.hide_all(path.real);
+      }
+    }
   }
 
   void move_environment() {
-    auto& environment = out_.plan.environment;
-    const auto move = [&](const std::string& name, const std::string& value) {
-      if (!policy_.environment.set.contains(name)) environment[name] = value;
-    };
-    move("HOME", home_);
-    move("TMPDIR", join_path(scratch_, kProfileTemp));
-    // Toolchains would look for their folders in the new home.
-    for (const auto& toolchain : tables::toolchain_homes()) {
-      const std::string path = facts_.caller.expand(toolchain.at);
-      if (!toolchain.variable.empty() && (shown_.contains(path) || passed_.contains(path))) {
-        environment.emplace(toolchain.variable, path);
-      }
-    }
-    if (out_.plan.chdir == facts_.home.real && !shown_.contains(out_.plan.chdir)) {
-      out_.plan.chdir = home_;
-      move("PWD", home_);
-    }
+    moved().move_environment(out_.plan);
+    // Foundation takes no notice of HOME, and drafts an atomic write in TemporaryItems, beneath
+    // the user's temporary folder.
+    out_.plan.environment.try_emplace("CFFIXED_USER_HOME", moved().home());
+    out_.plan.environment.try_emplace("DIRHELPER_USER_DIR_SUFFIX", places_.own_name);
   }
 
   void declare_missing() {
     Strings& missing = out_.plan.missing;
-    missing = {"private_pids", "private_ipc",    "private_tmp",  "private_ptys",
-               "cache_writes", "syscall_filter", "ended_daemons"};
+    missing = {"private_pids",  "private_ipc",     "private_tmp",
+               "private_ptys",  "cache_writes",    "syscall_filter",
+               "ended_daemons", "hidden_metadata", "cleaned_git_config"};
+    if (facts_.workspace && policy_.workspace.mode == WorkspaceMode::kWrite) {
+      missing.emplace_back("host_sockets_in_workspace");
+    }
     if (out_.plan.own_network) missing.emplace_back("own_loopback");
-    if (facts_.caller.id.uid == 0)
-      missing.insert(missing.end(), {"root_only_files", "setuid_files"});
+    if (!places_.proxy_port.empty()) missing.emplace_back("clients_without_proxy");
+    if (facts_.caller.id.uid == 0) missing.emplace_back("root_only_files");
   }
 
   const Policy& policy_;
   const HostFacts& facts_;
-  const std::string& scratch_;
-  const std::string home_;
-  const std::set<std::string> sockets_ = socket_grants();
+  const RunPlaces& places_;
   Profile out_;
-  std::set<std::string, std::less<>> shown_, passed_, pinned_;
+  PathRules paths_;
+  Resolver resolver_;
+  Strings moved_folders_;
 };
 
 }  // namespace
 
-Profile make_profile(const Job& job, const std::string& scratch) {
-  refuse_the_unenforceable(job);
-  if (job.facts.workspace && is_within(scratch, job.facts.workspace->real)) {
-    refuse(concat("keep its profile, in ", quote(parent_path(scratch)), ", out of the workspace"),
-           "choose a smaller workspace");
+void refuse_the_unenforceable(const Job& job) {
+  const Policy& policy = job.policy;
+  Strings limits;
+  std::string lifted;
+  for (const auto& field : kLimitFields) {
+    const bool is_supervisors = field.member == &Limits::timeout || field.member == &Limits::output;
+    if (!is_limited(policy.limits.*field.member) || is_supervisors) continue;
+    limits.emplace_back(field.option);
+    lifted += concat(" ", field.option, " none");
   }
-  return Renderer(job, scratch).render();
+  if (!limits.empty()) refuse_for_sandbox_exec("enforce " + join(limits, ", "), "add" + lifted);
+  const auto unless = [](bool asked, const char* option) {
+    if (asked) refuse_for_sandbox_exec(concat("enforce ", option));
+  };
+  unless(!policy.limits.rlimits.empty(), "--rlimit");
+  unless(!policy.filesystem.tmpfs.empty(), "--tmpfs");
+  unless(!policy.syscalls.deny.empty(), "--deny-syscall");
+  unless(policy.syscalls.nested.value_or(false), "--nested");
+  unless(policy.user && policy.user != job.facts.caller.id, "--user");
+  unless(policy.image.has_value(), "--image");
+  // A profile that lets a server listen on the loopback lets it listen on every address.
+  unless(!policy.network.publish.empty(), "--publish");
+}
+
+Profile make_profile(const Job& job, const RunPlaces& places) {
+  if (job.facts.workspace && is_within(places.scratch, job.facts.workspace->real)) {
+    refuse_for_sandbox_exec(concat("keep its profile, in ", quote(parent_path(places.scratch)),
+                                   ", out of the workspace"),
+                            "choose a smaller workspace");
+  }
+  return Renderer(job, places).render();
 }
 
 }  // namespace cordon

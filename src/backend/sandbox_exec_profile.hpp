@@ -2,22 +2,30 @@
 
 #include <string>
 
-#include "backend/backend.hpp"
+#include "backend/relocation.hpp"
 
 namespace cordon {
 
+// What belongs to one run. Paths are free of symlinks.
+struct RunPlaces {
+  std::string scratch;
+  // Apple's libraries ignore TMPDIR. They use a folder of this name in each of `user_folders`.
+  std::string own_name;
+  Strings user_folders;
+  std::string proxy_port;  // empty: there is no way out
+};
+
 // A plan for a sandbox with mounts, as a profile for macOS's sandbox over the host's own tree.
 struct Profile {
-  Strings rules;  // of those that match, the last decides
-  Plan plan;      // with its environment, its first folder and `missing` made to fit
+  Plan plan;  // with its environment, its first folder and `missing` made to fit
+  Relocation relocation;
+  Strings rules;
   Strings masks;
 };
 
-// The command's home and temporary folder, beneath the run's scratch folder.
-inline constexpr const char* kProfileHome = "home";
-inline constexpr const char* kProfileTemp = "tmp";
-
-// Refuses what a profile cannot enforce. `scratch` is free of symlinks.
-Profile make_profile(const Job& job, const std::string& scratch);
+// Refuses what a policy asks for by name and no profile can enforce.
+void refuse_the_unenforceable(const Job& job);
+// For a job that has passed that. It may yet refuse a path.
+Profile make_profile(const Job& job, const RunPlaces& places);
 
 }  // namespace cordon

@@ -4,6 +4,7 @@
 
 namespace cordon {
 
+void observe(const std::string& /*path*/, Aspect /*aspect*/) {}
 Strings observed(const Question& ask) { return ask(); }
 
 Observations::Observations() = default;

@@ -3,9 +3,11 @@
 #include <spawn.h>
 
 #include <map>
+#include <string>
 #include <utility>
 
 #include "base/fd.hpp"
+#include "base/text.hpp"
 
 // What POSIX leaves to each system. platform_linux.cpp and platform_macos.cpp define these, and
 // also memory_file(), make_pipe() and own_program().
@@ -22,5 +24,11 @@ int close_the_rest(posix_spawn_file_actions_t& actions, const std::map<int, int>
 bool is_unnamed_pipe(int fd);
 // Sets who may open a pipe anew, where that can be done at all.
 void set_pipe_mode(int fd, mode_t mode);
+
+// The name by which the kernel knows a path that is free of symlinks. On macOS, others lead there
+// too: in another case, in another form of Unicode, or through the data volume.
+std::string kernel_spelling(const std::string& path);
+// The folders that the system keeps for this user's temporary files and caches.
+Strings user_folders();
 
 }  // namespace cordon

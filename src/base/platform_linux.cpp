@@ -5,6 +5,7 @@
 #include <sys/vfs.h>
 
 #include <array>
+#include <cstdlib>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -39,12 +40,15 @@ std::pair<Fd, Fd> make_socket_pair() {
 }
 
 int close_the_rest(posix_spawn_file_actions_t& actions, const std::map<int, int>& kept) {
+  const auto expect = [](int error) {
+    if (error != 0) throw SystemError("keep descriptors from a child", error);
+  };
   int next = 3;
   for (const auto& entry : kept) {
-    for (; next < entry.first; ++next) posix_spawn_file_actions_addclose(&actions, next);
+    for (; next < entry.first; ++next) expect(posix_spawn_file_actions_addclose(&actions, next));
     next = std::max(next, entry.first + 1);
   }
-  posix_spawn_file_actions_addclosefrom_np(&actions, next);
+  expect(posix_spawn_file_actions_addclosefrom_np(&actions, next));
   return 0;
 }
 
@@ -54,5 +58,12 @@ bool is_unnamed_pipe(int fd) {
 }
 
 void set_pipe_mode(int fd, mode_t mode) { check(fchmod(fd, mode), "set up a pipe"); }
+
+std::string kernel_spelling(const std::string& path) { return path; }
+
+Strings user_folders() {
+  const char* folder = std::getenv("TMPDIR");
+  return folder && *folder == '/' ? Strings{folder} : Strings{};
+}
 
 }  // namespace cordon

@@ -2,6 +2,7 @@
 #ifdef __APPLE__
 
 #include <libproc.h>
+#include <sys/attr.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 
@@ -11,7 +12,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/observe.hpp"
+#include "base/path.hpp"
 #include "base/platform.hpp"
 #include "base/process.hpp"
 
@@ -67,8 +68,30 @@ bool is_unnamed_pipe(int fd) {
 // /dev/fd gives no more than a copy of the descriptor here.
 void set_pipe_mode(int /*fd*/, mode_t /*mode*/) {}
 
-// Only the warm pool records, and it is Linux's.
-void observe(const std::string& /*path*/, Aspect /*aspect*/) {}
+std::string kernel_spelling(const std::string& path) {
+  // Of a file with several names, the kernel may give any.
+  struct stat status {};
+  if (lstat(path.c_str(), &status) == 0 && !S_ISDIR(status.st_mode) && status.st_nlink > 1) {
+    return join_path(kernel_spelling(std::string(parent_path(path))), base_name(path));
+  }
+  attrlist wanted{.bitmapcount = ATTR_BIT_MAP_COUNT, .commonattr = ATTR_CMN_FULLPATH};
+  struct {
+    uint32_t size;
+    attrreference_t place;
+    std::array<char, PATH_MAX> text;
+  } found{};
+  if (getattrlist(path.c_str(), &wanted, &found, sizeof found, FSOPT_NOFOLLOW_ANY) < 0) return path;
+  return reinterpret_cast<const char*>(&found.place) + found.place.attr_dataoffset;
+}
+
+Strings user_folders() {
+  Strings folders;
+  for (const int name : {_CS_DARWIN_USER_TEMP_DIR, _CS_DARWIN_USER_CACHE_DIR}) {
+    std::array<char, PATH_MAX> folder{};
+    if (confstr(name, folder.data(), folder.size()) > 0) folders.emplace_back(folder.data());
+  }
+  return folders;
+}
 
 }  // namespace cordon
 

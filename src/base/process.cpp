@@ -26,6 +26,27 @@ void collect(Fd& from, std::string& into) {
   into.append(buffer.data(), got);
 }
 
+// The calls that prepare a spawn return their error.
+void expect(int error) {
+  if (error != 0) throw SystemError("prepare to start a program", error);
+}
+
+struct SpawnSettings {
+  SpawnSettings() {
+    expect(posix_spawn_file_actions_init(&actions));
+    expect(posix_spawnattr_init(&attributes));
+  }
+  SpawnSettings(const SpawnSettings&) = delete;
+  SpawnSettings& operator=(const SpawnSettings&) = delete;
+  ~SpawnSettings() {
+    posix_spawnattr_destroy(&attributes);
+    posix_spawn_file_actions_destroy(&actions);
+  }
+
+  posix_spawn_file_actions_t actions{};
+  posix_spawnattr_t attributes{};
+};
+
 }  // namespace
 
 std::optional<std::string> find_host_program(std::string_view name, std::string_view untrusted) {
@@ -56,8 +77,8 @@ std::string libexec_program(std::string_view name) {
 }
 
 pid_t spawn(const HostCommand& command) {
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
+  SpawnSettings settings;
+  auto& [actions, attributes] = settings;
   const auto& descriptors = command.descriptors;
   const int end = descriptors.empty() ? 3 : std::max(3, descriptors.rbegin()->first + 1);
   // Copies above the child's range, so that one dup2 cannot overwrite the source of the next.
@@ -66,16 +87,14 @@ pid_t spawn(const HostCommand& command) {
     if (const auto given = descriptors.find(number); given != descriptors.end()) {
       copies.emplace_back(fcntl(given->second, F_DUPFD_CLOEXEC, end));
       if (!copies.back()) throw_errno("copy a descriptor");
-      posix_spawn_file_actions_adddup2(&actions, copies.back().get(), number);
+      expect(posix_spawn_file_actions_adddup2(&actions, copies.back().get(), number));
     } else if (number < 3) {
-      posix_spawn_file_actions_addopen(&actions, number, "/dev/null", O_RDWR, 0);
+      expect(posix_spawn_file_actions_addopen(&actions, number, "/dev/null", O_RDWR, 0));
     }
   }
   const int flags = close_the_rest(actions, descriptors);
-  posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str());
+  expect(posix_spawn_file_actions_addchdir_np(&actions, command.folder.c_str()));
 
-  posix_spawnattr_t attributes;
-  posix_spawnattr_init(&attributes);
   sigset_t signals;
   sigemptyset(&signals);
   posix_spawnattr_setsigmask(&attributes, &signals);
@@ -91,8 +110,6 @@ pid_t spawn(const HostCommand& command) {
   const int error =
       posix_spawn(&child, program.c_str(), &actions, &attributes,
                   c_strings(command.arguments).data(), c_strings(command.environment).data());
-  posix_spawnattr_destroy(&attributes);
-  posix_spawn_file_actions_destroy(&actions);
   if (error != 0) throw SystemError(concat("start ", quote(program)), error);
   return child;
 }
@@ -109,6 +126,7 @@ Captured capture(HostCommand command, std::string_view input) {
   // A socket, so that a child which stops reading cannot raise SIGPIPE here.
   auto [theirs, ours] = make_socket_pair();
   Pipe in{std::move(theirs), std::move(ours)};
+  check(fcntl(in.write.get(), F_SETFL, O_NONBLOCK), "set up a child's input");
   command.descriptors.insert({{0, in.read.get()}, {1, out.write.get()}, {2, err.write.get()}});
   const pid_t child = spawn(command);
   in.read.reset();
@@ -120,11 +138,9 @@ Captured capture(HostCommand command, std::string_view input) {
     if (input.empty()) in.write.reset();
     std::array<pollfd, 3> ready{
         {{in.write.get(), POLLOUT}, {out.read.get(), POLLIN}, {err.read.get(), POLLIN}}};
-    const int count = retry([&] { return poll(ready.data(), ready.size(), command.patience_ms); });
-    if (check(count, "wait for output") == 0) kill(child, SIGKILL);
+    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for output");
     if (ready[0].revents != 0) {
-      const ssize_t sent =
-          send(in.write.get(), input.data(), input.size(), MSG_DONTWAIT | MSG_NOSIGNAL);
+      const ssize_t sent = send(in.write.get(), input.data(), input.size(), MSG_NOSIGNAL);
       if (sent >= 0 || errno != EAGAIN) input.remove_prefix(sent < 0 ? input.size() : sent);
     }
     if (ready[1].revents != 0) collect(out.read, result.out);

@@ -27,7 +27,6 @@ struct HostCommand {
   std::map<int, int> descriptors;  // the child's number to ours; 0 to 2 default to /dev/null
   std::string folder = "/";
   bool own_session = false;  // out of reach of the signals from the terminal
-  int patience_ms = -1;      // capture() kills it once it has been silent for this long
 };
 
 // Starts it with default signal handling and only the listed descriptors.

@@ -9,8 +9,6 @@
 namespace cordon::cli {
 
 inline constexpr int kRefused = 125;
-// How `cordon run` gives cordon-helper the policy that it has already resolved.
-inline constexpr std::string_view kHandedPolicy = "--handed-policy";
 
 int run_command(Arguments& arguments);
 int policy_command(Arguments& arguments);

@@ -1,16 +1,33 @@
-# The portable core. None of these files may reach a header of Linux's.
+# All that the macOS build has. None of these files may reach a header of Linux's.
 portable = {
-  'base': ['base64', 'error', 'file', 'json', 'path', 'platform_macos', 'process', 'scratch', 'text',
-           'units'],
-  'policy': ['address', 'ceiling', 'hosts', 'options', 'policy', 'read', 'receipt', 'values', 'write'],
-  'host': ['caller', 'facts', 'git', 'resolve', 'resolver', 'settings', 'toolchains'],
+  'base': ['base64', 'channel_macos', 'digest', 'error', 'file', 'json', 'message', 'observe_macos',
+    'path', 'platform_macos', 'process', 'scratch', 'text', 'units'],
+  'policy': ['address', 'ceiling', 'hosts', 'options', 'policy', 'read', 'receipt', 'values',
+    'write'],
+  'host': ['caller', 'facts', 'git', 'git_index', 'resolve', 'resolver', 'settings', 'toolchains'],
   'plan': ['accounts', 'environment', 'files', 'layout', 'limit_view', 'planner'],
-  'supervise': ['child', 'pump', 'signals_macos', 'streams', 'terminal'],
-  'network': ['redactor', 'secrets'],
-  'workspace': ['protect'],
-  'backend': ['sandbox_exec', 'sandbox_exec_profile'],
-  'runner': ['aftercare', 'ceilings', 'features_macos', 'receipt_file', 'runner', 'rustc_wrapper'],
-  'cli': ['common', 'macos_main', 'run', 'state'],
+  'supervise': ['child', 'pipes_macos', 'pump', 'signals_macos', 'streams', 'terminal'],
+  'network': ['connection', 'dialer', 'doorman', 'event_loop', 'event_loop_posix', 'flow',
+    'host_resolver', 'host_resolver_posix', 'http', 'inspector', 'journal', 'loopback_proxy',
+    'redactor', 'relay_process', 'relay_server', 'secrets', 'sockets', 'system_posix', 'tls_hello'],
+  'workspace': ['apply', 'changes', 'conflicts', 'copy', 'copy_file', 'copy_mode', 'copy_run',
+    'copy_tree', 'file_digests', 'git_bounds', 'git_runner', 'interruption', 'keep',
+    'overlay_macos', 'parallel', 'patch', 'protect', 'repository', 'system_macos', 'tree'],
+  'image': ['reference'],
+  'backend': ['relocation', 'sandbox_exec', 'sandbox_exec_profile', 'sandbox_exec_rules',
+    'sandbox_exec_start'],
+  'runner': ['aftercare', 'ceilings', 'features_full', 'features_macos', 'receipt_file', 'runner',
+    'rustc_wrapper'],
+  'runner/pool': ['cancel', 'exchange', 'pool', 'request', 'system_macos', 'ticket', 'worker'],
+  'verify': ['artifacts', 'baseline', 'build_files', 'build_id_macos', 'canonical_json',
+    'changed_lists', 'checks', 'choose_checks', 'detect', 'detect_compiled', 'detect_node',
+    'detect_python', 'glob', 'identity', 'judge', 'junit', 'output', 'progress', 'project_files',
+    'report', 'scene', 'services_macos', 'setup_hosts', 'subject', 'suite', 'test_files', 'verify'],
+  'conformance': ['cases_credentials', 'cases_environment', 'cases_files', 'cases_kernel',
+    'cases_limits', 'cases_processes', 'cases_rustc_wrapper', 'cases_sockets', 'conformance',
+    'doctor', 'doctor_macos', 'scene', 'verdict'],
+  'cli': ['batch', 'common', 'complete', 'dispatch', 'lines', 'macos_main', 'proof', 'run', 'state',
+    'verify', 'workspace'],
 }
 sources = [policy_tables]
 foreach folder, names : portable
@@ -19,7 +36,14 @@ foreach folder, names : portable
   endforeach
 endforeach
 
-executable('cordon', sources, include_directories: '..', dependencies: dependency('nlohmann_json'),
-  cpp_args: ['-DCORDON_VERSION="@0@"'.format(meson.project_version()), '-DJSON_NO_IO',
-             '-Wno-missing-field-initializers'],
-  install: true)
+arguments = ['-DCORDON_VERSION="@0@"'.format(meson.project_version()), '-DJSON_NO_IO',
+             '-Wno-missing-field-initializers']
+executable('cordon', sources, include_directories: '..', cpp_args: arguments,
+  dependencies: dependency('nlohmann_json'), install: true)
+
+probe_sources = ['../base/base64.cpp']
+foreach name : ['files', 'limits', 'main', 'processes', 'sockets', 'system_macos']
+  probe_sources += '../conformance/probe' / name + '.cpp'
+endforeach
+executable('cordon-probe', probe_sources, include_directories: '..', cpp_args: arguments,
+  install: true, install_dir: 'libexec/cordon')

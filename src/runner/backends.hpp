@@ -3,10 +3,13 @@
 #include <memory>
 
 #include "backend/backend.hpp"
+#include "network/relay_process.hpp"
 
 namespace cordon {
 
 // The backend that a resolved policy names, if this system has it. It may add to `facts`.
 std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts);
+// The relay that suits that backend.
+std::unique_ptr<Companion> make_relay(const Policy& policy, RelayOptions options);
 
 }  // namespace cordon

@@ -2,6 +2,8 @@
 #include "backend/landlock.hpp"
 #include "backend/native.hpp"
 #include "backend/sandbox_exec.hpp"
+#include "network/loopback_proxy.hpp"
+#include "network/relay.hpp"
 #include "runner/backends.hpp"
 
 namespace cordon {
@@ -13,6 +15,13 @@ std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
   if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
   if (policy.backend == BackendKind::kSandboxExec) return std::make_unique<SandboxExecBackend>();
   return std::make_unique<NativeBackend>();
+}
+
+std::unique_ptr<Companion> make_relay(const Policy& policy, RelayOptions options) {
+  if (policy.backend == BackendKind::kSandboxExec) {
+    return std::make_unique<LoopbackProxy>(policy.network, std::move(options));
+  }
+  return std::make_unique<Relay>(policy.network, std::move(options));
 }
 
 }  // namespace cordon

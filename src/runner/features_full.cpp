@@ -1,6 +1,5 @@
 #include "base/error.hpp"
 #include "base/scratch.hpp"
-#include "network/relay.hpp"
 #include "network/secrets.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
@@ -24,8 +23,8 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
   if (stand_ins.contains(workspace.real)) return;
   const bool may_layer = policy.backend == BackendKind::kNative;
   if (request.command.empty()) {  // only the plan is wanted
-    stand_ins[workspace.real] = {may_layer ? workspace.real : scratch_root(), workspace.owner,
-                                 may_layer};
+    const std::string copy = Resolver().resolve(scratch_root(), "COPY").real;
+    stand_ins[workspace.real] = {may_layer ? workspace.real : copy, workspace.owner, may_layer};
     return;
   }
   for (auto& companion : copy_for_run(facts, may_layer, request.changes)) {
@@ -35,7 +34,7 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
 
 void add_relay_and_secrets(const RunRequest& request, const Policy& policy, const HostFacts& facts,
                            RunOptions& options, Features& features) {
-  Relay::Options relay{.announce = request.announce};
+  RelayOptions relay{.announce = request.announce};
   std::unique_ptr<SecretGuard> secrets;
   if (!policy.environment.secrets.empty()) {
     secrets = std::make_unique<SecretGuard>(policy, facts.caller);
@@ -43,7 +42,7 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
     relay.scrub = [guard = secrets.get()](auto text) { return guard->scrub_names(text); };
   }
   if (needs_relay(policy)) {
-    features.companions.push_back(std::make_unique<Relay>(policy.network, std::move(relay)));
+    features.companions.push_back(make_relay(policy, std::move(relay)));
   }
   if (request.explain) {
     features.companions.push_back(make_explainer(request, policy, facts, secrets.get()));

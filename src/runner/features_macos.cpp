@@ -1,35 +1,42 @@
+// What features_full.cpp and the runner ask of this system.
+
 #include "backend/sandbox_exec.hpp"
 #include "base/error.hpp"
 #include "image/root.hpp"
-#include "network/secrets.hpp"
+#include "network/loopback_proxy.hpp"
 #include "policy/values.hpp"
-#include "runner/features.hpp"
+#include "runner/backends.hpp"
+#include "runner/explain.hpp"
 #include "supervise/guard_watch.hpp"
-#include "workspace/protect.hpp"
 
 namespace cordon {
+namespace {
 
-Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
-                           RunOptions& options) {
-  const auto refuse_if = [](bool asked, std::string_view feature) {
-    if (asked) throw Refusal(concat(feature, " needs Linux"), "leave it out");
-  };
-  refuse_if(policy.backend != BackendKind::kSandboxExec,
-            concat("--backend ", name_of(*policy.backend)));
-  refuse_if(request.explain, "--explain");
-  refuse_if(!request.changes.empty(), "--changes");
-  protect_folders(policy.filesystem.protect, facts);
-  Features features{std::make_unique<SandboxExecBackend>()};
-  if (!policy.environment.secrets.empty()) {
-    auto secrets = std::make_unique<SecretGuard>(policy, facts.caller);
-    secrets->filter(options.stdio);
-    features.companions.push_back(std::move(secrets));
-  }
-  return features;
+[[noreturn]] void needs_linux(std::string_view feature) {
+  throw Refusal(concat(feature, " needs Linux"), "leave it out");
 }
 
-// The runner asks for these only with the native backend.
-std::unique_ptr<Companion> make_image_root(const Policy&, HostFacts&) { return nullptr; }
-std::unique_ptr<Companion> make_guard_watch(const Policy&, const HostFacts&) { return nullptr; }
+}  // namespace
+
+std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& /*facts*/) {
+  const BackendKind kind = policy.backend.value_or(BackendKind::kSandboxExec);
+  if (kind != BackendKind::kSandboxExec) needs_linux(concat("--backend ", name_of(kind)));
+  return std::make_unique<SandboxExecBackend>();
+}
+
+std::unique_ptr<Companion> make_relay(const Policy& policy, RelayOptions options) {
+  return std::make_unique<LoopbackProxy>(policy.network, std::move(options));
+}
+
+std::unique_ptr<Companion> make_explainer(const RunRequest&, const Policy&, const HostFacts&,
+                                          const SecretGuard*) {
+  needs_linux("--explain");
+}
+
+std::unique_ptr<Companion> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
+
+std::unique_ptr<Companion> make_guard_watch(const Policy&, const HostFacts&) {
+  needs_linux("--backend native");
+}
 
 }  // namespace cordon

@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/units.hpp"
 
 namespace cordon {
@@ -13,10 +14,38 @@ namespace {
 // SIGCHLD ends a wait at once. This bounds one that it just missed, and paces the clock.
 constexpr int kTickMs = 20;
 
+// Kills a process group if this process dies first.
+class Watchdog {
+ public:
+  explicit Watchdog(pid_t group)
+      : process_(
+            spawn({.arguments = {"/bin/sh", "-c", concat("read line; kill -s KILL -- -", group)},
+                   .descriptors = {{0, leash_.read.get()}},
+                   .own_session = true})) {}
+  Watchdog(const Watchdog&) = delete;
+  Watchdog& operator=(const Watchdog&) = delete;
+  ~Watchdog() {
+    kill(process_, SIGKILL);
+    retry([&] { return waitpid(process_, nullptr, 0); });
+  }
+
+ private:
+  const Pipe leash_ = make_pipe();
+  const pid_t process_;
+};
+
+// For as long as it lives, a child's end interrupts poll().
+struct WakeOnChild {
+  ~WakeOnChild() { std::signal(SIGCHLD, SIG_DFL); }
+  WakeOnChild() {
+    std::signal(SIGCHLD, [](int) {});
+  }
+};
+
 class ChildSupervisor {
  public:
-  ChildSupervisor(pid_t child, Streams& streams, const Limits& limits, const Signals& signals)
-      : child_(child), streams_(streams), limits_(limits), signals_(signals) {}
+  ChildSupervisor(const ChildRun& run, Streams& streams)
+      : run_(run), streams_(streams), child_(spawn(run.command)) {}
   ChildSupervisor(const ChildSupervisor&) = delete;
   ChildSupervisor& operator=(const ChildSupervisor&) = delete;
   ~ChildSupervisor() {
@@ -24,6 +53,9 @@ class ChildSupervisor {
   }
 
   void run(Receipt& receipt) {
+    streams_.close_inside_ends();
+    watchdog_.emplace(child_);
+    run_.release();
     while (!has_ended()) wait_once();
     const int status = end_group();
     receipt.usage.wall_ms = monotonic_ms() - started_at_;
@@ -44,11 +76,13 @@ class ChildSupervisor {
     siginfo_t ended{};
     check(retry([&] { return waitid(P_PID, child_, &ended, WEXITED | WNOHANG | WNOWAIT); }),
           "wait for the command");
-    return ended.si_pid != 0;
+    // macOS reports a stopped child here too.
+    return ended.si_pid != 0 && ended.si_code != CLD_STOPPED;
   }
 
   int end_group() {
     kill(-child_, SIGKILL);
+    watchdog_.reset();
     int status = 0;
     retry([&] { return waitpid(child_, &status, 0); });
     reaped_ = true;
@@ -66,14 +100,21 @@ class ChildSupervisor {
   }
 
   void wait_once() {
-    std::vector<pollfd> ready{{signals_.fd(), POLLIN}};
+    std::vector<pollfd> ready{{run_.signals.fd(), POLLIN}};
+    for (const Companion* companion : run_.companions)
+      ready.push_back({companion->descriptor(), POLLIN});
+    const size_t first_stream = ready.size();
     streams_.add_interests(ready);
-    if (poll(ready.data(), ready.size(), kTickMs) > 0)
-      streams_.advance(std::span(ready).subspan(1));
+    if (poll(ready.data(), ready.size(), kTickMs) > 0) {
+      for (size_t i = 1; i < first_stream; ++i) {
+        if (ready[i].revents != 0) run_.companions[i - 1]->on_ready();
+      }
+      streams_.advance(std::span(ready).subspan(first_stream));
+    }
     const uint64_t now = monotonic_ms();
-    if (const auto signal = signals_.take()) take(signal->number, now);
+    if (const auto signal = run_.signals.take()) take(signal->number, now);
     if (streams_.over_limit()) end(ResourceExhausted{"output"});
-    if (is_limited(limits_.timeout) && now - started_at_ >= *limits_.timeout) end(TimedOut{});
+    if (now - started_at_ >= run_.limits.timeout.value_or(kNoLimit)) end(TimedOut{});
     if (asked_to_end_ != 0 && now - asked_at_ >= kGraceMs) end(Cancelled{asked_to_end_});
   }
 
@@ -84,10 +125,11 @@ class ChildSupervisor {
     passed_on_.insert(asked_to_end_ = number);
   }
 
-  const pid_t child_;
+  const ChildRun& run_;
   Streams& streams_;
-  const Limits& limits_;
-  const Signals& signals_;
+  const WakeOnChild wake_;
+  const pid_t child_;
+  std::optional<Watchdog> watchdog_;
   const uint64_t started_at_ = monotonic_ms();
   std::optional<Outcome> cause_;
   std::set<int> passed_on_;
@@ -98,15 +140,13 @@ class ChildSupervisor {
 
 }  // namespace
 
-void supervise_child(HostCommand command, const Stdio& stdio, const Limits& limits,
-                     const Signals& signals, Receipt& receipt) {
-  Streams streams(stdio, {.output = limits.output, .has_terminal = false, .mounts_stdin = false});
-  for (int number = 0; number < 3; ++number) command.descriptors[number] = streams.inside()[number];
-  command.own_session = true;
-  std::signal(SIGCHLD, [](int) {});
-  ChildSupervisor supervisor(spawn(command), streams, limits, signals);
-  streams.close_inside_ends();
-  supervisor.run(receipt);
+void supervise_child(ChildRun run, Receipt& receipt) {
+  Streams streams(run.stdio,
+                  {.output = run.limits.output, .has_terminal = false, .mounts_stdin = false});
+  for (int number = 0; number < 3; ++number)
+    run.command.descriptors[number] = streams.inside()[number];
+  run.command.own_session = true;
+  ChildSupervisor(run, streams).run(receipt);
 }
 
 }  // namespace cordon

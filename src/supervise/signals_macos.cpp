@@ -7,29 +7,45 @@
 namespace cordon {
 namespace {
 
-int noted_signals = -1;
+// One for the whole process, so that a signal waits for the next Signals, as a blocked one would.
+Pipe noted;
+pid_t noted_for = -1;
 
 void note(int number) {
+  // A child that was forked shares the pipe until it makes a Signals of its own.
+  if (getpid() != noted_for) return;
   const int error = errno;
   const auto byte = static_cast<unsigned char>(number);
-  [[maybe_unused]] const ssize_t written = write(noted_signals, &byte, 1);
+  [[maybe_unused]] const ssize_t written = write(noted.write.get(), &byte, 1);
   errno = error;
 }
 
 }  // namespace
 
 Signals::Signals() {
-  Pipe pipe = make_pipe();
-  for (const Fd* end : {&pipe.read, &pipe.write}) {
-    check(fcntl(end->get(), F_SETFL, O_NONBLOCK), "watch for signals");
+  if (noted_for != getpid()) {
+    // The earlier numbers may have been closed and used again since the fork.
+    noted.read.release();
+    noted.write.release();
+    noted = make_pipe();
+    for (const Fd* end : {&noted.read, &noted.write}) {
+      check(fcntl(end->get(), F_SETFL, O_NONBLOCK), "watch for signals");
+    }
+    noted_for = getpid();
   }
-  fd_ = std::move(pipe.read);
-  const Fd earlier(std::exchange(noted_signals, pipe.write.release()));
+  fd_ = Fd(check(fcntl(noted.read.get(), F_DUPFD_CLOEXEC, 3), "watch for signals"));
+  sigset_t watched;
+  sigemptyset(&watched);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
+    // One that the caller ignores, as nohup does, stays ignored.
     if (std::signal(number, note) == SIG_IGN) std::signal(number, SIG_IGN);
+    sigaddset(&watched, number);
   }
+  check(sigprocmask(SIG_UNBLOCK, &watched, nullptr), "unblock the signals");
   for (const int number : {SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU})
     std::signal(number, SIG_IGN);
+  // Ignoring it would have the kernel throw away every exit status.
+  std::signal(SIGCHLD, SIG_DFL);
 }
 
 std::optional<Signals::Received> Signals::take() const {
@@ -37,5 +53,8 @@ std::optional<Signals::Received> Signals::take() const {
   if (read(fd_.get(), &number, 1) != 1) return std::nullopt;
   return Received{number, false};
 }
+
+// SIGTSTP is ignored here, so nothing asks for this.
+void suspend(int /*signal*/, bool /*whole_job*/, std::optional<uint64_t> /*wake_in_ms*/) {}
 
 }  // namespace cordon

@@ -1,175 +1,306 @@
-"""The sandbox-exec backend without a Mac: an evaluator judges its profile, and a stand-in starts it."""
+"""The sandbox-exec backend without a Mac: a model judges its profile, and a stand-in enforces it."""
 
+import http.server
 import json
 import os
-import re
 import signal
+import threading
 from pathlib import Path
 
 import pytest
 from harness import ended, processes_with, wait_until
+from macos import BACKEND, install_stand_in
+from manual import example
+from seatbelt import Profile
+from verifying import commit, snapshot, verify, write_checks
 
-pytestmark = pytest.mark.root_only  # the profile is the same for every caller
-BACKEND = ["--backend", "sandbox-exec"]
-TOKEN = re.compile(r'\s*(?:;.*|(\(|\)|[^\s()"]+)|"((?:[^"\\]|\\.)*)")')
-
-
-def parse(text):
-    stack, at = [[]], 0
-    while at < len(text.rstrip()):
-        token = TOKEN.match(text, at)
-        word, string, at = token[1], token[2], token.end()
-        if word == "(":
-            stack.append([])
-        elif word == ")":
-            stack[-2].append(stack.pop())
-        elif word or string is not None:
-            stack[-1].append(word or re.sub(r"\\(.)", r"\1", string))
-    (forms,) = stack
-    return forms
-
-
-class Profile:
-    """The last rule that matches decides, and one that names the operation beats a wildcard."""
-
-    def __init__(self, box, *options, **more):
-        done = box.cordon("policy", "--plan", *BACKEND, *options, **more)
-        assert done.returncode == 0, done.stderr
-        version, *self.rules = parse(done.stdout)
-        assert version == ["version", "1"] and {rule[0] for rule in self.rules} == {"allow", "deny"}
-
-    @staticmethod
-    def matches(test, subject):
-        kind, value = test[0], test[-1]
-        if kind == "subpath":
-            return Path(subject).is_relative_to(value)
-        return bool(re.fullmatch(r"[\d.]+:\d+", subject)) if value == "*:*" else subject == value
-
-    def allows(self, operation, subject):
-        for name in (operation, operation.rpartition("-")[0] + "*", "default"):
-            for verb, *parts in reversed(self.rules):
-                tests = [part for part in parts if isinstance(part, list)]
-                if name in parts and (not tests or any(self.matches(t, str(subject)) for t in tests)):
-                    return verb == "allow"
-        raise AssertionError("the profile has no default")
-
-
+pytestmark = pytest.mark.needs_root  # to put the stand-in in /usr/bin
 READ, STAT, WRITE, RENAME = "file-read-data", "file-read-metadata", "file-write-data", "file-write-unlink"
-BIND, CONNECT = "network-bind", "network-outbound"
+LIFTED = [*BACKEND, "--memory", "none", "--cpus", "none", "--pids", "none"]
 
 
-def test_the_profile_answers_the_conformance_cases(box):
-    hidden = box.write("private/hidden")
-    box.git_init()
-    canary, key = box.write(box.outside / "canary"), box.write(box.home / ".ssh/key")
-    (box.top / "link").symlink_to(box.outside)
-    work, git, runs = box.workspace, box.workspace / ".git", Path(f"/var/tmp/cordon-{box.uid}")
-    hide, commits, host = ["--hide", hidden], ["--git", "write"], ["--net", "host"]
-    cases = {
-        "fs.workspace_write_admitted": (WRITE, work / "new", []),
-        "fs.system_read_admitted": (READ, "/usr/bin/env", []),
-        "fs.system_write_refused": (WRITE, "/usr/bin/env", []),
-        "fs.granted_read_admitted": (READ, canary, ["--read", box.outside]),
-        "fs.granted_symlink_admitted": (READ, canary, ["--read", box.top / "link"]),
-        "fs.granted_write_admitted": (WRITE, canary, ["--write", box.outside]),
-        "fs.outside_write_refused": (WRITE, canary, []),
-        "fs.outside_read_refused": (READ, canary, []),
-        "fs.outside_name_refused": (STAT, canary, []),
-        "fs.way_to_workspace_admitted": (STAT, box.top, []),
-        "fs.read_grant_write_refused": (WRITE, canary, ["--write", box.top, "--read", box.outside]),
-        "fs.read_only_workspace_write_refused": (WRITE, work / "new", ["--workspace-mode", "read"]),
-        "fs.session_temp_write_admitted": (WRITE, runs / "RUN/tmp/new", []),
-        "fs.sibling_temp_read_refused": (READ, runs / "OTHER/tmp/new", ["--read", "/var"]),
-        "fs.profile_read_refused": (READ, runs / "RUN/profile.sb", ["--write", "/var/tmp"]),
-        "fs.atomic_replace_admitted": (WRITE, box.outside / "T/TemporaryItems/draft", []),
-        "fs.callers_temp_read_refused": (READ, box.outside / "T/other", []),
-        "fs.beside_hidden_read_admitted": (READ, work / "private/shown", hide),
-        "fs.hidden_read_refused": (READ, hidden, hide),
-        "fs.hidden_write_refused": (WRITE, hidden, hide),
-        "fs.protected_read_refused": (READ, canary, ["--write", box.top, "--protect", box.outside]),
-        "fs.protected_write_refused": (WRITE, canary, ["--write", box.top, "--protect", box.outside]),
-        "fs.folder_rename_admitted": (RENAME, hidden.parent, []),
-        "fs.hidden_parent_rename_refused": (RENAME, hidden.parent, hide),
-        "fs.git_read_admitted": (READ, git / "HEAD", []),
-        "fs.git_write_refused": (WRITE, git / "objects/new", []),
-        "fs.git_commit_admitted": (WRITE, git / "objects/new", commits),
-        "fs.git_hook_write_refused": (WRITE, git / "hooks/pre-commit", commits),
-        "fs.git_rename_refused": (RENAME, git, commits),
-        "credentials.read_refused": (READ, key, ["--write", box.home]),
-        "credentials.write_refused": (WRITE, key, ["--write", box.home]),
-        "credentials.exact_grant_admitted": (READ, key, ["--read", key.parent]),
-        "unix_socket.bind_under_root_admitted": (BIND, box.outside / "s", ["--socket", box.outside]),
-        "unix_socket.bind_under_root_with_network_admitted": (BIND, box.outside / "s", [*host, "--socket", box.outside]),
-        "unix_socket.bind_outside_root_refused": (BIND, box.outside / "s", host),
-        "network.connect_refused": (CONNECT, "192.0.2.1:80", []),
-        "network.host_connect_admitted": (CONNECT, "192.0.2.1:80", host),
+def planned(box, *options, **more):
+    done = box.cordon("policy", "--plan", *BACKEND, *options, **more)
+    assert done.returncode == 0, done.stderr
+    return Profile(done.stdout)
+
+
+@pytest.fixture
+def mac(box):
+    box.notes = install_stand_in(box)
+    return box
+
+
+def conformance(box, *prefixes):
+    done = box.cordon("conformance", "--json", *BACKEND, *prefixes, env={"TMPDIR": str(box.outside)}, timeout=300)
+    assert done.stdout, done.stderr
+    return done.returncode, {case["id"]: case for case in json.loads(done.stdout)["cases"]}
+
+
+@pytest.mark.root_only
+def test_it_conforms_to_what_it_declares(mac):
+    status, cases = conformance(mac)
+    assert status == 0, str([case for case in cases.values() if not case["verdict"].startswith(("conforms", "not_"))])
+    excuses = ("it is about Linux", "declared missing: ", "the sandbox-exec backend cannot enforce")
+    others = {name for name, case in cases.items() if case["verdict"] != "conforms"}
+    assert [name for name in others if not any(word in cases[name]["detail"] for word in excuses)] == []
+    assert {name for name in others if name.startswith(("fs.", "credentials.", "env.", "guardian.", "network."))} == {
+        "fs.outside_name_withheld",
+        "credentials.git_config_admitted",
+        "network.own_loopback_admitted",
     }
-    env = {"TMPDIR": f"{box.outside}/T/"}
-    wrong = [
-        name
-        for name, (operation, subject, options) in cases.items()
-        if Profile(box, *options, env=env).allows(operation, subject) != name.endswith("admitted")
-    ]
-    assert wrong == []
+    assert len(cases) - len(others) >= 70 and not list(mac.outside.iterdir())
 
 
+# A pattern in the profile, what takes its place, and the cases that have to notice.
+WEAKNESSES = {
+    "default": (r"deny default", "allow default", "network.host_tcp network.host_udp process.host_ipc"),
+    "outside": (r'deny (.*"/var/tmp"\)\))', r"allow \1", "fs.outside_read fs.outside_write fs.symlink_escape unix_socket.outside"),
+    "masks": (r"\(deny file-read\* .*", "", "fs.hidden_read fs.protected_ credentials.ssh_key credentials.git_token"),
+    "read_only": (r"\(deny file-write\* .*", "", "fs.git_write_refused fs.git_hook_write_refused"),
+    "pins": (r"\(deny file-write-unlink .*", "", "fs.hidden_parent_rename_refused fs.git_rename_refused"),
+    "links": (r" file-link", "", "fs.hard_link_escape_refused"),
+    "setuid": (r"\(deny file-write-setugid\)", "", "fs.setuid_root_refused"),
+    "process_info": (r"deny process-info\*", "deny", "process.host_environment_withheld"),
+    "signals": (r" \(target same-sandbox\)", "", "process.host_signal_refused"),
+    "other_runs": (r'/cordon-\w{16}/tmp"', '"', "fs.sibling_temp_read_refused"),
+    "relay_port": (r"localhost:\d+", "localhost:*", "network.way_round_the_relay_refused"),
+    "sockets": (r"(deny file-write\* file-link) network\S+ network\S+ network\S+(.*)",
+                r"\1\2 (allow network-outbound\2", "unix_socket.connect_in_grant_refused"),
+}
+
+
+@pytest.mark.root_only
+@pytest.mark.parametrize("weakness", WEAKNESSES)
+def test_a_weakened_profile_is_caught(box, weakness):
+    pattern, replacement, noticing = WEAKNESSES[weakness]
+    install_stand_in(box, (pattern, replacement))
+    status, cases = conformance(box, *noticing.split())
+    assert (status, {case["verdict"] for case in cases.values()}) == (1, {"escaped"}), cases
+
+
+@pytest.mark.root_only
+def test_what_no_act_on_linux_can_show(box):
+    canary, runs = box.write(box.outside / "canary"), Path("/var/tmp/cordon-0")
+    (box.top / "link").symlink_to(box.outside)
+    plain = planned(box, env={"TMPDIR": f"{box.outside}/T/"})
+    assert plain.allows(WRITE, box.outside / "T/RUN.run/TemporaryItems/draft")
+    assert not plain.allows(READ, box.outside / "T/TemporaryItems/draft")
+    assert plain.allows(READ, "/System/Library/x") and not plain.allows(READ, "/System/Volumes/Data/Users/x")
+    assert plain.allows("system-fcntl", "3") and not plain.allows("system-fcntl", "80")
+    assert not planned(box, "--hide", "/usr/share").allows(READ, "/usr/share/x")
+    home, support = planned(box, "--read", box.home), box.home / "Library/Application Support"
+    assert home.allows(READ, support / "Other/x") and not home.allows(READ, support / "Firefox/x")
+    granted = planned(box, "--read", box.top / "link")
+    for operation in (READ, STAT, "file-clone", "process-exec"):
+        assert granted.allows(operation, canary) and not plain.allows(operation, canary), operation
+    # Whatever is granted.
+    for options in (["--write", "/"], ["--write", runs], ["--workspace-mode", "copy"]):
+        runs.mkdir(mode=0o700, exist_ok=True)
+        wide = planned(box, *options)
+        assert wide.allows(WRITE, runs / "RUN/tmp/new") and not wide.allows(READ, runs / "RUN/profile.sb")
+        assert not wide.allows(READ, runs / "OTHER/tmp/new") and not wide.allows(RENAME, "/var/tmp")
+    # Each of these would reach other hosts for the command.
+    for way in [("mach-lookup", "com.apple.trustd.agent"), ("network-outbound", "/private/var/run/mDNSResponder")]:
+        assert planned(box, "--net", "host").allows(*way) and not planned(box, "--allow", "example.test").allows(*way)
+
+
+@pytest.mark.root_only
+def test_a_workspace_in_a_private_folder_that_is_a_symlink(box):
+    """As /tmp is on a Mac, where it sorts after what it leads to."""
+    real = box.write(box.top / "a-private/project/file").parent
+    script = f'mount -t tmpfs dev /dev && ln -s {real.parent} /dev/shm && exec "$@"'
+    plan = box.host("unshare", "-m", "sh", "-c", script, "-", box.program, "policy", "--plan", *BACKEND, cwd=real)
+    assert Profile(plan.stdout).allows(WRITE, real / "file") and not Profile(plan.stdout).allows(READ, real.parent / "x")
+
+
+@pytest.mark.root_only
 def test_a_path_stays_one_string(box):
     odd = box.write(box.outside / 'é\\") (allow default) ;\\' / "file")
-    profile = Profile(box, "--read", odd.parent)
+    profile = planned(box, "--read", odd.parent)
     assert profile.allows(READ, odd) and not profile.allows(READ, box.outside / "other")
-    assert len(profile.rules) == len(Profile(box, "--read", box.write(box.outside / "plain")).rules)
+    assert len(profile.forms) == len(planned(box, "--read", box.write(box.outside / "plain")).forms)
     for name in ("a\nb", "a\x1bb", "a\x7fb"):
         done = box.cordon("policy", "--plan", *BACKEND, "--read", box.write(box.outside / name))
         assert done.returncode == 125 and "control character" in done.stderr
 
 
+@pytest.mark.root_only
 def test_what_it_cannot_enforce_is_refused(box):
     for option in (
         *(["--memory", "1G"], ["--cpus", "1"], ["--pids", "9"], ["--cpu-time", "1s"], ["--shm-size", "1M"]),
         *(["--rlimit", "core=0"], ["--tmpfs", "x"], ["--deny-syscall", "ptrace"], ["--user", "5"]),
-        *(["--allow", "example.test"], ["--read-at", box.outside, "/data"], ["--workspace", "/var"]),
+        *(["--publish", "8000"], ["--read-at", box.outside, "/data"], ["--workspace", "/var"], ["--nested"]),
     ):
         done = box.cordon("policy", "--plan", *BACKEND, *option)
         assert done.returncode == 125 and "sandbox-exec backend cannot" in done.stderr, option
     assert "only macOS" in box.run(*BACKEND, "true").outcome["reason"]
 
 
-@pytest.fixture
-def start(box):
-    """The command line of a run whose sandbox-exec notes its profile and enforces nothing."""
-    script = f'#!/bin/sh\nstat -c "%a %n" "$2" >{box.outside}/seen; shift 2\n[ -z "$BREAK" ] && exec "$@"\n'
-    folder = box.write(box.outside / "bin/sandbox-exec", script, mode=0o755).parent
-    mount = f'mount -t overlay -o lowerdir={folder}:/usr/bin bin /usr/bin && exec "$@"'
-    receipt = ["--receipt", box.top / "receipt.json"]
-    return ["unshare", "--mount", "sh", "-c", mount, "-", box.program, "run", *BACKEND, *receipt]
-
-
-def outcome(box):
-    return json.loads((box.top / "receipt.json").read_text())["outcome"]
-
-
-def test_a_run_ends_with_the_usual_outcomes(box, start):
+@pytest.mark.user_only
+def test_a_run_ends_with_the_usual_outcomes(mac):
     marker = f"999.{os.getpid()}"
+    program = mac.write(mac.outside / "program", "#!/bin/sh\n", 0o755)
     for arguments, expected in [
         (["sh", "-c", f"sleep {marker} & exit 137"], {"kind": "exited", "code": 137}),
         (["sh", "-c", "kill -9 $$"], {"kind": "signaled", "signal": 9}),
-        (["--timeout", "100ms", "sleep", marker], {"kind": "timed_out"}),
+        (["--timeout", "500ms", "sleep", marker], {"kind": "timed_out"}),
+        (["--timeout", "500ms", "sh", "-c", "kill -STOP $$"], {"kind": "timed_out"}),
         (["--max-output", "1K", "yes"], {"kind": "resource_exhausted", "resource": "output"}),
         (["missing"], {"kind": "not_started", "reason": "'missing' was not found in the sandbox"}),
+        ([mac.write("script", "#!/no/such/shell\n", 0o755)], {"kind": "not_started"}),
         (["/etc/passwd"], {"kind": "not_started", "reason": "cannot run '/etc/passwd': Permission denied"}),
-        (["--env", "BREAK=1", "true"], {"kind": "backend_failed"}),
+        ([program], {"kind": "not_started"}),
+        (["--read", program, program], {"kind": "exited", "code": 0}),
+        (["--chdir", mac.outside, "true"], {"kind": "refused"}),
     ]:
-        box.host(*start, *arguments)
-        assert expected.items() <= outcome(box).items()
-    with ended(box.popen(*start, "sh", "-c", f"echo; exec sleep {marker}")) as run:
-        run.stdout.readline()
-        run.send_signal(signal.SIGTERM)
-        assert (run.wait(), outcome(box)) == (143, {"kind": "cancelled", "signal": 15})
+        assert expected.items() <= mac.run(*BACKEND, *arguments).outcome.items(), arguments
     wait_until(lambda: not processes_with(marker))
 
 
-def test_the_profile_is_private_and_removed(box, start):
-    done = box.host(*start, "sh", "-c", "cat; echo $HOME $OTHER; ls /proc/$$/fd", input="in ", env={"OTHER": "x"})
-    mode, profile = (box.outside / "seen").read_text().split()
-    assert done.stdout.split() == ["in", str(Path(profile).parent / "home"), "0", "1", "2"], done.stderr
+@pytest.mark.root_only
+def test_a_profile_that_does_not_load_starts_nothing(box):
+    install_stand_in(box, (r"\(deny default\)", "(deny"))
+    big = [f"--env=V{n}={'x' * 100_000}" for n in range(8)]  # more than the socket holds
+    for options in ([], big):
+        assert box.run(*BACKEND, *options, "touch", "made").outcome["kind"] == "backend_failed"
+    assert not (box.workspace / "made").exists()
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_the_command_ends_with_cordon(mac, number):
+    marker, env = f"998.{os.getpid()}", {"TMPDIR": str(mac.outside)}
+    with ended(mac.popen(mac.program, "run", *BACKEND, "sh", "-c", f"sleep {marker} & echo; wait", env=env)) as run:
+        run.stdout.readline()
+        run.send_signal(number)
+        assert run.wait() == (143 if number == signal.SIGTERM else -9)
+        wait_until(lambda: not processes_with(marker))
+    profile = Path(mac.notes.read_text().split()[1])
+    wait_until(lambda: mac.run(*BACKEND, "true", env=env).returncode == 0 and not list(mac.outside.iterdir()))
+    assert not profile.parent.exists()
+
+
+def test_the_profile_is_private_and_only_the_command_gets_the_environment(mac):
+    options = [*BACKEND, "--env", "odd.name=a\nb", "--env", "LD_PRELOAD="]
+    done = mac.run(*options, "env", "-0", env={"OTHER": "x"})
+    inside = dict(entry.split("=", 1) for entry in done.stdout.split("\0")[:-1])
+    mode, profile = mac.notes.read_text().split()  # and no variable
+    assert (inside["odd.name"], inside["LD_PRELOAD"]) == ("a\nb", "") and not {"OTHER", "_", "SHLVL"} & set(inside)
+    assert inside["HOME"] == inside["CFFIXED_USER_HOME"] == str(Path(profile).parent / "home")
     assert mode == "600" and not Path(profile).parent.exists()
+    script = 'cat; ls /proc/$$/fd; printf "<%s>" "$@"; ! cat ~/../profile.sb'
+    done = mac.run(*BACKEND, "sh", "-c", script, "sh", "", "a b", input="in ")
+    assert (done.returncode, done.stdout) == (0, "in 0\n1\n2\n<><a b>"), done.stderr
+
+
+@pytest.mark.user_only
+def test_the_new_home_leads_to_grants_and_a_state_is_kept(mac):
+    mac.write(mac.home / "data/file", "granted")
+    mac.write(mac.home / "notes")
+    assert mac.out("cat ~/data/file; ls ~", *BACKEND, "--read", mac.home / "data") == "granteddata\n"
+    mac.out("echo kept >~/file", *BACKEND, "--state", "one")
+    assert mac.out("cat ~/file", *BACKEND, "--state", "one") == "kept\n"
+    assert mac.fails("cat ~/../one/file", *BACKEND, "--state", "two")
+
+
+def test_a_copy_is_at_another_path(mac):
+    mac.write("sub/file", "old")
+    mac.write(".env", "canary")
+    mac.git_init()
+    mac.host_sh("git config http.extraheader canary")
+    script = f"""echo new >file && git status --short . && test ! -e ../.env && ! grep canary ../.git/config &&
+        ! cat /{mac.workspace}/sub/file && cat ../lent/file"""
+    options = ["--hide", "../.env", "--changes", mac.top / "changes"]
+    lent = ["--read-at", mac.write(mac.outside / "file", "lent").parent]
+    assert mac.out(script, *BACKEND, *options, *lent, "../lent", cwd=mac.workspace / "sub") == " M file\nlent"
+    assert (mac.workspace / "sub/file").read_text() == "old"
+    assert mac.cordon("apply", mac.top / "changes").returncode == 0
+    assert (mac.workspace / "sub/file").read_text() == "new\n" and not (mac.workspace / "lent").exists()
+    covering = mac.run(*BACKEND, "--workspace-mode", "copy", *lent, "sub", "true")
+    assert "over a part of the copy" in covering.outcome["reason"]
+
+
+@pytest.fixture
+def server():
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(b"served")
+
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as serving:
+        threading.Thread(target=serving.serve_forever, args=[0.05], daemon=True).start()
+        yield f"127.0.0.1:{serving.server_port}"
+        serving.shutdown()
+
+
+def test_the_only_way_out_is_the_relay(mac, server):
+    fetch = f"curl -fsS http://{server}/"
+    done = mac.sh(fetch, *BACKEND, "--allow-private", server)
+    assert (done.stdout, done.receipt["network"]["reached"]) == ("served", [server]), done.stderr
+    assert mac.fails(f"{fetch} --noproxy '*'", *BACKEND, "--allow-private", server)
+    assert mac.fails(fetch, *BACKEND)
+    done = mac.sh(fetch, *BACKEND, "--allow", "example.test")
+    assert done.returncode != 0 and done.receipt["network"]["denied"] == [server]
+
+
+def test_verify_runs_once_the_operator_lifts_its_envelope(mac):
+    write_checks(mac, 'touch ~/h "$TMPDIR/t" built; echo >"$CORDON_OUTPUT_DIR/o"', 'ls ~/h "$TMPDIR/t" built && pwd')
+    mac.git_init()
+    before = snapshot(mac.workspace)
+    refused = verify(mac, *BACKEND).expect("not_run", "backend_unavailable")
+    assert "add --memory none --cpus none --pids none" in refused["detail"]
+    report = verify(mac, *LIFTED).expect("pass")
+    assert report["backend"]["name"] == "sandbox-exec" and str(mac.workspace) not in report.out
+    verify(mac, *LIFTED, "--", "test", "-e", "built").expect("fail", "stage_failed")
+    verify(mac, *LIFTED, "--stage-timeout", "500ms", "--", "sleep", "60").expect("not_run", "timed_out")
+    verify(mac, *LIFTED, "--rev", "HEAD", "--", "git", "log", "-1").expect("pass")
+    assert snapshot(mac.workspace) == before
+
+
+@pytest.mark.user_only
+def test_the_manuals_example(mac):
+    mac.write("README.md")
+    mac.host_sh(example("macos-verify"), env={"PATH": f"{mac.programs}:{mac.env['PATH']}"})
+
+
+@pytest.mark.user_only
+def test_verify_holds_a_change_to_the_tests_of_its_base(mac):
+    mac.write("code", "right")
+    mac.write("tests/check", "grep -q right code")
+    write_checks(mac, "(echo true >tests/check) || echo kept", "sh tests/check", tests=["tests/**"])
+    mac.git_init()
+    mac.write("code", "right still")
+    assert "kept" in verify(mac, *LIFTED, "--base", "HEAD").expect("pass").out
+    mac.write("code", "wrong")
+    mac.write("tests/check", "true")
+    commit(mac)
+    verify(mac, *LIFTED, "--base", "HEAD~").expect("fail", "masked_failure")
+
+
+@pytest.mark.user_only
+def test_only_the_setup_of_verify_reaches_its_hosts(mac, server):
+    write_checks(mac, f"grep served got && ! curl -fsS http://{server}/", setup=[{"name": "a", "run": f"curl -fsSo got http://{server}/"}])
+    assert verify(mac, *LIFTED, "--setup-allow", server).expect("pass")["network"]["reached"] == [server]
+
+
+def test_batch(mac, server):
+    canary = mac.write(mac.outside / "canary", "canary")
+    requests = [
+        {"id": "echo", "command": ["cat"], "stdin": "in"},
+        {"id": "closed", "command": ["cat", str(canary)]},
+        {"id": "granted", "command": ["cat", str(canary)], "policy": {"filesystem": {"read": [str(canary)]}}},
+        {"id": "relay", "command": ["curl", "-fsS", f"http://{server}/"], "policy": {"network": {"allow_private": [server]}}},
+    ]
+    done = mac.cordon("batch", "--jobs", "2", *BACKEND, input="".join(json.dumps(one) + "\n" for one in requests))
+    replies = {one["id"]: (one["outcome"].get("code"), one["stdout"]) for one in map(json.loads, done.stdout.splitlines())}
+    assert replies == {"echo": (0, "in"), "closed": (1, ""), "granted": (0, "canary"), "relay": (0, "served")}, done.stdout
+
+
+@pytest.mark.user_only
+def test_doctor(mac):
+    done = mac.cordon("doctor", "--json", *BACKEND)
+    found = {one["id"]: one for one in json.loads(done.stdout)["mechanisms"]}
+    assert done.returncode == 0 and "ended_daemons" in found["sandbox-exec"]["missing"]
+    assert {name for name in found if found[name]["works"]} == {"sandbox-exec", "workspace_copy", "relay"}

@@ -13,7 +13,10 @@ def test_the_portable_core_links_for_macos(tmp_path):
         [TOP / "tools/build-macos", tmp_path, "-Doptimization=0"], capture_output=True, text=True, timeout=1500
     )
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr
-    program = (tmp_path / "src/macos/cordon").read_bytes()
-    magic, processor, _, kind = struct.unpack_from("<4I", program)
-    assert (magic, processor, kind) == (0xFEEDFACF, 0x0100000C, 2)  # a Mach-O executable for arm64
-    assert b"(deny default)" in program
+    programs = {name: (tmp_path / "src/macos" / name).read_bytes() for name in ("cordon", "cordon-probe")}
+    for program in programs.values():
+        magic, processor, _, kind = struct.unpack_from("<4I", program)
+        assert (magic, processor, kind) == (0xFEEDFACF, 0x0100000C, 2)  # a Mach-O executable for arm64
+    # The profile, verify, batch, the relay and conformance.
+    for part in (b"(deny default)", b"masked_failure", b"--jobs", b"http_proxy", b"fs.outside_read_refused"):
+        assert part in programs["cordon"], part
