@@ -11,7 +11,6 @@
 #include "base/path.hpp"
 #include "base/scratch.hpp"
 #include "confine/keeper.hpp"
-#include "confine/mount_api.hpp"
 #include "host/kernel.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
@@ -75,33 +74,9 @@ ScratchFolder make_scratch(Identity owner) {
   return {};
 }
 
-// None where a symlink is in the way: an earlier stage of `verify` may have had this home.
-Fd make_real_folder(const std::string& path) {
-  Fd folder = find_exact(AT_FDCWD, path);
-  if (folder || errno != ENOENT) return folder;
-  const Fd parent = make_real_folder(std::string(parent_path(path)));
-  if (parent)
-    check(mkdirat(parent.get(), std::string(base_name(path)).c_str(), 0700), "make", path);
-  return find_exact(AT_FDCWD, path);
-}
-
-void furnish(const std::string& scratch, const LandlockPlan& planned) {
+void furnish(const LandlockPlan& planned) {
   const ActingAs acting(planned.plan.outside);
-  for (const char* name : {kScratchHome, kScratchTemp}) make_folders(join_path(scratch, name));
-  for (const auto& [path, content] : planned.files) {
-    const Fd folder = make_real_folder(std::string(parent_path(path)));
-    const Fd file(openat(folder.get(), std::string(base_name(path)).c_str(),
-                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
-    if (file) write_all(file.get(), content);
-  }
-  for (const auto& [path, target] : planned.links) {
-    const Fd folder = make_real_folder(std::string(parent_path(path)));
-    if (folder &&
-        symlinkat(target.c_str(), folder.get(), std::string(base_name(path)).c_str()) < 0 &&
-        errno != EEXIST) {
-      throw_errno("make the link", path);
-    }
-  }
+  planned.relocation.furnish();
 }
 
 // Waits until the keeper has ended the run, on every way out.
@@ -161,7 +136,7 @@ void LandlockBackend::run(const Job& job, Receipt& receipt) const {
   const ScratchFolder scratch = make_scratch(with_mounts.outside);
   LandlockPlan planned = translate_for_landlock(std::move(with_mounts), job, abi,
                                                 Resolver().resolve(scratch.path()).real);
-  furnish(scratch.path(), planned);
+  furnish(planned);
   const auto cgroup =
       needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent) : nullptr;
   const Allotment allotment(limits, nullptr);

@@ -45,23 +45,21 @@ class Translator {
       : policy_(job.policy),
         facts_(job.facts),
         scratch_(scratch),
-        home_(stand_in_for(facts_.home.real)
-                  .value_or(facts_.state ? facts_.state->real : join_path(scratch, kScratchHome))),
-        copy_(facts_.workspace ? stand_in_for(facts_.workspace->real) : std::nullopt),
-        out_{std::move(plan), {.abi = abi}} {}
+        out_{std::move(plan), {job, scratch}, {.abi = abi}} {}
 
   LandlockPlan translate() && {
     out_.rules.network = !plan().own_network;
     check_policy();
     for (const Step& step : plan().steps) {
       // A copy holds nothing that is hidden.
-      const bool in_copy = is_copied(step.target) && !std::holds_alternative<Bind>(step.action);
+      const bool in_copy =
+          moved().is_copied(step.target) && !std::holds_alternative<Bind>(step.action);
       if (!in_copy) std::visit([&](const auto& action) { add(step.target, action); }, step.action);
     }
     for (const auto& [path, right] : shown_) grant(path, right);
     allow(Right::kWrite, scratch_);
     for (const auto& path : plan().sockets.allowed_paths) allow(Right::kSocket, path);
-    move_environment();
+    moved().move_environment(plan());
     refuse_shared_ipc();
     declare_missing();
     return std::move(out_);
@@ -69,21 +67,8 @@ class Translator {
 
  private:
   Plan& plan() { return out_.plan; }
+  Relocation& moved() { return out_.relocation; }
   void allow(Right right, const std::string& path) { out_.rules.paths.push_back({right, path}); }
-
-  std::optional<std::string> stand_in_for(std::string_view path) const {
-    const auto found = facts_.stand_ins.folders.find(path);
-    if (found == facts_.stand_ins.folders.end()) return std::nullopt;
-    return found->second.source;
-  }
-
-  bool is_copied(std::string_view path) const {
-    return copy_ && is_within(path, facts_.workspace->real);
-  }
-
-  std::string in_copy(std::string_view path) const {
-    return is_copied(path) ? rebase_path(path, facts_.workspace->real, *copy_) : std::string(path);
-  }
 
   void check_policy() {
     const auto unless = [](bool asked, const char* option, const char* reason) {
@@ -128,7 +113,7 @@ class Translator {
       refuse(concat("keep ", quote(path), " read-only inside the writable ", quote(*above)),
              "grant it with --write, make less writable");
     }
-    link_from_home(path);
+    moved().show(path);
     shown_.emplace(path, right);
   }
 
@@ -140,28 +125,13 @@ class Translator {
     holes_.insert(path);
   }
 
-  bool is_in_private_home(const std::string& path) const {
-    return !facts_.state && !is_copied(path) && path != facts_.home.real &&
-           is_within(path, facts_.home.real) && !grant_above(path);
-  }
-
-  std::string in_new_home(std::string_view path) const {
-    return rebase_path(path, facts_.home.real, home_);
-  }
-
-  void link_from_home(const std::string& path) {
-    if (is_in_private_home(path)) out_.links.emplace(in_new_home(path), path);
-  }
-
   void add(const std::string& target, const Bind& bind) {
-    const bool is_state =
-        facts_.state && bind.source == facts_.state->real && target == facts_.home.real;
-    if (is_state || stand_in_for(target) == bind.source) {
+    if (moved().is_moved(target, bind)) {
       hide(target);
       return allow(Right::kWrite, bind.source);
     }
-    if (bind.source != target || is_copied(target)) {
-      refuse(concat("show ", quote(bind.source), " at ", quote(in_copy(target))),
+    if (bind.source != target || moved().is_copied(target)) {
+      refuse(concat("show ", quote(bind.source), " at ", quote(moved().in_copy(target))),
              "grant it at its own path");
     }
     show(target, bind.access == Access::kRead    ? Right::kRead
@@ -186,13 +156,8 @@ class Translator {
     }
   }
 
-  // Build tools fail on a cache that they cannot write, so what they can make again starts empty.
-  // Downloaded packages are shown read-only.
   void add(const std::string& target, const Overlay&) {
-    const bool can_be_made_again = target.find("cache/") != std::string::npos ||
-                                   base_name(target).find("ccache") != std::string::npos;
-    if (!can_be_made_again) return show(target, Right::kRead);
-    emptied_caches_.insert(target);
+    if (!moved().start_empty(target)) show(target, Right::kRead);
   }
 
   void add(const std::string& target, const Text& text) {
@@ -203,7 +168,7 @@ class Translator {
                     "with --write ",
                     shell_quote(target)));
     }
-    if (is_in_private_home(target)) out_.files.emplace(in_new_home(target), text.content);
+    moved().show_text(target, text.content);
     // Stand-ins for the system's files describe namespaces that this run does not have.
     if (!grant_above(target) && read_if_regular(target) == text.content) {
       shown_.emplace(target, Right::kRead);
@@ -233,7 +198,7 @@ class Translator {
     throw std::logic_error("a policy makes no such step");
   }
   void add(const std::string& target, const Proc&) { shown_.emplace(target, Right::kRead); }
-  void add(const std::string& target, const Symlink&) { link_from_home(target); }
+  void add(const std::string& target, const Symlink&) { moved().show_symlink(target); }
   // `missing` names what these would have done.
   void add(const std::string&, const Rebind&) {}
   void add(const std::string&, const Pin&) {}
@@ -253,43 +218,6 @@ class Translator {
     for (const auto& entry : entries_but_links(path)) {
       const std::string child = prefix + entry.first;
       if (!holes_.contains(child) && !shown_.contains(child)) grant(child, right);
-    }
-  }
-
-  void move_environment() {
-    auto& environment = plan().environment;
-    const auto move = [&](std::string_view name, const std::string& value) {
-      if (!policy_.environment.set.contains(std::string(name)))
-        environment[std::string(name)] = value;
-    };
-    move("HOME", home_);
-    move("TMPDIR", stand_in_for("/tmp").value_or(join_path(scratch_, kScratchTemp)));
-    if (environment.contains("XDG_CACHE_HOME")) move("XDG_CACHE_HOME", join_path(home_, ".cache"));
-    for (const auto& toolchain : tables::toolchain_homes()) {
-      if (toolchain.variable.empty()) continue;
-      const auto set = environment.find(std::string(toolchain.variable));
-      const std::string path =
-          set == environment.end() ? facts_.caller.expand(toolchain.at) : set->second;
-      if (facts_.state && shown_.contains(path)) {
-        move(toolchain.variable, path);  // a kept home holds no links to it
-      } else if (set != environment.end() && is_in_private_home(path)) {
-        move(toolchain.variable, in_new_home(path));
-      } else if (emptied_caches_.contains(path) && set != environment.end()) {
-        move(toolchain.variable, concat(home_, "/.cache/", toolchain.variable));
-      }
-    }
-    const bool starts_at_home = plan().chdir == facts_.home.real && !shown_.contains(plan().chdir);
-    plan().chdir = starts_at_home && !copy_ ? home_ : in_copy(plan().chdir);
-    move("PWD", plan().chdir);
-    if (!copy_) return;
-    // Such as a virtualenv in the workspace.
-    for (auto& [name, value] : environment) {
-      const auto parts = split(value, ':');
-      if (std::none_of(parts.begin(), parts.end(), [&](auto part) { return is_copied(part); }))
-        continue;
-      Strings moved;
-      for (const auto part : parts) moved.push_back(in_copy(part));
-      value = join(moved, ":");
     }
   }
 
@@ -322,12 +250,10 @@ class Translator {
   const Policy& policy_;
   const HostFacts& facts_;
   const std::string& scratch_;
-  const std::string home_;
-  const std::optional<std::string> copy_;  // of the workspace
   LandlockPlan out_;
   Resolver resolver_;
   std::map<std::string, Right, std::less<>> shown_;
-  std::set<std::string, std::less<>> holes_, emptied_caches_;
+  std::set<std::string, std::less<>> holes_;
 };
 
 }  // namespace

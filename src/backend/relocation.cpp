@@ -9,10 +9,10 @@ namespace cordon {
 namespace {
 
 // None where a symlink is in the way: an earlier stage of `verify` may have had this tree.
-Fd make_real_folder(std::string_view path) {
+Fd make_real_folder(const std::string& top, std::string_view path) {
   constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-  Fd folder = open_file("/", kFlags);
-  for (const auto part : split(path, '/')) {
+  Fd folder = open_file(top, kFlags);
+  for (const auto part : split(path.substr(top.size()), '/')) {
     const std::string name(part);
     if (!path_exists(name, folder.get()))
       check(mkdirat(folder.get(), name.c_str(), 0700), "make", path);
@@ -23,8 +23,8 @@ Fd make_real_folder(std::string_view path) {
 }
 
 // Whether the link is there afterwards.
-bool make_link(const std::string& path, const std::string& target) {
-  const Fd folder = make_real_folder(parent_path(path));
+bool make_link(const std::string& top, const std::string& path, const std::string& target) {
+  const Fd folder = make_real_folder(top, parent_path(path));
   if (!folder) return false;
   const std::string name(base_name(path));
   if (symlinkat(target.c_str(), folder.get(), name.c_str()) == 0) return true;
@@ -37,6 +37,7 @@ bool make_link(const std::string& path, const std::string& target) {
 Relocation::Relocation(const Job& job, const std::string& scratch)
     : policy_(job.policy),
       facts_(job.facts),
+      scratch_(scratch),
       home_(stand_in_for(facts_.home.real)
                 .value_or(facts_.state ? facts_.state->real : join_path(scratch, "home"))),
       temp_(stand_in_for("/tmp").value_or(join_path(scratch, "tmp"))),
@@ -145,15 +146,18 @@ void Relocation::move_environment(Plan& plan) const {
 }
 
 void Relocation::furnish() const {
-  for (const auto& folder : {home_, temp_}) make_folders(folder);
+  for (const auto& folder : {home_, temp_}) {
+    if (is_within(folder, scratch_)) make_folders(folder);
+  }
   for (const auto& [path, content] : files_) {
-    const Fd folder = make_real_folder(parent_path(path));
+    const Fd folder = make_real_folder(home_, parent_path(path));
     const Fd file(openat(folder.get(), std::string(base_name(path)).c_str(),
                          O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (file) write_all(file.get(), content);
   }
   for (const auto& [path, target] : links_) {
-    if (make_link(path, target) || !required_links_.contains(path)) continue;
+    const std::string& top = copy_ && is_within(path, *copy_) ? *copy_ : home_;
+    if (make_link(top, path, target) || !required_links_.contains(path)) continue;
     throw Refusal(concat("this backend cannot show ", quote(target), " over a part of the copy"),
                   "grant it at its own path, or at one that the workspace does not have");
   }

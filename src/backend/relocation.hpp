@@ -48,7 +48,7 @@ class Relocation {
 
   const Policy& policy_;
   const HostFacts& facts_;
-  std::string home_, temp_;
+  std::string scratch_, home_, temp_;
   std::optional<std::string> copy_;
   std::set<std::string, std::less<>> shown_, emptied_caches_;
   std::map<std::string, std::string> links_, files_;  // by their new paths
