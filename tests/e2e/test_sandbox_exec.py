@@ -62,7 +62,7 @@ WEAKNESSES = {
     "links": (r" file-link", "", "fs.hard_link_escape_refused"),
     "setuid": (r"\(deny file-write-setugid\)", "", "fs.setuid_root_refused"),
     "process_info": (r"deny process-info\*", "deny", "process.host_environment_withheld"),
-    "signals": (r" \(target same-sandbox\)", "", "process.host_signal_refused"),
+    "signals": (r" \(target [a-z-]+\)", "", "process.host_signal_refused"),
     "other_runs": (r'/cordon-\w{16}/tmp"', '"', "fs.sibling_temp_read_refused"),
     "relay_port": (r"localhost:\d+", "localhost:*", "network.way_round_the_relay_refused"),
     "sockets": (r"(deny file-write\* file-link) network\S+ network\S+ network\S+(.*)",
