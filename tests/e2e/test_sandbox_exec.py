@@ -304,3 +304,16 @@ def test_doctor(mac):
     found = {one["id"]: one for one in json.loads(done.stdout)["mechanisms"]}
     assert done.returncode == 0 and "ended_daemons" in found["sandbox-exec"]["missing"]
     assert {name for name in found if found[name]["works"]} == {"sandbox-exec", "workspace_copy", "relay"}
+
+
+@pytest.mark.user_only
+def test_hostile_streams_and_trees(mac):
+    with ended(mac.popen(mac.program, "run", *BACKEND, "--timeout", "1s", "yes")) as stalled:
+        stalled.stdout.read(1)
+        wait_until(lambda: stalled.poll() is not None)  # with its output unread
+        assert stalled.returncode == 124
+    assert mac.host_sh(f"$CORDON run {' '.join(BACKEND)} yes | head -1") == "y\n"
+    with open("/dev/full", "w") as full:
+        assert mac.run(*BACKEND, "echo", stdout=full).outcome["kind"] == "backend_failed"
+    mac.out('cd; mkdir -p "a\n/b"; ln -s "$OLDPWD" a?/b/out; chmod 0 a?/b a?', *BACKEND)
+    assert not Path(mac.notes.read_text().split()[1]).parent.exists() and mac.workspace.exists()
