@@ -20,9 +20,15 @@ namespace {
 bool linger(char** words) {
   const auto file = static_cast<int>(need(open(words[0], O_RDWR | O_CREAT, 0644), "open"));
   need(flock(file, LOCK_SH), "flock");
-  if (need(fork(), "fork") != 0) return true;
+  std::array<int, 2> ends{};
+  need(pipe(ends.data()), "pipe");
+  if (need(fork(), "fork") != 0) {
+    close(ends[1]);
+    char byte = 0;
+    return read(ends[0], &byte, 1) == 0;  // once the daemon has left this process's group
+  }
   setsid();
-  for (const int stream : {0, 1, 2}) close(stream);
+  for (const int stream : {0, 1, 2, ends[1]}) close(stream);
   struct stat status {};
   for (int tick = 0; tick < 3000 && fstat(file, &status) == 0 && status.st_nlink > 0; ++tick) {
     usleep(10'000);
