@@ -62,7 +62,7 @@ def add_source(machine, folder):
     call("bash", "-ec", copy, "-", folder, cwd=TOP)
     box.own(folder)
     box.git_init(folder)
-    machine.as_root('mkdir /ccache && mount --bind -r "$1" /ccache', call("ccache", "-k", "cache_dir").strip())
+    machine.as_root('mkdir -p "$1" /ccache && mount --bind -r "$1" /ccache', call("ccache", "-k", "cache_dir").strip())
     box.env.update(CCACHE_DIR="/ccache", CCACHE_READONLY="1", CCACHE_TEMPDIR="/tmp", CCACHE_NOSTATS="1")
     del box.env["LANG"]  # ccache hashes the locale
     box.env.update({name: value for name, value in os.environ.items() if name.startswith(("LANG", "LC_"))})
