@@ -112,7 +112,9 @@ std::string read_input(const std::string& path) {
   observe(path, Aspect::kContent);
   // It could have this wait for ever. A shell's <(...) has a writer.
   struct stat status {};
-  if (stat(path.c_str(), &status) == 0 && S_ISFIFO(status.st_mode) && !names_stream(path)) {
+  const bool is_special = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
+  if (is_special && before_reading_a_stream) before_reading_a_stream();
+  if (S_ISFIFO(status.st_mode) && !names_stream(path)) {
     throw Refusal(concat(quote(path), " is a named pipe"), "name a regular file, or use <(...)");
   }
   std::string content;

@@ -30,6 +30,8 @@ std::string read_all(int fd, size_t limit = kLargestInput);
 // A file that the user named. One larger than kLargestInput is a Refusal, like a missing one or a
 // named pipe.
 std::string read_input(const std::string& path);
+// If set, read_input() calls it first where a second read would not give the same.
+inline void (*before_reading_a_stream)() = nullptr;
 // A regular file that may be missing or hostile: nothing for a FIFO, a device or a huge file.
 std::optional<std::string> read_if_regular(const std::string& path, int folder = AT_FDCWD);
 

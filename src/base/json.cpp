@@ -60,7 +60,7 @@ std::string unmarked(std::string text) {
 std::string marked(std::string_view bytes) {
   std::string text;
   while (!bytes.empty()) {
-    const size_t length = utf8_length(bytes);
+    const size_t length = bytes[0] == '\0' ? 0 : utf8_length(bytes);
     text += length > 0 ? std::string(bytes.substr(0, length)) : '\0' + hex(bytes.substr(0, 1));
     bytes.remove_prefix(std::max<size_t>(length, 1));
   }
@@ -175,8 +175,11 @@ std::string json_text(const Json& value, bool pretty) {
 std::string exact_json_text(const Json& value, bool pretty) {
   std::string text = json_text(value, pretty);
   if (text.find("\xef\xbf\xbd") == std::string::npos) return text;  // nothing was replaced
-  return with_escapes(json_text(with_marks(value), pretty), [](std::string_view escape) {
-    return std::string(escape == kNulEscape ? "\\udc" : escape);
+  text = json_text(with_marks(value), pretty);
+  return with_escapes(text, [&](std::string_view escape) {
+    if (escape != kNulEscape) return std::string(escape);
+    const size_t digits = escape.data() + escape.size() - text.data();
+    return std::string(text.compare(digits, 2, "00") == 0 ? "\\u00" : "\\udc");
   });
 }
 

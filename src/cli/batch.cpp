@@ -87,7 +87,7 @@ class Batch {
       const JsonInput input = parse_line(line, lines_.number());
       if (const auto id = input.find("cancel")) {
         input.allow_keys({"cancel"});
-        return cancel(json_text(id->value()));
+        return cancel(exact_json_text(id->value()));
       }
       read_request(input, request);
     } catch (const Refusal& refusal) {

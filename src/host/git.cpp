@@ -7,7 +7,6 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
-#include "host/git_index.hpp"
 #include "host/settings.hpp"
 
 namespace cordon {
@@ -33,6 +32,15 @@ std::string tree_of(Resolver& resolver, const std::string& folder) {
 
 size_t hash_size(std::string_view config) {
   return contains(setting_values(config, "extensions", "objectformat"), "sha256") ? 32 : 20;
+}
+
+// Where a tree's .git leads, if anywhere.
+const HostPath* git_folder_named_by(Resolver& resolver, const std::string& tree) {
+  const HostPath& entry = resolver.resolve(tree, ".git");
+  if (!entry.is_file()) return &entry;
+  const std::string line = first_line(entry.real);
+  if (!line.starts_with("gitdir: ")) return nullptr;
+  return &resolver.resolve(tree, line.substr(line.find(' ') + 1));
 }
 
 // Other checkouts often lie side by side in a workspace.
@@ -81,7 +89,7 @@ class Inspector {
     Strings submodules = setting_values(
         read_if_regular(join_path(tree, ".gitmodules")).value_or(""), "submodule", "path");
     if (entry.is_file() && in_bounds(entry)) facts_.controls.push_back(entry);
-    if (const auto folders = find_git_folders(resolver_, tree)) {
+    if (const auto folders = git_folders_to_guard(tree)) {
       if (tree == workspace_) bounds_.push_back(folders->common.real);
       if (in_bounds(folders->common)) {
         facts_.folders.push_back(folders->common);
@@ -89,15 +97,28 @@ class Inspector {
         // An earlier command may have emptied .gitmodules, but not this.
         const auto config = read_if_regular(join_path(folders->common.real, "config")).value_or("");
         for (auto& name : subsections(config, "submodule")) submodules.push_back(std::move(name));
-        for (const auto& path : indexed_submodules(folders->own.real, hash_size(config))) {
+        const Checkout checkout{tree, folders->own.real, hash_size(config)};
+        facts_.checkouts.push_back(checkout);
+        for (const auto& path : indexed_submodules(checkout))
           add_indexed(resolver_.resolve(tree, path));
-        }
       }
     }
     // Those that keep their .git in their own tree are found only by these names.
     for (const auto& path : submodules) {
       if (path.size() < 4096) add_subtree(resolver_.resolve(tree, path).real);
     }
+  }
+
+  // One in the workspace need not point back: to guard it grants nothing.
+  std::optional<GitFolders> git_folders_to_guard(const std::string& tree) {
+    if (auto folders = find_git_folders(resolver_, tree)) return folders;
+    const HostPath* own = git_folder_named_by(resolver_, tree);
+    if (!own || !is_within(own->real, workspace_) || is_within(tree, own->real))
+      return std::nullopt;
+    if (own->is_folder()) return GitFolders{*own, *own};
+    facts_.links.insert(facts_.links.end(), own->links.begin(), own->links.end());
+    if (own->error == ENOENT) facts_.absent_controls.push_back(own->real);
+    return std::nullopt;
   }
 
   void add_subtree(const std::string& tree) {
@@ -201,14 +222,8 @@ std::optional<std::string> find_working_tree(Resolver& resolver, std::string fol
 }
 
 std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string& tree) {
-  const HostPath& entry = resolver.resolve(tree, ".git");
-  const HostPath* own = &entry;
-  if (entry.is_file()) {
-    const std::string line = first_line(entry.real);
-    if (!line.starts_with("gitdir: ")) return std::nullopt;
-    own = &resolver.resolve(tree, line.substr(line.find(' ') + 1));
-  }
-  if (!own->is_folder()) return std::nullopt;
+  const HostPath* own = git_folder_named_by(resolver, tree);
+  if (!own || !own->is_folder()) return std::nullopt;
   if (is_within(own->real, tree) && own->real != tree) return GitFolders{*own, *own};
   if (is_within(tree, own->real)) return std::nullopt;
 

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "host/caller.hpp"
+#include "host/git_index.hpp"
 #include "host/resolver.hpp"
 
 // What a sandbox must know about a repository, read from its files: git itself is not run.
@@ -17,6 +18,7 @@ struct GitFacts {
                                                // files, the empty folders of submodules
   Strings absent_controls;                     // the same, where there is none yet
   std::vector<Link> links;                     // on the way to git data, wherever they lead
+  std::vector<Checkout> checkouts;             // whose indexes were read
   std::map<std::string, std::string> cleaned;  // config files with credentials, and their stand-ins
 };
 

@@ -2,6 +2,8 @@
 
 #include <sys/mman.h>
 
+#include <climits>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/observe.hpp"
@@ -16,10 +18,11 @@ constexpr uint32_t kSubmoduleType = 0160000, kExtendedFlag = 0x4000, kLengthMask
 
 constexpr size_t kLargestIndex = size_t{1} << 30;
 constexpr size_t kMostSubmodules = 20'000;
-constexpr size_t kLongestPath = 4096;
+// With room for the files of a git folder beneath it.
+constexpr size_t kLongestPath = PATH_MAX - 512;
 
-uint32_t big_endian(std::string_view bytes) {
-  uint32_t value = 0;
+uint64_t big_endian(std::string_view bytes) {
+  uint64_t value = 0;
   for (const char byte : bytes) value = value << 8 | static_cast<uint8_t>(byte);
   return value;
 }
@@ -34,8 +37,59 @@ size_t take_cut(std::string_view& rest) {
   return cut;
 }
 
+std::string_view take(std::string_view& rest, size_t size) {
+  const std::string_view taken = rest.substr(0, size);
+  rest.remove_prefix(taken.size());
+  return taken;
+}
+
+// The words of a compressed (EWAH) bitmap.
+std::string_view take_bitmap(std::string_view& rest) {
+  take(rest, 4);
+  const std::string_view words = take(rest, big_endian(take(rest, 4)) * 8);
+  take(rest, 4);
+  return words;
+}
+
+// For each of the ascending `ranks`, the position of the set bit that has so many before it.
+std::vector<size_t> select_bits(std::string_view words, const std::vector<size_t>& ranks) {
+  std::vector<size_t> found;
+  size_t position = 0, ones = 0;
+  const auto pass = [&](size_t length, bool is_set) {
+    while (is_set && found.size() < ranks.size() && ranks[found.size()] - ones < length) {
+      found.push_back(position + ranks[found.size()] - ones);
+    }
+    position += length;
+    if (is_set) ones += length;
+  };
+  while (!words.empty()) {
+    // A run of equal words, and then a number of literal ones.
+    const uint64_t marker = big_endian(take(words, 8));
+    pass((marker >> 1 & UINT32_MAX) * 64, (marker & 1) != 0);
+    for (uint64_t left = marker >> 33; left > 0 && !words.empty(); --left) {
+      const uint64_t word = big_endian(take(words, 8));
+      for (int bit = 0; bit < 64; ++bit) pass(1, (word >> bit & 1) != 0);
+    }
+  }
+  return found;
+}
+
+// `nameless` are the positions of the submodules that take their names from the shared index.
+void read_extensions(std::string_view rest, size_t hash_size, const std::vector<size_t>& nameless,
+                     IndexSummary& summary) {
+  while (rest.size() >= 8 + hash_size) {
+    const std::string_view name = take(rest, 4);
+    std::string_view content = take(rest, big_endian(take(rest, 4)));
+    if (name != "link") continue;
+    summary.shared_index = "sharedindex." + hex(take(content, hash_size));
+    take_bitmap(content);  // of the entries that are deleted
+    summary.replaced = select_bits(take_bitmap(content), nameless);
+  }
+}
+
 // Read where it lies: a large repository's is megabytes long, and every run looks at it.
-IndexSummary summarize_file(const std::string& path, size_t hash_size) {
+IndexSummary summarize_file(const std::string& path, size_t hash_size,
+                            const std::vector<size_t>& replaced = {}) {
   observe(path, Aspect::kContent);
   struct stat status {};
   if (stat(path.c_str(), &status) < 0) expect_absent(path);
@@ -53,24 +107,27 @@ IndexSummary summarize_file(const std::string& path, size_t hash_size) {
   }
   void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) throw_errno("read", path);
-  IndexSummary summary = summarize_index({static_cast<const char*>(start), size}, hash_size);
+  IndexSummary summary =
+      summarize_index({static_cast<const char*>(start), size}, hash_size, replaced);
   munmap(start, size);
   return summary;
 }
 
 }  // namespace
 
-IndexSummary summarize_index(std::string_view index, size_t hash_size) {
+IndexSummary summarize_index(std::string_view index, size_t hash_size,
+                             const std::vector<size_t>& replaced) {
   IndexSummary summary;
   if (index.size() < kHeaderSize || !index.starts_with("DIRC")) return summary;
   const bool is_compressed = big_endian(index.substr(4, 4)) == 4;
-  const size_t flags_at = kStatusSize + hash_size;
+  const size_t count = big_endian(index.substr(8, 4)), flags_at = kStatusSize + hash_size;
   std::string_view rest = index.substr(kHeaderSize);
   std::string whole_path;
-  for (uint32_t left = big_endian(index.substr(8, 4)); left > 0; --left) {
+  std::vector<size_t> nameless;
+  for (size_t position = 0; position < count; ++position) {
     if (rest.size() < flags_at + 4 || summary.submodules.size() > kMostSubmodules) return summary;
-    const uint32_t mode = big_endian(rest.substr(kModeOffset, 4));
-    const uint32_t flags = big_endian(rest.substr(flags_at, 2));
+    const uint64_t mode = big_endian(rest.substr(kModeOffset, 4));
+    const uint64_t flags = big_endian(rest.substr(flags_at, 2));
     const size_t name_at = flags_at + ((flags & kExtendedFlag) != 0 ? 4 : 2);
     rest.remove_prefix(name_at);
     if (is_compressed) {
@@ -81,30 +138,33 @@ IndexSummary summarize_index(std::string_view index, size_t hash_size) {
     if (length >= rest.size()) return summary;
     std::string_view path = rest.substr(0, length);
     if (is_compressed) path = whole_path += path;
-    if ((mode & S_IFMT) == kSubmoduleType && !path.empty() && path.size() < kLongestPath) {
-      summary.submodules.emplace_back(path.substr(0, path.find('\0')));
+    if ((mode & S_IFMT) == kSubmoduleType ||
+        std::binary_search(replaced.begin(), replaced.end(), position)) {
+      path = path.substr(0, PATH_MAX);
+      if (path.empty()) nameless.push_back(position);
+      if (!path.empty()) summary.submodules.emplace_back(path.substr(0, path.find('\0')));
     }
-    const size_t padded = is_compressed ? length + 1 : ((name_at + length + 8) & ~7UL) - name_at;
-    rest.remove_prefix(std::min(padded, rest.size()));
+    take(rest, is_compressed ? length + 1 : ((name_at + length + 8) & ~7UL) - name_at);
   }
-  // Extensions: a name, a size, and that many bytes.
-  while (rest.size() >= 8 + hash_size) {
-    if (rest.starts_with("link"))
-      summary.shared_index = "sharedindex." + hex(rest.substr(8, hash_size));
-    rest.remove_prefix(std::min(size_t{8} + big_endian(rest.substr(4, 4)), rest.size()));
-  }
+  read_extensions(rest, hash_size, nameless, summary);
   return summary;
 }
 
-Strings indexed_submodules(const std::string& git_folder, size_t hash_size) {
-  auto [paths, shared_index] = summarize_file(join_path(git_folder, "index"), hash_size);
+Strings indexed_submodules(const Checkout& checkout) {
+  const auto& [tree, git_folder, hash_size] = checkout;
+  auto [paths, shared_index, replaced] = summarize_file(join_path(git_folder, "index"), hash_size);
   if (!shared_index.empty()) {
-    const Strings more = summarize_file(join_path(git_folder, shared_index), hash_size).submodules;
-    paths.insert(paths.end(), more.begin(), more.end());
+    const auto shared = summarize_file(join_path(git_folder, shared_index), hash_size, replaced);
+    paths.insert(paths.end(), shared.submodules.begin(), shared.submodules.end());
   }
   if (paths.size() > kMostSubmodules) {
-    throw Refusal(concat(quote(git_folder), " has more than 20,000 submodules, each to be guarded"),
+    throw Refusal(concat(quote(tree), " has more than 20,000 submodules, each to be guarded"),
                   "use --workspace-mode none, and grant the folders that you need");
+  }
+  for (const auto& path : paths) {
+    if (tree.size() + path.size() <= kLongestPath) continue;
+    throw Refusal(concat("the path of a submodule in ", quote(tree), " is too long to be guarded"),
+                  "take it out of the index with git rm --cached");
   }
   return paths;
 }

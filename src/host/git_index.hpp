@@ -2,6 +2,7 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/text.hpp"
 
@@ -11,13 +12,22 @@ namespace cordon {
 
 struct IndexSummary {
   Strings submodules;
-  std::string shared_index;  // the name of the file with the rest, where the index is split
+  // Where the index is split: the name of the file with the rest, and the positions there, in
+  // order, of the entries that have become submodules.
+  std::string shared_index;
+  std::vector<size_t> replaced;
 };
 
-// `hash_size` is that of the repository's object names, in bytes. Stops where the index is damaged.
-IndexSummary summarize_index(std::string_view index, size_t hash_size);
+// `hash_size` is that of the repository's object names, in bytes. The entries at the positions
+// `replaced` count as submodules too. Stops where the index is damaged.
+IndexSummary summarize_index(std::string_view index, size_t hash_size,
+                             const std::vector<size_t>& replaced = {});
 
-// The submodules in the index of a git folder, by their paths in its working tree.
-Strings indexed_submodules(const std::string& git_folder, size_t hash_size);
+struct Checkout {
+  std::string tree, git_folder;
+  size_t hash_size;
+};
+// The paths of its submodules, from its tree. Refuses an index whose submodules cannot be guarded.
+Strings indexed_submodules(const Checkout& checkout);
 
 }  // namespace cordon

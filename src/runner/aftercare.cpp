@@ -6,7 +6,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "host/git_index.hpp"
+#include "base/scratch.hpp"
 
 namespace cordon {
 namespace {
@@ -14,14 +14,16 @@ namespace {
 // Renamed, not removed: the user may have made it on the host in the meantime.
 void set_aside(const std::string& path) {
   const std::string folder(parent_path(path));
-  const std::string aside = path + ".made-in-sandbox";
   struct stat status {};
   if (stat(folder.c_str(), &status) == 0 && (status.st_mode & S_IRWXU) != S_IRWXU) {
     check(chmod(folder.c_str(), (status.st_mode & 07777) | S_IRWXU), "open", folder);
   }
   if (!path_exists(path)) return;
-  remove_tree(aside);
+  std::string aside = concat(folder, "/", base_name(path).substr(0, 200), ".made-in-sandbox");
+  if (path_exists(aside)) aside += "." + random_name();
   check(rename(path.c_str(), aside.c_str()), "set aside", path);
+  say(concat("renamed ", quote(path), " to ", quote(base_name(aside)),
+             ", since git would obey what the command put there"));
 }
 
 void set_aside_git_control(const std::string& path) {
@@ -42,58 +44,52 @@ bool is_git_data(std::string_view path, const HostFacts& facts) {
                      [&](const HostPath& folder) { return is_within(path, folder.real); });
 }
 
-bool writes_git(const Policy& policy) {
-  return policy.workspace.git == GitAccess::kWrite || policy.backend == BackendKind::kLandlock;
+bool writes_git(const Policy& policy, const HostFacts& facts) {
+  const auto opens_git = [&](const FoundGrant& grant) {
+    return grant.kind == GrantKind::kWrite && is_git_data(grant.source.real, facts);
+  };
+  return policy.workspace.git == GitAccess::kWrite || policy.backend == BackendKind::kLandlock ||
+         std::any_of(facts.grants.begin(), facts.grants.end(), opens_git);
 }
 
-void set_aside_git_controls(const Policy& policy, const HostFacts& facts) {
-  if (policy.workspace.mode != WorkspaceMode::kWrite) return;
-  for (const auto& path : facts.git.absent_controls) {
-    if (is_git_data(path, facts) ? writes_git(policy) : is_within(path, facts.workspace->real)) {
-      set_aside_git_control(path);
-    }
-  }
-}
-
-// An index that cannot be looked through is set aside itself.
-Strings submodules_of(const std::string& git_folder) {
-  const std::string index = join_path(git_folder, "index");
-  try {
-    if (access(index.c_str(), R_OK) == 0) {
-      // Read with the wrong size of hash, SHA-1's or SHA-256's, an index names nothing real.
-      Strings paths = indexed_submodules(git_folder, 20);
-      for (auto& path : indexed_submodules(git_folder, 32)) paths.push_back(std::move(path));
-      return paths;
-    }
-  } catch (const Refusal&) {
-    // It is past the limits.
-  }
-  set_aside_git_control(index);
-  return {};
+// A grant of exactly this path lifts its guard.
+bool is_granted(std::string_view path, const HostFacts& facts) {
+  return std::any_of(facts.grants.begin(), facts.grants.end(), [&](const FoundGrant& grant) {
+    return grant.kind == GrantKind::kWrite && grant.source.real == path;
+  });
 }
 
 // The host's `git status` obeys the settings of any repository that an index names as a submodule.
-void set_aside_new_submodules(const Policy& policy, const HostFacts& facts) {
-  if (policy.workspace.mode != WorkspaceMode::kWrite || !writes_git(policy) || !facts.workspace)
-    return;
-  const std::string& workspace = facts.workspace->real;
-  std::set<std::string> guarded_trees{workspace};
-  for (const auto* paths : {&facts.git.folders, &facts.git.controls}) {
-    for (const HostPath& path : *paths) {
-      if (base_name(path.real) == ".git") guarded_trees.emplace(parent_path(path.real));
-    }
-  }
-  Resolver resolver;
-  for (const auto& tree : guarded_trees) {
-    const auto folders = find_git_folders(resolver, tree);
-    if (!folders || !is_within(tree, workspace) || !is_git_data(folders->own.real, facts)) continue;
-    for (const auto& path : submodules_of(folders->own.real)) {
-      const HostPath& found = resolver.resolve(tree, path);
-      if (is_within(found.real, workspace) && !guarded_trees.contains(found.real)) {
-        set_aside_git_control(join_path(found.real, ".git"));
+Strings new_submodules(const Checkout& checkout, const HostFacts& facts,
+                       const std::set<std::string_view>& guarded_trees) {
+  // An index that cannot be looked through is set aside itself.
+  std::string index = join_path(checkout.git_folder, "index");
+  if (access(index.c_str(), R_OK) < 0) return {std::move(index)};
+  try {
+    Resolver resolver;
+    Strings planted;
+    for (const auto& path : indexed_submodules(checkout)) {
+      // Git follows no symlink to a submodule.
+      const HostPath& tree = resolver.resolve(checkout.tree, path);
+      if (tree.links.empty() && is_within(tree.real, facts.workspace->real) &&
+          !guarded_trees.contains(tree.real) && !is_granted(tree.real, facts)) {
+        planted.push_back(join_path(tree.real, ".git"));
       }
     }
+    return planted;
+  } catch (const Refusal&) {
+    return {std::move(index)};
   }
+}
+
+// The working trees whose .git the command could not change.
+std::set<std::string_view> guarded_trees(const HostFacts& facts) {
+  std::set<std::string_view> trees{facts.workspace->real};
+  for (const Checkout& checkout : facts.git.checkouts) trees.insert(checkout.tree);
+  for (const HostPath& control : facts.git.controls) {
+    if (base_name(control.real) == ".git") trees.insert(parent_path(control.real));
+  }
+  return trees;
 }
 
 void clear_setuid_bits(const Policy& policy, const HostFacts& facts, time_t since) {
@@ -147,21 +143,54 @@ Aftercare::Aftercare(const Policy& policy, const HostFacts& facts)
   for (const auto& folder : facts.git.folders)
     originals_.push_back({folder.real, stamp_of(folder.real, false)});
   for (const auto& control : facts.git.controls) {
+    if (is_granted(control.real, facts)) continue;
     originals_.push_back(
         {control.real, stamp_of(control.real, true), true, read_if_regular(control.real)});
   }
 }
 
 void Aftercare::carry_out(bool may_have_setuid_files) const {
-  for (const auto& original : originals_) {
-    if (stamp_of(original.path, original.is_control) == original.stamp) continue;
-    set_aside_git_control(original.path);
-    const HostPath folder = Resolver().resolve(std::string(parent_path(original.path)));
-    if (original.text && folder.is_folder()) AtomicFile(original.path).commit(*original.text);
+  // The command can make one part fail, which must not spare it the others.
+  std::exception_ptr failure;
+  const auto attempt = [&](const std::function<void()>& part) {
+    try {
+      part();
+    } catch (const std::exception&) {
+      if (!failure) failure = std::current_exception();
+    }
+  };
+  for (const auto& original : originals_) attempt([&] { restore(original); });
+  if (may_have_setuid_files) attempt([&] { clear_setuid_bits(policy_, facts_, started_); });
+  if (facts_.workspace && policy_.workspace.mode == WorkspaceMode::kWrite) {
+    const bool git_was_open = writes_git(policy_, facts_);
+    const auto set_all_aside = [&](const Strings& paths) {
+      for (const auto& path : paths) attempt([&] { set_aside_git_control(path); });
+    };
+    set_all_aside(absent_controls(git_was_open));
+    const auto guarded = git_was_open ? guarded_trees(facts_) : std::set<std::string_view>();
+    for (const Checkout& checkout : facts_.git.checkouts) {
+      if (git_was_open) attempt([&] { set_all_aside(new_submodules(checkout, facts_, guarded)); });
+    }
   }
-  if (may_have_setuid_files) clear_setuid_bits(policy_, facts_, started_);
-  set_aside_git_controls(policy_, facts_);
-  set_aside_new_submodules(policy_, facts_);
+  if (failure) std::rethrow_exception(failure);
+}
+
+void Aftercare::restore(const Original& original) {
+  if (stamp_of(original.path, original.is_control) == original.stamp) return;
+  set_aside_git_control(original.path);
+  const HostPath folder = Resolver().resolve(std::string(parent_path(original.path)));
+  if (original.text && folder.is_folder()) AtomicFile(original.path).commit(*original.text);
+}
+
+// Those that the command could have made.
+Strings Aftercare::absent_controls(bool git_was_open) const {
+  Strings paths = facts_.git.absent_controls;
+  std::erase_if(paths, [&](const std::string& path) {
+    if (is_git_data(path, facts_)) return !git_was_open;
+    return !is_within(path, facts_.workspace->real) ||
+           (base_name(path) == ".git" && is_granted(parent_path(path), facts_));
+  });
+  return paths;
 }
 
 }  // namespace cordon

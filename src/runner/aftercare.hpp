@@ -23,6 +23,9 @@ class Aftercare {
     std::optional<std::string> text;
   };
 
+  static void restore(const Original& original);
+  Strings absent_controls(bool git_was_open) const;
+
   std::vector<Original> originals_;
   const Policy& policy_;
   const HostFacts& facts_;

@@ -349,6 +349,13 @@ def test_a_name_that_is_not_utf8_is_hidden_whichever_program_runs(box, options):
     assert box.out("cat caf*", *options, "--hide", name) == ""
 
 
+def test_a_pipe_that_a_policy_extends_is_read_once(box):
+    box.write(".env", "canary")
+    box.write(box.outside / "policy.json", '{"extends": ["/dev/stdin"], "workspace": {"mode": "copy"}}')
+    hide = '''echo '{"filesystem": {"hide": [".env"]}}' '''
+    assert box.host_sh(f"{hide} | $CORDON run --policy {box.outside}/policy.json -- sh -c 'cat .env; echo ran'") == "ran\n"
+
+
 @pytest.mark.parametrize("option", ["--policy ", "--policy=", "--ceiling "])
 @pytest.mark.parametrize("mode", ["write", "copy"])
 def test_a_policy_through_a_pipe_is_read_once(box, option, mode):

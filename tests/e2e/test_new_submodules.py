@@ -37,3 +37,58 @@ def test_old_submodules_and_repositories_that_no_index_names_stay(box, options):
     box.host_sh(PLANT)
     box.out("touch file && git add file && git init -q other", *options)
     assert not list(box.workspace.glob("**/*.made-in-sandbox"))
+
+
+@pytest.mark.parametrize("version", [2, 4])
+def test_a_split_index_does_not_hide_one(box, version):
+    for number in range(300):
+        box.write(f"a/{number}")
+    box.write("deps/lib")
+    box.git_init()
+    split = f"git update-index --index-version {version} && git update-index --split-index && touch a/1* && git add a"
+    plant = f"{split} && rm deps/lib && {PLANT.replace('git add deps/lib', 'git -c splitIndex.maxPercentChange=100 update-index deps/lib')}"
+    box.out(plant, "--git", "write")
+    assert not host_git_obeys(box)
+    box.host_sh("mv deps/lib/.git.made-in-sandbox deps/lib/.git")
+    assert box.fails("echo >> deps/lib/.git/config") and host_git_obeys(box)
+
+
+def test_a_grant_of_the_git_folder_counts_as_writing_it(box):
+    box.git_init()
+    assert "made-in-sandbox" in box.sh(PLANT, "--write", ".git").stderr
+    assert not host_git_obeys(box)
+
+
+def test_a_path_too_long_to_guard(box):
+    box.git_init()
+    name = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),"
+    box.out(name + "d/" * 1000 + "d", "--git", "write")
+    assert (box.workspace / ".git/index").exists()
+    box.out(name + "e/" * 2030 + "e", "--git", "write")
+    box.host_sh("test ! -e .git/index; mv .git/index.made-in-sandbox .git/index")
+    assert "too long" in box.sh("true").outcome["reason"]
+
+
+def test_no_name_stops_the_others_from_being_set_aside(box):
+    box.git_init()
+    long = "a" * 250
+    box.host_sh(f"for path in {long} deps/lib; do git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),$path; done")
+    for _ in range(2):
+        box.out(f"ln -s . {long}; " + PLANT.replace(" && git add deps/lib", ""))
+        assert not host_git_obeys(box)
+    assert len(list(box.workspace.glob("deps/lib/.git.made-in-sandbox*"))) == 2
+
+
+def test_a_submodules_separate_git_folder_is_guarded(box):
+    box.git_init()
+    box.host_sh(f"mkdir deps; git init -q --separate-git-dir deps/store deps/lib; (cd deps/lib; {COMMIT}); git add deps/lib")
+    assert box.fails("git -C deps/lib config a.b c")
+    box.out("git -C deps/lib status; touch deps/lib/new")
+
+
+@WRITERS
+def test_a_grant_of_a_submodules_folder_lifts_its_guard(box, options):
+    box.git_init()
+    box.host_sh("mkdir -p deps/lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),deps/lib")
+    box.out(PLANT, *options, "--write", "deps/lib")
+    assert host_git_obeys(box)

@@ -69,7 +69,7 @@ class Encoder {
 }  // namespace
 
 void read_request(const JsonInput& input, Request& request) {
-  if (const auto id = input.find("id")) request.id = json_text(id->value());
+  if (const auto id = input.find("id")) request.id = exact_json_text(id->value());
   input.allow_keys({"id", "command", "policy", "stdin", "encoding", "stream", "capture"});
   if (const auto command = input.find("command")) {
     if (command->is_text()) {
