@@ -6,6 +6,7 @@ doctest_main = declare_dependency(
 unit_tests = {
   'ceiling': [['ceiling_test.cpp'], [policy_dep]],
   'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
+  'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [base_dep]],
   'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [network_dep]],
 }
 foreach name, parts : unit_tests
