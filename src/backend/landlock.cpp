@@ -91,12 +91,11 @@ struct Kept {
 Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const Signals& signals,
                             Cgroup* cgroup) {
   const Plan& plan = planned.plan;
-  const FilterProgram custom =
-      plan.filter.is_builtin() ? FilterProgram() : compile_filter(plan.filter);
+  const FilterProgram filter = filter_for(plan.filter);
   Streams streams(job.options.stdio, {.output = job.policy.limits.output,
                                       .other_user = plan.outside.uid != job.facts.caller.id.uid});
   Launch launch = launch_for(job, plan, streams, cgroup);
-  launch.filter = custom.empty() ? builtin_filter(false, plan.filter.for_root) : custom;
+  launch.filter = filter;
   const Kept kept{start_keeper(launch, planned.rules)};
   streams.close_inside_ends();
   return supervise({kept.keeper, job.policy.limits, signals, streams, cgroup,

@@ -16,9 +16,7 @@ namespace cordon {
 Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup)
     : frame_(extent == kFrameOnly ? plan : Plan()),
       cgroup_(cgroup),
-      custom_filter_(plan.filter.is_builtin() ? FilterProgram() : compile_filter(plan.filter)),
-      filter_(custom_filter_.empty() ? builtin_filter(plan.filter.nested, plan.filter.for_root)
-                                     : custom_filter_),
+      filter_(filter_for(plan.filter)),
       streams_(job.options.stdio, {.output = job.policy.limits.output,
                                    .other_user = plan.outside.uid != job.facts.caller.id.uid,
                                    .owns_devices = plan.outside.uid == 0}) {

@@ -26,8 +26,7 @@ class Attempt {
  private:
   Plan frame_;
   Cgroup* const cgroup_;
-  const FilterProgram custom_filter_;
-  const std::span<const sock_filter> filter_;
+  const FilterProgram filter_;
   Streams streams_;
   std::pair<Fd, Fd> late_command_;
   Fd host_mounts_;  // tells whether they have changed since init copied them

@@ -7,8 +7,9 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/platform.hpp"
-#include "network/system.hpp"
+#include "supervise/forked_child.hpp"
 
 namespace cordon {
 namespace {

@@ -1,7 +1,6 @@
 #pragma once
 
 #include <optional>
-#include <vector>
 
 #include "base/file.hpp"
 
@@ -21,8 +20,5 @@ void tune_listener(int listener);
 std::optional<Pipe> pipe_for_splicing(size_t size);
 // Between a socket and such a pipe, without waiting. With `more`, a short packet is held back.
 ssize_t splice_bytes(int from, int to, size_t most, bool more);
-
-// For a forked child: closes all but these, and where it can, has it killed with its parent.
-void part_from_parent(const std::vector<int>& kept);
 
 }  // namespace cordon

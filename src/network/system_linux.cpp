@@ -1,11 +1,7 @@
 #include <netinet/tcp.h>
-#include <sys/prctl.h>
 
 #include <array>
-#include <csignal>
 
-#include "base/error.hpp"
-#include "confine/lockdown.hpp"
 #include "network/sockets.hpp"
 #include "network/system.hpp"
 
@@ -37,11 +33,6 @@ std::optional<Pipe> pipe_for_splicing(size_t size) {
 
 ssize_t splice_bytes(int from, int to, size_t most, bool more) {
   return splice(from, nullptr, to, nullptr, most, SPLICE_F_NONBLOCK | (more ? SPLICE_F_MORE : 0));
-}
-
-void part_from_parent(const std::vector<int>& kept) {
-  check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the relay to the supervisor");
-  close_all_but(kept);
 }
 
 }  // namespace cordon

@@ -30,12 +30,4 @@ ssize_t splice_bytes(int /*from*/, int /*to*/, size_t /*most*/, bool /*more*/) {
   throw SystemError("splice", ENOSYS);
 }
 
-// The relay also ends by itself once its channel is closed.
-void part_from_parent(const std::vector<int>& kept) {
-  for (const std::string& name : list_folder("/dev/fd")) {
-    const int number = std::stoi(name);
-    if (!contains(kept, number)) close(number);
-  }
-}
-
 }  // namespace cordon

@@ -46,7 +46,7 @@ def test_a_split_index_does_not_hide_one(box, version):
     box.write("deps/lib")
     box.git_init()
     split = f"git update-index --index-version {version} && git update-index --split-index && touch a/1* && git add a"
-    plant = f"{split} && rm deps/lib && {PLANT.replace('git add deps/lib', 'git -c splitIndex.maxPercentChange=100 update-index deps/lib')}"
+    plant = f"{split} && rm deps/lib && {PLANT.replace('git add deps/lib', 'git update-index --cacheinfo 160000,$(git -C deps/lib rev-parse HEAD),deps/lib')}"
     box.out(plant, "--git", "write")
     assert not host_git_obeys(box)
     box.host_sh("mv deps/lib/.git.made-in-sandbox deps/lib/.git")

@@ -9,6 +9,7 @@
 #include "host/caller.hpp"
 #include "runner/pool/system.hpp"
 #include "runner/pool/worker.hpp"
+#include "supervise/forked_child.hpp"
 
 namespace cordon {
 namespace {
@@ -135,8 +136,8 @@ Ticket WarmPool::start_worker(const std::string& policy, std::optional<uint64_t>
 void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
                     Stub stub) const try {
   const int returns = returns_.second.get();
-  part_from_pool({0, 1, 2, returns, stub.channel.get(), stub.streams[0].get(),
-                  stub.streams[1].get(), stub.streams[2].get()});
+  part_from_parent({0, 1, 2, returns, stub.channel.get(), stub.streams[0].get(),
+                    stub.streams[1].get(), stub.streams[2].get()});
   if (getppid() != owner_) _exit(1);
   setsid();  // the terminal's signals are for the pool's owner
   restore_signals();
