@@ -62,7 +62,7 @@ void order_start(int starter, const Plan& plan, const Strings& command) try {
   words.insert(words.end(), command.begin(), command.end());
   words[0] = concat(words.size());
   std::string order;
-  for (const auto& word : words) order.append(word.c_str()).push_back('\0');
+  for (const auto& word : words) order.append(word, 0, word.find('\0')).push_back('\0');
   write_all(starter, order);
   check(shutdown(starter, SHUT_WR), "start the command");
 } catch (const SystemError& error) {

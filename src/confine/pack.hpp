@@ -58,7 +58,7 @@ class Packer {
       for (const auto& item : value) put(item);
     } else if constexpr (requires { value.index(); }) {
       put(value.index());
-      std::visit([this](const auto& held) { put(held); }, value);
+      std::visit([this](const auto& held) { this->put(held); }, value);
     } else {
       std::apply(*this, members_of(value));
     }

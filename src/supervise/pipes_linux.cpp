@@ -63,13 +63,11 @@ class PipeLoan : public Input {
 
   void lend() {
     const ssize_t copied = tee(given_, inner_.write.get(), kWide, SPLICE_F_NONBLOCK);
-    if (copied > 0) {
-      lent_ = copied;
-    } else if (copied == 0 || errno != EAGAIN) {
-      inner_.write.reset();
-    } else if (pollfd room{inner_.write.get(), POLLOUT}; poll(&room, 1, 0) == 0) {
-      inner_.write.reset();  // the command has filled its own stdin
-    }
+    lent_ = std::max<ssize_t>(copied, 0);
+    if (copied > 0) return;
+    // With no room, the command has filled its own stdin.
+    pollfd room{inner_.write.get(), POLLOUT};
+    if (copied == 0 || errno != EAGAIN || poll(&room, 1, 0) == 0) inner_.write.reset();
   }
 
   static constexpr uint64_t kTakingsOfBulk = 8;

@@ -14,6 +14,7 @@ void set_overlay_mark(const std::string&, const char*, std::string_view, bool) {
   throw SystemError("mark an overlay's folder", ENOTSUP);
 }
 
+// NOLINTNEXTLINE(performance-unnecessary-value-param): Linux's keeps it
 std::unique_ptr<Companion> make_folder_lifter(const Copy&, std::string) {
   throw SystemError("watch an overlay", ENOTSUP);
 }
