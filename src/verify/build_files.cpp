@@ -1,5 +1,7 @@
 #include "verify/build_files.hpp"
 
+#include <set>
+
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/path.hpp"
@@ -105,20 +107,16 @@ bool is_word_byte(char byte) {
 
 // The name of a source file at the start of `text`, with its quotes if it has any. Else empty.
 std::string_view source_at(std::string_view text) {
-  static const auto extensions = split("c cc cpp cxx h hh hpp m mm s S o java f90 cu vala", ' ');
   const size_t quotes = text.starts_with('"') || text.starts_with('\'') ? 1 : 0;
   size_t end = quotes;
   while (end < text.size() && is_word_byte(text[end])) ++end;
-  const size_t dot = text.substr(0, end).rfind('.');
-  if (dot == std::string_view::npos || !contains(extensions, text.substr(dot + 1, end - dot - 1)))
-    return {};
+  if (!is_source(text.substr(0, end))) return {};
   if (quotes != 0 && text.substr(end, 1) != text.substr(0, 1)) return {};
   return text.substr(0, end + quotes);
 }
 
-// Spells each list of sources in one way, and without the `left_out` ones.
-std::string with_plain_lists(std::string_view text, const char* separators,
-                             const std::set<std::string>& left_out) {
+// Spells each list of sources in one way, and without those that only `file` has.
+std::string with_plain_lists(std::string_view text, const char* separators, const BuildFile& file) {
   const auto skip = [](std::string_view from, const char* bytes) {
     return from.substr(std::min(from.find_first_not_of(bytes), from.size()));
   };
@@ -132,8 +130,9 @@ std::string with_plain_lists(std::string_view text, const char* separators,
     }
     plain += "<sources";
     for (std::string_view name; !(name = source_at(skip(text, separators))).empty();) {
-      const bool is_quoted = !is_word_byte(name[0]);
-      if (!left_out.contains(stem_of(name.substr(is_quoted ? 1 : 0)))) plain += concat(" ", name);
+      const size_t quotes = is_word_byte(name[0]) ? 0 : 1;
+      if (!file.is_own_source(name.substr(quotes, name.size() - 2 * quotes)))
+        plain += concat(" ", name);
       text = skip(skip(text, separators).substr(name.size()), " ,");
     }
     plain += ">";
@@ -170,7 +169,7 @@ std::string skeleton_of(std::string_view name, const BuildFile& file) {
     const size_t other = at == 0 ? std::string::npos : text.find_last_not_of('\\', at - 1);
     if ((at - other) % 2 == 1) text[at] = text[at + 1] = ' ';  // else the backslash is escaped
   }
-  text = with_plain_lists(text, is_make ? " \t" : " \t\r\n,", file.own_sources);
+  text = with_plain_lists(text, is_make ? " \t" : " \t\r\n,", file);
   std::string skeleton;
   for (const auto line : split(text, '\n')) {
     if (trim(line).empty() || (is_gradle(name) && names_a_library(trim(line)))) continue;
@@ -197,9 +196,10 @@ bool may_alter_tests(std::string_view name, const BuildFile& base, const BuildFi
          !std::ranges::includes(enabled_parts(change.text), enabled_parts(base.text));
 }
 
-std::string stem_of(std::string_view path) {
-  const std::string_view name = base_name(path);
-  return std::string(name.substr(0, name.rfind('.')));
+bool is_source(std::string_view path) {
+  static const auto extensions = split("c cc cpp cxx h hh hpp m mm s S o java f90 cu vala", ' ');
+  const size_t dot = path.rfind('.');
+  return dot != std::string_view::npos && contains(extensions, path.substr(dot + 1));
 }
 
 }  // namespace cordon::verify

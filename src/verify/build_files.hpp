@@ -1,6 +1,6 @@
 #pragma once
 
-#include <set>
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -13,14 +13,15 @@ bool is_build_file(std::string_view name);
 // The part of it that speaks of tests in so many words.
 std::string test_settings(std::string_view name, std::string_view text);
 
+// By its extension: a source, a header or an object file.
+bool is_source(std::string_view path);
+
 struct BuildFile {
   std::string_view text;
-  const std::set<std::string>& own_sources;  // the stems of the code that the other side lacks
+  // Whether a name in one of its lists stands for code that the other side lacks.
+  std::function<bool(std::string_view listed)> is_own_source;
 };
 // False only if the two differ in ways that are known to leave the tests alone.
 bool may_alter_tests(std::string_view name, const BuildFile& base, const BuildFile& change);
-
-// A file's name without its folder and its last extension.
-std::string stem_of(std::string_view path);
 
 }  // namespace cordon::verify

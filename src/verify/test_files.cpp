@@ -32,6 +32,20 @@ Variables package_scripts(const JsonInput& package) {
   return scripts;
 }
 
+std::string_view without_extension(std::string_view path) {
+  const size_t dot = base_name(path).rfind('.');
+  return dot == std::string_view::npos ? path
+                                       : path.substr(0, path.size() - base_name(path).size() + dot);
+}
+
+std::string_view stem_of(std::string_view path) { return without_extension(base_name(path)); }
+
+// Whether a list may mean a file of the same stem: an object file stands for what it is made from.
+bool is_kind_for(std::string_view listed, std::string_view path) {
+  if (!listed.ends_with(".o")) return base_name(listed) == base_name(path);
+  return is_source(path) && path[path.rfind('.') + 1] != 'h';
+}
+
 }  // namespace
 
 TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
@@ -147,9 +161,45 @@ bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change
 
 void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change) {
   for (const auto& path : paths) {
-    if (base_.has(path) == change.has(path) || is_judge(path)) continue;
-    (change.has(path) ? added_ : deleted_).insert(stem_of(path));
+    if (is_source(path) && base_.has(path) != change.has(path)) namesakes_[stem_of(path)];
   }
+  if (namesakes_.empty()) return;
+  const auto note = [&](std::string_view path, bool is_new) {
+    const auto found = namesakes_.find(stem_of(path));
+    if (found == namesakes_.end() || (is_new && base_.has(path))) return;
+    found->second.push_back({path, !is_new, change.has(path), is_judge(path)});
+  };
+  for (const auto path : base_.paths()) note(path, /*is_new=*/false);
+  for (const auto& path : paths) note(path, /*is_new=*/true);
+}
+
+// Whether all that a build file in `folder` may mean by `listed` is code that the `other` side
+// lacks. A name that leads to no source from there, as with VPATH or a folder for object files,
+// may mean one in any folder.
+bool TestFiles::is_own_source(std::string_view listed, std::string_view folder,
+                              bool Namesake::*other) const {
+  const auto found = namesakes_.find(stem_of(listed));
+  const std::string resolved = normal_path(concat("/", folder, "/", listed)).substr(1);
+  if (found == namesakes_.end() || is_judge(resolved)) return false;
+  const auto is_there = [&](const Namesake& file) {
+    return without_extension(file.path) == without_extension(resolved) &&
+           is_kind_for(listed, file.path);
+  };
+  const bool resolves = std::ranges::any_of(found->second, is_there);
+  const std::string tail = normal_path(concat("/", without_extension(listed)));
+  bool is_own = false;
+  for (const Namesake& file : found->second) {
+    const bool fits = is_kind_for(listed, file.path);
+    // The build file may put a folder before the name, or make the source from a test's grammar.
+    if (file.is_judge && file.in_base &&
+        (!resolves || (fits && without_extension(file.path).ends_with(tail)))) {
+      return false;
+    }
+    if (resolves ? !is_there(file) : !fits) continue;
+    if (file.*other || (resolves && file.is_judge)) return false;
+    is_own = is_own || !file.is_judge;
+  }
+  return is_own;
 }
 
 bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
@@ -164,7 +214,11 @@ bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change
   const auto after = change.read(path);
   if ((base_.has(path) && !before) || (change.has(path) && !after)) return true;
   const std::string none = name == "package.json" ? "{}" : "";
-  return may_alter_tests(name, {before.value_or(none), deleted_}, {after.value_or(none), added_});
+  const auto missing_from = [&](bool Namesake::*side) {
+    return [&, side](auto listed) { return is_own_source(listed, folder_of(path), side); };
+  };
+  return may_alter_tests(name, {before.value_or(none), missing_from(&Namesake::in_change)},
+                         {after.value_or(none), missing_from(&Namesake::in_base)});
 }
 
 }  // namespace cordon::verify

@@ -18,7 +18,7 @@ class TestFiles {
   bool is_test(std::string_view path) const { return tests_.matches(path); }
   // A test, or a file whose whole job is to set up or start the runner.
   bool is_judge(std::string_view path) const;
-  // Call it first, with all the files that differ from the base's.
+  // Call it first, with all the files that differ from the base's. It borrows both.
   void note_differences(const Paths& paths, const ProjectFiles& change);
   // Whether a file that differs from the base's has to be restored, or removed.
   bool must_restore(const std::string& path, const ProjectFiles& change) const;
@@ -26,6 +26,12 @@ class TestFiles {
   Paths link_targets(const ProjectFiles& change) const;
 
  private:
+  struct Namesake {
+    std::string_view path;
+    bool in_base, in_change, is_judge;
+  };
+
+  bool is_own_source(std::string_view listed, std::string_view folder, bool Namesake::*other) const;
   std::string follow(std::string_view path, Paths& way) const;
   bool shadows_runner(std::string_view path, const ProjectFiles& change) const;
   void add_scripts(std::string_view command, const std::string& folder);
@@ -34,7 +40,8 @@ class TestFiles {
   Links links_;
   Globs tests_, settings_;
   Paths scripts_;
-  std::set<std::string> added_, deleted_;  // the stems of the code that the change adds or deletes
+  // For the stem of each source that the change adds or deletes, all files that have it.
+  std::map<std::string_view, std::vector<Namesake>> namesakes_;
 };
 
 // Names that a runner obeys in any folder that leads to a test.

@@ -107,6 +107,62 @@ def test_a_build_file_cannot_turn_the_tests_off_without_naming_them(box):
     assert verify(box, "--base", "main").expect("fail", "masked_failure")["restored_tests"] == ["Makefile"]
 
 
+@once
+def test_a_failing_test_cannot_be_dropped_along_with_a_namesake(box):
+    makefile = "T = tests/other.c tests/parser.c\ntest:\n\tcat $(T) | sh -e\n"
+    write_all(box, {"value": "1", "tests/parser.c": "grep -q 1 value\n", "tests/other.c": "", "docs/parser.md": "", "Makefile": makefile})
+    box.git_init()
+    (box.workspace / "docs/parser.md").unlink()
+    box.write("Makefile", makefile.replace(" tests/parser.c", ""))
+    verify(box, "--base", "main").expect("pass")
+    box.write("value", "2")
+    verify(box, "--base", "main").expect("fail", "masked_failure")
+
+
+@once
+@pytest.mark.parametrize(
+    "files, listed, restored",
+    [
+        # "+" is added and "-" deleted. `listed` joins or leaves the list in lib/Makefile.
+        ("-lib/p.c", "-p.c", False),
+        ("-lib/p.c -lib/p.h tests/p.txt", "-p.o", False),
+        ("-lib/src/p.c tests/p.c", "-src/p.c", False),
+        ("-p.c", "-../p.c", False),
+        ("-lib/src/p.c", "-objects/p.o", False),
+        ("lib/p.c -p.c", "-p.c", True),
+        ("lib/p.c -lib/p.h", "-p.c", True),
+        ("lib/p.c -lib/p.h", "-p.o", True),
+        ("lib/p.c -lib/p.cpp", "-p.o", True),
+        ("-lib/p.md", "-p.o", True),
+        ("lib/src/p.c -old/p.c", "-objects/p.o", True),
+        ("lib/tests/p.c -lib/p.c", "-tests/p.c", True),
+        ("lib/tests/p.c -lib/p.c", "-p.c", True),
+        ("lib/tests/p.y -lib/p.c", "-made/p.c", True),
+        ("-lib/tests/p.c -lib/p.c", "-tests/p.o", True),
+        ("+lib/p.c", "+p.c", False),
+        ("+lib/p.c +lib/util.h", "+p.c", False),
+        ("+lib/p.c +lib/main.h +other/main.c", "+p.o", False),
+        ("+lib/p.c -docs/util.md", "+p.c", False),
+        ("+lib/src/p.c", "+${SOURCES}/p.c", False),
+        ("lib/p.c +lib/p.h", "+p.c", True),
+    ],
+)
+def test_which_sources_may_join_or_leave_a_list(box, files, listed, restored):
+    short, long = "S = util.c main.o\n", f"S = util.c main.o {listed[1:]}\n"
+    old, new = (short, long) if listed[0] == "+" else (long, short)
+    write_all(box, {path.lstrip("-"): "" for path in ["lib/util.c", "lib/main.c", *files.split()] if path[0] != "+"})
+    box.write("lib/Makefile", old)
+    write_checks(box, "true")
+    box.git_init()
+    box.write("lib/Makefile", new)
+    for path in files.split():
+        if path[0] == "+":
+            box.write(path[1:])
+        elif path[0] == "-":
+            (box.workspace / path[1:]).unlink()
+    assert ("lib/Makefile" in verify(box, "--base", "main").expect("pass")["restored_tests"]) == restored
+
+
 PACKAGE = {"version": "1.0.0", "scripts": {"test": "node check.js"}}
 MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
 

@@ -54,9 +54,10 @@ void try_detection(const Parts& parts) {
 // A name, and two texts.
 void try_build_file(const Parts& parts) {
   if (parts.size() < 3) return;
-  const std::set<std::string> none;
+  const auto none = [](std::string_view) { return false; };
+  const auto some = [](std::string_view listed) { return listed.starts_with("new"); };
   must_hold(!may_alter_tests(parts[0], {parts[1], none}, {parts[1], none}));
-  may_alter_tests(parts[0], {parts[1], {"old"}}, {parts[2], {"new"}});
+  may_alter_tests(parts[0], {parts[1], none}, {parts[2], some});
 }
 
 // What git ls-tree prints.
