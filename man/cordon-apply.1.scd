@@ -14,13 +14,13 @@ Makes in the workspace the changes that *cordon run --changes* _dir_ kept. If an
 of their paths has changed since the run began, it touches nothing. It follows
 no symlink, and never writes outside the workspace or into git's data.
 
-It writes all new files under spare names, which start with _.cordon-_, before
-it changes any other. A full disk or a signal until then leaves the workspace as
-it was. If it is killed, run it again: it finishes the work, and removes those
-files.
+It writes all new files and folders under spare names, which start with
+_.cordon-_, before it changes any other. A full disk or a signal until then
+leaves the workspace as it was. If it is killed, run it again: it finishes the
+work, and removes those files.
 
 A file that is replaced keeps its group, and the permissions that the command
-left alone. The umask applies to new folders.
+left alone. So does a folder with a new mode. The umask applies to new folders.
 
 *--workspace* _path_
 	Apply them here. Without it, you have to be in the workspace of the run.

@@ -22,6 +22,8 @@ A mode is in octal, as from *stat*(2), and 0 where there is nothing. A digest is
 changed during the run, and else *-*. Paths are in the order of
 *cordon-fingerprint*(1).
 
+A record with a folder on both sides changes only its mode.
+
 An index larger than 1 GiB, and sparse contents past 1 GiB in all, are refused.
 
 A signal that comes while the run writes this folder leaves it 5 seconds to

@@ -27,14 +27,16 @@ struct Place {
 
 // Permissions that the command left alone stay as they are now.
 mode_t permissions_for(const Change& change, const Found& found) {
-  if (!found.status || !S_ISREG(found.status->st_mode)) return change.after.mode & ACCESSPERMS;
+  if (!found.status || (found.status->st_mode & S_IFMT) != (change.after.mode & S_IFMT))
+    return change.after.mode & ACCESSPERMS;
   const mode_t changed = change.before.mode ^ change.after.mode;
   return ((found.status->st_mode & ~changed) | (change.after.mode & changed)) & ACCESSPERMS;
 }
 
-// First everything is checked, then each new file is written under a spare name, and only then do
-// names change. So neither a conflict nor a full disk leaves the tree half changed. A marker is
-// there meanwhile, by which the next apply knows to finish the work of one that was killed.
+// First everything is checked, then each new file and folder is made under a spare name, and only
+// then do names change. So neither a conflict nor a full disk leaves the tree half changed. A
+// marker is there meanwhile, by which the next apply knows to finish the work of one that was
+// killed.
 class Applier {
  public:
   Applier(KeptChanges& kept, const std::string& workspace)
@@ -44,7 +46,8 @@ class Applier {
     }
     for (const Change& change : list_) {
       const Change* above = changes_.find(folder_of(change.path));
-      anchors_.push_back(above ? anchors_[above - list_.data()] : folder_of(change.path));
+      const bool stays = !above || above->keeps_folder();
+      anchors_.push_back(stays ? folder_of(change.path) : anchors_[above - list_.data()]);
     }
     marker_ = path_in(anchors_.front(), prefix_ + "unfinished");
   }
@@ -55,18 +58,21 @@ class Applier {
     survey_ = survey_changes(changes_, workspace_, resumes);
     kept_.check_contents({&Change::after});
     refuse_if_too_large();
+    plan_drafts();
     try {
       if (!resumes) create(marker_);
       write_drafts();
       confirm_survey(changes_, workspace_, survey_);
       stop_if_asked();
+      add_new_names();
     } catch (...) {
       remove_drafts();
       if (!resumes) remove_marker();
       throw;
     }
     try {
-      change_names();
+      change_old_names();
+      set_folder_modes();
       remove_marker();
     } catch (const SystemError& error) {
       remove_drafts();
@@ -76,11 +82,29 @@ class Applier {
   }
 
  private:
-  std::string draft_of(size_t index) const {
+  std::string spare_name(size_t index) const {
     return path_in(anchors_[index], concat(prefix_, index));
   }
   bool needs_draft(size_t index) const {
     return list_[index].after.has_content() && !survey_[index].is_applied;
+  }
+
+  bool makes_folder(size_t index) const {
+    const Change& change = list_[index];
+    return S_ISDIR(change.after.mode) && !change.keeps_folder() && !survey_[index].is_applied;
+  }
+  // Whether its draft has to be renamed. Any other comes with the folder that it is in.
+  bool has_spare_name(size_t index) const { return drafts_[index] == spare_name(index); }
+
+  void plan_drafts() {
+    drafts_.resize(list_.size());
+    for (size_t i = 0; i < list_.size(); ++i) {
+      if (!needs_draft(i) && !makes_folder(i)) continue;
+      const Change* above = changes_.find(folder_of(list_[i].path));
+      drafts_[i] = above && makes_folder(above - list_.data())
+                       ? path_in(drafts_[above - list_.data()], base_name(list_[i].path))
+                       : spare_name(i);
+    }
   }
 
   void create(const std::string& path) const {
@@ -89,9 +113,11 @@ class Applier {
     open_file(place.name, O_WRONLY | O_CREAT | O_EXCL, 0600, place.folder);
   }
 
-  static void discard(TreeCursor& tree, const std::string& path) {
+  static void discard(TreeCursor& tree, const std::string& path) try {
     const Place place(tree, path);
-    unlinkat(place.folder, place.name.c_str(), 0);
+    if (place.folder >= 0) remove_tree(place.name, place.folder);
+  } catch (const SystemError&) {
+    // The fault that led here is the one to tell.
   }
 
   void remove_marker() const {
@@ -101,7 +127,7 @@ class Applier {
 
   void remove_drafts() const {
     TreeCursor tree(workspace_);
-    for (size_t i = 0; i < list_.size(); ++i) discard(tree, draft_of(i));
+    for (size_t i = 0; i < list_.size(); ++i) discard(tree, spare_name(i));
   }
 
   // One content can stand for any number of files, such as the hard links that a command made.
@@ -135,10 +161,19 @@ class Applier {
   }
 
   void write_drafts() const {
+    TreeCursor folders(workspace_);
+    for (size_t i = 0; i < list_.size(); ++i) {
+      if (!makes_folder(i)) continue;
+      stop_if_asked();
+      const Place draft(folders, drafts_[i]);
+      const mode_t mode = (list_[i].after.mode & ACCESSPERMS) | S_IRWXU;
+      check(mkdirat(draft.folder, draft.name.c_str(), mode), "make", list_[i].path);
+      hand_over(draft, list_[i].path, {});
+    }
     in_parallel(list_.size(), [&](size_t first, size_t end) {
       TreeCursor tree(workspace_);
       for (size_t i = first; i < end; ++i) {
-        if (needs_draft(i)) write_draft(list_[i], survey_[i], Place(tree, draft_of(i)));
+        if (needs_draft(i)) write_draft(list_[i], survey_[i], Place(tree, drafts_[i]));
       }
     });
   }
@@ -156,26 +191,56 @@ class Applier {
     check(fchmod(file.get(), permissions_for(change, found)), "set the mode of", change.path);
   }
 
-  void change_names() const {
+  void put_in_place(size_t index, TreeCursor& drafts, TreeCursor& tree) const {
+    const Place draft(drafts, drafts_[index]);
+    const Place place(tree, list_[index].path);
+    check(renameat(draft.folder, draft.name.c_str(), place.folder, place.name.c_str()), "write",
+          list_[index].path);
+  }
+
+  // A folder may need room for one more name. So these come first, while all can be taken back.
+  void add_new_names() const {
+    TreeCursor drafts(workspace_);
+    TreeCursor tree(workspace_);
+    const auto is_new = [&](size_t index) {
+      return !survey_[index].status && has_spare_name(index);
+    };
+    size_t next = 0;
+    try {
+      for (; next < list_.size(); ++next) {
+        if (is_new(next)) put_in_place(next, drafts, tree);
+      }
+    } catch (const SystemError&) {
+      while (next-- > 0) {
+        if (is_new(next)) discard(tree, list_[next].path);
+      }
+      throw;
+    }
+  }
+
+  void change_old_names() const {
     TreeCursor before(workspace_);
     for (size_t i = list_.size(); i-- > 0;) {
       if (!survey_[i].is_applied && survey_[i].status) clear(list_[i], before);
     }
-    TreeCursor after(workspace_);
     TreeCursor drafts(workspace_);
+    TreeCursor after(workspace_);
     for (size_t i = 0; i < list_.size(); ++i) {
-      const std::string& path = list_[i].path;
-      if (survey_[i].is_applied || list_[i].after.mode == 0) continue;
-      const Place place(after, path);
-      if (needs_draft(i)) {
-        const Place draft(drafts, draft_of(i));
-        check(renameat(draft.folder, draft.name.c_str(), place.folder, place.name.c_str()), "write",
-              path);
-      } else if (!S_ISDIR(list_[i].before.mode)) {
-        const mode_t mode = (list_[i].after.mode & ACCESSPERMS) | S_IRWXU;
-        check(mkdirat(place.folder, place.name.c_str(), mode), "make", path);
-        hand_over(place, path, {});
-      }
+      if (survey_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
+    }
+  }
+
+  // Last, and from the inside out, since a new mode may close a folder.
+  void set_folder_modes() const {
+    TreeCursor tree(workspace_);
+    for (size_t i = list_.size(); i-- > 0;) {
+      const auto& status = survey_[i].status;
+      if (!list_[i].keeps_folder() || !status) continue;
+      const Place place(tree, list_[i].path);
+      const mode_t special = status->st_mode & (S_ISGID | S_ISVTX);
+      check(fchmodat(place.folder, place.name.c_str(),
+                     special | permissions_for(list_[i], survey_[i]), AT_SYMLINK_NOFOLLOW),
+            "set the mode of", list_[i].path);
     }
   }
 
@@ -197,9 +262,10 @@ class Applier {
   const Fd lock_ = open_file(workspace_, O_RDONLY | O_DIRECTORY);
   const struct stat top_ = status_of(lock_.get());
   const std::string prefix_ = concat(".cordon-", kept_.id(), "-");
-  std::vector<std::string_view> anchors_;  // for each change, the nearest folder that is no change
+  std::vector<std::string_view> anchors_;  // for each change, the nearest folder that stays
   std::string marker_;
   std::vector<Found> survey_;
+  Strings drafts_;  // for each change, where its new file or folder is made, if it has one
 };
 
 }  // namespace

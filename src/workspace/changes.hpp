@@ -26,6 +26,9 @@ struct Change {
   std::string path;
   FileState before, after;
   bool raced = false;  // the real file changed during the run, so `before` is not what it saw
+
+  // Then only its mode can differ.
+  bool keeps_folder() const { return S_ISDIR(before.mode) && S_ISDIR(after.mode); }
   bool operator==(const Change&) const = default;
 };
 

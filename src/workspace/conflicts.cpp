@@ -75,6 +75,10 @@ class Surveyor {
       const bool is_cleared = state.mode == 0 && S_ISDIR(before.mode) != S_ISDIR(after.mode);
       if (!resumes_ || !is_cleared) return kHasChanged;
     }
+    if (change.keeps_folder()) {
+      const bool is_own = geteuid() == 0 || (found.status && found.status->st_uid == geteuid());
+      return is_own ? nullptr : "has another owner";
+    }
     if (S_ISDIR(state.mode) && after.has_content() && holds_more(path)) return "holds new files";
     return conflict_above(tree, change);
   }

@@ -67,6 +67,7 @@ void Copy::make_parents(std::string_view path) {
   make_folders(made);
   if (shown && S_ISDIR(shown->status.st_mode)) {
     const struct stat& status = shown->status;
+    opened_.insert(folder);
     return copy_attributes({folder, stamp_of(status), {status.st_uid, status.st_gid}},
                            open_file(made, O_RDONLY | O_DIRECTORY).get(), for_root_);
   }
@@ -160,9 +161,15 @@ void Copy::add_source_paths(const std::string& from, const std::string& at, Path
   }
 }
 
-Paths Copy::touched(Omissions& omitted) const {
+Paths Copy::touched(Omissions& omitted, FolderModes* modes) const {
   Paths paths;
-  const auto keep = [&](const std::string& path, bool) { return is_in_reach(path, omitted); };
+  const auto keep = [&](const std::string& path, bool is_folder) {
+    if (!is_in_reach(path, omitted)) return false;
+    const auto status = modes && is_folder ? status_in(upper_, path) : std::nullopt;
+    if (status) modes->emplace_hint(modes->end(), path, status->st_mode);
+    return true;
+  };
+  keep("", /*is_folder=*/true);
   const Tree upper = scan_tree(upper_, {.keep = keep, .unlock = true});
   Omissions never_seen;
   for (const Entry& entry : filled_.entries) {

@@ -60,7 +60,13 @@ class Copy {
 
   // Every path that may differ from the source's. The outermost of those that are out of reach go
   // in `omitted` instead.
-  Paths touched(Omissions& omitted) const;
+  // It opens the folders that a command closed, and tells in `modes` how it found each.
+  using FolderModes = std::map<std::string, mode_t, PathOrder>;
+  Paths touched(Omissions& omitted, FolderModes* modes = nullptr) const;
+  // Whether Cordon made this folder's copy, which its owner may then write, whatever the original.
+  bool has_opened(const std::string& folder) const {
+    return !layered_ || folder.empty() || opened_.contains(folder);
+  }
 
  private:
   void fill(const Paths& left_out);
@@ -77,6 +83,7 @@ class Copy {
   Identity owner_;
   bool layered_, for_root_;
   const char* method_ = "overlay";
+  Paths opened_;
   Tree filled_;  // a real copy, as it was made
 };
 

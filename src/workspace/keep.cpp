@@ -17,9 +17,32 @@ FileState recorded(FileState state) {
   return S_ISDIR(state.mode) || state.has_content() ? std::move(state) : FileState();
 }
 
-bool is_change(const Change& change) {
-  const bool is_same_folder = S_ISDIR(change.before.mode) && S_ISDIR(change.after.mode);
-  return !is_same_folder && change.before != change.after;
+bool is_change(const Change& change) { return change.before != change.after; }
+
+// The mode that the command left a folder with, less what the copy added to the original's.
+mode_t mode_left(const Copy& copy, const std::string& folder, mode_t original, mode_t found) {
+  const mode_t added = copy.has_opened(folder) ? S_IRWXU & ~original : 0;
+  return found & (S_IFMT | ACCESSPERMS) & ~added;
+}
+
+// Settles the modes of the folders that stay. One that has changed outside as well may not be the
+// command's doing, and the format has no record for the top.
+void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::FolderModes& modes,
+                  int64_t started_ns, Omissions& omitted) {
+  TreeCursor original(copy.source());
+  for (Change& change : list) {
+    if (!change.keeps_folder()) continue;
+    if (const auto found = modes.find(change.path); found != modes.end())
+      change.after.mode = mode_left(copy, change.path, change.before.mode, found->second);
+    if (!is_change(change)) continue;
+    const auto status = original.status(change.path);
+    if (status && stamp_of(*status).changed_ns <= started_ns) continue;
+    omitted[change.path] = "only its mode, since the real folder changed during the run";
+    change.after = change.before;
+  }
+  const mode_t top = status_of(original.folder("")).st_mode & (S_IFMT | ACCESSPERMS);
+  if (modes.contains("") && mode_left(copy, "", top, modes.at("")) != top)
+    omitted["."] = "only its mode, since it is the workspace itself";
 }
 
 // One thread's part in keeping the changes.
@@ -92,7 +115,8 @@ void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, in
 Omissions keep_changes(const Copy& copy, const Paths& skipped, int64_t started_ns, int folder) try {
   Omissions omitted;
   Changes changes{copy.source()};
-  for (const auto& path : copy.touched(omitted)) {
+  Copy::FolderModes modes;
+  for (const auto& path : copy.touched(omitted, &modes)) {
     if (is_safe_path(path) && !is_covered(path, skipped)) changes.list.push_back({path});
   }
   check(mkdirat(folder, kChangesContents, 0700), "keep the changes");
@@ -101,6 +125,7 @@ Omissions keep_changes(const Copy& copy, const Paths& skipped, int64_t started_n
   // A file that stays has no room for a folder's entries.
   Paths staying;
   for (const auto& omission : omitted) staying.insert(staying.end(), omission.first);
+  settle_modes(changes.list, copy, modes, started_ns, omitted);
   std::erase_if(changes.list, [&](const Change& change) {
     return !is_change(change) || is_covered(change.path, staying);
   });

@@ -80,6 +80,35 @@ def test_a_fault_is_told_and_applying_again_works(box, call, fault, told):
 
 
 @once
+@pytest.mark.needs_root
+def test_a_disk_without_room_for_the_folders_loses_nothing(box):
+    box.write("old", "text")
+    changes = keep(box, "mkdir -p a/b/c/d/e/f/g/h; mv old a/b/c/d/e/f/g/h/new")
+    mount = f"mount -t tmpfs -o nr_inodes=$(cat {box.outside}/inodes),uid={box.uid} none {box.workspace}"
+    with_mounts(box, mount)
+    script = f'printf text >old; "$CORDON" apply {changes} 2>&1 || true; find . -mindepth 1 ! -type d -o -empty'
+    box.write(box.outside / "inodes", "7")
+    told, *left = box.host_sh(script).splitlines()
+    assert "nothing was applied" in told and "No space" in told
+    assert [line for line in left if line.startswith("./")] == ["./old"]
+    box.write(box.outside / "inodes", "20")
+    assert box.host_sh(script) == "./a/b/c/d/e/f/g/h/new\n"
+
+
+@once
+@pytest.mark.parametrize("call", ["mkdir", "rename"])
+def test_no_room_for_any_one_new_name_leaves_all_as_it_was(box, call):
+    write_all(box, FILES)
+    before = snapshot(box.workspace)
+    changes = keep(box, "rm -r gone; mkdir -p x/in y; mv edited x/in; echo z >z")
+    for count in 1, 2, 3:
+        assert "nothing was applied" in apply_with(box, changes, call, f"error=ENOSPC:when={count}").stderr
+        assert snapshot(box.workspace) == before
+    assert apply_with(box, changes, call, "error=ENOSPC:when=4").returncode == 0
+    assert sorted(snapshot(box.workspace)) == ["to-file", "to-file/in", "to-folder", "x", "x/in", "x/in/edited", "y", "z"]
+
+
+@once
 def test_an_edit_while_the_new_files_are_written_is_not_overwritten(box):
     box.write("file", "old")
     changes = keep(box, "echo theirs >file")

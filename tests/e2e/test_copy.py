@@ -44,6 +44,31 @@ def test_ordinary_operations_work_and_the_tree_stays(box, method):
     assert snapshot(box.workspace) == before
 
 
+def test_a_new_mode_of_a_folder_is_kept(box, method):
+    box.host_sh("mkdir -m 555 sealed; mkdir -m 755 shared; chmod 755 . d d/e swap")
+    script = "echo new >d/e/new; chmod 500 d/e; chmod 700 d; chmod g+w shared; touch sealed; echo new >swap/new"
+    changes = keep(box, script)
+    (box.workspace / "shared").chmod(0o2750)
+    done = box.cordon("apply", changes)
+    assert done.returncode == 0, done.stderr
+    wanted = {"d": 0o700, "d/e": 0o500, "shared": 0o2770, "sealed": 0o555, "swap": 0o755}
+    assert {path: stat.S_IMODE((box.workspace / path).stat().st_mode) for path in wanted} == wanted
+    assert (box.workspace / "d/e/new").exists() and box.cordon("diff", changes).stdout.count("diff --git") == 2
+    assert "leaves out '.': only its mode" in box.sh("chmod 700 .", "--changes", box.outside / "top").stderr
+    assert box.sh("touch new", "--changes", box.outside / "plain").stderr == ""
+
+
+def test_a_folder_that_is_closed_during_the_run_is_not_opened_again(box, method):
+    changes = box.outside / "changes"
+    argv = (box.program, "run", "--changes", changes, "--", "sh", "-c", "touch d/new; echo ready; read line")
+    with ended(box.popen(*argv, stdin=subprocess.PIPE)) as run:
+        assert run.stdout.readline() == "ready\n"
+        (box.workspace / "d").chmod(0o700)
+        assert "leaves out 'd': only its mode" in run.communicate("\n", timeout=60)[1]
+    assert box.cordon("apply", changes).returncode == 0
+    assert (box.workspace / "d/new").exists() and stat.S_IMODE((box.workspace / "d").stat().st_mode) == 0o700
+
+
 def test_git_mv_works_in_a_linked_worktree(box):
     write_all(box, FILES)
     box.git_init()
