@@ -94,8 +94,7 @@ Strings import_in(const std::string& draft, const ImageStore& store, const std::
     const std::string& id = image.digests.back();
     const std::string folder = join_path(draft, id);
     if (!store.holds(id)) unpack_image(bundle, image, folder, allowance, report);
-    const ImageReference reference{image.name, image.digests.front()};
-    store.add(folder, id, reference, image.digests);
+    const ImageReference reference = store.add(folder, id, image.name, image.digests);
     if (!contains(references, reference.text())) references.push_back(reference.text());
   }
   return references;

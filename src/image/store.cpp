@@ -42,6 +42,12 @@ std::string ImageStore::id_for(const std::string& digest) const {
   return link ? std::string(base_name(*link)) : "";
 }
 
+// Whether the digest pins another image that the store holds.
+bool ImageStore::is_taken(const std::string& digest, const std::string& id) const {
+  const std::string pinned = id_for(digest);
+  return !pinned.empty() && pinned != id && holds(pinned);
+}
+
 StoredImage ImageStore::open(const ImageReference& reference) const {
   const std::string id = id_for(reference.hex);
   if (id.empty()) throw absent(reference);
@@ -59,10 +65,15 @@ StoredImage ImageStore::open(const ImageReference& reference) const {
 Strings ImageStore::list() const {
   Strings references;
   for (const auto& id : list_folder(path_ + "/unpacked")) {
-    for (auto& reference : references_in(image_folder(id)))
-      references.push_back(std::move(reference));
+    for (const auto& line : references_in(image_folder(id))) {
+      // A store may have one index on record for two images. Only one of them answers to it.
+      ImageReference reference = parse_image_reference(line);
+      if (is_taken(reference.hex, id)) reference.hex = id;
+      references.push_back(reference.text());
+    }
   }
   std::sort(references.begin(), references.end());
+  references.erase(std::unique(references.begin(), references.end()), references.end());
   return references;
 }
 
@@ -115,9 +126,15 @@ ClaimedFolder ImageStore::begin_draft() const {
 }
 
 // The rename comes last, so no image is ever in the store without a name to list or remove it by.
-void ImageStore::add(const std::string& draft, const std::string& id,
-                     const ImageReference& reference, const Strings& digests) const {
+ImageReference ImageStore::add(const std::string& draft, const std::string& id,
+                               const std::string& name, Strings digests) const {
   const Fd store = lock_store();
+  // An index can list several images for this machine, and a bundle can lack any of them.
+  std::erase_if(digests, [&](const std::string& digest) { return is_taken(digest, id); });
+  if (digests.empty()) {
+    throw Refusal(concat("sha256:", id, " pins another image already"), "remove that one first");
+  }
+  ImageReference reference{name, digests.front()};
   const bool is_new = !holds(id);
   const std::string folder = is_new ? draft : image_folder(id);
   if (!path_exists(folder)) {
@@ -131,12 +148,12 @@ void ImageStore::add(const std::string& draft, const std::string& id,
   if (is_new) check(syncfs(store.get()), "write out", draft);
   for (const auto& digest : digests) {
     if (id_for(digest) == id) continue;
-    // An index may have led to another of its images.
     const std::string link = concat(path_, "/digests/", digest);
-    remove_tree(link);
+    remove_tree(link);  // a killed import or removal may have left it dangling
     check(symlink(concat("../unpacked/", id).c_str(), link.c_str()), "make the symlink", link);
   }
   if (is_new) check(rename(draft.c_str(), image_folder(id).c_str()), "add an image to", path_);
+  return reference;
 }
 
 Fd ImageStore::lock_store() const {

@@ -32,14 +32,16 @@ class ImageStore {
   bool holds(const std::string& id) const;
   // A folder to unpack in. What a killed import left is removed first.
   ClaimedFolder begin_draft() const;
-  // Makes `reference`, and each of `digests` (their digits), lead to the image. Unless the store
-  // holds it, `draft` becomes that image, and has to have "rootfs" and "settings.json".
-  void add(const std::string& draft, const std::string& id, const ImageReference& reference,
-           const Strings& digests) const;
+  // Makes each of `digests` (their digits) lead to the image, unless it pins another, and returns
+  // the first that does. Unless the store holds the image, `draft` becomes it, and has to have
+  // "rootfs" and "settings.json".
+  ImageReference add(const std::string& draft, const std::string& id, const std::string& name,
+                     Strings digests) const;
 
  private:
   std::string image_folder(const std::string& id) const;
   std::string id_for(const std::string& digest) const;
+  bool is_taken(const std::string& digest, const std::string& id) const;
   void sweep_drafts() const;
   std::string only_match(const std::string& reference) const;
   Fd lock_store() const;

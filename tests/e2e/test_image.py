@@ -175,8 +175,32 @@ def test_of_several_variants_the_plainest_that_is_there_is_taken(box):
         assert try_import(box, files).stdout == reference + "\n"
         settings = store(box) / "digests" / reference[-64:] / "settings.json"
         assert json.loads(settings.read_text()) == {"Env": [f"BUILT_FOR={variant}"]}
+        assert box.cordon("image", "remove", reference).returncode == 0
         del files["blobs/sha256/" + choices[variant]["digest"][7:]]
     assert "lacks the blob" in try_import(box, files).stderr
+
+
+@pytest.mark.user_only
+def test_an_import_never_moves_a_pin(box):
+    files, images = {}, [Image(BUSYBOX, Env=[f"WHICH={name}"]) for name in "AB"]
+    first, second = (image.add_manifest(files, compress=bytes) for image in images)
+    files, pin = with_index(files, first, second)
+    assert try_import(box, files).stdout == pin + "\n"
+    del files["blobs/sha256/" + first["digest"][7:]]
+    other = try_import(box, files).stdout.strip()
+    assert [box.out("echo $WHICH", "--image", name) for name in (pin, other)] == ["A\n", "B\n"]
+    assert other == "tools@" + second["digest"]
+    assert box.cordon("image", "list").stdout.split() == sorted([pin, other])
+    # A store that has the pin on record for both lists each by a digest that leads to it.
+    (store(box) / "digests" / other[-64:] / "references").write_text(pin + "\n")
+    by_id = "tools@" + digest(images[1].config)
+    assert box.cordon("image", "list").stdout.split() == sorted([pin, by_id])
+    assert box.cordon("image", "remove", by_id).returncode == 0
+    assert box.out("echo $WHICH", "--image", pin) == "A\n"
+    # As a removal that was killed leaves it.
+    (store(box) / "digests" / pin[-64:]).resolve().rename(box.outside / "removed")
+    assert try_import(box, files).stdout == pin + "\n"
+    assert box.out("echo $WHICH", "--image", pin) == "B\n"
 
 
 @pytest.mark.user_only
