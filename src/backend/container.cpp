@@ -94,6 +94,11 @@ class ContainerRun {
   void carry_out(const EngineImage& image) {
     Fd listener = listen_at_socket(join_path(staging_, kStagedSocket), SOCK_SEQPACKET);
     ContainerMounts mounts = plan_mounts(engine_, plan_, staging_);
+    const KeptWays kept(engine_.own_folder("ways-1"), image.id, mounts.paths_in_image());
+    auto ways = kept.read();
+    if (!ways) ways = survey(image, kept);
+    if (!ways) return;
+    mounts.follow_symlinks(*ways);
     const Strings arguments =
         run_arguments(engine_, job_, plan_, mounts, container_.name(), image.id);
     mounts.prepare();
@@ -104,7 +109,7 @@ class ContainerRun {
     engine_.sweep();
     sweep_scratch();
 
-    const Started init = await_init(std::move(listener));
+    const Started init = await_init(container_, std::move(listener));
     if (!init.channel) return container_.hurry();
     const Examined found = examine(init.init, mounts);
     mounts.lend(init.init);
@@ -113,14 +118,43 @@ class ContainerRun {
       record(found.enforced, ending);
     }
 
-    shutdown(init.channel.get(), SHUT_RDWR);  // a companion's process may hold it too
-    pollfd ended{init.pidfd.get(), POLLIN};
-    retry([&] { return poll(&ended, 1, kEnginePatienceMs); });
+    dismiss(init);
     receipt_.outcome = judge(receipt_.outcome, ending);
     clean_up();
   }
 
  private:
+  static void dismiss(const Started& init) {
+    shutdown(init.channel.get(), SHUT_RDWR);  // a companion's process may hold it too
+    pollfd ended{init.pidfd.get(), POLLIN};
+    retry([&] { return poll(&ended, 1, kEnginePatienceMs); });
+  }
+
+  // Looks at the image from a container with no grants. Nothing if the run was cancelled first.
+  std::optional<Ways> survey(const EngineImage& image, const KeptWays& kept) {
+    const std::string staging = join_path(staging_, "survey");
+    make_folders(staging);
+    Fd listener = listen_at_socket(join_path(staging, kStagedSocket), SOCK_SEQPACKET);
+    Container container(engine_);
+    // No image can have a symlink at a random name, or to it.
+    const std::string program = "/" + container.name();
+    ContainerMounts mounts = survey_mounts(engine_, plan_, staging, program);
+    mounts.prepare();
+    container.start(
+        run_arguments(engine_, job_, plan_, mounts, container.name(), image.id, program), staging);
+    const Started init = await_init(container, std::move(listener));
+    if (!init.channel) {
+      container.hurry();
+      return {};
+    }
+    Ways ways = survey_container(init.init, engine_, plan_, mounts, kept.paths());
+    kept.write(ways);
+    dismiss(init);
+    engine_.final_state(container.name());
+    container.remove();
+    return ways;
+  }
+
   // False if the time is up, or the run has been cancelled.
   bool await(int descriptor, uint64_t patience_ms) {
     const uint64_t deadline = monotonic_ms() + patience_ms;
@@ -141,19 +175,19 @@ class ContainerRun {
   }
 
   // Without a channel if the run was cancelled first.
-  Started await_init(Fd listener) {
-    if (!await(container_.client().descriptor(), kEnginePatienceMs)) {
+  Started await_init(Container& container, Fd listener) {
+    if (!await(container.client().descriptor(), kEnginePatienceMs)) {
       if (cancelled_) return {};
       throw SystemError("get an answer from the engine", ETIMEDOUT);
     }
-    const Captured answer = container_.client().finish();
+    const Captured answer = container.client().finish();
     if (answer.status != 0) refuse_start(answer);
     if (!trim(answer.err).empty()) warning_ = complaint(answer);
     // An init that cannot reach the socket ends. One on a busy host only takes its time.
     constexpr uint64_t kLookEveryMs = 500;
     for (uint64_t waited = 0; !await(listener.get(), kLookEveryMs); waited += kLookEveryMs) {
       if (cancelled_) return {};
-      if (waited < kEnginePatienceMs && engine_.state_of(container_.name()).may_change()) continue;
+      if (waited < kEnginePatienceMs && engine_.state_of(container.name()).may_change()) continue;
       throw Refusal(concat("Cordon's init did not answer from ", engine_.name(), "'s container"),
                     kUseThisHosts);
     }

@@ -72,6 +72,8 @@ class Examiner {
     mounts.check_shown(root_.get(), points);
   }
 
+  int root() const { return root_.get(); }
+
  private:
   std::string read(const std::string& name) const {
     return read_if_regular(name, process_.get()).value_or("");
@@ -109,6 +111,14 @@ Started accept_init(int listener, const Engine& engine, Identity user) {
   }
   return {peer.pid, Fd(check(syscall(SYS_pidfd_open, peer.pid, 0), "watch init")),
           std::move(channel)};
+}
+
+Ways survey_container(pid_t init, const Engine& engine, const Plan& plan,
+                      const ContainerMounts& mounts, const Targets& paths) {
+  const Examiner examiner(init, engine, plan);
+  Ways ways = find_ways(examiner.root(), paths, engine.is_podman());
+  examiner.check_mounts(mounts);  // any other would hide a part of the image
+  return ways;
 }
 
 Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,

@@ -12,6 +12,10 @@ namespace cordon {
 // Takes init's connection. Refuses an init that is out of sight, or is not `user` on this host.
 Started accept_init(int listener, const Engine& engine, Identity user);
 
+// Where `paths` lead in the image of a container that has only `mounts`.
+Ways survey_container(pid_t init, const Engine& engine, const Plan& plan,
+                      const ContainerMounts& mounts, const Targets& paths);
+
 struct Examined {
   Enforced enforced;               // its namespaces, masks and shm
   std::unique_ptr<Cgroup> cgroup;  // none if no limit needs one

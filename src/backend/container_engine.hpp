@@ -63,6 +63,9 @@ class Engine {
   // Removes the containers of runs that were killed.
   void sweep() const;
 
+  // A private folder for what this user keeps about this engine.
+  std::string own_folder(const std::string& part) const;
+
  private:
   EngineReply request(std::string_view line) const;
   // With the client if there is no socket. Throws the engine's complaint.
@@ -70,7 +73,6 @@ class Engine {
   void remove_once(const std::string& claim) const;
   Captured call(const Strings& arguments) const { return ClientCall(command(arguments)).finish(); }
   std::string ask_about(const ImageReference& reference) const;
-  std::string own_folder(const std::string& part) const;
 
   std::string name_, socket_, client_;
   Fd client_file_;

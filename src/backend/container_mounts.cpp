@@ -21,19 +21,6 @@ namespace {
 constexpr std::array<std::string_view, 7> kEnginesDevices{
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"};
 
-// What engines mount in every container, or for their host's time zone and FIPS mode.
-constexpr std::array<std::string_view, 11> kEnginesMounts{"/dev",
-                                                          "/proc",
-                                                          "/sys",
-                                                          "/etc/group",
-                                                          "/etc/hostname",
-                                                          "/etc/hosts",
-                                                          "/etc/localtime",
-                                                          "/etc/passwd",
-                                                          "/etc/resolv.conf",
-                                                          "/etc/crypto-policies",
-                                                          "/run/.containerenv"};
-
 // A client reads it as CSV, which turns CRLF into LF, and sends it on as JSON, which replaces what
 // is not UTF-8. The engine would then mount, and make a mount point, at another path.
 bool survives_the_client(std::string_view path) {
@@ -93,9 +80,7 @@ void ContainerMounts::reserve(const std::string& target) {
 }
 
 void ContainerMounts::add(const std::string& target, const Bind& bind) {
-  if (target == "/") {
-    throw Refusal("a grant at / would cover the image", "grant the folders that you need");
-  }
+  check_not_root(target);
   if (target == "/dev") {
     throw Refusal("a grant at /dev would cover the container's own", "name each with --device");
   }
@@ -204,8 +189,10 @@ void ContainerMounts::cover_inner_mounts() {
 Strings ContainerMounts::arguments() const {
   Strings arguments;
   for (const auto& [target, mount] : mounts_) {
+    // An engine leaves out a file of its own only for a mount of that very name.
+    const auto& name = contains(kEnginesFiles, mount.moved_from) ? mount.moved_from : target;
     arguments.push_back(concat("--mount=type=bind,", field("source", mount.source), ",",
-                               field("target", target), mount.writable ? "" : ",readonly"));
+                               field("target", name), mount.writable ? "" : ",readonly"));
   }
   for (const auto& device : devices_) arguments.push_back("--device=" + device);
   return arguments;
@@ -260,37 +247,38 @@ void ContainerMounts::check_shown(int root, const Strings& points) const {
     throw std::runtime_error("the container's root is writable");
   Mounts planned;  // by where the image's symlinks lead
   for (const auto& [target, mount] : mounts_) {
-    const std::string real = resolve_in_tree(root, target).real;
+    const std::string& name = mount.moved_from.empty() ? target : mount.moved_from;
+    const std::string real = resolve_in_tree(root, name).real;
     const Fd place = open_exact(root, from_root(real));
     const struct stat status = status_of(place.get());
     if (status.st_dev != mount.device || status.st_ino != mount.inode ||
         (!mount.writable && !is_read_only(place))) {
-      throw not_as_asked(target);
+      throw not_as_asked(name);
     }
-    planned[real] = mount;
+    if (!planned.emplace(real, mount).second) refuse_move(name, real);
   }
   check_others(root, points, planned);
 }
 
 // An engine's settings can add mounts to every container.
 void ContainerMounts::check_others(int root, const Strings& points, const Mounts& planned) {
-  Strings usual;
-  for (const auto path : kEnginesMounts) usual.push_back(resolve_in_tree(root, path).real);
+  Strings files;
+  for (const auto path : kEnginesFiles) files.push_back(resolve_in_tree(root, path).real);
   for (const auto& point : points) {
-    const auto holds = [&](const std::string& path) { return is_within(point, path); };
-    if (point == "/" || planned.contains(point) || std::any_of(usual.begin(), usual.end(), holds)) {
-      continue;
-    }
+    if (point == "/" || planned.contains(point)) continue;
+    const auto holder = shown_at(point, planned);
+    const bool is_in_grant = holder && !holder->is_staged;
+    if (!is_in_grant && (is_the_kernels(point) || is_within(point, kFipsFolder))) continue;
     const Fd place = find_exact(root, from_root(point));
     if (!place) {
       expect_absent(point);  // another mount covers it
       continue;
     }
-    const auto holder = shown_at(point, planned);
-    if (holder && !holder->is_staged) {  // it came with a grant
+    if (is_in_grant) {
       if (!holder->writable && !is_read_only(place)) throw not_as_asked(point);
       continue;
     }
+    if (contains(files, point) && !S_ISDIR(status_of(place.get()).st_mode)) continue;
     const Fd staged = holder ? find_exact(AT_FDCWD, holder->source) : Fd();
     if (staged && status_of(staged.get()).st_dev == status_of(place.get()).st_dev &&
         status_of(staged.get()).st_ino == status_of(place.get()).st_ino) {
@@ -317,7 +305,7 @@ void ContainerMounts::lend(pid_t init) const {
     const Fd root = open_exact(AT_FDCWD, "/");
     for (const auto& [target, mount] : mounts_) {
       if (!mount.acts_as) continue;
-      const Fd place = open_exact(root.get(), from_root(resolve_in_tree(root.get(), target).real));
+      const Fd place = open_exact(root.get(), from_root(target));
       const Fd copy = clone_tree(place.get());
       const Fd& mapping = mappings.at({mount.acts_as->uid, mount.acts_as->gid});
       try {

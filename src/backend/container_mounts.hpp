@@ -4,6 +4,8 @@
 #include <optional>
 #include <string>
 
+#include "backend/container_ways.hpp"
+#include "image/moves.hpp"
 #include "plan/plan.hpp"
 
 namespace cordon {
@@ -18,6 +20,11 @@ class ContainerMounts {
   void add_file(const std::string& source, const std::string& target);
   // Mounts an empty folder there, if it lies in a private one and is free.
   void reserve(const std::string& target);
+  // The paths that follow_symlinks() has to know the ways to.
+  Targets paths_in_image() const;
+  // Moves each mount to where the image's symlinks lead, since an engine would follow them through
+  // the mounts that it has made by then. Refuses what the native backend does.
+  void follow_symlinks(const Ways& ways);
   // Options of `docker run`.
   Strings arguments() const;
   const Strings& masks() const { return masks_; }
@@ -38,6 +45,7 @@ class ContainerMounts {
     bool is_staged = false;
     dev_t device = 0;
     ino_t inode = 0;
+    std::string moved_from;  // its target in the plan, if that is another
   };
   using Mounts = std::map<std::string, Mount, std::less<>>;  // by target, so parents come first
   struct Staged {
@@ -64,6 +72,9 @@ class ContainerMounts {
   static std::optional<Mount> shown_at(std::string_view target, const Mounts& mounts);
   std::optional<Mount> shown_at(std::string_view target) const { return shown_at(target, mounts_); }
   void cover_inner_mounts();
+  Targets targets() const;
+  bool drop_if_repeated(const std::string& from, const std::string& to);
+  void check_engines_way(std::string_view path, const TreePath& way) const;
   static void check_others(int root, const Strings& points, const Mounts& planned);
   void make_entry(const std::string& path, mode_t mode, std::string_view content,
                   Identity owner) const;

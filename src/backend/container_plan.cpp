@@ -96,23 +96,33 @@ Limits limits_with_init(Limits limits) {
 
 ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging) {
   ContainerMounts mounts(plan, staging);
-  // Fedora's and Red Hat's Podman put the host's subscription keys there, unless it is taken.
-  if (engine.is_podman()) mounts.reserve("/run/secrets");
+  if (engine.is_podman()) mounts.reserve(kSecretsFolder);
   mounts.add_file(libexec_program("cordon-helper"), kContainerInit);
+  mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);
+  return mounts;
+}
+
+ContainerMounts survey_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
+                              const std::string& init) {
+  Plan bare;
+  bare.outside = plan.outside;
+  if (engine.is_podman()) bare.steps.push_back({kSecretsFolder, Private{}});
+  ContainerMounts mounts(bare, staging);
+  mounts.add_file(libexec_program("cordon-helper"), init);
   mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);
   return mounts;
 }
 
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
                       const ContainerMounts& mounts, const std::string& name,
-                      const std::string& image_id) {
+                      const std::string& image_id, const std::string& init) {
   Strings arguments{"run", "--name=" + name, "--detach", "--pull=never", "--read-only",
                     "--cap-drop=ALL", "--security-opt=no-new-privileges",
                     // Init loads the policy's own filter, which a profile could only approximate.
                     "--security-opt=seccomp=unconfined", "--security-opt=label=disable",
                     concat("--user=", plan.outside.uid, ":", plan.outside.gid), "--ipc=private",
                     "--cgroupns=private", "--no-healthcheck", "--init=false", "--log-driver=none",
-                    "--workdir=/", concat("--entrypoint=", kContainerInit)};
+                    "--workdir=/", "--entrypoint=" + init};
   const auto add = [&](const Strings& more) {
     arguments.insert(arguments.end(), more.begin(), more.end());
   };

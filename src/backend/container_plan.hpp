@@ -2,6 +2,7 @@
 
 #include "backend/backend.hpp"
 #include "backend/container_engine.hpp"
+#include "backend/container_init.hpp"
 #include "backend/container_mounts.hpp"
 #include "plan/limit_view.hpp"
 
@@ -16,10 +17,13 @@ void fit_facts_to_container(const Policy& policy, const ImageSettings& image, Ho
 // Refuses what an engine cannot enforce. `outside` is the user that the engine starts.
 Plan plan_container(const Job& job, const LimitView& limits = {});
 ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging);
+// For a container that only shows its image: it has Cordon's init, at `init`, and no grant.
+ContainerMounts survey_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
+                              const std::string& init);
 // The container's cgroup holds init too, which takes none of the command's places.
 Limits limits_with_init(Limits limits);
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
                       const ContainerMounts& mounts, const std::string& name,
-                      const std::string& image_id);
+                      const std::string& image_id, const std::string& init = kContainerInit);
 
 }  // namespace cordon

@@ -1,6 +1,6 @@
 # Running an imported image needs no library, so `cordon` itself does it.
 image_dep = declare_dependency(dependencies: supervise_dep, link_with: static_library('image',
-  'reference.cpp', 'root.cpp', 'settings.cpp', 'store.cpp', 'tree.cpp',
+  'moves.cpp', 'reference.cpp', 'root.cpp', 'settings.cpp', 'store.cpp', 'tree.cpp',
   dependencies: supervise_dep))
 
 # Not libarchive's pkg-config file, which would ask for the libraries of every format.

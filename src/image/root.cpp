@@ -2,75 +2,15 @@
 
 #include <sys/stat.h>
 
-#include <set>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "image/moves.hpp"
 #include "image/store.hpp"
 #include "image/tree.hpp"
 
 namespace cordon {
 namespace {
-
-using Targets = std::set<std::string, std::less<>>;
-using Moves = std::map<std::string, std::string, std::less<>>;
-
-// "/usr" for "/usr/lib".
-std::string_view top_of(std::string_view path) { return path.substr(0, path.find('/', 1)); }
-
-bool is_the_kernels(std::string_view path) {
-  return top_of(path) == "/dev" || top_of(path) == "/proc" || top_of(path) == "/sys";
-}
-
-// The shortest of `targets` that holds `path`, or else `path`.
-std::string_view outermost(std::string_view path, const Targets& targets) {
-  for (size_t end = path.find('/', 1); end != std::string_view::npos;
-       end = path.find('/', end + 1)) {
-    if (targets.contains(path.substr(0, end))) return path.substr(0, end);
-  }
-  return path;
-}
-
-// Where `path` is once the outermost targets have moved.
-std::string after(const Moves& moves, const Targets& targets, const std::string& path) {
-  const auto found = moves.find(outermost(path, targets));
-  return found == moves.end() ? path : rebase_path(path, found->first, found->second);
-}
-
-[[noreturn]] void refuse_move(std::string_view from, std::string_view to) {
-  throw Refusal(concat("the image's ", quote(from), " leads to ", quote(to),
-                       ", where the sandbox has something else"),
-                "use an image without that symlink, or grant at another path");
-}
-
-// A mount inside a grant would cover the host's files, or make its mount point among them. So
-// where moves bring two targets together, the nearest one around the other must be a private
-// folder.
-void check_moves(const Moves& moves, const Targets& targets, const std::vector<Step>& steps) {
-  Targets filled;
-  for (const auto& [target, action, optional] : steps) {
-    if (!std::holds_alternative<Private>(action) && !std::holds_alternative<Seal>(action)) {
-      filled.insert(target);
-    }
-  }
-  std::map<std::string, Strings, std::less<>> arrivals;
-  for (const auto& target : targets) arrivals[after(moves, targets, target)].push_back(target);
-  for (const auto& target : targets) {
-    const std::string place = after(moves, targets, target);
-    const auto own_move = moves.find(outermost(target, targets));
-    const bool shares_place = own_move != moves.end() && arrivals[place].size() > 1;
-    std::string_view around = shares_place ? place : parent_path(place);
-    while (around.size() > 1 && !arrivals.contains(around)) around = parent_path(around);
-    if (around.size() <= 1) continue;
-    for (const auto& holder : arrivals.find(around)->second) {
-      const auto holders_move = moves.find(outermost(holder, targets));
-      if (holders_move == own_move || !filled.contains(holder)) continue;
-      const auto& [from, to] = *(own_move != moves.end() ? own_move : holders_move);
-      refuse_move(from, to);
-    }
-  }
-}
 
 // Each entry at the top of the image that holds anything is a mount of its own. That
 // starts faster than an overlay of the whole, which only a folder that lacks a mount point needs.
@@ -150,24 +90,22 @@ class ImageRoot : public Companion {
   // Moves each step to where the image's symlinks lead, since the mount engine follows none.
   // Returns the entries at the top of the image that lack a mount point.
   Targets follow_symlinks(std::vector<Step>& steps) const {
-    Targets targets, incomplete;
+    Targets targets, filled, incomplete;
     for (const Step& step : steps) {
-      if (step.target == "/" && !std::holds_alternative<Seal>(step.action)) {
-        throw Refusal("a grant at / would cover the image", "grant the folders that you need");
-      }
       targets.insert(step.target);
+      if (std::holds_alternative<Seal>(step.action)) continue;
+      check_not_root(step.target);
+      if (!std::holds_alternative<Private>(step.action)) filled.insert(step.target);
     }
     Moves moves;
     for (const Step& step : steps) {
-      if (is_the_kernels(step.target) || outermost(step.target, targets) != step.target) continue;
+      if (!lies_in_image(step.target, targets)) continue;
       const TreePath place = place_of(step);
       if (!place.exists) incomplete.emplace(top_of(place.real));
-      if (place.real == step.target) continue;
-      if (is_the_kernels(place.real)) refuse_move(step.target, place.real);
-      moves[step.target] = place.real;
+      if (place.real != step.target) moves[step.target] = place.real;
     }
     if (moves.empty()) return incomplete;
-    check_moves(moves, targets, steps);
+    check_moves(moves, targets, filled);
     apply(moves, targets, steps);
     return incomplete;
   }

@@ -2,12 +2,16 @@
 
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace cordon {
 
 struct TreePath {
   std::string real;  // absolute within the tree, and free of symlinks
   bool exists = true;
+  // Each symlink on the way, and each place that ".." left. All else on it lies above one of
+  // these, or above `real`.
+  std::vector<std::string> turns;
 };
 
 // Follows `path` as a process whose root is the folder `root` would, so no symlink or ".." leads

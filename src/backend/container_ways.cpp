@@ -1,0 +1,64 @@
+#include "backend/container_ways.hpp"
+
+#include "base/digest.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+// A kept file has, for each path, its turns, its end and this word, with a NUL after each.
+constexpr std::string_view kEndOfWay = "end";
+
+}  // namespace
+
+Ways find_ways(int root, const Targets& paths, bool has_secrets_folder) {
+  const auto demand_no_symlink = [&](const std::string& path) {
+    if (read_link(from_root(path), root)) refuse_move(path, resolve_in_tree(root, path).real);
+  };
+  for (const char* path : {"/dev", "/proc", "/sys"}) demand_no_symlink(path);
+  if (has_secrets_folder) {
+    demand_no_symlink(join_path(resolve_in_tree(root, parent_path(kSecretsFolder)).real,
+                                base_name(kSecretsFolder)));
+  }
+  Ways ways;
+  for (const auto& path : paths) ways[path] = resolve_in_tree(root, path);
+  return ways;
+}
+
+KeptWays::KeptWays(const std::string& folder, const std::string& image_id, Targets paths)
+    : paths_(std::move(paths)) {
+  std::string question = image_id;
+  for (const auto& path : paths_) question.append(1, '\0').append(path);
+  file_ = join_path(folder, sha256_hex(question));
+}
+
+std::optional<Ways> KeptWays::read() const {
+  const std::string text = read_if_regular(file_).value_or("");
+  Ways ways;
+  Strings places;
+  auto path = paths_.begin();
+  for (const auto word : split(text, '\0')) {
+    if (word.starts_with('/')) {
+      places.emplace_back(word);
+      continue;
+    }
+    if (word != kEndOfWay || places.empty() || path == paths_.end()) return {};
+    ways[*path++] = {.real = places.back(), .turns = {places.begin(), places.end() - 1}};
+    places.clear();
+  }
+  return path == paths_.end() ? std::optional(std::move(ways)) : std::nullopt;
+}
+
+void KeptWays::write(const Ways& ways) const {
+  std::string text;
+  const auto add = [&](std::string_view word) { text.append(word).append(1, '\0'); };
+  for (const auto& [path, way] : ways) {
+    std::for_each(way.turns.begin(), way.turns.end(), add);
+    add(way.real);
+    add(kEndOfWay);
+  }
+  AtomicFile(file_).commit(text);
+}
+
+}  // namespace cordon
