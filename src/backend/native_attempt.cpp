@@ -1,5 +1,6 @@
 #include "backend/native_attempt.hpp"
 
+#include <sched.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -9,6 +10,7 @@
 #include "base/message.hpp"
 #include "base/scratch.hpp"
 #include "base/units.hpp"
+#include "confine/affinity.hpp"
 #include "confine/late_plan.hpp"
 
 namespace cordon {
@@ -29,11 +31,25 @@ Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup
   launch.late_command = late_command_.second.get();
   if (extent == kFrameOnly) {
     launch.unfinished = &frame_;
+    frame_.cpus = own_cpus();
     host_mounts_ = open_file("/proc/self/mounts", O_RDONLY);
   }
   hold_ = launch.hold;
   sandbox_ = start_sandbox(launch);
+  if (extent == kFrameOnly) {
+    std::vector<int> others = frame_.cpus;
+    std::erase(others, sched_getcpu());
+    steer_init(others, [] {});
+  }
   streams_.close_inside_ends();
+}
+
+// The scheduler leaves a new or woken process waiting for a busy CPU for longer than a start takes.
+// This is only a hint, so it may fail.
+void Attempt::steer_init(const std::vector<int>& cpus, const std::function<void()>& wake) const {
+  const bool steered = frame_.cpus.size() > 1 && keep_to_cpus(sandbox_.init, cpus);
+  wake();
+  if (steered) keep_to_cpus(sandbox_.init, frame_.cpus);
 }
 
 Attempt::~Attempt() {
@@ -48,7 +64,8 @@ bool Attempt::complete(const Job& job, const Plan& plan) {
   pollfd change{host_mounts_.get(), POLLPRI};
   if (!has_same_frame(plan, frame_) || poll(&change, 1, 0) != 0) return false;
   hold_ = !job.options.companions.empty();
-  send_late_plan(sandbox_.channel.get(), plan, hold_);
+  // This process is about to sleep, and the command's is busy on another CPU.
+  steer_init({sched_getcpu()}, [&] { send_late_plan(sandbox_.channel.get(), plan, hold_); });
   return true;
 }
 

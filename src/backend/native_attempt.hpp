@@ -24,6 +24,8 @@ class Attempt {
   Ending supervise(const Job& job, const Signals& signals);
 
  private:
+  void steer_init(const std::vector<int>& cpus, const std::function<void()>& wake) const;
+
   Plan frame_;
   Cgroup* const cgroup_;
   const FilterProgram filter_;

@@ -10,6 +10,7 @@
 
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "confine/affinity.hpp"
 #include "confine/identity.hpp"
 #include "confine/late_plan.hpp"
 #include "confine/lockdown.hpp"
@@ -46,11 +47,7 @@ void leave_real_time() {
 }
 
 void keep_to(const std::vector<int>& cpus) {
-  if (cpus.empty()) return;
-  cpu_set_t set;
-  CPU_ZERO(&set);
-  for (const int cpu : cpus) CPU_SET(cpu, &set);
-  check(sched_setaffinity(0, sizeof set, &set), "choose the CPUs");
+  if (!cpus.empty() && cpus != own_cpus() && !keep_to_cpus(0, cpus)) throw_errno("choose the CPUs");
 }
 
 }  // namespace
@@ -110,6 +107,8 @@ void execute(const Launch& launch, Program program, int supervisor, bool load_it
 
 void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
   const Plan& plan = launch.plan;
+  // This process may have been forked while the supervisor was steering init.
+  if (launch.unfinished) keep_to(plan.cpus);
   // While init builds the root.
   make_namespaces(launch, init);
   forbid_new_privileges();

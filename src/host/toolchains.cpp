@@ -4,6 +4,7 @@
 
 #include <array>
 #include <memory>
+#include <set>
 #include <unordered_set>
 
 #include "base/file.hpp"
@@ -51,7 +52,7 @@ class Finder {
       if (!entry.starts_with('/')) continue;
       const HostPath& bin = resolver_.resolve(normal_path(entry));
       if (!bin.is_folder()) continue;
-      bins_.push_back(&bin);
+      bins_.insert(bin.real);
       add_bin(bin, /*trusted=*/true);
     }
     if (!workspace_.empty()) {
@@ -155,15 +156,19 @@ class Finder {
   }
 
   bool on_path(std::string_view program) {
-    return std::any_of(bins_.rbegin(), bins_.rend(), [&](const HostPath* bin) {
-      return path_exists(join_path(bin->real, program));
-    });
+    return std::any_of(bins_.rbegin(), bins_.rend(),
+                       [&](std::string_view bin) { return path_exists(join_path(bin, program)); });
   }
 
   void add_home(const tables::ToolchainHome& home) {
     std::string folder = home.variable.empty() ? "" : caller_.expand(concat("$", home.variable));
     if (folder.empty()) folder = caller_.expand(home.at);
     if (folder.empty() || !resolver_.resolve(folder).is_folder()) return;
+    // Looking for a program takes a call for each folder of PATH, so that comes last.
+    const std::string parts = concat(home.read, " ", home.caches, " ", home.settings);
+    const auto exists = [&](auto name) { return resolver_.resolve(folder, name).exists(); };
+    if (const auto names = split(parts, ' '); std::none_of(names.begin(), names.end(), exists))
+      return;
     const auto programs = split(home.programs, ' ');
     if (!programs.empty() &&
         std::none_of(programs.begin(), programs.end(), [&](auto name) { return on_path(name); })) {
@@ -190,7 +195,7 @@ class Finder {
   Resolver& resolver_;
   const Caller& caller_;
   const std::string& workspace_;
-  std::vector<const HostPath*> bins_;
+  std::set<std::string_view> bins_;
   std::unordered_set<std::string> seen_;
   ToolchainFacts facts_;
 };

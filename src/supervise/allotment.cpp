@@ -6,22 +6,13 @@
 #include <sys/un.h>
 
 #include "base/error.hpp"
+#include "confine/affinity.hpp"
 
 namespace cordon {
 namespace {
 
 // With more runs than this on every CPU, it no longer matters which one a run gets.
 constexpr int kRows = 32;
-
-std::vector<int> own_cpus() {
-  cpu_set_t allowed;
-  check(sched_getaffinity(0, sizeof allowed, &allowed), "ask for the CPUs");
-  std::vector<int> cpus;
-  for (int cpu = 0; cpu < CPU_SETSIZE; ++cpu) {
-    if (CPU_ISSET(cpu, &allowed)) cpus.push_back(cpu);
-  }
-  return cpus;
-}
 
 uint64_t host_memory() {
   struct sysinfo info {};
@@ -40,6 +31,7 @@ Allotment::Allotment(const Limits& limits, const Cgroup* cgroup) {
 // Each CPU has one seat in each row, and the rows fill up in order.
 void Allotment::choose_cpus(size_t count) {
   std::vector<int> free = own_cpus();
+  if (free.empty()) throw_errno("ask for the CPUs");
   if (count >= free.size()) {
     view_.cpus = std::move(free);
     return;

@@ -186,3 +186,10 @@ def test_the_names_of_the_callers_keys_stay_outside(box):
     assert "canary" in box.host("python3", "-c", add_key, "cat /proc/keys").stdout
     done = box.host("python3", "-c", add_key, f"{box.program} run -- cat /proc/keys")
     assert done.returncode == 0 and "canary" not in done.stdout
+
+
+def test_the_command_has_the_callers_cpus(box):
+    """Cordon steers its init between CPUs while it starts."""
+    script = "for i in $(seq 100); do $WRAP grep Cpus_allowed: /proc/self/status; done | sort -u"
+    for limit in ("env", f"taskset -c {min(os.sched_getaffinity(0))}"):
+        assert box.host_sh(script, env={"WRAP": f"{limit} {box.program} run --"}) == box.host_sh(script, env={"WRAP": limit})
