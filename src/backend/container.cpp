@@ -118,8 +118,7 @@ class ContainerRun {
       record(found.enforced, ending);
     }
 
-    dismiss(init);
-    receipt_.outcome = judge(receipt_.outcome, ending);
+    receipt_.outcome = judge(receipt_.outcome, ending, init);
     clean_up();
   }
 
@@ -149,8 +148,7 @@ class ContainerRun {
     }
     Ways ways = survey_container(init.init, engine_, plan_, mounts, kept.paths());
     kept.write(ways);
-    dismiss(init);
-    engine_.final_state(container.name());
+    engine_.final_state(container.name(), [&] { dismiss(init); });
     container.remove();
     return ways;
   }
@@ -214,15 +212,16 @@ class ContainerRun {
   }
 
   // The command's own status counts only where the engine's record agrees with it.
-  Outcome judge(const Outcome& seen, const Ending& ending) const {
+  Outcome judge(const Outcome& seen, const Ending& ending, const Started& init) const {
     const bool by_itself =
         std::holds_alternative<Exited>(seen) || std::holds_alternative<Signaled>(seen);
     const bool has_cause = !by_itself && !std::holds_alternative<BackendFailed>(seen);
     ContainerState state{};
     try {
       // Also if the cause is known: an engine first stops what it takes for running, and slowly.
-      state = engine_.final_state(container_.name());
+      state = engine_.final_state(container_.name(), [&] { dismiss(init); });
     } catch (const std::exception& error) {
+      dismiss(init);
       if (has_cause) return seen;
       return BackendFailed{
           concat(engine_.name(), " does not say how the container ended: ", error.what())};

@@ -214,7 +214,20 @@ ContainerState Engine::state_of(const std::string& container) const {
   });
 }
 
-ContainerState Engine::final_state(const std::string& container) const {
+ContainerState Engine::final_state(const std::string& container,
+                                   const std::function<void()>& end_it) const {
+  // An end starts Podman's own clean-up. A client that starts with it meets it at the lock of their
+  // database, where the loser sleeps for 50 ms; one that starts a little sooner is through by then.
+  constexpr uint64_t kLeadMs = 8;
+  std::optional<ClientCall> early;
+  if (socket_.empty()) {
+    early.emplace(command({"container", "inspect", container}));
+    early->ends_by(monotonic_ms() + kLeadMs);
+  }
+  end_it();
+  if (const Captured answer = early ? early->finish() : Captured{1}; answer.status == 0) {
+    if (auto state = read_container_state(answer.out); !state.may_change()) return state;
+  }
   // Docker answers once it has recorded the end. Podman would look only four times a second.
   if (!is_podman()) persist([&] { request(concat("POST /containers/", container, "/wait")); });
   const uint64_t deadline = monotonic_ms() + kEnginePatienceMs;

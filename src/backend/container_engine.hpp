@@ -54,7 +54,8 @@ class Engine {
   // These two throw if the engine has no answer, however often it is asked.
   ContainerState state_of(const std::string& container) const;
   // For a container whose init has ended.
-  ContainerState final_state(const std::string& container) const;
+  ContainerState final_state(const std::string& container,
+                             const std::function<void()>& end_it) const;
 
   // A name for a new container. It stays on record until remove() has succeeded; that throws
   // otherwise.
