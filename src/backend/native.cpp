@@ -74,6 +74,11 @@ std::shared_ptr<HeadStart> start_ahead(const Job& job) {
   return ahead;
 }
 
+bool has_to_hold(const Job& job) {
+  return std::any_of(job.options.companions.begin(), job.options.companions.end(),
+                     [](const Companion* companion) { return companion->holds_the_start(); });
+}
+
 Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup) {
   return {
       .plan = plan,
@@ -83,7 +88,7 @@ Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgro
       .terminal = streams.terminal() ? std::optional(streams.terminal()->wanted()) : std::nullopt,
       .keep_fds = job.options.keep_fds,
       .cgroup = cgroup ? cgroup->entry() : CgroupEntry(),
-      .hold = !job.options.companions.empty()};
+      .hold = has_to_hold(job)};
 }
 
 bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,

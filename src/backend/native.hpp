@@ -19,6 +19,8 @@ std::shared_ptr<HeadStart> start_ahead(const Job& job);
 
 // For every backend that supervise() follows.
 
+// Whether the command waits for Order::kStart.
+bool has_to_hold(const Job& job);
 // All but the filter.
 Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup);
 // Fills in the outcome and, if the sandbox was built, the usage, limits and filter. Returns whether

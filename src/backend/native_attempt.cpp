@@ -63,7 +63,7 @@ bool Attempt::complete(const Job& job, const Plan& plan) {
   // Looking at a path can have an automounter mount it.
   pollfd change{host_mounts_.get(), POLLPRI};
   if (!has_same_frame(plan, frame_) || poll(&change, 1, 0) != 0) return false;
-  hold_ = !job.options.companions.empty();
+  hold_ = has_to_hold(job);
   // This process is about to sleep, and the command's is busy on another CPU.
   steer_init({sched_getcpu()}, [&] { send_late_plan(sandbox_.channel.get(), plan, hold_); });
   return true;

@@ -24,6 +24,8 @@ class ImageRoot : public Companion {
     use_image(facts, image_.settings, read("/etc/passwd"), read("/etc/group"));
   }
 
+  bool holds_the_start() const override { return false; }
+
   void amend(Plan& plan) override {
     if (!plan.own_network) share_hosts_file(plan.steps);
     const Targets incomplete = follow_symlinks(plan.steps);

@@ -45,6 +45,8 @@ class Companion {
   // While the sandbox is being built, for work that need not wait for it. A backend may skip it.
   virtual void prepare() {}
   virtual void attach(const BuiltSandbox&) {}
+  // Whether the command has to wait for attach().
+  virtual bool holds_the_start() const { return true; }
   // While the run lasts, on_ready() is called whenever this is readable. It must not block.
   virtual int descriptor() const { return -1; }
   virtual void on_ready() {}
