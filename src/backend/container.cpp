@@ -148,7 +148,7 @@ class ContainerRun {
     }
     Ways ways = survey_container(init.init, engine_, plan_, mounts, kept.paths());
     kept.write(ways);
-    engine_.final_state(container.name(), [&] { dismiss(init); });
+    engine_.final_state(container.name(), start_took_ms_, [&] { dismiss(init); });
     container.remove();
     return ways;
   }
@@ -174,10 +174,12 @@ class ContainerRun {
 
   // Without a channel if the run was cancelled first.
   Started await_init(Container& container, Fd listener) {
+    const uint64_t since = monotonic_ms();
     if (!await(container.client().descriptor(), kEnginePatienceMs)) {
       if (cancelled_) return {};
       throw SystemError("get an answer from the engine", ETIMEDOUT);
     }
+    start_took_ms_ = monotonic_ms() - since;
     const Captured answer = container.client().finish();
     if (answer.status != 0) refuse_start(answer);
     if (!trim(answer.err).empty()) warning_ = complaint(answer);
@@ -219,7 +221,7 @@ class ContainerRun {
     ContainerState state{};
     try {
       // Also if the cause is known: an engine first stops what it takes for running, and slowly.
-      state = engine_.final_state(container_.name(), [&] { dismiss(init); });
+      state = engine_.final_state(container_.name(), start_took_ms_, [&] { dismiss(init); });
     } catch (const std::exception& error) {
       dismiss(init);
       if (has_cause) return seen;
@@ -301,6 +303,7 @@ class ContainerRun {
   Container container_{engine_};
   std::string warning_;
   bool cancelled_ = false;
+  uint64_t start_took_ms_ = 0;
 };
 
 class ContainerBackend : public Backend {

@@ -214,15 +214,16 @@ ContainerState Engine::state_of(const std::string& container) const {
   });
 }
 
-ContainerState Engine::final_state(const std::string& container,
+ContainerState Engine::final_state(const std::string& container, uint64_t start_took_ms,
                                    const std::function<void()>& end_it) const {
   // An end starts Podman's own clean-up. A client that starts with it meets it at the lock of their
   // database, where the loser sleeps for 50 ms; one that starts a little sooner is through by then.
-  constexpr uint64_t kLeadMs = 8;
+  // Too soon, and it finds the container running. A start shows how quick this host is.
+  const uint64_t lead_ms = std::min<uint64_t>(start_took_ms / 6, 12);
   std::optional<ClientCall> early;
   if (socket_.empty()) {
     early.emplace(command({"container", "inspect", container}));
-    early->ends_by(monotonic_ms() + kLeadMs);
+    early->ends_by(monotonic_ms() + lead_ms);
   }
   end_it();
   if (const Captured answer = early ? early->finish() : Captured{1}; answer.status == 0) {

@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <functional>
 #include <string>
 
 #include "backend/container_record.hpp"
@@ -53,8 +54,8 @@ class Engine {
   EngineImage find_image(const ImageReference& reference, bool afresh = false) const;
   // These two throw if the engine has no answer, however often it is asked.
   ContainerState state_of(const std::string& container) const;
-  // For a container whose init has ended.
-  ContainerState final_state(const std::string& container,
+  // Calls `end_it`, which has the container's init end, and waits for the engine's record of that.
+  ContainerState final_state(const std::string& container, uint64_t start_took_ms,
                              const std::function<void()>& end_it) const;
 
   // A name for a new container. It stays on record until remove() has succeeded; that throws
