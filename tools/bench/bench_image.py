@@ -129,6 +129,12 @@ def write_bundle(bench: Bench, root: Path, limited: bool) -> Path:
     return bundle
 
 
+def medians_in_vm(bench: Bench, bundle: Path, saved: Path, ours: list[str], runtime: list[str]) -> list[float]:
+    prepare = f"cp -a {bundle} /var/tmp/bundle; cordon image import {saved} >&2"
+    argvs = [["/usr/local/bin/cordon", *ours], [*runtime, "run", "--bundle", "/var/tmp/bundle", "bench"]]
+    return bench.medians_in_vm(argvs, ["--user", "root", "--share", str(bench.scratch)], prepare)
+
+
 def start_beside_runtimes(bench: Bench, image: str, root: Path) -> None:
     """crun gets no limits: it would make cgroups outside the caller's."""
     runtimes: list[tuple[str, list[str], list[str]]] = [
@@ -139,10 +145,12 @@ def start_beside_runtimes(bench: Bench, image: str, root: Path) -> None:
         bundle = write_bundle(bench, root, bool(limits))
         theirs = [*runtime, "--root", f"{bundle}/state", "run", "--bundle", str(bundle), bench.scratch.name]
         trial = subprocess.run(theirs, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=False)
-        if trial.returncode != 0:  # as crun does where cgroup v1 and v2 are both in use
-            print(f"  {label}: not measured: {trial.stderr.strip()}")
-            continue
-        native, alone = medians_there(bench, [], 40, [[bench.cordon, "run", "--image", image, *limits, "true"], theirs])
+        ours = ["run", "--image", image, *limits, "true"]
+        if trial.returncode == 0:
+            native, alone = medians_there(bench, [], 40, [[bench.cordon, *ours], theirs])
+        else:  # crun refuses a host where cgroup v1 and v2 are both in use
+            print(f"  in the emulated machine, since here it says: {trial.stderr.strip()}")
+            native, alone = medians_in_vm(bench, bundle, root.with_suffix(".podman"), ours, runtime)
         row(f"{label}, no filter", alone)
         row("cordon run --image, the same", native, note=f"{alone / native:.1f}x as fast")
 

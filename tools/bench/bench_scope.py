@@ -1,14 +1,10 @@
 """The time that a systemd user scope adds to a start. Without a user manager, in the emulated VM."""
 
-import json
 import os
-import shlex
-import subprocess
 from pathlib import Path
 
 from harness import Bench, Command, program, row
 
-RIG = Path(__file__).resolve().parents[2] / "tests/rigs/vm"
 LIMITS = ["--memory", "2G", "--cpus", "2", "--pids", "256"]
 
 
@@ -23,16 +19,7 @@ def commands(cordon: str) -> dict[str, list[str]]:
 
 def in_vm(bench: Bench) -> dict[str, float]:
     argvs = commands("/usr/local/bin/cordon")
-    timed = [{"argv": argv, "fds": {}} for argv in argvs.values()]
-    request = json.dumps({"rounds": 15, "pause_ms": 100, "commands": timed})
-    tools = bench.build.resolve() / "tools/bench"
-    script = f"echo {shlex.quote(request)} | {shlex.quote(str(tools / 'stopwatch'))}"
-    out = subprocess.check_output(
-        [RIG, "--systemd", "--share", tools, "--", "sh", "-c", script],
-        env={**os.environ, "CORDON_BUILD": str(bench.build)},
-        text=True,
-    )
-    return dict(zip(argvs, map(float, out.split()), strict=True))
+    return dict(zip(argvs, bench.medians_in_vm(list(argvs.values()), ["--systemd"]), strict=True))
 
 
 def main(bench: Bench) -> None:

@@ -2,12 +2,15 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+
+VM = Path(__file__).resolve().parents[2] / "tests/rigs/vm"
 
 
 @dataclass
@@ -54,6 +57,18 @@ class Bench:
             check=True,
         )
         return dict(zip(commands, map(float, done.stdout.split()), strict=True))
+
+    def medians_in_vm(self, argvs: list[list[str]], vm_options: list[str], prepare: str = "") -> list[float]:
+        """As medians(), in the tests' emulated machine, where Cordon is /usr/local/bin/cordon."""
+        request = json.dumps({"rounds": 15, "pause_ms": 100, "commands": [{"argv": a, "fds": {}} for a in argvs]})
+        tools = self.build / "tools/bench"
+        script = f"{prepare}\necho {shlex.quote(request)} | {shlex.quote(str(tools / 'stopwatch'))}"
+        out = subprocess.check_output(
+            [VM, *vm_options, "--share", tools, "--", "sh", "-ec", script],
+            env={**os.environ, "CORDON_BUILD": str(self.build)},
+            text=True,
+        )
+        return [float(word) for word in out.split()]
 
     def repository(self, name: str) -> Path:
         folder = self.scratch / name
