@@ -79,7 +79,21 @@ def grants(bench: Bench, workspace: Path) -> None:
     target("10,000 grants against 1,000", times["cordon run, 10,000 grants"] / thousand, most=12)
 
 
+def index(bench: Bench) -> None:
+    empty_blob = "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+    commands = {}
+    for count in (0, 10_000, 100_000):
+        workspace = bench.repository(f"index-{count}")
+        entries = "".join(f"100644 {empty_blob}\tsrc/module{n // 100}/file_{n}.cpp\n" for n in range(count))
+        subprocess.run(["git", "update-index", "--index-info"], input=entries, text=True, cwd=workspace, check=True)
+        argv = [bench.cordon, "run", "--workspace", str(workspace), "--", TRUE]
+        commands[f"cordon run, {count:,} files in git's index"] = Command(argv)
+    for label, milliseconds in bench.medians(commands, 100, bench.scratch).items():
+        row(label, milliseconds)
+
+
 def main(bench: Bench) -> None:
     workspace = bench.repository("project")
     start(bench, workspace)
     grants(bench, workspace)
+    index(bench)
