@@ -1,5 +1,7 @@
 #include "backend/container_ways.hpp"
 
+#include <ctime>
+
 #include "base/digest.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -59,6 +61,15 @@ void KeptWays::write(const Ways& ways) const {
     add(kEndOfWay);
   }
   AtomicFile(file_).commit(text);
+  // A CI runner has new paths in each job.
+  constexpr time_t kWeek = time_t{7} * 24 * 3600;
+  const std::string folder(parent_path(file_));
+  for (const auto& name : list_folder(folder)) {
+    const std::string path = join_path(folder, name);
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0 && status.st_mtime < std::time(nullptr) - kWeek)
+      unlink(path.c_str());
+  }
 }
 
 }  // namespace cordon

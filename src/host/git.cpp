@@ -64,9 +64,12 @@ class Inspector {
 
   GitFacts inspect() && {
     add_tree(workspace_);
+    if (!resolver_.resolve(workspace_, ".git").exists()) add_enclosing_index();
     // A warm sandbox outlasts new files in the workspace, unless they change this answer.
     for (const auto& name : observed([folder = workspace_] { return checkouts_in(folder); })) {
-      add_subtree(resolver_.resolve(workspace_, name).real);
+      const std::string& tree = resolver_.resolve(workspace_, name).real;
+      if (!seen_.contains(tree)) facts_.bystanders.push_back(tree);
+      add_subtree(tree);
     }
     return std::move(facts_);
   }
@@ -115,10 +118,28 @@ class Inspector {
     const HostPath* own = git_folder_named_by(resolver_, tree);
     if (!own || !is_within(own->real, workspace_) || is_within(tree, own->real))
       return std::nullopt;
-    if (own->is_folder()) return GitFolders{*own, *own};
-    facts_.links.insert(facts_.links.end(), own->links.begin(), own->links.end());
-    if (own->error == ENOENT) facts_.absent_controls.push_back(own->real);
-    return std::nullopt;
+    const HostPath& head = resolver_.resolve(own->real, "HEAD");
+    if (!head.exists()) {
+      facts_.links.insert(facts_.links.end(), own->links.begin(), own->links.end());
+      facts_.absent_controls.push_back(head.real);
+      return std::nullopt;
+    }
+    const std::string named = first_line(join_path(own->real, "commondir"));
+    const HostPath& common = named.empty() ? *own : resolver_.resolve(own->real, named);
+    const bool holds_it =
+        is_within(own->real, common.real) && is_git_folder(resolver_, common.real);
+    return GitFolders{*own, holds_it && in_bounds(common) ? common : *own};
+  }
+
+  // The workspace may be a folder of a repository, with submodules in it.
+  void add_enclosing_index() {
+    const auto tree = find_working_tree(resolver_, workspace_);
+    const auto folders = tree ? find_git_folders(resolver_, *tree) : std::nullopt;
+    if (!folders) return;
+    const auto config = read_if_regular(join_path(folders->common.real, "config")).value_or("");
+    for (const auto& path : indexed_submodules({*tree, folders->own.real, hash_size(config)})) {
+      add_indexed(resolver_.resolve(*tree, path));
+    }
   }
 
   void add_subtree(const std::string& tree) {

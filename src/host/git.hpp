@@ -13,12 +13,13 @@
 namespace cordon {
 
 struct GitFacts {
-  std::vector<HostPath> folders;               // git data: the workspace's own, and its submodules'
-  std::vector<HostPath> controls;              // what makes git run code: config, hooks, .git
-                                               // files, the empty folders of submodules
-  Strings absent_controls;                     // the same, where there is none yet
-  std::vector<Link> links;                     // on the way to git data, wherever they lead
-  std::vector<Checkout> checkouts;             // whose indexes were read
+  std::vector<HostPath> folders;    // git data: the workspace's own, and its submodules'
+  std::vector<HostPath> controls;   // what makes git run code: config, hooks, .git
+                                    // files, the empty folders of submodules
+  Strings absent_controls;          // the same, where there is none yet
+  std::vector<Link> links;          // on the way to git data, wherever they lead
+  std::vector<Checkout> checkouts;  // whose indexes were read
+  Strings bystanders;  // working trees that are guarded though no repository names them
   std::map<std::string, std::string> cleaned;  // config files with credentials, and their stand-ins
 };
 

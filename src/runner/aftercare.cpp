@@ -23,7 +23,7 @@ void set_aside(const std::string& path) {
   if (path_exists(aside)) aside += "." + random_name();
   check(rename(path.c_str(), aside.c_str()), "set aside", path);
   say(concat("renamed ", quote(path), " to ", quote(base_name(aside)),
-             ", since git would obey what the command put there"));
+             ", since git would now obey it; review it before you rename it back"));
 }
 
 void set_aside_git_control(const std::string& path) {
@@ -82,13 +82,14 @@ Strings new_submodules(const Checkout& checkout, const HostFacts& facts,
   }
 }
 
-// The working trees whose .git the command could not change.
+// The working trees that git obeyed already, and whose .git the command could not change.
 std::set<std::string_view> guarded_trees(const HostFacts& facts) {
   std::set<std::string_view> trees{facts.workspace->real};
   for (const Checkout& checkout : facts.git.checkouts) trees.insert(checkout.tree);
   for (const HostPath& control : facts.git.controls) {
     if (base_name(control.real) == ".git") trees.insert(parent_path(control.real));
   }
+  for (const auto& tree : facts.git.bystanders) trees.erase(tree);  // an earlier run's, perhaps
   return trees;
 }
 

@@ -89,6 +89,7 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   if (guard_watch) prepared.options.companions.push_back(guard_watch.get());
   try {
     prepared.features.backend->run(prepared.job(receipt.command), receipt);
+    if (guard_watch) guard_watch->finish(receipt);  // the aftercare may rename what it watches
   } catch (const Refusal&) {
     throw;  // nothing ran
   } catch (const std::exception& error) {
@@ -97,6 +98,7 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   }
   aftercare->carry_out(contains(receipt.enforced.missing, "setuid_files"));
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
+  std::erase(prepared.options.companions, guard_watch.get());
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }
 

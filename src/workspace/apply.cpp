@@ -49,7 +49,11 @@ class Applier {
       const bool stays = !above || above->keeps_folder();
       anchors_.push_back(stays ? folder_of(change.path) : anchors_[above - list_.data()]);
     }
-    marker_ = path_in(anchors_.front(), prefix_ + "unfinished");
+    // Only a folder in which a name changes has to be writable.
+    const auto first =
+        std::find_if_not(list_.begin(), list_.end(), std::mem_fn(&Change::keeps_folder));
+    marker_ = path_in(first == list_.end() ? "" : anchors_[first - list_.begin()],
+                      prefix_ + "unfinished");
   }
 
   void apply() {

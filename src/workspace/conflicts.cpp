@@ -99,7 +99,7 @@ class Surveyor {
       return "has lost its folder";
     }
     const bool is_closed = exists && faccessat(tree.folder(folder), ".", W_OK, 0) < 0;
-    return is_closed ? "cannot be written" : nullptr;
+    return is_closed ? "cannot be written until you chmod u+w its folder" : nullptr;
   }
 
   const Changes& changes_;

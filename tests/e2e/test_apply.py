@@ -224,3 +224,14 @@ def test_a_reader_that_stops_ends_the_diff_quietly(box):
     with open("/dev/full", "w") as full:
         assert "No space" in box.cordon("diff", changes, stdout=full).stderr
     assert box.cordon("diff", changes, stdout=subprocess.DEVNULL).returncode == 0
+
+
+@once
+def test_a_closed_folder_stands_only_in_the_way_of_new_names_in_it(box):
+    box.host_sh("mkdir -p closed/inner; chmod 555 closed")
+    box.out("chmod 700 closed/inner", "--changes", box.outside / "mode")
+    box.out("chmod 755 closed; touch closed/new", "--changes", box.outside / "name")
+    box.host_sh(f"$CORDON apply {box.outside}/mode")
+    assert (box.workspace / "closed/inner").stat().st_mode & 0o777 == 0o700
+    assert "chmod u+w" in box.cordon("apply", box.outside / "name").stderr
+    box.host_sh(f"chmod u+w closed; $CORDON apply {box.outside}/name; test -e closed/new")

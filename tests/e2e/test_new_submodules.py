@@ -92,3 +92,36 @@ def test_a_grant_of_a_submodules_folder_lifts_its_guard(box, options):
     box.host_sh("mkdir -p deps/lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),deps/lib")
     box.out(PLANT, *options, "--write", "deps/lib")
     assert host_git_obeys(box)
+
+
+def test_one_that_an_earlier_run_made_is_set_aside_when_it_is_added(box):
+    box.git_init()
+    box.out(PLANT.replace("deps/lib", "lib").replace(" && cd ../.. && git add lib", ""))
+    box.out("git add lib", "--git", "write")
+    assert not host_git_obeys(box)
+    box.host_sh("mv lib/.git.made-in-sandbox lib/.git")
+    assert host_git_obeys(box)
+
+
+def test_a_moved_worktree_keeps_its_repository_guarded(box):
+    box.git_init()
+    box.host_sh("git clone -q --bare . store.git; git -C store.git worktree add -q --detach ../old; mv old new; git add new")
+    assert box.fails("git -C new config a.b c")
+    box.out("git -C new status; touch new/file")
+
+
+def test_a_workspace_inside_a_repository_has_its_submodules_guarded(box):
+    box.git_init()
+    box.host_sh("mkdir -p deps/lib; git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),deps/lib")
+    assert box.fails("git init lib", "--workspace", "deps", "--chdir", "deps")
+    box.out("git init other", "--workspace", "deps", "--chdir", "deps")
+
+
+def test_a_pointer_to_an_ordinary_folder_only_keeps_it_from_becoming_git_data(box):
+    box.git_init()
+    box.write("one/.git", "gitdir: ../src\n")
+    box.write("two/.git", "gitdir: ../out\n")
+    box.write("src/code")
+    box.out("touch src/new src/HEAD; mkdir out; touch out/built")
+    left = {str(path.relative_to(box.workspace)) for folder in ("src", "out") for path in (box.workspace / folder).iterdir()}
+    assert left == {"src/code", "src/new", "src/HEAD.made-in-sandbox", "out/built"}
