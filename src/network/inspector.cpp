@@ -313,7 +313,9 @@ bool Inspector::is_routed(const RequestHead& head, size_t length) {
   if (!head.authority) return stop(Unreadable{"a request to the proxy that names no host"});
   if (head.is_https) return stop(WantsTls{*head.authority});
   if (head.method != "CONNECT") {
-    return *head.authority == aim_.target || stop(Route{*head.authority, false});
+    if (*head.authority == aim_.target) return true;
+    sent_ = 0;  // the next server has had none of it
+    return stop(Route{*head.authority, false});
   }
   consume(length);
   is_proxy_ = asked_to_upgrade_ = false;
@@ -332,7 +334,8 @@ bool Inspector::check_name(std::optional<Endpoint> named) {
 
 std::string Inspector::rewritten(const RequestHead& head) const {
   std::string target(head.target);
-  if (is_proxy_ || aim_.forward_with) {
+  // A line whose start has gone ahead has to stay as it is.
+  if ((is_proxy_ && sent_ == 0) || aim_.forward_with) {
     const Endpoint origin{aim_.target.host,
                           aim_.target.port == 80 ? uint16_t{0} : aim_.target.port};
     target = concat(aim_.forward_with ? "http://" + origin.text() : "",

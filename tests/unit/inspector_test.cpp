@@ -63,6 +63,30 @@ std::string request(const std::string& headers, const std::string& line = "GET /
 
 }  // namespace
 
+TEST_CASE("after an upgrade that was declined, a proxy's request arrives whole however it is cut") {
+  const std::string upgrade = "GET http://a.test/ HTTP/1.1\r\nUpgrade: x\r\n\r\n";
+  for (const std::string host : {"a.test", "b.test"}) {
+    const std::string rest = "/next HTTP/1.1\r\nHost: " + host + "\r\n\r\n";
+    const std::string absolute = concat("GET http://", host, rest);
+    for (size_t cut = 1; cut < absolute.size(); ++cut) {
+      Inspector inspector = Inspector::for_proxy();
+      inspector.aim({{"a.test", 80}});
+      std::string cleared;
+      inspector.receive(upgrade);
+      REQUIRE(!inspector.next(cleared));
+      cleared.clear();
+      for (const auto& piece : {absolute.substr(0, cut), absolute.substr(cut)}) {
+        inspector.receive(piece);
+        while (const auto finding = inspector.next(cleared)) {
+          inspector.aim({std::get<Inspector::Route>(*finding).to});
+          cleared.clear();
+        }
+      }
+      CHECK((cleared == absolute || cleared == "GET " + rest));
+    }
+  }
+}
+
 TEST_CASE("a TLS hello passes only with the allowed name, or none") {
   for (const auto& stream : {hello({"a.test"}), hello({"A.test."}, 3), hello({})}) {
     CHECK(inspect(stream + "\x17 more") == Result{stream + "\x17 more"});
