@@ -23,8 +23,13 @@ class ReceiptFile {
   void write(Receipt& receipt) const;
 
  private:
+  bool is_writable(std::string_view path) const;
+  void clear_the_way() const;
+
   std::string path_;
   AtomicFile file_;
+  Strings writable_;         // by the command
+  std::vector<Link> links_;  // on the way to its folder, before the command ran
   bool in_reach_ = false;
 };
 
