@@ -35,6 +35,10 @@ Plan plan_for(const Job& job, int abi) {
         "--allow-private, --publish and --image need",
         "leave them out (--net host shares all of the network), or use --backend native");
   }
+  if (job.policy.syscalls.nested.value_or(false)) {
+    throw Refusal("the landlock backend cannot enforce --nested: Landlock forbids mounting",
+                  "leave it out, or use --backend native");
+  }
   const RootMethod root = job.facts.caller.is_root ? RootMethod::kShielded : RootMethod::kNotRoot;
   Plan plan = make_plan(job.policy, job.facts, {.landlock_abi = abi, .root = root});
   // A copy lies in the caller's scratch folder, which no other user can enter.
@@ -96,8 +100,12 @@ Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const S
                                       .other_user = plan.outside.uid != job.facts.caller.id.uid});
   Launch launch = launch_for(job, plan, streams, cgroup);
   launch.filter = filter;
-  const Kept kept{start_keeper(launch, planned.rules)};
+  const Fd ruleset = make_ruleset(planned.rules);
+  const Kept kept{start_keeper(launch, planned.rules, ruleset)};
   streams.close_inside_ends();
+  // While the keeper starts, and the command's process compiles its filter.
+  furnish(planned);
+  add_paths(ruleset, planned.rules);
   return supervise({kept.keeper, job.policy.limits, signals, streams, cgroup,
                     job.options.companions, true,
                     [&] { sweep_cgroups(job.options.cgroup_parent); }});
@@ -108,15 +116,15 @@ Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const S
 Strings LandlockBackend::missing(const Job& job) const { return dry_plan(job).plan.missing; }
 
 Strings LandlockBackend::describe(const Job& job) const {
-  constexpr std::array<std::string_view, 5> kVerbs{"list ", "read ", "write ", "device ",
-                                                   "socket "};
+  constexpr std::array<std::string_view, 6> kVerbs{"list ",   "read ",   "write ",
+                                                   "device ", "socket ", "read "};
   const LandlockPlan planned = dry_plan(job);
   compile_filter(planned.plan.filter);  // refuses unknown names
   Strings lines{concat("landlock ABI ", planned.rules.abi),
                 concat("user ", planned.plan.outside.uid, ":", planned.plan.outside.gid)};
-  for (const auto& [right, path] : planned.rules.paths) {
+  for_each_rule(planned.rules, [&](Right right, const std::string& path) {
     lines.push_back(concat(kVerbs.at(static_cast<size_t>(right)), printable(path)));
-  }
+  });
   lines.emplace_back("change modes, owners, times and attributes only where writing is allowed");
   if (!planned.rules.refused_calls.empty())
     lines.push_back("refuse " + join(planned.rules.refused_calls, " "));
@@ -135,7 +143,6 @@ void LandlockBackend::run(const Job& job, Receipt& receipt) const {
   const ScratchFolder scratch = make_scratch(with_mounts.outside);
   LandlockPlan planned = translate_for_landlock(std::move(with_mounts), job, abi,
                                                 Resolver().resolve(scratch.path()).real);
-  furnish(planned);
   const auto cgroup =
       needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent) : nullptr;
   const Allotment allotment(limits, nullptr);

@@ -1,10 +1,5 @@
 #include "backend/landlock_plan.hpp"
 
-#include <dirent.h>
-
-#include <memory>
-#include <set>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -17,28 +12,7 @@ namespace {
   throw Refusal("the landlock backend cannot " + what, fix + ", or use --backend native");
 }
 
-mode_t mode_of(const std::string& path) {
-  struct stat status {};
-  return lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
-}
-
-// With their modes, 0 where that is unknown. Most of /etc is symlinks, which cost nothing here.
-std::vector<std::pair<std::string, mode_t>> entries_but_links(const std::string& folder) {
-  std::vector<std::pair<std::string, mode_t>> entries;
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
-  for (const dirent* entry = nullptr; stream && (errno = 0, entry = readdir(stream.get()));) {
-    const std::string_view name = entry->d_name;
-    if (entry->d_type == DT_LNK || name == "." || name == "..") continue;
-    struct stat status {};
-    fstatat(dirfd(stream.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW);
-    if (!S_ISLNK(status.st_mode)) entries.emplace_back(name, status.st_mode);
-  }
-  if (errno != 0) expect_absent(folder);
-  return entries;
-}
-
-// Landlock only adds rights, and a folder's reach all that is beneath it. So a read-only grant with
-// holes in it becomes a rule for each of the holes' neighbours, and a writable one can have none.
+// Landlock only adds rights, so a writable folder can have no hole and nothing read-only in it.
 class Translator {
  public:
   Translator(Plan plan, const Job& job, int abi, const std::string& scratch)
@@ -56,7 +30,7 @@ class Translator {
           moved().is_copied(step.target) && !std::holds_alternative<Bind>(step.action);
       if (!in_copy) std::visit([&](const auto& action) { add(step.target, action); }, step.action);
     }
-    for (const auto& [path, right] : shown_) grant(path, right);
+    for (const auto& [path, right] : shown_) allow(right, path);
     allow(Right::kWrite, scratch_);
     for (const auto& path : plan().sockets.allowed_paths) allow(Right::kSocket, path);
     moved().move_environment(plan());
@@ -79,7 +53,6 @@ class Translator {
     unless(policy_.workspace.git == GitAccess::kRead &&
                policy_.workspace.mode == WorkspaceMode::kWrite && !facts_.git.folders.empty(),
            "--git read", "it cannot keep .git read-only in a writable workspace");
-    unless(plan().filter.nested, "--nested", "Landlock forbids mounting");
     unless(policy_.user && policy_.user != plan().outside, "--user", "it maps no identities");
     unless(!policy_.filesystem.sockets.empty() && !out_.rules.guards_unix_sockets(), "--socket",
            "before ABI 9, Landlock cannot tell one socket from another");
@@ -98,18 +71,20 @@ class Translator {
     while (path.size() > 1) {
       path = parent_path(path);
       if (const auto found = shown_.find(path); found != shown_.end()) return &*found;
-      if (holes_.contains(path)) break;
+      if (out_.rules.holes.contains(path)) break;
     }
     return nullptr;
   }
 
   const std::string* writable_above(std::string_view path) const {
     const auto* above = grant_above(path);
-    return above && above->second == Right::kWrite ? &above->first : nullptr;
+    while (above && above->second != Right::kWrite) above = grant_above(above->first);
+    return above ? &above->first : nullptr;
   }
 
   void show(const std::string& path, Right right) {
-    if (const std::string* above = writable_above(path); above && right == Right::kRead) {
+    if (const std::string* above = writable_above(path);
+        above && (right == Right::kRead || right == Right::kReadPublic)) {
       refuse(concat("keep ", quote(path), " read-only inside the writable ", quote(*above)),
              "grant it with --write, make less writable");
     }
@@ -122,7 +97,7 @@ class Translator {
       refuse(concat("hide ", quote(path), " inside the writable ", quote(*above)),
              "move it out, make less writable");
     }
-    holes_.insert(path);
+    out_.rules.holes.insert(path);
   }
 
   void add(const std::string& target, const Bind& bind) {
@@ -134,26 +109,20 @@ class Translator {
       refuse(concat("show ", quote(bind.source), " at ", quote(moved().in_copy(target))),
              "grant it at its own path");
     }
+    if (bind.access == Access::kDevice && bind.is_folder && !is_within(target, "/dev")) {
+      refuse(concat("keep the ordinary files in ", quote(target), " read-only"),
+             "give --device each device");
+    }
     show(target, bind.access == Access::kRead    ? Right::kRead
                  : bind.access == Access::kWrite ? Right::kWrite
                                                  : Right::kDevice);
   }
 
   void add(const std::string& target, const PublicView&) {
-    show(target, Right::kRead);
     // Looking through all of /usr would take seconds.
-    if (target == "/etc") hide_private_files(target);
-  }
-
-  void hide_private_files(const std::string& folder) {
-    for (const auto& [name, mode] : entries_but_links(folder)) {
-      const mode_t open_to_all = S_ISDIR(mode) ? S_IROTH | S_IXOTH : S_IROTH;
-      if ((mode & open_to_all) != open_to_all) {
-        holes_.insert(join_path(folder, name));
-      } else if (S_ISDIR(mode)) {
-        hide_private_files(join_path(folder, name));
-      }
-    }
+    if (target != "/etc") return show(target, Right::kRead);
+    show(target, Right::kReadPublic);
+    hide(target);  // from a grant of the root folder
   }
 
   void add(const std::string& target, const Overlay&) {
@@ -183,7 +152,7 @@ class Translator {
       refuse(concat("hide ", quote(target), " inside the kept home"), "remove it from there");
     }
     // What is left is the receipt, which is written anew once the command has gone.
-    if (writable_above(target) && files.protect.empty() &&
+    if (writable_above(target) && resolver_.resolve(target).is_file() && files.protect.empty() &&
         std::none_of(files.hide.begin(), files.hide.end(), named) &&
         std::none_of(facts_.credentials.begin(), facts_.credentials.end(), covers)) {
       return;
@@ -203,23 +172,6 @@ class Translator {
   void add(const std::string&, const Rebind&) {}
   void add(const std::string&, const Pin&) {}
   void add(const std::string&, const Seal&) {}
-
-  void grant(const std::string& path, Right right) {
-    const std::string prefix = path == "/" ? path : path + "/";
-    bool has_holes = false;
-    bool hides_names = false;
-    for (auto hole = holes_.lower_bound(prefix); hole != holes_.end() && hole->starts_with(prefix);
-         ++hole) {
-      has_holes = true;
-      hides_names = hides_names || S_ISDIR(mode_of(*hole));
-    }
-    if (!has_holes || right != Right::kRead) return allow(right, path);
-    if (!hides_names) allow(Right::kList, path);
-    for (const auto& entry : entries_but_links(path)) {
-      const std::string child = prefix + entry.first;
-      if (!holes_.contains(child) && !shown_.contains(child)) grant(child, right);
-    }
-  }
 
   // System V objects and message queues are the host's.
   void refuse_shared_ipc() {
@@ -253,7 +205,6 @@ class Translator {
   LandlockPlan out_;
   Resolver resolver_;
   std::map<std::string, Right, std::less<>> shown_;
-  std::set<std::string, std::less<>> holes_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "confine/broker.hpp"
 
 #include <linux/fs.h>
+#include <linux/fsverity.h>
 #include <linux/limits.h>
 #include <linux/seccomp.h>
 #include <linux/sockios.h>
@@ -109,7 +110,11 @@ void guard_files(FilterCompiler& filter, const HostRules& rules) {
       filter.add(SCMP_ACT_NOTIFY, call.name);
     }
   }
-  for (const uint32_t request : {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION}) {
+  // These change a file through a descriptor that is open only for reading.
+  constexpr auto kExt4SetVersion = _IOW('f', 4, long);
+  for (const uint32_t request :
+       {FS_IOC_SETFLAGS, FS_IOC_FSSETXATTR, FS_IOC_SETVERSION, kExt4SetVersion,
+        FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY}) {
     filter.add(kRefuse, "ioctl", {low_equals(1, request)});
   }
   if (rules.guards_truncation()) return;
@@ -277,16 +282,11 @@ class Request {
   const std::string proc_;
 };
 
-bool may_change(const Target& target, const std::set<std::string, std::less<>>& writable) {
-  const int file = target.file.get();
-  const std::string real = read_link(descriptor_path(file)).value_or("/");
-  for (std::string_view path = real; path.starts_with('/'); path = parent_path(path)) {
-    if (writable.contains(path)) return true;
-    if (path == "/") break;
-  }
-  // A pipe, a memory file or a deleted file is nowhere on the host. The keeper can reach those of
-  // other processes too.
-  return target.is_held && (!real.starts_with('/') || status_of(file).st_nlink == 0);
+// 0 if it is unknown.
+uint64_t mount_of(int folder, const char* path) {
+  struct statx status {};
+  statx(folder, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status);
+  return status.stx_mnt_id;
 }
 
 }  // namespace
@@ -302,11 +302,35 @@ FilterProgram compile_host_filter(const HostRules& rules) {
 
 Broker::Broker(const HostRules& rules, Fd listener) : listener_(std::move(listener)) {
   for (const auto& [right, path] : rules.paths) {
-    if (right == Right::kWrite) writable_.insert(path);
+    if (right != Right::kWrite) continue;
+    writable_.insert(path);
+    own_mounts_.insert(mount_of(AT_FDCWD, path.c_str()));
   }
+  own_mounts_.erase(0);
 }
 
-void Broker::answer() const {
+// /proc/PID/root leads the keeper to other mount namespaces, where a path means another file.
+bool Broker::is_on_own_mount(int file) {
+  const uint64_t mount = mount_of(file, "");
+  if (own_mounts_.contains(mount)) return true;
+  const std::string table = "\n" + read_all(open_file("/proc/self/mountinfo", O_RDONLY).get());
+  if (table.find(concat("\n", mount, " ")) == std::string::npos) return false;
+  own_mounts_.insert(mount);
+  return true;
+}
+
+bool Broker::may_change(int file, bool is_held) {
+  const std::string real = read_link(descriptor_path(file)).value_or("/");
+  for (std::string_view path = real; path.starts_with('/'); path = parent_path(path)) {
+    if (writable_.contains(path)) return is_on_own_mount(file);
+    if (path == "/") break;
+  }
+  // A pipe, a memory file or a deleted file is nowhere on the host. The keeper can reach those of
+  // other processes too.
+  return is_held && (!real.starts_with('/') || status_of(file).st_nlink == 0);
+}
+
+void Broker::answer() {
   seccomp_notif call{};
   if (ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_RECV, &call) < 0) return;  // it was interrupted
   seccomp_notif_resp reply{.id = call.id};
@@ -314,7 +338,8 @@ void Broker::answer() const {
     const Request request(call);
     if (const FileCall* file_call = find_call<kFileCalls>(call.data.nr)) {
       const Target target = request.find_file(*file_call);
-      if (!may_change(target, writable_)) throw SystemError("change a file", EACCES);
+      if (!may_change(target.file.get(), target.is_held))
+        throw SystemError("change a file", EACCES);
       // The caller may have gone, and its number to another process.
       check(ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id), "find the caller");
       check(request.change(*file_call, descriptor_path(target.file.get()).c_str()),

@@ -19,10 +19,14 @@ class Broker {
   Broker(const HostRules& rules, Fd listener);
 
   int descriptor() const { return listener_.get(); }
-  void answer() const;
+  void answer();
 
  private:
+  bool may_change(int file, bool is_held);
+  bool is_on_own_mount(int file);
+
   std::set<std::string, std::less<>> writable_;
+  std::set<uint64_t> own_mounts_;
   Fd listener_;
 };
 

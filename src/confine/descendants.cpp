@@ -52,11 +52,13 @@ bool is_group_of_descendants(pid_t group) {
 }
 
 void kill_children() {
-  siginfo_t any{};
-  if (waitid(P_ALL, 0, &any, WEXITED | WNOHANG | WNOWAIT | __WALL) < 0) return;
-  const pid_t self = getpid();
+  const auto has_child = [](idtype_t kind, pid_t process) {
+    siginfo_t state{};
+    return waitid(kind, process, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
+  };
+  if (!has_child(P_ALL, 0)) return;
   for (const pid_t process : newest_first()) {
-    if (parent_of(process) != self) continue;
+    if (!has_child(P_PID, process)) continue;
     // No fork outruns a signal to its group. An unreaped child keeps both numbers from reuse.
     kill(process, SIGKILL);
     if (const pid_t group = getpgid(process); group > 1 && group != getpgrp()) {

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -9,7 +11,8 @@
 // A sandbox without namespaces: Landlock rules on the host's own tree.
 namespace cordon {
 
-enum class Right { kList, kRead, kWrite, kDevice, kSocket };
+// kReadPublic is kRead for only what every user may read.
+enum class Right { kList, kRead, kWrite, kDevice, kSocket, kReadPublic };
 
 struct PathRule {
   Right right;
@@ -19,6 +22,7 @@ struct PathRule {
 struct HostRules {
   int abi = 0;
   std::vector<PathRule> paths;
+  std::set<std::string, std::less<>> holes;  // left out of the paths above them, unless writable
   bool network = false;
   Strings refused_calls;  // beyond those that the plan's filter refuses
 
@@ -27,6 +31,11 @@ struct HostRules {
   bool guards_signals() const { return abi >= 6; }
   bool guards_unix_sockets() const { return abi >= 9; }
 };
+
+// Landlock only adds rights, and a folder's reach all that is beneath it. So a path with holes in
+// it becomes a rule for each of the holes' neighbours.
+using RuleVisitor = std::function<void(Right right, const std::string& path)>;
+void for_each_rule(const HostRules& rules, const RuleVisitor& visit);
 
 // One that allows no path yet.
 Fd make_ruleset(const HostRules& rules);

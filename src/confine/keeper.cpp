@@ -24,13 +24,12 @@ namespace {
 
 class Keeper {
  public:
-  Keeper(const Launch& launch, const HostRules& rules, int channel)
-      : launch_(launch), plan_(launch.plan), rules_(rules), channel_(channel) {}
+  Keeper(const Launch& launch, const HostRules& rules, const Fd& ruleset, int channel)
+      : launch_(launch), plan_(launch.plan), rules_(rules), ruleset_(ruleset), channel_(channel) {}
 
   [[noreturn]] void run() try {
     const Fd children = leave_callers_session();
     check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the run's orphans");
-    ruleset_ = make_ruleset(rules_);
     if (launch_.terminal) open_terminal();
     // So that /dev/stdin can be opened.
     if (!launch_.stdin_file.empty()) add_rule(ruleset_, rules_.abi, Right::kRead, stdio_[0]);
@@ -43,13 +42,12 @@ class Keeper {
     }
     theirs.reset();
     make_command_group(launch_, command.pid, terminal_.get());
-    add_paths(ruleset_, rules_);  // while the command's process compiles its filter
     give_up_powers();
     close_all_but({channel_, children.get(), terminal_.get(), ours.get()});
 
     Message ready = receive_message(ours.get());
     if (ready.descriptors.empty()) throw SystemError("start the command", ESRCH);
-    const Broker broker(rules_, std::move(ready.descriptors[0]));
+    Broker broker(rules_, std::move(ready.descriptors[0]));
     send_report(channel_, {Report::kBuilt});
     const auto order = receive_order(channel_);
     if (!order || order->kind != Order::kStart) _exit(1);
@@ -103,18 +101,19 @@ class Keeper {
   const Launch& launch_;
   const Plan& plan_;
   const HostRules& rules_;
+  const Fd& ruleset_;
   const int channel_;
   std::array<int, 3> stdio_ = launch_.stdio;
-  Fd ruleset_, terminal_;
+  Fd terminal_;
 };
 
 // If the keeper is killed, its children come here.
 [[noreturn]] void stand_behind_keeper(const Launch& launch, const HostRules& rules,
-                                      int channel) try {
+                                      const Fd& ruleset, int channel) try {
   leave_callers_session();
   check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the run's orphans");
   const pid_t keeper = fork_with(0).pid;
-  if (keeper == 0) Keeper(launch, rules, channel).run();
+  if (keeper == 0) Keeper(launch, rules, ruleset, channel).run();
   close_all_but({});
   retry([&] { return waitpid(keeper, nullptr, 0); });
   kill_and_reap(kill_children);
@@ -125,12 +124,12 @@ class Keeper {
 
 }  // namespace
 
-Started start_keeper(const Launch& launch, const HostRules& rules) {
+Started start_keeper(const Launch& launch, const HostRules& rules, const Fd& ruleset) {
   auto [ours, theirs] = make_channel();
   Child backstop = fork_with(0);
   if (backstop.pid == 0) {
     ours.reset();
-    stand_behind_keeper(launch, rules, theirs.get());
+    stand_behind_keeper(launch, rules, ruleset, theirs.get());
   }
   return {backstop.pid, std::move(backstop.pidfd), std::move(ours)};
 }

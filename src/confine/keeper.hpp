@@ -11,7 +11,8 @@
 // The backstop ends them if the keeper is killed.
 namespace cordon {
 
-// The keeper leaves once the channel is closed. It always waits for kStart.
-Started start_keeper(const Launch& launch, const HostRules& rules);
+// The keeper leaves once the channel is closed. It always waits for kStart, and until then the
+// caller may add to `ruleset`.
+Started start_keeper(const Launch& launch, const HostRules& rules, const Fd& ruleset);
 
 }  // namespace cordon

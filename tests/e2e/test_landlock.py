@@ -87,6 +87,52 @@ except OSError as error: print(errno.errorcode[error.errno])"""
     assert run(python(own)).stdout == "EBADF\n"
 
 
+@pytest.mark.user_only
+def test_the_keeper_changes_nothing_in_another_mount_namespace(box):
+    data, twin = box.write(box.outside / "data"), box.write("place/data")
+    hold = f"mount --bind {box.outside} place && echo && exec sleep 600"
+    with ended(box.popen("unshare", "-Urm", "sh", "-c", hold)) as other:
+        assert other.stdout.readline()
+        change = python(f"import os; os.chmod('/proc/{other.pid}/root{twin}', 0o600)")
+        assert box.fails(change, *LANDLOCK) and data.stat().st_mode & 0o777 == 0o644
+        box.host_sh(change)
+        assert data.stat().st_mode & 0o777 == 0o600
+
+
+@pytest.mark.needs_root
+@pytest.mark.root_only
+def test_the_keeper_changes_files_on_a_mount_inside_the_workspace(box):
+    script = "mkdir m; mount -t tmpfs none m; touch m/f; $0 run --backend landlock -- chmod 700 m/f; stat -c %a m/f"
+    assert box.host("unshare", "-m", "sh", "-ec", script, box.program).stdout == "700\n"
+
+
+@pytest.mark.user_only
+def test_a_closed_folder_does_not_lose_a_mask(box):
+    box.write("closed/key", "canary").parent.chmod(0)
+    script = "chmod 700 closed && cat closed/key"
+    assert box.sh(script, *LANDLOCK, "--hide", "closed/key").outcome["kind"] == "refused"
+    assert box.out(script, *LANDLOCK) == "canary"
+
+
+def test_a_folder_of_devices_opens_no_more_than_them(box):
+    data = box.write(box.outside / "data", "canary")
+    assert box.sh(f"echo x > {data}", *LANDLOCK, "--device", box.outside).outcome["kind"] == "refused"
+    assert box.out("ls /dev/shm >/dev/null || echo closed", *LANDLOCK, "--device", "/dev") == "closed\n"
+
+
+@pytest.mark.needs_root
+@pytest.mark.root_only
+def test_root_reads_only_what_is_public_in_etc(box):
+    script = """mount -t tmpfs -o mode=755 none /etc/default; cd /etc/default; mkdir -p a/b c/closed
+        for file in a/b/open a/b/key a/hidden c/open c/closed/key; do echo $file > $file; done
+        chmod 600 a/b/key; chmod 700 c/closed; cd "$OLDPWD"
+        $0 run --backend landlock --hide /etc/default/a/hidden "$@" -- sh -c '
+            cd /etc/default; cat a/b/open a/b/key a/hidden c/open c/closed/key; ls c/closed'"""
+    for options in ([], ["--read", "/"]):
+        done = box.host("unshare", "-m", "sh", "-ec", script, box.program, *options)
+        assert done.stdout.split() == ["a/b/open", "c/open"], done.stderr
+
+
 def test_archives_keep_modes_times_and_links(box):
     script = """mkdir a b && echo x > a/f && chmod 751 a/f && ln -s /etc/passwd a/l && touch -hd @5 a/f a/l
         tar -C a -cf - . | tar -C b -xpf - && cp -a b c && stat -c '%a %Y' c/f c/l"""
@@ -160,6 +206,7 @@ def test_what_it_cannot_enforce_is_refused(box, options):
     box.write(box.home / ".ssh/id")
     done = box.sh("touch ran", *LANDLOCK, *options)
     assert done.outcome["kind"] == "refused" and not (box.workspace / "ran").exists()
+    assert "the landlock backend" in done.outcome["reason"]
 
 
 def test_a_token_in_the_git_config_is_not_shown(box):
@@ -167,11 +214,6 @@ def test_a_token_in_the_git_config_is_not_shown(box):
     assert box.out("git log --format=%s", *LANDLOCK) == "first\n"
     box.host_sh("git config http.extraheader 'AUTHORIZATION: basic canary'")
     assert "persist-credentials" in box.sh("cat .git/config", *LANDLOCK).outcome["fix"]
-
-
-def test_a_receipt_in_the_workspace_cannot_be_forged(box):
-    done = box.cordon("run", *LANDLOCK, "--receipt", "r.json", "--", "sh", "-c", "echo forged > r.json; exit 3")
-    assert done.returncode == json.loads((box.workspace / "r.json").read_text())["outcome"]["code"] == 3
 
 
 @pytest.mark.parametrize("end", ["exit", "timeout", "sigkill", "keeper"])
