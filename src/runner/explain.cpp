@@ -6,6 +6,7 @@
 #include "policy/read.hpp"
 #include "policy/write.hpp"
 #include "runner/explain_advice.hpp"
+#include "runner/receipt_file.hpp"
 
 namespace cordon {
 namespace {
@@ -45,7 +46,8 @@ void print(const std::vector<Denial>& denials) {
 // The file of --save-policy. It is read and its folder opened before the command can touch either.
 class SavedPolicy {
  public:
-  explicit SavedPolicy(const std::string& path) try : file_(path) {
+  SavedPolicy(const std::string& path, const Policy& of_run) try
+      : file_(open_result_file(path, "--save-policy", of_run)) {
     if (file_.is_stream() || !path_exists(path)) return;
     const std::string text = read_input(path);
     policy_ = read_policy(JsonInput::parse(text, printable(path), kMostPaths));
@@ -76,7 +78,7 @@ class Explainer : public Companion {
   Explainer(const RunRequest& request, const Policy& policy, const HostFacts& facts,
             const SecretGuard* secrets)
       : announce_(request.announce), policy_(policy), facts_(facts), secrets_(secrets) {
-    if (!request.save_policy.empty()) saved_.emplace(request.save_policy);
+    if (!request.save_policy.empty()) saved_.emplace(request.save_policy, policy);
   }
 
   void amend(Plan& plan) override { observer_.watch(plan); }

@@ -32,13 +32,28 @@ constexpr std::string_view kLikelyCredentials =
 
 // A write here would have the host run the command's code.
 constexpr std::string_view kHostControls =
-    "/etc /etc/* /boot* */.git/hooks* */.git/config* ~ ~/.*rc ~/bin ~/bin/* ~/.local/bin* "
+    "/etc /etc/* /boot* */.git/hooks* */.git/config* ~ ~/.*rc ~/bin ~/bin/* ~/.local "
+    "~/.local/share ~/.local/bin* "
     "~/.config ~/.config/autostart* ~/.config/systemd* ~/.config/environment.d* ~/.config/git* "
     "~/.config/fish* ~/.local/share/applications* ~/.local/share/systemd*";
 
 // They hold too much that is unrelated to be anyone's narrowest grant.
 constexpr std::string_view kTooWide =
     "/ /home /root /var /var/lib /run /var/run /dev /tmp /var/tmp";
+
+using PathSet = std::set<std::string_view>;
+
+PathSet real_paths(const std::vector<HostPath>& paths) {
+  PathSet set;
+  for (const HostPath& path : paths) set.insert(path.real);
+  return set;
+}
+
+bool lies_in(const HostPath& found, const PathSet& folders) {
+  std::string_view path = found.real;
+  while (path.size() > 1 && !folders.contains(path)) path = parent_path(path);
+  return folders.contains(path);
+}
 
 class Adviser {
  public:
@@ -75,11 +90,6 @@ class Adviser {
     });
   }
 
-  static bool lies_in(const HostPath& path, const std::vector<HostPath>& folders) {
-    return std::any_of(folders.begin(), folders.end(),
-                       [&](const HostPath& folder) { return is_within(path.real, folder.real); });
-  }
-
   bool in_workspace(const std::string& path) const {
     return facts_.workspace && is_within(path, facts_.workspace->real);
   }
@@ -101,11 +111,11 @@ class Adviser {
     // A symlink in the workspace cannot be granted, only what it leads to.
     const std::string& path = in_workspace(asked) || is_system_path(asked) ? found.real : asked;
     const char* kind = writes ? "write" : "path";
-    if (lies_in(found, facts_.credentials) || matches(path, kLikelyCredentials) ||
+    if (lies_in(found, credentials_) || S_ISBLK(found.mode) || matches(path, kLikelyCredentials) ||
         matches(found.real, kLikelyCredentials) ||
         facts_.caller.variable("SSH_AUTH_SOCK") == path) {
       if (found.exists()) withheld_.push_back({kind, path + ", which may be a credential"});
-    } else if (lies_in(found, facts_.hidden)) {
+    } else if (lies_in(found, hidden_)) {
       withheld_.push_back({kind, path + ", which the policy hides"});
     } else if (S_ISSOCK(found.mode)) {
       const auto granted = [&](const FoundGrant& grant) {
@@ -114,7 +124,7 @@ class Adviser {
       if (std::none_of(facts_.grants.begin(), facts_.grants.end(), granted)) {
         likely_.push_back({"path", path, {"--socket", path}});
       }
-    } else if (S_ISCHR(found.mode) || S_ISBLK(found.mode)) {
+    } else if (S_ISCHR(found.mode)) {
       (use == Use::kLook ? unlikely_ : likely_).push_back({"path", path, {"--device", path}});
     } else if (writes) {
       add_write(path, found, use);
@@ -129,18 +139,28 @@ class Adviser {
     grants_.emplace(path, Advice{"path", path, {"--read", path}});
   }
 
+  bool holds_programs(const HostPath& place) {
+    const auto entries = split(facts_.caller.variable("PATH").value_or(""), ':');
+    return !in_workspace(place.real) &&
+           std::any_of(entries.begin(), entries.end(), [&](auto entry) {
+             return is_within(resolver_.resolve(std::string(entry)).real, place.real);
+           });
+  }
+
   void add_write(const std::string& path, const HostPath& found, Use use) {
     const bool in_place = use == Use::kChange && found.exists();
     const std::string place(in_place ? path : parent_path(path));
     const HostPath& real_place = resolver_.resolve(place);
-    const bool on_path = !in_workspace(place) &&
-                         contains(split(facts_.caller.variable("PATH").value_or(""), ':'), place);
-    if (on_path || matches(path, kHostControls) || matches(real_place.real, kHostControls)) {
+    const bool wants_folder = use == Use::kMakeFolder && !is_system_path(path) &&
+                              !in_workspace(path) && (found.exists() || matches(place, kTooWide));
+    const bool is_own_git = lies_in(found, git_folders_);
+    if (matches(path, kHostControls) || matches(real_place.real, kHostControls) ||
+        (!is_own_git && matches(real_place.real, "*/.git */.git/modules*")) ||
+        (!wants_folder && !matches(real_place.real, kTooWide) && holds_programs(real_place))) {
       withheld_.push_back({"write", path + ", which controls what the host runs"});
-    } else if (lies_in(found, facts_.git.folders)) {
+    } else if (is_own_git) {
       add_once({"write", "the repository's git data", {"--git", "write"}});
-    } else if (use == Use::kMakeFolder && !is_system_path(path) && !in_workspace(path) &&
-               (found.exists() || matches(place, kTooWide))) {
+    } else if (wants_folder) {
       // It asked for a folder to work in, not for the host's.
       grants_.insert_or_assign(path, Advice{"write", path, {"--tmpfs", path}});
     } else if (real_place.exists() && access(place.c_str(), W_OK) == 0 &&
@@ -191,12 +211,14 @@ class Adviser {
   }
 
   void add_hosts() {
+    const auto ports =
+        observed_.addresses.empty() ? std::set<uint16_t>() : listening_ports("/proc/self");
     for (const auto& text : observed_.addresses) {
       const Endpoint endpoint = Endpoint::parse(text).value_or(Endpoint());
       if (!is_loopback_host(endpoint.host)) {
         // The relay logs these itself, and knows the names behind its stand-in addresses.
         if (!has_way_out(policy_.network)) add_host(text);
-      } else if (is_listened_on("/proc/self", endpoint.port)) {
+      } else if (ports.contains(endpoint.port)) {
         add_host(concat("localhost:", endpoint.port));
       }
     }
@@ -241,6 +263,9 @@ class Adviser {
   const Receipt& receipt_;
   const Policy& policy_;
   const HostFacts& facts_;
+  const PathSet credentials_ = real_paths(facts_.credentials);
+  const PathSet hidden_ = real_paths(facts_.hidden);
+  const PathSet git_folders_ = real_paths(facts_.git.folders);
   Resolver resolver_;
   std::map<std::string, Advice, std::less<>> grants_;
   std::set<Strings> options_;

@@ -107,18 +107,19 @@ bool only_reads_git(pid_t thread) {
 
 }  // namespace
 
-bool is_listened_on(const std::string& process, uint16_t port) {
-  const uint16_t wire = htons(port);
-  const std::string ending = ":" + hex({reinterpret_cast<const char*>(&wire), sizeof wire});
+std::set<uint16_t> listening_ports(const std::string& process) {
+  std::set<uint16_t> ports;
   for (const char* table : {"/net/tcp", "/net/tcp6"}) {
     const Fd file(open((process + table).c_str(), O_RDONLY | O_CLOEXEC));
-    const std::string text = file ? lowercase(read_all(file.get())) : "";
+    const std::string text = file ? read_all(file.get()) : "";
     for (const auto line : split(text, '\n')) {
       const auto fields = split(line, ' ');
-      if (fields.size() > 3 && fields[1].ends_with(ending) && fields[3] == "0a") return true;
+      if (fields.size() <= 3 || fields[3] != "0A") continue;
+      const std::string port(fields[1].substr(fields[1].find(':') + 1));
+      ports.insert(static_cast<uint16_t>(std::stoul(port, nullptr, 16)));
     }
   }
-  return false;
+  return ports;
 }
 
 void Observer::watch(Plan& plan) {
@@ -172,7 +173,7 @@ void Observer::see_connect(const WatchedCall& call) {
   // Cordon's name server, the relay and the command's own servers all listen inside.
   if (endpoint.port == 0 || endpoint.host == kNameServer) return;
   if (has_room() && seen_.insert(endpoint.text()).second &&
-      !is_listened_on(concat("/proc/", call.thread), endpoint.port)) {
+      !listening_ports(concat("/proc/", call.thread)).contains(endpoint.port)) {
     found_.addresses.insert(endpoint.text());
   }
 }

@@ -42,7 +42,7 @@ class Observer {
   Attempts found_;
 };
 
-// Whether something listens on this TCP port, in the network of a folder of /proc.
-bool is_listened_on(const std::string& process, uint16_t port);
+// The TCP ports on which something listens, in the network of a folder of /proc.
+std::set<uint16_t> listening_ports(const std::string& process);
 
 }  // namespace cordon

@@ -95,6 +95,22 @@ def test_credentials_and_what_the_policy_forbids_are_never_suggested(box):
     assert fixes(done) == [""] * 7 and "canary" not in done.stdout
 
 
+def test_no_folder_that_holds_the_hosts_programs_or_hooks_is_suggested(box):
+    box.write(box.outside / "tool/bin/program")
+    box.write(box.outside / "other/.git/config")
+    script = "cd ../outside; touch tool/new; touch other/.git/new"
+    options = ["--explain", "--read", box.outside]
+    assert fixes(box.sh(script, *options)) == [f"--write {box.outside}/tool", ""]
+    assert fixes(box.sh(script, *options, env={"PATH": f"/usr/bin:{box.outside}/tool/bin"})) == ["", ""]
+
+
+def test_a_policy_is_not_saved_through_a_symlink_out_of_the_workspace(box):
+    (box.workspace / "out").symlink_to(box.outside)
+    assert box.sh("true", "--save-policy", "out/p.json").outcome["kind"] == "refused"
+    assert not list(box.outside.iterdir())
+    box.out("true", "--save-policy", box.outside / "p.json")
+
+
 def test_the_commands_text_stays_text(box):
     done = box.sh('mkdir "/$KEY" "/$(printf "a\\033[2J\\n::error::x")"', "--explain", "--secret", "KEY",
                   env={"KEY": "canary-value"})
