@@ -1,6 +1,8 @@
 #!/bin/bash
 # What cordon-shell and cordon-verify share. It sets $state, $step and $options.
 
+# The step's variables as they were given, since those of these scripts may take their names.
+mapfile -d '' CORDON_GIVEN <"/proc/$$/environ"
 state=$RUNNER_TEMP/cordon
 step=$(mktemp -d "$state/step.XXXXXX")
 trap 'rm -rf "$step"' EXIT
@@ -17,7 +19,13 @@ run_without_workflow_commands() {
   # Through a pipe of its own, or the command could read the line above back out of the runner's.
   exec {log}> >(cat)
   copier=$!
-  (trap - INT QUIT && exec "$@" >&"$log" 2>&1 {log}>&-) & # the shell would have it ignore these two
+  (
+    trap - INT QUIT # the shell would have it ignore these two
+    exec >&"$log" 2>&1 {log}>&-
+    unset options
+    export -- "${CORDON_GIVEN[@]}" 2>/dev/null || true # it cannot set its own read-only ones
+    exec "$@"
+  ) &
   # The runner cancels a step by signalling this process alone.
   trap 'kill -TERM $! 2>/dev/null' INT TERM
   while kill -0 $! 2>/dev/null; do wait $! || true; done
@@ -31,20 +39,22 @@ run_without_workflow_commands() {
 
 is_secret() {
   [[ ${1^^} =~ TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|(^|_)(KEY|APIKEY|PASS|PAT|AUTH)(_|$) ]] ||
-    [[ ${!1} =~ ://[^/[:space:]]+@|gh[pousr]_[[:alnum:]]{20}|github_pat_|PRIVATE\ KEY ]] ||
+    [[ $2 =~ ://[^/[:space:]]+@|gh[pousr]_[[:alnum:]]{20}|github_pat_|PRIVATE\ KEY ]] ||
     grep -qxF -- "$1" "$state/secret-variables"
 }
 
 # GitHub's own variables, and those that the workflow sets. The rest are the runner machine's.
 pass_job_variables() {
-  local name
-  for name in $(compgen -e); do
+  local entry name
+  for entry in "${CORDON_GIVEN[@]}"; do
+    name=${entry%%=*}
+    [[ $name =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] || continue
     case $name in
       GITHUB_ENV | GITHUB_PATH | GITHUB_OUTPUT | GITHUB_STATE | GITHUB_STEP_SUMMARY | RUNNER_TEMP) continue ;;
       ACTIONS_* | INPUT_* | CORDON_* | OLDPWD) continue ;;
       CI | GITHUB_* | RUNNER_*) ;;
       *) ! grep -qxF -- "$name" "$state/runner-variables" || continue ;;
     esac
-    is_secret "$name" || options+=(--env "$name")
+    is_secret "$name" "${entry#*=}" || options+=(--env "$name")
   done
 }
