@@ -119,11 +119,15 @@ struct Source {
   std::string file;  // for a built-in policy, the one that would take its place
 };
 
-Source find_source(const std::string& reference, const PolicySearch& search) {
+// A name never falls back to a file in the current folder, which may be the untrusted workspace.
+bool is_name(const std::string& reference) {
+  return reference.find('/') == std::string::npos && !lowercase(reference).ends_with(".json") &&
+         !reference.ends_with(".jsonc");
+}
+
+Source find_source(const std::string& reference, const PolicySearch& search, const FileVet& vet) {
   std::string path;
-  // A name never falls back to a file in the current folder, which may be the untrusted workspace.
-  if (reference.find('/') == std::string::npos && !lowercase(reference).ends_with(".json") &&
-      !reference.ends_with(".jsonc")) {
+  if (is_name(reference)) {
     path = join_path(search.named, reference + ".json");
     if (!path_exists(path)) {
       Strings names;
@@ -139,16 +143,18 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
   } else {
     path = is_from_home(reference) ? absolute_path(reference, "", search.home)
                                    : path_from(search.folder, reference);
+    if (vet) vet(path);
   }
   return {path, read_input(path), std::string(parent_path(path)), path};
 }
 
 class Extender {
  public:
-  Policy expand(Policy policy, const PolicySearch& search, Strings& files) {
+  Policy expand(Policy policy, const PolicySearch& search, Strings& files,
+                const FileVet& vet = {}) {
     Policy result;
     for (const auto& reference : std::exchange(policy.extends, {})) {
-      const Source source = find_source(reference, search);
+      const Source source = find_source(reference, search, vet);
       files.push_back(source.file);
       if (!open_.insert(source.origin).second) {
         throw Refusal(concat(quote(source.origin), " extends itself"), "break the cycle");
@@ -159,7 +165,8 @@ class Extender {
       }
       Policy base =
           read_policy(JsonInput::parse(source.text, printable(source.origin), kMostPaths));
-      merge(result, expand(std::move(base), {source.folder, search.home, search.named}, files));
+      merge(result, expand(std::move(base), {source.folder, search.home, search.named}, files,
+                           is_name(reference) ? FileVet() : vet));
       open_.erase(source.origin);
     }
     merge(result, policy);
@@ -213,6 +220,11 @@ Policy with_extended(Policy policy, const PolicySearch& search) {
 Policy with_extended(Policy policy, const PolicySearch& search, Strings& files) {
   if (policy.extends.empty()) return policy;
   return Extender().expand(std::move(policy), search, files);
+}
+
+Policy with_vetted(Policy policy, const PolicySearch& search, const FileVet& vet) {
+  Strings files;
+  return Extender().expand(std::move(policy), search, files, vet);
 }
 
 }  // namespace cordon

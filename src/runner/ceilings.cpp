@@ -295,6 +295,31 @@ void Ceilings::enforce(const Policy& resolved, const RunOptions& options, HostFa
     Comparison(ceiling, resolved, facts, resolver).check(options);
 }
 
+void Ceilings::require_readable(const std::string& file, const Policy& base) const {
+  const Caller caller = current_caller();
+  const Policy asked{.workspace = base.workspace, .filesystem = {.read = {{file, ""}}}};
+  Resolver resolver;
+  const Policy resolved = resolve_policy(impose(asked, caller), caller, resolver).policy;
+  HostFacts facts = gather_facts(resolved, caller, resolver);
+  enforce(resolved, {}, facts, resolver);
+  const std::string& real = resolver.resolve(file).real;
+  if (std::any_of(facts.hidden.begin(), facts.hidden.end(),
+                  [&](const HostPath& hidden) { return is_within(real, hidden.real); })) {
+    throw Refusal(concat("a ceiling hides ", quote(file)), "extend another file");
+  }
+}
+
+Policy Ceilings::expand_request(Policy request, const Policy& base) const {
+  return with_vetted(std::move(request), current_caller().policy_search(), [&](const auto& file) {
+    // Such as /dev/stdin, which holds the other requests.
+    if (struct stat status{}; stat(file.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
+      throw Refusal(concat(quote(file), " is not a regular file"),
+                    "put its fields in the request's policy");
+    }
+    if (!ceilings_.empty()) require_readable(file, base);
+  });
+}
+
 bool Ceilings::allow_secret(const std::string& host_name) const {
   return std::all_of(ceilings_.begin(), ceilings_.end(), [&](const Ceiling& ceiling) {
     const auto& most = ceiling.most.environment;

@@ -22,10 +22,15 @@ class Ceilings {
   // Once its paths are open: refuses what is beyond a ceiling, and drops such toolchains.
   void enforce(const Policy& resolved, const RunOptions& options, HostFacts& facts,
                Resolver& resolver) const;
+  // A request's policy on top of what it extends. It may name only regular files, and under a
+  // ceiling only those that it could have been granted, on top of `base`.
+  Policy expand_request(Policy request, const Policy& base) const;
   // Whether a run may be given this variable of the host as a secret.
   bool allow_secret(const std::string& host_name) const;
 
  private:
+  void require_readable(const std::string& file, const Policy& base) const;
+
   std::vector<Ceiling> ceilings_;
 };
 
