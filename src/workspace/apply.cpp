@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/units.hpp"
+#include "workspace/apply_notes.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/conflicts.hpp"
 #include "workspace/copy_file.hpp"
@@ -34,9 +35,7 @@ mode_t permissions_for(const Change& change, const Found& found) {
 }
 
 // First everything is checked, then each new file and folder is made under a spare name, and only
-// then do names change. So neither a conflict nor a full disk leaves the tree half changed. A
-// marker is there meanwhile, by which the next apply knows to finish the work of one that was
-// killed.
+// then do names change. So neither a conflict nor a full disk leaves the tree half changed.
 class Applier {
  public:
   Applier(KeptChanges& kept, const std::string& workspace)
@@ -49,43 +48,49 @@ class Applier {
       const bool stays = !above || above->keeps_folder();
       anchors_.push_back(stays ? folder_of(change.path) : anchors_[above - list_.data()]);
     }
-    // Only a folder in which a name changes has to be writable.
-    const auto first =
-        std::find_if_not(list_.begin(), list_.end(), std::mem_fn(&Change::keeps_folder));
-    marker_ = path_in(first == list_.end() ? "" : anchors_[first - list_.begin()],
-                      prefix_ + "unfinished");
   }
 
   void apply() {
-    const bool resumes = TreeCursor(workspace_).status(marker_).has_value();
-    if (resumes) remove_drafts();
-    survey_ = survey_changes(changes_, workspace_, resumes);
+    const ApplyNotes notes(changes_, workspace_, first_anchor(), prefix_);
+    if (notes.resumes()) {
+      remove_drafts();
+      notes.close_folders();
+    }
+    survey_ = survey_changes(changes_, workspace_, notes.resumes());
     kept_.check_contents({&Change::after});
     refuse_if_too_large();
     plan_drafts();
     try {
-      if (!resumes) create(marker_);
+      notes.begin(survey_);
       write_drafts();
       confirm_survey(changes_, workspace_, survey_);
       stop_if_asked();
       add_new_names();
     } catch (...) {
-      remove_drafts();
-      if (!resumes) remove_marker();
+      tidy_up(notes, /*is_begun=*/notes.resumes());
       throw;
     }
     try {
+      const Interruptible to_the_end(/*grace_ms=*/UINT32_MAX);
       change_old_names();
-      set_folder_modes();
-      remove_marker();
+      notes.close_folders();
+      set_folder_modes(notes.resumes());
+      notes.remove_marker();
     } catch (const SystemError& error) {
-      remove_drafts();
+      tidy_up(notes, /*is_begun=*/true);
       throw Refusal(concat("only a part was applied: ", error.what()),
                     "put that right, and apply again to finish");
     }
   }
 
  private:
+  // Only a folder in which a name changes has to be writable.
+  std::string_view first_anchor() const {
+    const auto first =
+        std::find_if_not(list_.begin(), list_.end(), std::mem_fn(&Change::keeps_folder));
+    return first == list_.end() ? "" : anchors_[first - list_.begin()];
+  }
+
   std::string spare_name(size_t index) const {
     return path_in(anchors_[index], concat(prefix_, index));
   }
@@ -111,12 +116,6 @@ class Applier {
     }
   }
 
-  void create(const std::string& path) const {
-    TreeCursor tree(workspace_);
-    const Place place(tree, path);
-    open_file(place.name, O_WRONLY | O_CREAT | O_EXCL, 0600, place.folder);
-  }
-
   static void discard(TreeCursor& tree, const std::string& path) try {
     const Place place(tree, path);
     if (place.folder >= 0) remove_tree(place.name, place.folder);
@@ -124,9 +123,12 @@ class Applier {
     // The fault that led here is the one to tell.
   }
 
-  void remove_marker() const {
-    TreeCursor tree(workspace_);
-    discard(tree, marker_);
+  void tidy_up(const ApplyNotes& notes, bool is_begun) const try {
+    remove_drafts();
+    notes.close_folders();
+    if (!is_begun) notes.remove_marker();
+  } catch (const SystemError&) {
+    // As above.
   }
 
   void remove_drafts() const {
@@ -227,18 +229,24 @@ class Applier {
     for (size_t i = list_.size(); i-- > 0;) {
       if (!survey_[i].is_applied && survey_[i].status) clear(list_[i], before);
     }
-    TreeCursor drafts(workspace_);
-    TreeCursor after(workspace_);
-    for (size_t i = 0; i < list_.size(); ++i) {
-      if (survey_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
-    }
+    // A file system may write the new file out and free the old one's blocks here, which is half of
+    // all the work.
+    in_parallel(list_.size(), [&](size_t first, size_t end) {
+      TreeCursor drafts(workspace_);
+      TreeCursor after(workspace_);
+      for (size_t i = first; i < end; ++i) {
+        if (survey_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
+      }
+    });
   }
 
   // Last, and from the inside out, since a new mode may close a folder.
-  void set_folder_modes() const {
+  void set_folder_modes(bool resumes) const {
     TreeCursor tree(workspace_);
     for (size_t i = list_.size(); i-- > 0;) {
       const auto& status = survey_[i].status;
+      const bool is_new = makes_folder(i) || (resumes && survey_[i].is_applied);
+      if (is_new && (list_[i].after.mode & S_IWUSR) == 0) set_writable(tree, list_[i].path, false);
       if (!list_[i].keeps_folder() || !status) continue;
       const Place place(tree, list_[i].path);
       const mode_t special = status->st_mode & (S_ISGID | S_ISVTX);
@@ -267,7 +275,6 @@ class Applier {
   const struct stat top_ = status_of(lock_.get());
   const std::string prefix_ = concat(".cordon-", kept_.id(), "-");
   std::vector<std::string_view> anchors_;  // for each change, the nearest folder that stays
-  std::string marker_;
   std::vector<Found> survey_;
   Strings drafts_;  // for each change, where its new file or folder is made, if it has one
 };

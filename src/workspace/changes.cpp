@@ -100,8 +100,9 @@ Changes parse_changes(std::string_view text) {
   return changes;
 }
 
-FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests) {
-  auto status = tree.status(path);
+FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests,
+                   std::optional<struct stat>& status) {
+  status = tree.status(path);
   if (!status) {
     if (errno != ENOENT && errno != ENOTDIR && errno != ELOOP) throw_errno("inspect", path);
     return {};

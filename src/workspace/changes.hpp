@@ -47,8 +47,9 @@ std::string changes_text(const Changes& changes);
 // Refuses what Cordon would not have written, such as a path out of the workspace.
 Changes parse_changes(std::string_view text);
 
-// Anything but a file, a symlink or a folder has only its mode.
-FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests);
+// Anything but a file, a symlink or a folder has only its mode. `status` gets the rest.
+FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests,
+                   std::optional<struct stat>& status);
 
 class KeptChanges {
  public:

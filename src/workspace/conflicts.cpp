@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "host/git.hpp"
 #include "workspace/parallel.hpp"
 
@@ -15,11 +16,6 @@ constexpr const char* kHasChanged = "has changed";
 bool matches(const FileState& found, const FileState& wanted) {
   const mode_t compared = S_ISREG(wanted.mode) ? S_IFMT | S_IXUSR : S_IFMT;
   return found.digest == wanted.digest && (found.mode & compared) == (wanted.mode & compared);
-}
-
-bool is_folder(TreeCursor& tree, std::string_view path) {
-  const auto status = tree.status(path);
-  return status && S_ISDIR(status->st_mode);
 }
 
 // Git's data need not be in a folder named .git.
@@ -66,8 +62,7 @@ class Surveyor {
     const auto& [path, before, after, raced] = change;
     if (is_covered(path, git_)) return "is git's own";
     if (raced) return "changed during the run";
-    found.status = tree.status(path);
-    const FileState state = state_at(tree, path, digests_);
+    const FileState state = state_at(tree, path, digests_, found.status);
     if (!matches(state, before)) {
       const bool is_new_folder = before.mode == 0 && S_ISDIR(after.mode);
       found.is_applied = (resumes_ || is_new_folder) && matches(state, after);
@@ -80,7 +75,7 @@ class Surveyor {
       return is_own ? nullptr : "has another owner";
     }
     if (S_ISDIR(state.mode) && after.has_content() && holds_more(path)) return "holds new files";
-    return conflict_above(tree, change);
+    return conflict_above(tree, change, found);
   }
 
  private:
@@ -91,15 +86,19 @@ class Surveyor {
     });
   }
 
-  const char* conflict_above(TreeCursor& tree, const Change& change) const {
+  const char* conflict_above(TreeCursor& tree, const Change& change, Found& found) const {
     const std::string_view folder = folder_of(change.path);
     const Change* above = changes_.find(folder);
-    const bool exists = is_folder(tree, folder);
+    const int opened = tree.folder(folder);
+    const bool exists = found.status || (opened >= 0 && S_ISDIR(status_of(opened).st_mode));
     if (change.after.mode != 0 && !(above ? S_ISDIR(above->after.mode) : exists)) {
       return "has lost its folder";
     }
-    const bool is_closed = exists && faccessat(tree.folder(folder), ".", W_OK, 0) < 0;
-    return is_closed ? "cannot be written until you chmod u+w its folder" : nullptr;
+    if (!exists || faccessat(opened, ".", W_OK, 0) == 0) return nullptr;
+    const struct stat status = status_of(opened);
+    found.is_closed_in =
+        !folder.empty() && status.st_uid == geteuid() && (status.st_mode & S_IWUSR) == 0;
+    return found.is_closed_in ? nullptr : "is in a folder that you cannot write";
   }
 
   const Changes& changes_;

@@ -12,6 +12,7 @@ namespace cordon {
 struct Found {
   std::optional<struct stat> status;
   bool is_applied = false;
+  bool is_closed_in = false;  // its folder is the caller's, who has taken u+w from it
 };
 
 // One for each change. Refuses if any is in conflict with the workspace. `resumes` says that an

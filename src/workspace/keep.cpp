@@ -25,16 +25,16 @@ mode_t mode_left(const Copy& copy, const std::string& folder, mode_t original, m
   return found & (S_IFMT | ACCESSPERMS) & ~added;
 }
 
-// Settles the modes of the folders that stay. One that has changed outside as well may not be the
+// Settles the modes of folders. One that stays, and has changed outside as well, may not be the
 // command's doing, and the format has no record for the top.
 void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::FolderModes& modes,
                   int64_t started_ns, Omissions& omitted) {
   TreeCursor original(copy.source());
   for (Change& change : list) {
-    if (!change.keeps_folder()) continue;
+    const mode_t before = change.keeps_folder() ? change.before.mode : S_IRWXU;
     if (const auto found = modes.find(change.path); found != modes.end())
-      change.after.mode = mode_left(copy, change.path, change.before.mode, found->second);
-    if (!is_change(change)) continue;
+      change.after.mode = mode_left(copy, change.path, before, found->second);
+    if (!change.keeps_folder() || !is_change(change)) continue;
     const auto status = original.status(change.path);
     if (status && stamp_of(*status).changed_ns <= started_ns) continue;
     omitted[change.path] = "only its mode, since the real folder changed during the run";
@@ -43,6 +43,34 @@ void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::Folde
   const mode_t top = status_of(original.folder("")).st_mode & (S_IFMT | ACCESSPERMS);
   if (modes.contains("") && mode_left(copy, "", top, modes.at("")) != top)
     omitted["."] = "only its mode, since it is the workspace itself";
+}
+
+// A file's time does not tell that a folder above it was moved there, and so that the command may
+// never have seen it. A move stamps the folder and its parent; a new entry sets both of the
+// folder's own times.
+void mark_moved(std::vector<Change>& list, const Copy& copy, int64_t started_ns) {
+  TreeCursor original(copy.source());
+  const auto stamp_at = [&](std::string_view path) {
+    const auto status = original.status(path);
+    return status ? stamp_of(*status) : Stamp();
+  };
+  const auto may_have_moved = [&](std::string_view folder) {
+    const Stamp own = stamp_at(folder);
+    if (own.changed_ns <= started_ns || stamp_at(folder_of(folder)).modified_ns <= started_ns)
+      return false;
+    const Change* change = find_sorted(list, folder);
+    return own.changed_ns != own.modified_ns || (change && !change->keeps_folder());
+  };
+  Paths seen{""};
+  Paths moved;
+  for (Change& change : list) {
+    if (!change.before.has_content()) continue;
+    for (auto folder = folder_of(change.path); seen.emplace(folder).second;
+         folder = folder_of(folder)) {
+      if (may_have_moved(folder)) moved.emplace(folder);
+    }
+    change.raced = change.raced || is_covered(change.path, moved);
+  }
 }
 
 // One thread's part in keeping the changes.
@@ -56,13 +84,14 @@ class Keeper {
     const std::string& path = change.path;
     const auto shown = finder_.locate(path);
     TreeCursor& holder = shown && shown->top == copy_.upper() ? upper_ : original_;
-    change.before = recorded(state_at(original_, path, digests_));
-    if (shown) change.after = recorded(state_at(holder, shown->path, digests_));
+    std::optional<struct stat> status;
+    change.before = recorded(state_at(original_, path, digests_, status));
+    if (shown) change.after = recorded(state_at(holder, shown->path, digests_, status));
     if (!is_change(change)) return;
     store(change.before, original_, path);
     if (shown) store(change.after, holder, shown->path);
     if (!change.before.has_content()) return;
-    const auto status = original_.status(path);
+    status = original_.status(path);
     change.raced = !status || stamp_of(*status).changed_ns > started_ns_;
   }
 
@@ -129,6 +158,7 @@ Omissions keep_changes(const Copy& copy, const Paths& skipped, int64_t started_n
   std::erase_if(changes.list, [&](const Change& change) {
     return !is_change(change) || is_covered(change.path, staying);
   });
+  mark_moved(changes.list, copy, started_ns);
   write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
             changes_text(changes));
   check(renameat(folder, kIndexDraft, folder, kChangesIndex), "keep the changes");

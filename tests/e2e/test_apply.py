@@ -216,22 +216,54 @@ def test_a_reader_that_stops_ends_the_diff_quietly(box):
     with ended(box.popen(box.program, "diff", changes)) as run:
         run.stdout.readline()
         opened = Path(f"/proc/{run.pid}/fd").iterdir()
-        (stream,) = [path for path in map(Path.resolve, opened) if path.name == "stream"]
+        (scratch,) = [path for path in map(Path.resolve, opened) if path.parent.name == f"cordon-{box.uid}"]
         run.stdout.close()
         assert (run.wait(60), run.stderr.read()) == (128 + signal.SIGPIPE, "")
         run.stdout = None
-    assert not stream.parent.exists()
+    assert not scratch.exists()
     with open("/dev/full", "w") as full:
         assert "No space" in box.cordon("diff", changes, stdout=full).stderr
     assert box.cordon("diff", changes, stdout=subprocess.DEVNULL).returncode == 0
 
 
+CLOSED = "mkdir -p a/edited a/gone a/opened; for d in a/*; do echo old >$d/f; done; chmod 555 a a/*"
+IN_CLOSED = """echo new >a/edited/f; chmod u+w a a/gone a/opened; rm -r a/gone; touch a/opened/new
+mkdir a/made; touch a/made/f; chmod u-w a a/made"""
+
+
 @once
-def test_a_closed_folder_stands_only_in_the_way_of_new_names_in_it(box):
-    box.host_sh("mkdir -p closed/inner; chmod 555 closed")
-    box.out("chmod 700 closed/inner", "--changes", box.outside / "mode")
-    box.out("chmod 755 closed; touch closed/new", "--changes", box.outside / "name")
-    box.host_sh(f"$CORDON apply {box.outside}/mode")
-    assert (box.workspace / "closed/inner").stat().st_mode & 0o777 == 0o700
-    assert "chmod u+w" in box.cordon("apply", box.outside / "name").stderr
-    box.host_sh(f"chmod u+w closed; $CORDON apply {box.outside}/name; test -e closed/new")
+@pytest.mark.parametrize("calls, fault", [("f?chmod unlink rename", "signal=KILL"), ("write", "error=ENOSPC")])
+def test_closed_folders_are_opened_only_while_it_works(box, calls, fault):
+    box.host_sh(CLOSED)
+    original, expected = clone(box, "original"), clone(box, "expected")
+    box.host_sh(IN_CLOSED, cwd=expected)
+    changes = keep(box, IN_CLOSED)
+    for one in calls.split():
+        for count in itertools.count(1):
+            box.host_sh(f"chmod -R u+w .; rm -r a; cp -a {original}/a .")
+            done = apply_with(box, changes, one, f"{fault}:when={count}")
+            if "nothing was applied" in done.stderr:
+                assert snapshot(box.workspace) == snapshot(original)
+            assert done.returncode == 0 or box.cordon("apply", changes).returncode == 0
+            assert snapshot(box.workspace) == snapshot(expected)
+            if done.returncode == 0:
+                break
+        assert count > 2
+
+
+@once
+def test_a_folder_that_the_changes_close_keeps_no_marker(box):
+    box.write("d/old")
+    assert box.cordon("apply", keep(box, "touch d/new; chmod 555 d")).returncode == 0
+    assert sorted(snapshot(box.workspace)) == ["d", "d/new", "d/old"]
+
+
+@once
+def test_a_closed_workspace_stays_closed(box):
+    box.write("d/old")
+    box.out("touch new", "--changes", box.outside / "top")
+    changes = keep(box, "touch d/new; chmod 555 d")
+    box.workspace.chmod(0o555)
+    assert "that you cannot write" in box.cordon("apply", box.outside / "top").stderr
+    assert box.cordon("apply", changes).returncode == 0
+    assert sorted(snapshot(box.workspace)) == ["d", "d/new", "d/old"]
