@@ -1,8 +1,12 @@
+#include <array>
+#include <thread>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/scratch.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/git_runner.hpp"
+#include "workspace/parallel.hpp"
 
 // Git makes the patch, from pairs of commits in a repository that holds only the changed files.
 namespace cordon {
@@ -22,7 +26,7 @@ using Batch = std::vector<const Change*>;
 // Git fills a folder in quadratic time, so no commit holds many files. A file that has only moved
 // joins the batch that removes it, to be shown as renamed.
 std::vector<Batch> in_batches(const std::vector<Change>& changes) {
-  constexpr size_t kBatchSize = 500;
+  constexpr size_t kBatchSize = 64;
   std::multimap<std::string_view, size_t> removed;
   for (size_t i = 0; i < changes.size(); ++i) {
     if (changes[i].before.has_content() && !changes[i].after.has_content())
@@ -43,34 +47,24 @@ std::vector<Batch> in_batches(const std::vector<Change>& changes) {
 // The input of git fast-import, which answers it with the id of each batch's second commit.
 class ImportStream {
  public:
-  explicit ImportStream(const std::string& path) : file_(open_file(path, O_RDWR | O_CREAT, 0600)) {}
-
-  void add_contents(const KeptChanges& kept) {
-    for (const auto& [digest, status] : kept.contents()) {
-      marks_[digest] = ++last_mark_;
-      add(concat("blob\nmark :", last_mark_, "\ndata ", status.st_size, "\n"));
-      const Fd content = kept.open_content(digest);
-      for (off_t left = status.st_size; left > 0;) {
-        const std::string piece = read_all(content.get(), std::min<size_t>(left - 1, kBufferBytes));
-        if (piece.empty()) throw SystemError(concat("read ", digest), ESTALE);
-        add(piece);
-        left -= static_cast<off_t>(piece.size());
-      }
-    }
-  }
+  // Streams with different numbers share no branch and no pack, so they can be imported at once.
+  ImportStream(const KeptChanges& kept, const std::string& folder, size_t number)
+      : kept_(kept),
+        number_(number),
+        file_(open_file(concat(folder, "/stream-", number), O_RDWR | O_CREAT, 0600)) {}
 
   void add_batch(const Batch& batch) {
     for (const auto side : {&Change::before, &Change::after}) {
-      add(concat("commit refs/heads/main\nmark :", ++last_mark_,
-                 "\ncommitter <> 0 +0000\ndata 0\ndeleteall\n"));
+      std::string files;
       for (const Change* change : batch) {
         const FileState& state = change->*side;
         if (!state.has_content()) continue;
         const bool runs = (state.mode & S_IXUSR) != 0;
         const char* mode = S_ISLNK(state.mode) ? "120000" : runs ? "755" : "644";
-        add(concat("M ", mode, " :", marks_.at(state.digest), " ", c_quoted(change->path), "\n"));
+        files += concat("M ", mode, " :", mark_of(state.digest), " ", c_quoted(change->path), "\n");
       }
-      add("\n");
+      add(concat("commit refs/heads/", number_, "\nmark :", ++last_mark_, "\ncommitter <> ",
+                 number_, " +0000\ndata 0\ndeleteall\n", files, "\n"));
     }
     add(concat("get-mark :", last_mark_, "\n"));
   }
@@ -84,6 +78,22 @@ class ImportStream {
  private:
   static constexpr size_t kBufferBytes = size_t{1} << 20;
 
+  // Adds the content, the first time.
+  size_t mark_of(const std::string& digest) {
+    const auto [mark, is_new] = marks_.try_emplace(digest, last_mark_ + 1);
+    if (!is_new) return mark->second;
+    const Fd content = kept_.open_content(digest);
+    size_t left = kept_.contents().at(digest).st_size;
+    add(concat("blob\nmark :", ++last_mark_, "\ndata ", left, "\n"));
+    for (std::array<char, 65536> piece; left > 0;) {
+      const ssize_t got = read(content.get(), piece.data(), std::min(left, piece.size()));
+      if (got <= 0) throw SystemError(concat("read ", digest), got == 0 ? ESTALE : errno);
+      add({piece.data(), static_cast<size_t>(got)});
+      left -= got;
+    }
+    return last_mark_;
+  }
+
   void add(std::string_view bytes) {
     buffer_ += bytes;
     if (buffer_.size() < kBufferBytes) return;
@@ -91,11 +101,32 @@ class ImportStream {
     buffer_.clear();
   }
 
+  const KeptChanges& kept_;
+  size_t number_;
   Fd file_;
   std::string buffer_;
   std::map<std::string_view, size_t> marks_;  // by digest
   size_t last_mark_ = 0;
 };
+
+// The ids of the commits to show, one a line. Naming the contents is most of git's work, so each
+// CPU takes a share of the batches.
+std::string import_changes(const KeptChanges& kept, const GitRunner& git,
+                           const std::string& folder) {
+  constexpr size_t kMostShares = 8;
+  const std::vector<Batch> batches = in_batches(kept.changes().list);
+  const size_t shares = std::clamp<size_t>(std::thread::hardware_concurrency(), 1,
+                                           std::min(batches.size(), kMostShares));
+  Strings commits(shares);
+  const auto import_share = [&](size_t share, size_t) {
+    ImportStream stream(kept, folder, share);
+    const size_t end = batches.size() * (share + 1) / shares;
+    for (size_t i = batches.size() * share / shares; i < end; ++i) stream.add_batch(batches[i]);
+    commits[share] = git.run({"fast-import", "--quiet", "--depth=0"}, stream.finish());
+  };
+  in_parallel(shares, import_share, /*range=*/1);
+  return join(commits, "");
+}
 
 // For a terminal, which would obey the control codes in a file.
 std::string inert(std::string_view patch) {
@@ -114,11 +145,7 @@ void write_patch(KeptChanges& kept, int output) {
   kept.check_contents({&Change::before, &Change::after});
   const ScratchFolder scratch;
   const GitRunner git(std::nullopt, scratch.path() + "/git", "", scratch.path());
-  ImportStream stream(scratch.path() + "/stream");
-  stream.add_contents(kept);
-  for (const Batch& batch : in_batches(kept.changes().list)) stream.add_batch(batch);
-  const std::string commits = git.run({"fast-import", "--quiet", "--depth=0"}, stream.finish());
-
+  const std::string commits = import_changes(kept, git, scratch.path());
   GitOutput patch =
       git.start({"diff-tree", "--stdin", "--no-commit-id", "-p", "--binary", "-M100%"},
                 memory_file(commits).get());
