@@ -51,12 +51,18 @@ class Search {
   void add_links(const std::string& folder) {
     // These hold neither objects nor refs, and people do link them elsewhere.
     static const auto others = split("hooks info config modules lfs annex rr-cache svn", ' ');
-    const auto keep = [&](const std::string& path, bool) {
-      return folder != common_ || !contains(others, path);
+    // Any other folder at the top may be a working tree, as in a bare repository.
+    static const auto data = split("objects refs reftable worktrees logs", ' ');
+    // Files are never stamped, since a git at work makes and removes them meanwhile.
+    const auto keep = [&](const std::string& path, bool is_folder) {
+      const bool is_top = folder == common_ && folder_of(path).empty();
+      if (is_folder) return !is_top || contains(data, path);
+      std::string file = path_in(folder, path);
+      if (!(is_top && contains(others, path)) && read_link(file))
+        places_.push_back(std::move(file));
+      return false;
     };
-    for (const Entry& entry : scan_tree(folder, {keep}).entries) {
-      if (entry.is_link()) places_.push_back(path_in(folder, entry.path));
-    }
+    scan_tree(folder, {keep});
   }
 
   // False if git might read the list in another way.

@@ -28,17 +28,27 @@ class Protector {
     if (!tree) return;
     hide(*tree);
     hide(resolver_.resolve(*tree, ".git").real);
-    if (const auto git = find_git_folders(resolver_, *tree)) {
-      const std::string& common = git->common.real;
-      hide(common);
-      if (base_name(common) == ".git") hide(std::string(parent_path(common)));
-      hide_worktrees(common);
-    }
+    // Unlike a grant, a mask needs no git folder that points back. One that was set apart, or whose
+    // worktree was moved, does not.
+    const std::string own = follow(*tree, ".git", "gitdir:").value_or(join_path(*tree, ".git"));
+    const std::string common = follow(own, "commondir", "").value_or(resolver_.resolve(own).real);
+    if (!resolver_.resolve(common, "objects").is_folder()) return;
+    hide(common);
+    if (base_name(common) == ".git") hide(std::string(parent_path(common)));
+    hide_worktrees(common);
   }
 
  private:
   bool holds_workspace(std::string_view folder) const {
     return !workspace_.empty() && is_within(workspace_, folder);
+  }
+
+  // The real path that one of git's pointer files names, after its `label`.
+  std::optional<std::string> follow(const std::string& folder, const char* name,
+                                    std::string_view label) {
+    const std::string text = read_if_regular(join_path(folder, name)).value_or("");
+    if (trim(text).empty() || text.size() > 4096 || !text.starts_with(label)) return std::nullopt;
+    return resolver_.resolve(folder, trim(std::string_view(text).substr(label.size()))).real;
   }
 
   void hide_worktrees(const std::string& repository) {

@@ -167,6 +167,24 @@ def test_an_edit_during_the_run_is_not_overwritten(box, method):
     assert (box.workspace / "a.txt").read_text() == "mine"
 
 
+@pytest.mark.parametrize(
+    "meanwhile, status",
+    [("mv d ../outside/old; mv ../outside/mine d", 125), ("mv ../outside/mine swap/", 125), ("touch new d/new", 0)],
+)
+def test_a_folder_that_is_moved_in_during_the_run_is_not_overwritten(box, method, meanwhile, status):
+    box.write(box.outside / "mine/g", "mine")
+    changes = box.outside / "changes"
+    script = "echo theirs >d/g; rm -r swap; echo ready; read x"
+    with ended(box.popen(box.program, "run", "--changes", changes, "--", "sh", "-c", script, stdin=subprocess.PIPE)) as run:
+        assert run.stdout.readline() == "ready\n"
+        box.host_sh(f"sleep 0.02; {meanwhile}")  # past a tick of the files' clock
+        run.communicate("\n", timeout=60)
+    done = box.cordon("apply", changes)
+    status = 0 if method == "copy" and "swap" in meanwhile else status  # a real copy knows what it held
+    assert done.returncode == status and ("changed during the run" in done.stderr) == (status != 0), done.stderr
+    assert [file.read_text() for file in box.top.glob("**/g")].count("mine") == 1
+
+
 def test_git_data_and_special_files_are_never_kept(box):
     box.git_init()
     before = snapshot(box.workspace)
@@ -228,6 +246,20 @@ def test_protect_hides_the_repository_and_its_worktrees(box):
     assert box.fails("git log", "--protect", main, **inside)
     refused = box.sh("true", "--protect", box.outside, **inside).outcome
     assert refused["kind"] == "refused" and "contains the workspace" in refused["reason"]
+
+
+@pytest.mark.parametrize(
+    "script",
+    ["git init -q --separate-git-dir ../data; mv ../main ../tree", "git worktree add -q ../old; mv ../old ../tree"],
+    ids=["set apart", "moved"],
+)
+def test_protect_hides_git_data_that_does_not_point_back(box, script):
+    main = box.write(box.outside / "main/key", "canary").parent
+    box.git_init(main)
+    box.host_sh(script, cwd=main)
+    look = f"for git in {box.outside}/data {main}/.git; do git --git-dir $git show HEAD:key; done; true"
+    assert box.out(look, "--read", box.outside) == "canary"
+    assert box.out(look, "--read", box.outside, "--protect", box.outside / "tree") == ""
 
 
 def fingerprint(box, *folder):
