@@ -42,6 +42,12 @@ struct Output {
   std::optional<AtomicFile> file;
 };
 
+// A kill may leave no file, but never a draft beside it.
+void replace(const AtomicFile& file, const std::string& content) {
+  file.vacate();
+  file.commit(content);
+}
+
 class VerifyCommand {
  public:
   int run(Arguments& arguments) {
@@ -50,7 +56,7 @@ class VerifyCommand {
     Report report = mistake_ ? Report{mistake_} : verify::verify(request_);
     for (const Output& output : outputs_) {
       try {
-        if (output.file) output.file->commit(output.format(report));
+        if (output.file) replace(*output.file, output.format(report));
       } catch (const SystemError& error) {
         report.finding = {Reason::kBackendFailed, concat(output.option, ": ", error.what())};
       }
@@ -116,8 +122,8 @@ class VerifyCommand {
     const AtomicFile& file =
         output.file.emplace(open_result_file(output.path, output.option, request_.run.policy));
     if (file.is_stream()) return;
-    file.commit(output.format(
-        {verify::Finding{Reason::kCancelled, "cordon was killed before it had a verdict"}}));
+    replace(file, output.format({verify::Finding{Reason::kCancelled,
+                                                 "cordon was killed before it had a verdict"}}));
     request_.report_files.push_back(output.path);
   } catch (const SystemError& error) {
     throw Refusal(concat(output.option, ": ", error.what()), "name a file that you can write");

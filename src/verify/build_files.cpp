@@ -5,14 +5,15 @@
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/path.hpp"
-#include "verify/project_files.hpp"
+#include "verify/glob.hpp"
 
 namespace cordon::verify {
 namespace {
 
 bool is_makefile(std::string_view name) {
-  return lowercase(name).ends_with("makefile") || name.ends_with(".mk") || name == "Makefile.am" ||
-         name == "Makefile.in";
+  return lowercase(name).ends_with("makefile") ||
+         (name.starts_with("Makefile.") && !is_source(name)) || name.ends_with(".mk") ||
+         name.ends_with(".mak") || name.ends_with(".make");
 }
 
 bool is_gradle(std::string_view name) {
@@ -178,7 +179,43 @@ std::string skeleton_of(std::string_view name, const BuildFile& file) {
   return skeleton;
 }
 
+// The names in a Makefile's include lines, but for those that depend on a variable.
+Strings included_by(std::string text) {
+  std::replace(text.begin(), text.end(), '\t', ' ');
+  Strings names;
+  for (const auto line : split(text, '\n')) {
+    const auto words = split(trim(line.substr(0, line.find('#'))), ' ');
+    if (words.empty() || !contains(split("include -include sinclude", ' '), words[0])) continue;
+    for (size_t i = 1; i < words.size(); ++i) {
+      const std::string_view name = words[i];
+      if (!name.starts_with('/') && !has_any_of(name, "$ ..")) names.emplace_back(name);
+    }
+  }
+  return names;
+}
+
 }  // namespace
+
+std::map<std::string, std::string> read_makefiles(const ProjectFiles& files) {
+  constexpr size_t kMostNames = 256;
+  Strings names{"GNUmakefile", "makefile", "Makefile"};
+  std::map<std::string, std::string> texts;
+  for (size_t i = 0; i < names.size(); ++i) {
+    const std::string name = normal_path("/" + names[i]).substr(1);
+    if (has_text(name, "*")) {
+      const Globs pattern({"/" + name});
+      for (const auto path : files.paths()) {
+        if (names.size() < kMostNames && pattern.matches(path)) names.emplace_back(path);
+      }
+    } else if (auto text = texts.contains(name) ? std::nullopt : files.read(name)) {
+      for (auto& more : included_by(*text)) {
+        if (names.size() < kMostNames) names.push_back(std::move(more));
+      }
+      texts[name] = std::move(*text);
+    }
+  }
+  return texts;
+}
 
 bool is_build_file(std::string_view name) {
   return name == "package.json" || !test_words(name).empty();

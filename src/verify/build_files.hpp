@@ -4,11 +4,17 @@
 #include <string>
 #include <string_view>
 
+#include "verify/project_files.hpp"
+
 // Build files, such as a Makefile or package.json, say both how the code is built and how it is
 // tested. `name` is such a file's own name.
 namespace cordon::verify {
 
 bool is_build_file(std::string_view name);
+
+// The Makefile at the top of `files`, and what it includes by a plain name or a pattern: each path,
+// with its text.
+std::map<std::string, std::string> read_makefiles(const ProjectFiles& files);
 
 // The part of it that speaks of tests in so many words.
 std::string test_settings(std::string_view name, std::string_view text);

@@ -17,26 +17,33 @@ Checks read_checks_file(const ProjectFiles& files, const Report& report,
   return read_checks(*text, origin, profile);
 }
 
-Checks operators_checks(const Strings& command) {
+std::string start_folder_of(const Case& given) {
+  return path_within(given.facts.start_folder.real, given.subject.workspace).value_or("");
+}
+
+Checks operators_checks(const Case& given) {
+  const Strings& command = given.request.run.command;
   Strings words;
   for (const auto& word : command) words.push_back(shell_quote(word));
-  return {.stages = {{.name = "command", .run = join(words, " "), .command = command}}};
+  return {.stages = {{.name = "command",
+                      .run = join(words, " "),
+                      .dir = start_folder_of(given),
+                      .command = command}}};
 }
 
 Surroundings surroundings_of(const Case& given, const ProjectFiles& files) {
   const Subject& subject = given.subject;
   const Policy& policy = given.run.policy;
-  return {
-      .setup_is_online = needs_relay(given.request.setup_hosts) || needs_relay(policy) ||
-                         policy.network.mode == NetworkMode::kHost,
-      .has_build_output =
-          files.has_any("Makefile makefile GNUmakefile") && subject.has_build_output(),
-      .start_folder = path_within(given.facts.start_folder.real, subject.workspace).value_or(""),
-      .find_installed = [&subject, &policy](const std::string& path) {
-        auto found = subject.find_installed(path);
-        if (!found || has_mounts(policy)) return found;
-        return std::optional(path_within(*found, subject.workspace).value_or(*found));
-      }};
+  return {.setup_is_online = needs_relay(given.request.setup_hosts) || needs_relay(policy) ||
+                             policy.network.mode == NetworkMode::kHost,
+          .has_build_output =
+              files.has_any("Makefile makefile GNUmakefile") && subject.has_build_output(),
+          .start_folder = start_folder_of(given),
+          .find_installed = [&subject, &policy](const std::string& path) {
+            auto found = subject.find_installed(path);
+            if (!found || has_mounts(policy)) return found;
+            return std::optional(path_within(*found, subject.workspace).value_or(*found));
+          }};
 }
 
 // The base says what is checked, but it cannot know of a dependency that the change adds.
@@ -81,7 +88,7 @@ Checks choose_checks(const Case& given, const ProjectFiles& files, Report& repor
   }
   if (!request.run.command.empty()) {
     report.checks_source = "operator";
-    Checks checks = operators_checks(request.run.command);
+    Checks checks = operators_checks(given);
     if (report.base && has_file) checks.tests = read_checks_file(files, report, "").tests;
     return checks;
   }

@@ -1,5 +1,7 @@
 #include "verify/detect.hpp"
 
+#include "verify/build_files.hpp"
+
 namespace cordon::verify {
 namespace {
 
@@ -83,6 +85,22 @@ bool Project::uses(std::string_view command) {
     for (const auto path : workflows.paths()) *automation_ += workflows.read(path).value_or("");
   }
   return has_text(*automation_, command);
+}
+
+bool Project::has_make_target(std::string_view target) {
+  if (make_targets_) return make_targets_->contains(target);
+  Paths& targets = make_targets_.emplace();
+  for (const auto& [path, text] : read_makefiles(files)) {
+    for (const auto line : split(text, '\n')) {
+      const size_t colon = line.find(':');
+      if (line.starts_with('\t') || colon == std::string_view::npos || line.find('#') < colon ||
+          line.find('=') <= colon + 1) {
+        continue;
+      }
+      for (const auto name : split(line.substr(0, colon), ' ')) targets.emplace(trim(name));
+    }
+  }
+  return targets.contains(target);
 }
 
 }  // namespace cordon::verify

@@ -41,15 +41,15 @@ class Project {
   std::optional<std::string> installed(const std::string& path) const;
   // Whether its Makefile, hooks or CI workflows run `command`.
   bool uses(std::string_view command);
+  bool has_make_target(std::string_view target);
 
  private:
   Signs& add(std::vector<Stage>& list, const char* name, std::string run);
 
   std::string folder_;
   std::optional<std::string> automation_;
+  std::optional<Paths> make_targets_;
 };
-
-bool has_make_target(const ProjectFiles& files, std::string_view target);
 
 void detect_cargo(Project& project);
 void detect_go(Project& project);

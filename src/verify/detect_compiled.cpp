@@ -3,8 +3,6 @@
 namespace cordon::verify {
 namespace {
 
-constexpr const char* kMakefiles = "GNUmakefile makefile Makefile";
-
 void detect_maven(Project& project) {
   project.begin("maven");
   const std::string maven = project.files.has("mvnw") ? "sh mvnw -B" : "mvn -B";
@@ -79,7 +77,10 @@ void detect_go(Project& project) {
   project.add_stage("lint",
                     has_linter ? "GOPROXY=off golangci-lint run" : "GOPROXY=off go vet ./...");
   if (project.uses("gofmt") || project.uses("go fmt")) {
-    project.add_stage("format", "! gofmt -l . | grep -vE '(^|/)(vendor|testdata)/'");
+    // The pipe would hide that gofmt is missing.
+    project.add_stage(
+        "format",
+        "echo package p | gofmt >/dev/null && ! gofmt -l . | grep -vE '(^|/)(vendor|testdata)/'");
   }
 }
 
@@ -116,26 +117,12 @@ void detect_meson_or_cmake(Project& project) {
   }
 }
 
-bool has_make_target(const ProjectFiles& files, std::string_view target) {
-  const std::string text = files.text_of(kMakefiles);
-  for (const auto line : split(text, '\n')) {
-    const size_t colon = line.find(':');
-    if (line.starts_with('\t') || line.starts_with('#') || colon == std::string_view::npos ||
-        line.find('=') <= colon + 1) {
-      continue;
-    }
-    if (contains(split(line.substr(0, colon), ' '), target)) return true;
-  }
-  return false;
-}
-
 void detect_make(Project& project) {
-  if (!project.files.has_any(kMakefiles)) return;
+  if (!project.files.has_any("GNUmakefile makefile Makefile")) return;
   const auto first_of = [&](std::string_view targets) {
     const auto list = split(targets, ' ');
-    const auto found = std::find_if(list.begin(), list.end(), [&](auto target) {
-      return has_make_target(project.files, target);
-    });
+    const auto found = std::find_if(list.begin(), list.end(),
+                                    [&](auto target) { return project.has_make_target(target); });
     return found == list.end() ? std::string_view() : *found;
   };
   const std::string_view test = first_of("test check tests");
@@ -155,7 +142,7 @@ void detect_make(Project& project) {
   };
   add("build", "");
   if (!test.empty()) add("test", test);
-  if (has_make_target(project.files, "lint")) add("lint", "lint");
+  if (project.has_make_target("lint")) add("lint", "lint");
   if (const auto format = first_of("format-check check-format fmt-check"); !format.empty()) {
     add("format", format);
   }

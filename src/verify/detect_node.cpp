@@ -44,8 +44,12 @@ std::string install_command(const Project& project, const std::string& manager) 
 void read_test_output(Signs& test) {
   test.no_tests = {"# tests 0\n", "\u2139 tests 0\n", "No tests found, exiting",
                    "No test files found", "  0 passing"};
-  test.some_tests = {" failing", "FAIL", "not ok"};
-  for (int digit = 1; digit <= 9; ++digit) test.some_tests.push_back(concat(" tests ", digit));
+  test.some_tests = {" failing", "FAIL", "not ok", " passed", "00 passing"};
+  for (int digit = 1; digit <= 9; ++digit) {
+    test.some_tests.insert(
+        test.some_tests.end(),
+        {concat(" tests ", digit), concat(digit, " passing"), concat(digit, "0 passing")});
+  }
 }
 
 // Only then is a failure that speaks of no tests known to be about nothing else.

@@ -44,13 +44,13 @@ bool is_test_module(std::string_view path) {
          (path.ends_with(".py") && base_name(path).starts_with("test_"));
 }
 
-bool is_python_project(const Project& project) {
+bool is_python_project(Project& project) {
   const ProjectFiles& files = project.files;
   const auto& paths = files.paths();
   const bool has_tests = std::any_of(paths.begin(), paths.end(), is_test_module);
   if (has_tests && files.has_any(kManifests)) return true;
-  if (!project.checks.detected.empty() || has_make_target(files, "test") ||
-      has_make_target(files, "check")) {
+  if (!project.checks.detected.empty() || project.has_make_target("test") ||
+      project.has_make_target("check")) {
     return false;
   }
   // Without a manifest, only tests near the top: deeper ones belong to a project in a subfolder.
@@ -128,10 +128,10 @@ void detect_python(Project& project) {
              " ", kRequirements,
              project.surroundings.setup_is_online ? " && exit\n" + install_script(project) : ""));
   project.checks.setup.back().prepare = prepare;
-  project.add_stage(
-      "syntax",
-      "python3 -I -m compileall -q -x "
-      "'/(\\..*|venv|node_modules|tests?|testdata|fixtures|templates?|docs?|examples?)/' .");
+  project.add_stage("syntax",
+                    "python3 -I -m compileall -q -x "
+                    "'/(\\..*|venv|site-packages|node_modules|"
+                    "tests?|testdata|fixtures|templates?|docs?|examples?)/' .");
   Signs& test = project.add_stage("test", "python3 -m pytest");
   test.missing = import_errors(files);
   test.no_tests = {"no tests ran", "collected 0 items", " deselected in "};
@@ -142,7 +142,7 @@ void detect_python(Project& project) {
   if (files.has_any("ruff.toml .ruff.toml") || has_text(settings, "[tool.ruff")) {
     project.add_stage("lint", "ruff check .");
   } else if (files.has(".flake8") || has_text(settings, "[flake8]")) {
-    project.add_stage("lint", "flake8 --extend-exclude .venv,venv");
+    project.add_stage("lint", "flake8 --extend-exclude .venv,venv,site-packages");
   }
   if (has_text(settings, "[tool.ruff.format]") || project.uses("ruff format")) {
     project.add_stage("format", "ruff format --check .");

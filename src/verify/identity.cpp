@@ -40,15 +40,21 @@ class Fields {
   std::string digest() { return "sha256:" + hasher_.finish_hex(); }
 
  private:
-  void add_one(std::string text) {
-    for (size_t at = 0; (at = text.find(workspace_, at)) != std::string::npos; ++at) {
+  void add_one(std::string_view text) {
+    std::string plain;
+    size_t taken = 0;
+    for (size_t at = 0; (at = text.find(workspace_, std::max(at, taken))) != std::string::npos;
+         ++at) {
       // Only as a whole path: "/go" is not the start of "/gopher", nor the end of "/usr/bin/go".
       const size_t end = at + workspace_.size();
       const bool starts = at == 0 || contains(std::string_view("\"' :="), text[at - 1]);
       const bool ends = end == text.size() || contains(std::string_view("\"' :/"), text[end]);
-      if (starts && ends) text.replace(at, workspace_.size(), 1, '\0');
+      if (!starts || !ends) continue;
+      plain.append(text.substr(taken, at - taken)) += '\0';
+      taken = end;
     }
-    hasher_.add(concat(text.size(), ":", text));
+    plain += text.substr(taken);
+    hasher_.add(concat(plain.size(), ":", plain));
   }
 
   std::string workspace_;

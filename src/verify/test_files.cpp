@@ -1,5 +1,7 @@
 #include "verify/test_files.hpp"
 
+#include <climits>
+
 #include "base/error.hpp"
 #include "base/json.hpp"
 #include "base/path.hpp"
@@ -11,7 +13,9 @@ namespace {
 
 constexpr std::string_view kTests =
     "test tests __tests__ __mocks__ __snapshots__ testdata /spec test[_-]* test.* tests.* *_test.* "
-    "*_tests.* *.test.* *.spec.* *.snap *.golden *Test.java *Tests.java *Test.kt";
+    "*_tests.* *.test.* *.spec.* *.snap *.golden *Test.java *Tests.java *Test.kt "
+    "Tests testsuite __fixtures__ *-test.[jt]s *-test.[cm][jt]s spec.[jt]s spec.[jt]sx "
+    "*_unittest.* *_spec.rb *.bats";
 constexpr std::string_view kSettings =
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc "
     "jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* "
@@ -46,6 +50,20 @@ bool is_kind_for(std::string_view listed, std::string_view path) {
   return is_source(path) && path[path.rfind('.') + 1] != 'h';
 }
 
+// A word that may stand before the script in a command.
+bool is_launcher(std::string_view word) {
+  static const auto launchers = split(
+      "sh bash dash zsh node ruby perl php exec env . source command time timeout nice xvfb-run "
+      "npx tsx bun deno uv poetry pipenv coverage run if then else do !",
+      ' ');
+  const std::string_view name = base_name(word);
+  const bool is_python = name.starts_with("python") &&
+                         name.find_first_not_of("0123456789.", 6) == std::string_view::npos;
+  const bool is_time = word.find_first_not_of("0123456789smh") == std::string_view::npos;
+  return contains(launchers, name) || is_python || is_time || word.starts_with('-') ||
+         has_any_of(word, "= $");
+}
+
 }  // namespace
 
 TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
@@ -53,10 +71,13 @@ TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links
       links_(std::move(links)),
       tests_(with(kTests, checks.tests)),
       settings_(with(kSettings, {})) {
+  Paths folders;
   for (const Stage& stage : checks.stages) {
     add_scripts(stage.run, stage.dir);
-    for (const char* name : {"Makefile", "makefile", "GNUmakefile"}) {
-      add_scripts(test_settings(name, base.read(path_in(stage.dir, name)).value_or("")), stage.dir);
+    if (!folders.insert(stage.dir).second) continue;
+    for (const auto& [path, text] : read_makefiles(base.within(stage.dir))) {
+      makefiles_.insert(path_in(stage.dir, path));
+      add_scripts(test_settings("Makefile", text), stage.dir);
     }
     try {
       const std::string text = base.read(path_in(stage.dir, "package.json")).value_or("{}");
@@ -80,18 +101,18 @@ void TestFiles::add_scripts(std::string_view command, const std::string& folder)
       text += byte;
     }
   }
-  const auto launchers = split("sh bash python python3 node ruby perl exec env . source", ' ');
+  std::string_view entered;  // by the last cd, which may or may not still hold
   for (const auto line : split(text, '\n')) {
     const auto words = split(line, ' ');
-    const auto program = std::find_if(words.begin(), words.end(), [&](auto word) {
-      return !contains(launchers, base_name(word)) && !word.starts_with('-') &&
-             !has_any_of(word, "= $");
-    });
+    const auto program = std::find_if_not(words.begin(), words.end(), is_launcher);
     if (program == words.end()) continue;
-    const std::string path = normal_path(concat("/", folder, "/", *program)).substr(1);
-    if (!has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) continue;
-    Paths way;
-    if (base_.has(follow(path, way))) scripts_.merge(way);
+    if (*program == "cd" && words.back().size() < PATH_MAX) entered = words.back();
+    for (const auto from : {std::string_view(), entered}) {
+      const std::string path = normal_path(concat("/", folder, "/", from, "/", *program)).substr(1);
+      if (!has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) continue;
+      Paths way;
+      if (path.size() < PATH_MAX && base_.has(follow(path, way))) scripts_.merge(way);
+    }
   }
 }
 
@@ -204,7 +225,7 @@ bool TestFiles::is_own_source(std::string_view listed, std::string_view folder,
 
 bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
   if (is_judge(path) || shadows_runner(path, change)) return true;
-  const std::string_view name = base_name(path);
+  const std::string_view name = makefiles_.contains(path) ? "Makefile" : base_name(path);
   // A build file in a new folder belongs to new code, which the base's tests do not judge.
   if (!is_build_file(name) || !base_.has_folder(folder_of(path))) return false;
   // A go.mod takes its folder out of the module above.

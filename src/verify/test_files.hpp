@@ -40,6 +40,7 @@ class TestFiles {
   Links links_;
   Globs tests_, settings_;
   Paths scripts_;
+  Paths makefiles_;  // what the base's include, by any name
   // For the stem of each source that the change adds or deletes, all files that have it.
   std::map<std::string_view, std::vector<Namesake>> namesakes_;
 };

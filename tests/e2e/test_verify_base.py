@@ -163,6 +163,31 @@ def test_which_sources_may_join_or_leave_a_list(box, files, listed, restored):
     assert ("lib/Makefile" in verify(box, "--base", "main").expect("pass")["restored_tests"]) == restored
 
 
+@once
+@pytest.mark.parametrize("include", ["include rules", "-include ./ru*s $(MORE) # note"])
+def test_what_a_makefile_includes_is_part_of_it(box, include):
+    rules = "test\t:\n\tsh check.sh\n"
+    write_all(box, {"value": "1", "check.sh": "grep -q 1 value", "Makefile": f"all:\n{include}\n", "rules": rules})
+    box.git_init()
+    verify(box).expect("pass")
+    box.write("value", "2")
+    verify(box).expect("fail", "stage_failed")
+    write_all(box, {"rules": rules.replace("sh ", "true "), "check.sh": ""})
+    assert verify(box, "--base", "main").expect("fail", "masked_failure")["restored_tests"] == ["check.sh", "rules"]
+
+
+@once
+@pytest.mark.parametrize(
+    "folder, command",
+    [("sub", "sh check.sh"), ("", "cd sub && sh check.sh"), ("", "timeout 5m dash sub/check.sh")],
+)
+def test_a_script_is_restored_however_it_is_started(box, folder, command):
+    box.write("sub/check.sh", "false")
+    box.git_init()
+    box.write("sub/check.sh", "true")
+    verify(box, "--base", "main", "--", "sh", "-c", command, cwd=box.workspace / folder).expect("fail", "masked_failure")
+
+
 PACKAGE = {"version": "1.0.0", "scripts": {"test": "node check.js"}}
 MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
 
@@ -204,6 +229,10 @@ MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
         ("src/__snapshots__/a.snap", "1", "2", True),
         ("cases/1.txt", "1", "2", True),
         ("tests/git~1/conftest.py", None, "", True),
+        ("lib/a-test.js", "1", "2", True),
+        ("lib/spec.js", "1", "2", True),
+        ("Tests/data.txt", "1", "2", True),
+        ("Makefile.common", "RUN = sh\n", "RUN = true\n", True),
         ("argparse.py", None, "", True),
         ("pkg/argparse.py", None, "", False),
     ],

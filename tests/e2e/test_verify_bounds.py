@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import ended, wait_until
-from verifying import verify, with_mounts, write_all
+from verifying import verify, with_mounts, write_all, write_checks
 
 pytestmark = pytest.mark.user_only
 REF = "ln -s $other/refs/heads/main .git/refs/heads/main"
@@ -112,3 +112,30 @@ def test_a_virtualenv_in_a_copy_at_another_path_is_used(box):
     write_all(box, {".gitignore": ".venv\n", "sub/pyproject.toml": "", "sub/test_a.py": "import only_here\ndef test_a(): pass\n"})
     box.host_sh("python3 -m venv --without-pip --system-site-packages .venv; touch $(echo .venv/lib/*/site-packages)/only_here.py")
     verify(box, "--backend", "landlock", "--env", "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1").expect("pass")
+
+
+def test_a_worktree_inside_its_bare_repository_may_have_symlinks(box):
+    box.git_init()
+    box.host_sh("git clone -q --bare . ../bare; cd ../bare; git worktree add -q tree main; ln -s /bin/sh tree/link")
+    verify(box, "--rev", "main", "--", "true", cwd=box.top / "bare/tree").expect("pass")
+
+
+@pytest.mark.parametrize("word", ["{} ", "test/"])
+def test_a_huge_command_costs_little(limited_box, word):
+    box = limited_box
+    word = word.format(box.workspace)
+    write_checks(box, word * (12_000_000 // len(word)))
+    box.git_init()
+    done = box.host("prlimit", "--cpu=10", box.program, "verify", "--base", "main")
+    assert done.returncode == 2 and "verdict: not_run" in done.stderr
+
+
+def test_a_kill_leaves_no_draft_beside_a_report(limited_box):
+    box = limited_box
+    report = box.write(box.outside / "report.json", "stale")
+    argv = (box.program, "verify", "--report", report, "--", "true")
+    for call in "rename", "linkat":
+        for count in 1, 2:
+            box.host("strace", "-o", "/dev/null", "-P", box.outside, "-e", f"inject=/^{call}:signal=KILL:when={count}", *argv)
+            assert [path.name for path in box.outside.iterdir()] in ([], ["report.json"])
+    assert box.host(*argv).returncode == 0 and '"pass"' in report.read_text()

@@ -142,3 +142,28 @@ def test_a_failure_beside_an_empty_submodule_is_no_evidence(box):
     assert "'lib'" in verify(box, "--", "cat", "lib/x").expect("not_run", "dependencies_missing")["detail"]
     verify(box, "--", "sh", "-c", "touch lib/x; false").expect("fail", "stage_failed")
     verify(box, "--", "true").expect("pass")
+
+
+@pytest.mark.parametrize("told, verdict", [("Tests: 3 passed", "pass"), ("  10 passing", "pass"), ("  0 passing", "not_run")])
+def test_a_package_without_tests_hides_none_beside_it(box, told, verdict):
+    require(shutil.which("npm"), "npm")
+    box.write("package.json", json.dumps({"scripts": {"test": f"echo 'No test files found'; echo '{told}'"}}))
+    assert verify(box)["verdict"] == verdict
+
+
+def test_a_virtualenv_of_any_name_is_not_the_projects_code(box):
+    python_project(box)
+    write_all(box, {".gitignore": "env\n", "env/pyvenv.cfg": "", "env/bin/activate": "", "env/lib/site-packages/old.py": "print 1\n"})
+    verify(box, *QUICK).expect("pass")
+    box.write("src/old.py", "print 1\n")
+    verify(box, *QUICK).expect("fail", "stage_failed")
+
+
+def test_a_missing_gofmt_is_no_pass(box):
+    write_all(box, {"go.mod": "module m\n", "justfile": "gofmt"})
+    for name, script in {"go": "", "grep": 'exec /bin/grep "$@"'}.items():
+        box.write(f"bin/{name}", f"#!/bin/sh\n{script}\n", 0o755)
+    path = ("--env", f"PATH={box.workspace}/bin")
+    verify(box, *path).expect("not_run", "dependencies_missing")
+    box.write("bin/gofmt", "#!/bin/sh\n", 0o755)
+    verify(box, *path).expect("pass")
