@@ -101,6 +101,10 @@ class Comparison {
       for (const HostPath& path : *paths) guarded.push_back(path.real);
     }
     for (const auto& cleaned : facts_.git.cleaned) guarded.push_back(cleaned.first);
+    // A grant of a submodule's folder would let the command make a repository there.
+    for (const auto& path : facts_.git.absent_controls) {
+      if (base_name(path) == ".git") guarded.emplace_back(parent_path(path));
+    }
     return guarded;
   }
 
@@ -159,6 +163,24 @@ class Comparison {
     }
   }
 
+  bool is_virtualenv(const HostPath& part) {
+    return resolver_.resolve(part.real, "pyvenv.cfg").exists() ||
+           resolver_.resolve(parent_path(part.real), "pyvenv.cfg").exists();
+  }
+
+  // The caller's PATH, without the entries whose target the workspace chooses.
+  std::string own_search_path() {
+    const std::string whole = search_path(ceiling_.most, facts_.caller);
+    Strings entries;
+    for (const auto entry : split(whole, ':')) {
+      const HostPath& bin = resolver_.resolve(std::string(entry));
+      if (workspace_.empty() || !(is_within(bin.real, workspace_) || bin.escapes(workspace_))) {
+        entries.emplace_back(entry);
+      }
+    }
+    return join(entries, ":");
+  }
+
   std::set<std::string, std::less<>> allowed_toolchains() {
     std::set<std::string, std::less<>> allowed;
     const auto& files = ceiling_.most.filesystem;
@@ -173,7 +195,13 @@ class Comparison {
     const ToolchainFacts usual =
         find_toolchains(resolver_, caller, search_path(ceiling_.most, caller), workspace_);
     for (const auto* paths : {&usual.read, &usual.caches}) {
-      for (const HostPath& path : *paths) allowed.insert(path.real);
+      for (const HostPath& path : *paths) {
+        if (!is_virtualenv(path)) allowed.insert(path.real);
+      }
+    }
+    // A symlink in the workspace may lead to an interpreter, but not to another project's packages.
+    for (const HostPath& path : find_toolchains(resolver_, caller, own_search_path(), "").read) {
+      if (is_virtualenv(path)) allowed.insert(path.real);
     }
     for (const auto& setting : usual.settings) allowed.insert(setting.first.real);
     return allowed;
@@ -181,14 +209,18 @@ class Comparison {
 
   // What is on PATH is shown, so a policy that sets PATH could otherwise read any folder.
   void bind_toolchains() {
-    if (!ceiling_.toolchains && !policy_.environment.set.contains("PATH")) return;
+    ToolchainFacts& found = facts_.toolchains;
+    if (!ceiling_.toolchains && !policy_.environment.set.contains("PATH") &&
+        std::none_of(found.read.begin(), found.read.end(),
+                     [&](const HostPath& part) { return is_virtualenv(part); })) {
+      return;
+    }
     const auto allowed = allowed_toolchains();
     const auto is_beyond = [&](const HostPath& part) {
       std::string_view path = part.real;
       while (path.size() > 1 && !allowed.contains(path)) path = parent_path(path);
       return !allowed.contains(path);
     };
-    ToolchainFacts& found = facts_.toolchains;
     std::erase_if(found.read, is_beyond);
     std::erase_if(found.caches, is_beyond);
     std::erase_if(found.settings, [&](const auto& setting) { return is_beyond(setting.first); });

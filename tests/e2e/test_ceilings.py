@@ -169,6 +169,28 @@ def test_a_folder_in_the_ceiling_does_not_open_what_is_guarded_inside_it(box):
     assert not is_beyond(box, "--read", key, *ceiling(box, filesystem={"read": ["~/.ssh"]}))
 
 
+def test_a_symlink_shows_no_other_projects_virtualenv(box):
+    other = box.write(box.outside / "venv/pyvenv.cfg").parent
+    box.write(other / "bin/tool", "canary")
+    (box.workspace / ".venv").symlink_to(other)
+    script, path = "cat .venv/bin/tool", box.env["PATH"]
+    assert box.out(script) == "canary"
+    assert box.fails(script, *ceiling(box))
+    assert box.fails(script, *ceiling(box), env={"PATH": f"{box.workspace}/.venv/bin:{path}"})
+    assert box.out(script, *ceiling(box), env={"PATH": f"{other}/bin:{path}"}) == "canary"
+    assert box.out(script, *ceiling(box, toolchains=[str(other)])) == "canary"
+
+
+def test_a_grant_does_not_lift_the_guard_on_a_submodule_that_is_not_checked_out(box):
+    box.write("plain/file")
+    box.git_init()
+    box.host_sh("git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),sub")
+    box.write("sub/file")
+    assert is_beyond(box, "--write", "sub", *ceiling(box))
+    assert not is_beyond(box, "--write", "plain", *ceiling(box))
+    assert not is_beyond(box, "--write", "sub", *ceiling(box, filesystem={"write": ["sub"]}))
+
+
 def test_path_shows_no_toolchain_beyond_the_ceiling(box):
     tool = box.write(box.outside / "bin/tool", "#!/bin/sh\n", 0o755)
     path = f"{tool.parent}:/usr/bin"
