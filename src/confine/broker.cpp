@@ -320,7 +320,9 @@ bool Broker::is_on_own_mount(int file) {
 }
 
 bool Broker::may_change(int file, bool is_held) {
-  const std::string real = read_link(descriptor_path(file)).value_or("/");
+  const auto name = read_link(descriptor_path(file));
+  if (!name) throw SystemError("find a file's place", ENAMETOOLONG);
+  const std::string& real = *name;
   for (std::string_view path = real; path.starts_with('/'); path = parent_path(path)) {
     if (writable_.contains(path)) return is_on_own_mount(file);
     if (path == "/") break;

@@ -1,5 +1,6 @@
 """The landlock backend, on this kernel and as it behaves with each older Landlock."""
 
+import errno
 import json
 import os
 import signal
@@ -131,6 +132,17 @@ def test_root_reads_only_what_is_public_in_etc(box):
     for options in ([], ["--read", "/"]):
         done = box.host("unshare", "-m", "sh", "-ec", script, box.program, *options)
         assert done.stdout.split() == ["a/b/open", "c/open"], done.stderr
+
+
+@pytest.mark.user_only
+def test_no_ioctl_changes_a_file_that_is_open_for_reading(box):
+    # FS_IOC_SETFLAGS, EXT4_IOC_SETVERSION, FS_IOC_ENABLE_VERITY, FS_IOC_SET_ENCRYPTION_POLICY
+    code = python("""import fcntl
+for request in (0x40086602, 0x40086604, 0x40806685, 0x800C6613):
+    try: fcntl.ioctl(open('/dev/null'), request, bytes(128))
+    except OSError as error: print(error.errno)""")
+    assert box.out(code, *LANDLOCK).split() == [str(errno.EPERM)] * 4
+    assert str(errno.EPERM) not in box.out(code).split()
 
 
 def test_archives_keep_modes_times_and_links(box):
