@@ -139,7 +139,8 @@ the *--policy* files, and a later single value replaces an earlier one.
 	before.
 
 *--keep-fd* _n_
-	Pass descriptor _n_ to the command.
+	Pass descriptor _n_ to the command. With 0, a pipe on stdin is passed as it is,
+	so that others can read it at the same time, and the command can write to it.
 
 # EXIT STATUS
 

@@ -7,6 +7,7 @@
 #include "host/kernel.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
+#include "plan/screens.hpp"
 #include "supervise/allotment.hpp"
 #include "supervise/supervisor.hpp"
 
@@ -28,6 +29,7 @@ Plan plan_for(const Job& job, RootMethod root, const LimitView& limits = {}) {
   KernelFacts kernel{landlock_abi(), root, spare_id(), {}, limits};
   if (root == RootMethod::kShielded) kernel.exposure = find_root_exposure();
   Plan plan = make_plan(job.policy, job.facts, kernel);
+  screen_git_configs(job.facts.git, plan.steps);
   for (Companion* companion : job.options.companions) companion->amend(plan);
   return plan;
 }

@@ -54,6 +54,7 @@ void take_run_option(Arguments& arguments, RunRequest& request) {
     request.save_policy = path_from(current_folder(), arguments.value());
   } else if (arguments.is("--keep-fd")) {
     request.options.keep_fds.push_back(parse_descriptor(arguments.value()));
+    request.options.stdio.shares_input = contains(request.options.keep_fds, STDIN_FILENO);
   } else {
     offer_help(arguments, concat(kRunHelp, kPolicyOptionsHelp));
     arguments.refuse_option();

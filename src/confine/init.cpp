@@ -45,6 +45,9 @@ class Init {
       hold_ = receive_steps(channel_, to_command_.get(), *launch_.unfinished);
     }
     root.build();
+    for (const auto& [folder, overlay] : root.screens()) {
+      send_report(channel_, {Report::kScreen}, folder.get(), overlay.get());
+    }
     root.enter();
     join_command();
     lock_down();

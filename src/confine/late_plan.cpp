@@ -12,6 +12,7 @@ template <> inline constexpr int kMembers<PublicView> = 1;
 template <> inline constexpr int kMembers<Overlay> = 5;
 template <> inline constexpr int kMembers<Symlink> = 1;
 template <> inline constexpr int kMembers<Text> = 1;
+template <> inline constexpr int kMembers<Rebind> = 3;
 template <> inline constexpr int kMembers<Pin> = 1;
 template <> inline constexpr int kMembers<ExactSymlink> = 1;
 template <> inline constexpr int kMembers<NewFileSystem> = 3;

@@ -6,11 +6,11 @@ namespace cordon {
 
 constexpr int kSetupFailed = 125;
 
-void send_report(int channel, const Report& report, int descriptor) {
+void send_report(int channel, const Report& report, int descriptor, int second) {
   const std::string_view bytes(reinterpret_cast<const char*>(&report), sizeof report);
-  if (!send_message(channel, bytes, std::span(&descriptor, descriptor < 0 ? 0 : 1))) {
-    _exit(kSetupFailed);
-  }
+  const std::array descriptors{descriptor, second};
+  const size_t count = descriptor < 0 ? 0 : second < 0 ? 1 : 2;
+  if (!send_message(channel, bytes, std::span(descriptors).first(count))) _exit(kSetupFailed);
 }
 
 void fail(int channel, const std::exception& error) {

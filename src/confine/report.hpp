@@ -27,7 +27,7 @@ auto in_stage(Report::Stage stage, Work work, uint32_t step = 0) {
 }
 
 // Exits if the supervisor is gone.
-void send_report(int channel, const Report& report, int descriptor = -1);
+void send_report(int channel, const Report& report, int descriptor = -1, int second = -1);
 [[noreturn]] void fail(int channel, const std::exception& error);
 
 }  // namespace cordon

@@ -22,6 +22,11 @@ constexpr Identity kNobody{65534, 65534};
 // Exists on every kernel, and lies in no grant but one of "/" or "/proc".
 constexpr const char* kStagingPoint = "/proc/driver";
 
+Fd read_only_overlay(const Fd& top, const Fd& bottom) {
+  const auto layers = concat(descriptor_path(top.get()), ":", descriptor_path(bottom.get()));
+  return new_mount("overlay", {{"lowerdir", layers}}, kReadOnly);
+}
+
 std::string relative(const std::string& target) { return target == "/" ? "." : target.substr(1); }
 
 }  // namespace
@@ -119,13 +124,11 @@ void RootBuilder::apply(const std::string& target, const PublicView& view) {
   const Fd source = open_exact(AT_FDCWD, view.source);
   // An overlay with no upper layer needs two lower ones.
   const Fd empty = open_exact(staging_.get(), "empty");
-  const std::string layers =
-      concat(descriptor_path(source.get()), ":", descriptor_path(empty.get()));
   // An overlay reads its layers with the rights that its maker had.
   make_files_as(kNobody, /*keep_powers=*/false);
   Fd tree;
   try {
-    tree = new_mount("overlay", {{"lowerdir", layers}}, kReadOnly);
+    tree = read_only_overlay(source, empty);
   } catch (const SystemError&) {
     make_files_as(plan_.outside, /*keep_powers=*/true);  // an optional step is not the last
     throw;
@@ -235,9 +238,39 @@ void RootBuilder::cover(const Fd& place) {
 
 void RootBuilder::apply(const std::string& target, const Rebind& rebind) {
   const Fd place = find_target(target);
+  if (!rebind.screened.empty()) return screen(place, rebind);
   const Fd tree = clone_tree(place.get());
   if (rebind.read_only) set_attributes(tree.get(), {.attr_set = kReadOnly});
   attach(tree.get(), place.get());
+}
+
+void RootBuilder::screen(const Fd& place, const Rebind& rebind) {
+  const struct stat status = status_of(place.get());
+  const Fd top = open_exact(staging_.get(), stage_folder(status.st_mode & 0777));
+  for (const auto& file : rebind.screened) {
+    make_entry(top.get(), file, S_IFREG | 0444);
+    make_entry(top.get(), file + ".lock", S_IFCHR);  // a whiteout
+  }
+  if (plan_.root != RootMethod::kNotRoot) {
+    check(fchownat(top.get(), "", status.st_uid, status.st_gid, AT_EMPTY_PATH), "set an owner");
+  }
+  Fd overlay;
+  try {
+    overlay = read_only_overlay(top, place);
+  } catch (const SystemError& error) {
+    // Before Linux 5.19, no layer can be id-mapped.
+    if (plan_.root == RootMethod::kMapped) throw StageError(error, Report::kIdMap);
+    throw;
+  }
+  Fd folder = open_file(".", O_RDONLY | O_DIRECTORY, 0, place.get());
+  attach(overlay.get(), place.get());
+  for (const auto& name : rebind.passed) {
+    const Fd subfolder = find_exact(place.get(), name + "/");
+    if (!subfolder) expect_absent(name);
+    if (subfolder) attach(clone_tree(subfolder.get()).get(), overlay.get(), name.c_str());
+  }
+  const int settings = fspick(overlay.get(), "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
+  screens_.push_back({std::move(folder), Fd(check(settings, "open an overlay's settings"))});
 }
 
 // The kernel will not rename a folder that is a mount point anywhere in the namespace. So the pins

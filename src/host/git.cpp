@@ -34,6 +34,20 @@ size_t hash_size(std::string_view config) {
   return contains(setting_values(config, "extensions", "objectformat"), "sha256") ? 32 : 20;
 }
 
+// As git reads "~/" and "~NAME/".
+std::string with_home(const std::string& path) {
+  if (!path.starts_with('~')) return path;
+  const Caller caller = current_caller();
+  const std::string name = path.substr(1, path.find('/') - 1);
+  std::string home = name.empty() ? caller.home : name == caller.name ? caller.account_home : "";
+  for (const auto line : split(caller.passwd, '\n')) {
+    if (!home.empty() || !line.starts_with(name + ":")) continue;
+    const std::string_view before_shell = line.substr(0, line.rfind(':'));
+    home = before_shell.substr(before_shell.rfind(':') + 1);
+  }
+  return home.empty() ? path : home + path.substr(name.size() + 1);
+}
+
 // Where a tree's .git leads, if anywhere.
 const HostPath* git_folder_named_by(Resolver& resolver, const std::string& tree) {
   const HostPath& entry = resolver.resolve(tree, ".git");
@@ -64,7 +78,9 @@ class Inspector {
 
   GitFacts inspect() && {
     add_tree(workspace_);
-    if (!resolver_.resolve(workspace_, ".git").exists()) add_enclosing_index();
+    // The workspace may be a folder of a repository, with submodules in it.
+    const auto top = find_working_tree(resolver_, workspace_);
+    if (top && *top != workspace_) add_index(*top);
     // A warm sandbox outlasts new files in the workspace, unless they change this answer.
     for (const auto& name : observed([folder = workspace_] { return checkouts_in(folder); })) {
       const std::string& tree = resolver_.resolve(workspace_, name).real;
@@ -100,12 +116,10 @@ class Inspector {
         // An earlier command may have emptied .gitmodules, but not this.
         const auto config = read_if_regular(join_path(folders->common.real, "config")).value_or("");
         for (auto& name : subsections(config, "submodule")) submodules.push_back(std::move(name));
-        const Checkout checkout{tree, folders->own.real, hash_size(config)};
-        facts_.checkouts.push_back(checkout);
-        for (const auto& path : indexed_submodules(checkout))
-          add_indexed(resolver_.resolve(tree, path));
+        facts_.checkouts.push_back({tree, folders->own.real, hash_size(config)});
       }
     }
+    add_index(tree);
     // Those that keep their .git in their own tree are found only by these names.
     for (const auto& path : submodules) {
       if (path.size() < 4096) add_subtree(resolver_.resolve(tree, path).real);
@@ -131,14 +145,16 @@ class Inspector {
     return GitFolders{*own, holds_it && in_bounds(common) ? common : *own};
   }
 
-  // The workspace may be a folder of a repository, with submodules in it.
-  void add_enclosing_index() {
-    const auto tree = find_working_tree(resolver_, workspace_);
-    const auto folders = tree ? find_git_folders(resolver_, *tree) : std::nullopt;
-    if (!folders) return;
-    const auto config = read_if_regular(join_path(folders->common.real, "config")).value_or("");
-    for (const auto& path : indexed_submodules({*tree, folders->own.real, hash_size(config)})) {
-      add_indexed(resolver_.resolve(*tree, path));
+  // The host's git follows a .git that nothing points back to, as in a worktree that was moved. To
+  // read that index grants nothing.
+  void add_index(const std::string& tree) {
+    const HostPath* own = git_folder_named_by(resolver_, tree);
+    if (!own || !own->is_folder()) return;
+    const std::string named = first_line(join_path(own->real, "commondir"));
+    const HostPath& common = named.empty() ? *own : resolver_.resolve(own->real, named);
+    const auto config = read_if_regular(join_path(common.real, "config")).value_or("");
+    for (const auto& path : indexed_submodules({tree, own->real, hash_size(config)})) {
+      add_indexed(resolver_.resolve(tree, path));
     }
   }
 
@@ -209,15 +225,15 @@ class Inspector {
     if (cleaned != text) facts_.cleaned[file->real] = std::move(cleaned);
     if (depth == kDeepestInclude) return;
     for (const auto& included : setting_values(text.value_or(""), "include", "path")) {
-      if (included.size() >= 4096 || included.starts_with('~')) continue;
-      const HostPath& path = resolver_.resolve(parent_path(file->real), included);
+      if (included.size() >= 4096) continue;
+      const HostPath& path = resolver_.resolve(parent_path(file->real), with_home(included));
       if (in_bounds(path) && !path.is_file()) {
         throw Refusal(
             concat(quote(file->real), " includes ", quote(path.real), ", which is no file"),
             "remove it: git would hang or fail on it");
       }
       if (path.is_file() || is_within(path.real, workspace_)) {
-        add_config(parent_path(file->real), included, depth + 1);
+        add_config(parent_path(file->real), with_home(included), depth + 1);
       }
     }
   }

@@ -63,6 +63,10 @@ struct Mask {};
 // The target again, as a mount of its own.
 struct Rebind {
   bool read_only = true;
+  // Files of this folder. If there are any, the mount is a screen: an overlay in which they are
+  // empty and their NAME.lock is absent, whatever the host does.
+  Strings screened;
+  Strings passed;  // subfolders that a screen shows as they are, if they exist
 };
 // Folders of the target's mount that cannot be renamed or removed. Deepest first.
 struct Pin {

@@ -27,6 +27,9 @@ class Input {
   // What to wait for. The descriptor is negative once there is nothing.
   virtual pollfd interest() const = 0;
   virtual void advance() = 0;
+  virtual void settle() {}
+  // Whether the command has read bytes that another reader of the caller's took too.
+  virtual bool is_torn() const { return false; }
 };
 
 // For bulk data, so that each wake-up moves more of it.

@@ -91,6 +91,7 @@ bool Streams::passes(int stream) const {
   }
   const struct stat status = status_of(fd);
   if (S_ISSOCK(status.st_mode)) return true;
+  if (S_ISFIFO(status.st_mode) && stream == 0 && stdio_.shares_input) return true;
   if (S_ISCHR(status.st_mode)) return is_null_device(status) && !options_.owns_devices;
   return S_ISFIFO(status.st_mode) && !pipes_can_be_reopened() && is_unnamed_pipe(fd);
 }

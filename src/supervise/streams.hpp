@@ -23,6 +23,7 @@ struct Stdio {
   std::array<int, 3> descriptors{0, 1, 2};
   // Pipes that were made for this run alone, so that the command can harm nobody through them.
   std::array<bool, 3> disposable{};
+  bool shares_input = false;  // a pipe on stdin is passed as it is
   // If set, it gets the output (stream 1 or 2) instead of the descriptors.
   std::function<void(int stream, std::string_view bytes)> capture;
   // If set, it makes a filter that one stream of output passes through first.
@@ -60,6 +61,12 @@ class Streams {
   // After the command has ended. True while output is still on its way.
   bool drain();
 
+  // Takes from the caller's stdin all that the command has read of it.
+  void settle_input() const {
+    if (input_) input_->settle();
+  }
+
+  bool input_is_torn() const { return input_ && input_->is_torn(); }
   bool over_limit() const { return over_limit_; }
   // Why output was lost, or 0.
   int write_error() const;

@@ -12,6 +12,7 @@
 #include "base/units.hpp"
 #include "supervise/call_listener.hpp"
 #include "supervise/name_server.hpp"
+#include "supervise/screen_keeper.hpp"
 
 namespace cordon {
 namespace {
@@ -29,13 +30,23 @@ class Supervisor {
     if (started_at_) ending_.usage.wall_ms = monotonic_ms() - *started_at_;
     if (terminal_) terminal_->release();
     terminal_ = nullptr;
+    streams_.settle_input();
     drain_output();
     conclude();
     return std::move(ending_);
   }
 
  private:
-  enum Source { kChannel, kSignals, kNameServer, kMemory, kTerminal, kCalls, kCompanions };
+  enum Source {
+    kChannel,
+    kSignals,
+    kNameServer,
+    kMemory,
+    kTerminal,
+    kCalls,
+    kScreens,
+    kCompanions
+  };
 
   void wait_once() {
     const bool live = !status_;
@@ -44,7 +55,8 @@ class Supervisor {
                               {name_server_.get(), POLLIN},
                               live && watch_.cgroup ? watch_.cgroup->memory_alarm() : pollfd{-1},
                               terminal_ ? terminal_->interest() : pollfd{-1},
-                              {listener_.get(), POLLIN}};
+                              {listener_.get(), POLLIN},
+                              {live ? screens_.descriptor() : -1, POLLIN}};
     for (const Companion* companion : watch_.companions) {
       ready.push_back({live && ending_.built ? companion->descriptor() : -1, POLLIN});
     }
@@ -60,6 +72,7 @@ class Supervisor {
       return;
     }
 
+    if (ready[kScreens].revents != 0) screens_.refresh();
     streams_.advance(std::span(ready).subspan(first_pump));
     if (ready[kSignals].revents != 0) take_signal();
     if (ready[kNameServer].revents != 0) refuse_look_up(name_server_.get(), ending_.unresolved);
@@ -105,6 +118,8 @@ class Supervisor {
         return streams_.attach_terminal(std::move(descriptor));
       case Report::kStdin:
         return streams_.attach_stdin(std::move(descriptor));
+      case Report::kScreen:
+        return screens_.add(std::move(descriptor), std::move(message.descriptors.at(1)));
       case Report::kBuilt:
         name_server_ = std::move(descriptor);
         return start();
@@ -157,6 +172,11 @@ class Supervisor {
     const uint64_t now = monotonic_ms();
     const Limits& limits = watch_.limits;
     if (streams_.over_limit()) end(ResourceExhausted{"output"});
+    if (streams_.input_is_torn()) {
+      end(BackendFailed{
+          "another process read from the pipe on stdin while the command did, so both "
+          "may have the same bytes; give each its own, or share it with --keep-fd 0"});
+    }
     if (status_ || !started_at_) return;
     if (is_limited(limits.timeout) && now >= *started_at_ + *limits.timeout) end(TimedOut{});
     if (kill_at_ && now >= *kill_at_) end(Cancelled{cancelled_by_});
@@ -280,6 +300,7 @@ class Supervisor {
   Streams& streams_;
   Terminal* terminal_;
   Fd name_server_, listener_;
+  ScreenKeeper screens_;
   Ending ending_;
   std::optional<int> status_;  // the command's, once it and everything else have gone
   bool broken_ = false;

@@ -1,6 +1,10 @@
 """Git works inside, and nothing that the command does makes the host's git run code."""
 
+import subprocess
+from contextlib import contextmanager
+
 import pytest
+from harness import ended, wait_until
 
 READ = "git status --short && git log --format=%s && git diff"
 
@@ -88,6 +92,86 @@ def test_credentials_in_the_config_are_not_visible(repo):
     for options in ([], ["--git", "write"]):
         shown = repo.out(script, *options)
         assert "CANARY" not in shown and shown.endswith("https://example.com/a.git\n")
+
+
+@contextmanager
+def shell_inside(box, *options, cwd=None):
+    """Yields a function that runs a line in one lasting sandbox."""
+    with ended(box.popen(box.program, "run", *options, "--", "sh", stdin=subprocess.PIPE, cwd=cwd or box.workspace)) as process:
+
+        def ask(line):
+            print(f"{{ {line}; }} 2>&1; echo END", file=process.stdin, flush=True)
+            return "".join(iter(lambda: process.stdout.readline() or "END\n", "END\n"))
+
+        assert ask("echo up") == "up\n"
+        yield ask
+        assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
+
+
+@pytest.mark.parametrize("place", ["top", "submodule", "worktree"])
+@pytest.mark.parametrize("mode", ["write", "read", "copy"])
+def test_credentials_stay_out_while_the_host_rewrites_the_config(repo, place, mode):
+    add_submodule(repo)
+    repo.host_sh("git worktree add -q ../outside/linked")
+    tree = repo.workspace / "deps/lib" if place == "submodule" else repo.workspace
+    repo.host_sh("git config http.extraheader CANARY", cwd=tree)
+    config = repo.host_sh("realpath $(git rev-parse --git-path config)", cwd=tree).strip()
+    cwd = repo.outside / "linked" if place == "worktree" else None
+    with shell_inside(repo, "--workspace-mode", mode, cwd=cwd) as ask:
+        repo.host_sh(f"cp {config} {config}.lock")
+        assert "CANARY" not in ask(f"cat {config}.lock")
+        repo.host_sh(f"mv {config}.lock {config}; git config a.b c", cwd=tree)
+        shown = ask(f"cat {config}")
+        assert "[core]" in shown and "CANARY" not in shown
+    assert "CANARY" in repo.out(f"cat {config}", "--read", config, cwd=cwd or repo.workspace)
+
+
+def test_credentials_that_no_screen_can_keep_out_are_refused(repo):
+    """The kernel gives an ordinary user no overlay of a folder with a mount beneath it."""
+    repo.host_sh("git config http.extraheader CANARY")
+    run = ["unshare", "-m" if repo.is_root else "-Urm", "sh", "-c", 'mount -t tmpfs none .git/info && exec "$@"', "sh", repo.program, "run"]
+    done = repo.host(*run, "--", "cat", ".git/config")
+    assert "CANARY" not in done.stdout and done.returncode == (0 if repo.is_root else 125)
+    assert repo.is_root or f"--read {repo.workspace}/.git/config" in done.stderr
+    assert "CANARY" in repo.host(*run, "--read", ".git/config", "--", "cat", ".git/config").stdout
+    assert "[core]" in repo.host(*run, "--workspace-mode", "copy", "--", "cat", ".git/config").stdout
+
+
+def test_an_include_that_starts_at_the_home_is_guarded(repo):
+    repo.write("shared.cfg")
+    repo.host_sh("git config include.path '~/../project/shared.cfg'")
+    assert repo.fails("echo '[a]' >> shared.cfg")
+    repo.out("echo '[a]' >> shared.cfg", "--write", "shared.cfg")
+
+
+def test_a_worktree_that_was_moved_keeps_its_submodule_guard(repo):
+    add_submodule(repo)
+    repo.host_sh("git worktree add -q ../outside/linked; mv ../outside/linked ../outside/moved")
+    assert repo.fails("git init -q deps/lib", cwd=repo.outside / "moved")
+    assert repo.fails(f"ls {repo.workspace}/.git", cwd=repo.outside / "moved")
+    repo.out("touch deps/other", cwd=repo.outside / "moved")
+
+
+def test_git_inside_follows_the_host_although_the_config_has_credentials(repo):
+    repo.host_sh("git config http.extraheader CANARY")
+    look = "git status -sb; git log --format=%s; git for-each-ref; git stash list"
+    with shell_inside(repo) as ask:
+        for change in (
+            "echo 1 >new; git add new",
+            "git commit -qm second",
+            "git checkout -qb other; git pack-refs --all",
+            "echo 2 >new; git stash -q",
+            "git gc -q; git tag v1",
+        ):
+            before = ask(look)
+            repo.host_sh(change)
+            assert before != repo.host_sh(look)
+            wait_until(lambda: ask(look) == repo.host_sh(look))
+        ask("exec 3<.git/HEAD")
+        repo.host_sh("git checkout -q main")
+        ask("exec 3<&-")
+        wait_until(lambda: ask("git branch --show-current") == "main\n")
+        assert "Read-only" in ask("touch .git/refs/x .git/x")
 
 
 @pytest.mark.parametrize("pointer", ["file", "symlink", "commondir"])

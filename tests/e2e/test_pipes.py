@@ -44,6 +44,32 @@ def test_a_named_pipe_loses_nothing_either(box):
     assert box.host_sh(script) == "got 1\n2\n3\n"
 
 
+def test_a_pipe_that_is_open_both_ways_gains_nothing(box):
+    script = "mkfifo fifo; exec <>fifo; seq 3 >&0; $CORDON run -- sh -c 'read a; echo got $a'; echo end >&0; head -3"
+    assert box.host_sh(script) == "got 1\n2\n3\nend\n"
+
+
+@BACKENDS
+@pytest.mark.parametrize("shared", [False, True])
+def test_a_second_reader_of_stdin_is_never_passed_over_in_silence(box, backend, shared):
+    """The command sees that there is input, the test takes the first line, and then the command reads."""
+    box.write("late.py", "import os, select, time\nselect.select([0], [], [])\nprint(flush=True)\n"
+              "while not os.path.exists('go'): time.sleep(0.01)\nprint(os.read(0, 2))")  # fmt: skip
+    reader, writer = os.pipe()
+    os.write(writer, b"1\n2\n3\n")
+    options = ["--backend", backend, *(["--keep-fd", "0"] if shared else [])]
+    with ended(box.popen(box.program, "run", *options, "--", "python3", "late.py", stdin=reader)) as process:
+        process.stdout.readline()
+        assert os.read(reader, 2) == b"1\n"
+        box.write("go")
+        out, err = process.communicate(timeout=60)
+    os.close(reader), os.close(writer)
+    if shared:
+        assert (process.returncode, out) == (0, "b'2\\n'\n")
+    else:
+        assert process.returncode == 125 and "--keep-fd 0" in err
+
+
 def test_a_dialogue_through_both_pipes(box):
     with ended(box.popen(box.program, "run", "--", "sh", "-c", "while read a; do echo $a$a; done", stdin=subprocess.PIPE)) as process:
         for number in range(200):

@@ -35,6 +35,8 @@ def same_in_bwrap(bench: Bench, workspace: Path) -> Command:
             "seal": ["--remount-ro", path],
             "chdir": ["--chdir", path],
         }.get(verb, [])
+    if "--overlay-src" in argv and b"--overlay-src" not in subprocess.check_output([argv[0], "--help"]):
+        raise SystemExit("this needs bubblewrap 0.11 or later, which Debian 12 has in its security updates")
     return Command([*argv, TRUE], fds)
 
 
