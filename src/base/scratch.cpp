@@ -77,7 +77,13 @@ void remove_leftover(const std::string& path) {
   if (lstat(path.c_str(), &status) == 0 && status.st_uid == geteuid()) try_remove(path);
 }
 
-std::string scratch_root() { return concat("/var/tmp/cordon-", geteuid()); }
+// Under `unshare -r` everyone is uid 0, so it goes by the uid outside.
+std::string scratch_root() {
+  const std::string map = geteuid() == 0 ? read_if_regular("/proc/self/uid_map").value_or("") : "";
+  const auto words = split(map, ' ');
+  const bool is_mapped = words.size() > 1 && words[0] == "0";
+  return concat("/var/tmp/cordon-", is_mapped ? std::string(words[1]) : concat(geteuid()));
+}
 
 std::string private_scratch_root() {
   std::string root = scratch_root();

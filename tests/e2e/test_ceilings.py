@@ -243,3 +243,19 @@ def test_batch_and_verify_are_under_it_too(limited_box):
     report = json.loads(box.cordon("verify", "--json", *most, "--", "true").stdout)
     assert (report["verdict"], report["enforced"]["limits"]["memory_bytes"]) == ("pass", 1 << 30)
     assert box.cordon("verify", *most, "--net", "host", "--", "true").returncode == 2
+
+
+def test_a_request_extends_only_files_that_it_could_read(box):
+    text = json.dumps({"environment": {"set": {"A": "canary"}}})
+    places = ["own.json", "hidden.json", box.outside / "p.json", box.home / ".config/cordon/policies/named.json"]
+    own, hidden, foreign, named = (box.write(place, text) for place in places)
+    chain = box.write("chain.json", json.dumps({"extends": str(foreign)}))
+
+    def shown(*options):
+        files = map(str, [own, "named", named, hidden, foreign, chain, "/dev/stdin", "/dev/stdout"])
+        lines = (json.dumps({"command": ["printenv", "A"], "policy": {"extends": file}}) + "\n" for file in files)
+        done = box.cordon("batch", "--jobs", "1", *options, input="".join(lines))
+        return [json.loads(reply)["stdout"] == "canary\n" for reply in done.stdout.splitlines()]
+
+    assert shown() == [True] * 6 + [False] * 2
+    assert shown(*ceiling(box, filesystem={"hide": ["hidden.json"]})) == [True] * 2 + [False] * 6

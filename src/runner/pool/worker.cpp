@@ -101,7 +101,8 @@ class Service {
   Policy whole_policy() const {
     Policy policy = assignment_.base.policy;
     if (!assignment_.policy.empty()) {
-      add_policies(policy, JsonInput::parse(assignment_.policy, "the request's policy"));
+      const Ceilings ceilings(assignment_.base.ceilings);
+      add_policies(policy, JsonInput::parse(assignment_.policy, "the request's policy"), &ceilings);
     }
     return policy;
   }
@@ -130,11 +131,12 @@ bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known,
   return Service(assignment, known, std::move(stub)).serve();
 }
 
-void add_policies(Policy& policy, const JsonInput& added) {
+void add_policies(Policy& policy, const JsonInput& added, const Ceilings* ceilings) {
   for (const JsonInput& document : added.is_list() ? added.items() : std::vector{added}) {
     const Policy next = read_policy(document);
-    merge(policy,
-          next.extends.empty() ? next : with_extended(next, current_caller().policy_search()));
+    merge(policy, next.extends.empty() ? next
+                  : ceilings           ? ceilings->expand_request(next, policy)
+                                       : with_extended(next, current_caller().policy_search()));
   }
 }
 

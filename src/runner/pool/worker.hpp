@@ -4,6 +4,7 @@
 
 #include "base/json.hpp"
 #include "base/observe.hpp"
+#include "runner/ceilings.hpp"
 #include "runner/pool/ticket.hpp"
 #include "runner/runner.hpp"
 
@@ -28,7 +29,8 @@ struct Knowledge {
 // Serves one ticket. False if it was dropped unused.
 bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub);
 
-// Adds a policy, or a list of them in order, with all that they extend.
-void add_policies(Policy& policy, const JsonInput& added);
+// Adds a policy, or a list of them in order, with all that they extend. A request's are read
+// under `ceilings`.
+void add_policies(Policy& policy, const JsonInput& added, const Ceilings* ceilings = nullptr);
 
 }  // namespace cordon
