@@ -22,6 +22,9 @@ work, and removes those files.
 A file that is replaced keeps its group, and the permissions that the command
 left alone. So does a folder with a new mode. The umask applies to new folders.
 
+A folder of yours that lacks *u+w* has it while names change in there. The
+workspace itself is never opened in that way.
+
 *--workspace* _path_
 	Apply them here. Without it, you have to be in the workspace of the run.
 

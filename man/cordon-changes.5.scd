@@ -19,8 +19,8 @@ OLD_MODE OLD_DIGEST NEW_MODE NEW_DIGEST FLAG
 
 A mode is in octal, as from *stat*(2), and 0 where there is nothing. A digest is
 *-* unless it is of a file or a symlink. The flag is *raced* if the real file
-changed during the run, and else *-*. Paths are in the order of
-*cordon-fingerprint*(1).
+changed during the run, or a folder above it may have been moved, and else *-*.
+Paths are in the order of *cordon-fingerprint*(1).
 
 A record with a folder on both sides changes only its mode.
 

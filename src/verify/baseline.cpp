@@ -24,6 +24,17 @@ std::optional<Stamp> stamp_at(Copy::Finder& finder, const std::string& path) {
   return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
 }
 
+// One that is not checked out has no tests to run on either side.
+bool has_left_its_commit(const Comparison& sides, const ProjectFiles& change,
+                         const std::string& path, const Committed& submodule) {
+  const Entry* entry = sides.tree.find(path);
+  if (!entry || !entry->is_folder()) return !is_covered(path, sides.unseen);
+  if (!change.has_folder(path)) return false;
+  auto inner =
+      sides.tree.top == sides.repository.folder() ? sides.repository.nested(path) : std::nullopt;
+  return !inner || inner->head() != submodule.id;
+}
+
 }  // namespace
 
 Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
@@ -52,6 +63,11 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
     if (!judges) baseline.linked.insert(path);
     const auto original = sides.base.find(path);
     if (original != sides.base.end()) baseline.originals.insert(*original);
+  }
+  for (const auto& [path, file] : sides.base) {
+    if (!file.is_submodule() || !tests.is_test(path + "/*")) continue;
+    if (!has_left_its_commit(sides, change, path, file)) continue;
+    (accepted.matches(path + "/*") ? baseline.accepted : baseline.submodules).insert(path);
   }
   for (const auto& original : baseline.originals) baseline.judges.insert(original.first);
   std::mutex guard;

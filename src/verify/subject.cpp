@@ -33,8 +33,11 @@ bool is_stale_output(const std::string& top, const std::string& path) {
          (name == ".gradle" && lies_beside(top, path, "build.gradle build.gradle.kts"));
 }
 
-void scan(Subject& subject, const std::string& top, const Paths& ignored, const Paths& unwanted,
-          bool untracked) {
+// `repository` is that of a working tree, and null for a commit that was checked out.
+void scan(Subject& subject, const std::string& top, Repository* repository, const Paths& unwanted) {
+  const Strings never_source{"node_modules", ".venv", "venv"};
+  Paths ignored = repository ? repository->ignored(never_source) : Paths();
+  const bool untracked = repository && !repository->exists();
   const auto keep = [&](const std::string& path, bool is_folder) {
     if (path == ".git") return false;
     const bool is_ignored = ignored.contains(path);
@@ -45,8 +48,14 @@ void scan(Subject& subject, const std::string& top, const Paths& ignored, const 
       subject.installed[path] = path_in(top, path);
       return false;
     }
-    if (is_unwanted || is_ignored) subject.left_out.insert(path);
-    return !is_unwanted && !is_ignored;
+    if (is_unwanted || is_ignored) {
+      subject.left_out.insert(path);
+      return false;
+    }
+    if (auto inner = repository && is_folder ? repository->nested(path) : std::nullopt) {
+      for (const auto& more : inner->ignored(never_source)) ignored.insert(path_in(path, more));
+    }
+    return true;
   };
   subject.tree = scan_tree(top, {keep, /*digests=*/true});
 }
@@ -132,8 +141,7 @@ bool Subject::has_build_output() const {
 
 Subject read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted) {
   Subject subject{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
-  scan(subject, subject.workspace, repository.ignored({"node_modules", ".venv", "venv"}), unwanted,
-       /*untracked=*/!repository.exists());
+  scan(subject, subject.workspace, &repository, unwanted);
   if (subject.main_checkout) borrow(subject, *subject.main_checkout, facts);
   return subject;
 }
@@ -142,7 +150,7 @@ Subject read_commit(const HostFacts& facts, Repository& repository, const std::s
                     const std::string& folder, const Paths& unwanted) {
   Subject subject{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
   check_out(repository, commit, folder, facts);
-  scan(subject, folder, {}, unwanted, /*untracked=*/false);
+  scan(subject, folder, nullptr, unwanted);
   borrow(subject, subject.workspace, facts);
   if (subject.main_checkout) borrow(subject, *subject.main_checkout, facts);
   return subject;

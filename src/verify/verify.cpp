@@ -61,6 +61,17 @@ Finding masked_by(const Baseline& baseline, const Finding& failure) {
                                          "; if you have reviewed that, accept it with", options)};
 }
 
+// The base's tests in a submodule are in another repository, which need not even have them.
+std::optional<Finding> unrestored_tests(const Baseline& baseline) {
+  if (baseline.submodules.empty()) return std::nullopt;
+  const std::string& path = *baseline.submodules.begin();
+  return Finding{Reason::kEnvironmentUnattestable,
+                 concat("the tests in the submodule ", quote(path),
+                        " are not the base's, and cannot be restored; if you have reviewed that, "
+                        "accept it with --accept-tests ",
+                        shell_quote(glob_for(path)))};
+}
+
 bool met_an_interrupted_call(const Report& report, const Finding& finding) {
   if (finding.reason != Reason::kStageFailed && finding.reason != Reason::kDependenciesMissing)
     return false;
@@ -90,6 +101,7 @@ class Verifier {
     show_choice(report_, case_.checks);
 
     report_.finding = run_suites(repository);
+    if (!report_.finding && case_.baseline) report_.finding = unrestored_tests(*case_.baseline);
     const auto& first = report_.stages.front().receipt;
     if (first && !first->backend.empty()) {
       dimensions["backend"] = identify_backend(*first);

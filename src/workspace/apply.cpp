@@ -231,13 +231,14 @@ class Applier {
     }
     // A file system may write the new file out and free the old one's blocks here, which is half of
     // all the work.
-    in_parallel(list_.size(), [&](size_t first, size_t end) {
+    const auto replace_range = [&](size_t first, size_t end) {
       TreeCursor drafts(workspace_);
       TreeCursor after(workspace_);
       for (size_t i = first; i < end; ++i) {
         if (survey_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
       }
-    });
+    };
+    in_parallel(list_.size(), replace_range, /*range=*/64, /*threads_per_cpu=*/4);
   }
 
   // Last, and from the inside out, since a new mode may close a folder.

@@ -11,7 +11,7 @@
 namespace cordon {
 
 void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work,
-                 size_t range) {
+                 size_t range, size_t threads_per_cpu) {
   constexpr size_t kMostThreads = 16;
   if (count == 0) return;
   if (count <= range) return work(0, count);
@@ -27,8 +27,8 @@ void in_parallel(size_t count, const std::function<void(size_t first, size_t end
       throw;
     }
   };
-  const size_t threads = std::min(
-      {size_t{std::thread::hardware_concurrency()}, (count - 1) / range + 1, kMostThreads});
+  const size_t threads = std::min({threads_per_cpu * std::thread::hardware_concurrency(),
+                                   (count - 1) / range + 1, kMostThreads});
   std::vector<std::future<void>> others;
   while (others.size() + 1 < threads) others.push_back(std::async(take_ranges));
   take_ranges();

@@ -8,7 +8,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "host/settings.hpp"
 #include "workspace/file_digests.hpp"
 #include "workspace/git_bounds.hpp"
 #include "workspace/parallel.hpp"
@@ -111,19 +110,20 @@ Paths Repository::ignored(const Strings& also) {
     if (path.ends_with('/')) path.remove_suffix(1);
     if (is_safe_path(path)) paths.emplace(path);
   }
-  const std::string modules = read_if_regular(folder_ + "/.gitmodules").value_or("");
-  const auto listed = setting_values(modules, "submodule", "path");
-  Paths seen;
-  for (const auto& module : Paths(listed.begin(), listed.end())) {
-    // One that is in another is that one's to list, or nesting would double the work at each level.
-    if (!is_safe_path(module) || is_covered(module, seen)) continue;
-    if (!TreeCursor(folder_).status(module + "/.git")) continue;
-    seen.insert(module);
-    Repository inner(path_in(folder_, module), concat(scratch_, "/", seen.size()), facts_);
-    if (!inner.exists() || inner.top_ != inner.folder_) continue;
-    for (const auto& path : inner.ignored(also)) paths.insert(path_in(module, path));
-  }
   return paths;
+}
+
+std::optional<Repository> Repository::nested(const std::string& path) {
+  const std::string folder = path_in(folder_, path);
+  struct stat status {};
+  if (lstat((folder + "/.git").c_str(), &status) < 0) return std::nullopt;
+  Repository inner(folder, concat(scratch_, "/", ++nested_count_), facts_);
+  if (!inner.folders_ || inner.top_ != folder) return std::nullopt;
+  // Test data may have a .git that git would not take for one.
+  for (const char* name : {"/objects", "/refs"}) {
+    if (!path_exists(inner.folders_->common.real + name)) return std::nullopt;
+  }
+  return inner;
 }
 
 std::optional<std::string> Repository::find_commit(const std::string& revision) {

@@ -35,7 +35,11 @@ class Repository {
   const std::string& folder() const { return folder_; }
   bool exists() const { return folders_.has_value(); }
 
-  // The outermost files and folders that git ignores, with untracked ones that match `also`.
+  // The submodule or clone whose top is at `path`, if there is one.
+  std::optional<Repository> nested(const std::string& path);
+
+  // The outermost files and folders that git ignores, with untracked ones that match `also`. Git
+  // does not look into a nested repository.
   Paths ignored(const Strings& also);
   // Refuses a repository that draws on another which the sandbox could not read.
   std::optional<std::string> find_commit(const std::string& revision);
@@ -57,6 +61,7 @@ class Repository {
   const HostFacts& facts_;
   std::optional<GitFolders> folders_;
   std::optional<GitRunner> git_;
+  size_t nested_count_ = 0;
 };
 
 }  // namespace cordon

@@ -167,3 +167,25 @@ def test_a_missing_gofmt_is_no_pass(box):
     verify(box, *path).expect("not_run", "dependencies_missing")
     box.write("bin/gofmt", "#!/bin/sh\n", 0o755)
     verify(box, *path).expect("pass")
+
+
+def test_what_a_nested_clone_ignores_is_left_out(box):
+    box.git_init()
+    write_all(box, {"clone/.gitignore": "*.o\n", "clone/a.c": "", "clone/a.o": "", "data/.git/HEAD": "", "data/a.o": ""})
+    box.git_init(box.workspace / "clone")
+    assert verify(box, "--", "sh", "-c", "echo */a.*").expect("pass").out == "clone/a.c data/a.o\n"
+
+
+@pytest.mark.parametrize("script", ["git -C tests commit -qam weaker", "rm -rf tests/.git", "rm -rf tests"])
+def test_other_tests_in_a_submodule_are_no_pass(box, script):
+    write_all(box, {"value": "1", "tests/run.sh": "grep -q 1 value", "lib/code": ""})
+    write_checks(box, "cat tests/*.sh | sh")
+    for folder in "tests", "lib", ".":
+        box.git_init(box.workspace / folder)
+    box.host_sh("git -C lib commit -q --allow-empty -m newer")
+    verify(box, "--base", "main").expect("pass")
+    verify(box, "--base", "main", "--rev", "main").expect("pass")
+    write_all(box, {"value": "2", "tests/run.sh": "true"})
+    box.host_sh(script)
+    assert "--accept-tests ./tests" in verify(box, "--base", "main").expect("not_run", "environment_unattestable")["detail"]
+    assert verify(box, "--base", "main", "--accept-tests", "./tests").expect("pass")["accepted_tests"] == ["tests"]
