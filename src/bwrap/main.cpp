@@ -1,5 +1,7 @@
 // `cordon-bwrap`: bubblewrap's command line in front of Cordon's mount engine.
 
+#include <fcntl.h>
+#include <sys/eventfd.h>
 #include <sys/prctl.h>
 
 #include <csignal>
@@ -21,6 +23,14 @@ void die_of(int signal) {
   raise(signal);
 }
 
+// The reaper keeps 0 to 2 where the command can open them, so nothing of the host may land there.
+// The command finds them closed.
+void occupy_closed_streams() {
+  for (int stream = 0; stream < 3; ++stream) {
+    if (fcntl(stream, F_GETFD) < 0) must(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "eventfd");
+  }
+}
+
 int carry_out(std::span<char* const> words) {
   Request request{.parent = getppid()};
   Receipt receipt;
@@ -30,6 +40,7 @@ int carry_out(std::span<char* const> words) {
     if (getuid() != geteuid()) throw Failure("setuid use of bubblewrap is not supported");
     must(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "prctl(PR_SET_NO_NEW_PRIVS) failed");
     parse(words, request);
+    occupy_closed_streams();
     if (!request.receipt_file.empty()) file.emplace(request.receipt_file, Policy());
     status = run(request, receipt);
   } catch (const std::exception& error) {

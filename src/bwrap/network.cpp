@@ -72,6 +72,7 @@ void send_network(int channel, int owner) {
   } else {
     send_message(channel, "network", std::array{made.get()});
   }
+  if (maker > 0) waitpid(maker, nullptr, 0);
 }
 
 void join_network(int channel) {

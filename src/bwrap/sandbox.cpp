@@ -80,9 +80,10 @@ class Sandbox {
     }
     if (request_.file_label) write_existing("self/attr/fscreate", *request_.file_label, proc.get());
     const mode_t mask = umask(0);
-    build_tree(request_);
+    build_tree(request_, [this] {
+      if (inherited_.network_comes) join_network(monitor_);
+    });
     umask(mask);
-    if (inherited_.network_comes) join_network(monitor_);
     inherited_.privileges.after_setup(proc.get());
     if (request_.exec_label) write_existing("self/attr/exec", *request_.exec_label, proc.get());
     inherited_.privileges.keep_only_the_commands();

@@ -3,6 +3,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -40,7 +41,8 @@ void die_with(pid_t parent) {
 // Only a member of a PID namespace can make one beneath it, so a go-between does.
 Child fork_beneath_pidns(uint64_t flags, const CgroupEntry& cgroup) {
   const auto [ours, theirs] = make_channel();
-  if (fork_with(0, cgroup.folder).pid == 0) {
+  const pid_t go_between = fork_with(0, cgroup.folder).pid;
+  if (go_between == 0) {
     try {
       Child child = fork_with(flags | CLONE_PARENT);
       if (child.pid == 0) return child;
@@ -50,6 +52,8 @@ Child fork_beneath_pidns(uint64_t flags, const CgroupEntry& cgroup) {
     }
     _exit(0);
   }
+  waitpid(go_between, nullptr, 0);
+  if (!is_readable(ours.get())) throw SystemError("start a process", ESRCH);
   Message answer = receive_message(ours.get());
   if (answer.descriptors.empty()) {
     throw SystemError("start a process",

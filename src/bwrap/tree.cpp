@@ -226,10 +226,25 @@ Failure explain(const Step& step, int code) {
   return {concat("Can't ", act, target), code};
 }
 
+// What /proc/sys/net holds depends on the network of whoever looks it up.
+bool may_depend_on_network(const Step& step) {
+  const auto is_beneath_net = [](const std::string& path) {
+    return contains(split(path, '/'), "net");
+  };
+  const auto* bind = std::get_if<Bind>(&step.action);
+  return is_beneath_net(step.target) || (bind && is_beneath_net(bind->source));
+}
+
 }  // namespace
 
-void build_tree(const Request& request) {
-  const Plan plan = Planner(request).plan();
+void build_tree(const Request& request, const std::function<void()>& enter_network) {
+  Plan plan = Planner(request).plan();
+  const bool network_first =
+      std::any_of(plan.steps.begin(), plan.steps.end(), may_depend_on_network);
+  if (network_first) {
+    enter_network();
+    plan = Planner(request).plan();
+  }
   RootBuilder root(plan);
   try {
     root.build();
@@ -239,6 +254,7 @@ void build_tree(const Request& request) {
     throw explain(plan.steps.at(root.steps_done()), error.code());
   }
   root.enter();
+  if (!network_first) enter_network();
 }
 
 }  // namespace cordon::bwrap

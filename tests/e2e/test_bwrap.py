@@ -8,6 +8,7 @@ import struct
 import subprocess
 import time
 import uuid
+from pathlib import Path
 
 import pexpect
 import pytest
@@ -115,6 +116,24 @@ def test_the_environment_options_are_for_the_command_alone(box):
     done = box.host(*bwrap(box, "--clearenv", "--receipt", box.top / "r.json", *options, "/usr/bin/env"))
     assert (done.returncode, done.stdout) == (0, f"B=2\nPWD={box.workspace}\n")
     assert json.loads((box.top / "r.json").read_text())["outcome"] == {"kind": "exited", "code": 0}
+
+
+@pytest.mark.parametrize("closing", ["<&-", "<&- >&-", "--args 0 </dev/null"])
+def test_no_host_folder_takes_the_place_of_a_closed_stream(box, closing):
+    box.write(box.outside / "canary")
+    options = ["--unshare-all", "--cap-drop", "ALL", "--proc", "/proc", "--tmpfs", box.outside]
+    command = bwrap(box, *options, "--receipt", box.outside / "r.json")
+    look = "sh -c 'ls /proc/1/fd/[012]/ >&2; echo looked >&2'"
+    done = box.host("sh", "-c", f'"$@" {closing} {look}', "-", *command)
+    assert done.stderr.endswith("looked\n") and "canary" not in done.stderr
+
+
+def test_the_launcher_has_one_child(box):
+    command = bwrap(box, "--unshare-all", "sh", "-c", "echo ready; read line")
+    with ended(box.popen(*command, stdin=subprocess.PIPE)) as process:
+        assert process.stdout.readline() == "ready\n"
+        children = Path(f"/proc/{process.pid}/task/{process.pid}/children")
+        wait_until(lambda: len(children.read_text().split()) == 1, 10)
 
 
 @pytest.mark.parametrize("option", ["--args", "--seccomp"])

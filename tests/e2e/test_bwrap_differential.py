@@ -205,6 +205,9 @@ MISTAKES = """--version
 --bind d /t/a --dir /t/b --dir /t/a/abs/made --file 10 /t/a/up/inside ls / /t/b
 --tmpfs /a --dir /a/b --tmpfs /a --bind d /a/c ls /a
 --dev /dev --remount-ro /dev/null --proc /proc grep -o '/dev/null r[^ ]*' /proc/self/mountinfo
+--unshare-net --proc /proc --bind /proc/sys/net/ipv4/conf/lo /a test /a -ef /proc/sys/net/ipv4/conf/lo
+--unshare-net --proc /proc --ro-bind f /proc/sys/net/ipv4/ip_forward cat /proc/sys/net/ipv4/ip_forward
+--bind missing /a true <&- >&- 2>&-
 --clearenv --chdir usr/../bin env
 --bind / / --tmpfs /tmp ls /tmp /proc/driver""".splitlines()
 
