@@ -97,6 +97,38 @@ def test_each_form_is_redacted(box, encode):
     assert len(done.stdout + done.stderr) > 11 and "redacted" not in done.stdout + done.stderr
 
 
+@pytest.mark.user_only
+@pytest.mark.parametrize(
+    "show",
+    [
+        "python3 -c 'import json, os; print(json.dumps(os.environ[\"TOKEN\"]))'",
+        "python3 -c 'import os; print(repr(os.environ[\"TOKEN\"]), os.environb[b\"TOKEN\"])'",
+        "bash -xc ': \"$TOKEN\"' 2>&1",
+        "bash -c 'declare -p TOKEN; printf %q \"$TOKEN\"'",
+        "export -p | grep -A1 TOKEN",
+    ],
+)
+@pytest.mark.parametrize("value", ["sesame'\"$\\ 5%/\u00e9\U0001f511&open", "sesame\n\topen"])
+def test_a_quoted_secret_is_redacted(box, show, value):
+    assert "sesame" in box.out(show, "--env", "TOKEN", env={"TOKEN": value})
+    out = box.out(show, *SECRET, env={"TOKEN": value})
+    assert "[redacted]" in out and "sesame" not in out and "open" not in out
+
+
+def test_the_lines_of_a_key_are_redacted_one_by_one(box):
+    env = {"TOKEN": f"{VALUE[:30]}\r\n{VALUE[30:]}\r\n"}
+    assert box.out('printf %s "$TOKEN" | tr -d "\\r" | sed "s/^/> /"', *SECRET, env=env) == "> [redacted]\n" * 2
+
+
+def test_a_whole_line_is_not_held_back_for_its_last_character(box):
+    command = (box.program, "run", *SECRET, "--timeout=20s", "sh", "-c", "echo port 8087; read line")
+    with ended(box.popen(*command, env=ENV, stdin=-1)) as run:
+        assert run.stdout.readline() == "port 8087\n"  # the secret's hex starts with 7
+        run.stdin.write("\n")
+        run.stdin.flush()
+        assert run.wait() == 0
+
+
 def test_a_secret_inside_a_basic_authorization_header(box):
     for user in ("a", "ab", "abc"):
         out = box.out(f'echo "{user}:$TOKEN" | base64 -w0', *SECRET, env=ENV)
