@@ -29,7 +29,7 @@ HOSTS = {
     "limping.test": ["3000::2", PUBLIC],  # nothing is at the first
 }
 ONLY_IN_DNS = "zone.test"  # and its subdomains
-ECHO, BANNER, SINK, SOURCE, RESET, PROXY = range(7000, 7006)
+ECHO, BANNER, SINK, SOURCE, RESET, PROXY, SLOW_SINK, STUCK = range(7000, 7008)
 
 
 class Lab:

@@ -4,6 +4,7 @@ import base64
 import hashlib
 import http.server
 import json
+import select
 import socket
 import socketserver
 import ssl
@@ -11,9 +12,11 @@ import struct
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
+from urllib.parse import quote
 
-from lab import ADDRESSES, BANNER, ECHO, HOSTS, ONLY_IN_DNS, PROXY, PUBLIC, RESET, SINK, SOURCE
+from lab import ADDRESSES, BANNER, ECHO, HOSTS, ONLY_IN_DNS, PROXY, PUBLIC, RESET, SINK, SLOW_SINK, SOURCE, STUCK
 
 FOLDER = Path(sys.argv[1])
 
@@ -91,6 +94,23 @@ def sink(client, *_):
     note("sink", size=len(data), digest=hashlib.sha256(data).hexdigest())
 
 
+def slow_sink(client, *_):
+    """For seven seconds it takes too little to wake a sender."""
+    size = 0
+    for _ in range(7):
+        time.sleep(1)
+        size += len(client.recv(128 << 10, socket.MSG_WAITALL))
+    note("sink", size=size + len(client.makefile("rb").read()))
+
+
+def stuck(client, *_):
+    """Reads nothing, and notes a reset."""
+    watch = select.poll()
+    watch.register(client, select.POLLERR)
+    if watch.poll(60_000):
+        note("reset")
+
+
 def source(client, *_):
     while True:
         client.sendall(bytes(1 << 16))
@@ -111,6 +131,9 @@ def proxy(client, *_):
     note("proxy", method=method, target=target)
     if b"Proxy-Authorization: Basic " + base64.b64encode(b"me:p@ss") not in head:
         client.sendall(b"HTTP/1.1 407 Who\r\nContent-Length: 0\r\n\r\n")
+    elif method == "TRACE":
+        page = head + quote(head).encode()  # Squid's error pages have the second
+        client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: %d\r\n\r\n%s" % (len(page), page))
     elif method != "CONNECT":
         client.sendall(b"HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nforwarded")
     elif target.endswith(":80"):
@@ -159,6 +182,8 @@ HANDLERS = {
     ECHO: lambda client, *_: copy(client, client),
     BANNER: lambda client, *_: client.sendall(b"220 ready\n"),
     SINK: sink,
+    SLOW_SINK: slow_sink,
+    STUCK: stuck,
     SOURCE: source,
     RESET: reset,
     PROXY: proxy,

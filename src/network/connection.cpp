@@ -42,7 +42,11 @@ std::string explain_address(const Endpoint& target, const IpAddress& address) {
 
 Switchboard::Switchboard(const Policy::Network& network, int channel)
     : allowed(network), journal(channel) {
-  if (network.proxy) proxy = upstream_proxy_of(*network.proxy);
+  if (!network.proxy) return;
+  proxy = upstream_proxy_of(*network.proxy);
+  if (const std::string header = authorization_for(*proxy); !header.empty()) {
+    proxy_password = std::make_shared<SecretForms>(Strings{header.substr(0, header.find('='))});
+  }
 }
 
 std::string Switchboard::deny_unlisted(const Endpoint& endpoint) {
@@ -82,6 +86,7 @@ void Connection::act_as_proxy(std::string_view already_read) {
 
 void Connection::lead_inside(Dialer::Source sandbox, uint16_t port) {
   phase_ = Phase::kDialing;
+  target_.port = port;
   dial({loopback_addresses()}, port, std::move(sandbox));
 }
 
@@ -90,6 +95,28 @@ bool Connection::is_delivering() const {
   return inspector_ ? !told_server_ && up_.state() != Flow::State::kUnwritable : !told_client_;
 }
 
+bool Connection::press_on() {
+  if (!is_delivering() || !server_) return false;
+  // The kernel reports room only once there is a lot of it.
+  (inspector_ ? server_ : client_).assume(kWritable);
+  advance();
+  return (inspector_ ? up_ : down_).has_moved();
+}
+
+void Connection::abandon() {
+  if (!is_delivering()) return settle_log();
+  if (target_.port != 0) {
+    const std::string peer =
+        inspector_ ? target_.text() : concat("a client of port ", target_.port);
+    board_.journal.note(
+        {RelayEvent::kTrouble, peer,
+         concat("the run ended before ", peer, " had taken all that was sent to it")});
+  }
+  close(true);
+}
+
+// A host counts as reached if the upstream proxy has not answered for it: it may have sent the
+// request on.
 void Connection::settle_log() {
   if (unanswered_) board_.journal.note({RelayEvent::kReached, unanswered_->text()});
   unanswered_.reset();
@@ -162,7 +189,9 @@ void Connection::start_relaying() {
   phase_ = Phase::kRelaying;
   if (!inspector_) return;
   Inspector::Aim aim{target_, permit_ == Permit::kPrivate};
+  blotter_.reset();
   if (forwards_requests_) {
+    if (board_.proxy_password) blotter_.emplace(board_.proxy_password);
     aim.forward_with = authorization_for(*board_.proxy);
     unanswered_ = target_;
   } else {
@@ -200,7 +229,11 @@ bool Connection::move_from_client() {
 bool Connection::move_from_server() {
   if (phase_ != Phase::kRelaying && phase_ != Phase::kLeavingServer) return false;
   if (!down_.flush()) return false;
-  return unanswered_ ? read_forwarded_answer() : down_.pass(UINT64_MAX) > 0;
+  if (unanswered_) return read_forwarded_answer();
+  if (!blotter_) return down_.pass(UINT64_MAX) > 0;
+  const std::string_view bytes = down_.read();
+  down_.queued += (*blotter_)(bytes);
+  return !bytes.empty();
 }
 
 // Only 407 is surely the proxy's own answer. Any other may be the host's.
@@ -218,7 +251,8 @@ bool Connection::read_forwarded_answer() {
     return false;
   }
   settle_log();
-  down_.queued += std::exchange(proxy_answer_, {});
+  const std::string answer = std::exchange(proxy_answer_, {});
+  down_.queued += blotter_ ? (*blotter_)(answer) : answer;
   return true;
 }
 

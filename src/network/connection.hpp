@@ -9,6 +9,7 @@
 #include "network/host_resolver.hpp"
 #include "network/inspector.hpp"
 #include "network/journal.hpp"
+#include "network/redactor.hpp"
 
 namespace cordon {
 
@@ -21,6 +22,7 @@ struct Switchboard {
 
   AllowList allowed;
   std::optional<UpstreamProxy> proxy;
+  std::shared_ptr<const SecretForms> proxy_password;  // as a request carries it
   Journal journal;
   EventLoop loop;
   HostResolver resolver{loop};
@@ -40,9 +42,11 @@ class Connection {
 
   // Whether bytes that the command sent may still be on their way.
   bool is_delivering() const;
-  // Logs a host as reached if the upstream proxy has not answered for it: it may have sent the
-  // request on.
-  void settle_log();
+  // Whether any of them have been taken since this was last asked.
+  bool press_on();
+  // For the relay's end. A peer that has not had them all is reset, so that it cannot take a part
+  // for the whole.
+  void abandon();
 
  private:
   enum class Phase {
@@ -54,6 +58,7 @@ class Connection {
     kClosed,
   };
 
+  void settle_log();
   void dial_target();
   void check_addresses(const HostResolver::Answer& answer);
   void dial(const HostResolver::Answer& answer, uint16_t port, Dialer::Source source = tcp_socket);
@@ -90,6 +95,8 @@ class Connection {
   bool through_proxy_ = false, forwards_requests_ = false;
   std::optional<Endpoint> unanswered_;  // forwarded to the upstream proxy, and not yet logged
   std::string proxy_answer_;
+  // A proxy may repeat a request, password and all, in an error page or the answer to a TRACE.
+  std::optional<Blotter> blotter_;
   HostResolver::Request look_up_;
   Dialer dialer_;
   Timer next_turn_;

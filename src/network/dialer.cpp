@@ -30,6 +30,7 @@ void Dialer::try_next() {
       attempts_.emplace_back(loop_, std::move(socket), Watched::kChanges,
                              [this] { check_attempts(); });
       if (is_connected(attempts_.back().fd())) return finish_at_once();
+      keep_alive(attempts_.back().fd());  // the client's own probes end at the relay
       if (!untried_.empty()) timer_.set(kHeadStartMs, [this] { try_next(); });
       return;
     }

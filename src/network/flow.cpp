@@ -49,6 +49,7 @@ size_t Flow::note_read(ssize_t result) {
 }
 
 size_t Flow::note_written(ssize_t result) {
+  has_moved_ = has_moved_ || result > 0;
   if (result >= 0) return result;
   if (errno == EAGAIN) {
     to_.forget(kWritable);

@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "base/file.hpp"
@@ -51,6 +52,8 @@ class Flow {
   std::string_view read();
   // Passes on up to `most` bytes, after flush(), and returns how many.
   size_t pass(uint64_t most);
+  // Whether it has written anything since this was last asked.
+  bool has_moved() { return std::exchange(has_moved_, false); }
 
   std::string queued;
 
@@ -68,6 +71,7 @@ class Flow {
   State state_ = State::kOpen;
   std::optional<Pipe> pipe_;
   size_t in_pipe_ = 0;
+  bool has_moved_ = false;
 };
 
 }  // namespace cordon

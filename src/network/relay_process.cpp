@@ -1,5 +1,6 @@
 #include "network/relay_process.hpp"
 
+#include <poll.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
 
@@ -9,12 +10,34 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/platform.hpp"
+#include "base/units.hpp"
 #include "supervise/forked_child.hpp"
+#include "supervise/signals.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr size_t kMostAnnounced = 20;
+constexpr uint64_t kLongestDeliveryMs = 60'000;
+
+// How long what the command has sent may take to reach a slow peer.
+uint64_t patience_ms(const Receipt& receipt) {
+  if (!std::holds_alternative<Exited>(receipt.outcome)) return 0;
+  const Limit& timeout = receipt.enforced.limits.timeout;
+  if (!is_limited(timeout)) return kLongestDeliveryMs;
+  return std::min(kLongestDeliveryMs,
+                  *timeout - std::min(*timeout, receipt.usage.wall_ms.value_or(0)));
+}
+
+// The signal stays pending, for whoever would start another run.
+bool is_asked_to_end() {
+  sigset_t pending;
+  sigpending(&pending);
+  for (int number = 1; number < NSIG; ++number) {
+    if (asks_to_end(number) && sigismember(&pending, number) == 1) return true;
+  }
+  return false;
+}
 
 void sort_without_repeats(Strings& texts) {
   std::sort(texts.begin(), texts.end());
@@ -129,8 +152,18 @@ void RelayProcess::announce(const std::string& message) {
   write_all(announcements_.get(), notices.back() + "\n");
 }
 
+void RelayProcess::await_delivery(uint64_t most_ms) {
+  const uint64_t deadline = monotonic_ms() + most_ms;
+  if (channel_) send(channel_.get(), ".", 1, MSG_NOSIGNAL);
+  while (channel_ && monotonic_ms() < deadline && !is_asked_to_end()) {
+    pollfd news{channel_.get(), POLLIN};
+    if (poll(&news, 1, 100) > 0) on_ready();
+  }
+}
+
 void RelayProcess::finish(Receipt& receipt) {
   if (!is_serving_) return;
+  await_delivery(patience_ms(receipt));
   if (channel_) shutdown(channel_.get(), SHUT_WR);
   while (channel_) on_ready();
   is_serving_ = false;

@@ -38,6 +38,7 @@ class RelayProcess : public Companion {
   void await_ready();
 
  private:
+  void await_delivery(uint64_t most_ms);
   void record(const RelayEvent& event);
   void announce(const std::string& message);
 

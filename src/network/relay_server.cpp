@@ -11,8 +11,7 @@ namespace {
 
 constexpr size_t kMostConnections = 8192;
 constexpr size_t kSpareDescriptors = 64;  // for further addresses, pipes and look-ups
-constexpr int kQuietMs = 1000;
-constexpr uint64_t kLongestDeliveryMs = 5000;
+constexpr uint64_t kLongestStallMs = 5000, kHurriedMs = 1000;
 
 // Returns how many descriptors the process may have.
 size_t raise_descriptor_limit() {
@@ -76,15 +75,30 @@ void RelayServer::serve() {
 
 // A command may send something and exit at once, as it could without a relay.
 void RelayServer::finish() {
+  bool is_over = false;
+  Timer stall(board_.loop), hurry(board_.loop);
+  const auto press_on = [&] {
+    bool moved = false;
+    for (auto& connection : connections_) moved = connection->press_on() || moved;
+    return moved;
+  };
+  const EventLoop::Handler check_progress = [&] {
+    if (!press_on()) is_over = true;
+    stall.set(kLongestStallMs, check_progress);
+  };
+  press_on();
+  stall.set(kLongestStallMs, check_progress);
+  Watched channel(board_.loop, Fd(channel_), kReadable, [&] {
+    if (char word = 0; read(channel_, &word, 1) == 1) return;
+    channel.take().release();
+    hurry.set(kHurriedMs, [&] { is_over = true; });
+  });
   const auto is_delivering = [](const auto& connection) { return connection->is_delivering(); };
-  const uint64_t deadline = monotonic_ms() + kLongestDeliveryMs;
-  while (monotonic_ms() < deadline) {
+  while (!is_over) {
     const bool waits = std::any_of(connections_.begin(), connections_.end(), is_delivering);
-    if (!board_.loop.turn(waits ? kQuietMs : 0)) break;
+    if (!board_.loop.turn(waits ? -1 : 0) && !waits) break;
   }
-  for (auto& connection : connections_) {
-    if (connection) connection->settle_log();
-  }
+  for (auto& connection : connections_) connection->abandon();
   board_.journal.note({RelayEvent::kFinished});
   _exit(0);
 }

@@ -23,9 +23,10 @@ class RelayServer {
   // Keeps some descriptors for the caller, and returns how many.
   size_t set_descriptors_aside();
 
-  // Until the supervisor shuts the channel down.
+  // Until the supervisor writes to the channel or shuts it down.
   void serve();
-  // Delivers what the command has already sent, completes the journal, and exits.
+  // Delivers what the command has already sent, completes the journal, and exits. It gives up when
+  // nothing more is taken, or soon after the channel is shut down.
   [[noreturn]] void finish();
 
  private:

@@ -65,11 +65,18 @@ int connection_error(int socket) {
   return getsockopt(socket, SOL_SOCKET, SO_ERROR, &error, &size) < 0 ? errno : error;
 }
 
+// macOS refuses options once a connection has failed, which the next call will show.
+void keep_alive(int socket) {
+  const int on = 1;
+  setsockopt(socket, SOL_SOCKET, SO_KEEPALIVE, &on, sizeof on);
+  probe_early(socket);
+}
+
 void listen_at(int socket, SocketAddress address) {
   set_option(socket, SOL_SOCKET, SO_REUSEADDR, 1);
   // Only a probe tells a client that has gone from one that has merely finished sending.
-  set_option(socket, SOL_SOCKET, SO_KEEPALIVE, 1);
-  tune_listener(socket);
+  keep_alive(socket);
+  tune_for_this_host(socket);
   if (bind(socket, address.raw(), address.size) < 0 || listen(socket, SOMAXCONN) < 0) {
     const int error = errno;
     throw SystemError("listen at " + Endpoint{address.address().text(), address.port()}.text(),

@@ -40,6 +40,8 @@ bool start_connecting(int socket, SocketAddress to);
 bool is_connected(int socket);
 // How a connection went, once its socket is writable: 0 or an errno.
 int connection_error(int socket);
+void keep_alive(int socket);
+// Its clients are on this host, and their sockets are kept alive.
 void listen_at(int socket, SocketAddress address);
 // At the host's 127.0.0.1 and, if it has IPv6, at ::1. With port 0, at any one port.
 std::vector<Fd> listen_on_loopback(uint16_t port);

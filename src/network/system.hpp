@@ -13,8 +13,8 @@ Fd stream_socket(int family);
 Fd accept_client(int listener);
 // For a connection that never leaves this host, where there is no congestion to avoid.
 void tune_for_this_host(int socket);
-// Options that its clients' sockets inherit.
-void tune_listener(int listener);
+// Has a socket that is kept alive send its first probe sooner than a router forgets it.
+void probe_early(int socket);
 
 // None where bytes can only be copied.
 std::optional<Pipe> pipe_for_splicing(size_t size);

@@ -19,10 +19,7 @@ Fd accept_client(int listener) {
 // Reno.
 void tune_for_this_host(int socket) { setsockopt(socket, IPPROTO_TCP, TCP_CONGESTION, "reno", 4); }
 
-void tune_listener(int listener) {
-  tune_for_this_host(listener);
-  set_option(listener, IPPROTO_TCP, TCP_KEEPIDLE, 75);
-}
+void probe_early(int socket) { set_option(socket, IPPROTO_TCP, TCP_KEEPIDLE, 75); }
 
 std::optional<Pipe> pipe_for_splicing(size_t size) {
   std::array<int, 2> ends{};

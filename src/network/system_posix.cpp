@@ -22,7 +22,7 @@ Fd accept_client(int listener) { return with_flags(accept(listener, nullptr, nul
 
 void tune_for_this_host(int /*socket*/) {}
 
-void tune_listener(int /*listener*/) {}
+void probe_early(int /*socket*/) {}
 
 std::optional<Pipe> pipe_for_splicing(size_t /*size*/) { return {}; }
 

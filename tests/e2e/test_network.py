@@ -1,5 +1,6 @@
 """--allow, --allow-private, --publish and --proxy, against the lab's servers."""
 
+import base64
 import hashlib
 import json
 import os
@@ -10,7 +11,7 @@ from pathlib import Path
 import pexpect
 import pytest
 from harness import ended, processes_with, wait_until
-from lab import BANNER, ECHO, PRIVATE, PROXY, PUBLIC, PUBLIC_V6, RESET, SINK, SOURCE
+from lab import BANNER, ECHO, PRIVATE, PROXY, PUBLIC, PUBLIC_V6, RESET, SINK, SLOW_SINK, SOURCE, STUCK
 from lab import lab, shared_lab  # noqa: F401
 
 CURL = "curl -fsS --max-time 20 --cacert lab.pem"
@@ -307,6 +308,55 @@ def test_what_is_sent_just_before_the_end_is_delivered(box, lab):
     assert wait_until(lambda: lab.events("sink"))[0]["size"] == 3 << 20
 
 
+def fill(port):
+    """A script that sends until nothing more is taken, and prints how much that was."""
+    return f"""
+import select
+s, sent = dial("allowed.test", {port}), 0
+while select.select([], [s], [], 0.3 if sent > 6 << 20 else 2)[1]: sent += s.send(bytes(1 << 20))
+print(sent, flush=True)"""
+
+
+@pytest.mark.user_only
+def test_a_slow_server_gets_all_that_was_sent(box, lab):
+    done = python(box, fill(SLOW_SINK), "--allow", f"allowed.test:{SLOW_SINK}")
+    assert wait_until(lambda: lab.events("sink"))[0]["size"] == int(done.stdout) and done.stderr == ""
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("is_cancelled", [False, True])
+def test_an_upload_that_is_given_up_does_not_look_whole(box, lab, is_cancelled):
+    port = SLOW_SINK if is_cancelled else STUCK
+    script = box.write("fill.py", PRELUDE + fill(port))
+    command = (box.program, "run", f"--allow=allowed.test:{port}", "sh", "-c", 'python3 "$PWD/fill.py"')
+    with ended(box.popen(*command)) as run:
+        assert run.stdout.readline()
+        wait_until(lambda: not processes_with(str(script)))
+        wait_until(lambda: is_cancelled and run.terminate() or run.poll() is not None)
+        assert f"before allowed.test:{port} had taken all" in run.stderr.read()
+    assert is_cancelled or wait_until(lambda: lab.events("reset"))
+
+
+@pytest.mark.user_only
+def test_an_idle_connection_to_a_distant_server_is_kept_alive(box, lab):
+    """A full queue makes the server answer late, as one on another machine does."""
+    script = f"""
+import subprocess
+def ss(state): return subprocess.check_output(["ss", "-Hnto", "state", state, "dport", "9100"], text=True)
+server = socket.create_server(("", 9100), backlog=0)
+first = dial("{PUBLIC}", 9100)
+run = subprocess.Popen(sys.argv[1:])
+while not ss("syn-sent"): assert run.poll() is None
+server.accept()
+client = server.accept()[0]
+client.recv(1)
+print(ss("established"))
+client.close(); run.wait()"""
+    inside = PRELUDE + 's = dial("allowed.test", 9100); s.send(b"x"); rest(s)'
+    command = (box.program, "run", "--allow=allowed.test:9100", "python3", "-c", inside)
+    assert "keepalive" in box.host("python3", "-c", PRELUDE + script, *command).stdout
+
+
 def test_the_command_can_listen_on_a_relayed_port(box, lab):
     script = f"""
         own = socket.create_server(("", {ECHO}), family=socket.AF_INET6, dualstack_ipv6=True)
@@ -419,6 +469,16 @@ def test_an_upstream_proxy(box, lab, curl):
         assert done.receipt["network"] == {"reached": [], "denied": []}
         assert "mistyped" not in done.stderr + json.dumps(done.receipt)
         assert box.sh(script, *policy("me:p%40ss")).receipt["network"]["reached"] == [f"behind.test:{port}"]
+
+
+@WAYS
+def test_a_proxy_that_repeats_a_request_does_not_give_its_password_away(box, lab, curl):
+    proxy = f"http://me:p%40ss@office.test:{PROXY}"
+    script = f"{curl} -X TRACE http://allowed.test/"
+    token = base64.b64encode(b"me:p@ss").decode().rstrip("=")
+    out = box.out(script, *ALLOW, "--proxy", proxy)
+    assert out.count("Proxy-Authorization") == 2 and token[:4] not in out
+    assert box.host_sh(f"{CURL} -x {proxy} -X TRACE http://allowed.test/").count(token) == 2
 
 
 def test_a_request_that_the_proxy_took_without_an_answer_is_logged(box, lab):
