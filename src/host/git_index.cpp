@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include <climits>
+#include <optional>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -74,17 +75,59 @@ std::vector<size_t> select_bits(std::string_view words, const std::vector<size_t
   return found;
 }
 
+template <typename Visit>
+void for_each_extension(std::string_view rest, size_t hash_size, Visit visit) {
+  while (rest.size() >= 8 + hash_size) {
+    const std::string_view name = take(rest, 4);
+    visit(name, take(rest, big_endian(take(rest, 4))));
+  }
+}
+
+// Where the index tells git's threads to start reading.
+class Shortcuts {
+ public:
+  Shortcuts(std::string_view index, size_t hash_size) {
+    // Git looks for it with the size that it has under SHA-1, whatever the repository's hash.
+    const size_t size = 12 + 20 + hash_size;
+    if (index.size() >= size && index.substr(index.size() - size).starts_with("EOIE")) {
+      extensions_ = big_endian(index.substr(index.size() - size + 8, 4));
+    }
+    if (!extensions_ || *extensions_ > index.size()) return;
+    for_each_extension(index.substr(*extensions_), hash_size, [&](auto name, auto content) {
+      if (name != "IEOT" || !blocks_.empty()) return;
+      take(content, 4);
+      blocks_ = content;
+    });
+  }
+
+  // For each entry in turn. Each thread starts with no earlier path to build on.
+  void pass_entry(size_t position, size_t offset, bool builds_on_a_path) {
+    while (position == next_block_ && !blocks_.empty()) {
+      mislead_ = big_endian(take(blocks_, 4)) != offset || builds_on_a_path || mislead_;
+      next_block_ += big_endian(take(blocks_, 4));
+    }
+  }
+
+  bool mislead(size_t end_of_entries) const {
+    return mislead_ || !blocks_.empty() || extensions_.value_or(end_of_entries) != end_of_entries;
+  }
+
+ private:
+  std::optional<size_t> extensions_;
+  std::string_view blocks_;  // pairs of an offset and a number of entries
+  size_t next_block_ = 0;
+  bool mislead_ = false;
+};
+
 // `nameless` are the positions of the submodules that take their names from the shared index.
 void read_extensions(std::string_view rest, size_t hash_size, const std::vector<size_t>& nameless,
                      IndexSummary& summary) {
-  while (rest.size() >= 8 + hash_size) {
-    const std::string_view name = take(rest, 4);
-    std::string_view content = take(rest, big_endian(take(rest, 4)));
-    if (name != "link") continue;
+  for_each_extension(rest, hash_size, [&](std::string_view name, std::string_view content) {
+    if (name != "link") return;
     summary.shared_index = "sharedindex." + hex(take(content, hash_size));
     take_bitmap(content);  // of the entries that are deleted
     summary.replaced = select_bits(take_bitmap(content), nameless);
-  }
+  });
 }
 
 // Read where it lies: a large repository's is megabytes long, and every run looks at it.
@@ -110,6 +153,9 @@ IndexSummary summarize_file(const std::string& path, size_t hash_size,
   IndexSummary summary =
       summarize_index({static_cast<const char*>(start), size}, hash_size, replaced);
   munmap(start, size);
+  if (summary.is_two_faced) {
+    throw Refusal(concat(quote(path), " is damaged"), "remove it, and run: git reset");
+  }
   return summary;
 }
 
@@ -124,7 +170,10 @@ IndexSummary summarize_index(std::string_view index, size_t hash_size,
   std::string_view rest = index.substr(kHeaderSize);
   std::string whole_path;
   std::vector<size_t> nameless;
+  Shortcuts shortcuts(index, hash_size);
+  summary.is_two_faced = shortcuts.mislead(0);  // until all entries are passed
   for (size_t position = 0; position < count; ++position) {
+    const size_t offset = index.size() - rest.size();
     if (rest.size() < flags_at + 4 || summary.submodules.size() > kMostSubmodules) return summary;
     const uint64_t mode = big_endian(rest.substr(kModeOffset, 4));
     const uint64_t flags = big_endian(rest.substr(flags_at, 2));
@@ -133,6 +182,7 @@ IndexSummary summarize_index(std::string_view index, size_t hash_size,
     if (is_compressed) {
       whole_path.resize(whole_path.size() - std::min(take_cut(rest), whole_path.size()));
     }
+    shortcuts.pass_entry(position, offset, !whole_path.empty());
     const size_t stated = flags & kLengthMask;
     const size_t length = stated == kLengthMask ? rest.find('\0') : stated - whole_path.size();
     if (length >= rest.size()) return summary;
@@ -146,15 +196,18 @@ IndexSummary summarize_index(std::string_view index, size_t hash_size,
     }
     take(rest, is_compressed ? length + 1 : ((name_at + length + 8) & ~7UL) - name_at);
   }
+  summary.is_two_faced = shortcuts.mislead(index.size() - rest.size());
   read_extensions(rest, hash_size, nameless, summary);
   return summary;
 }
 
 Strings indexed_submodules(const Checkout& checkout) {
   const auto& [tree, git_folder, hash_size] = checkout;
-  auto [paths, shared_index, replaced] = summarize_file(join_path(git_folder, "index"), hash_size);
-  if (!shared_index.empty()) {
-    const auto shared = summarize_file(join_path(git_folder, shared_index), hash_size, replaced);
+  IndexSummary own = summarize_file(join_path(git_folder, "index"), hash_size);
+  Strings paths = std::move(own.submodules);
+  if (!own.shared_index.empty()) {
+    const auto shared =
+        summarize_file(join_path(git_folder, own.shared_index), hash_size, own.replaced);
     paths.insert(paths.end(), shared.submodules.begin(), shared.submodules.end());
   }
   if (paths.size() > kMostSubmodules) {

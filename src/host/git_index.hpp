@@ -16,6 +16,8 @@ struct IndexSummary {
   // order, of the entries that have become submodules.
   std::string shared_index;
   std::vector<size_t> replaced;
+  // With index.threads, git would read something else.
+  bool is_two_faced = false;
 };
 
 // `hash_size` is that of the repository's object names, in bytes. The entries at the positions

@@ -54,7 +54,16 @@ void CgroupFolder::set_limit(const std::string& file, std::string_view value) co
 std::optional<bool> CgroupFolder::counted(const std::string& file, std::string_view key) const {
   const auto count = number(file, key);
   if (!count) return std::nullopt;
-  return *count > 0 || (inner_ && number(join_path(kInner, file), key).value_or(0) > 0);
+  bool moved = *count > 0;
+  // On v1, an event counts only in the cgroup of its process, and the command may have made more.
+  const auto enter = [&](int parent, const std::string& name) {
+    Fd folder(openat(parent, name.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    const auto text = folder ? read_if_regular(file, folder.get()) : std::nullopt;
+    moved = moved || keyed_number(text.value_or(""), key).value_or(0) > 0;
+    return folder;
+  };
+  if (inner_ && !moved) walk_tree(kInner, fd(), {enter});
+  return moved;
 }
 
 std::string CgroupFolder::text(const std::string& file) const {

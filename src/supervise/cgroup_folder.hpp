@@ -41,7 +41,7 @@ class CgroupFolder {
   std::string text(const std::string& file) const;
   // The number after `key`, or the first word if `key` is empty.
   std::optional<uint64_t> number(const std::string& file, std::string_view key = {}) const;
-  // Whether this counter has moved, here or in the child.
+  // Whether this counter has moved, here or beneath.
   std::optional<bool> counted(const std::string& file, std::string_view key) const;
 
  private:

@@ -134,8 +134,10 @@ class CgroupV1 : public Cgroup {
 
   void watch_memory(const CgroupFolder& memory) {
     alarm_ = Fd(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd"));
-    const Fd control = open_file("memory.oom_control", O_RDONLY, 0, memory.fd());
-    memory.write("cgroup.event_control", concat(alarm_.get(), " ", control.get()));
+    // It rings in the cgroup whose limit was reached, and in all beneath that.
+    const Fd control = open_file("memory.oom_control", O_RDONLY, 0, memory.leaf_fd());
+    write_existing("cgroup.event_control", concat(alarm_.get(), " ", control.get()),
+                   memory.leaf_fd());
   }
 
   // Only a cgroup's owner can ask for an alarm.

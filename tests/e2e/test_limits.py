@@ -6,6 +6,18 @@ from harness import ended
 SPIN = "while :; do :; done"
 
 
+def test_a_kill_in_a_cgroup_that_the_command_made_ends_the_run(limited_box):
+    box = limited_box
+    box.write("hog", """mkdir /tmp/c && mount -t cgroup -o memory none /tmp/c && mkdir /tmp/c/own && echo 0 > /tmp/c/own/tasks || exit 9
+        echo $$ > /tmp/c/own/tasks; python3 -c "b'x' * ($1 << 20)" || sleep 100""")  # fmt: skip
+    small, large = (box.run("--nested", "--memory", "64M", "--", "unshare", "-UrmC", "sh", "hog", size) for size in (1, 200))
+    if small.outcome != {"kind": "exited", "code": 9}:  # else the cgroups are not this user's, or not v1
+        assert small.returncode == 0 and large.outcome == {"kind": "resource_exhausted", "resource": "memory"}
+        assert large.receipt["usage"]["wall_ms"] < 90_000
+    else:
+        assert box.is_root or small.receipt["enforced"]["cgroup"] == "v2"
+
+
 def test_the_receipt_holds_what_was_applied(limited_box):
     options = ["--memory", "1.5G", "--cpus", "0.5", "--pids", "32", "--timeout", "1h30m", "--shm-size", "1M"]
     receipt = limited_box.sh("true", *options).receipt

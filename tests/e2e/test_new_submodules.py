@@ -53,6 +53,22 @@ def test_a_split_index_does_not_hide_one(box, version):
     assert box.fails("echo >> deps/lib/.git/config") and host_git_obeys(box)
 
 
+@pytest.mark.parametrize("version", [2, 4])
+@pytest.mark.parametrize("extension", [None, b"EOIE", b"IEOT"])
+def test_an_index_that_sends_the_threads_of_git_elsewhere_is_set_aside(box, version, extension):
+    for number in range(300):
+        box.write(f"a/{number}")
+    box.git_init()
+    box.host_sh(f"git -c index.threads=4 update-index --index-version {version} --force-write-index")
+    index = bytearray((box.workspace / ".git/index").read_bytes())
+    assert b"IEOT" in index
+    if extension:
+        index[index.rindex(extension) + (11 if extension == b"EOIE" else 23)] ^= 8
+    box.write("crafted", bytes(index))
+    box.out("cp crafted .git/index", "--git", "write")
+    assert (box.workspace / ".git/index.made-in-sandbox").exists() == bool(extension)
+
+
 def test_a_grant_of_the_git_folder_counts_as_writing_it(box):
     box.git_init()
     assert "made-in-sandbox" in box.sh(PLANT, "--write", ".git").stderr
