@@ -6,7 +6,8 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "host/mounts.hpp"
+#include "base/path.hpp"
+#include "confine/mount_api.hpp"
 
 namespace cordon {
 namespace {
@@ -17,6 +18,41 @@ std::vector<std::string_view> status_field(std::string_view status, std::string_
     if (line.starts_with(name)) return split(trim(line.substr(name.size())), ' ');
   }
   return {"absent"};
+}
+
+// A mount's place says little, since an image's symlinks can take one anywhere. So these two go by
+// what is mounted there.
+bool is_kernels_mount(const HostMount& mount, const Fd& place) {
+  constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kTypesByFolder{
+      {{"/proc", "proc"},
+       {"/sys", "sysfs"},
+       {"/sys/fs/cgroup", "cgroup"},
+       {"/sys/fs/cgroup", "cgroup2"},
+       {"/dev/pts", "devpts"},
+       {"/dev/mqueue", "mqueue"}}};
+  const std::string& point = mount.path;
+  const mode_t mode = status_of(place.get()).st_mode;
+  if (S_ISCHR(mode) || S_ISBLK(mode)) return true;
+  // A rootless engine may be unable to mount a /sys of its own.
+  if (is_file_at(place, point)) return is_within(point, "/sys");
+  for (const auto& [folder, type] : kTypesByFolder) {
+    if (is_within(point, folder) && mount.type == type) return true;
+  }
+  if (point == "/dev" || point == "/dev/shm" || point == "/sys/fs/cgroup") {
+    return mount.type == "tmpfs" && mount.root == "/";
+  }
+  return S_ISDIR(mode) && is_read_only(place) && list_folder(".", place.get()).empty();  // a mask
+}
+
+// An engine keeps them in a folder that is named by the container's ID.
+bool is_engines_file(std::string_view path, const HostMount& mount, const Fd& place) {
+  auto parts = split(mount.root, '/');
+  std::erase(parts, "userdata");
+  const auto is_its_source = [&](std::string_view folder, std::string_view name) {
+    return !digest_hex(concat(kDigestPrefix, folder)).empty() && name == base_name(path);
+  };
+  return std::adjacent_find(parts.begin(), parts.end(), is_its_source) != parts.end() ||
+         is_file_at(place, std::string(path));
 }
 
 class Examiner {
@@ -66,15 +102,30 @@ class Examiner {
   }
 
   void check_mounts(const ContainerMounts& mounts) const {
-    Strings points;
-    for (auto& mount : parse_mountinfo(read("mountinfo"))) points.push_back(std::move(mount.path));
-    demand(!points.empty(), "a table of mounts");
-    mounts.check_shown(root_.get(), points);
+    const auto table = parse_mountinfo(read("mountinfo"));
+    demand(!table.empty(), "a table of mounts");
+    for (const HostMount& other : mounts.check_shown(root(), table)) {
+      if (is_in_every_container(other)) continue;
+      throw Refusal(
+          concat("the engine added a mount at ", quote(other.path), ", which is no grant"),
+          "take it out of the engine's settings (Podman's mounts.conf or "
+          "containers.conf), or use --backend native");
+    }
   }
 
   int root() const { return root_.get(); }
 
  private:
+  bool is_in_every_container(const HostMount& mount) const {
+    const Fd place = open_exact(root(), from_root(mount.path));
+    if (is_the_kernels(mount.path)) return is_kernels_mount(mount, place);
+    if (mount.path == kFipsFolder) return mount.root.ends_with("/back-ends/FIPS");
+    return std::any_of(kEnginesFiles.begin(), kEnginesFiles.end(), [&](std::string_view path) {
+      return resolve_in_tree(root(), path).real == mount.path &&
+             is_engines_file(path, mount, place);
+    });
+  }
+
   std::string read(const std::string& name) const {
     return read_if_regular(name, process_.get()).value_or("");
   }
@@ -88,6 +139,32 @@ class Examiner {
   const Engine& engine_;
   const Plan& plan_;
   Fd process_, root_;
+};
+
+// The runtime has worked in an engine's cgroup before Cordon sees it. That time is not the run's.
+class CgroupFromNow : public Cgroup {
+ public:
+  explicit CgroupFromNow(std::unique_ptr<Cgroup> whole)
+      : whole_(std::move(whole)), earlier_ms_(whole_->cpu_ms().value_or(0)) {}
+
+  std::optional<uint64_t> cpu_ms() const override {
+    const auto all = whole_->cpu_ms();
+    return all ? std::optional(*all - std::min(*all, earlier_ms_)) : std::nullopt;
+  }
+
+  const char* version() const override { return whole_->version(); }
+  CgroupEntry entry() const override { return whole_->entry(); }
+  std::vector<Step> view() const override { return whole_->view(); }
+  pollfd memory_alarm() const override { return whole_->memory_alarm(); }
+  bool killed_for_memory() override { return whole_->killed_for_memory(); }
+  std::optional<uint64_t> peak_memory() const override { return whole_->peak_memory(); }
+  std::optional<bool> pids_limit_hit() const override { return whole_->pids_limit_hit(); }
+
+ private:
+  Limits read_limits() const override { return whole_->applied(); }
+
+  std::unique_ptr<Cgroup> whole_;
+  uint64_t earlier_ms_;
 };
 
 }  // namespace
@@ -128,7 +205,9 @@ Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
   Examined found{{.masks = mounts.masks()}};
   found.enforced.namespaces = examiner.own_namespaces();
   if (is_limited(limits.shm)) found.enforced.limits.shm = examiner.shm_size(*limits.shm);
-  if (needs_cgroup(limits)) found.cgroup = adopt_cgroup(limits, init);
+  if (needs_cgroup(limits)) {
+    found.cgroup = std::make_unique<CgroupFromNow>(adopt_cgroup(limits, init));
+  }
   examiner.check_mounts(mounts);
   return found;
 }

@@ -36,8 +36,9 @@ std::string checked_socket(const std::string& path, const std::string& workspace
   if (!found.exists() || !S_ISSOCK(found.mode) || access(found.real.c_str(), W_OK) < 0) {
     const int error = !found.exists() ? found.error : S_ISSOCK(found.mode) ? errno : ENOTSOCK;
     throw Refusal(concat("cannot use the engine's socket ", quote(path), ": ", error_text(error)),
-                  "start the engine, or give --engine-socket the path of a local socket that you "
-                  "may use; DOCKER_HOST and contexts are ignored");
+                  concat(error == EACCES ? "join its group" : "start the engine",
+                         ", or give --engine-socket the path of a local socket that you "
+                         "may use; DOCKER_HOST and contexts are ignored"));
   }
   if (is_within(found.real, workspace) || found.escapes(workspace)) {
     throw Refusal(concat("the engine's socket ", quote(path), " is in the workspace"),

@@ -12,7 +12,6 @@
 #include "base/process.hpp"
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
-#include "host/mounts.hpp"
 #include "image/tree.hpp"
 
 namespace cordon {
@@ -46,16 +45,23 @@ mode_t mode_of(const std::string& path) {
   return lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
 }
 
-bool is_read_only(const Fd& place) {
-  struct statvfs system {};
-  return fstatvfs(place.get(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
-}
-
 std::runtime_error not_as_asked(std::string_view target) {
   return std::runtime_error(concat("the engine did not mount ", quote(target), " as asked"));
 }
 
 }  // namespace
+
+bool is_read_only(const Fd& place) {
+  struct statvfs system {};
+  return fstatvfs(place.get(), &system) == 0 && (system.f_flag & ST_RDONLY) != 0;
+}
+
+bool is_file_at(const Fd& place, const std::string& path) {
+  const struct stat ours = status_of(place.get());
+  struct stat theirs {};
+  return stat(path.c_str(), &theirs) == 0 && ours.st_dev == theirs.st_dev &&
+         ours.st_ino == theirs.st_ino;
+}
 
 ContainerMounts::ContainerMounts(const Plan& plan, std::string staging)
     : staging_(std::move(staging)), user_(plan.outside) {
@@ -242,7 +248,7 @@ void ContainerMounts::prepare() {
 }
 
 // The engine opens each source by its name, some time after Cordon has looked at it.
-void ContainerMounts::check_shown(int root, const Strings& points) const {
+std::vector<HostMount> ContainerMounts::check_shown(int root, std::vector<HostMount> table) const {
   if (!is_read_only(open_exact(root, ".")))
     throw std::runtime_error("the container's root is writable");
   Mounts planned;  // by where the image's symlinks lead
@@ -257,37 +263,24 @@ void ContainerMounts::check_shown(int root, const Strings& points) const {
     }
     if (!planned.emplace(real, mount).second) refuse_move(name, real);
   }
-  check_others(root, points, planned);
+  std::erase_if(table,
+                [&](const auto& mount) { return is_accounted_for(root, mount.path, planned); });
+  return table;
 }
 
-// An engine's settings can add mounts to every container.
-void ContainerMounts::check_others(int root, const Strings& points, const Mounts& planned) {
-  Strings files;
-  for (const auto path : kEnginesFiles) files.push_back(resolve_in_tree(root, path).real);
-  for (const auto& point : points) {
-    if (point == "/" || planned.contains(point)) continue;
-    const auto holder = shown_at(point, planned);
-    const bool is_in_grant = holder && !holder->is_staged;
-    if (!is_in_grant && (is_the_kernels(point) || is_within(point, kFipsFolder))) continue;
-    const Fd place = find_exact(root, from_root(point));
-    if (!place) {
-      expect_absent(point);  // another mount covers it
-      continue;
-    }
-    if (is_in_grant) {
-      if (!holder->writable && !is_read_only(place)) throw not_as_asked(point);
-      continue;
-    }
-    if (contains(files, point) && !S_ISDIR(status_of(place.get()).st_mode)) continue;
-    const Fd staged = holder ? find_exact(AT_FDCWD, holder->source) : Fd();
-    if (staged && status_of(staged.get()).st_dev == status_of(place.get()).st_dev &&
-        status_of(staged.get()).st_ino == status_of(place.get()).st_ino) {
-      continue;
-    }
-    throw Refusal(concat("the engine added a mount at ", quote(point), ", which is no grant"),
-                  "take it out of the engine's settings (Podman's mounts.conf or "
-                  "containers.conf), or use --backend native");
+// Whether it is one of the `planned`, came along with one, or is covered.
+bool ContainerMounts::is_accounted_for(int root, const std::string& point, const Mounts& planned) {
+  if (point == "/" || planned.contains(point)) return true;
+  const Fd place = find_exact(root, from_root(point));
+  if (!place) {
+    expect_absent(point);
+    return true;
   }
+  const auto holder = shown_at(point, planned);
+  if (!holder) return false;
+  if (holder->is_staged) return is_file_at(place, holder->source);
+  if (!holder->writable && !is_read_only(place)) throw not_as_asked(point);
+  return true;
 }
 
 void ContainerMounts::lend(pid_t init) const {

@@ -5,10 +5,16 @@
 #include <string>
 
 #include "backend/container_ways.hpp"
+#include "base/fd.hpp"
+#include "host/mounts.hpp"
 #include "image/moves.hpp"
 #include "plan/plan.hpp"
 
 namespace cordon {
+
+bool is_read_only(const Fd& place);
+// Whether `place` is what `path` leads to on this host.
+bool is_file_at(const Fd& place, const std::string& path);
 
 // A plan's steps as bind mounts, the one kind that both engines take with any path and any owner.
 // What is not the host's (private folders, masks, generated files) is made in a staging folder.
@@ -31,9 +37,9 @@ class ContainerMounts {
 
   // Fills the staging folder, makes the mount points, and notes what each source is.
   void prepare();
-  // Throws unless the container whose root is `root` shows those very sources, as planned, and
-  // has nothing else at its mount `points` but what every container has.
-  void check_shown(int root, const Strings& points) const;
+  // Throws unless the container whose root is `root` shows those very sources, as planned.
+  // Returns the others of its `table` of mounts.
+  std::vector<HostMount> check_shown(int root, std::vector<HostMount> table) const;
   // For a root caller: lends its files to the container's user, with id-mapped mounts.
   void lend(pid_t init) const;
 
@@ -75,7 +81,7 @@ class ContainerMounts {
   Targets targets() const;
   bool drop_if_repeated(const std::string& from, const std::string& to);
   void check_engines_way(std::string_view path, const TreePath& way) const;
-  static void check_others(int root, const Strings& points, const Mounts& planned);
+  static bool is_accounted_for(int root, const std::string& point, const Mounts& planned);
   void make_entry(const std::string& path, mode_t mode, std::string_view content,
                   Identity owner) const;
 

@@ -75,6 +75,25 @@ def test_an_image_cannot_excuse_a_mount_that_the_engine_adds(box, there, engine)
 
 
 @pytest.mark.user_only
+def test_an_added_mount_cannot_pass_for_one_that_every_container_has(box, there, engine):
+    file = box.write(box.outside / "keys/key", "canary")
+    fips = "/etc/crypto-policies/back-ends"
+    links = {"etc/localtime": "/file", "to-dev": "/dev/keys", "to-shm": "/dev/shm", "to-sys": "/sys/kernel", "to-fips": fips}
+    image = with_links(engine, links)
+
+    def with_volume(volume):
+        add = f'[ "$2" != run ] || set -- "$1" run --volume={volume}:ro "${{@:3}}"'
+        return box.sh("grep -hs canary /file /etc/hostname /to-*/key; echo ran", *image, env=fake_client(box, engine, add))
+
+    assert with_volume("/etc/localtime:/etc/localtime").stdout == "ran\n"
+    volumes = [f"{file}:/file", f"{file}:/etc/hostname", *(f"{file.parent}:/{name}" for name in links if name.startswith("to-"))]
+    for volume in volumes:
+        done = with_volume(volume)
+        is_covered = done.stdout == "ran\n" and volume.endswith("/to-dev")  # Podman mounts /dev over it
+        assert is_covered or (done.stdout == "" and "added a mount" in done.stderr), volume
+
+
+@pytest.mark.user_only
 def test_two_mounts_cannot_share_a_place(box, there, engine):
     image = with_links(engine, {"one": "/two", "scratch": "/tmp"})
     grant = box.write(box.outside / "grant/file", "shown").parent

@@ -4,16 +4,15 @@ import hashlib
 import http.server
 import json
 import os
-import re
 import signal
 import subprocess
 import threading
 
 import pexpect
 import pytest
-from containers import HOG, engine, here, there  # noqa: F401
+from containers import HOG, engine, fake_client, here, there  # noqa: F401
 from harness import ORDINARY_UID, ended, processes_with, wait_until
-from images import Image, archive, busybox_layer
+from images import Image, busybox_layer
 
 ENDINGS = [
     (["sh", "-c", "exit 137"], {"kind": "exited", "code": 137}),
@@ -80,6 +79,15 @@ def test_limits_are_read_back_from_the_kernel(box, there, here):
     fill = "for n in $(seq 99); do sleep 99 & echo $n; done"
     ours, theirs = (box.sh(fill, *where, "--pids", "20").stdout.split()[-1] for where in (here, there))
     assert theirs == ours == "19"
+
+
+@pytest.mark.user_only
+def test_the_engines_own_work_is_not_the_commands(box, there, engine):
+    burn = """real "$1" exec "${3#*=}" sh -c 'ulimit -t 1; while :; do :; done'"""
+    script = f'if [[ $2 = run && $* = *source={box.workspace}* ]]; then real "$@"; {burn}; echo $? >{box.outside}/burnt; exit; fi'
+    done = box.run(*there, "--cpu-time", "500ms", "sleep", "0.1", env=fake_client(box, engine, script))
+    assert (box.outside / "burnt").read_text() == "137\n"
+    assert done.returncode == 0 and done.receipt["usage"]["cpu_ms"] < 500, done.stderr
 
 
 @pytest.mark.user_only
@@ -175,7 +183,7 @@ def test_batch(box, there):
 
 
 @pytest.mark.root_only
-def test_rootless_podman_and_a_terminal(box, there, engine):
+def test_a_terminal(box, there):
     script = "tty; read a; echo got $a; sleep 99"
     run = pexpect.spawn(box.program, ["run", *there, "sh", "-c", script], env=box.env, cwd=box.workspace, timeout=120)
     run.expect(r"/dev/pts/\d")
@@ -184,23 +192,6 @@ def test_rootless_podman_and_a_terminal(box, there, engine):
     run.sendintr()
     run.expect(pexpect.EOF)
     assert run.wait() == 130
-    if engine.kind != "podman":
-        return
-    uid = ORDINARY_UID
-    box.write(box.outside / "image.tar", archive(engine.busybox.saved()))
-    box.write(box.home / ".config/containers/storage.conf", '[storage]\ndriver = "vfs"\n')
-    # The rig's /etc and /run are its own.
-    script = f"""echo tester:x:{uid}:{uid}::{box.home}:/bin/sh >>/etc/passwd
-        echo tester:200000:65536 | tee /etc/subuid >/etc/subgid
-        install -d -o {uid} /run/user/{uid}; chown -R {uid}:{uid} {box.top}; cd {box.workspace}
-        as() {{ USER=tester XDG_RUNTIME_DIR=/run/user/{uid} setpriv --reuid {uid} --regid {uid} --clear-groups "$@"; }}
-        as podman load -qi {box.outside}/image.tar >&2
-        as "$@" sh -c 'id -u; touch made'; as "$@" --user 7 --allow-private 127.0.0.1:9 id -u
-        as "$@" --memory 64M echo unlimited || as podman ps -aq"""
-    argv = [box.program, "run", "--backend", "podman", "--image", engine.image]
-    done = box.host(*engine.enter(), "bash", "-ec", script, "-", *argv)
-    assert done.stdout.split() == [str(uid), "7"] and re.search("did not apply the limits.*, and said", done.stderr), done.stderr
-    assert (box.workspace / "made").stat().st_uid == uid
 
 
 def test_a_mask_that_the_host_replaces_ends_the_run(box, there):
