@@ -92,10 +92,9 @@ int image_command(Arguments& arguments) {
                       "use letters, digits and . _ - /");
       }
     }
+    if (Arguments(arguments).rest().empty()) break;
     words.push_back(arguments.word());
-    if (words.back().empty()) break;
   }
-  words.pop_back();
   const ImageStore store(current_caller());
   if (words == Strings{"list"}) {
     print(store.list());

@@ -62,6 +62,10 @@ void Bundle::index(bool seekable, const Report& report) {
       members_[name] = content;
     }
   }
+  if (members_.empty()) {
+    throw Refusal("cannot import the image: there is no file in what was given",
+                  "see whether the command that wrote it has failed");
+  }
   // Whatever writes to a pipe would fail if its last padding were left unread.
   if (!seekable) {
     for (auto rest = file(); !rest.empty(); rest = file()) allowance_.spend(rest.size());

@@ -87,14 +87,20 @@ Strings import_in(const std::string& draft, const ImageStore& store, const std::
                   const std::string& name, const Report& report) {
   Allowance allowance;
   const Bundle bundle(path, draft, allowance, [&](uint64_t done) { report({.done = done}); });
-  Strings references;
-  for (ListedImage& image : list_images(bundle)) {
+  std::vector<ListedImage> images = list_images(bundle);
+  for (ListedImage& image : images) {
     if (!name.empty()) image.name = name;
     if (image.name.empty()) image.name = name_from_file(path);
     const std::string& id = image.digests.back();
     const std::string folder = join_path(draft, id);
-    if (!store.holds(id)) unpack_image(bundle, image, folder, allowance, report);
-    const ImageReference reference = store.add(folder, id, image.name, image.digests);
+    if (store.holds(id) || path_exists(folder)) continue;
+    unpack_image(bundle, image, folder, allowance, report);
+  }
+  // Only now, so that a bundle with one bad image adds none.
+  Strings references;
+  for (const ListedImage& image : images) {
+    const std::string& id = image.digests.back();
+    const ImageReference reference = store.add(join_path(draft, id), id, image.name, image.digests);
     if (!contains(references, reference.text())) references.push_back(reference.text());
   }
   return references;

@@ -371,6 +371,21 @@ def test_what_is_no_image_is_refused(box):
     for data in (b"", b"text" * 500, SMALL, whole[: len(whole) // 2], gzip.compress(whole, 1)[:9999]):
         assert_refused_cleanly(box, try_import(box, data), "cannot import the image")
     assert "cannot read" in box.cordon("image", "import", "missing.tar").stderr
+    assert "the command that wrote it" in box.cordon("image", "import", "-", input="").stderr
+    assert box.cordon("image", "list", "", "more").returncode == 125
+
+
+@pytest.mark.user_only
+def test_an_archive_of_several_images_imports_whole_or_not_at_all(box):
+    def saved_together(*images):
+        files = {name: data for image in images for name, data in image.saved().items()}
+        return {**files, "manifest.json": json.dumps([json.loads(image.saved()["manifest.json"])[0] for image in images])}
+
+    good, renamed, other = Image(SMALL, name="one"), Image(SMALL, name="two"), Image(tar(entry("b")), name="three")
+    assert_refused_cleanly(box, try_import(box, saved_together(good, Image(tar(entry("../b"))))), "'..'")
+    references = [image.reference for image in (good, renamed, other)]
+    assert try_import(box, saved_together(good, renamed, other)).stdout.split() == references
+    assert listed(box) == sorted(references)
 
 
 def test_layers_apply_in_order(box):
