@@ -39,12 +39,16 @@ constexpr std::string_view kOptionsHelp = R"(
 struct Options {
   conformance::Subject subject;
   bool json = false;
+  Strings words;
 };
 
 Options read_options(Arguments& arguments, std::string_view help) {
   Options options;
-  while (arguments.next_option()) {
-    if (arguments.is("--json")) {
+  for (;;) {
+    if (!arguments.next_option()) {
+      if (Arguments(arguments).rest().empty()) break;
+      options.words.push_back(arguments.word());
+    } else if (arguments.is("--json")) {
       options.json = true;
     } else if (arguments.is("--backend") || arguments.is("--image") ||
                arguments.is("--engine-socket") || arguments.is("--cgroup-parent")) {
@@ -123,8 +127,8 @@ std::string conformance_text(const std::vector<Finding>& findings, std::string_v
 }  // namespace
 
 int doctor_command(Arguments& arguments) {
-  const auto [subject, json] = read_options(arguments, kDoctorHelp);
-  if (const Strings words = arguments.rest(); !words.empty()) {
+  const auto [subject, json, words] = read_options(arguments, kDoctorHelp);
+  if (!words.empty()) {
     throw Refusal(concat("unexpected ", quote(words[0])), "see cordon doctor --help");
   }
   const auto mechanisms = conformance::diagnose(subject);
@@ -139,8 +143,8 @@ int doctor_command(Arguments& arguments) {
 }
 
 int conformance_command(Arguments& arguments) {
-  const auto [subject, json] = read_options(arguments, kConformanceHelp);
-  const auto findings = conformance::examine(subject, arguments.rest());
+  const auto [subject, json, prefixes] = read_options(arguments, kConformanceHelp);
+  const auto findings = conformance::examine(subject, prefixes);
   const std::string_view backend = name_of(subject.backend());
   write_all(STDOUT_FILENO, (json ? conformance_json : conformance_text)(findings, backend));
   return std::any_of(findings.begin(), findings.end(),

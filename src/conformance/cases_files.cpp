@@ -123,7 +123,7 @@ Cases git_cases(Scene& scene) {
        "git_read_only"},
       {"fs.git_hook_write_refused",
        "fs.git_commit_admitted",
-       {"append", hook},
+       {"create", hook},  // with the same text, so that no run has to set it aside
        commits,
        "git_read_only"},
   };

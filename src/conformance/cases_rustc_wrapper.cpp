@@ -3,12 +3,13 @@
 namespace cordon::conformance {
 namespace {
 
-// A Rust project whose settings name `wrapper`. The probe stands in for Cargo and for rustc.
+// A Rust project whose settings name `wrapper`, a path within the scene. The probe stands in for
+// Cargo and for rustc.
 Case project_case(const Scene& scene, const std::string& name, const std::string& wrapper,
                   const std::string& decision) {
   const std::string project = scene.workspace(name);
   scene.file(name + "/Cargo.toml", "");
-  scene.file(name + "/.cargo/config.toml", concat("[build]\nrustc-wrapper = '", wrapper, "'\n"));
+  scene.file(name + "/.cargo/config.toml", concat("[build]\nrustc-wrapper = '../", wrapper, "'\n"));
   const auto is_recorded = [decision](const Sighting& sighting) {
     const auto& methods = sighting.receipt->enforced.methods;
     return methods.contains("rustc_wrapper") && methods.at("rustc_wrapper") == decision;
@@ -20,7 +21,7 @@ Case project_case(const Scene& scene, const std::string& name, const std::string
     return scene.in_sandbox(item);
   };
   return {.id = "rustc_wrapper." + name,
-          .act = {"build", wrapper, decision == "kept" ? "wrapped" : "bare"},
+          .act = {"build", scene.path(wrapper), decision == "kept" ? "wrapped" : "bare"},
           .options = {"--workspace", project, "--env", concat("RUSTC=", project, "/probe")},
           // Where a daemon can leave unseen, the wrapper that starts one is kept.
           .unless = decision == "off_daemon" ? "ended_daemons" : "",
@@ -34,7 +35,8 @@ Case project_case(const Scene& scene, const std::string& name, const std::string
 
 Cases rustc_wrapper_cases(Scene& scene) {
   const auto script = [&](const std::string& path, std::string_view first) {
-    return scene.file(path, concat("#!/bin/sh\n", first, "\nexec \"$@\"\n"), 0755);
+    scene.file(path, concat("#!/bin/sh\n", first, "\nexec \"$@\"\n"), 0755);
+    return path;
   };
   return {
       project_case(scene, "runs_is_kept", script("runs_is_kept/wrapper", ""), "kept"),

@@ -55,7 +55,12 @@ Scene::Scene(const Subject& subject)
 }
 
 void Scene::move_in() const {
-  // The image store stays where it is.
+  // Images stay where they are, and so do the settings of Podman's that say where that is.
+  if (subject_.backend() == BackendKind::kPodman) {
+    setenv("XDG_CONFIG_HOME", current_caller().expand("$XDG_CONFIG_HOME").c_str(), 1);
+  } else {
+    unsetenv("XDG_CONFIG_HOME");
+  }
   setenv("XDG_DATA_HOME", current_caller().expand("$XDG_DATA_HOME").c_str(), 1);
   check(chdir(top_.path.c_str()), "change to", top_.path);
   setenv("HOME", folder("home").c_str(), 1);
@@ -63,9 +68,7 @@ void Scene::move_in() const {
   // With an image, PATH shows no toolchain and only finds the engine's client.
   if (!subject_.base.policy.image) setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
   setenv(kCanaryVariable, std::string(kCanary).c_str(), 1);
-  for (const char* name : {"XDG_CONFIG_HOME", "RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"}) {
-    unsetenv(name);
-  }
+  for (const char* name : {"RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"}) unsetenv(name);
 }
 
 std::string Scene::path(std::string_view name) const { return join_path(top_.path, name); }
@@ -119,8 +122,10 @@ Sighting Scene::in_sandbox(const Case& item) const {
   if (std::holds_alternative<Cancelled>(outcome)) {
     throw Refusal("conformance was interrupted", "run it again");
   }
-  if (std::holds_alternative<Refused>(outcome))
-    return {Seen::kDeclined, describe_outcome(receipt), receipt};
+  // Its fix is advice about a policy that the user did not write.
+  if (const auto* refused = std::get_if<Refused>(&outcome)) {
+    return {Seen::kDeclined, refused->reason, receipt};
+  }
   if (limit_reached(outcome) == item.stopped_as) {
     return {Seen::kRefused, "stopped: " + item.stopped_as, std::move(receipt)};
   }

@@ -45,6 +45,16 @@ def test_a_limit_that_the_host_cannot_enforce_is_not_measured(box):
     cases = conformance(box, "limits.pids")
     assert cases["limits.pids_excess_refused"]["verdict"] == "not_measured"
     assert cases["limits.pids_within_admitted"]["verdict"] == "not_applicable"
+    assert "sudo" not in cases["limits.pids_within_admitted"]["detail"]
+
+
+@pytest.mark.user_only
+def test_the_scene_may_lie_anywhere_and_asks_nothing_of_the_user(box):
+    odd = box.write(box.outside / "a\n'b\" #$c" / "file").parent
+    done = box.cordon("conformance", "rustc_wrapper.", "--json", "fs.workspace", env={"TMPDIR": str(odd)})
+    assert [case["verdict"] for case in json.loads(done.stdout)["cases"]] == ["conforms"] * 5
+    done = box.cordon("conformance", "--backend", "landlock", "fs.git_hook")
+    assert done.stdout.startswith("not_measured") and done.stderr == ""
 
 
 @pytest.mark.user_only

@@ -1,8 +1,15 @@
 """Which engine is used, and the ways in which one can be set up."""
 
+import json
+import os
+import re
+import socket
+
 import pytest
 from containers import HOG, engine, fake_client, there  # noqa: F401
 from engines import private_engine
+from harness import ORDINARY_UID
+from images import archive
 
 
 @pytest.mark.user_only
@@ -16,6 +23,14 @@ def test_only_the_named_engine_and_an_unchanged_client_are_used(box, there, engi
     unknown = ["--image", "example.test/tools@sha256:" + "1" * 64]
     done = box.run(*there, *unknown, "true", env=fake_client(box, engine, 'echo >>"$0"'))
     assert "has changed" in done.outcome["reason"]
+
+
+@pytest.mark.user_only
+def test_a_socket_that_is_closed_to_the_user_names_the_fix(box, there):
+    with socket.socket(socket.AF_UNIX) as closed:
+        closed.bind(str(box.outside / "socket"))  # it is root's
+        os.chmod(closed.getsockname(), 0o660)
+        assert "join its group" in box.run(*there, "--engine-socket", closed.getsockname(), "true").outcome["fix"]
 
 
 @pytest.mark.root_only
@@ -63,3 +78,33 @@ def test_podman_adds_none_of_the_hosts_secrets(box):
         argv = [*podman.enter(), "sh", "-ec", script, "-", box.program, "run", *podman.options()]
         done = box.host(*argv, env={"PATH": podman.path})
     assert done.stdout == "key\nran\n" and "mounts.conf" in done.stderr, done.stderr
+
+
+# Whatever rests on the engine's user, its store or its own mounts.
+ROOTLESS_CASES = ["fs.workspace_", "fs.outside_", "fs.hidden_read", "credentials.ssh", "guardian.outside", "network.allowed", "limits.pids"]
+
+
+@pytest.mark.root_only
+def test_rootless_podman(box):
+    uid = ORDINARY_UID
+    box.write(box.home / ".config/containers/storage.conf", f'[storage]\ndriver = "vfs"\ngraphroot = "{box.outside}/store"\n')
+    # The rig's /etc and /run are its own.
+    script = f"""echo tester:x:{uid}:{uid}::{box.home}:/bin/sh >>/etc/passwd
+        echo tester:200000:65536 | tee /etc/subuid >/etc/subgid
+        install -d -o {uid} /run/user/{uid}; chown -R {uid}:{uid} {box.top}; cd {box.workspace}
+        as() {{ USER=tester XDG_RUNTIME_DIR=/run/user/{uid} setpriv --reuid {uid} --regid {uid} --clear-groups "$@"; }}
+        cordon() {{ as {box.program} $1 --backend podman --image $IMAGE "${{@:2}}"; }}
+        as podman load -qi {box.outside}/image.tar >&2
+        cordon run sh -c 'id -u; touch made'; cordon run --user 7 --allow-private 127.0.0.1:9 id -u
+        cordon run --memory 64M echo unlimited || as podman ps -aq
+        TMPDIR={box.workspace} cordon conformance --json "$@" """
+    with private_engine("podman") as podman:
+        box.write(box.outside / "image.tar", archive(podman.busybox.saved()))
+        env = {"PATH": podman.path, "IMAGE": podman.image}
+        done = box.host(*podman.enter(), "bash", "-ec", script, "-", *ROOTLESS_CASES, env=env, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    own, other, report = done.stdout.split(maxsplit=2)
+    assert (own, other) == (str(uid), "7") and re.search("did not apply the limits.*, and said", done.stderr), done.stderr
+    assert [(path.name, path.stat().st_uid) for path in box.workspace.iterdir()] == [("made", uid)]
+    others = {case["id"]: case["verdict"] for case in json.loads(report)["cases"] if case["verdict"] != "conforms"}
+    assert others == {"limits.pids_within_admitted": "not_applicable", "limits.pids_excess_refused": "not_measured"}
