@@ -112,6 +112,7 @@ class ContainerRun {
     const Started init = await_init(container_, std::move(listener));
     if (!init.channel) return container_.hurry();
     const Examined found = examine(init.init, mounts);
+    if (found.has_doubtful_mount && !survey(image, kept)) return;
     mounts.lend(init.init);
     const Ending ending = follow(init, filter, found.cgroup.get());
     if (record_ending(ending, plan_, job_, found.cgroup.get(), receipt_)) {
@@ -131,7 +132,7 @@ class ContainerRun {
 
   // Looks at the image from a container with no grants. Nothing if the run was cancelled first.
   std::optional<Ways> survey(const EngineImage& image, const KeptWays& kept) {
-    const std::string staging = join_path(staging_, "survey");
+    const std::string staging = join_path(staging_, concat("survey", ++surveys_));
     make_folders(staging);
     Fd listener = listen_at_socket(join_path(staging, kStagedSocket), SOCK_SEQPACKET);
     Container container(engine_);
@@ -303,6 +304,7 @@ class ContainerRun {
   Container container_{engine_};
   std::string warning_;
   bool cancelled_ = false;
+  int surveys_ = 0;
   uint64_t start_took_ms_ = 0;
 };
 

@@ -101,16 +101,21 @@ class Examiner {
     return size;
   }
 
-  void check_mounts(const ContainerMounts& mounts) const {
+  // Returns Examined::has_doubtful_mount.
+  bool check_mounts(const ContainerMounts& mounts) const {
+    bool has_doubtful = false;
     const auto table = parse_mountinfo(read("mountinfo"));
     demand(!table.empty(), "a table of mounts");
     for (const HostMount& other : mounts.check_shown(root(), table)) {
       if (is_in_every_container(other)) continue;
+      has_doubtful = true;
+      if (mounts.is_granted(other.path)) continue;
       throw Refusal(
           concat("the engine added a mount at ", quote(other.path), ", which is no grant"),
           "take it out of the engine's settings (Podman's mounts.conf or "
           "containers.conf), or use --backend native");
     }
+    return has_doubtful;
   }
 
   int root() const { return root_.get(); }
@@ -208,7 +213,7 @@ Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
   if (needs_cgroup(limits)) {
     found.cgroup = std::make_unique<CgroupFromNow>(adopt_cgroup(limits, init));
   }
-  examiner.check_mounts(mounts);
+  found.has_doubtful_mount = examiner.check_mounts(mounts);
   return found;
 }
 

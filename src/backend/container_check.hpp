@@ -19,6 +19,9 @@ Ways survey_container(pid_t init, const Engine& engine, const Plan& plan,
 struct Examined {
   Enforced enforced;               // its namespaces, masks and shm
   std::unique_ptr<Cgroup> cgroup;  // none if no limit needs one
+  // A grant holds a mount that Cordon does not see on the host. Either the engine's view of the
+  // host differs, or it has added that, and then does so in a container with no grants too.
+  bool has_doubtful_mount = false;
 };
 // Refuses a container that is not as planned.
 Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,

@@ -278,9 +278,13 @@ bool ContainerMounts::is_accounted_for(int root, const std::string& point, const
   }
   const auto holder = shown_at(point, planned);
   if (!holder) return false;
-  if (holder->is_staged) return is_file_at(place, holder->source);
-  if (!holder->writable && !is_read_only(place)) throw not_as_asked(point);
-  return true;
+  if (!holder->is_staged && !holder->writable && !is_read_only(place)) throw not_as_asked(point);
+  return is_file_at(place, holder->source);
+}
+
+bool ContainerMounts::is_granted(std::string_view path) const {
+  const auto holder = shown_at(path);
+  return holder && !holder->is_staged;
 }
 
 void ContainerMounts::lend(pid_t init) const {

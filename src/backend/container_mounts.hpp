@@ -40,6 +40,8 @@ class ContainerMounts {
   // Throws unless the container whose root is `root` shows those very sources, as planned.
   // Returns the others of its `table` of mounts.
   std::vector<HostMount> check_shown(int root, std::vector<HostMount> table) const;
+  // Whether the container has something of the host's there.
+  bool is_granted(std::string_view path) const;
   // For a root caller: lends its files to the container's user, with id-mapped mounts.
   void lend(pid_t init) const;
 

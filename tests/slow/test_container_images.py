@@ -94,6 +94,15 @@ def test_an_added_mount_cannot_pass_for_one_that_every_container_has(box, there,
 
 
 @pytest.mark.user_only
+def test_an_added_mount_cannot_pass_for_a_part_of_a_grant(box, there, engine):
+    image = with_links(engine, {"a/b/c/d/added": box.write("folder/own").parent})
+    assert box.out("ls folder", *image) == "own\n"  # the image is known from here on
+    add = f'[ "$2" != run ] || set -- "$1" run --volume={box.write(box.outside / "keys/key").parent}:/a/b/c/d/added "${{@:3}}"'
+    done = box.sh("ls folder", *image, env=fake_client(box, engine, add))
+    assert done.stdout == "" and "added a mount" in done.stderr, done.stdout + done.stderr
+
+
+@pytest.mark.user_only
 def test_two_mounts_cannot_share_a_place(box, there, engine):
     image = with_links(engine, {"one": "/two", "scratch": "/tmp"})
     grant = box.write(box.outside / "grant/file", "shown").parent

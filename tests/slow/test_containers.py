@@ -156,6 +156,13 @@ def test_a_read_only_grant_covers_the_mounts_beneath_it(box, there, engine):
 
 
 @pytest.mark.root_only
+def test_a_grant_may_hold_a_mount_that_only_the_engine_sees(box, there, engine):
+    inner = box.write("inner/file").parent
+    subprocess.run([*engine.enter(), "mount", "-t", "tmpfs", "inner", inner], check=True)
+    assert box.out("ls inner; echo ran", *there) == "ran\n"
+
+
+@pytest.mark.root_only
 def test_conformance_is_the_native_one_case_by_case(box, there, here, engine):
     assert "this host's network" in box.run(*there, "--net", "host", "true").outcome["reason"]
     uid = ORDINARY_UID if engine.kind == "docker" else 0  # each caller on each would take minutes
