@@ -54,13 +54,23 @@ Scene::Scene(const Subject& subject)
   move_in();
 }
 
+// Podman has its settings in the real home, and still writes there after a run has ended.
+void Scene::leave_podman_at_home() const {
+  const auto client = find_host_program("podman", top_.path);
+  if (!client) return;
+  const Caller caller = current_caller();
+  file("client/podman",
+       concat("#!/bin/sh\nexport HOME=", shell_quote(caller.home),
+              " XDG_CONFIG_HOME=", shell_quote(caller.expand("$XDG_CONFIG_HOME")),
+              " PATH=", shell_quote(parent_path(*client)), ":\"$PATH\"\nexec ",
+              shell_quote(*client), " \"$@\"\n"),
+       0755);
+  setenv("PATH", path("client").c_str(), 1);
+}
+
 void Scene::move_in() const {
-  // Images stay where they are, and so do the settings of Podman's that say where that is.
-  if (subject_.backend() == BackendKind::kPodman) {
-    setenv("XDG_CONFIG_HOME", current_caller().expand("$XDG_CONFIG_HOME").c_str(), 1);
-  } else {
-    unsetenv("XDG_CONFIG_HOME");
-  }
+  if (subject_.backend() == BackendKind::kPodman) leave_podman_at_home();
+  // The image store stays where it is.
   setenv("XDG_DATA_HOME", current_caller().expand("$XDG_DATA_HOME").c_str(), 1);
   check(chdir(top_.path.c_str()), "change to", top_.path);
   setenv("HOME", folder("home").c_str(), 1);
@@ -68,7 +78,9 @@ void Scene::move_in() const {
   // With an image, PATH shows no toolchain and only finds the engine's client.
   if (!subject_.base.policy.image) setenv("PATH", "/usr/local/bin:/usr/bin:/bin", 1);
   setenv(kCanaryVariable, std::string(kCanary).c_str(), 1);
-  for (const char* name : {"RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"}) unsetenv(name);
+  for (const char* name : {"XDG_CONFIG_HOME", "RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"}) {
+    unsetenv(name);
+  }
 }
 
 std::string Scene::path(std::string_view name) const { return join_path(top_.path, name); }

@@ -48,6 +48,7 @@ class Scene {
 
  private:
   void move_in() const;
+  void leave_podman_at_home() const;
 
   struct Top : ClaimedFolder {
     ~Top() { remove_leftover(path); }

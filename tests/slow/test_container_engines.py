@@ -87,7 +87,7 @@ ROOTLESS_CASES = ["fs.workspace_", "fs.outside_", "fs.hidden_read", "credentials
 @pytest.mark.root_only
 def test_rootless_podman(box):
     uid = ORDINARY_UID
-    box.write(box.home / ".config/containers/storage.conf", f'[storage]\ndriver = "vfs"\ngraphroot = "{box.outside}/store"\n')
+    box.write(box.home / ".config/containers/storage.conf", f'[storage]\ndriver = "vfs"\ngraphroot = "$HOME/store"\n')
     # The rig's /etc and /run are its own.
     script = f"""echo tester:x:{uid}:{uid}::{box.home}:/bin/sh >>/etc/passwd
         echo tester:200000:65536 | tee /etc/subuid >/etc/subgid
