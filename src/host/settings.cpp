@@ -116,10 +116,14 @@ Strings subsections(std::string_view settings, std::string_view section) {
   return names;
 }
 
-Strings setting_values(std::string_view settings, std::string_view section, std::string_view key) {
+Strings setting_values(std::string_view settings, std::string_view section, std::string_view key,
+                       Dialect dialect) {
   Strings values;
   for_each_line(settings, [&](const Line& line) {
-    if (line.section.starts_with(section) && line.key == key) values.push_back(unquote(line.value));
+    if (!line.section.starts_with(section) || line.key != key) return;
+    const bool is_literal = dialect == Dialect::kToml && line.value.starts_with('\'');
+    values.emplace_back(is_literal ? line.value.substr(1, line.value.find('\'', 1) - 1)
+                                   : unquote(line.value));
   });
   return values;
 }

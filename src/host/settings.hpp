@@ -15,6 +15,8 @@ std::string without_credentials(std::string_view settings);
 Strings subsections(std::string_view settings, std::string_view section);
 
 // The values of `key`, in sections whose name starts with `section`. Both are in lower case.
-Strings setting_values(std::string_view settings, std::string_view section, std::string_view key);
+enum class Dialect { kGit, kToml };
+Strings setting_values(std::string_view settings, std::string_view section, std::string_view key,
+                       Dialect dialect = Dialect::kGit);
 
 }  // namespace cordon

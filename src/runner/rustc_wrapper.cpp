@@ -21,12 +21,10 @@ if others && sleep 0.1 && others; then exit 4; fi
 )";
 
 std::optional<std::string> wrapper_in(std::string_view settings, std::string_view file) {
-  Strings values = setting_values(settings, "build", "rustc-wrapper");
-  if (values.empty()) values = setting_values(settings, "", "build.rustc-wrapper");
+  Strings values = setting_values(settings, "build", "rustc-wrapper", Dialect::kToml);
+  if (values.empty()) values = setting_values(settings, "", "build.rustc-wrapper", Dialect::kToml);
   if (values.empty()) return std::nullopt;
   std::string program = values.back();
-  if (program.size() > 1 && program.starts_with('\''))
-    program = program.substr(1, program.size() - 2);
   if (program.find('/') == std::string::npos) return program;
   return normal_path(join_path(parent_path(parent_path(file)), program));
 }

@@ -62,6 +62,7 @@ TEST_CASE("settings lose their credentials and nothing else") {
   CHECK(without_credentials("url = ssh://git@example.com/a@b") ==
         "url = ssh://git@example.com/a@b");
   CHECK(without_credentials("url = https://a:b@c@example.com/") == "url = https://example.com/");
+  CHECK(setting_values("[a]\nb = 'x\"#y' # z\n", "a", "b", Dialect::kToml) == Strings{"x\"#y"});
   CHECK(without_credentials("[http] extraheader = x\n") == "[http]\n");
   CHECK(setting_values("[core]\nworktree = \"a ;b\" ; c\n", "core", "worktree") == Strings{"a ;b"});
 }
