@@ -20,6 +20,12 @@ add_project_arguments(
   '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wno-missing-field-initializers',
   cpp.get_supported_arguments('-fstack-clash-protection', '-fcf-protection'),
   language: 'cpp')
+# Much of a start goes on mapping the program's pages, so smaller code is faster code here.
+if cpp.get_id() == 'gcc'
+  add_project_arguments('-fno-inline-functions', '--param=max-inline-insns-single=15',
+    '-fno-align-functions', '-fno-align-jumps',
+    '-fno-align-labels', language: 'cpp')
+endif
 # A compiler that the tests do not run may have warnings of its own; they must not stop a user's build.
 if not (cpp.get_id() == 'gcc' and cpp.version().startswith('12.'))
   add_project_arguments('-Wno-error', language: 'cpp')

@@ -27,6 +27,8 @@ struct RunOptions {
   std::vector<Companion*> companions;
   // The process exits right after the run, so it need not wait for the kernel to free namespaces.
   bool last_in_process = false;
+  // If set, init is kept until this is closed, and the kernel's freeing with it.
+  Fd* idle_init = nullptr;
   // If set, the sandbox is built first, and this then waits for its command. It is given a
   // descriptor that is readable if the sandbox has broken, and may throw NotWarm.
   std::function<Strings(int sandbox)> await_command;

@@ -88,6 +88,7 @@ Ending Attempt::supervise(const Job& job, const Signals& signals) {
                                      options.companions, hold_, sweep, filter_, give_command});
   // After kEnded only init is left, and it is on its way out.
   leave_init_ = options.last_in_process && ending.emptied;
+  if (leave_init_ && options.idle_init) *options.idle_init = std::move(sandbox_.channel);
   return ending;
 }
 

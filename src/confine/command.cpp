@@ -6,6 +6,7 @@
 #include <sched.h>
 #include <sys/resource.h>
 
+#include <chrono>
 #include <csignal>
 
 #include "base/file.hpp"
@@ -48,6 +49,12 @@ void leave_real_time() {
 
 void keep_to(const std::vector<int>& cpus) {
   if (!cpus.empty() && cpus != own_cpus() && !keep_to_cpus(0, cpus)) throw_errno("choose the CPUs");
+}
+
+// Init is nearly done by now, and a CPU that has gone idle is slow to wake.
+void stay_awake_for(int channel) {
+  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
+  while (!is_readable(channel) && std::chrono::steady_clock::now() < until) sched_yield();
 }
 
 }  // namespace
@@ -118,6 +125,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   if (launch.unfinished) receive_lockdown(init, *launch.unfinished);
   Program program(launch);
 
+  if (launch.unfinished) stay_awake_for(init);
   if (receive_message(init).bytes.empty()) _exit(1);
   // In the new root. Powers go first, so that the rest is done with the command's own rights.
   if (plan.root != RootMethod::kNotRoot) become(plan.inside);

@@ -176,7 +176,7 @@ Fd RootBuilder::make_overlay(const std::string& source, const Overlay& overlay) 
                        {redirects ? "redirect_dir" : "rw", redirects ? "on" : ""},
                        {"metacopy", "off"},
                        {"index", "off"},
-                       {"volatile", ""}},
+                       {on_disk ? "volatile" : "rw", ""}},
                       kPlain);
   attach(tree.get(), staging_.get(), stage_folder(0755).c_str());
   return tree;

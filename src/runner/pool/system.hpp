@@ -8,4 +8,7 @@ namespace cordon {
 // How many this process may run on.
 size_t usable_cpus();
 
+// After a fork, the first write to each page is slow. This makes those writes now. Only a hint.
+void unshare_memory();
+
 }  // namespace cordon

@@ -8,4 +8,6 @@ namespace cordon {
 
 size_t usable_cpus() { return std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L); }
 
+void unshare_memory() {}
+
 }  // namespace cordon

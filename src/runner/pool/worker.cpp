@@ -10,6 +10,7 @@
 #include "policy/write.hpp"
 #include "runner/pool/cancel.hpp"
 #include "runner/pool/request.hpp"
+#include "runner/pool/system.hpp"
 #include "supervise/signals.hpp"
 
 namespace cordon {
@@ -60,6 +61,7 @@ class Service {
       if (known.digest.empty()) known.digest = policy_digest(known.survey->resolved.policy);
       // The host may have differed only while this was built, which a later look would not show.
       if (!is_readable(stub_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
+      if (!is_readable(stub_.channel.get())) unshare_memory();
       // A sandbox has nothing to say while it waits, unless it has broken.
       if (!take_command() || is_readable(sandbox) || !known.seen.still_hold()) throw NotWarm{};
       started = true;
@@ -74,7 +76,7 @@ class Service {
     return std::nullopt;
   }
 
-  Receipt run_cold() const {
+  Receipt run_cold() {
     RunRequest request = new_request();
     try {
       request.policy = whole_policy();
@@ -85,12 +87,13 @@ class Service {
     return run(request);
   }
 
-  RunRequest new_request() const {
+  RunRequest new_request() {
     // If it is gone, the base still names the workspace.
     [[maybe_unused]] const int moved = chdir(assignment_.folder.c_str());
     RunRequest request = assignment_.base;
     request.command = command_.value_or(Strings());
     request.options.last_in_process = true;  // the worker reaps init after it has replied
+    request.options.idle_init = &idle_init_;
     request.options.stdio.disposable = stub_.is_own;
     for (int stream = 0; stream < 3; ++stream) {
       request.options.stdio.descriptors[stream] = stub_.streams[stream].get();
@@ -118,6 +121,7 @@ class Service {
   const Assignment& assignment_;
   std::optional<Knowledge>& known_;
   Stub stub_;
+  Fd idle_init_;
   std::optional<Strings> command_;
   std::optional<CancelWatch> cancel_;
 };
