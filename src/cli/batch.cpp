@@ -51,8 +51,11 @@ class Batch {
   int run() {
     for (;;) {
       take_lines();
+      if (queue_.empty() && (lines_.at_end() || stopped_by_ != 0)) {
+        pool_.wind_down();
+        if (running_.empty()) break;
+      }
       pool_.maintain();
-      if (running_.empty() && queue_.empty() && (lines_.at_end() || stopped_by_ != 0)) break;
       wait_once();
     }
     return stopped_by_ == 0 ? 0 : 128 + stopped_by_;

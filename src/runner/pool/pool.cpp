@@ -66,9 +66,14 @@ WarmPool::WarmPool(RunRequest base, size_t size)
 }
 
 WarmPool::~WarmPool() {
+  wind_down();
+  wait_for_children();
+}
+
+void WarmPool::wind_down() {
+  size_ = 0;
   returns_ = std::pair<Fd, Fd>();
   spares_.clear();
-  wait_for_children();
 }
 
 Ticket WarmPool::take(const std::string& policy, std::array<Fd, 3> streams) {

@@ -34,6 +34,8 @@ class WarmPool {
   // Call maintain() when this is readable, and after a take() once its run is under way.
   int descriptor() const { return returns_.first.get(); }
   void maintain();
+  // After the last take(). No more sandboxes are built.
+  void wind_down();
 
  private:
   struct Spare {
@@ -53,7 +55,7 @@ class WarmPool {
 
   const RunRequest base_;
   const rlimit files_;  // the caller's limit, which commands get
-  const size_t size_;
+  size_t size_;
   const std::string folder_;
   const pid_t owner_ = getpid();
   std::pair<Fd, Fd> returns_;  // workers send their next tickets here
