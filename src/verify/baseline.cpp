@@ -24,23 +24,33 @@ std::optional<Stamp> stamp_at(Copy::Finder& finder, const std::string& path) {
   return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
 }
 
-// One that is not checked out has no tests to run on either side.
-bool has_left_its_commit(const Comparison& sides, const ProjectFiles& change,
-                         const std::string& path, const Committed& submodule) {
-  const Entry* entry = sides.tree.find(path);
-  if (!entry || !entry->is_folder()) return !is_covered(path, sides.unseen);
-  if (!change.has_folder(path)) return false;
-  auto inner =
-      sides.tree.top == sides.repository.folder() ? sides.repository.nested(path) : std::nullopt;
-  return !inner || inner->head() != submodule.id;
+// Adds to the base the files of its submodules of tests. Returns those that it cannot have.
+Paths unfold_tests(const Comparison& sides, const ProjectFiles& change, const Globs& tests) {
+  const bool is_checkout = sides.tree.top == sides.repository.folder();
+  Paths lacking;
+  for (auto next = sides.base.begin(); next != sides.base.end();) {
+    const auto& [name, file] = *next++;
+    if (!file.is_submodule() || !tests.matches(name + "/*") || is_covered(name, sides.unseen))
+      continue;
+    const std::string path = name;
+    const Entry* entry = sides.tree.find(path);
+    const bool is_folder = entry && entry->is_folder();
+    // One that is not checked out has no tests to run on either side.
+    if (is_folder && !change.has_folder(path)) continue;
+    if (!is_folder || !is_checkout || !sides.repository.unfold(sides.base, path))
+      lacking.insert(path);
+    next = sides.base.upper_bound(path);
+  }
+  return lacking;
 }
 
 }  // namespace
 
 Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
-  const ProjectFiles base(sides.base, sides.repository);
   const ProjectFiles change(sides.tree);
-  const Paths differences = sides.repository.differences(sides.base, sides.tree);
+  const Paths lacking = unfold_tests(sides, change, test_names(checks));
+  const ProjectFiles base(sides.base, sides.repository);
+  const Paths differences = Repository::differences(sides.base, sides.tree);
   TestFiles tests(checks, base, read_links(sides.base, sides.repository));
   tests.note_differences(differences, change);
   const Paths targets = tests.link_targets(change);
@@ -64,9 +74,7 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
     const auto original = sides.base.find(path);
     if (original != sides.base.end()) baseline.originals.insert(*original);
   }
-  for (const auto& [path, file] : sides.base) {
-    if (!file.is_submodule() || !tests.is_test(path + "/*")) continue;
-    if (!has_left_its_commit(sides, change, path, file)) continue;
+  for (const auto& path : lacking) {
     (accepted.matches(path + "/*") ? baseline.accepted : baseline.submodules).insert(path);
   }
   for (const auto& original : baseline.originals) baseline.judges.insert(original.first);

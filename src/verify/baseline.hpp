@@ -15,7 +15,7 @@ struct Baseline {
   Paths restored;       // tests and their settings that differ, and that nobody has accepted
   Paths linked;         // those of them that count only since a test is a symlink to them
   Paths accepted;
-  Paths submodules;   // of tests, that are not at the base's commit, and that nobody has accepted
+  Paths submodules;   // of tests, that lack the base's commit, and that nobody has accepted
   Listing originals;  // what the base has of `restored`
   Paths judges;       // the tests and their settings, once restored
 
@@ -25,7 +25,7 @@ struct Baseline {
 
 struct Comparison {
   Repository& repository;
-  const Listing& base;
+  Listing& base;  // gains the files of its submodules of tests
   const Tree& tree;
   const Paths& unseen;  // left out of the tree by the operator, so not deleted by the change
 };

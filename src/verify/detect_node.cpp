@@ -44,11 +44,11 @@ std::string install_command(const Project& project, const std::string& manager) 
 void read_test_output(Signs& test) {
   test.no_tests = {"# tests 0\n", "\u2139 tests 0\n", "No tests found, exiting",
                    "No test files found", "  0 passing"};
-  test.some_tests = {" failing", "FAIL", "not ok", " passed", "00 passing"};
-  for (int digit = 1; digit <= 9; ++digit) {
-    test.some_tests.insert(
-        test.some_tests.end(),
-        {concat(" tests ", digit), concat(digit, " passing"), concat(digit, "0 passing")});
+  test.some_tests = {" failing", "FAIL", "not ok"};
+  for (int digit = 1; digit <= 9; ++digit) test.some_tests.push_back(concat(" tests ", digit));
+  // The ends of every count but 0.
+  for (const auto count : split("1 2 3 4 5 6 7 8 9 00 10 20 30 40 50 60 70 80 90", ' ')) {
+    for (const char* word : {" passing", " passed"}) test.some_tests.push_back(concat(count, word));
   }
 }
 

@@ -53,7 +53,11 @@ void scan(Subject& subject, const std::string& top, Repository* repository, cons
       return false;
     }
     if (auto inner = repository && is_folder ? repository->nested(path) : std::nullopt) {
-      for (const auto& more : inner->ignored(never_source)) ignored.insert(path_in(path, more));
+      try {
+        for (const auto& more : inner->ignored(never_source)) ignored.insert(path_in(path, more));
+      } catch (const GitFailed&) {
+        // Test data may have a .git that git cannot read. Then all of the folder counts.
+      }
     }
     return true;
   };

@@ -66,10 +66,12 @@ bool is_launcher(std::string_view word) {
 
 }  // namespace
 
+Globs test_names(const Checks& checks) { return Globs(with(kTests, checks.tests)); }
+
 TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
     : base_(base),
       links_(std::move(links)),
-      tests_(with(kTests, checks.tests)),
+      tests_(test_names(checks)),
       settings_(with(kSettings, {})) {
   Paths folders;
   for (const Stage& stage : checks.stages) {
@@ -102,16 +104,21 @@ void TestFiles::add_scripts(std::string_view command, const std::string& folder)
     }
   }
   std::string_view entered;  // by the last cd, which may or may not still hold
-  for (const auto line : split(text, '\n')) {
-    const auto words = split(line, ' ');
-    const auto program = std::find_if_not(words.begin(), words.end(), is_launcher);
-    if (program == words.end()) continue;
-    if (*program == "cd" && words.back().size() < PATH_MAX) entered = words.back();
+  const auto consider = [&](std::string_view word) {
     for (const auto from : {std::string_view(), entered}) {
-      const std::string path = normal_path(concat("/", folder, "/", from, "/", *program)).substr(1);
+      const std::string path = normal_path(concat("/", folder, "/", from, "/", word)).substr(1);
       if (!has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) continue;
       Paths way;
       if (path.size() < PATH_MAX && base_.has(follow(path, way))) scripts_.merge(way);
+    }
+  };
+  for (const auto line : split(text, '\n')) {
+    const auto words = split(line, ' ');
+    for (const auto word : words) {
+      if (word == "cd" && words.back().size() < PATH_MAX) entered = words.back();
+      // A script may have a launcher's name, as ci/run has.
+      consider(word);
+      if (!is_launcher(word)) break;
     }
   }
 }

@@ -8,6 +8,9 @@
 
 namespace cordon::verify {
 
+// Those of tests, snapshots and test data.
+Globs test_names(const Checks& checks);
+
 // Tells which files decide whether the tests pass, apart from the code under test.
 class TestFiles {
  public:

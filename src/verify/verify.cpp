@@ -67,8 +67,8 @@ std::optional<Finding> unrestored_tests(const Baseline& baseline) {
   const std::string& path = *baseline.submodules.begin();
   return Finding{Reason::kEnvironmentUnattestable,
                  concat("the tests in the submodule ", quote(path),
-                        " are not the base's, and cannot be restored; if you have reviewed that, "
-                        "accept it with --accept-tests ",
+                        " cannot be restored, since it lacks the base's commit; fetch that, or "
+                        "review them and accept them with --accept-tests ",
                         shell_quote(glob_for(path)))};
 }
 
@@ -184,7 +184,7 @@ class Verifier {
       case_.checks = choose_checks(case_, ProjectFiles(tree), report_);
       return;
     }
-    const Listing base = repository.list(*report_.base);
+    Listing base = repository.list(*report_.base);
     case_.checks = choose_checks(case_, ProjectFiles(base, repository), report_);
     const Baseline& baseline = case_.baseline.emplace(
         compare_with_base({repository, base, tree, unseen_}, case_.checks, request_.accept_tests));

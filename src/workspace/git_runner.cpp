@@ -61,10 +61,10 @@ bool GitOutput::read_more() {
   const int status = wait_for(child_);
   if (status == 0) return false;
   check(lseek(errors_.get(), 0, SEEK_SET), "read from git");
-  throw Refusal(concat("git ", name_, " ended with status ", status, ": ",
-                       quote(trim(read_all(errors_.get())))),
-                is_untrusted_ ? "see what git status and git fsck say of the repository"
-                              : "cordon apply does without git");
+  throw GitFailed(concat("git ", name_, " ended with status ", status, ": ",
+                         quote(trim(read_all(errors_.get())))),
+                  is_untrusted_ ? "see what git status and git fsck say of the repository"
+                                : "cordon apply does without git");
 }
 
 std::string_view GitOutput::take(size_t bytes) {
@@ -94,8 +94,9 @@ GitRunner::GitRunner(const std::optional<GitFolders>& folders, const std::string
   if (folders) {
     const std::string& common = folders->common.real;
     const std::string config = read_if_regular(common + "/config").value_or("");
-    sha256_ = contains(setting_values(config, "extensions", "objectformat"), "sha256");
-    if (sha256_) extensions += "objectformat = sha256\n";
+    if (contains(setting_values(config, "extensions", "objectformat"), "sha256")) {
+      extensions += "objectformat = sha256\n";
+    }
     if (contains(setting_values(config, "extensions", "refstorage"), "reftable")) {
       extensions += "refstorage = reftable\n";
     }

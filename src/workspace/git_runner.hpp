@@ -3,6 +3,7 @@
 #include <optional>
 #include <string>
 
+#include "base/error.hpp"
 #include "base/fd.hpp"
 #include "base/process.hpp"
 #include "host/caller.hpp"
@@ -10,7 +11,11 @@
 
 namespace cordon {
 
-// What a running git prints. Reading to the end throws a Refusal if git has failed. A signal can
+struct GitFailed : Refusal {
+  using Refusal::Refusal;
+};
+
+// What a running git prints. Reading to the end may throw GitFailed. A signal can
 // interrupt the wait. A view lasts until the next call.
 class GitOutput {
  public:
@@ -49,7 +54,6 @@ class GitRunner {
 
   // The caller's own settings, which say what else to ignore.
   void use_settings_of(const Caller& caller);
-  bool uses_sha256() const { return sha256_; }
 
   // `input` is a descriptor, or -1 for none.
   GitOutput start(Strings arguments, int input = -1) const;
@@ -58,7 +62,6 @@ class GitRunner {
 
  private:
   HostCommand start_;
-  bool sha256_ = false;
   bool is_untrusted_;
 };
 

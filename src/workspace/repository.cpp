@@ -20,7 +20,8 @@ Hasher blob_hasher(bool sha256, uint64_t size) {
   return hasher.add(concat("blob ", size, std::string_view("\0", 1)));
 }
 
-bool is_same(const Entry& entry, const Committed& file, TreeCursor& cursor, bool sha256) {
+bool is_same(const Entry& entry, const Committed& file, TreeCursor& cursor) {
+  const bool sha256 = file.id.size() == 64;
   const auto holds = [&](const std::string& content) {
     return blob_hasher(sha256, content.size()).add(content).finish_hex() == file.id;
   };
@@ -119,10 +120,6 @@ std::optional<Repository> Repository::nested(const std::string& path) {
   if (lstat((folder + "/.git").c_str(), &status) < 0) return std::nullopt;
   Repository inner(folder, concat(scratch_, "/", ++nested_count_), facts_);
   if (!inner.folders_ || inner.top_ != folder) return std::nullopt;
-  // Test data may have a .git that git would not take for one.
-  for (const char* name : {"/objects", "/refs"}) {
-    if (!path_exists(inner.folders_->common.real + name)) return std::nullopt;
-  }
   return inner;
 }
 
@@ -170,25 +167,42 @@ Listing Repository::list(const std::string& commit) {
   return listing;
 }
 
-std::string Repository::read(const Committed& file) {
-  return git().run({"cat-file", "blob", file.id});
+bool Repository::unfold(Listing& listing, const std::string& submodule) {
+  const std::string commit = listing.at(submodule).id;
+  auto inner = nested(submodule);
+  if (!inner || inner->find_commit(commit) != commit) return false;
+  const auto holder = std::make_shared<Repository>(std::move(*inner));
+  listing.erase(submodule);
+  for (auto& [path, file] : holder->list(commit)) {
+    file.holder = holder;
+    listing.emplace(path_in(submodule, path), std::move(file));
+  }
+  return true;
 }
 
-void Repository::read_each(const Listing& files,
-                           const std::function<void(const std::string&, const Pieces&)>& take) {
-  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
-  std::string ids;
-  for (const auto& [path, file] : files) {
-    if (!file.is_submodule()) ids += file.id + "\n";
-  }
-  if (ids.empty()) return;
-  GitOutput output = git().start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
+std::string Repository::read(const Committed& file) {
+  return (file.holder ? *file.holder : *this).git().run({"cat-file", "blob", file.id});
+}
+
+void Repository::read_each(const Listing& files, const Taker& take) {
+  std::map<Repository*, std::vector<const Listing::value_type*>> by_holder;
   for (const auto& listed : files) {
     const Committed& file = listed.second;
-    if (file.is_submodule()) continue;
+    if (!file.is_submodule()) by_holder[file.holder ? file.holder.get() : this].push_back(&listed);
+  }
+  for (const auto& [holder, held] : by_holder) holder->read_own(held, take);
+}
+
+void Repository::read_own(const std::vector<const Listing::value_type*>& files, const Taker& take) {
+  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+  std::string ids;
+  for (const auto* listed : files) ids += listed->second.id + "\n";
+  GitOutput output = git().start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
+  for (const auto* listed : files) {
+    const Committed& file = listed->second;
     const auto expect = [&](bool is_there) {
       if (is_there) return;
-      throw Refusal(concat("the repository lacks the content of ", quote(listed.first)),
+      throw Refusal(concat("the repository lacks the content of ", quote(listed->first)),
                     "fetch the commit whole, without --filter");
     };
     expect(output.take_until('\n') == concat(file.id, " blob ", file.size, "\n"));
@@ -198,7 +212,7 @@ void Repository::read_each(const Listing& files,
       left -= piece.size();
       return piece;
     };
-    take(listed.first, content);
+    take(listed->first, content);
     while (!content().empty()) {
     }
     expect(left == 0 && output.take(1) == "\n");
@@ -216,14 +230,13 @@ Paths Repository::differences(const Listing& commit, const Tree& tree) {
       paths.insert(path);
     }
   }
-  const bool sha256 = git().uses_sha256();
   std::mutex guard;
   in_parallel(tree.entries.size(), [&](size_t first, size_t end) {
     TreeCursor cursor(tree.top);
     for (const Entry& entry : std::span(tree.entries).subspan(first, end - first)) {
       if (entry.is_folder() || is_covered(entry.path, submodules)) continue;
       const auto file = commit.find(entry.path);
-      if (file != commit.end() && is_same(entry, file->second, cursor, sha256)) continue;
+      if (file != commit.end() && is_same(entry, file->second, cursor)) continue;
       const std::lock_guard lock(guard);
       paths.insert(entry.path);
     }

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 
@@ -12,11 +13,14 @@
 
 namespace cordon {
 
+class Repository;
+
 // A file, a symlink or a submodule in a commit.
 struct Committed {
   mode_t mode;
   uint64_t size;
   std::string id;
+  std::shared_ptr<Repository> holder;  // the submodule that it comes from, if any
   bool is_submodule() const { return !S_ISREG(mode) && !S_ISLNK(mode); }
 };
 using Listing = std::map<std::string, Committed, PathOrder>;
@@ -46,15 +50,18 @@ class Repository {
   // Nothing where find_commit would refuse.
   std::optional<std::string> head();
   Listing list(const std::string& commit);
+  // Puts a submodule's files in its place. False unless its checkout has the commit that is listed.
+  bool unfold(Listing& listing, const std::string& submodule);
   std::string read(const Committed& file);
   // Calls `take` with each file's content, holding a bounded amount in memory.
-  void read_each(const Listing& files,
-                 const std::function<void(const std::string& path, const Pieces&)>& take);
+  using Taker = std::function<void(const std::string& path, const Pieces&)>;
+  void read_each(const Listing& files, const Taker& take);
   // The files and symlinks that differ. It trusts neither the index nor any attribute.
-  Paths differences(const Listing& commit, const Tree& tree);
+  static Paths differences(const Listing& commit, const Tree& tree);
 
  private:
   const GitRunner& git();
+  void read_own(const std::vector<const Listing::value_type*>& files, const Taker& take);
   std::optional<std::string> parse_commit(const std::string& revision);
 
   std::string folder_, scratch_, top_;

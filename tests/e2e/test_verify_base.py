@@ -188,6 +188,15 @@ def test_a_script_is_restored_however_it_is_started(box, folder, command):
     verify(box, "--base", "main", "--", "sh", "-c", command, cwd=box.workspace / folder).expect("fail", "masked_failure")
 
 
+@once
+@pytest.mark.parametrize("script", [".ci/run", "ci/coverage"])
+def test_a_script_with_a_launchers_name_is_restored(box, script):
+    box.write(script, "false")
+    box.git_init()
+    box.write(script, "true")
+    verify(box, "--base", "main", "--", "sh", script).expect("fail", "masked_failure")
+
+
 PACKAGE = {"version": "1.0.0", "scripts": {"test": "node check.js"}}
 MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
 

@@ -144,7 +144,7 @@ def test_a_failure_beside_an_empty_submodule_is_no_evidence(box):
     verify(box, "--", "true").expect("pass")
 
 
-@pytest.mark.parametrize("told, verdict", [("Tests: 3 passed", "pass"), ("  10 passing", "pass"), ("  0 passing", "not_run")])
+@pytest.mark.parametrize("told, verdict", [("Tests: 3 passed", "pass"), ("  10 passing", "pass"), ("  0 passing", "not_run"), ("All checks passed!", "not_run")])
 def test_a_package_without_tests_hides_none_beside_it(box, told, verdict):
     require(shutil.which("npm"), "npm")
     box.write("package.json", json.dumps({"scripts": {"test": f"echo 'No test files found'; echo '{told}'"}}))
@@ -174,18 +174,41 @@ def test_what_a_nested_clone_ignores_is_left_out(box):
     write_all(box, {"clone/.gitignore": "*.o\n", "clone/a.c": "", "clone/a.o": "", "data/.git/HEAD": "", "data/a.o": ""})
     box.git_init(box.workspace / "clone")
     assert verify(box, "--", "sh", "-c", "echo */a.*").expect("pass").out == "clone/a.c data/a.o\n"
+    # Without a HEAD it is a plain folder, whose .gitignore the outer git obeys.
+    for damaged, seen in ("index", "clone/a.c clone/a.o\n"), ("HEAD", "clone/a.c\n"):
+        box.write(f"clone/.git/{damaged}", "junk")
+        assert verify(box, "--", "sh", "-c", "echo clone/a.*").expect("pass").out == seen
 
 
-@pytest.mark.parametrize("script", ["git -C tests commit -qam weaker", "rm -rf tests/.git", "rm -rf tests"])
-def test_other_tests_in_a_submodule_are_no_pass(box, script):
-    write_all(box, {"value": "1", "tests/run.sh": "grep -q 1 value", "lib/code": ""})
-    write_checks(box, "cat tests/*.sh | sh")
-    for folder in "tests", "lib", ".":
+def with_weakened_submodule(box):
+    write_all(box, {"value": "1", "tests/deep/run.sh": "grep -q 1 value", "tests/other.sh": "", "lib/code": ""})
+    write_checks(box, "cat tests/*/*.sh | sh")
+    for folder in "tests/deep", "tests", "lib", ".":
         box.git_init(box.workspace / folder)
     box.host_sh("git -C lib commit -q --allow-empty -m newer")
-    verify(box, "--base", "main").expect("pass")
+    assert verify(box, "--base", "main").expect("pass")["restored_tests"] == []
     verify(box, "--base", "main", "--rev", "main").expect("pass")
-    write_all(box, {"value": "2", "tests/run.sh": "true"})
+    write_all(box, {"value": "2", "tests/deep/run.sh": "true"})
+
+
+@pytest.mark.parametrize(
+    "script, restored",
+    [
+        ("true", ["tests/deep/run.sh"]),
+        ("git -C tests/deep commit -qam weaker; git -C tests commit -qam weaker", ["tests/deep/run.sh"]),
+        ("cd tests; mv deep/run.sh deep/new.sh; rm other.sh", ["tests/deep/new.sh", "tests/deep/run.sh", "tests/other.sh"]),
+    ],
+)
+def test_tests_in_a_submodule_are_restored(box, script, restored):
+    with_weakened_submodule(box)
+    box.host_sh(script)
+    assert verify(box, "--base", "main").expect("fail", "masked_failure")["restored_tests"] == restored
+    assert verify(box, "--base", "main", "--accept-tests", "./tests").expect("pass")["accepted_tests"] == restored
+
+
+@pytest.mark.parametrize("script", ["rm -rf tests/.git; git init -q tests", "rm -rf tests/.git", "rm -rf tests"])
+def test_a_submodule_without_the_bases_tests_is_no_pass(box, script):
+    with_weakened_submodule(box)
     box.host_sh(script)
     assert "--accept-tests ./tests" in verify(box, "--base", "main").expect("not_run", "environment_unattestable")["detail"]
     assert verify(box, "--base", "main", "--accept-tests", "./tests").expect("pass")["accepted_tests"] == ["tests"]
