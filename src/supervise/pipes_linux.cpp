@@ -1,4 +1,5 @@
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "supervise/file_events.hpp"
 #include "supervise/pipes.hpp"
 
@@ -43,27 +44,38 @@ class PipeLoan : public Input {
     const size_t used = loan_.size() - unread;
     const ssize_t taken =
         splice(given_, nullptr, spout_.write.get(), nullptr, used, SPLICE_F_NONBLOCK);
-    torn_ = draw(taken, taken_) != loan_.substr(0, used);
+    const std::string_view bytes = draw(taken, taken_);
+    torn_ = bytes.size() != used || (!loan_.starts_with(bytes) && !loan_has_changed());
     loan_.remove_prefix(used);
     if (++takings_ != kTakingsOfBulk) return;
-    for (const int pipe : {given_, spout_.write.get(), inner_.write.get()}) widen_pipe(pipe);
+    widen_pipe(given_);
+    for (const Pipe* pipe : {&witness_, &spout_, &inner_}) widen_pipe(pipe->write.get());
   }
 
   bool is_torn() const override { return torn_; }
 
  private:
+  static ssize_t copy(const Pipe& from, const Pipe& to, size_t most) {
+    return tee(from.read.get(), to.write.get(), most, SPLICE_F_NONBLOCK);
+  }
+
   void lend() {
-    if (!spout_.write) {
+    if (!nowhere_) {
+      nowhere_ = open_file("/dev/null", O_WRONLY);
+      witness_ = make_pipe();
       spout_ = make_pipe();
       check(fcntl(spout_.read.get(), F_SETFL, O_NONBLOCK), "set up stdin");
     }
-    const ssize_t offered = tee(given_, spout_.write.get(), kWide, SPLICE_F_NONBLOCK);
-    if (offered < 0 && errno == EAGAIN) return;
-    const ssize_t lent = tee(spout_.read.get(), inner_.write.get(), kWide, SPLICE_F_NONBLOCK);
-    loan_ = draw(offered, offered_).substr(0, std::max<ssize_t>(lent, 0));
+    splice(witness_.read.get(), nullptr, nowhere_.get(), nullptr, kWide, SPLICE_F_NONBLOCK);
+    if (tee(given_, witness_.write.get(), kWide, SPLICE_F_NONBLOCK) < 0 && errno == EAGAIN) return;
+    offer_ = draw(copy(witness_, spout_, kWide), offered_);
+    loan_ = offer_.substr(0, std::max<ssize_t>(copy(witness_, inner_, offer_.size()), 0));
     // The input has ended, or the command has filled its own stdin.
     if (loan_.empty()) inner_.write.reset();
   }
+
+  // A writer that uses splice or vmsplice lends pages, which it may go on to change.
+  bool loan_has_changed() { return draw(copy(witness_, spout_, offer_.size()), taken_) != offer_; }
 
   std::string_view draw(ssize_t size, std::string& room) const {
     const size_t wanted = std::max<ssize_t>(size, 0);
@@ -80,10 +92,13 @@ class PipeLoan : public Input {
 
   const int given_;
   Pipe inner_;
-  Pipe spout_;  // empty between calls; a read() of the caller's own pipe could wait
+  Pipe spout_;    // empty between calls; a read() of the caller's own pipe could wait
+  Pipe witness_;  // holds the pages of offer_
   const Fd reads_;
+  Fd nowhere_;
   std::string offered_, taken_;
-  std::string_view loan_;  // what is in both the caller's pipe and the command's
+  std::string_view offer_;  // the front of the caller's pipe, when the loan was made
+  std::string_view loan_;   // what is in both the caller's pipe and the command's
   uint64_t takings_ = 0;
   bool torn_ = false;
 };

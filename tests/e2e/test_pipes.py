@@ -70,6 +70,20 @@ def test_a_second_reader_of_stdin_is_never_passed_over_in_silence(box, backend, 
         assert process.returncode == 125 and "--keep-fd 0" in err
 
 
+@BACKENDS
+def test_a_page_that_changes_in_the_pipe_is_not_taken_for_a_second_reader(box, backend):
+    """Some versions of cat splice a file, and so the pipe holds the file's own pages."""
+    box.write("late.py", "import os, select\nselect.select([0], [], [])\n"
+              "os.write(os.open('file', os.O_WRONLY), b'new')\nprint(os.read(0, 3))")  # fmt: skip
+    reader, writer = os.pipe()
+    with box.write("file", "old, and more").open() as file:
+        os.splice(file.fileno(), writer, 100)
+    os.close(writer)
+    assert box.out("python3 late.py", "--backend", backend, stdin=reader) == "b'new'\n"
+    assert os.read(reader, 100) == b", and more"
+    os.close(reader)
+
+
 def test_a_dialogue_through_both_pipes(box):
     with ended(box.popen(box.program, "run", "--", "sh", "-c", "while read a; do echo $a$a; done", stdin=subprocess.PIPE)) as process:
         for number in range(200):
