@@ -29,7 +29,11 @@ Plan plan_for(const Job& job, RootMethod root, const LimitView& limits = {}) {
   KernelFacts kernel{landlock_abi(), root, spare_id(), {}, limits};
   if (root == RootMethod::kShielded) kernel.exposure = find_root_exposure();
   Plan plan = make_plan(job.policy, job.facts, kernel);
-  screen_git_configs(job.facts.git, plan.steps);
+  if (!job.facts.git.cleaned.empty()) {
+    // Nobody else gets an overlay of a folder with a mount beneath it.
+    const auto mounts = job.facts.caller.is_root ? host_mounts() : std::vector<HostMount>();
+    screen_git_configs(job.facts.git, mounts, plan.steps);
+  }
   for (Companion* companion : job.options.companions) companion->amend(plan);
   return plan;
 }

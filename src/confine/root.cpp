@@ -265,9 +265,9 @@ void RootBuilder::screen(const Fd& place, const Rebind& rebind) {
   Fd folder = open_file(".", O_RDONLY | O_DIRECTORY, 0, place.get());
   attach(overlay.get(), place.get());
   for (const auto& name : rebind.passed) {
-    const Fd subfolder = find_exact(place.get(), name + "/");
-    if (!subfolder) expect_absent(name);
-    if (subfolder) attach(clone_tree(subfolder.get()).get(), overlay.get(), name.c_str());
+    const Fd part = find_exact(place.get(), name);
+    if (!part) expect_absent(name);
+    if (part) attach(clone_tree(part.get()).get(), overlay.get(), name.c_str());
   }
   const int settings = fspick(overlay.get(), "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
   screens_.push_back({std::move(folder), Fd(check(settings, "open an overlay's settings"))});

@@ -89,7 +89,8 @@ class Shortcuts {
   Shortcuts(std::string_view index, size_t hash_size) {
     // Git looks for it with the size that it has under SHA-1, whatever the repository's hash.
     const size_t size = 12 + 20 + hash_size;
-    if (index.size() >= size && index.substr(index.size() - size).starts_with("EOIE")) {
+    constexpr std::string_view kNameAndSize("EOIE\0\0\0\x18", 8);
+    if (index.size() >= size && index.substr(index.size() - size).starts_with(kNameAndSize)) {
       extensions_ = big_endian(index.substr(index.size() - size + 8, 4));
     }
     if (!extensions_ || *extensions_ > index.size()) return;

@@ -126,15 +126,56 @@ def test_credentials_stay_out_while_the_host_rewrites_the_config(repo, place, mo
     assert "CANARY" in repo.out(f"cat {config}", "--read", config, cwd=cwd or repo.workspace)
 
 
+@pytest.mark.parametrize("how", ["--read-at . /mnt/tree", "--write-at . /mnt/tree", "--hide .git/config", "--nested", "--device /dev/null"])
+def test_credentials_stay_out_however_the_config_is_shown(repo, how):
+    repo.host_sh("git config http.extraheader CANARY")
+    tree = "/mnt/tree" if "/mnt/tree" in how else "."
+    with shell_inside(repo, *how.split()) as ask:
+        repo.host_sh("cp .git/config .git/config.lock")
+        assert ask(f"grep -r CANARY {tree}/.git") == ""
+        repo.host_sh("mv .git/config.lock .git/config")
+        assert ask(f"grep -r CANARY {tree}/.git; git -C {tree} log --format=%s") == "first\n"
+
+
+def with_mounts(box, script, *arguments):
+    """Runs cordon in a mount namespace that the script has set up."""
+    unshare = ["unshare", "-m" if box.is_root else "-Urm"]
+    return box.host(*unshare, "sh", "-ec", script + '; exec "$@"', "sh", box.program, "run", *arguments)
+
+
+def test_credentials_in_a_workspace_on_an_overlay(repo):
+    repo.write(".git/more/extra", "[http]\n\textraHeader = CANARY\n")
+    repo.host_sh("git config http.extraheader CANARY; git config include.path more/extra")
+    mount = "cd ../outside; mkdir empty both; mount -t overlay none -o lowerdir=empty:../project both; cd both"
+    done = with_mounts(repo, mount, "--", "sh", "-c", "grep -r CANARY .git; git log --format=%s")
+    assert done.stdout == "first\n", done.stderr
+
+
+def test_a_screen_does_not_show_what_a_mount_covers(repo):
+    repo.write(".git/info/covered", "CANARY")
+    repo.write(".git/notes", "CANARY")
+    repo.host_sh("git config http.extraheader CANARY")
+    mount = "mount -t tmpfs none .git/info; echo new >.git/info/new; mount --bind .git/info/new .git/notes"
+    done = with_mounts(repo, mount, "--", "sh", "-c", "grep -r CANARY .git; cat .git/info/* .git/notes; touch .git/info/x")
+    assert (done.returncode, done.stdout) == ((1, "new\nnew\n") if repo.is_root else (125, "")), done.stderr
+
+
+def test_a_file_name_is_not_taken_for_an_extension_of_the_index(box):
+    box.write("a-EOIE-is-only-a-word-in-this.md")
+    box.host_sh("git init -q; git add -A")
+    assert (box.workspace / ".git/index").read_bytes()[-52:].startswith(b"EOIE")
+    box.out("git status")
+
+
 def test_credentials_that_no_screen_can_keep_out_are_refused(repo):
     """The kernel gives an ordinary user no overlay of a folder with a mount beneath it."""
     repo.host_sh("git config http.extraheader CANARY")
-    run = ["unshare", "-m" if repo.is_root else "-Urm", "sh", "-c", 'mount -t tmpfs none .git/info && exec "$@"', "sh", repo.program, "run"]
-    done = repo.host(*run, "--", "cat", ".git/config")
+    mount = "mount -t tmpfs none .git/info"
+    done = with_mounts(repo, mount, "--", "cat", ".git/config")
     assert "CANARY" not in done.stdout and done.returncode == (0 if repo.is_root else 125)
     assert repo.is_root or f"--read {repo.workspace}/.git/config" in done.stderr
-    assert "CANARY" in repo.host(*run, "--read", ".git/config", "--", "cat", ".git/config").stdout
-    assert "[core]" in repo.host(*run, "--workspace-mode", "copy", "--", "cat", ".git/config").stdout
+    assert "CANARY" in with_mounts(repo, mount, "--read", ".git/config", "--", "cat", ".git/config").stdout
+    assert "[core]" in with_mounts(repo, mount, "--workspace-mode", "copy", "--", "cat", ".git/config").stdout
 
 
 def test_an_include_that_starts_at_the_home_is_guarded(repo):

@@ -155,6 +155,18 @@ class TestDelegated(Limits):
             cat $cache/old/file $cache/gone""", user=user)
         assert out.split() == ["old", "new", "old", "old"]
 
+    @pytest.mark.parametrize("user, options", [("tester", ""), ("root", ""), ("root", "--device /dev/kmsg")])
+    def test_git_follows_the_host_but_for_its_credentials(self, vm, user, options):
+        out = vm.out(WAIT_UNTIL + f"""
+            cd $(mktemp -d -p ~); git init -q -b main; git config http.extraheader CANARY; mkfifo go
+            cordon run {options} bash -c "$(declare -f wait_until)"'
+                cat .git/HEAD; touch up; read x
+                wait_until "grep other .git/HEAD"; grep -r CANARY .git; ! touch .git/x' <>go &
+            wait_until '[ -e up ]'
+            git config a.b c; cp .git/config .git/config.lock; git symbolic-ref HEAD refs/heads/other
+            echo >go; wait $!""", user=user)
+        assert out == "ref: refs/heads/main\nref: refs/heads/other\n"
+
     def test_a_nested_command_cannot_lift_its_limit(self, vm):
         script = "mount -t cgroup2 none /tmp; echo max >/tmp/pids.max; mkdir /tmp/left; cordon-probe start-children 20"
         assert vm.out(f"cordon run --nested --pids 30 unshare -rmC sh -ec '{script}'") == "done\n"
