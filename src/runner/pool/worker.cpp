@@ -1,5 +1,6 @@
 #include "runner/pool/worker.hpp"
 
+#include <poll.h>
 #include <sys/utsname.h>
 
 #include "base/error.hpp"
@@ -61,7 +62,11 @@ class Service {
       if (known.digest.empty()) known.digest = policy_digest(known.survey->resolved.policy);
       // The host may have differed only while this was built, which a later look would not show.
       if (!is_readable(stub_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
-      if (!is_readable(stub_.channel.get())) unshare_memory();
+      // Only with time to spare: where commands queue, it would add to the cost of each.
+      constexpr int kIdleMs = 5;
+      if (pollfd ticket{stub_.channel.get(), POLLIN}; poll(&ticket, 1, kIdleMs) == 0) {
+        unshare_memory();
+      }
       // A sandbox has nothing to say while it waits, unless it has broken.
       if (!take_command() || is_readable(sandbox) || !known.seen.still_hold()) throw NotWarm{};
       started = true;
