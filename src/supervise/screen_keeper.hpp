@@ -26,8 +26,6 @@ class ScreenKeeper {
   void refresh();
 
  private:
-  void forget() const;
-
   std::vector<Fd> folders_, overlays_;
   Fd changes_;
   std::optional<timer_t> ticker_;
