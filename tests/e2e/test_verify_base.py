@@ -197,6 +197,16 @@ def test_a_script_with_a_launchers_name_is_restored(box, script):
     verify(box, "--base", "main", "--", "sh", script).expect("fail", "masked_failure")
 
 
+@once
+def test_a_repository_may_name_its_objects_by_sha256(box):
+    write_all(box, {"tests/same": "", "tests/run.sh": "exit 1"})
+    box.host_sh("git init -q -b main --object-format=sha256")
+    box.git_init()
+    box.write("tests/run.sh", "exit 0")
+    report = verify(box, "--base", "main", "--", "sh", "tests/run.sh").expect("fail", "masked_failure")
+    assert report["restored_tests"] == ["tests/run.sh"]
+
+
 PACKAGE = {"version": "1.0.0", "scripts": {"test": "node check.js"}}
 MAKEFILE = "all:\n\tcc a.c\n\ntest: all\n\t./a.out\n"
 
