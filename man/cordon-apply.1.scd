@@ -25,10 +25,6 @@ left alone. So does a folder with a new mode. The umask applies to new folders.
 A folder of yours that lacks *u+w* has it while names change in there. The
 workspace itself is never opened in that way.
 
-It cannot tell a folder that was moved into place during the run, and then gained
-or lost a name, from the one that was there. It replaces that folder's files,
-whose content *cordon diff* shows as the old one.
-
 *--workspace* _path_
 	Apply them here. Without it, you have to be in the workspace of the run.
 

@@ -1,7 +1,5 @@
 #include "workspace/copy_run.hpp"
 
-#include <chrono>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "workspace/copy_mode.hpp"
@@ -10,11 +8,6 @@
 
 namespace cordon {
 namespace {
-
-int64_t now_ns() {
-  const auto now = std::chrono::system_clock::now().time_since_epoch();
-  return std::chrono::duration_cast<std::chrono::nanoseconds>(now).count();
-}
 
 // What the command could not have changed, although the copy may differ there.
 Paths untouchable(const HostFacts& facts) {
@@ -43,7 +36,7 @@ class CopyOwner : public Companion {
  public:
   CopyOwner(HostFacts& facts, bool may_layer, const std::string& changes)
       : folder_(changes.empty() ? Fd() : open_result_folder(changes, "--changes", facts)),
-        started_ns_(now_ns()),
+        began_(folder_ && facts.workspace ? note_beginning(facts.workspace->real) : Beginning()),
         copy_(facts, {.may_layer = may_layer}),
         facts_(facts) {}
 
@@ -54,7 +47,7 @@ class CopyOwner : public Companion {
     try {
       // With a grace time, so that a second Ctrl-C does not throw the command's work away.
       const Interruptible work(kGraceMs);
-      name_left_out(keep_changes(copy_.tree(), untouchable(facts_), started_ns_, folder_.get()));
+      name_left_out(keep_changes(copy_.tree(), untouchable(facts_), began_, folder_.get()));
     } catch (const Interrupted& interrupted) {
       say(concat("--changes kept nothing: ", interrupted.what()));
       receipt.outcome = Cancelled{interrupted.signal};
@@ -63,7 +56,7 @@ class CopyOwner : public Companion {
 
  private:
   Fd folder_;
-  int64_t started_ns_;
+  Beginning began_;
   WorkspaceCopy copy_;
   const HostFacts& facts_;
 };

@@ -1,5 +1,6 @@
 #include "workspace/keep.hpp"
 
+#include <chrono>
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -46,9 +47,10 @@ void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::Folde
 }
 
 // A file's time does not tell that a folder above it was moved there, and so that the command may
-// never have seen it. A move stamps the folder and its parent; a new entry sets both of the
-// folder's own times.
-void mark_moved(std::vector<Change>& list, const Copy& copy, int64_t started_ns) {
+// never have seen it. A move stamps the folder and its parent. One that was moved away and back is
+// told by its times, since a new entry would set both.
+void mark_moved(std::vector<Change>& list, const Copy& copy, const Beginning& began) {
+  const int64_t started_ns = began.time_ns;
   TreeCursor original(copy.source());
   const auto stamp_at = [&](std::string_view path) {
     const auto status = original.status(path);
@@ -58,6 +60,8 @@ void mark_moved(std::vector<Change>& list, const Copy& copy, int64_t started_ns)
     const Stamp own = stamp_at(folder);
     if (own.changed_ns <= started_ns || stamp_at(folder_of(folder)).modified_ns <= started_ns)
       return false;
+    const Entry* first = began.folders.find(folder);
+    if (!first || first->stamp.inode != own.inode) return true;
     const Change* change = find_sorted(list, folder);
     return own.changed_ns != own.modified_ns || (change && !change->keeps_folder());
   };
@@ -141,7 +145,24 @@ void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, in
 
 }  // namespace
 
-Omissions keep_changes(const Copy& copy, const Paths& skipped, int64_t started_ns, int folder) try {
+Beginning note_beginning(const std::string& source) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  Beginning began{std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
+  const auto keep = [&](const std::string& path, bool is_folder) {
+    return is_folder && is_safe_path(path) &&
+           access(path_in(source, path).c_str(), R_OK | X_OK) == 0;
+  };
+  try {
+    began.folders = scan_tree(source, {.keep = keep});
+  } catch (const SystemError&) {
+    // It is changing just now. Without the list, more folders count as moved.
+  }
+  return began;
+}
+
+Omissions keep_changes(const Copy& copy, const Paths& skipped, const Beginning& began,
+                       int folder) try {
+  const int64_t started_ns = began.time_ns;
   Omissions omitted;
   Changes changes{copy.source()};
   Copy::FolderModes modes;
@@ -158,7 +179,7 @@ Omissions keep_changes(const Copy& copy, const Paths& skipped, int64_t started_n
   std::erase_if(changes.list, [&](const Change& change) {
     return !is_change(change) || is_covered(change.path, staying);
   });
-  mark_moved(changes.list, copy, started_ns);
+  mark_moved(changes.list, copy, began);
   write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
             changes_text(changes));
   check(renameat(folder, kIndexDraft, folder, kChangesIndex), "keep the changes");

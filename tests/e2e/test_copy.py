@@ -169,7 +169,8 @@ def test_an_edit_during_the_run_is_not_overwritten(box, method):
 
 @pytest.mark.parametrize(
     "meanwhile, status",
-    [("mv d ../outside/old; mv ../outside/mine d", 125), ("mv ../outside/mine swap/", 125), ("touch new d/new", 0)],
+    [("mv d ../outside/old; mv ../outside/mine d", 125), ("mv d ../outside/old; mv ../outside/mine d; touch d/new", 125),
+     ("mv ../outside/mine swap/", 125), ("touch new d/new", 0)],
 )
 def test_a_folder_that_is_moved_in_during_the_run_is_not_overwritten(box, method, meanwhile, status):
     box.write(box.outside / "mine/g", "mine")
