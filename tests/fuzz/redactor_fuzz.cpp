@@ -13,5 +13,13 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   shown += redactor({});
   must_hold(shown == redact(forms, text));
   for (const auto& secret : secrets) must_hold(shown.find(secret) == std::string::npos);
+
+  // A blotter keeps every byte in its place.
+  Blotter blotter(forms);
+  std::string passed;
+  for (size_t at = 0; at < size; at += 3) passed += blotter(text.substr(at, 3));
+  must_hold(passed.size() <= size && passed.find(secrets[0]) == std::string::npos);
+  for (size_t at = 0; at < passed.size(); ++at)
+    must_hold(passed[at] == text[at] || passed[at] == '*');
   return 0;
 }

@@ -14,5 +14,6 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   }
   must_hold(setting_values(without_credentials(text), "http", "extraheader").empty());
   subsections(text, "submodule");
+  setting_values(text, "build", "rustc-wrapper", Dialect::kToml);
   return 0;
 }
