@@ -79,11 +79,10 @@ void remove_leftover(const std::string& path) {
 
 // Under `unshare -r` everyone is uid 0, so it goes by the uid outside.
 std::string scratch_root() {
-  static const std::string map =
-      geteuid() == 0 ? read_if_regular("/proc/self/uid_map").value_or("") : "";
+  if (geteuid() != 0) return concat("/var/tmp/cordon-", geteuid());
+  static const std::string map = read_if_regular("/proc/self/uid_map").value_or("");
   const auto words = split(map, ' ');
-  const bool is_mapped = words.size() > 1 && words[0] == "0";
-  return concat("/var/tmp/cordon-", is_mapped ? std::string(words[1]) : concat(geteuid()));
+  return concat("/var/tmp/cordon-", words.size() > 1 && words[0] == "0" ? words[1] : "0");
 }
 
 std::string private_scratch_root() {

@@ -63,7 +63,11 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"masks", drop_steps<Mask>},
     {"pins", drop_steps<Pin>},
     {"git_guard", drop_steps<Rebind>},
-    {"git_cleaning", drop_steps<Text>},
+    {"git_cleaning",
+     [](Plan& plan) {
+       drop_steps<Text>(plan);
+       drop_steps<Rebind>(plan);
+     }},
     {"environment",
      [](Plan& plan) { plan.environment[conformance::kCanaryVariable] = probe::kCanary; }},
     {"network", [](Plan& plan) { plan.own_network = false; }},
