@@ -14,6 +14,7 @@ from harness import Bench, row, target
 
 REQUEST = b'{"command": ["/usr/bin/true"]}\n'
 STRIDE = 100
+PER_TICKET = 5  # descriptors
 
 
 def footprint(pid: int) -> tuple[int, int]:
@@ -26,6 +27,7 @@ def footprint(pid: int) -> tuple[int, int]:
 
     workers = [of(child) for child in Path(f"/proc/{pid}/task/{pid}/children").read_text().split()]
     memory, descriptors = of(pid)
+    descriptors -= PER_TICKET * len(workers)  # the number of workers varies, within the pool's bounds
     return memory + max(w[0] for w in workers), descriptors + max(w[1] for w in workers)
 
 
