@@ -1,5 +1,7 @@
 """Limits hold for the whole tree, and the receipt says what was applied."""
 
+import re
+
 import pytest
 from harness import ended
 
@@ -16,6 +18,7 @@ def test_a_kill_in_a_cgroup_that_the_command_made_ends_the_run(limited_box):
         assert large.receipt["usage"]["wall_ms"] < 90_000
     else:
         assert box.is_root or small.receipt["enforced"]["cgroup"] == "v2"
+        assert large.outcome == small.outcome and re.search("mkdir: .*Permission denied|mount: ", small.stderr)
 
 
 def test_the_receipt_holds_what_was_applied(limited_box):
