@@ -55,6 +55,7 @@ class Policy {
   Policy& allow(std::string_view host) { return set("network", "allow", one(host)); }
   // Such as "512M".
   Policy& memory(std::string_view size) { return set("limits", "memory", json::quoted(size)); }
+  Policy& disk(std::string_view size) { return set("limits", "disk", json::quoted(size)); }
   Policy& cpus(unsigned count) { return set("limits", "cpus", std::to_string(count)); }
   Policy& pids(unsigned count) { return set("limits", "pids", std::to_string(count)); }
   Policy& timeout(std::chrono::milliseconds time) {

@@ -25,6 +25,11 @@ struct RunOptions {
   // If set, it has the policy's limits, and other runs are in it too. Native only.
   Cgroup* shared_cgroup = nullptr;
   std::vector<Companion*> companions;
+  // When the set-up began, by monotonic_ms(). --timeout counts from here, or if this is unset, from
+  // the start of the command.
+  std::optional<uint64_t> began_ms;
+  // If set, it holds what earlier runs under the same --disk have added, and this run adds to it.
+  uint64_t* disk_used = nullptr;
   // The process exits right after the run, so it need not wait for the kernel to free namespaces.
   bool last_in_process = false;
   // If set, init is kept until this is closed, and the kernel's freeing with it.

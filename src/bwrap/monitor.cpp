@@ -164,8 +164,9 @@ class Monitor {
     if (cgroup_) {
       enforced.limits = cgroup_->applied();
       enforced.cgroup = cgroup_->version();
-      receipt.usage = {receipt.usage.wall_ms, cgroup_->cpu_ms(), cgroup_->peak_memory(),
-                       cgroup_->pids_limit_hit()};
+      receipt.usage.cpu_ms = cgroup_->cpu_ms();
+      receipt.usage.peak_memory_bytes = cgroup_->peak_memory();
+      receipt.usage.pids_limit_hit = cgroup_->pids_limit_hit();
     }
     enforced.limits.timeout = request_.limits.timeout;
     enforced.namespaces = namespace_names(request_);

@@ -34,6 +34,7 @@ Policy:
   --publish [HOST_PORT:]PORT            a port inside, on the host's loopback
   --memory SIZE, --cpus N, --pids N     limits for the whole tree; 'none' lifts one
   --timeout TIME, --cpu-time TIME       wall and CPU time
+  --disk SIZE               the most it may add to its copy, home and temporary folders
   --max-output SIZE, --shm-size SIZE, --rlimit NAME=VALUE
   --allow-syscall NAME, --deny-syscall NAME   a call or a @group
   --nested                  allow sandboxes inside

@@ -42,6 +42,7 @@ struct Limits {
   Limit cpu_time;  // milliseconds
   Limit output;    // bytes, stdout and stderr together
   Limit shm;       // bytes
+  Limit disk;      // bytes that the run may add to what Cordon keeps for it
   std::map<std::string, uint64_t> rlimits;
   bool operator==(const Limits&) const = default;
 };

@@ -20,6 +20,7 @@ struct Signaled {
 };
 struct ResourceExhausted {
   std::string resource;  // a key of `limits`
+  bool outer = false;    // the host or the caller's cgroup ran out, not the run's own limit
 };
 struct TimedOut {};
 struct Cancelled {
@@ -48,7 +49,9 @@ Outcome outcome_of(const std::exception& error);
 // What was applied, never a copy of the request.
 struct Enforced {
   Limits limits;
-  std::optional<std::string> cgroup;  // "v1" or "v2"
+  Limits outer_limits;                    // of the cgroups that the caller is in
+  std::optional<uint64_t> private_bytes;  // the size that the private folders share
+  std::optional<std::string> cgroup;      // "v1" or "v2"
   Strings namespaces;
   std::optional<std::string> filter;  // "default", "custom" and so on
   Strings masks;
@@ -57,8 +60,10 @@ struct Enforced {
 };
 
 struct Usage {
-  std::optional<uint64_t> wall_ms, cpu_ms, peak_memory_bytes;
+  std::optional<uint64_t> wall_ms, cpu_ms, peak_memory_bytes, disk_bytes;
   std::optional<bool> pids_limit_hit;
+  bool outer_oom_kill = false;  // the kernel killed a process in the caller's cgroup meanwhile
+  bool private_full = false;    // the private folders had no room left at the end
 };
 
 struct NetworkLog {

@@ -39,7 +39,7 @@ struct LimitField {
   LimitUnit unit;
 };
 
-inline constexpr std::array<LimitField, 7> kLimitFields{{
+inline constexpr std::array<LimitField, 8> kLimitFields{{
     {"memory", "--memory", "memory_bytes", &Limits::memory, LimitUnit::kBytes},
     {"cpus", "--cpus", "cpus", &Limits::millicpus, LimitUnit::kMillicpus},
     {"pids", "--pids", "pids", &Limits::pids, LimitUnit::kCount},
@@ -47,6 +47,7 @@ inline constexpr std::array<LimitField, 7> kLimitFields{{
     {"cpu_time", "--cpu-time", "cpu_time_ms", &Limits::cpu_time, LimitUnit::kMilliseconds},
     {"output", "--max-output", "output_bytes", &Limits::output, LimitUnit::kBytes},
     {"shm", "--shm-size", "shm_bytes", &Limits::shm, LimitUnit::kBytes},
+    {"disk", "--disk", "disk_bytes", &Limits::disk, LimitUnit::kBytes},
 }};
 
 uint64_t parse_limit(LimitUnit unit, std::string_view text);

@@ -64,6 +64,18 @@ Json limits_json(const Limits& limits) {
   return object;
 }
 
+// For a receipt, which gives plain numbers.
+Json amounts_json(const Limits& limits) {
+  Json object = Json::object();
+  for (const auto& field : kLimitFields) {
+    if (const Limit& limit = limits.*field.member; is_limited(limit)) {
+      put(object, field.receipt_key,
+          field.unit == LimitUnit::kMillicpus ? cpus_json(*limit) : Json(*limit));
+    }
+  }
+  return object;
+}
+
 Json environment_json(const Policy::Environment& environment) {
   Strings secrets;
   for (const auto& [name, host_name] : environment.secrets) {
@@ -138,6 +150,9 @@ Json to_json(const Outcome& outcome) {
         if constexpr (requires { end.code; }) object["code"] = end.code;
         if constexpr (requires { end.signal; }) object["signal"] = end.signal;
         if constexpr (requires { end.resource; }) object["resource"] = end.resource;
+        if constexpr (requires { end.outer; }) {
+          if (end.outer) object["outer"] = true;
+        }
         if constexpr (requires { end.reason; }) object["reason"] = end.reason;
         if constexpr (requires { end.fix; }) object["fix"] = end.fix;
       },
@@ -146,17 +161,13 @@ Json to_json(const Outcome& outcome) {
 }
 
 Json to_json(const Enforced& enforced) {
-  Json limits = Json::object();
-  for (const auto& field : kLimitFields) {
-    if (const Limit& limit = enforced.limits.*field.member; is_limited(limit)) {
-      put(limits, field.receipt_key,
-          field.unit == LimitUnit::kMillicpus ? cpus_json(*limit) : Json(*limit));
-    }
-  }
+  Json limits = amounts_json(enforced.limits);
   if (is_limited(enforced.limits.memory)) limits["swap_bytes"] = 0;
   put(limits, "rlimits", rlimits_json(enforced.limits));
   Json object;
   object["limits"] = std::move(limits);
+  put(object, "outer_limits", amounts_json(enforced.outer_limits));
+  put(object, "private_bytes", or_null(enforced.private_bytes));
   object["cgroup"] = or_null(enforced.cgroup);
   object["namespaces"] = enforced.namespaces;
   object["filter"] = or_null(enforced.filter);
@@ -172,6 +183,9 @@ Json to_json(const Usage& usage) {
   object["cpu_ms"] = or_null(usage.cpu_ms);
   object["peak_memory_bytes"] = or_null(usage.peak_memory_bytes);
   object["pids_limit_hit"] = or_null(usage.pids_limit_hit);
+  put(object, "disk_bytes", or_null(usage.disk_bytes));
+  if (usage.outer_oom_kill) object["outer_oom_kill"] = true;
+  if (usage.private_full) object["private_full"] = true;
   return object;
 }
 
