@@ -13,7 +13,7 @@ builtin_policies = files(
 )
 
 policy_tables = custom_target('tables',
-  input: ['syscalls.json', 'toolchains.json', 'credentials.json', builtin_policies],
+  input: ['syscalls.json', 'toolchains.json', 'credentials.json', 'settings.json', builtin_policies],
   output: 'tables.cpp',
   command: [python, files('../tools/embed_policies.py'), '@OUTPUT@', '@INPUT@'])
 

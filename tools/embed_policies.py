@@ -33,8 +33,17 @@ def fields(entry: dict[str, Any], texts: list[str], lists: list[str]) -> list[st
     ]
 
 
+def key_lines(lists: dict[str, Any]) -> str:
+    """Sorted lines of "KEY RULE", which a run searches by bisection."""
+    rules = {key: rule for rule in ("keys", "urls", "proxies") for key in lists.get(rule, [])}
+    rules |= {key: "=" + "=".join(values) for key, values in lists.get("values", {}).items()}
+    return json.dumps("".join(sorted(f"{key} {rule}\n" for key, rule in rules.items())))
+
+
 def main(output: Path, inputs: list[Path]) -> None:
-    syscalls, toolchains, credentials = (json.loads(path.read_text()) for path in inputs[:3])
+    syscalls, toolchains, credentials, settings = (json.loads(p.read_text()) for p in inputs[:4])
+    key_lists = {**settings["formats"], "inert_git": settings["inert_git"]}
+    keys = ([json.dumps(name), key_lines(lists)] for name, lists in key_lists.items())
     roots = (
         fields(root, ["name", "at"], ["bins", "marks", "needs_any", "read"])
         + [json.dumps(root.get("interpreter", False))]
@@ -45,11 +54,12 @@ def main(output: Path, inputs: list[Path]) -> None:
         for home in toolchains["homes"]
     )
     groups = ([json.dumps(name), words(calls)] for name, calls in syscalls["groups"].items())
-    builtins = ([json.dumps(path.stem), json.dumps(path.read_text())] for path in inputs[3:])
+    builtins = ([json.dumps(path.stem), json.dumps(path.read_text())] for path in inputs[4:])
     parts = [
         '#include "policy/tables.hpp"\nnamespace cordon::tables {\n',
         table("ToolchainRoot", "toolchain_roots", roots),
         table("ToolchainHome", "toolchain_homes", homes),
+        table("Named", "settings_keys", keys),
         table("Named", "syscall_groups", groups),
         table("Named", "builtin_policies", builtins),
         word_list("toolchain_variables", toolchains["variables"]),

@@ -2,6 +2,9 @@
 
 #include <array>
 
+#include "host/settings_sieve.hpp"
+#include "host/settings_urls.hpp"
+
 namespace cordon {
 namespace {
 
@@ -88,7 +91,66 @@ std::string unquote(std::string_view value) {
   return result;
 }
 
+std::vector<std::string_view> key_of(const GitSetting& setting) {
+  if (!setting.subsection) return {setting.section, setting.key};
+  return {setting.section, *setting.subsection, setting.key};
+}
+
 }  // namespace
+
+std::optional<std::string> Sieve::pass(SettingsKey key, std::string_view value) {
+  const std::string_view rule = keys_.rule_for(key);
+  std::optional<std::string> shown;
+  if (rule == "keys") shown = without_url_credentials(value);
+  if (rule == "urls") shown = clean_url(value);
+  if (rule == "proxies" && proxies_ == Proxies::kKeep) shown = clean_proxy(value);
+  if (shown != value) withhold();
+  return shown;
+}
+
+std::string Sieve::pass_name(std::string_view name) {
+  std::string shown =
+      name.find("://") == std::string_view::npos ? std::string(name) : clean_url(name);
+  if (shown != name) withhold();
+  return shown;
+}
+
+std::vector<GitSetting> sift_git(const GitConfig& config, Sieve& sieve) {
+  if (config.has_remarks || !config.is_whole) sieve.withhold();
+  std::vector<GitSetting> kept;
+  for (const GitSetting& setting : config.settings) {
+    auto value = sieve.pass(key_of(setting), setting.value.value_or(""));
+    if (!value) continue;
+    GitSetting& shown = kept.emplace_back(GitSetting{setting.section, {}, setting.key, {}});
+    if (setting.subsection) shown.subsection = sieve.pass_name(*setting.subsection);
+    if (setting.value) shown.value = std::move(value);
+  }
+  return kept;
+}
+
+Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies proxies) {
+  if (format != SettingsFormat::kGit) return {"", true};
+  Sieve sieve("git", proxies);
+  const GitConfig config = parse_git_config(text);
+  std::string rebuilt = write_git_config(sift_git(config, sieve));
+  // Git stops at the host's file. Going on without the rest could leave a commit unsigned.
+  if (!config.is_whole) rebuilt += "(the host's file has a syntax error after these settings)\n";
+  return {std::move(rebuilt), sieve.withholds()};
+}
+
+bool is_inert(const GitSetting& setting) {
+  const std::string_view rule = KeyList("inert_git").rule_for(key_of(setting));
+  const std::string value = setting.value.value_or("");
+  if (rule == "urls") {
+    // For NAME::ADDRESS, and for a scheme that it does not know, git runs git-remote-NAME.
+    const size_t mark = value.find("://");
+    const std::array<std::string_view, 5> known{"https", "http", "ssh", "git", "file"};
+    const bool names_helper = value.find("::") < value.find_first_of("[/");
+    return !value.starts_with('-') && !names_helper &&
+           (mark == std::string::npos || contains(known, value.substr(0, mark)));
+  }
+  return rule == "keys" || (rule.starts_with('=') && contains(split(rule, '='), value));
+}
 
 std::string without_credentials(std::string_view settings) {
   std::string result;

@@ -29,6 +29,8 @@ std::span<const ToolchainRoot> toolchain_roots();
 std::span<const ToolchainHome> toolchain_homes();
 Words toolchain_variables();
 Words credentials();
+// For each list of keys, sorted lines of "KEY RULE".
+std::span<const Named> settings_keys();
 
 std::span<const Named> syscall_groups();
 Words default_syscalls();

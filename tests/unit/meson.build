@@ -8,6 +8,7 @@ unit_tests = {
   'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
   'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [base_dep]],
   'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [network_dep]],
+  'settings': [['settings_test.cpp'], [host_dep]],
 }
 foreach name, parts : unit_tests
   test(name, executable('test-' + name, parts[0], dependencies: [doctest_main, parts[1]],
