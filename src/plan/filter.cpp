@@ -4,7 +4,6 @@
 #include <linux/netlink.h>
 #include <netinet/in.h>
 #include <sched.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 
 #include <array>
@@ -13,6 +12,7 @@
 #include "base/error.hpp"
 #include "plan/compact.hpp"
 #include "plan/filter_compiler.hpp"
+#include "plan/ioctl_filter.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
@@ -95,45 +95,58 @@ void guard_mode(FilterCompiler& guards, uint32_t bit) {
   }
 }
 
+// For a group that holds no calls, and stands for a guard that is left out.
+bool lifts(const FilterSpec& spec, std::string_view group) {
+  return contains(spec.allow, group) && !contains(spec.deny, group);
+}
+
 // Refuses some uses of allowed calls.
 FilterProgram compile_guards(const FilterSpec& spec, bool with_32bit) {
   FilterCompiler guards(SCMP_ACT_ALLOW, with_32bit);
-  for (const uint32_t request : {TIOCSTI, TIOCLINUX}) {
-    guards.add(SCMP_ACT_ERRNO(EPERM), "ioctl", {low_equals(1, request)});
-  }
   if (!spec.nested) {
     for (const char* call : {"clone", "unshare"}) {
       guards.add(SCMP_ACT_ERRNO(EPERM), call, {has_bits(0, CLONE_NEWUSER)});
     }
   }
-  if (!contains(spec.allow, "@any_socket") || contains(spec.deny, "@any_socket")) {
-    guard_sockets(guards);
-  }
+  if (!lifts(spec, "@any_socket")) guard_sockets(guards);
   if (spec.for_root) guard_mode(guards, S_ISUID);
   if (spec.for_root && !contains(spec.allow, "@setgid")) guard_mode(guards, S_ISGID);
   return guards.program();
 }
 
+FilterProgram guard_ioctls(const FilterSpec& spec, bool with_32bit) {
+  std::vector<uint32_t> architectures{seccomp_arch_native()};
+  if (with_32bit) architectures.push_back(architecture_of_32bit());
+  return compile_ioctl_filter(lifts(spec, "@any_ioctl")      ? Ioctls::kAny
+                              : lifts(spec, "@device_ioctl") ? Ioctls::kDevices
+                                                             : Ioctls::kListed,
+                              architectures);
+}
+
+// Where `first` would allow a call, `next` decides. One program loads faster than two.
+FilterProgram followed_by(FilterProgram first, const FilterProgram& next) {
+  for (size_t i = 0; i < first.size(); ++i) {
+    if (first[i].code == (BPF_RET | BPF_K) && first[i].k == SCMP_ACT_ALLOW) {
+      first[i] = {BPF_JMP | BPF_JA, 0, 0, static_cast<uint32_t>(first.size() - i - 1)};
+    }
+  }
+  first.insert(first.end(), next.begin(), next.end());
+  return first;
+}
+
 }  // namespace
 
 FilterProgram compile_filter(const FilterSpec& spec) {
-  const bool with_32bit = contains(spec.allow, "@32bit") && !contains(spec.deny, "@32bit");
+  const bool with_32bit = lifts(spec, "@32bit");
   FilterCompiler list(SCMP_ACT_ERRNO(ENOSYS), with_32bit);
   for (const auto& [call, error] : decide(spec)) {
     if (error != ENOSYS) list.add(error == 0 ? SCMP_ACT_ALLOW : SCMP_ACT_ERRNO(error), call);
   }
-  // libseccomp cannot allow a call "except when". So the guards run first, and where they would
-  // allow, they jump to the list: one program loads faster than two.
-  FilterProgram program = compile_guards(spec, with_32bit);
-  for (size_t i = 0; i < program.size(); ++i) {
-    if (program[i].code == (BPF_RET | BPF_K) && program[i].k == SCMP_ACT_ALLOW) {
-      program[i] = {BPF_JMP | BPF_JA, 0, 0, static_cast<uint32_t>(program.size() - i - 1)};
-    }
-  }
   const FilterProgram allowed =
       spec.is_builtin() ? compact(list.program(), seccomp_arch_native()) : list.program();
-  program.insert(program.end(), allowed.begin(), allowed.end());
-  return program;
+  // libseccomp cannot allow a call "except when", so the guards run first.
+  return followed_by(guard_ioctls(spec, with_32bit),
+                     followed_by(compile_guards(spec, with_32bit), allowed));
 }
 
 FilterProgram compile_init_filter() {

@@ -22,6 +22,10 @@ inline Condition has_bits(unsigned argument, uint32_t bits) {
   return {argument, SCMP_CMP_MASKED_EQ, bits, bits};
 }
 
+inline uint32_t architecture_of_32bit() {
+  return seccomp_arch_native() == SCMP_ARCH_X86_64 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM;
+}
+
 class FilterCompiler {
  public:
   FilterCompiler(uint32_t otherwise, bool with_32bit)
@@ -30,10 +34,7 @@ class FilterCompiler {
     must(seccomp_attr_set(context_.get(), SCMP_FLTATR_ACT_BADARCH, SCMP_ACT_KILL_PROCESS),
          "refuse foreign ABIs");
     must(seccomp_attr_set(context_.get(), SCMP_FLTATR_CTL_OPTIMIZE, 2), "sort a filter");
-    if (with_32bit) {
-      const bool is_x86 = seccomp_arch_native() == SCMP_ARCH_X86_64;
-      must(seccomp_arch_add(context_.get(), is_x86 ? SCMP_ARCH_X86 : SCMP_ARCH_ARM), "add an ABI");
-    }
+    if (with_32bit) must(seccomp_arch_add(context_.get(), architecture_of_32bit()), "add an ABI");
   }
 
   // A call that this libseccomp does not know gets no rule, and so the allow-list's ENOSYS.

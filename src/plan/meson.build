@@ -1,5 +1,6 @@
 plan_deps = [host_dep, dependency('libseccomp', static: static)]
-filter_lib = static_library('filter', 'compact.cpp', 'filter.cpp', dependencies: plan_deps)
+filter_lib = static_library('filter', 'compact.cpp', 'filter.cpp', 'ioctl_filter.cpp',
+  dependencies: plan_deps)
 
 builtin_filters = custom_target('builtin_filters', output: 'builtin_filters.cpp', capture: true,
   command: executable('compile-filters', '../../tools/compile_filters.cpp',

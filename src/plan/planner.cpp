@@ -69,6 +69,7 @@ Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts&
   if (facts.caller.is_root && facts.workspace && (facts.workspace->mode & S_ISGID) != 0) {
     plan.filter.allow.emplace_back("@setgid");
   }
+  if (!policy.filesystem.devices.empty()) plan.filter.allow.emplace_back("@device_ioctl");
   return plan;
 }
 

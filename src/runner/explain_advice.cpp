@@ -248,6 +248,9 @@ class Adviser {
     if (name == "socket" || name == "socketpair") {
       return unlikely_.push_back({"syscall", name, {"--allow-syscall", "@any_socket"}});
     }
+    if (name == "ioctl" && error == ENOTTY) {
+      return withheld_.push_back({"syscall", "ioctl with a request that is not on the allow-list"});
+    }
     // An allowed call that was refused for its arguments, such as a setuid mode.
     if (contains(split(tables::default_syscalls(), ' '), group)) {
       return withheld_.push_back({"syscall", name + " with arguments that are never allowed"});
