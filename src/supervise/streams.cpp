@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/platform.hpp"
+#include "supervise/terminal_filter.hpp"
 
 namespace cordon {
 namespace {
@@ -21,6 +22,13 @@ bool is_terminal(int fd) { return S_ISCHR(status_of(fd).st_mode) && isatty(fd) !
 bool is_stream(int fd) {
   const mode_t mode = status_of(fd).st_mode;
   return S_ISFIFO(mode) || S_ISSOCK(mode);
+}
+
+// The terminal's filter comes last, so that it judges the very bytes that are written.
+Pump::Transform made_safe_for_terminal(Pump::Transform first) {
+  if (!first) return filter_for_own_terminal();
+  return [first = std::move(first), filter = filter_for_own_terminal()](
+             std::string_view bytes) mutable { return filter(first(bytes)); };
 }
 
 // Reads ahead, and seeks back at the end over what the command left.
@@ -162,8 +170,10 @@ Pump::Transform Streams::output_transform(int stream) {
 
 void Streams::relay_output(Fd from, int stream, int to) {
   const int source = from.get();
-  outputs_.emplace_back(source, stdio_.capture ? -1 : to, std::move(from),
-                        output_transform(stream));
+  if (stdio_.capture) to = -1;
+  Pump::Transform transform = output_transform(stream);
+  if (to >= 0 && is_terminal(to)) transform = made_safe_for_terminal(std::move(transform));
+  outputs_.emplace_back(source, to, std::move(from), std::move(transform));
 }
 
 void Streams::attach_terminal(Fd master) {

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include <csignal>
 #include <utility>
 
 #include "base/error.hpp"
@@ -19,6 +20,9 @@ Terminal::Terminal(int outer, bool is_input, bool in_pipeline)
     settings_.c_lflag |= ICANON | ECHO | ISIG | IEXTEN;
     settings_.c_lflag &= ~TOSTOP;
     settings_.c_oflag &= ~OPOST;
+    // It tells that the command reads its terminal. If the command inherited it as ignored, as
+    // under tmux or in a shell's $(...), the read would fail instead.
+    std::signal(SIGTTIN, SIG_DFL);
   }
 }
 

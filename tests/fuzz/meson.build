@@ -14,6 +14,7 @@ fuzz_targets = {
   'redactor': network_dep,
   'request': exchange_dep,
   'settings': host_dep,
+  'terminal': supervise_dep,
   'text': base_dep,
   'tls_hello': network_dep,
 }
