@@ -4,6 +4,7 @@
 
 #include <array>
 #include <climits>
+#include <map>
 
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -27,13 +28,24 @@ bool has_other_users() {
   return words.size() != 3 || words[1] == "0" || words[2] != "1";
 }
 
-// A static program cannot load NSS modules, so a directory user is looked up with getent.
+// A static program cannot load NSS modules, so a user of LDAP or sssd is looked up with getent.
+Strings directory_account(uint32_t uid) {
+  static std::map<uint32_t, Strings> known;
+  const auto [entry, is_new] = known.try_emplace(uid);
+  if (is_new && path_exists("/usr/bin/getent")) {
+    entry->second = account_fields(capture({{"/usr/bin/getent", "passwd", concat(uid)}}).out, uid);
+  }
+  return entry->second;
+}
+
 Strings look_up_account(const Caller& caller) {
   Strings fields = account_fields(caller.passwd, caller.id.uid);
   const bool named = caller.variable("USER") && caller.variable("HOME");
-  if (!fields.empty() || named || !path_exists("/usr/bin/getent")) return fields;
-  const auto found = capture({{"/usr/bin/getent", "passwd", concat(caller.id.uid)}});
-  return account_fields(found.out, caller.id.uid);
+  return !fields.empty() || named ? fields : directory_account(caller.id.uid);
+}
+
+std::string home_in(const Strings& account) {
+  return account.size() > 5 && account[5].starts_with('/') ? normal_path(account[5]) : "";
 }
 
 }  // namespace
@@ -65,11 +77,16 @@ PolicySearch Caller::policy_search() const {
   return {folder, home, expand("$XDG_CONFIG_HOME/cordon/policies")};
 }
 
+std::string Caller::home_of(uint32_t uid) const {
+  const Strings account = account_fields(passwd, uid);
+  return home_in(account.empty() ? directory_account(uid) : account);
+}
+
 std::string Caller::sudo_home() const {
   const auto uid = is_root ? parse_unsigned(variable("SUDO_UID").value_or("")) : std::nullopt;
-  const Strings account = uid ? account_fields(passwd, static_cast<uint32_t>(*uid)) : Strings();
-  return account.size() > 5 ? account[5]
-                            : std::string(uid ? variable("SUDO_HOME").value_or("") : "");
+  if (!uid) return "";
+  const std::string found = home_of(static_cast<uint32_t>(*uid));
+  return found.empty() ? std::string(variable("SUDO_HOME").value_or("")) : found;
 }
 
 Caller current_caller() {
@@ -84,9 +101,7 @@ Caller current_caller() {
   if (caller.name.empty() || caller.name.find_first_of(":/\n") != std::string::npos) {
     caller.name = "user";
   }
-  if (account.size() > 5 && account[5].starts_with('/')) {
-    caller.account_home = normal_path(account[5]);
-  }
+  caller.account_home = home_in(account);
   const std::string_view home = caller.variable("HOME").value_or("");
   caller.home = home.starts_with('/') ? normal_path(home) : caller.account_home;
   if (caller.home.empty() || caller.home == "/") caller.home = concat("/home/", caller.name);

@@ -24,6 +24,9 @@ struct Caller {
   // Expands a leading "~" or "$NAME", with the XDG defaults. Empty if the variable is unset.
   std::string expand(std::string_view pattern) const;
   PolicySearch policy_search() const;
+  // The home of the user with this uid. Empty if there is none. For a user who is not in
+  // /etc/passwd it starts a program, once, so ask only where there is a reason to.
+  std::string home_of(uint32_t uid) const;
   // The home of whoever became root with sudo. Empty if nobody did.
   std::string sudo_home() const;
 };

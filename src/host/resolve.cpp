@@ -44,6 +44,35 @@ void find_workspace(ResolvedPolicy& resolved, const Caller& caller, Resolver& re
   }
 }
 
+bool is_checkout(std::string_view folder, Resolver& resolver) {
+  const HostPath& entry = resolver.resolve(folder, ".git");
+  return entry.is_file() || resolver.resolve(entry.real, "HEAD").exists();
+}
+
+// Other programs keep their files and sockets in such a folder, and some obey whoever connects.
+bool is_shared(const HostPath& folder, const Caller& caller, Resolver& resolver) {
+  const std::string& path = folder.real;
+  const std::string_view name = base_name(path);
+  const bool is_tmuxs = name.starts_with("tmux-") && name.substr(5) == concat(folder.owner.uid);
+  if ((folder.mode & S_ISVTX) != 0 || is_tmuxs || parent_path(path) == "/run/user") return true;
+
+  const auto named_by = [&](std::string_view variable) {
+    const std::string value(caller.variable(variable).value_or(""));
+    return value.starts_with('/') ? resolver.resolve(value).real : "";
+  };
+  const std::string runtime = named_by("XDG_RUNTIME_DIR");
+  if (path == runtime) return true;
+  // Removable disks are mounted in /run/media.
+  const bool is_runtime = (is_within(path, "/run") && !is_within(path, "/run/media")) ||
+                          (!runtime.empty() && is_within(path, runtime));
+  const bool holds_agent = parent_path(caller.variable("SSH_AUTH_SOCK").value_or("/")) == path ||
+                           parent_path(caller.variable("TMUX").value_or("/")) == path;
+  // A checkout may be open to all, as in CI and on a Windows drive, or lie in a runtime folder.
+  return ((folder.mode & S_IWOTH) != 0 || is_runtime || holds_agent ||
+          path == named_by("TMPDIR")) &&
+         !is_checkout(path, resolver);
+}
+
 template <typename Item, typename Key>
 void drop_repeats(std::vector<Item>& items, Key key) {
   if (items.size() < 2) return;
@@ -65,12 +94,30 @@ void drop_repeats(Policy& policy) {
 
 }  // namespace
 
-std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver) {
-  if (folder == "/") return "the root folder";
-  if (parent_path(folder) == "/home" && caller.is_root &&
-      resolver.resolve(folder, ".ssh").exists()) {
-    return "a user's home folder";
+Strings homes_near(const HostPath& folder, const Caller& caller, Resolver& resolver) {
+  Strings homes{caller.account_home, caller.sudo_home()};
+  const auto has = [&](std::string_view name) {
+    return resolver.resolve(folder.real, name).exists();
+  };
+  // Asking for a home may start a program, so it takes a sign that the folder is no plain project.
+  if (folder.is_folder() && has(".ssh")) {
+    const std::string owners = caller.home_of(folder.owner.uid);
+    homes.push_back(owners.empty() ? folder.real : owners);
   }
+  if (folder.is_folder() && caller.account_home.empty()) {
+    const bool is_own = folder.owner.uid == caller.id.uid;
+    if (is_own ? base_name(folder.real) == caller.name || has(".profile") || has(".bashrc") ||
+                     has(".cache")
+               : !is_checkout(folder.real, resolver)) {
+      homes.push_back(caller.home_of(caller.id.uid));
+    }
+  }
+  std::erase(homes, "");
+  return homes;
+}
+
+std::string_view why_never_fit(std::string_view folder, const Caller& caller, Resolver& resolver) {
+  if (folder == "/") return "the root folder";
   if (folder == "/home") return "above the home folders";
   for (const auto& home : {caller.home, caller.account_home, caller.sudo_home()}) {
     if (!home.empty() && is_within(resolver.resolve(home).real, folder)) {
@@ -85,6 +132,19 @@ std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolv
   if (is_system || folder == "/etc" || folder == "/dev" || folder == "/run" || folder == "/var" ||
       is_within(folder, "/proc") || is_within(folder, "/sys") || is_within(folder, "/boot")) {
     return "a system folder";
+  }
+  return "";
+}
+
+std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver) {
+  if (const auto why = why_never_fit(folder, caller, resolver); !why.empty()) return why;
+  const HostPath& found = resolver.resolve(std::string(folder));
+  if (is_shared(found, caller, resolver)) return "shared with other programs";
+  if (parent_path(folder) == "/home" && resolver.resolve(folder, ".ssh").exists()) {
+    return "a user's home folder";
+  }
+  for (const auto& home : homes_near(found, caller, resolver)) {
+    if (is_within(resolver.resolve(home).real, folder)) return "a user's home folder or above it";
   }
   return "";
 }

@@ -70,7 +70,7 @@ class Comparison {
     const auto may_be_planted = [&](const Link& link) {
       for (auto folder = parent_path(link.path);; folder = parent_path(folder)) {
         if (writable.contains(folder)) return true;
-        if (any_workspace && why_unfit(folder, facts_.caller, resolver_).empty()) return true;
+        if (any_workspace && why_never_fit(folder, facts_.caller, resolver_).empty()) return true;
         if (folder.size() <= 1) return false;
       }
     };
@@ -235,10 +235,14 @@ class Comparison {
 
 // Moving HOME must not move a mask off what it was meant to hide.
 void mask_account_home(Policy& policy, const Policy& most, const Caller& caller) {
-  if (caller.account_home.empty() || caller.account_home == caller.home) return;
+  if (std::none_of(most.filesystem.hide.begin(), most.filesystem.hide.end(),
+                   [](const std::string& path) { return path.starts_with('~'); })) {
+    return;
+  }
+  const std::string home = caller.home_of(caller.id.uid);
+  if (home.empty() || home == caller.home) return;
   for (const auto& path : most.filesystem.hide) {
-    if (path.starts_with("~/"))
-      policy.filesystem.hide.push_back(caller.account_home + path.substr(1));
+    if (path.starts_with("~/")) policy.filesystem.hide.push_back(home + path.substr(1));
   }
 }
 
