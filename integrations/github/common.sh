@@ -10,6 +10,15 @@ options=(--policy "$state/policy.json")
 
 random_word() { od -An -N16 -tx1 /dev/urandom | tr -d ' '; }
 
+# Copies the output, and turns workflow commands on for just the length of each request for a mask.
+# The runner ends a line at a carriage return too, so none may be left near one. The token is in no
+# command line.
+copy_with_masks() {
+  local request='(::add-mask::|##\[add-mask\])' shown_by_verify='cordon:   \| '
+  LC_ALL=C stdbuf -oL sed -E -f <(printf '%s\n' "/$request/I {" 's/\r$//' 'y/\r/\n/' \
+    "s/^($shown_by_verify)?[[:blank:]]*$request([^\\n]+)/::$1::\\n::add-mask::\\3\\n::stop-commands::$1/gIM" '}')
+}
+
 # Sets $status. Both streams go down one pipe, so that none of the output can overtake the first
 # line or trail the last.
 run_without_workflow_commands() {
@@ -17,7 +26,7 @@ run_without_workflow_commands() {
   token=$(random_word)
   echo "::stop-commands::$token"
   # Through a pipe of its own, or the command could read the line above back out of the runner's.
-  exec {log}> >(cat)
+  exec {log}> >(copy_with_masks "$token")
   copier=$!
   (
     trap - INT QUIT # the shell would have it ignore these two
