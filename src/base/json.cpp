@@ -105,9 +105,12 @@ class StrictBuilder {
     throw Refusal(concat(origin_, ": the key ", place(), " is repeated"), "keep one of them");
   }
 
-  bool parse_error(size_t /*position*/, const std::string& /*token*/,
+  bool parse_error(size_t /*position*/, const std::string& token,
                    const Json::exception& error) const {
-    const std::string_view message = error.what();
+    std::string_view message = error.what();
+    // The text that was read last may hold a password.
+    if (token.find('"') != std::string::npos)
+      message = message.substr(0, message.find("; last read"));
     throw Refusal(concat(origin_, ": ", printable(message.substr(message.find("] ") + 2, 300))),
                   "correct the JSON there (UTF-8, straight double quotes, no trailing comma)");
   }

@@ -44,6 +44,17 @@ void append_utf8(std::string& text, uint32_t point) {
   for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
 }
 
+// A URL that was given to the wrong option may hold one.
+std::string without_url_password(std::string_view text) {
+  const size_t scheme = text.find(":/");  // as a path, it has lost a slash
+  const size_t colon = scheme == std::string_view::npos ? scheme : text.find(':', scheme + 1);
+  const size_t at = text.rfind('@');
+  if (at == std::string_view::npos || colon > at || text.find('/', scheme + 3) < colon) {
+    return std::string(text);
+  }
+  return concat(text.substr(0, colon + 1), "***", text.substr(at));
+}
+
 size_t edit_distance(std::string_view from, std::string_view to) {
   std::vector<size_t> row(to.size() + 1);
   std::iota(row.begin(), row.end(), 0);
@@ -158,7 +169,8 @@ std::string printable(std::string_view text) {
 
 std::string quote(std::string_view text) {
   constexpr size_t kLongest = 400;
-  return concat("'", printable(text.substr(0, kLongest)), text.size() > kLongest ? "...'" : "'");
+  const std::string shown = without_url_password(text);
+  return concat("'", printable(shown.substr(0, kLongest)), shown.size() > kLongest ? "...'" : "'");
 }
 
 std::string shell_quote(std::string_view word) {

@@ -35,11 +35,29 @@ std::string usage(std::span<const Command> commands) {
   return text + "\nSee cordon COMMAND --help, or man cordon.\n";
 }
 
+// Other users can read a command line, and so can a command whose backend shows the host's /proc.
+void cover_proxy_logins(std::span<char*> words) {
+  constexpr std::string_view kAttached = "--proxy=";
+  std::string_view previous;
+  for (char* word : words) {
+    const std::string_view text = word;
+    const size_t start = text.starts_with(kAttached) ? kAttached.size() : 0;
+    const size_t end = text.rfind('@');
+    if ((start != 0 || previous == "--proxy") && end != std::string_view::npos) {
+      std::fill(word + start, word + end, '*');
+    }
+    previous = text;
+  }
+}
+
 }  // namespace
 
 int dispatch(std::span<const Command> own, int count, char** words) try {
   fill_standard_descriptors();
-  Arguments arguments({words + 1, words + std::max(count, 1)});
+  const Strings copies(words + 1, words + std::max(count, 1));
+  cover_proxy_logins({words + 1, copies.size()});
+  const std::vector<char*> copied_words = c_strings(copies);
+  Arguments arguments({copied_words.data(), copies.size()});
   const std::string word = arguments.word();
   std::vector<Command> commands(kPortableCommands.begin(), kPortableCommands.end());
   commands.insert(commands.end(), own.begin(), own.end());

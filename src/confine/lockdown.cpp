@@ -5,6 +5,8 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
+#include <cstring>
+
 #include "base/error.hpp"
 #include "confine/landlock_abi.hpp"
 #include "confine/mount_api.hpp"
@@ -12,6 +14,14 @@
 
 namespace cordon {
 namespace {
+
+// The memory that the kernel shows as /proc/self/cmdline.
+std::span<char> command_line;
+
+// The C library calls a constructor with the arguments of main.
+[[gnu::constructor]] void find_command_line(int count, char** words) {
+  if (count > 0) command_line = {words[0], std::strchr(words[count - 1], '\0') + 1};
+}
 
 void allow_beneath(const Fd& ruleset, const std::string& path, uint64_t access) {
   const Fd place = find_exact(AT_FDCWD, path);
@@ -79,6 +89,15 @@ void set_rlimits(const std::map<std::string, uint64_t>& rlimits) {
     }
     check(setrlimit(resource, &limit), "set the rlimit", name);
   }
+}
+
+void wipe_command_line() {
+  constexpr std::string_view kTitle = "cordon";
+  std::fill(command_line.begin(), command_line.end(), '\0');
+  if (command_line.size() < kTitle.size() + 2) return;
+  kTitle.copy(command_line.data(), kTitle.size());
+  // The kernel then stops at the first NUL, so that not even the length shows.
+  command_line.back() = ' ';
 }
 
 void close_all_but(std::vector<int> kept) {

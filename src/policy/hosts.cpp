@@ -4,6 +4,7 @@
 #include <set>
 
 #include "base/error.hpp"
+#include "policy/proxy_password.hpp"
 
 namespace cordon {
 namespace {
@@ -186,7 +187,10 @@ UpstreamProxy upstream_proxy_of(std::string_view url) {
 }
 
 std::string parse_proxy_url(std::string_view text) {
-  upstream_proxy_of(text);
+  if (lacks_its_password(upstream_proxy_of(text).credentials)) {
+    throw Refusal("the proxy's password was left out when this policy was printed",
+                  "write it in, or print the policy with cordon policy --show-password");
+  }
   return std::string(trim(text));
 }
 
