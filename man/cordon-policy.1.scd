@@ -6,7 +6,7 @@ cordon-policy - print the resolved policy, or the steps that enforce it
 
 # SYNOPSIS
 
-*cordon policy* [_options_] [--plan]
+*cordon policy* [_options_] [--plan] [--show-password]
 
 # DESCRIPTION
 
@@ -17,6 +17,10 @@ itself a policy. Nothing is run.
 *--plan*
 	Print the steps that the backend would take, one a line. They are for
 	people, and may change between releases.
+
+*--show-password*
+	Print the password of *network.proxy* too. Without this, stars take its
+	place, and a run refuses the printed policy until you write it in.
 
 # EXIT STATUS
 

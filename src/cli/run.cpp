@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "cli/commands.hpp"
+#include "policy/proxy_password.hpp"
 #include "policy/values.hpp"
 #include "policy/write.hpp"
 
@@ -28,6 +29,7 @@ constexpr std::string_view kPolicyHelp = R"(Usage: cordon policy [OPTIONS] [--pl
 Prints the resolved policy as JSON.
 
   --plan                    print the steps that the backend would take instead
+  --show-password           print the proxy's password too, for a policy that is to be saved
 )";
 
 int parse_descriptor(const std::string& text) {
@@ -112,10 +114,12 @@ int run_command(Arguments& arguments) {
 
 int policy_command(Arguments& arguments) {
   RunRequest request;
-  bool plan = false;
+  bool plan = false, show_password = false;
   while (arguments.next_option()) {
     if (arguments.is("--plan")) {
       plan = true;
+    } else if (arguments.is("--show-password")) {
+      show_password = true;
     } else if (!take_shared_option(arguments, request)) {
       offer_help(arguments, concat(kPolicyHelp, kPolicyOptionsHelp));
       arguments.refuse_option();
@@ -125,8 +129,12 @@ int policy_command(Arguments& arguments) {
   if (!plan && !request.command.empty()) {
     throw Refusal(concat("unexpected ", quote(request.command[0])), "name a policy with --policy");
   }
-  write_all(STDOUT_FILENO, plan ? join(planned_steps(request), "\n") + "\n"
-                                : policy_text(resolved_policy(request)));
+  if (plan) {
+    write_all(STDOUT_FILENO, join(planned_steps(request), "\n") + "\n");
+  } else {
+    const Policy policy = resolved_policy(request);
+    write_all(STDOUT_FILENO, policy_text(show_password ? policy : without_password(policy)));
+  }
   return 0;
 }
 

@@ -70,6 +70,7 @@ class Init {
       check(setgroups(0, nullptr), "leave root's groups");
     // The plan holds what the command gets; nothing inside should hold the rest.
     for (char** entry = environ; *entry; ++entry) explicit_bzero(*entry, std::strlen(*entry));
+    wipe_command_line();
   }
 
   void open_terminal(int devpts, const PrivateTerminal& wanted) {

@@ -156,6 +156,11 @@ class Gatherer {
       add_homes_in(workspace_);
       for (const auto& grant : facts_.grants) add_homes_in(grant.source.real);
     }
+    const auto add_homes_near = [&](const HostPath& shown) {
+      for (auto& home : homes_near(shown, caller, resolver_)) homes.insert(std::move(home));
+    };
+    if (facts_.workspace) add_homes_near(*facts_.workspace);
+    for (const auto& grant : facts_.grants) add_homes_near(grant.source);
     homes.erase("");
     homes.erase(caller.home);
     return homes;

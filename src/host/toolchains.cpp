@@ -74,6 +74,11 @@ class Finder {
       return !home.empty() && is_within(resolver_.resolve(home).real, folder);
     };
     const std::string_view parent = parent_path(folder);
+    // The home of a user who is not in /etc/passwd is known only by what it holds.
+    if ((caller_.account_home.empty() || caller_.variable("SUDO_UID")) && !is_system_path(folder) &&
+        resolver_.resolve(folder, ".ssh").exists()) {
+      return true;
+    }
     return holds(caller_.home) || holds(caller_.account_home) || contains(kSharedFolders, folder) ||
            parent == "/home" || folder == "/root" || is_within(folder, "/proc") ||
            is_within(folder, "/sys") || folder == "/dev";

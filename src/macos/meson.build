@@ -8,7 +8,7 @@ portable = {
     'git_config', 'settings', 'settings_keys', 'settings_urls'],
   'plan': ['accounts', 'environment', 'files', 'layout', 'limit_view', 'planner'],
   'supervise': ['child', 'forked_child_macos', 'pipes_macos', 'pump', 'signals_macos', 'streams',
-    'terminal'],
+    'terminal', 'terminal_filter', 'escape_sequences'],
   'network': ['connection', 'dialer', 'doorman', 'event_loop', 'event_loop_posix', 'flow',
     'host_resolver', 'host_resolver_posix', 'http', 'inspector', 'journal', 'loopback_proxy',
     'redactor', 'relay_process', 'relay_server', 'secrets', 'sockets', 'system_posix', 'tls_hello'],

@@ -9,6 +9,8 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
+#include "base/inert_json.hpp"
+#include "policy/proxy_password.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -131,7 +133,7 @@ std::string policy_text(const Policy& policy) { return exact_json_text(to_json(p
 
 std::string policy_digest(const Policy& policy) {
   // libmd, because libcrypto's constructor would run at every start.
-  const std::string text = exact_json_text(to_json(policy));
+  const std::string text = exact_json_text(to_json(without_password(policy)));
 #ifdef __APPLE__
   std::array<char, CC_SHA256_DIGEST_LENGTH> digest{};
   CC_SHA256(text.data(), text.size(), reinterpret_cast<unsigned char*>(digest.data()));
@@ -216,6 +218,8 @@ Json to_json(const Receipt& receipt) {
   return object;
 }
 
-std::string receipt_text(const Receipt& receipt) { return json_text(to_json(receipt), true); }
+std::string receipt_text(const Receipt& receipt) {
+  return inert_json(json_text(to_json(receipt), true));
+}
 
 }  // namespace cordon

@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "policy/proxy_password.hpp"
 #include "policy/write.hpp"
 #include "verify/build_id.hpp"
 
@@ -93,7 +94,7 @@ std::string checks_digest(const Case& given, const Report& report) {
 }
 
 std::string whole_policy_digest(const Case& given) {
-  Policy policy = given.run.policy;
+  Policy policy = without_password(given.run.policy);
   policy.workspace.path.reset();
   // Where the results go changes nothing.
   std::erase_if(policy.filesystem.hide, [&](const std::string& path) {

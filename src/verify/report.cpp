@@ -5,6 +5,7 @@
 #include <set>
 
 #include "base/digest.hpp"
+#include "base/inert_json.hpp"
 #include "policy/write.hpp"
 #include "verify/canonical_json.hpp"
 
@@ -140,7 +141,7 @@ std::string report_json(const Report& report) {
   assurance["note"] = kAssurance;
   assurance["dependency_folders"] = report.dependency_folders;
   object["identity"] = identity_json(report);
-  return json_text(object, true);
+  return inert_json(json_text(object, true));
 }
 
 }  // namespace cordon::verify

@@ -5,6 +5,7 @@
 
 #include "base/base64.hpp"
 #include "base/error.hpp"
+#include "base/inert_json.hpp"
 #include "base/units.hpp"
 #include "policy/write.hpp"
 
@@ -54,10 +55,10 @@ class Encoder {
  private:
   std::string quoted(const Json& text) {
     try {
-      return text.dump();
+      return inert_json(text.dump());
     } catch (const Json::type_error&) {
       lossy_ = true;
-      return json_text(text);
+      return inert_json(json_text(text));
     }
   }
 
@@ -102,7 +103,8 @@ void read_request(const JsonInput& input, Request& request) {
 Result result_of(const Receipt& receipt, const std::string& digest) {
   Json object = to_json(receipt);
   if (!digest.empty()) object["policy_digest"] = digest;
-  return {exit_status(receipt.outcome), std::string(kind_of(receipt.outcome)), json_text(object)};
+  return {exit_status(receipt.outcome), std::string(kind_of(receipt.outcome)),
+          inert_json(json_text(object))};
 }
 
 void write_reply(const Request& request, const Result& result, const std::array<Output, 2>& outputs,
