@@ -105,6 +105,10 @@ class Translator {
       hide(target);
       return allow(Right::kWrite, bind.source);
     }
+    if (moved().is_copied(target) && bind.access == Access::kRead &&
+        (bind.source == target || bind.source == moved().in_copy(target))) {
+      refuse(concat("keep ", quote(target), " read-only in a copy"), "grant it with --write");
+    }
     if (bind.source != target || moved().is_copied(target)) {
       refuse(concat("show ", quote(bind.source), " at ", quote(moved().in_copy(target))),
              "grant it at its own path");
@@ -145,17 +149,16 @@ class Translator {
   }
 
   void add(const std::string& target, const Mask&) {
-    const auto covers = [&](const HostPath& path) { return path.real == target; };
-    const auto named = [&](const std::string& path) { return covers(resolver_.resolve(path)); };
-    const auto& files = policy_.filesystem;
     if (facts_.state && is_within(target, facts_.home.real) && !grant_above(target)) {
       refuse(concat("hide ", quote(target), " inside the kept home"), "remove it from there");
     }
-    // What is left is the receipt, which is written anew once the command has gone.
-    if (writable_above(target) && resolver_.resolve(target).is_file() && files.protect.empty() &&
-        std::none_of(files.hide.begin(), files.hide.end(), named) &&
-        std::none_of(facts_.credentials.begin(), facts_.credentials.end(), covers)) {
-      return;
+    // The receipt is written anew once the command has gone.
+    if (writable_above(target) && target == facts_.receipt_file) return;
+    const auto covers = [&](const HostPath& file) { return file.real == target; };
+    if (writable_above(target) && std::ranges::any_of(facts_.env_files, covers)) {
+      refuse(concat("hide ", quote(target), ", which may hold credentials, in a writable folder"),
+             concat("show it with --write ", shell_quote(target),
+                    ", work on a copy without it with --changes DIR"));
     }
     hide(target);
     out_.masks.push_back(target);
@@ -203,7 +206,6 @@ class Translator {
   const HostFacts& facts_;
   const std::string& scratch_;
   LandlockPlan out_;
-  Resolver resolver_;
   std::map<std::string, Right, std::less<>> shown_;
 };
 

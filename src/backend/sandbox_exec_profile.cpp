@@ -115,7 +115,7 @@ class Renderer {
       return moved_folders_.push_back(bind.source);
     }
     if (moved().is_copied(target) && bind.access == Access::kRead) {
-      moved().link_in_copy(target, bind.source);
+      if (bind.source != moved().in_copy(target)) moved().link_in_copy(target, bind.source);
       paths_.set(moved().in_copy(target), PathRules::kFrozen);
       return paths_.set_default(bind.source, PathRules::kRead);
     }

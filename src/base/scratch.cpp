@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include <array>
+#include <ctime>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -33,6 +34,16 @@ void try_remove(const std::string& path) {
     remove_tree(path);
   } catch (const SystemError&) {
     // It is unlocked from here on, so the next run tries again.
+  }
+}
+
+void remove_unless_wanted(const std::string& path) {
+  constexpr time_t kWeek = time_t{7} * 24 * 60 * 60;
+  const std::string link = join_path(path, kWantedBy);
+  struct stat status {};
+  if (lstat(link.c_str(), &status) < 0 ||
+      (time(nullptr) - status.st_mtime > kWeek && access(link.c_str(), F_OK) < 0)) {
+    try_remove(path);
   }
 }
 
@@ -98,7 +109,7 @@ std::string private_scratch_root() {
 ScratchFolder::ScratchFolder() : folder_(claim_folder(private_scratch_root())) {}
 
 ScratchFolder::~ScratchFolder() {
-  if (folder_.lock) try_remove(folder_.path);
+  if (folder_.lock) remove_unless_wanted(folder_.path);
 }
 
 void ScratchFolder::remove() {
@@ -108,7 +119,7 @@ void ScratchFolder::remove() {
 
 void sweep_scratch() {
   const std::string root = scratch_root();
-  if (is_private(root)) sweep_abandoned(root, try_remove);
+  if (is_private(root)) sweep_abandoned(root, remove_unless_wanted);
 }
 
 }  // namespace cordon

@@ -29,6 +29,10 @@ std::string scratch_root();
 // Makes it, and refuses one that is anyone else's.
 std::string private_scratch_root();
 
+// A symlink of this name in a scratch folder says that its contents are still wanted. The folder
+// then stays for as long as the link leads to a file, and for a week in any case.
+inline constexpr const char* kWantedBy = "wanted-by";
+
 // A private folder on disk, removed with this object, or by the next run after a SIGKILL.
 class ScratchFolder {
  public:

@@ -7,6 +7,7 @@
 #include "host/resolve.hpp"
 #include "policy/values.hpp"
 #include "workspace/changes.hpp"
+#include "workspace/changes_folder.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -51,7 +52,7 @@ std::string take_folder(Arguments& arguments, std::string_view help, std::string
 }  // namespace
 
 int diff_command(Arguments& arguments) {
-  KeptChanges kept(take_folder(arguments, kDiffHelp));
+  KeptChanges kept(find_changes(take_folder(arguments, kDiffHelp), current_folder()));
   std::signal(SIGPIPE, SIG_IGN);  // so that a reader that stops leaves no scratch folder behind
   try {
     write_patch(kept, STDOUT_FILENO);
@@ -64,10 +65,11 @@ int diff_command(Arguments& arguments) {
 
 int apply_command(Arguments& arguments) {
   Policy asked;
-  KeptChanges kept(take_folder(arguments, kApplyHelp, "", &asked.workspace.path));
+  const std::string folder = take_folder(arguments, kApplyHelp, "", &asked.workspace.path);
   Resolver resolver;
   const auto found = resolve_policy(asked, current_caller(), resolver).policy.workspace.path;
   const std::string workspace = found ? resolver.resolve(*found).real : "";
+  KeptChanges kept(find_changes(folder, workspace));
   // The folder may have come from anyone, so it cannot choose where Cordon writes.
   if (const std::string& made_in = kept.changes().workspace;
       !found || (!asked.workspace.path && workspace != made_in)) {

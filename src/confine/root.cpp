@@ -143,7 +143,7 @@ void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
     if (!overlays_.contains(base)) overlays_[base] = make_overlay(base, overlay);
     if (const Fd& whole = overlays_[base]) {
       const Fd part = open_exact(whole.get(), rebase_path(overlay.source, base, "."));
-      return mount_at(target, clone_tree(part.get()), true);
+      return mount_at(target, clone_tree(part.get()), S_ISDIR(status_of(part.get()).st_mode));
     }
   }
   if (overlay.acts_as) throw StageError(SystemError("mount overlay", EINVAL), Report::kIdMap);
@@ -165,11 +165,14 @@ Fd RootBuilder::make_overlay(const std::string& source, const Overlay& overlay) 
   make_entry(holder, name + "/work", S_IFDIR | 0700);
   const Fd upper = open_exact(holder, name + "/upper");
   const Fd work = open_exact(holder, name + "/work");
+  const Fd masks = overlay.required && on_disk ? find_exact(holder, name + "/masks") : Fd();
+  if (!masks && overlay.required && on_disk && errno != ENOENT) throw_errno("open the masks");
+  const std::string above = masks ? descriptor_path(masks.get()) + ":" : "";
   // Only root can have the kernel rename a folder of the lower layer.
   const bool is_root = plan_.root != RootMethod::kNotRoot;
   const bool redirects = is_root && overlay.required;
   Fd tree = new_mount("overlay",
-                      {{"lowerdir", descriptor_path(lower.get())},
+                      {{"lowerdir", above + descriptor_path(lower.get())},
                        {"upperdir", descriptor_path(upper.get())},
                        {"workdir", descriptor_path(work.get())},
                        {is_root ? "rw" : "userxattr", ""},

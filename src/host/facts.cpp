@@ -6,11 +6,16 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"
+#include "host/env_files.hpp"
+#include "host/hide_search.hpp"
 #include "host/resolve.hpp"
+#include "policy/hide_pattern.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
 namespace {
+
+constexpr size_t kMostEnvFilesNamed = 5;
 
 class Gatherer {
  public:
@@ -34,6 +39,7 @@ class Gatherer {
     add_grants();
     add_hidden();
     add_credentials();
+    add_env_files();
     for (const auto& grant : facts_.grants) refuse_redirected(grant);
     add_system_files();
     return std::move(facts_);
@@ -104,16 +110,25 @@ class Gatherer {
   void add_mask(const std::string& path, std::vector<HostPath>& masks) {
     // The command could open a folder of its own that is closed now, so that folder is masked.
     const HostPath& found = resolver_.nearest_open(resolver_.resolve(path));
-    if (found.exists()) masks.push_back(found);
+    if (found.exists()) {
+      masks.push_back(found);
+    } else if (found.error == ENOENT && policy_.workspace.mode == WorkspaceMode::kCopy) {
+      facts_.absent_masks.push_back(found);
+    }
   }
 
   void add_hidden() {
-    std::map<std::string_view, std::string_view> moved;
+    const Caller& caller = facts_.caller;
+    SearchPlaces places{.top = facts_.workspace ? workspace_ : caller.folder};
+    auto& moved = places.moved;
     for (const auto& grant : facts_.grants) {
       if (!grant.at.empty()) moved[grant.at] = grant.source.real;
     }
-    if (facts_.state) moved[facts_.caller.home] = facts_.state->real;
-    for (const auto& path : policy_.filesystem.hide) {
+    if (facts_.state) moved[caller.home] = facts_.state->real;
+    Strings patterns;
+    for (const auto& value : policy_.filesystem.hide) {
+      const std::string path = absolute_path(value, places.top, caller.home);
+      if (is_hide_pattern(value, path)) patterns.push_back(value);
       add_mask(path, facts_.hidden);
       // The path may also be given as the command sees it.
       for (std::string_view at = path; !moved.empty() && at != "/"; at = parent_path(at)) {
@@ -121,6 +136,43 @@ class Gatherer {
           add_mask(rebase_path(path, at, grant->second), facts_.hidden);
         }
       }
+    }
+    if (patterns.empty()) return;
+    places.known = {places.top, policy_.workspace.path.value_or(""), caller.folder, caller.home};
+    for (const auto& path : find_hidden_paths(patterns, places)) add_mask(path, facts_.hidden);
+  }
+
+  bool is_shown(const std::string& folder) const {
+    return is_within(folder, workspace_) ||
+           std::any_of(facts_.grants.begin(), facts_.grants.end(), [&](const FoundGrant& grant) {
+             return is_within(folder, grant.source.real);
+           });
+  }
+
+  void add_env_files() {
+    const auto is_named = [&](const std::string& path) {
+      return std::any_of(facts_.grants.begin(), facts_.grants.end(),
+                         [&](const FoundGrant& grant) { return grant.source.real == path; }) ||
+             std::any_of(facts_.hidden.begin(), facts_.hidden.end(),
+                         [&](const HostPath& hidden) { return is_within(path, hidden.real); });
+    };
+    for (const auto& folder :
+         std::set{workspace_, facts_.caller.folder, facts_.start_folder.real}) {
+      if (!is_shown(folder)) continue;
+      for (const HostPath& file : untracked_env_files(resolver_, folder)) {
+        facts_.credentials.push_back(file);
+        if (facts_.env_files.size() < kMostEnvFilesNamed && !is_named(file.real))
+          facts_.env_files.push_back(file);
+      }
+      if (policy_.workspace.mode != WorkspaceMode::kCopy) continue;
+      for (const char* name : kUsualEnvFiles) {
+        const HostPath& file = resolver_.resolve(folder, name);
+        if (file.error == ENOENT) facts_.absent_masks.push_back(file);
+      }
+    }
+    if (facts_.credentials.size() > kMostPaths) {
+      throw Refusal("the workspace has more than 20,000 untracked .env files, each to be masked",
+                    "remove some of them");
     }
   }
 

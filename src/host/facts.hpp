@@ -37,8 +37,11 @@ struct HostFacts {
   std::map<std::string, std::string> git_identity;
   std::vector<FoundGrant> grants;
   std::vector<HostPath> tmpfs;
-  std::vector<HostPath> hidden;       // those that exist
-  std::vector<HostPath> credentials;  // those that exist
+  std::vector<HostPath> hidden;        // those that exist
+  std::vector<HostPath> credentials;   // those that exist
+  std::vector<HostPath> env_files;     // the first few that are masked only by default
+  std::vector<HostPath> absent_masks;  // for a copy: what would be masked if it existed
+  std::string receipt_file;            // where that is among the hidden paths
   StandIns stand_ins;
 
   // The files of /etc that a sandbox may replace.

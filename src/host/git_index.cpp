@@ -75,6 +75,25 @@ std::vector<size_t> select_bits(std::string_view words, const std::vector<size_t
   return found;
 }
 
+bool has_bit(std::string_view words, size_t position) {
+  while (!words.empty()) {
+    const uint64_t marker = big_endian(take(words, 8));
+    const uint64_t run = (marker >> 1 & UINT32_MAX) * 64, literal = (marker >> 33) * 64;
+    if (position < run) return (marker & 1) != 0;
+    position -= run;
+    take(words, std::min<uint64_t>(position, literal) / 64 * 8);
+    if (position < literal) return (big_endian(take(words, 8)) >> position % 64 & 1) != 0;
+    position -= literal;
+  }
+  return false;
+}
+
+bool is_empty_blob(std::string_view id) {
+  return hex(id) == (id.size() == 20
+                         ? "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
+                         : "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813");
+}
+
 template <typename Visit>
 void for_each_extension(std::string_view rest, size_t hash_size, Visit visit) {
   while (rest.size() >= 8 + hash_size) {
@@ -126,14 +145,15 @@ void read_extensions(std::string_view rest, size_t hash_size, const std::vector<
   for_each_extension(rest, hash_size, [&](std::string_view name, std::string_view content) {
     if (name != "link") return;
     summary.shared_index = "sharedindex." + hex(take(content, hash_size));
-    take_bitmap(content);  // of the entries that are deleted
+    summary.deleted = take_bitmap(content);
     summary.replaced = select_bits(take_bitmap(content), nameless);
   });
 }
 
 // Read where it lies: a large repository's is megabytes long, and every run looks at it.
 IndexSummary summarize_file(const std::string& path, size_t hash_size,
-                            const std::vector<size_t>& replaced = {}) {
+                            const std::vector<size_t>& replaced = {},
+                            const IndexPaths& wanted = {}) {
   observe(path, Aspect::kContent);
   struct stat status {};
   if (stat(path.c_str(), &status) < 0) expect_absent(path);
@@ -152,7 +172,7 @@ IndexSummary summarize_file(const std::string& path, size_t hash_size,
   void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
   if (start == MAP_FAILED) throw_errno("read", path);
   IndexSummary summary =
-      summarize_index({static_cast<const char*>(start), size}, hash_size, replaced);
+      summarize_index({static_cast<const char*>(start), size}, hash_size, replaced, wanted);
   munmap(start, size);
   if (summary.is_two_faced) {
     throw Refusal(concat(quote(path), " is damaged"), "remove it, and run: git reset");
@@ -163,7 +183,7 @@ IndexSummary summarize_file(const std::string& path, size_t hash_size,
 }  // namespace
 
 IndexSummary summarize_index(std::string_view index, size_t hash_size,
-                             const std::vector<size_t>& replaced) {
+                             const std::vector<size_t>& replaced, const IndexPaths& wanted) {
   IndexSummary summary;
   if (index.size() < kHeaderSize || !index.starts_with("DIRC")) return summary;
   const bool is_compressed = big_endian(index.substr(4, 4)) == 4;
@@ -189,6 +209,10 @@ IndexSummary summarize_index(std::string_view index, size_t hash_size,
     if (length >= rest.size()) return summary;
     std::string_view path = rest.substr(0, length);
     if (is_compressed) path = whole_path += path;
+    if (wanted.contains(path)) {
+      summary.files.push_back({std::string(path), position,
+                               is_empty_blob(index.substr(offset + kStatusSize, hash_size))});
+    }
     if ((mode & S_IFMT) == kSubmoduleType ||
         std::binary_search(replaced.begin(), replaced.end(), position)) {
       path = path.substr(0, PATH_MAX);
@@ -221,6 +245,18 @@ Strings indexed_submodules(const Checkout& checkout) {
                   "take it out of the index with git rm --cached");
   }
   return paths;
+}
+
+std::vector<IndexedFile> indexed_files(const Checkout& checkout, const IndexPaths& wanted) {
+  const auto read = [&](const std::string& name) {
+    return summarize_file(join_path(checkout.git_folder, name), checkout.hash_size, {}, wanted);
+  };
+  IndexSummary own = read("index");
+  if (own.shared_index.empty()) return std::move(own.files);
+  for (const IndexedFile& file : read(own.shared_index).files) {
+    if (!has_bit(own.deleted, file.position)) own.files.push_back(file);
+  }
+  return std::move(own.files);
 }
 
 }  // namespace cordon

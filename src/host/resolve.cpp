@@ -6,6 +6,7 @@
 #include "base/path.hpp"
 #include "host/git.hpp"
 #include "host/toolchains.hpp"
+#include "policy/hide_pattern.hpp"
 #include "policy/read.hpp"
 
 namespace cordon {
@@ -155,7 +156,14 @@ ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Res
   validate(policy);
   find_workspace(resolved, caller, resolver);
   const std::string base = policy.workspace.path.value_or(caller.folder);
+  Strings hide = std::exchange(policy.filesystem.hide, {});
   for_each_path(policy, [&](std::string& path) { path = absolute_path(path, base, caller.home); });
+  for (std::string& value : hide) {
+    std::string path = absolute_path(value, base, caller.home);
+    if (!is_hide_pattern(value, path)) value = std::move(path);
+    if (value.starts_with("~/")) value.replace(0, 1, caller.home);
+  }
+  policy.filesystem.hide = std::move(hide);
   drop_repeats(policy);
 
   if (!policy.workspace.mode) policy.workspace.mode = WorkspaceMode::kWrite;

@@ -20,9 +20,12 @@ struct StandIns {
   std::map<std::string, StandIn, std::less<>> folders;
   std::string layers;  // on disk, for what overlays are written; empty: in memory
   Strings read_only;   // files inside that stay as they are
+  // Granted paths of the workspace that its copy lacks. The real ones are shown.
+  Strings not_copied;
 };
 
-// The folder in `layers` that belongs to an overlay of `source`. It holds "upper" and "work".
+// The folder in `layers` that belongs to an overlay of `source`. It holds "upper" and "work",
+// and may hold "masks", a layer that lies on `source`.
 inline std::string layer_name(const std::string& source) {
   return concat(std::hash<std::string>()(source));
 }

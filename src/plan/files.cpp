@@ -296,7 +296,7 @@ class FilePlanner {
     if (explicit_.contains(path.real)) return;
     for (auto& place : layout_.places_of(path.real)) {
       // A copy's git data is thrown away, and `git mv` has to write it.
-      if (!layout_.at(place) && !is_copied(place)) layout_.put({std::move(place), Rebind{}});
+      if (!layout_.at(place) && !is_copied(path.real)) layout_.put({std::move(place), Rebind{}});
     }
   }
 

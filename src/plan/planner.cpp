@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
+#include "plan/copy_views.hpp"
 
 namespace cordon {
 namespace {
@@ -98,6 +99,7 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   plan.chdir = start_folder(policy, facts);
   plan.environment = plan_environment(policy, facts, plan.chdir);
   plan.steps = plan_files(policy, facts, kernel, plan);
+  show_copy_in_grants(facts, plan.steps);
   return plan;
 }
 

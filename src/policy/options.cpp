@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
+#include "policy/hide_pattern.hpp"
 #include "policy/hosts.hpp"
 #include "policy/values.hpp"
 
@@ -26,6 +27,9 @@ bool take_place_option(Arguments& arguments, Policy& policy, std::string_view fo
     files.read.push_back({path(), path()});
   } else if (arguments.is("--write-at")) {
     files.write.push_back({path(), path()});
+  } else if (arguments.is("--hide")) {
+    const std::string value = parse_path(arguments.value());
+    add_hide_option(files.hide, value, is_from_home(value) ? value : path_from(folder, value));
   } else if (arguments.is("--workspace")) {
     policy.workspace.path = path();
   } else if (arguments.is("--workspace-mode")) {

@@ -7,6 +7,7 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/resolve.hpp"
+#include "policy/hide_pattern.hpp"
 #include "policy/read.hpp"
 #include "policy/sources.hpp"
 #include "policy/values.hpp"
@@ -277,8 +278,12 @@ void anchor_masks(Policy& policy, const Policy& most, const Caller& caller) {
   for (const auto& anchor : anchors_of(policy, most, caller, resolver)) {
     for (const auto masks : {&Policy::Filesystem::hide, &Policy::Filesystem::protect}) {
       for (const auto& mask : most.filesystem.*masks) {
-        if (mask.starts_with('/') || is_from_home(mask)) continue;
+        if (is_from_home(mask)) continue;
         std::string path = normal_path(join_path(anchor, mask));
+        if (masks == &Policy::Filesystem::hide && is_hide_pattern(mask, path)) {
+          policy.filesystem.hide.push_back(pattern_in(anchor, mask));
+        }
+        if (mask.starts_with('/')) continue;
         if (resolver.nearest_open(resolver.resolve(path)).exists()) {
           (policy.filesystem.*masks).push_back(std::move(path));
         }

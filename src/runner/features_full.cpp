@@ -5,6 +5,7 @@
 #include "runner/backends.hpp"
 #include "runner/explain.hpp"
 #include "runner/features.hpp"
+#include "workspace/copy_grants.hpp"
 #include "workspace/copy_run.hpp"
 #include "workspace/protect.hpp"
 
@@ -25,6 +26,7 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
   if (request.command.empty()) {  // only the plan is wanted
     const std::string copy = Resolver().resolve(scratch_root(), "COPY").real;
     stand_ins[workspace.real] = {may_layer ? workspace.real : copy, workspace.owner, may_layer};
+    fit_grants_to_copy(facts);
     return;
   }
   for (auto& companion : copy_for_run(facts, may_layer, request.changes)) {

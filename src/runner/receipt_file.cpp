@@ -77,6 +77,7 @@ void ReceiptFile::keep_from_command(const Receipt& so_far, HostFacts& facts) {
   placeholder.outcome = BackendFailed{"cordon was killed before the run ended"};
   file_.commit(receipt_text(placeholder));
   facts.hidden.push_back(Resolver().resolve(path_));  // which also pins the links
+  facts.receipt_file = facts.hidden.back().real;
 }
 
 // The command may have closed a folder on the way, or put a symlink in its place.

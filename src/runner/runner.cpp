@@ -4,6 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "host/env_files.hpp"
 #include "host/resolve.hpp"
 #include "image/root.hpp"
 #include "network/secrets.hpp"
@@ -98,6 +99,10 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   }
   aftercare->carry_out(contains(receipt.enforced.missing, "setuid_files"));
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
+  if (request.announce && std::holds_alternative<Exited>(receipt.outcome) &&
+      exit_status(receipt.outcome) != 0) {
+    name_hidden_env_files(prepared.resolved.policy, prepared.facts);
+  }
   std::erase(prepared.options.companions, guard_watch.get());
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }

@@ -4,13 +4,14 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/units.hpp"
+#include "host/env_files.hpp"
 #include "host/resolve.hpp"
 #include "runner/ceilings.hpp"
 #include "verify/artifacts.hpp"
 #include "verify/choose_checks.hpp"
 #include "verify/identity.hpp"
 #include "verify/progress.hpp"
-#include "workspace/copy_run.hpp"
+#include "workspace/changes_folder.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/protect.hpp"
 #include "workspace/system.hpp"
@@ -101,6 +102,8 @@ class Verifier {
     show_choice(report_, case_.checks);
 
     report_.finding = run_suites(repository);
+    if (report_.finding && report_.finding->reason == Reason::kStageFailed)
+      name_hidden_env_files(case_.run.policy, case_.facts);
     if (!report_.finding && case_.baseline) report_.finding = unrestored_tests(*case_.baseline);
     const auto& first = report_.stages.front().receipt;
     if (first && !first->backend.empty()) {

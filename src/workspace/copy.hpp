@@ -7,6 +7,8 @@
 #include "host/resolver.hpp"
 #include "host/stand_ins.hpp"
 #include "workspace/copy_file.hpp"
+#include "workspace/mask_layer.hpp"
+#include "workspace/record.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -23,9 +25,14 @@ class Copy {
     bool layered = false;
     bool for_root = false;
     Paths left_out;
+    Masks masks;
   };
   // It lives in `layers`, as in StandIns, and goes with that folder.
   Copy(const HostPath& source, const std::string& layers, const Options& options);
+  // The one that an earlier process left. If its source has been moved, it looks for that beside
+  // where it was, and at and above `near`.
+  Copy(Record& record, const std::string& near);
+  void transfer(Record& record);
 
   StandIn stand_in() const;
   bool is_layered() const { return layered_; }
@@ -33,10 +40,21 @@ class Copy {
   const char* method() const { return method_; }
   const std::string& source() const { return source_; }
   const std::string& upper() const { return upper_; }
+  // Makes source() where that folder is now. False if it has been removed.
+  bool follow_source() const;
+  // Once the source is gone for good, all that the copy has of its own counts as new.
+  void forget_source();
+
+  // Whether it was made without `path`, or with something empty in its place.
+  bool leaves_out(std::string_view path) const;
+  // The masked names at which the source now has something that no command has seen.
+  Paths withheld() const;
 
   void remove(const std::string& path);
   // `mode` is a regular file's, or S_IFLNK with the target as `content`.
   void put(const std::string& path, mode_t mode, const Pieces& content);
+  // Adds the file or folder at `path` in another tree, without what the masks hide.
+  void put_from(const std::string& top, const std::string& path);
 
   struct Shown {
     std::string top, path;  // source() or upper(), and its path there
@@ -69,21 +87,27 @@ class Copy {
   }
 
  private:
-  void fill(const Paths& left_out);
+  void fill();
   void make_parents(std::string_view path);
   void hand_over(const std::string& file) const;
   std::optional<Shown> look_in(const Shown& folder, std::string_view name) const;
   std::optional<std::string> lower_of(const std::string& path,
                                       const std::optional<std::string>& parent) const;
+  bool is_masked(const std::string& lower) const;
   bool is_in_reach(const std::string& path, Omissions& omitted) const;
   void add_source_paths(const std::string& from, const std::string& at, Paths& paths,
                         Omissions& omitted) const;
 
-  std::string source_, upper_;
+  mutable std::string source_;
+  Fd source_folder_;
+  std::string upper_;
   Identity owner_;
-  bool layered_, for_root_;
+  bool layered_ = false, for_root_ = false;
   const char* method_ = "overlay";
-  Paths opened_;
+  Paths left_out_, opened_;
+  Masks masks_;
+  Paths covered_;  // by the layer of masks
+  uint64_t source_device_ = 0, source_inode_ = 0;
   Tree filled_;  // a real copy, as it was made
 };
 

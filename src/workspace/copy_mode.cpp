@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "workspace/copy_grants.hpp"
 #include "workspace/overlay.hpp"
 
 namespace cordon {
@@ -22,6 +23,48 @@ const HostPath& workspace_of(const HostFacts& facts) {
   return *facts.workspace;
 }
 
+// A grant of its exact path shows a credential.
+std::vector<const HostPath*> masked_paths(const HostFacts& facts) {
+  std::set<std::string_view> granted;
+  for (const FoundGrant& grant : facts.grants) granted.insert(grant.source.real);
+  std::vector<const HostPath*> paths;
+  for (const HostPath& path : facts.hidden) paths.push_back(&path);
+  for (const HostPath& path : facts.credentials) {
+    if (!granted.contains(path.real)) paths.push_back(&path);
+  }
+  return paths;
+}
+
+// Nothing changes a commit that was checked out, so only a live tree needs more than its masks.
+Masks masks_for(const HostFacts& facts, bool is_live, Paths& left_out) {
+  const std::string& workspace = workspace_of(facts).real;
+  Masks masks{hidden_in_workspace(facts)};
+  if (!is_live) return masks;
+  const auto add_links = [&](const HostPath& masked) {
+    for (const Link& link : masked.links) {
+      if (const auto path = path_within(link.path, workspace)) masks.links[*path] = link.target;
+    }
+  };
+  for (const HostPath* masked : masked_paths(facts)) {
+    add_links(*masked);
+    const auto path = masked->is_file() ? path_within(masked->real, workspace) : std::nullopt;
+    if (!path) continue;
+    // An editor that saves the file leaves what it held under one of these names.
+    const std::string_view name = base_name(*path);
+    for (const auto& spare :
+         {concat(name, "~"), concat(name.starts_with('.') ? "" : ".", name, ".swp")}) {
+      const std::string beside = path_in(folder_of(*path), spare);
+      if (masks.hidden.insert(beside).second) left_out.insert(beside);
+    }
+  }
+  for (const HostPath& absent : facts.absent_masks) {
+    add_links(absent);
+    const auto path = path_within(absent.real, workspace);
+    if (path && masks.hidden.insert(*path).second) left_out.insert(*path);
+  }
+  return masks;
+}
+
 }  // namespace
 
 Paths hidden_in_workspace(const HostFacts& facts) {
@@ -29,8 +72,7 @@ Paths hidden_in_workspace(const HostFacts& facts) {
   const auto add = [&](const std::string& real) {
     if (const auto path = path_within(real, workspace_of(facts).real)) paths.insert(*path);
   };
-  for (const auto& path : facts.hidden) add(path.real);
-  for (const auto& path : facts.credentials) add(path.real);
+  for (const HostPath* path : masked_paths(facts)) add(path->real);
   add(Resolver().resolve(scratch_root()).real);
   return paths;
 }
@@ -46,10 +88,11 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   make_folders(layers_);
   has_layers_ = options.may_layer && overlay_works(source.real, scratch_.path(), caller);
   const bool layered = has_layers_ && options.suits_overlay && suits_overlay(source, caller);
-  // Not every backend can mask, so a real copy holds nothing that would need it.
-  if (!layered) options.left_out.merge(hidden_in_workspace(facts));
-  tree_.emplace(source, layers_,
-                Copy::Options{layered, caller.is_root, std::move(options.left_out)});
+  Masks masks = masks_for(facts, source.real == workspace_, options.left_out);
+  tree_.emplace(
+      source, layers_,
+      Copy::Options{layered, caller.is_root, std::move(options.left_out), std::move(masks)});
+  add_what_is_written(facts);
   watches_renames_ = layered && !caller.is_root;
   if (layered) return;
   for (const auto& [file, text] : facts.git.cleaned) {
@@ -58,7 +101,51 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   }
 }
 
+bool WorkspaceCopy::lacks(const std::string& path) const {
+  return !is_covered(path, added_) &&
+         (tree().leaves_out(path) || !TreeCursor(tree().source()).status(path));
+}
+
+// What verify leaves out, such as an ignored folder, can be granted all the same.
+void WorkspaceCopy::add_what_is_written(const HostFacts& facts) {
+  Paths hidden, written;
+  for (const HostPath& path : facts.hidden) hidden.insert(path.real);
+  for (const auto& [kind, source, at] : facts.grants) {
+    const bool writes = kind == GrantKind::kWrite || kind == GrantKind::kSocket;
+    if (!writes || !(source.is_file() || source.is_folder()) || is_covered(source.real, hidden))
+      continue;
+    if (const auto path = path_within(source.real, workspace_)) written.insert(*path);
+  }
+  for (const auto& path : written) {
+    if (!lacks(path)) continue;
+    tree().put_from(workspace_, path);
+    added_.insert(path);
+  }
+}
+
+void WorkspaceCopy::fit(HostFacts& facts) const {
+  fit_grants_to_copy(facts);
+  const HostPath scratch = Resolver().resolve(scratch_root());
+  Paths real;
+  for (const auto& [kind, source, at] : facts.grants) {
+    const auto path = path_within(source.real, workspace_);
+    if (!path || !(source.is_file() || source.is_folder())) continue;
+    if (is_within(source.real, scratch.real) || (kind == GrantKind::kRead && lacks(*path)))
+      real.insert(source.real);
+  }
+  facts.stand_ins.not_copied.assign(real.begin(), real.end());
+  // An earlier stage of verify may have made a .env of its own, in a copy that has no other.
+  std::erase_if(facts.credentials, [&](const HostPath& credential) {
+    const auto path = path_within(credential.real, workspace_);
+    return path && credential.is_file() && tree().locate(*path) && tree().leaves_out(*path) &&
+           !is_covered(credential.real, real);
+  });
+  // It is not among them if this run has made it.
+  facts.credentials.push_back(scratch);
+}
+
 std::vector<std::unique_ptr<Companion>> WorkspaceCopy::lend(HostFacts& facts) const {
+  fit(facts);
   StandIns& stand_ins = facts.stand_ins;
   stand_ins.folders[workspace_] = tree().stand_in();
   if (has_layers_) stand_ins.layers = layers_;

@@ -38,10 +38,15 @@ class WorkspaceCopy {
   std::vector<std::unique_ptr<Companion>> lend(HostFacts& facts) const;
 
  private:
+  bool lacks(const std::string& path) const;
+  void add_what_is_written(const HostFacts& facts);
+  void fit(HostFacts& facts) const;
+
   ScratchFolder scratch_;
   std::string workspace_, layers_;
   bool has_layers_ = false, watches_renames_ = false;
   std::optional<Copy> tree_;
+  Paths added_;  // from the workspace, though the source lacks them or they were left out
 };
 
 }  // namespace cordon

@@ -33,7 +33,7 @@ class Copier {
       original = from_.open(entry.path, status);
     } catch (const SystemError& error) {
       // What the caller cannot read, its command could not have read either.
-      if (error.code() != EACCES) throw;
+      if (error.code() != EACCES && !means_gone(error.code())) throw;
       entry.stamp = {};
       return false;
     }
@@ -47,7 +47,12 @@ class Copier {
     const int folder = folder_for(entry);
     const std::string name(base_name(entry.path));
     const char* link = name.c_str();
-    check(symlinkat(from_.link_target(entry.path).c_str(), folder, link), "copy", entry.path);
+    const auto target = read_link(name, from_.folder(folder_of(entry.path)));
+    if (!target) {
+      entry.stamp = {};
+      return;
+    }
+    check(symlinkat(target->c_str(), folder, link), "copy", entry.path);
     if (owners_too_) {
       check(fchownat(folder, link, entry.owner.uid, entry.owner.gid, AT_SYMLINK_NOFOLLOW),
             "copy the owner of", entry.path);

@@ -78,28 +78,46 @@ class FolderLifter : public Companion {
   void on_call(const WatchedCall& call) override;
 
  private:
+  std::optional<std::string> path_in_copy(std::string_view inside) const;
   bool is_own_mount(uint64_t id) const;
   void lift_source(const WatchedCall& call, int from, size_t path_argument) const;
 
   const Copy& copy_;
   std::string workspace_;
   pid_t init_ = 0;
+  // The folder of the copy that each of its mounts shows, by the mount's path inside.
+  std::map<std::string, std::string, std::less<>> views_;
   Paths fixed_;  // mount points, and the folders above them
 };
 
 void FolderLifter::amend(Plan& plan) {
   plan.watch.calls.insert(plan.watch.calls.end(), {"rename", "renameat", "renameat2"});
+  const std::string source = copy_.stand_in().source;
   for (const Step& step : plan.steps) {
-    const std::string path = path_within(step.target, workspace_).value_or("");
+    const std::string path = path_in_copy(step.target).value_or("");
     for (std::string_view part = path; !part.empty(); part = folder_of(part)) fixed_.emplace(part);
+    const auto* overlay = std::get_if<Overlay>(&step.action);
+    if (overlay && overlay->required && (step.target == workspace_ || overlay->base == source)) {
+      views_[step.target] = path_within(overlay->source, source).value_or("");
+    }
   }
+}
+
+std::optional<std::string> FolderLifter::path_in_copy(std::string_view inside) const {
+  for (std::string_view above = inside; above.size() > 1;) {
+    above = parent_path(above);
+    if (const auto view = views_.find(above); view != views_.end()) {
+      return rebase_path(inside, above, view->second);
+    }
+  }
+  return std::nullopt;
 }
 
 bool FolderLifter::is_own_mount(uint64_t id) const {
   const std::string table =
       read_all(open_file(concat("/proc/", init_, "/mountinfo"), O_RDONLY).get());
   for (const auto line : split(table, '\n')) {
-    if (line.starts_with(concat(id, " "))) return parse_mountinfo(line).at(0).path == workspace_;
+    if (line.starts_with(concat(id, " "))) return views_.contains(parse_mountinfo(line).at(0).path);
   }
   return false;
 }
@@ -135,8 +153,9 @@ void FolderLifter::lift_source(const WatchedCall& call, int from, size_t path_ar
   const struct statx folder = status_at(parent.get(), name);
   if (!S_ISDIR(folder.stx_mode) || !call.is_waiting()) return;
   const std::string real = join_path(path_of(parent.get()), name);
-  const auto inside = path_within(real, workspace_);
+  const auto inside = path_in_copy(real);
   if (!inside || fixed_.contains(*inside)) return;
+  copy_.follow_source();
   const auto shown = copy_.locate(*inside);
   // From outside the sandbox's mount namespace a pinned folder would move, so only Cordon's own
   // mount is touched, where paths mean what the plan says.

@@ -5,6 +5,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/path.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/parallel.hpp"
 
@@ -143,31 +144,68 @@ void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, in
   });
 }
 
+// A mount point is an empty file or folder, or a symlink where a backend has no mounts.
+void remove_mount_points(const Copy& copy, const Paths& points) {
+  for (auto point = points.rbegin(); point != points.rend(); ++point) {
+    TreeCursor upper(copy.upper());
+    const auto status = upper.status(*point);
+    if (!status || S_ISCHR(status->st_mode) || (S_ISREG(status->st_mode) && status->st_size > 0))
+      continue;
+    unlinkat(upper.folder(folder_of(*point)), std::string(base_name(*point)).c_str(),
+             S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
+  }
+}
+
+// The workspace that the changes are for, wherever that is by now.
+std::string find_workspace(Copy& copy, const std::string& first) {
+  if (copy.follow_source()) {
+    if (copy.source() != first) {
+      say(concat("the workspace has moved to ", quote(copy.source()), "; apply the changes there"));
+    }
+    return copy.source();
+  }
+  say("the workspace was removed during the run; the files that the command wrote are kept");
+  if (access(copy.source().c_str(), R_OK | X_OK) < 0) copy.forget_source();
+  return first;
+}
+
+void remove_drafts(int folder) {
+  for (const char* name : {kChangesContents, kIndexDraft}) remove_tree(name, folder);
+}
+
 }  // namespace
 
 Beginning note_beginning(const std::string& source) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  Beginning began{std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
+  Beginning began{source, std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
   const auto keep = [&](const std::string& path, bool is_folder) {
     return is_folder && is_safe_path(path) &&
            access(path_in(source, path).c_str(), R_OK | X_OK) == 0;
   };
   try {
-    began.folders = scan_tree(source, {.keep = keep});
+    began.folders = scan_tree(source, {.keep = keep, .may_change = true});
   } catch (const SystemError&) {
-    // It is changing just now. Without the list, more folders count as moved.
+    // Without the list, more folders count as moved.
   }
   return began;
 }
 
-Omissions keep_changes(const Copy& copy, const Paths& skipped, const Beginning& began,
-                       int folder) try {
+Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
+  remove_drafts(folder);  // of an attempt that was killed
   const int64_t started_ns = began.time_ns;
   Omissions omitted;
-  Changes changes{copy.source()};
+  Changes changes{find_workspace(copy, began.workspace)};
+  remove_mount_points(copy, began.mount_points);
+  const Paths withheld = copy.withheld();
   Copy::FolderModes modes;
   for (const auto& path : copy.touched(omitted, &modes)) {
-    if (is_safe_path(path) && !is_covered(path, skipped)) changes.list.push_back({path});
+    if (!is_safe_path(path) || is_covered(path, began.skipped)) continue;
+    if (!is_covered(path, withheld)) {
+      changes.list.push_back({path});
+    } else if (const auto shown = withheld.contains(path) ? copy.locate(path) : std::nullopt;
+               shown && !S_ISLNK(shown->status.st_mode)) {
+      omitted[path] = "the real one is hidden";
+    }
   }
   check(mkdirat(folder, kChangesContents, 0700), "keep the changes");
   const Fd contents = open_file(kChangesContents, O_RDONLY | O_DIRECTORY, 0, folder);
@@ -185,7 +223,7 @@ Omissions keep_changes(const Copy& copy, const Paths& skipped, const Beginning& 
   check(renameat(folder, kIndexDraft, folder, kChangesIndex), "keep the changes");
   return omitted;
 } catch (...) {
-  for (const char* name : {kChangesContents, kIndexDraft}) remove_tree(name, folder);
+  remove_drafts(folder);
   throw;
 }
 

@@ -4,15 +4,18 @@
 
 namespace cordon {
 
-// How the real tree was when a run began.
+// How things were when a run began.
 struct Beginning {
-  int64_t time_ns;  // by the clock of files' times
-  Tree folders;     // as far as they could be listed
+  std::string workspace;
+  int64_t time_ns;     // by the clock of files' times
+  Tree folders;        // of the real tree, as far as they could be listed
+  Paths skipped;       // never part of the changes
+  Paths mount_points;  // that the sandbox makes in the copy, and the folders that it makes for them
 };
 Beginning note_beginning(const std::string& source);
 
-// Writes into an empty folder how `copy` differs from its source, but for `skipped`, and returns
-// what it could not keep. If it throws, the folder is empty again.
-Omissions keep_changes(const Copy& copy, const Paths& skipped, const Beginning& began, int folder);
+// Writes into a folder how `copy` differs from its source, and returns what it could not keep. If
+// it throws, it leaves nothing there, and can be called again.
+Omissions keep_changes(Copy& copy, const Beginning& began, int folder);
 
 }  // namespace cordon

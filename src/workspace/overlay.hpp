@@ -1,5 +1,6 @@
 #pragma once
 
+#include <map>
 #include <memory>
 #include <optional>
 #include <string>
@@ -18,6 +19,10 @@ class Copy;
 bool overlay_works(const std::string& source, const std::string& scratch, const Caller& caller);
 // Whether an overlay of `source` would show all of it, and let the caller change what it owns.
 bool suits_overlay(const HostPath& source, const Caller& caller);
+
+// The other paths at which bind mounts show `folder` or a part of it, each with its path by way of
+// `folder`. Only those in or above one of `near` are looked at.
+std::map<std::string, std::string> bind_mounts_of(const std::string& folder, const Strings& near);
 
 // An overlay marks a folder of its upper layer that was replaced or renamed.
 inline constexpr const char* kOpaque = "opaque";

@@ -75,6 +75,32 @@ bool suits_overlay(const HostPath& source, const Caller& caller) {
   return is_own("") && std::all_of(names.begin(), names.end(), is_own);
 }
 
+std::map<std::string, std::string> bind_mounts_of(const std::string& folder, const Strings& near) {
+  const std::vector<HostMount> mounts = host_mounts();
+  const HostMount* own = nullptr;
+  for (const HostMount& mount : mounts) {
+    if (is_within(folder, mount.path) && (!own || is_within(mount.path, own->path))) own = &mount;
+  }
+  std::map<std::string, std::string> names;
+  if (!own) return names;
+  const std::string on_disk = rebase_path(folder, own->path, own->root);
+  for (const HostMount& mount : mounts) {
+    const bool shows_all = is_within(on_disk, mount.root);
+    if (mount.type != own->type || !(shows_all || is_within(mount.root, on_disk))) continue;
+    const std::string name = shows_all ? rebase_path(on_disk, mount.root, mount.path) : mount.path;
+    const std::string real = shows_all ? folder : rebase_path(mount.root, on_disk, folder);
+    const auto meets = [&](const std::string& path) {
+      return is_within(path, name) || is_within(name, path);
+    };
+    if (is_within(name, folder) || std::none_of(near.begin(), near.end(), meets)) continue;
+    const Fd first = find_exact(AT_FDCWD, name), second = find_exact(AT_FDCWD, real);
+    if (!first || !second) continue;
+    const struct stat one = status_of(first.get()), other = status_of(second.get());
+    if (one.st_dev == other.st_dev && one.st_ino == other.st_ino) names.emplace(name, real);
+  }
+  return names;
+}
+
 bool overlay_works(const std::string& source, const std::string& scratch, const Caller& caller) {
   const std::string folder = scratch + "/probe";
   for (const char* name : {"", "/upper", "/work"}) make_folders(folder + name);

@@ -8,6 +8,8 @@ namespace cordon {
 bool overlay_works(const std::string&, const std::string&, const Caller&) { return false; }
 bool suits_overlay(const HostPath&, const Caller&) { return false; }
 
+std::map<std::string, std::string> bind_mounts_of(const std::string&, const Strings&) { return {}; }
+
 std::optional<std::string> overlay_mark(const std::string&, const char*, bool) { return {}; }
 
 void set_overlay_mark(const std::string&, const char*, std::string_view, bool) {

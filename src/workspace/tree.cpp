@@ -92,6 +92,7 @@ class Scanner {
       inspect(cursor, *large_[index], /*may_defer=*/false);
     };
     in_parallel(large_.size(), hash_large, /*range=*/1);
+    std::erase_if(tree_.entries, [](const Entry& entry) { return entry.stamp.mode == 0; });
     return std::move(tree_);
   }
 
@@ -112,10 +113,13 @@ class Scanner {
     check(fchmodat(folder, name.c_str(), mode | wanted, 0), "open", path);
   }
 
+  bool has_gone() const { return options_.may_change && means_gone(errno); }
+
   // PATH_MAX bounds the depth.
   void add_folder(const std::string& folder) {
     stop_if_asked();
     const int opened = cursor_.folder(folder);
+    if (opened < 0 && has_gone()) return;
     if (opened < 0) throw_errno("open", path_in(tree_.top, folder));
     for (const auto& [name, kind] : list_sorted(opened, path_in(tree_.top, folder))) {
       const std::string path = path_in(folder, name);
@@ -129,7 +133,7 @@ class Scanner {
       if (!S_ISDIR(kind)) continue;
       // Before it is listed, so that its stamp tells of any entry that the list misses.
       inspect(cursor_, tree_.entries.back());
-      add_folder(path);
+      if (tree_.entries.back().is_folder()) add_folder(path);
     }
   }
 
@@ -144,8 +148,8 @@ class Scanner {
       entry.digest = digests_.of(file.get(), status, entry.path);
     } else {
       const auto found = cursor.status(entry.path);
-      if (!found) throw_errno("inspect", path_in(tree_.top, entry.path));
-      status = *found;
+      if (!found && !has_gone()) throw_errno("inspect", path_in(tree_.top, entry.path));
+      if (found) status = *found;
       if (options_.digests && S_ISLNK(status.st_mode)) {
         entry.digest = Hasher().add(cursor.link_target(entry.path)).finish();
       }
@@ -224,6 +228,19 @@ Fd open_regular(int folder, const std::string& name, struct stat& status) {
   if (S_ISREG(status.st_mode)) return file;
   errno = ESTALE;
   return {};
+}
+
+bool means_gone(int error) {
+  return error == ENOENT || error == ENOTDIR || error == ELOOP || error == ESTALE;
+}
+
+std::optional<std::string> current_path(int folder) {
+  std::string path = path_of(folder);
+  struct stat opened {};
+  struct stat named {};
+  const bool is_there = fstat(folder, &opened) == 0 && lstat(path.c_str(), &named) == 0 &&
+                        opened.st_dev == named.st_dev && opened.st_ino == named.st_ino;
+  return is_there ? std::optional(std::move(path)) : std::nullopt;
 }
 
 TreeCursor::TreeCursor(const std::string& top)

@@ -85,10 +85,16 @@ class TreeCursor {
   Fd top_, open_;
 };
 
+// Whether a call has failed because its path was removed, or replaced by another kind of thing.
+bool means_gone(int error);
+// Where an open folder is now. Nothing if it has been removed.
+std::optional<std::string> current_path(int folder);
+
 struct ScanOptions {
   std::function<bool(const std::string& path, bool is_folder)> keep;  // unset: everything
   bool digests = false;
-  bool unlock = false;  // the tree is Cordon's own: make readable what a command closed
+  bool unlock = false;      // the tree is Cordon's own: make readable what a command closed
+  bool may_change = false;  // what goes away meanwhile is left out, and is no error
 };
 
 struct Tree {

@@ -323,5 +323,6 @@ def test_a_signal_ends_the_keeping_after_a_grace_time(box, files, status):
     slowly = ("strace", "-o", "/dev/null", "-P", kept / "contents", "-e", "inject=openat:signal=TERM:delay_exit=500000")
     script = f"for n in $(seq {files}); do echo $n >$n; truncate -s 5M $n; done"
     done = box.host(*slowly, box.program, "run", "--changes", kept, "--", "sh", "-c", script)
-    assert done.returncode == status and ("kept nothing" in done.stderr) == (status != 0), done.stderr
-    assert sorted(path.name for path in kept.iterdir()) == ([] if status else ["contents", "index"])
+    assert done.returncode == status and ("the work is not lost" in done.stderr) == (status != 0), done.stderr
+    assert sorted(path.name for path in kept.iterdir()) == (["unfinished"] if status else ["contents", "index"])
+    assert box.cordon("apply", kept).returncode == 0 and len(list(box.workspace.iterdir())) == files

@@ -1,0 +1,79 @@
+#include "host/env_files.hpp"
+
+#include <set>
+
+#include "base/file.hpp"
+#include "base/observe.hpp"
+#include "base/path.hpp"
+#include "host/settings.hpp"
+
+namespace cordon {
+namespace {
+
+Strings env_names_in(const std::string& folder) {
+  Strings names = list_folder(folder);
+  std::erase_if(names, [](const std::string& name) {
+    return name != ".env" && name != ".envrc" && !name.starts_with(".env.");
+  });
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+// Of these absolute paths, the ones that the repository around `folder` tracks.
+std::set<std::string> tracked_among(Resolver& resolver, const std::string& folder,
+                                    const Strings& paths) {
+  const auto tree = find_working_tree(resolver, folder);
+  const auto git = tree ? find_git_folders(resolver, *tree) : std::nullopt;
+  if (!tree || !git) return {};
+  IndexPaths wanted;
+  for (const auto& path : paths) {
+    if (path != *tree && is_within(path, *tree)) wanted.insert(path.substr(tree->size() + 1));
+  }
+  const std::string config = read_if_regular(join_path(git->common.real, "config")).value_or("");
+  const bool is_sha256 = contains(setting_values(config, "extensions", "objectformat"), "sha256");
+  std::set<std::string> tracked;
+  for (const auto& file : indexed_files({*tree, git->own.real, is_sha256 ? 32U : 20U}, wanted)) {
+    std::string path = join_path(*tree, file.path);
+    // `git add` in a sandbox takes a masked file as empty, which must not unmask it in the next.
+    if (!file.is_empty || read_if_regular(path) == "") tracked.insert(std::move(path));
+  }
+  return tracked;
+}
+
+}  // namespace
+
+std::vector<HostPath> untracked_env_files(Resolver& resolver, const std::string& folder) {
+  std::vector<std::pair<std::string, const HostPath*>> candidates;
+  Strings paths;
+  // A warm sandbox outlasts new files in the folder, unless they change this answer.
+  for (const auto& name : observed([folder] { return env_names_in(folder); })) {
+    const HostPath& found = resolver.resolve(folder, name);
+    // A folder of that name is a virtualenv. Some password managers serve the file from a FIFO.
+    if (!found.is_file() && !(found.exists() && S_ISFIFO(found.mode))) continue;
+    // A symlink of the workspace's must not take a file of the system from the command.
+    if (found.escapes(folder) && is_system_path(found.real)) continue;
+    candidates.emplace_back(join_path(folder, name), &found);
+    paths.insert(paths.end(), {candidates.back().first, found.real});
+  }
+  std::vector<HostPath> files;
+  if (candidates.empty()) return files;
+  const auto tracked = tracked_among(resolver, folder, paths);
+  for (const auto& [path, found] : candidates) {
+    if (!tracked.contains(path) && !tracked.contains(found->real)) files.push_back(*found);
+  }
+  return files;
+}
+
+void name_hidden_env_files(const Policy& policy, const HostFacts& facts) {
+  const std::string& here = facts.caller.folder;
+  const bool cannot_read_only =
+      policy.backend == BackendKind::kLandlock && policy.workspace.mode != WorkspaceMode::kRead;
+  for (const HostPath& file : facts.env_files) {
+    const std::string path =
+        parent_path(file.real) == here ? std::string(base_name(file.real)) : file.real;
+    say(concat(quote(path), " was hidden, since it may hold credentials; if the command needs it, ",
+               "add ", cannot_read_only ? "--write " : "--read ", shell_quote(path)));
+  }
+}
+
+}  // namespace cordon

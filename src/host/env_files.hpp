@@ -1,0 +1,21 @@
+#pragma once
+
+#include <array>
+#include <string>
+#include <vector>
+
+#include "host/facts.hpp"
+
+// The files in which a project keeps its secrets: .env, .env.* and .envrc.
+namespace cordon {
+
+// A copy hides these names even while they are missing.
+inline constexpr std::array kUsualEnvFiles{".env", ".env.local", ".envrc"};
+
+// Those in `folder` that git does not track. For a symlink, it gives what that leads to.
+std::vector<HostPath> untracked_env_files(Resolver& resolver, const std::string& folder);
+
+// Tells the user of a run that has failed which of them it did not see, and how to show one.
+void name_hidden_env_files(const Policy& policy, const HostFacts& facts);
+
+}  // namespace cordon

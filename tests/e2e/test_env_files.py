@@ -1,0 +1,110 @@
+"""Untracked .env files are credentials by default."""
+
+import json
+import os
+
+import pytest
+from verifying import keep, verify, write_all, write_checks
+
+SECRETS = {".env": "canary1 ", ".env.local": "canary2 ", ".envrc": "canary3 "}
+READ_ALL = "cat .env* 2>/dev/null; true"
+
+
+@pytest.mark.parametrize("mode", ["write", "read", "copy"])
+@pytest.mark.parametrize("in_repository", [True, False])
+def test_they_are_hidden_unless_granted(box, mode, in_repository):
+    if in_repository:
+        box.git_init()
+    write_all(box, {**SECRETS, ".environment": "plain"})
+    assert box.out(READ_ALL, "--workspace-mode", mode) == "plain"
+    assert box.out(READ_ALL, "--workspace-mode", mode, "--read", ".") == "plain"
+    assert box.out(READ_ALL, "--workspace-mode", mode, "--read", ".env") == "canary1 plain"
+    assert box.out(READ_ALL, "--workspace-mode", mode, "--write", ".envrc") == "plaincanary3 "
+
+
+@pytest.mark.parametrize(
+    "setting", ["true", "git update-index --index-version 4", "git config splitIndex.maxPercentChange 100; git update-index --split-index"]
+)
+@pytest.mark.parametrize("hashes", ["sha1", "sha256"])
+def test_tracked_ones_are_shown(box, setting, hashes):
+    write_all(box, {".env.example": "shown ", ".env.was": "canary", **{f".a/{n}": "" for n in range(70)}})
+    box.host_sh(f"git init -q --object-format={hashes}; git add -A; {setting}; git rm -q --cached .env.was")
+    write_all(box, {".env": "canary", ".envrc": "added"})
+    box.host_sh("git add .envrc")
+    assert box.out(READ_ALL) == "shown added"
+
+
+def test_they_are_hidden_in_the_current_folder(box):
+    box.write("app/.env.example", "shown")
+    box.git_init()
+    write_all(box, {"app/.env": "canary", "other/.env": " other", ".env": "canary"})
+    read = "cat .env* ../.env ../other/.env"
+    assert box.out(read, cwd=box.workspace / "app") == box.out(read, "--chdir", "app") == "shown other"
+    assert box.out("cat .env*", "--workspace", "app") == "shown"
+
+
+def test_a_linked_worktree_has_its_own_index(box):
+    box.write(".env.example", "shown")
+    box.git_init()
+    box.host_sh("git worktree add -q ../linked; echo canary >../linked/.env; echo x >.env; git add .env")
+    assert box.out("cat .env*", cwd=box.top / "linked") == "shown"
+
+
+def test_adding_the_mask_to_the_index_does_not_lift_it(box):
+    box.git_init()
+    box.write(".env", "canary")
+    box.out("git add .env", "--git", "write")
+    assert box.out("cat .env") == ""
+
+
+def test_folders_symlinks_and_fifos(box):
+    write_all(box, {".env/pyvenv.cfg": "venv ", "defaults": "tracked "})
+    box.git_init()
+    box.write("private/values", "canary")
+    for name, target in {".envrc": "private/values", ".env.a": "defaults", ".env.b": "/dev/null", ".env.c": "/etc/passwd"}.items():
+        (box.workspace / name).symlink_to(target)
+    os.mkfifo(box.workspace / ".env.served")
+    script = "cat .env/pyvenv.cfg .envrc .env.a private/values; test -f .env.served && test -c .env.b && grep -q root .env.c"
+    assert box.out(script) == "venv tracked "
+    assert f"--read {box.workspace}/private/values" in box.sh("false").stderr
+    assert box.out("cat .envrc", "--read", "private/values") == "canary"
+
+
+def test_only_a_failing_run_names_the_option(box):
+    box.write(".env", "canary")
+    assert "add --read .env\n" in box.sh("grep -q canary .env").stderr
+    assert box.sh("true").stderr == box.sh("false", "--read", ".env").stderr == box.sh("false", "--hide", ".env").stderr == ""
+
+
+def test_a_ceiling_has_to_allow_the_grant(box):
+    box.write(".env", "canary")
+    ceiling = box.write(box.outside / "ceiling.json", "{}")
+    assert box.sh("cat .env", "--ceiling", ceiling, "--read", ".env").outcome["kind"] == "refused"
+    ceiling.write_text(json.dumps({"filesystem": {"read": [".env"]}}))
+    assert box.out("cat .env", "--ceiling", ceiling, "--read", ".env") == "canary"
+
+
+def test_landlock_names_two_ways_on(box):
+    box.write(".env", "canary")
+    landlock = ("--backend", "landlock")
+    fix = box.sh("true", *landlock).outcome["fix"]
+    assert f"--write {box.workspace}/.env" in fix and "--changes" in fix
+    assert box.out(READ_ALL, *landlock, "--write", ".env") == "canary"
+    assert box.out(READ_ALL, *landlock, "--workspace-mode", "copy", "--write", ".env") == "canary"
+    assert box.out(READ_ALL, *landlock, "--workspace-mode", "copy") == box.out(READ_ALL, *landlock, "--workspace-mode", "read") == ""
+
+
+def test_changes_hold_one_only_if_it_was_granted(box):
+    box.write(".env", "canary\n")
+    assert box.cordon("diff", keep(box, "(echo x >.env || rm .env) 2>/dev/null || true")).stdout == ""
+    assert "+more" in box.cordon("diff", keep(box, "echo more >>.env", "--write", ".env")).stdout
+
+
+def test_verify_does_without_them(box):
+    write_checks(box, "! test -e .env && echo own >.env", "cat .env")
+    first = verify(box).expect("pass")
+    box.write(".env", "canary")
+    second = verify(box).expect("pass")
+    assert second.out == "own\n" and second["identity"]["digest"] == first["identity"]["digest"]
+    assert "--read .env" in verify(box, "--", "cat", ".env").expect("fail", "stage_failed").done.stderr
+    assert verify(box, "--read", ".env", "--", "cat", ".env").out == "canary"
