@@ -273,8 +273,10 @@ class ContainerRun {
       guard_watch->amend(plan);
       companions.push_back(guard_watch.get());
     }
-    Ending ending =
-        supervise({init, job_.policy.limits, signals_, streams, cgroup, companions, true});
+    DiskWatch disk({.on_host = {staging_}});
+    Watch watch{init, job_.policy.limits, signals_, streams, cgroup, companions, true};
+    watch.disk = &disk;
+    Ending ending = supervise(watch);
     if (guard_watch && ending.emptied) {
       Receipt checked{.outcome = ending.outcome};
       guard_watch->finish(checked);

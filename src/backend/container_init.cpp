@@ -11,6 +11,7 @@
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "confine/command.hpp"
+#include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/pack.hpp"
@@ -69,6 +70,7 @@ bool enter_own_namespaces(const Orders::Fixed& fixed) {
 }
 
 [[noreturn]] void start_command(const Launch& launch, int channel, int init) try {
+  make_first_oom_victim("/proc/self", AT_FDCWD);
   take_descriptors(launch, {0, 1, 2}, channel, init);
   if (receive_message(init).bytes.empty()) _exit(1);
   in_stage(Report::kChdir,

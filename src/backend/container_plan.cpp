@@ -71,6 +71,8 @@ Plan plan_container(const Job& job, const LimitView& limits) {
   };
   Policy policy = job.policy;
   refuse_if(policy.syscalls.nested.value_or(false), "an engine's covered /proc rules out --nested");
+  refuse_if(is_limited(policy.limits.disk),
+            "a container's files cannot be counted, as --disk needs");
   refuse_if(policy.user && policy.user->uid == 0,
             "a container's user is never root, as --user asks");
   const bool is_root = job.facts.caller.id.uid == 0;

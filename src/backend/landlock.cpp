@@ -106,9 +106,18 @@ Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const S
   // While the keeper starts, and the command's process compiles its filter.
   furnish(planned);
   add_paths(ruleset, planned.rules);
-  return supervise({kept.keeper, job.policy.limits, signals, streams, cgroup,
-                    job.options.companions, true,
-                    [&] { sweep_cgroups(job.options.cgroup_parent); }});
+  DiskWatch disk({.on_host = {"/var/tmp"}});  // which holds the scratch folders of every user
+  const OuterLimits outer = read_outer_limits();
+  Watch watch{kept.keeper, job.policy.limits,
+              signals,     streams,
+              cgroup,      job.options.companions,
+              true,        [&] { sweep_cgroups(job.options.cgroup_parent); }};
+  watch.began_ms = job.options.began_ms;
+  watch.disk = &disk;
+  watch.outer = &outer;
+  Ending ending = supervise(watch);
+  ending.usage.private_full = false;  // its /run is the host's
+  return ending;
 }
 
 }  // namespace

@@ -50,6 +50,7 @@ class Translator {
     };
     unless(!policy_.filesystem.tmpfs.empty(), "--tmpfs", "it mounts nothing");
     unless(is_limited(policy_.limits.shm), "--shm-size", "it mounts nothing");
+    unless(is_limited(policy_.limits.disk), "--disk", "it cannot count what a command hides");
     unless(policy_.workspace.git == GitAccess::kRead &&
                policy_.workspace.mode == WorkspaceMode::kWrite && !facts_.git.folders.empty(),
            "--git read", "it cannot keep .git read-only in a writable workspace");

@@ -81,6 +81,8 @@ std::shared_ptr<HeadStart> start_ahead(const Job& job) {
 }
 
 bool has_to_hold(const Job& job) {
+  // Init gets its deadline with the order to start, and --disk counts from then.
+  if (is_limited(job.policy.limits.timeout) || is_limited(job.policy.limits.disk)) return true;
   return std::any_of(job.options.companions.begin(), job.options.companions.end(),
                      [](const Companion* companion) { return companion->holds_the_start(); });
 }
@@ -106,10 +108,12 @@ bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const
     enforced.limits = cgroup->applied();
     enforced.cgroup = cgroup->version();
   }
-  for (const auto member : {&Limits::timeout, &Limits::cpu_time, &Limits::output}) {
+  for (const auto member : {&Limits::timeout, &Limits::cpu_time, &Limits::output, &Limits::disk}) {
     enforced.limits.*member = job.policy.limits.*member;
   }
   enforced.limits.rlimits = plan.rlimits;
+  enforced.outer_limits = ending.outer_limits;
+  if (plan.private_bytes != 0) enforced.private_bytes = plan.private_bytes;
   enforced.filter = filter_name(plan.filter);
   enforced.missing = plan.missing;
   receipt.usage = ending.usage;
@@ -138,14 +142,15 @@ void NativeBackend::run(const Job& job, Receipt& receipt) const try {
   const auto own = start.cgroup ? std::move(start.cgroup) : own_cgroup(job);
   Cgroup* const cgroup = own ? own.get() : job.options.shared_cgroup;
   std::unique_ptr<Attempt> ahead = std::move(start.attempt);
+  const OuterLimits outer = read_outer_limits();
   const auto attempt = [&](const Plan& plan) {
     auto sandbox = std::move(ahead);
     if (sandbox && !sandbox->complete(job, plan)) sandbox.reset();
     if (!sandbox) sandbox = std::make_unique<Attempt>(job, plan, Attempt::kWholePlan, cgroup);
-    return sandbox->supervise(job, signals);
+    return sandbox->supervise(job, plan, outer, signals);
   };
 
-  const Allotment allotment(job.policy.limits, cgroup);
+  const Allotment allotment(job.policy.limits, cgroup, &outer);
   Plan plan = plan_for(job, preferred_root_method(job), allotment.view());
   const auto layers = move_layers_to_disk_if_needed(plan);
   Ending ending = attempt(plan);

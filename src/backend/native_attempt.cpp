@@ -12,8 +12,18 @@
 #include "base/units.hpp"
 #include "confine/affinity.hpp"
 #include "confine/late_plan.hpp"
+#include "supervise/stuck_child.hpp"
 
 namespace cordon {
+namespace {
+
+// Whether a sandbox that was built for `outer` a while ago still fits the host.
+bool still_fits(const OuterLimits& outer) {
+  const OuterLimits now = read_outer_limits();
+  return now.summary() == outer.summary() && now.available_memory >= outer.available_memory / 4 * 3;
+}
+
+}  // namespace
 
 Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup)
     : frame_(extent == kFrameOnly ? plan : Plan()),
@@ -29,6 +39,7 @@ Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup
   launch.watch_filter = watching.notifying;
   if (job.options.await_command) late_command_ = make_channel();
   launch.late_command = late_command_.second.get();
+  launch.reports_space = is_limited(job.policy.limits.disk);
   if (extent == kFrameOnly) {
     launch.unfinished = &frame_;
     frame_.cpus = own_cpus();
@@ -56,7 +67,11 @@ Attempt::~Attempt() {
   if (leave_init_) return;
   syscall(SYS_pidfd_send_signal, sandbox_.pidfd.get(), SIGKILL, nullptr, 0);
   sandbox_.channel.reset();  // which ends it too
-  retry([&] { return waitpid(sandbox_.init, nullptr, 0); });
+  if (may_be_stuck_) {
+    reap_unless_stuck(sandbox_.init, 500);
+  } else {
+    retry([&] { return waitpid(sandbox_.init, nullptr, 0); });
+  }
 }
 
 bool Attempt::complete(const Job& job, const Plan& plan) {
@@ -69,7 +84,8 @@ bool Attempt::complete(const Job& job, const Plan& plan) {
   return true;
 }
 
-Ending Attempt::supervise(const Job& job, const Signals& signals) {
+Ending Attempt::supervise(const Job& job, const Plan& plan, const OuterLimits& outer,
+                          const Signals& signals) {
   const RunOptions& options = job.options;
   for (Companion* companion : options.companions) companion->prepare();
   const auto sweep = [&] {
@@ -80,15 +96,30 @@ Ending Attempt::supervise(const Job& job, const Signals& signals) {
     sweep_cgroups(options.cgroup_parent);
     sweep_scratch();
   };
-  const auto give_command = [&] {
-    if (!late_command_.first) return;
-    send_words(late_command_.first.get(), options.await_command(sandbox_.channel.get()));
+  Strings command;
+  const auto await_command = [&] {
+    const uint64_t built_ms = monotonic_ms();
+    command = options.await_command(sandbox_.channel.get());
+    if (monotonic_ms() - built_ms > 1000 && !still_fits(outer)) throw NotWarm{};
   };
-  Ending ending = cordon::supervise({sandbox_, job.policy.limits, signals, streams_, cgroup_,
-                                     options.companions, hold_, sweep, filter_, give_command});
-  // After kEnded only init is left, and it is on its way out.
-  leave_init_ = options.last_in_process && ending.emptied;
-  if (leave_init_ && options.idle_init) *options.idle_init = std::move(sandbox_.channel);
+  const auto on_built = [&] {
+    if (late_command_.first) send_words(late_command_.first.get(), command);
+    sweep();
+  };
+  const Limits& limits = job.policy.limits;
+  DiskWatch disk(find_kept_folders(plan, job.facts, is_limited(limits.disk)), limits.disk,
+                 options.disk_used);
+  Watch watch{sandbox_,           limits, signals,  streams_, cgroup_,
+              options.companions, hold_,  on_built, filter_};
+  if (late_command_.first) watch.before_start = await_command;
+  watch.began_ms = options.began_ms;
+  watch.disk = &disk;
+  watch.outer = &outer;
+  Ending ending = cordon::supervise(watch);
+  may_be_stuck_ = ending.abandoned;
+  // After kEnded only init is left, and it ends when its channel is closed.
+  leave_init_ = options.idle_init && ending.emptied;
+  if (leave_init_) *options.idle_init = std::move(sandbox_.channel);
   return ending;
 }
 

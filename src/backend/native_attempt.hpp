@@ -21,7 +21,8 @@ class Attempt {
 
   // After kFrameOnly. False if this sandbox cannot serve that plan; it must then be discarded.
   bool complete(const Job& job, const Plan& plan);
-  Ending supervise(const Job& job, const Signals& signals);
+  Ending supervise(const Job& job, const Plan& plan, const OuterLimits& outer,
+                   const Signals& signals);
 
  private:
   void steer_init(const std::vector<int>& cpus, const std::function<void()>& wake) const;
@@ -34,7 +35,8 @@ class Attempt {
   Fd host_mounts_;  // tells whether they have changed since init copied them
   Started sandbox_{};
   bool hold_ = false;
-  bool leave_init_ = false;
+  bool leave_init_ = false;  // to the caller, which has RunOptions::idle_init
+  bool may_be_stuck_ = false;
 };
 
 }  // namespace cordon

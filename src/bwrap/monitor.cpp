@@ -9,6 +9,7 @@
 
 #include <climits>
 #include <cstring>
+#include <ctime>
 
 #include "base/error.hpp"
 #include "base/message.hpp"
@@ -38,12 +39,29 @@ void unblock_stops(const sigset_t& callers_mask) {
   sigprocmask(SIG_UNBLOCK, &stops, nullptr);
 }
 
+// There may be no process inside that could keep the clock while this one is stopped.
+void continue_after(uint64_t milliseconds) {
+  sigevent wake{};
+  wake.sigev_notify = SIGEV_SIGNAL;
+  wake.sigev_signo = SIGCONT;
+  const itimerspec when{{0, 100'000'000},
+                        {static_cast<time_t>(milliseconds / 1000),
+                         static_cast<long>(milliseconds % 1000 * 1'000'000)}};
+  timer_t timer{};
+  must(timer_create(CLOCK_MONOTONIC, &wake, &timer), "timer_create");
+  must(timer_settime(timer, 0, &when, nullptr), "timer_settime");
+}
+
 class Monitor {
  public:
   Monitor(const Request& request, const Signals& signals, Cgroup* cgroup, Started child)
       : request_(request), signals_(signals), cgroup_(cgroup), child_(std::move(child)) {}
 
   int run(Receipt& receipt) && {
+    if (const Limit& timeout = request_.limits.timeout) {
+      timeout_at_ = monotonic_ms() + *timeout;
+      continue_after(*timeout);
+    }
     if (request_.userns_block_fd) {
       block_ = Fd(*request_.userns_block_fd);
       fcntl(block_.get(), F_SETFD, FD_CLOEXEC);
@@ -55,6 +73,8 @@ class Monitor {
     while (!status_) wait_once();
     if (started_at_) receipt.usage.wall_ms = monotonic_ms() - *started_at_;
     if (request_.is_supervised() || passed_on_ != 0) end_everything();
+    // It is about to end anyway, and PID 1 of a container may never reap it.
+    if (reaper_is_done_) end_reaper();
     conclude(receipt);
     const int status = failure_ && !cause_ ? kFailed : exit_status(receipt.outcome);
     if (request_.status_fd && started_at_ && !failure_) {
@@ -108,9 +128,10 @@ class Monitor {
     if (report.kind == Report::kBuilt && !started_at_ && !message.descriptors.empty()) {
       command_ = std::move(message.descriptors[0]);
       started_at_ = monotonic_ms();
-      if (const Limit& timeout = request_.limits.timeout) timeout_at_ = *started_at_ + *timeout;
     } else if (report.kind == Report::kEnded) {
       status_ = report.code;
+      reaper_is_done_ =
+          report.alone || (request_.die_with_parent && request_.unshares(CLONE_NEWPID));
     } else if (report.kind == Report::kFailed) {
       failure_ = BackendFailed{report.text.data()};
     } else if (report.kind == Report::kNotStarted) {
@@ -145,6 +166,11 @@ class Monitor {
       return;
     }
     kill_and_reap(kill_children);
+  }
+
+  void end_reaper() const {
+    send_signal(child_.pidfd, SIGKILL);
+    waitpid(child_.init, nullptr, 0);
   }
 
   bool died_of_signal() const {
@@ -183,6 +209,7 @@ class Monitor {
   std::optional<uint64_t> started_at_;
   uint64_t timeout_at_ = UINT64_MAX, kill_at_ = UINT64_MAX;
   int passed_on_ = 0;
+  bool reaper_is_done_ = false;
 };
 
 }  // namespace

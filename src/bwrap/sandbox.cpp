@@ -181,7 +181,8 @@ class Sandbox {
     int status = 0, last = kFailed;
     for (pid_t child = 0; (child = retry([&] { return wait(&status); })) > 0;) {
       if (child != command) continue;
-      tell({.kind = Report::kEnded, .code = status});
+      while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) continue;
+      tell({.kind = Report::kEnded, .code = status, .alone = child < 0});
       last = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
     // Freeing the namespaces now would compete with the monitor's last steps.

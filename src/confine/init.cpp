@@ -9,6 +9,7 @@
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "confine/command.hpp"
+#include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
 #include "confine/late_plan.hpp"
 #include "confine/launch.hpp"
@@ -47,6 +48,8 @@ class Init {
       hold_ = receive_steps(channel_, to_command_.get(), *launch_.unfinished);
     }
     root.build();
+    limit_growth(root.staging(), plan_.private_bytes);
+    if (launch_.reports_space) send_report(channel_, {Report::kSpace}, root.staging(), root.proc());
     for (const auto& [folder, overlay] : root.screens()) {
       send_report(channel_, {Report::kScreen}, folder.get(), overlay.get());
     }
@@ -115,6 +118,7 @@ class Init {
     to_command_ = std::move(ours);
     make_command_group(launch_, command_.pid, terminal_.get());
     if (is_root()) in_stage(Report::kIdMap, [&] { map_command(root); });
+    make_first_oom_victim(concat(command_.pid), root.proc());
   }
 
   void map_command(RootBuilder& root) {

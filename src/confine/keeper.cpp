@@ -12,6 +12,7 @@
 #include "confine/broker.hpp"
 #include "confine/command.hpp"
 #include "confine/descendants.hpp"
+#include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/parent.hpp"
@@ -83,6 +84,7 @@ class Keeper {
 
   [[noreturn]] void become_kept_command(int keeper) try {
     join_cgroup(launch_.cgroup);
+    make_first_oom_victim("/proc/self", AT_FDCWD);
     give_up_powers();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the command to its keeper");
     Fd listener = load_listening_filter(compile_host_filter(rules_));

@@ -51,7 +51,7 @@ void transfer_lockdown(Transfer& transfer, SomePlan& plan) {
 void send_late_plan(int init, const Plan& plan, bool hold) {
   Packer lockdown, whole;
   transfer_lockdown(lockdown, plan);
-  whole(hold, lockdown.bytes, plan.steps);
+  whole(hold, lockdown.bytes, plan.steps, plan.private_bytes);
   send_pieces(init, whole.bytes);
 }
 
@@ -59,7 +59,7 @@ bool receive_steps(int supervisor, int command, Plan& plan) {
   const std::string bytes = receive_pieces(supervisor);
   bool hold = false;
   std::string lockdown;
-  Unpacker{bytes}(hold, lockdown, plan.steps);
+  Unpacker{bytes}(hold, lockdown, plan.steps, plan.private_bytes);
   send_pieces(command, lockdown);
   return hold;
 }

@@ -41,7 +41,8 @@ struct Launch {
   CgroupEntry cgroup;
   bool hold = false;                          // wait for kStart once the sandbox is built
   std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
-  int late_command = -1;  // a channel on which the command's words come, just before execve
+  int late_command = -1;       // a channel on which the command's words come, just before execve
+  bool reports_space = false;  // send kSpace
   // If set, it is `plan`, which has only its frame. The rest and `hold` follow: see late_plan.hpp.
   Plan* unfinished = nullptr;
 };
@@ -53,24 +54,29 @@ struct Report {
     kTerminal,    // with the pty's master
     kStdin,       // with the reopened stdin, whose offset the supervisor copies back
     kScreen,      // with a screen's folder on the host, and its overlay
+    kSpace,       // with the tmpfs of the private folders, and the sandbox's /proc
     kBuilt,       // with the UDP socket at kNameServer, if the network is its own
     kListener,    // with the seccomp listener
     kFailed,      // `stage`, `code` (errno), `step` and `text`
     kNotStarted,  // `code` (execve's errno)
     kStopped,     // `code` (the signal)
-    kEnded,       // `code` (the wait status) and `cpu_ms`
+    kEnded,       // `code` (the wait status), `cpu_ms`, `timed_out` and `private_full`
   } kind;
   enum Stage { kOther, kNamespaces, kIdMap, kStep, kChdir, kRlimit } stage = kOther;
   int code = 0;
   uint32_t step = 0;
   uint64_t cpu_ms = 0;
+  bool timed_out = false, private_full = false;
+  bool alone = false;  // with cordon-bwrap's kEnded: the reaper has no child left
   std::array<char, 200> text{};
 };
 
 // The supervisor to init.
 struct Order {
-  enum Kind { kStart, kSignalGroup, kSignalCommand, kForeground, kKillAll } kind;
+  enum Kind { kStart, kSignalGroup, kSignalCommand, kForeground, kKillAll, kSetClock } kind;
   int signal = 0;
+  // Unless it is 0, init ends the run by itself after this long, in case the supervisor is stopped.
+  uint64_t time_left_ms = 0;
 };
 
 struct Started {

@@ -1,5 +1,6 @@
 confine_dep = declare_dependency(dependencies: plan_dep, link_with: static_library('confine',
   'affinity.cpp', 'command.cpp', 'identity.cpp', 'init.cpp', 'late_plan.cpp', 'lockdown.cpp', 'mount_api.cpp', 'parent.cpp',
+  'host_memory.cpp',
   'reaper.cpp', 'report.cpp', 'root.cpp', 'placement.cpp', 'root_literal.cpp',
   dependencies: plan_dep))
 

@@ -5,14 +5,31 @@
 #include <sys/signalfd.h>
 #include <sys/wait.h>
 
+#include <climits>
 #include <csignal>
 #include <cstring>
 
 #include "base/message.hpp"
+#include "base/units.hpp"
+#include "confine/host_memory.hpp"
 #include "confine/report.hpp"
 
 namespace cordon {
 namespace {
+
+// It comes with an order, which may be the one to start, and so before reap().
+std::optional<uint64_t> deadline_ms;
+bool timed_out = false;
+
+// How long poll may wait. It ends the run once the time is up.
+int keep_deadline(const Reaping& reaping) {
+  if (!deadline_ms || timed_out) return -1;
+  const uint64_t now = monotonic_ms();
+  if (now < *deadline_ms) return static_cast<int>(std::min<uint64_t>(*deadline_ms - now, INT_MAX));
+  timed_out = true;
+  reaping.kill_all();
+  return -1;
+}
 
 [[noreturn]] void end_run(const Reaping& reaping, int status) {
   const int channel = reaping.channel;
@@ -21,9 +38,11 @@ namespace {
   getrusage(RUSAGE_CHILDREN, &used);
   const auto cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1'000'000 +
                       used.ru_utime.tv_usec + used.ru_stime.tv_usec;
-  send_report(
-      channel,
-      {.kind = Report::kEnded, .code = status, .cpu_ms = static_cast<uint64_t>(cpu_us / 1000)});
+  send_report(channel, {.kind = Report::kEnded,
+                        .code = status,
+                        .cpu_ms = static_cast<uint64_t>(cpu_us / 1000),
+                        .timed_out = timed_out && WIFSIGNALED(status),
+                        .private_full = status != 0 && private_folders_are_full()});
   // Freeing the namespaces now would compete with the supervisor's last steps.
   while (receive_order(channel)) continue;
   // For an engine's record, which is checked against the report.
@@ -60,6 +79,7 @@ void obey(const Order& order, const Reaping& reaping) {
       reaping.kill_all();
       break;
     case Order::kStart:
+    case Order::kSetClock:
       break;
   }
 }
@@ -71,6 +91,7 @@ std::optional<Order> receive_order(int channel) {
   if (bytes.size() != sizeof(Order)) return std::nullopt;
   Order order{};
   std::memcpy(&order, bytes.data(), sizeof order);
+  if (order.time_left_ms != 0) deadline_ms = monotonic_ms() + order.time_left_ms;
   return order;
 }
 
@@ -86,7 +107,8 @@ void reap(const Reaping& reaping) {
   std::array<pollfd, 3> ready{
       {{reaping.children, POLLIN}, {reaping.channel, POLLIN}, {reaping.requests, POLLIN}}};
   for (;;) {
-    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait in init");
+    check(retry([&] { return poll(ready.data(), ready.size(), keep_deadline(reaping)); }),
+          "wait in init");
     if (ready[0].revents != 0) {
       signalfd_siginfo signal;
       check(read(reaping.children, &signal, sizeof signal), "read a signal");

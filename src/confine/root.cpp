@@ -5,6 +5,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
 #include "confine/placement.hpp"
@@ -201,7 +202,11 @@ void RootBuilder::apply(const std::string& target, const Private& folder) {
   if (!folder.size) {
     return mount_at(target, clone_tree(staging_.get(), stage_folder(folder.mode).c_str()), true);
   }
-  Fd tree = new_mount("tmpfs", {{"source", "tmpfs"}, {"size", concat(*folder.size)}}, kPlain);
+  Fd tree = new_mount("tmpfs",
+                      {{"source", "tmpfs"},
+                       {"size", concat(*folder.size)},
+                       {"nr_inodes", concat(files_for(*folder.size))}},
+                      kPlain);
   check(fchmodat(tree.get(), ".", folder.mode, 0), "set the mode of", target);
   mount_at(target, std::move(tree), true);
 }

@@ -17,6 +17,7 @@ class RootBuilder {
   // The sandbox's /proc and /dev/pts, which are of use before they are attached.
   int proc();
   int devpts();
+  int staging() const { return staging_.get(); }
 
   void add_id_mapping(Identity owner, Fd user_namespace);
 

@@ -96,6 +96,7 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   }
   plan.rlimits = policy.limits.rlimits;
   plan.cpus = kernel.limits.cpus;
+  plan.private_bytes = kernel.limits.private_bytes;
   plan.chdir = start_folder(policy, facts);
   plan.environment = plan_environment(policy, facts, plan.chdir);
   plan.steps = plan_files(policy, facts, kernel, plan);

@@ -5,6 +5,8 @@
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/setup_bounds.hpp"
+#include "base/units.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -20,7 +22,22 @@ std::string describe_limit(std::string_view what, std::string_view key, const Li
   return std::string(what);
 }
 
+std::string describe_outer_memory(const Enforced& enforced) {
+  const Limit& limit = enforced.outer_limits.memory;
+  if (!limit) return "the host ran out of memory; free some, or ask for less with --memory";
+  return concat("the cgroup that cordon was started in reached its memory limit of ",
+                format_size(*limit), "; raise that");
+}
+
 std::string describe_failure(const Receipt& receipt) {
+  if (receipt.usage.outer_oom_kill) {
+    return "the kernel killed a process when " + describe_outer_memory(receipt.enforced);
+  }
+  if (receipt.usage.private_full) {
+    return concat("/tmp and the other private folders are full: they are in memory, and share ",
+                  format_size(receipt.enforced.private_bytes.value_or(0)),
+                  "; write large files in the workspace, or in a folder from --write");
+  }
   if (receipt.usage.pids_limit_hit.value_or(false)) {
     return describe_limit("the command reached its process limit", "pids", receipt.enforced.limits);
   }
@@ -57,6 +74,10 @@ Outcome outcome_of(const std::exception& error) {
   if (const auto* refusal = dynamic_cast<const Refusal*>(&error)) {
     return Refused{refusal->what(), refusal->fix()};
   }
+  if (const auto* stopped = dynamic_cast<const SetupStopped*>(&error)) {
+    if (stopped->cause == SetupStopped::kTime) return TimedOut{};
+    return ResourceExhausted{"disk", /*outer=*/true};
+  }
   return BackendFailed{error.what()};
 }
 
@@ -72,11 +93,15 @@ std::string describe_outcome(const Receipt& receipt) {
   if (const auto* not_started = std::get_if<NotStarted>(&outcome)) return not_started->reason;
   if (const auto* exhausted = std::get_if<ResourceExhausted>(&outcome)) {
     const std::string& resource = exhausted->resource;
+    if (exhausted->outer && resource == "disk") return SetupStopped(SetupStopped::kDisk).what();
+    if (exhausted->outer)
+      return "the run was killed when " + describe_outer_memory(receipt.enforced);
     return describe_limit(concat("the run was stopped at its ",
                                  resource == "cpu_time" ? "CPU time" : resource, " limit"),
                           resource, limits);
   }
   if (std::holds_alternative<TimedOut>(outcome)) {
+    if (!limits.timeout) return SetupStopped(SetupStopped::kTime).what();
     return describe_limit("the run timed out at its time limit", "timeout", limits);
   }
   if (const auto* signaled = std::get_if<Signaled>(&outcome)) {

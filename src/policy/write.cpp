@@ -152,9 +152,6 @@ Json to_json(const Outcome& outcome) {
         if constexpr (requires { end.code; }) object["code"] = end.code;
         if constexpr (requires { end.signal; }) object["signal"] = end.signal;
         if constexpr (requires { end.resource; }) object["resource"] = end.resource;
-        if constexpr (requires { end.outer; }) {
-          if (end.outer) object["outer"] = true;
-        }
         if constexpr (requires { end.reason; }) object["reason"] = end.reason;
         if constexpr (requires { end.fix; }) object["fix"] = end.fix;
       },
@@ -207,6 +204,10 @@ Json to_json(const Receipt& receipt) {
   object["backend"] = receipt.backend.empty() ? Json() : Json(receipt.backend);
   object["enforced"] = to_json(receipt.enforced);
   object["usage"] = to_json(receipt.usage);
+  if (const auto* exhausted = std::get_if<ResourceExhausted>(&receipt.outcome);
+      exhausted && exhausted->outer) {
+    object["usage"][exhausted->resource == "disk" ? "host_disk_full" : "outer_oom_kill"] = true;
+  }
   object["network"] = receipt.network ? to_json(*receipt.network) : Json();
   object["policy_digest"] = receipt.policy ? Json(policy_digest(*receipt.policy)) : Json();
   if (receipt.denials) {

@@ -4,6 +4,8 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/setup_bounds.hpp"
+#include "base/units.hpp"
 #include "host/env_files.hpp"
 #include "host/resolve.hpp"
 #include "image/root.hpp"
@@ -13,6 +15,7 @@
 #include "runner/ceilings.hpp"
 #include "runner/features.hpp"
 #include "runner/receipt_file.hpp"
+#include "runner/rehearsal.hpp"
 #include "runner/rustc_wrapper.hpp"
 #include "supervise/guard_watch.hpp"
 
@@ -27,12 +30,18 @@ bool can_be_built_ahead(const Policy& policy) {
          !is_limited(policy.limits.millicpus);
 }
 
-Survey take_survey(const RunRequest& request, RunOptions& options) {
+Survey take_survey(const RunRequest& request, RunOptions& options, SetupBounds& bounds) {
   if (request.kept_survey && *request.kept_survey) return **request.kept_survey;
   Caller caller = current_caller();
   Resolver resolver;
   const Ceilings ceilings(request.ceilings);
-  Survey survey{resolve_policy(ceilings.impose(request.policy, caller), caller, resolver)};
+  const Policy asked = ceilings.impose(request.policy, caller);
+  if (is_limited(asked.limits.timeout)) {
+    const uint64_t now = monotonic_ms();
+    if (!options.await_command) options.began_ms = now;
+    rehearse_setup(asked, caller, bounds.deadline_ms.emplace(now + *asked.limits.timeout));
+  }
+  Survey survey{resolve_policy(asked, caller, resolver)};
   const Policy& policy = survey.resolved.policy;
   if (request.options.await_command && !can_be_built_ahead(policy)) throw NotWarm{};
   survey.facts.caller = caller;
@@ -47,7 +56,8 @@ Survey take_survey(const RunRequest& request, RunOptions& options) {
 // A request, with all that has been found out about it.
 struct Prepared : Survey {
   explicit Prepared(const RunRequest& request) : options(request.options) {
-    Survey::operator=(take_survey(request, options));
+    SetupBounds bounds;
+    Survey::operator=(take_survey(request, options, bounds));
     decltype(features.companions) added;
     if (request.adjust) added = request.adjust(resolved.policy, facts);
     features = assemble_features(request, resolved.policy, facts, options);

@@ -7,6 +7,7 @@
 
 #include "base/error.hpp"
 #include "confine/affinity.hpp"
+#include "supervise/cgroup_view.hpp"
 
 namespace cordon {
 namespace {
@@ -22,10 +23,12 @@ uint64_t host_memory() {
 
 }  // namespace
 
-Allotment::Allotment(const Limits& limits, const Cgroup* cgroup) {
+Allotment::Allotment(const Limits& limits, const Cgroup* cgroup, const OuterLimits* outer) {
   if (is_limited(limits.millicpus)) choose_cpus((*limits.millicpus + 999) / 1000);
   if (is_limited(limits.memory)) view_.memory = std::min(*limits.memory, host_memory());
-  if (cgroup) view_.cgroup = cgroup->view();
+  if (!outer) return;
+  view_.cgroup = view_cgroups(cgroup, *outer);
+  view_.private_bytes = outer->private_bytes(limits);
 }
 
 // Each CPU has one seat in each row, and the rows fill up in order.

@@ -5,6 +5,7 @@
 #include "base/fd.hpp"
 #include "plan/limit_view.hpp"
 #include "supervise/cgroup.hpp"
+#include "supervise/outer_limits.hpp"
 
 namespace cordon {
 
@@ -12,7 +13,8 @@ namespace cordon {
 // other CPUs.
 class Allotment {
  public:
-  Allotment(const Limits& limits, const Cgroup* cgroup);
+  // With `outer`, for a sandbox that has mounts of its own and stays under the caller's limits.
+  Allotment(const Limits& limits, const Cgroup* cgroup, const OuterLimits* outer = nullptr);
   const LimitView& view() const { return view_; }
 
  private:

@@ -15,15 +15,15 @@ namespace {
 
 std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {
   const Strings controllers = v1_controllers(limits);
+  const OwnCgroups own = own_cgroups();
   if (!parent.empty()) {
     const HostPath found = Resolver().resolve(parent);
     if (prepare_v2_parent(controllers, found.real))
-      return make_cgroup_v2(limits, found.real, nested);
+      return make_cgroup_v2(limits, found.real, own, nested);
     throw Refusal(concat(quote(parent), " cannot hold this run's cgroup"),
                   "give --cgroup-parent a cgroup v2 folder of yours that has no processes and "
                   "has the cpu, memory and pids controllers");
   }
-  const OwnCgroups own = own_cgroups();
   const bool on_v1 = uses_v1(controllers, own);
   if (on_v1 && std::all_of(controllers.begin(), controllers.end(), [&](const auto& controller) {
         return access(own.at(controller).folder.c_str(), W_OK) == 0;
@@ -32,8 +32,9 @@ std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& pa
   }
   if (const auto unified = own.find(""); unified != own.end()) {
     std::string folder = delegated_parent(controllers, unified->second);
-    if (folder.empty() && !on_v1 && systemd_is_running()) folder = enter_systemd_scope(controllers);
-    if (!folder.empty()) return make_cgroup_v2(limits, folder, nested);
+    if (folder.empty() && !on_v1 && systemd_is_running())
+      folder = enter_systemd_scope(controllers, unified->second);
+    if (!folder.empty()) return make_cgroup_v2(limits, folder, own, nested);
   }
   throw no_cgroup_refusal(controllers, own);
 }

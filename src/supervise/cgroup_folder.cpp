@@ -88,6 +88,12 @@ std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key
   return std::nullopt;
 }
 
+Limit millicpus_in(std::string_view text) {
+  const auto words = split(trim(text), ' ');
+  return words.size() == 2 ? millicpus_of(parse_unsigned(words[0]), parse_unsigned(words[1]))
+                           : Limit();
+}
+
 bool remove_cgroup(const std::string& path) {
   if (rmdir(path.c_str()) == 0 || errno != EBUSY) return true;
   // add_inner() and the command may have made more. Files answer ENOTDIR.

@@ -30,6 +30,7 @@ class CgroupFolder {
   void add_inner();
 
   int fd() const { return folder_.lock.get(); }
+  const std::string& path() const { return folder_.path; }
   // Where the command goes.
   int leaf_fd() const { return inner_ ? inner_.get() : fd(); }
   std::string leaf_path() const;
@@ -62,6 +63,9 @@ inline Limit millicpus_of(std::optional<uint64_t> quota, std::optional<uint64_t>
   return quota && period.value_or(0) > 0 ? Limit(*quota * 1000 / period.value_or(1)) : Limit();
 }
 
+// From the text of cpu.max.
+Limit millicpus_in(std::string_view text);
+
 struct OwnCgroup {
   std::string folder, mount;
 };
@@ -75,10 +79,14 @@ inline constexpr std::array kV1Controllers{"memory", "cpu", "pids", "cpuacct"};
 // The controllers that the limits need, by their v1 names.
 Strings v1_controllers(const Limits& limits);
 bool uses_v1(const Strings& controllers, const OwnCgroups& own);
+// The JVM ignores every limit unless four v1 hierarchies are in the mount table. One file of each
+// that `shown` lacks puts it there, and shows nothing of the caller's other work.
+void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Bind>& shown);
 
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested);
+// It inherits the limits of `own` that do not bind `parent`.
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
-                                       bool nested);
+                                       const OwnCgroups& own, bool nested);
 // Nothing if a memory limit leaves the way to swap open.
 std::unique_ptr<Cgroup> adopt_cgroup_v1(const Limits& limits, const OwnCgroups& theirs);
 std::unique_ptr<Cgroup> adopt_cgroup_v2(const Limits& limits, const std::string& folder);

@@ -6,6 +6,7 @@
 #include "base/path.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
+#include "supervise/cgroup_inherit.hpp"
 
 namespace cordon {
 namespace {
@@ -64,13 +65,6 @@ bool is_undelegated_unit(const std::string& folder) {
              "Delegate=yes\n";
 }
 
-bool has_limits(const std::string& folder) {
-  const auto is_set = [&](const char* file) {
-    return keyed_number(text_of(folder, file), {}).has_value();
-  };
-  return is_set("memory.max") || is_set("cpu.max") || is_set("pids.max");
-}
-
 // A cgroup with a process in it cannot hand controllers down.
 void step_into_leaf(const std::string& folder) {
   const std::string leaf = join_path(folder, "supervisor");
@@ -78,8 +72,30 @@ void step_into_leaf(const std::string& folder) {
   write_existing(join_path(leaf, "cgroup.procs"), "0");
 }
 
+// As properties, since systemd would undo a write to the scope's own files.
+std::map<std::string_view, uint64_t> limits_for_scope(const OwnCgroup& own) {
+  const std::map<std::string_view, std::string_view> names{{"memory.max", "MemoryMax"},
+                                                           {"memory.high", "MemoryHigh"},
+                                                           {"memory.swap.max", "MemorySwapMax"},
+                                                           {"pids.max", "TasksMax"},
+                                                           {"cpu.max", "CPUQuotaPerSecUSec"}};
+  const uid_t uid = geteuid();
+  const std::string slice =
+      uid == 0 ? "system.slice"
+               : concat("user.slice/user-", uid, ".slice/user@", uid, ".service/app.slice");
+  std::map<std::string_view, uint64_t> properties{{"TasksMax", UINT64_MAX}};
+  for (const CgroupLimit& limit : limits_left_behind(own, join_path(own.mount, slice))) {
+    const auto name = names.find(limit.file);
+    const Limit amount = limit.amount();
+    if (name == names.end() || !amount) throw cannot_inherit(limit);
+    uint64_t& value = properties.try_emplace(name->second, UINT64_MAX).first->second;
+    value = std::min(value, *amount * (limit.file == "cpu.max" ? 1000 : 1));
+  }
+  return properties;
+}
+
 // By way of busctl, because libsystemd cannot be linked statically.
-void ask_for_scope(const std::string& unit) {
+void ask_for_scope(const std::string& unit, const OwnCgroup& own) {
   const uid_t uid = geteuid();
   const std::string runtime = concat("/run/user/", uid);
   if (uid != 0 && !path_exists(runtime + "/systemd")) {
@@ -91,12 +107,14 @@ void ask_for_scope(const std::string& unit) {
                   "run: sudo apt install dbus-user-session && systemctl --user daemon-reload && "
                   "systemctl --user start dbus.socket");
   }
-  const std::string call = concat(
+  const auto limits = limits_for_scope(own);
+  std::string call = concat(
       "call org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager "
       "StartTransientUnit ssa(sv)a(sa(sv)) ",
-      unit, " fail 4 PIDs au 1 ", getpid(),
-      " Delegate b true CollectMode s inactive-or-failed TasksMax t ", UINT64_MAX, " 0");
-  const Captured answer = ask_systemd("busctl", call);
+      unit, " fail ", 3 + limits.size(), " PIDs au 1 ", getpid(),
+      " Delegate b true CollectMode s inactive-or-failed");
+  for (const auto& [name, value] : limits) call += concat(" ", name, " t ", value);
+  const Captured answer = ask_systemd("busctl", call + " 0");
   if (answer.status != 0) {
     throw Refusal(concat("limits need a cgroup, and systemd gave none: ", quote(trim(answer.err))),
                   "see that D-Bus is running, or name a cgroup with --cgroup-parent");
@@ -130,7 +148,7 @@ std::string v1_commands(const OwnCgroups& own, const std::string& name) {
 }
 
 std::string v2_commands(const std::string& top, const std::string& name) {
-  std::string script = concat("cd ", top, "; ");
+  std::string script = concat("cd ", shell_quote(top), "; ");
   if (!is_top(top)) {
     script +=
         "mkdir -p init; for p in $(cat cgroup.procs); do echo $p >init/cgroup.procs || :; done; ";
@@ -158,7 +176,7 @@ std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
   if (prepare_v2_parent(controllers, own.folder)) return own.folder;
   // Beside the caller, unless that would take the run out of limits that the caller is under.
   std::string above(parent_path(own.folder));
-  if (own.folder != own.mount && !holds_units(above) && !has_limits(own.folder) &&
+  if (own.folder != own.mount && !holds_units(above) && limits_set_on(own.folder).empty() &&
       prepare_v2_parent(controllers, above)) {
     return above;
   }
@@ -173,9 +191,9 @@ std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
 
 bool systemd_is_running() { return path_exists("/run/systemd/system"); }
 
-std::string enter_systemd_scope(const Strings& controllers) {
+std::string enter_systemd_scope(const Strings& controllers, const OwnCgroup& own) {
   const std::string unit = concat("cordon-", getpid(), "-", monotonic_ms(), ".scope");
-  ask_for_scope(unit);
+  ask_for_scope(unit, own);
   std::string scope = await_scope(unit);
   step_into_leaf(scope);
   if (prepare_v2_parent(controllers, scope)) return scope;
@@ -204,6 +222,14 @@ Refusal no_cgroup_refusal(const Strings& controllers, const OwnCgroups& own) {
                    ", or have it delegated to this container")};
   }
   const std::string name = concat("user-", geteuid());
+  // The usual commands would take the caller's shell out of its limits.
+  if (const auto& folder = found->second.folder; !on_v1 && folder != top) {
+    if (const auto limits = limits_set_on(folder); !limits.empty()) {
+      return {concat("limits need a cgroup, and none has been delegated to you beneath the ",
+                     limits.front().file, " of ", quote(folder)),
+              "run: " + v2_commands(folder, name)};
+    }
+  }
   return {"limits need a cgroup, and none has been delegated to you",
           "run: " + (on_v1 ? v1_commands(own, name) : v2_commands(top, name))};
 }

@@ -16,8 +16,8 @@ std::string delegated_parent(const Strings& controllers, const OwnCgroup& own);
 
 bool systemd_is_running();
 // Has systemd move this process to a new scope that is delegated to it, and prepares that. The
-// scope goes when the process does.
-std::string enter_systemd_scope(const Strings& controllers);
+// scope goes when the process does. It gets the limits that the process leaves behind in `own`.
+std::string enter_systemd_scope(const Strings& controllers, const OwnCgroup& own);
 
 // With the commands that give the caller a cgroup on a host without systemd, or on cgroup v1.
 Refusal no_cgroup_refusal(const Strings& controllers, const OwnCgroups& own);

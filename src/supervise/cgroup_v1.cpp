@@ -109,14 +109,7 @@ class CgroupV1 : public Cgroup {
   void plan_view(const OwnCgroups& own) {
     std::map<std::string, Bind> shown;
     for (const auto& [mount, made] : folders_) shown.emplace(mount, Bind{made.leaf_path()});
-    // The JVM ignores its memory limit unless these are in the mount table too. One file of each
-    // puts them there, and shows nothing of the caller's other work.
-    for (const char* controller : {"cpu", "cpuacct", "cpuset"}) {
-      const auto found = own.find(controller);
-      if (!folder("memory") || found == own.end()) continue;
-      shown.emplace(found->second.mount,
-                    Bind{found->second.folder + "/notify_on_release", Access::kRead, false});
-    }
+    if (folder("memory")) list_v1_mounts(own, shown);
     for (auto& [mount, bind] : shown) view_.push_back({mount, std::move(bind), true});
   }
 
@@ -157,6 +150,15 @@ class CgroupV1 : public Cgroup {
 };
 
 }  // namespace
+
+void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Bind>& shown) {
+  for (const char* controller : {"memory", "cpu", "cpuacct", "cpuset"}) {
+    const auto found = own.find(controller);
+    if (found == own.end()) continue;
+    shown.emplace(found->second.mount,
+                  Bind{found->second.folder + "/notify_on_release", Access::kRead, false});
+  }
+}
 
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested) {
   return std::make_unique<CgroupV1>(limits, own, nested);

@@ -1,6 +1,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "supervise/cgroup_folder.hpp"
+#include "supervise/cgroup_inherit.hpp"
 
 namespace cordon {
 namespace {
@@ -21,6 +22,11 @@ class CgroupV2 : public Cgroup {
       events_ = Fd(openat(folder_.fd(), "memory.events", O_RDONLY | O_CLOEXEC));
   }
 
+  void inherit(const std::vector<CgroupLimit>& limits) {
+    applied();  // which is to give the run's own
+    inherit_limits(limits, folder_.path());
+  }
+
   bool can_swap() const {
     if (!events_) return false;
     if (folder_.has("memory.swap.max")) return folder_.number("memory.swap.max") != 0;
@@ -37,10 +43,7 @@ class CgroupV2 : public Cgroup {
   Limits read_limits() const override {
     Limits limits;
     limits.memory = folder_.number("memory.max");
-    const std::string cpu = folder_.text("cpu.max");
-    if (const auto words = split(trim(cpu), ' '); words.size() == 2) {
-      limits.millicpus = millicpus_of(parse_unsigned(words[0]), parse_unsigned(words[1]));
-    }
+    limits.millicpus = millicpus_in(folder_.text("cpu.max"));
     limits.pids = folder_.number("pids.max");
     return limits;
   }
@@ -95,8 +98,10 @@ class CgroupV2 : public Cgroup {
 }  // namespace
 
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
-                                       bool nested) {
-  return std::make_unique<CgroupV2>(limits, parent, nested);
+                                       const OwnCgroups& own, bool nested) {
+  auto cgroup = std::make_unique<CgroupV2>(limits, parent, nested);
+  if (own.contains("")) cgroup->inherit(limits_left_behind(own.at(""), parent));
+  return cgroup;
 }
 
 std::unique_ptr<Cgroup> adopt_cgroup_v2(const Limits& limits, const std::string& folder) {

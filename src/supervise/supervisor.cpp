@@ -17,6 +17,9 @@
 namespace cordon {
 namespace {
 
+// How long a run that is out of time or cancelled waits for the processes that it has killed.
+constexpr uint64_t kKillPatienceMs = 3000;
+
 class Supervisor {
  public:
   explicit Supervisor(const Watch& watch)
@@ -27,7 +30,10 @@ class Supervisor {
       wait_once();
       enforce_limits();
     }
-    if (started_at_) ending_.usage.wall_ms = monotonic_ms() - *started_at_;
+    // A run that timed out shows all of the time that the limit counted.
+    const bool timed_out = cause_ && std::holds_alternative<TimedOut>(*cause_);
+    if (started_at_)
+      ending_.usage.wall_ms = monotonic_ms() - *(timed_out ? clock_began_ : started_at_);
     if (terminal_) terminal_->release();
     terminal_ = nullptr;
     streams_.settle_input();
@@ -44,6 +50,7 @@ class Supervisor {
     kMemory,
     kTerminal,
     kCalls,
+    kDisk,
     kScreens,
     kCompanions
   };
@@ -56,6 +63,7 @@ class Supervisor {
                               live && watch_.cgroup ? watch_.cgroup->memory_alarm() : pollfd{-1},
                               terminal_ ? terminal_->interest() : pollfd{-1},
                               {listener_.get(), POLLIN},
+                              {live && watch_.disk ? watch_.disk->descriptor() : -1, POLLIN},
                               {live ? screens_.descriptor() : -1, POLLIN}};
     for (const Companion* companion : watch_.companions) {
       ready.push_back({live && ending_.built ? companion->descriptor() : -1, POLLIN});
@@ -77,8 +85,9 @@ class Supervisor {
     if (ready[kSignals].revents != 0) take_signal();
     if (ready[kNameServer].revents != 0) refuse_look_up(name_server_.get(), ending_.unresolved);
     if (ready[kMemory].revents != 0 && watch_.cgroup->killed_for_memory()) {
-      end(ResourceExhausted{"memory"});
+      end(out_of_memory());
     }
+    if (ready[kDisk].revents != 0) watch_.disk->take_count();
     if (ready[kTerminal].revents != 0 && terminal_->advance(ready[kTerminal].revents))
       give_terminal();
     if (terminal_ && terminal_->awaits_foreground()) terminal_->update();
@@ -94,7 +103,10 @@ class Supervisor {
   }
 
   void order(Order::Kind kind, int signal = 0) const {
-    const Order message{kind, signal};
+    Order message{kind, signal};
+    if (const auto at = deadline(); at && (kind == Order::kStart || kind == Order::kSetClock)) {
+      message.time_left_ms = *at - std::min(monotonic_ms(), *at) + 1;
+    }
     send_message(watch_.sandbox.channel.get(),
                  {reinterpret_cast<const char*>(&message), sizeof message});
   }
@@ -104,6 +116,21 @@ class Supervisor {
     if (cause_) return;
     cause_ = std::move(cause);
     order(Order::kKillAll);
+    if (std::holds_alternative<TimedOut>(*cause_) || std::holds_alternative<Cancelled>(*cause_)) {
+      abandon_at_ = monotonic_ms() + (ending_.built ? kKillPatienceMs : 0);
+    }
+  }
+
+  std::optional<uint64_t> deadline() const {
+    if (!clock_began_ || !is_limited(watch_.limits.timeout)) return std::nullopt;
+    return *clock_began_ + *watch_.limits.timeout;
+  }
+
+  // The kernel also kills in the run's cgroup when one above it, or the host, runs out.
+  ResourceExhausted out_of_memory() const {
+    const uint64_t limit = watch_.limits.memory.value_or(0);
+    const uint64_t slack = std::max<uint64_t>(limit / 16, 4 << 20);
+    return {"memory", watch_.cgroup->peak_memory().value_or(limit) + slack < limit};
   }
 
   void take_report() {
@@ -120,6 +147,8 @@ class Supervisor {
         return streams_.attach_stdin(std::move(descriptor));
       case Report::kScreen:
         return screens_.add(std::move(descriptor), std::move(message.descriptors.at(1)));
+      case Report::kSpace:
+        return watch_.disk->attach(std::move(descriptor), std::move(message.descriptors.at(1)));
       case Report::kBuilt:
         name_server_ = std::move(descriptor);
         return start();
@@ -137,6 +166,8 @@ class Supervisor {
         status_ = report.code;
         ending_.emptied = true;
         ending_.usage.cpu_ms = report.cpu_ms;
+        ending_.usage.private_full = report.private_full;
+        if (report.timed_out && !cause_) cause_ = TimedOut{};
         return;
     }
   }
@@ -146,9 +177,16 @@ class Supervisor {
     for (Companion* companion : watch_.companions) {
       companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_});
     }
-    if (watch_.hold) order(Order::kStart);
-    if (watch_.before_start) watch_.before_start();
+    // A warm sandbox does the rest of its set-up, and then waits for the words of its command.
+    if (watch_.before_start) {
+      if (watch_.hold) order(Order::kStart);
+      watch_.before_start();
+      oom_kills_ = outer_oom_kills();
+    }
+    if (watch_.disk) watch_.disk->begin();
     started_at_ = monotonic_ms();
+    if (!clock_began_) clock_began_ = started_at_;
+    if (watch_.hold) order(watch_.before_start ? Order::kSetClock : Order::kStart);
     if (watch_.on_built) watch_.on_built();
   }
 
@@ -159,8 +197,10 @@ class Supervisor {
       next = std::min(next.value_or(UINT64_MAX), at > now ? at - now : 0);
     };
     if (kill_at_ && !cause_) consider(*kill_at_);
-    if (started_at_ && !cause_ && is_limited(watch_.limits.timeout)) {
-      consider(*started_at_ + *watch_.limits.timeout);
+    if (const auto at = deadline(); at && !cause_) consider(*at);
+    if (abandon_at_ && !status_) consider(*abandon_at_);
+    if (const auto at = watch_.disk ? watch_.disk->next_check() : std::nullopt) {
+      if (!cause_ && !status_) consider(*at);
     }
     if (started_at_ && !cause_ && !status_ && is_limited(watch_.limits.cpu_time))
       consider(cpu_check_at_);
@@ -177,8 +217,12 @@ class Supervisor {
           "another process read from the pipe on stdin while the command did, so both "
           "may have the same bytes; give each its own, or share it with --keep-fd 0"});
     }
-    if (status_ || !started_at_) return;
-    if (is_limited(limits.timeout) && now >= *started_at_ + *limits.timeout) end(TimedOut{});
+    if (status_) return;
+    if (now >= deadline().value_or(UINT64_MAX)) end(TimedOut{});
+    // A process that waits for a hung file system does not end, even of SIGKILL.
+    if (abandon_at_ && monotonic_ms() >= *abandon_at_) broken_ = ending_.abandoned = true;
+    if (!started_at_) return;
+    if (auto full = watch_.disk && !cause_ ? watch_.disk->check() : std::nullopt) end(*full);
     if (kill_at_ && now >= *kill_at_) end(Cancelled{cancelled_by_});
     if (is_limited(limits.cpu_time) && now >= cpu_check_at_) {
       const uint64_t used = watch_.cgroup->cpu_ms().value_or(UINT64_MAX);
@@ -276,12 +320,30 @@ class Supervisor {
     return Exited{WEXITSTATUS(status)};
   }
 
+  uint64_t outer_oom_kills() const { return watch_.outer ? watch_.outer->oom_kills() : 0; }
+
+  // The count is of the caller's whole cgroup, so only a death by SIGKILL is taken for the run's.
+  void look_for_outer_kill() {
+    if (watch_.outer) ending_.outer_limits = watch_.outer->summary();
+    if (cause_ || status_ == 0 || ending_.failure || outer_oom_kills() <= oom_kills_) return;
+    ending_.usage.outer_oom_kill = true;
+    const int status = status_.value_or(SIGKILL);
+    if (WIFSIGNALED(status) ? WTERMSIG(status) == SIGKILL : WEXITSTATUS(status) == 128 + SIGKILL) {
+      cause_ = ResourceExhausted{"memory", /*outer=*/true};
+    }
+  }
+
   void conclude() {
     if (Cgroup* cgroup = watch_.cgroup) {
-      if (!cause_ && cgroup->killed_for_memory()) cause_ = ResourceExhausted{"memory"};
+      if (!cause_ && cgroup->killed_for_memory()) cause_ = out_of_memory();
       if (const auto cpu_ms = cgroup->cpu_ms()) ending_.usage.cpu_ms = cpu_ms;
       ending_.usage.peak_memory_bytes = cgroup->peak_memory();
       ending_.usage.pids_limit_hit = cgroup->pids_limit_hit();
+    }
+    look_for_outer_kill();
+    if (watch_.disk && status_) {
+      const auto full = watch_.disk->finish(*status_ != 0, ending_.usage);
+      if (full && !cause_) cause_ = *full;
     }
     if (cause_) {
       ending_.failure.reset();
@@ -305,7 +367,9 @@ class Supervisor {
   std::optional<int> status_;  // the command's, once it and everything else have gone
   bool broken_ = false;
   std::optional<Outcome> cause_;
-  std::optional<uint64_t> started_at_, kill_at_, give_up_at_;
+  std::optional<uint64_t> started_at_, kill_at_, give_up_at_, abandon_at_;
+  std::optional<uint64_t> clock_began_ = watch_.began_ms;
+  uint64_t oom_kills_ = outer_oom_kills();
   uint64_t cpu_check_at_ = 0;
   std::set<int> passed_on_;
   int cancelled_by_ = 0;

@@ -8,6 +8,8 @@
 #include "policy/receipt.hpp"
 #include "supervise/cgroup.hpp"
 #include "supervise/companion.hpp"
+#include "supervise/disk_watch.hpp"
+#include "supervise/outer_limits.hpp"
 #include "supervise/signals.hpp"
 #include "supervise/streams.hpp"
 
@@ -23,15 +25,21 @@ struct Watch {
   bool hold;                            // as in the launch
   std::function<void()> on_built;       // for chores that should not delay the start
   std::span<const sock_filter> filter;  // decides the calls that are watched
-  std::function<void()> before_start;   // the clock starts when it returns
+  std::function<void()> before_start;   // it may wait for a command
+  // When the clock of the timeout started. If unset, it starts when `before_start` returns.
+  std::optional<uint64_t> began_ms;
+  DiskWatch* disk = nullptr;
+  const OuterLimits* outer = nullptr;
 };
 
 struct Ending {
   std::optional<Report> failure;  // kFailed or kNotStarted: the command never ran
   bool built = false;
-  bool emptied = false;  // init has killed and reaped every other process
+  bool emptied = false;    // init has killed and reaped every other process
+  bool abandoned = false;  // something in it may never end
   Outcome outcome;
   Usage usage;
+  Limits outer_limits;
   Strings unresolved;
   bool interrupted = false;
   int asked_to_end = 0;

@@ -32,6 +32,7 @@ std::optional<Finding> interruption(const Receipt& receipt, const Circumstances&
     if (circumstances.out_of_budget) {
       return Finding{Reason::kTimedOut, "the time for all stages ran out; raise it with --timeout"};
     }
+    if (!receipt.enforced.limits.timeout) return Finding{Reason::kTimedOut, said};
     return Finding{
         Reason::kTimedOut,
         concat("it timed out after ", format_duration(receipt.enforced.limits.timeout.value_or(0)),

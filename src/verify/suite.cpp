@@ -101,6 +101,7 @@ class Suite {
       if (circumstances.out_of_budget) timeout = left;
     }
     if (services_) services_->admit(request);
+    request.options.disk_used = &disk_used_;
     std::array<HeadAndTail, 2> output;
     request.options.stdio.descriptors[0] = no_input_.get();
     request.options.stdio.capture = [&](int stream, std::string_view bytes) {
@@ -182,6 +183,7 @@ class Suite {
   Scene& scene_;
   Report& report_;
   size_t next_;  // in the report's stages
+  uint64_t disk_used_ = 0;
   ChangedLists lists_;
   std::optional<TestGuard> guard_;
   std::unique_ptr<Services> services_;

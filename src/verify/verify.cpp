@@ -3,10 +3,12 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 #include "host/env_files.hpp"
 #include "host/resolve.hpp"
 #include "runner/ceilings.hpp"
+#include "runner/rehearsal.hpp"
 #include "verify/artifacts.hpp"
 #include "verify/choose_checks.hpp"
 #include "verify/identity.hpp"
@@ -123,7 +125,12 @@ class Verifier {
     const Ceilings ceilings(case_.run.ceilings);
     Policy asked = with_extended(policy, caller.policy_search());
     asked.workspace.mode = WorkspaceMode::kCopy;
-    policy = resolve_policy(ceilings.impose(asked, caller), caller, resolver).policy;
+    policy = ceilings.impose(asked, caller);
+    apply_envelope(asked.limits, policy.limits);
+    if (const Limit& timeout = policy.limits.timeout; is_limited(timeout)) {
+      rehearse_setup(policy, caller, case_.deadline_ms.emplace(started_ms + *timeout));
+    }
+    policy = resolve_policy(policy, caller, resolver).policy;
     if (!policy.workspace.path) {
       throw Refusal("there is no workspace to verify",
                     "start in a project, or name one with --workspace");
@@ -131,10 +138,7 @@ class Verifier {
     Policy for_setup = policy;
     merge(for_setup, request_.setup_hosts);
     validate(for_setup);
-    apply_envelope(asked.limits, policy.limits);
     case_.stage_timeout = request_.stage_timeout.value_or(10 * kMinute);
-    if (is_limited(policy.limits.timeout))
-      case_.deadline_ms = started_ms + policy.limits.timeout.value_or(0);
     for (const auto& [name, host_name] : policy.environment.secrets) {
       if (!caller.variable(host_name).value_or("").empty()) continue;
       throw Stop(Reason::kMissingCredential,
@@ -169,6 +173,7 @@ class Verifier {
   }
 
   void read_subject(Repository& repository, const std::string& scratch) {
+    const SetupBounds bounds(case_.deadline_ms);
     unseen_ = hidden_in_workspace(case_.facts);
     // As with `cordon verify 2>log`: that file changes during the run, and is no part of the tree.
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
@@ -219,8 +224,10 @@ class Verifier {
 
   std::optional<Finding> run_in_scene(Repository& repository, SuiteOptions options,
                                       const Paths& kept = {}) {
+    std::optional<SetupBounds> bounds(std::in_place, case_.deadline_ms);
     Scene scene(case_.subject, case_.run.policy, case_.facts);
     if (options.pristine && case_.baseline) case_.baseline->restore(scene.tree(), repository, kept);
+    bounds.reset();
     const size_t first_stage = report_.stages.size();
     auto finding = run_suite(case_, scene, options, report_);
     if (finding && scene.watches_renames() && met_an_interrupted_call(report_, *finding)) {
@@ -270,6 +277,10 @@ Report verify(const Request& request) {
     report.finding = {stop.reason, stop.what()};
   } catch (const Interrupted& interrupted) {
     report.finding = {Reason::kCancelled, interrupted.what()};
+  } catch (const SetupStopped& stopped) {
+    const bool is_full = stopped.cause == SetupStopped::kDisk;
+    report.finding = {is_full ? Reason::kResourceExhausted : Reason::kTimedOut, stopped.what(),
+                      is_full ? "disk" : ""};
   } catch (const Refusal& refusal) {
     report.finding = {Reason::kBackendUnavailable, concat(refusal.what(), "; ", refusal.fix())};
   } catch (const SystemError& error) {

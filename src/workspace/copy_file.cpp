@@ -16,7 +16,7 @@ namespace {
 
 // Writes where `to` stands. A file that has shrunk meanwhile ends it early.
 void copy_range(int from, off_t at, off_t end, int to) {
-  constexpr size_t kPiecesBetweenChecks = 32;
+  constexpr size_t kPiecesBetweenChecks = 8;
   std::array<char, 131072> buffer;
   for (size_t pieces = 1; at < end; ++pieces) {
     const size_t wanted = std::min<off_t>(end - at, buffer.size());
@@ -25,7 +25,7 @@ void copy_range(int from, off_t at, off_t end, int to) {
     if (got == 0) break;
     write_all(to, {buffer.data(), static_cast<size_t>(got)});
     at += got;
-    if (pieces % kPiecesBetweenChecks == 0) stop_if_asked();
+    if (pieces % kPiecesBetweenChecks == 1) stop_if_asked();
   }
 }
 

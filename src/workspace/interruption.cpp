@@ -1,5 +1,6 @@
 #include "workspace/interruption.hpp"
 
+#include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 
 namespace cordon {
@@ -15,6 +16,7 @@ Interruptible::Interruptible(uint64_t grace_ms)
 Interruptible::~Interruptible() { innermost = outer_; }
 
 void stop_if_asked() {
+  check_setup_bounds();
   if (!innermost) return;
   Interruptible& work = *innermost;
   const std::lock_guard lock(work.guard_);

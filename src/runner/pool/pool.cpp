@@ -10,6 +10,7 @@
 #include "runner/pool/system.hpp"
 #include "runner/pool/worker.hpp"
 #include "supervise/forked_child.hpp"
+#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
@@ -27,7 +28,7 @@ rlimit file_limit() {
 }
 
 void wait_for_children() {
-  while (retry([] { return waitpid(-1, nullptr, 0); }) > 0) continue;
+  while (retry([] { return waitpid(-1, nullptr, has_stuck_child() ? WNOHANG : 0); }) > 0) continue;
 }
 
 // A caller may have left these ignored or blocked, and a worker's runs depend on them.
