@@ -4,6 +4,7 @@
 
 #include "backend/container_check.hpp"
 #include "backend/container_engine.hpp"
+#include "backend/container_guards.hpp"
 #include "backend/container_init.hpp"
 #include "backend/container_plan.hpp"
 #include "backend/container_socket.hpp"
@@ -15,7 +16,6 @@
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
 #include "supervise/allotment.hpp"
-#include "supervise/guard_watch.hpp"
 
 namespace cordon {
 namespace {
@@ -261,18 +261,13 @@ class ContainerRun {
                                     .mounts_stdin = false});
     Launch launch = launch_for(job_, plan_, streams, nullptr);
     launch.filter = filter;
-    const bool needs_namespaces =
-        !options.companions.empty() && geteuid() != 0 && !engine_.is_rootless();
+    const bool needs_namespaces = has_to_hold(job_) && geteuid() != 0 && !engine_.is_rootless();
     send_launch(init.channel.get(), launch, needs_namespaces || plan_.inside != plan_.outside);
     streams.close_inside_ends();
     // It has to look while the container's mounts are still there, so the runner cannot add it.
-    const auto guard_watch = make_guard_watch(job_.policy, job_.facts);
+    const auto guard_watch = make_guard_watch(plan_, job_.facts);
     std::vector<Companion*> companions = options.companions;
-    if (guard_watch) {
-      Plan plan = plan_;
-      guard_watch->amend(plan);
-      companions.push_back(guard_watch.get());
-    }
+    if (guard_watch) companions.push_back(guard_watch.get());
     DiskWatch disk({.on_host = {staging_}});
     Watch watch{init, job_.policy.limits, signals_, streams, cgroup, companions, true};
     watch.disk = &disk;

@@ -170,6 +170,9 @@ class Translator {
   void add(const std::string&, const Literal&) {
     throw std::logic_error("a policy makes no such step");
   }
+  void add(const std::string&, const GitView&) {
+    throw std::logic_error("no git view was asked for");
+  }
   void add(const std::string& target, const Proc&) { shown_.emplace(target, Right::kRead); }
   void add(const std::string& target, const Symlink&) { moved().show_symlink(target); }
   // `missing` names what these would have done.

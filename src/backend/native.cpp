@@ -7,7 +7,6 @@
 #include "host/kernel.hpp"
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
-#include "plan/screens.hpp"
 #include "supervise/allotment.hpp"
 #include "supervise/supervisor.hpp"
 
@@ -26,14 +25,9 @@ RootMethod preferred_root_method(const Job& job) {
 }
 
 Plan plan_for(const Job& job, RootMethod root, const LimitView& limits = {}) {
-  KernelFacts kernel{landlock_abi(), root, spare_id(), {}, limits};
+  KernelFacts kernel{landlock_abi(), root, spare_id(), {}, limits, /*has_git_views=*/true};
   if (root == RootMethod::kShielded) kernel.exposure = find_root_exposure();
   Plan plan = make_plan(job.policy, job.facts, kernel);
-  if (!job.facts.git.cleaned.empty()) {
-    // Nobody else gets an overlay of a folder with a mount beneath it.
-    const auto mounts = job.facts.caller.is_root ? host_mounts() : std::vector<HostMount>();
-    screen_git_configs(job.facts.git, mounts, plan.steps);
-  }
   for (Companion* companion : job.options.companions) companion->amend(plan);
   return plan;
 }

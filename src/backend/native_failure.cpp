@@ -43,12 +43,6 @@ Outcome explain_step(const Step& step, int error, const std::string& text) {
         concat("root's own files in ", quote(step.target), " cannot be kept out: ", text),
         "run cordon as an ordinary user"};
   }
-  if (const auto* rebind = std::get_if<Rebind>(&step.action); rebind && !rebind->screened.empty()) {
-    const std::string file = join_path(step.target, rebind->screened[0]);
-    return Refused{concat("the credentials in ", quote(file), " cannot be kept out: ", text),
-                   "remove them from it, use --workspace-mode copy, or show them with --read " +
-                       shell_quote(file)};
-  }
   return BackendFailed{concat(describe(step), ": ", text)};
 }
 

@@ -154,6 +154,10 @@ class Renderer {
     if (!moved().is_copied(target)) out_.masks.push_back(target);
   }
 
+  void add(const std::string&, const GitView&) {
+    throw std::logic_error("no git view was asked for");
+  }
+
   void add(const std::string& target, const Rebind&) {
     paths_.set_default(moved().in_copy(target), PathRules::kFrozen);
   }

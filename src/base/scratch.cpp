@@ -23,12 +23,6 @@ Fd try_lock(const std::string& path) {
   return folder;
 }
 
-bool is_private(const std::string& folder) {
-  struct stat status {};
-  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
-         status.st_uid == geteuid() && (status.st_mode & 077) == 0;
-}
-
 void try_remove(const std::string& path) {
   try {
     remove_tree(path);
@@ -96,10 +90,16 @@ std::string scratch_root() {
   return concat("/var/tmp/cordon-", words.size() > 1 && words[0] == "0" ? words[1] : "0");
 }
 
+bool is_private_folder(const std::string& folder) {
+  struct stat status {};
+  return lstat(folder.c_str(), &status) == 0 && S_ISDIR(status.st_mode) &&
+         status.st_uid == geteuid() && (status.st_mode & 077) == 0;
+}
+
 std::string private_scratch_root() {
   std::string root = scratch_root();
   make_folders(root);
-  if (!is_private(root)) {
+  if (!is_private_folder(root)) {
     throw Refusal(concat(quote(root), " is not a private folder of yours"),
                   concat("remove it: sudo rm -r ", root));
   }
@@ -119,7 +119,7 @@ void ScratchFolder::remove() {
 
 void sweep_scratch() {
   const std::string root = scratch_root();
-  if (is_private(root)) sweep_abandoned(root, remove_unless_wanted);
+  if (is_private_folder(root)) sweep_abandoned(root, remove_unless_wanted);
 }
 
 }  // namespace cordon

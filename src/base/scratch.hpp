@@ -26,7 +26,9 @@ void remove_leftover(const std::string& path);
 
 // This user's folder for what runs keep on disk while they last. Hidden from every sandbox.
 std::string scratch_root();
-// Makes it, and refuses one that is anyone else's.
+// Whether the folder is this user's, and closed to everyone else.
+bool is_private_folder(const std::string& folder);
+// Makes the scratch root, and refuses one that is anyone else's.
 std::string private_scratch_root();
 
 // A symlink of this name in a scratch folder says that its contents are still wanted. The folder

@@ -36,6 +36,7 @@ class Init {
       if (!is_root())
         write_id_maps(open_file("/proc/self", O_PATH).get(), plan_.inside, plan_.outside);
       check(unshare(CLONE_NEWNS), "make a mount namespace");
+      mounts_ = open_file("/proc/self/ns/mnt", O_RDONLY);
       return RootBuilder(plan_);
     });
     if (launch_.terminal) open_terminal(root.devpts(), *launch_.terminal);
@@ -50,9 +51,6 @@ class Init {
     root.build();
     limit_growth(root.staging(), plan_.private_bytes);
     if (launch_.reports_space) send_report(channel_, {Report::kSpace}, root.staging(), root.proc());
-    for (const auto& [folder, overlay] : root.screens()) {
-      send_report(channel_, {Report::kScreen}, folder.get(), overlay.get());
-    }
     root.enter();
     join_command();
     lock_down();
@@ -150,6 +148,7 @@ class Init {
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
     // What is left to do here is safe from the command, so it need not wait for it.
     if (!hold_) send_message(to_command_.get(), "start");
+    send_report(channel_, {Report::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
     close_all_but(
         {channel_, children_.get(), terminal_.get(), to_command_.get(), name_server_.get()});
     send_report(channel_, {Report::kBuilt}, name_server_.get());
@@ -169,7 +168,7 @@ class Init {
   const int channel_;
   bool hold_ = launch_.hold;
   std::array<int, 3> stdio_ = launch_.stdio;
-  Fd children_, terminal_, stdin_, to_command_, name_server_;
+  Fd children_, terminal_, stdin_, to_command_, name_server_, mounts_;
   Child command_{};
 };
 

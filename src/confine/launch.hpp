@@ -53,8 +53,8 @@ struct Report {
   enum Kind {
     kTerminal,    // with the pty's master
     kStdin,       // with the reopened stdin, whose offset the supervisor copies back
-    kScreen,      // with a screen's folder on the host, and its overlay
     kSpace,       // with the tmpfs of the private folders, and the sandbox's /proc
+    kRoot,        // with the sandbox's root folder and its mount namespace
     kBuilt,       // with the UDP socket at kNameServer, if the network is its own
     kListener,    // with the seccomp listener
     kFailed,      // `stage`, `code` (errno), `step` and `text`

@@ -246,39 +246,26 @@ void RootBuilder::cover(const Fd& place) {
 
 void RootBuilder::apply(const std::string& target, const Rebind& rebind) {
   const Fd place = find_target(target);
-  if (!rebind.screened.empty()) return screen(place, rebind);
   const Fd tree = clone_tree(place.get());
   if (rebind.read_only) set_attributes(tree.get(), {.attr_set = kReadOnly});
   attach(tree.get(), place.get());
 }
 
-void RootBuilder::screen(const Fd& place, const Rebind& rebind) {
-  const struct stat status = status_of(place.get());
-  const Fd top = open_exact(staging_.get(), stage_folder(status.st_mode & 0777));
-  for (const auto& file : rebind.screened) {
-    make_entry(top.get(), file, S_IFREG | 0444);
-    make_entry(top.get(), file + ".lock", S_IFCHR);  // a whiteout
+void RootBuilder::apply(const std::string& target, const GitView& view) {
+  apply(target, Private{});
+  for (const auto& [name, kind, text, withholds] : view.entries) {
+    const std::string path = join_path(target, name);
+    if (kind == GitEntry::kText) {
+      make_entry(folder_at(std::string(parent_path(path))), std::string(base_name(path)),
+                 S_IFREG | 0644, text);
+    } else if (kind == GitEntry::kSymlink) {
+      apply(path, Symlink{text});
+    } else {
+      const bool is_folder = kind == GitEntry::kFolder;
+      carry_out(
+          {path, Bind{join_path(view.source, name), Access::kRead, is_folder, view.acts_as}, true});
+    }
   }
-  if (plan_.root != RootMethod::kNotRoot) {
-    check(fchownat(top.get(), "", status.st_uid, status.st_gid, AT_EMPTY_PATH), "set an owner");
-  }
-  Fd overlay;
-  try {
-    overlay = read_only_overlay(top, place);
-  } catch (const SystemError& error) {
-    // Before Linux 5.19, no layer can be id-mapped.
-    if (plan_.root == RootMethod::kMapped) throw StageError(error, Report::kIdMap);
-    throw;
-  }
-  Fd folder = open_file(".", O_RDONLY | O_DIRECTORY, 0, place.get());
-  attach(overlay.get(), place.get());
-  for (const auto& name : rebind.passed) {
-    const Fd part = find_exact(place.get(), name);
-    if (!part) expect_absent(name);
-    if (part) attach(clone_tree(part.get()).get(), overlay.get(), name.c_str());
-  }
-  const int settings = fspick(overlay.get(), "", FSPICK_EMPTY_PATH | FSPICK_CLOEXEC);
-  screens_.push_back({std::move(folder), Fd(check(settings, "open an overlay's settings"))});
 }
 
 // The kernel will not rename a folder that is a mount point anywhere in the namespace. So the pins

@@ -24,10 +24,6 @@ class RootBuilder {
   // Optional: does ahead of build() what needs only the plan's frame.
   void prepare();
   void build();
-  struct Screen {
-    Fd folder, overlay;
-  };
-  const std::vector<Screen>& screens() const { return screens_; }
   size_t steps_done() const { return steps_done_; }
   // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
   void enter();
@@ -45,6 +41,7 @@ class RootBuilder {
   void apply(const std::string& target, const Text& text);
   void apply(const std::string& target, const Mask&);
   void apply(const std::string& target, const Rebind& rebind);
+  void apply(const std::string& target, const GitView& view);
   void apply(const std::string& target, const Pin& pin);
   void apply(const std::string& target, const Seal&);
   // In root_literal.cpp.
@@ -64,7 +61,6 @@ class RootBuilder {
   Fd make_overlay(const std::string& source, const Overlay& overlay);
   Fd open_layer(const std::string& source, uint64_t attributes,
                 const std::optional<Identity>& acts_as);
-  void screen(const Fd& place, const Rebind& rebind);
   void cover(const Fd& place);
   int id_mapping(Identity owner);
   Fd clone_staged(const std::string& name, uint64_t attributes);
@@ -86,7 +82,6 @@ class RootBuilder {
   Fd open_folder_;
   std::map<std::pair<uint32_t, uint32_t>, Fd> id_mappings_;
   std::map<std::string, Fd> overlays_, devices_;  // by source
-  std::vector<Screen> screens_;
 };
 
 }  // namespace cordon

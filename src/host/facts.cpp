@@ -49,7 +49,7 @@ class Gatherer {
   void add_workspace(const std::string& path) {
     facts_.workspace = resolver_.resolve(path);
     workspace_ = facts_.workspace->real;
-    facts_.git = inspect_git(resolver_, workspace_);
+    facts_.git = inspect_git(resolver_, facts_.caller, workspace_);
     if (policy_.workspace.git == GitAccess::kWrite) {
       facts_.git_identity = git_identity(facts_.caller, workspace_);
     }
@@ -112,7 +112,7 @@ class Gatherer {
     const HostPath& found = resolver_.nearest_open(resolver_.resolve(path));
     if (found.exists()) {
       masks.push_back(found);
-    } else if (found.error == ENOENT && policy_.workspace.mode == WorkspaceMode::kCopy) {
+    } else if (found.error == ENOENT) {
       facts_.absent_masks.push_back(found);
     }
   }

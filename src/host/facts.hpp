@@ -40,7 +40,7 @@ struct HostFacts {
   std::vector<HostPath> hidden;        // those that exist
   std::vector<HostPath> credentials;   // those that exist
   std::vector<HostPath> env_files;     // the first few that are masked only by default
-  std::vector<HostPath> absent_masks;  // for a copy: what would be masked if it existed
+  std::vector<HostPath> absent_masks;  // what would be masked if it existed
   std::string receipt_file;            // where that is among the hidden paths
   StandIns stand_ins;
 

@@ -7,122 +7,163 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
+#include "host/folder_scan.hpp"
 #include "host/settings.hpp"
 
 namespace cordon {
 namespace {
 
-std::string first_line(const std::string& path) {
-  const std::string text = read_if_regular(path).value_or("");
-  return std::string(
-      trim(std::string_view(text).substr(0, std::min<size_t>(text.find('\n'), 4096))));
-}
-
-bool is_git_folder(Resolver& resolver, const std::string& folder) {
-  return resolver.resolve(folder, "HEAD").exists() && resolver.resolve(folder, "objects").exists();
-}
-
-// The working tree that a submodule's git folder names.
-std::string tree_of(Resolver& resolver, const std::string& folder) {
-  const Strings trees =
-      setting_values(read_if_regular(join_path(folder, "config")).value_or(""), "core", "worktree");
-  return trees.empty() || trees.back().size() > 4096 ? ""
-                                                     : resolver.resolve(folder, trees.back()).real;
-}
-
-size_t hash_size(std::string_view config) {
-  return contains(setting_values(config, "extensions", "objectformat"), "sha256") ? 32 : 20;
-}
-
-// As git reads "~/" and "~NAME/".
-std::string with_home(const std::string& path) {
-  if (!path.starts_with('~')) return path;
-  const Caller caller = current_caller();
-  const std::string name = path.substr(1, path.find('/') - 1);
-  std::string home = name.empty() ? caller.home : name == caller.name ? caller.account_home : "";
-  for (const auto line : split(caller.passwd, '\n')) {
-    if (!home.empty() || !line.starts_with(name + ":")) continue;
-    const std::string_view before_shell = line.substr(0, line.rfind(':'));
-    home = before_shell.substr(before_shell.rfind(':') + 1);
-  }
-  return home.empty() ? path : home + path.substr(name.size() + 1);
-}
-
-// Where a tree's .git leads, if anywhere.
-const HostPath* git_folder_named_by(Resolver& resolver, const std::string& tree) {
-  const HostPath& entry = resolver.resolve(tree, ".git");
-  if (!entry.is_file()) return &entry;
-  const std::string line = first_line(entry.real);
-  if (!line.starts_with("gitdir: ")) return nullptr;
-  return &resolver.resolve(tree, line.substr(line.find(' ') + 1));
-}
-
-// Other checkouts often lie side by side in a workspace.
-Strings checkouts_in(const std::string& workspace) {
-  if (access(workspace.c_str(), R_OK | X_OK) < 0) {
-    throw Refusal(concat("cannot look into the workspace: ", error_text(errno)),
-                  concat("run: chmod u+rx ", shell_quote(workspace)));
-  }
-  Strings names = list_folder(workspace);
-  std::erase_if(names, [&](const std::string& name) {
-    return name == ".git" ||
-           !(path_exists(concat(workspace, "/", name, "/.git")) || errno == EACCES);
-  });
-  return names;
+// As one list, each path after a letter for its kind.
+Strings as_answer(const FolderScan::Found& found) {
+  Strings answer;
+  for (const auto& path : found.trees) answer.push_back("t" + path);
+  for (const auto& path : found.bare) answer.push_back("b" + path);
+  for (const auto& path : found.closed) answer.push_back("c" + path);
+  return answer;
 }
 
 class Inspector {
  public:
-  Inspector(Resolver& resolver, const std::string& workspace)
-      : resolver_(resolver), workspace_(workspace), bounds_{workspace} {}
+  Inspector(Resolver& resolver, const Caller& caller, const std::string& workspace)
+      : resolver_(resolver), workspace_(workspace), obeyed_(resolver, caller), bounds_{workspace} {}
 
   GitFacts inspect() && {
+    scan();
     add_tree(workspace_);
-    // The workspace may be a folder of a repository, with submodules in it.
+    // The workspace may be a folder of a repository, with submodules and hooks in it.
     const auto top = find_working_tree(resolver_, workspace_);
-    if (top && *top != workspace_) add_index(*top);
-    // A warm sandbox outlasts new files in the workspace, unless they change this answer.
-    for (const auto& name : observed([folder = workspace_] { return checkouts_in(folder); })) {
-      const std::string& tree = resolver_.resolve(workspace_, name).real;
-      if (!seen_.contains(tree)) facts_.bystanders.push_back(tree);
-      add_subtree(tree);
+    if (top && *top != workspace_) add_outer_tree(*top);
+    if (!top) add_obeyed(workspace_, nullptr);
+    for (const auto& path : facts_.found_trees) {
+      if (!path.empty() && !is_commands_own(path)) add_tree(join_path(workspace_, path));
     }
+    add_bare_repositories();
+    // What a closed folder holds is unknown, so the command may not open it.
+    for (const auto& path : facts_.found_closed) add_control(resolver_.resolve(workspace_, path));
+    add_contents();
     return std::move(facts_);
   }
 
  private:
+  void scan() {
+    const auto scan = facts_.scan = std::make_shared<FolderScan>(workspace_);
+    // A warm sandbox outlasts new files in the workspace, unless they change this answer.
+    for (const auto& path : observed([scan] { return as_answer(scan->look()); })) {
+      auto& list = path[0] == 't'   ? facts_.found_trees
+                   : path[0] == 'b' ? facts_.found_bare
+                                    : facts_.found_closed;
+      list.push_back(path.substr(1));
+    }
+    scan->save();
+  }
+
   bool in_bounds(const HostPath& path) const {
     return path.exists() && std::any_of(bounds_.begin(), bounds_.end(), [&](const auto& folder) {
              return is_within(path.real, folder);
            });
   }
 
+  void keep(const std::vector<Link>& links) {
+    facts_.links.insert(facts_.links.end(), links.begin(), links.end());
+  }
+
+  // Once its user has given it a token, a hook or a program to run, it is the user's.
+  bool is_commands_own_folder(const std::string& folder) {
+    if (!is_within(folder, workspace_) || !resolver_.resolve(folder, kMadeByCommand).exists())
+      return false;
+    const auto is_users = [](const GitEntry& entry) {
+      if (entry.withholds || base_name(entry.name) == "hooks") return true;
+      if (!base_name(entry.name).starts_with("config")) return false;
+      const GitConfig config = parse_git_config(entry.text);
+      return std::any_of(config.settings.begin(), config.settings.end(), [](const auto& setting) {
+        return !is_inert(setting) && !(setting.section == "core" && setting.key == "worktree");
+      });
+    };
+    const auto entries = allowed_git_entries(folder);
+    return std::none_of(entries.begin(), entries.end(), is_users);
+  }
+
+  // People keep their own checkouts side by side at the top, whoever cloned them.
+  bool is_commands_own(const std::string& path) {
+    const std::string tree = join_path(workspace_, path);
+    if (path.find('/') == std::string::npos || seen_.contains(tree)) return false;
+    const HostPath* own = git_folder_named_by(resolver_, tree);
+    if (!own || !own->is_folder()) return true;  // git finds nothing there
+    for (std::string_view folder = own->real; folder.size() > workspace_.size();
+         folder = parent_path(folder)) {
+      if (seen_.contains(std::string(folder))) return false;
+      if (is_commands_own_folder(std::string(folder))) return true;
+    }
+    return false;
+  }
+
+  // One that a checkout tracks is a test's data, and to change what shows of it would be an edit.
+  void add_bare_repositories() {
+    Strings heads;
+    for (const auto& path : facts_.found_bare)
+      heads.push_back(join_path(join_path(workspace_, path), "HEAD"));
+    const auto tracked = tracked_among(heads);
+    for (const auto& path : facts_.found_bare) {
+      const HostPath& folder = resolver_.resolve(workspace_, path);
+      const auto holds_it = [&](const HostPath& other) {
+        return is_within(folder.real, other.real);
+      };
+      if (path.empty() || std::any_of(facts_.folders.begin(), facts_.folders.end(), holds_it) ||
+          !is_git_folder(resolver_, folder.real) ||
+          !resolver_.resolve(folder.real, "refs").is_folder() ||
+          tracked.contains(folder.real + "/HEAD") || is_commands_own_folder(folder.real)) {
+        continue;
+      }
+      facts_.folders.push_back(folder);
+      add_repository(folder.real);
+    }
+  }
+
+  // Those of `files` that a checkout tracks.
+  std::set<std::string> tracked_among(const Strings& files) const {
+    std::set<std::string> tracked;
+    for (const Checkout& checkout : indexes_) {
+      IndexPaths wanted;
+      for (const auto& file : files) {
+        if (is_within(file, checkout.tree))
+          wanted.insert(rebase_path(file, checkout.tree, "/").substr(1));
+      }
+      if (wanted.empty()) continue;
+      for (const auto& file : indexed_files(checkout, wanted))
+        tracked.insert(join_path(checkout.tree, file.path));
+    }
+    return tracked;
+  }
+
   void add_tree(const std::string& tree) {
     const HostPath& entry = resolver_.resolve(tree, ".git");
-    // What a closed folder holds is unknown, so the command may not open it.
-    if (entry.error == EACCES && tree != workspace_) {
-      facts_.controls.push_back(resolver_.nearest_open(entry));
-    }
-    facts_.links.insert(facts_.links.end(), entry.links.begin(), entry.links.end());
+    keep(entry.links);
     if (!entry.exists() || !seen_.insert(tree).second) return;
-    Strings submodules = setting_values(
-        read_if_regular(join_path(tree, ".gitmodules")).value_or(""), "submodule", "path");
-    if (entry.is_file() && in_bounds(entry)) facts_.controls.push_back(entry);
-    if (const auto folders = git_folders_to_guard(tree)) {
+    if (entry.is_file()) add_control(entry);
+    const auto checkout = checkout_at(resolver_, tree);
+    if (const auto folders = git_folders_to_guard(tree); folders && checkout) {
       if (tree == workspace_) bounds_.push_back(folders->common.real);
       if (in_bounds(folders->common)) {
         facts_.folders.push_back(folders->common);
         add_repository(folders->common.real);
-        // An earlier command may have emptied .gitmodules, but not this.
-        const auto config = read_if_regular(join_path(folders->common.real, "config")).value_or("");
-        for (auto& name : subsections(config, "submodule")) submodules.push_back(std::move(name));
-        facts_.checkouts.push_back({tree, folders->own.real, hash_size(config)});
+        facts_.checkouts.push_back(*checkout);
       }
     }
-    add_index(tree);
-    // Those that keep their .git in their own tree are found only by these names.
-    for (const auto& path : submodules) {
-      if (path.size() < 4096) add_subtree(resolver_.resolve(tree, path).real);
+    if (checkout) add_checkout(*checkout);
+  }
+
+  void add_outer_tree(const std::string& tree) {
+    if (const auto checkout = checkout_at(resolver_, tree)) add_checkout(*checkout);
+  }
+
+  // The host's git follows a .git that nothing points back to, as in a worktree that was moved.
+  void add_checkout(const Checkout& checkout) {
+    const HostPath& own = resolver_.resolve(checkout.git_folder);
+    const GitFolders folders{own, common_folder_of(resolver_, own)};
+    indexes_.push_back(checkout);
+    add_obeyed(checkout.tree, &folders);
+    for (const auto& path : indexed_submodules(checkout)) {
+      add_submodule(resolver_.resolve(checkout.tree, path));
     }
   }
 
@@ -134,38 +175,21 @@ class Inspector {
       return std::nullopt;
     const HostPath& head = resolver_.resolve(own->real, "HEAD");
     if (!head.exists()) {
-      facts_.links.insert(facts_.links.end(), own->links.begin(), own->links.end());
+      keep(own->links);
       facts_.absent_controls.push_back(head.real);
       return std::nullopt;
     }
-    const std::string named = first_line(join_path(own->real, "commondir"));
-    const HostPath& common = named.empty() ? *own : resolver_.resolve(own->real, named);
+    const HostPath& common = common_folder_of(resolver_, *own);
     const bool holds_it =
         is_within(own->real, common.real) && is_git_folder(resolver_, common.real);
     return GitFolders{*own, holds_it && in_bounds(common) ? common : *own};
   }
 
-  // The host's git follows a .git that nothing points back to, as in a worktree that was moved. To
-  // read that index grants nothing.
-  void add_index(const std::string& tree) {
-    const HostPath* own = git_folder_named_by(resolver_, tree);
-    if (!own || !own->is_folder()) return;
-    const std::string named = first_line(join_path(own->real, "commondir"));
-    const HostPath& common = named.empty() ? *own : resolver_.resolve(own->real, named);
-    const auto config = read_if_regular(join_path(common.real, "config")).value_or("");
-    for (const auto& path : indexed_submodules({tree, own->real, hash_size(config)})) {
-      add_indexed(resolver_.resolve(tree, path));
-    }
-  }
-
-  void add_subtree(const std::string& tree) {
-    if (is_within(tree, workspace_)) add_tree(tree);
-  }
-
   // The host's git would obey a repository that the command made where one is not checked out.
-  void add_indexed(const HostPath& tree) {
-    facts_.links.insert(facts_.links.end(), tree.links.begin(), tree.links.end());
+  void add_submodule(const HostPath& tree) {
+    keep(tree.links);
     if (!tree.links.empty() || !is_within(tree.real, workspace_)) return;
+    facts_.submodules.push_back(tree.real);
     add_tree(tree.real);
     const HostPath& entry = resolver_.resolve(tree.real, ".git");
     if (entry.exists() || entry.error == EACCES) return;
@@ -176,110 +200,113 @@ class Inspector {
     }
   }
 
-  void add_repository(const std::string& folder) {
-    if (!seen_.insert(folder).second) return;
-    add_config(folder, "config");
-    add_control(folder, "hooks");
-    add_checkout(folder);
-    for (const auto& name : list_folder(join_path(folder, "worktrees"))) {
-      const HostPath& checkout = resolver_.resolve(folder, "worktrees/" + name);
-      if (!in_bounds(checkout) || !checkout.is_folder()) continue;
-      add_control(checkout.real, "gitdir");
-      add_checkout(checkout.real);
+  void add_obeyed(const std::string& tree, const GitFolders* folders) {
+    for (const auto& [path, kind] : obeyed_.find(tree, folders)) {
+      const bool is_new = add_control(path);
+      if (controls_.contains(path.real)) facts_.obeyed.emplace(path.real, kind);
+      if (!is_new || kind != ObeyedPath::kConfig) continue;
+      if (path.is_folder() || S_ISFIFO(path.mode)) {
+        throw Refusal(concat("git reads settings from ", quote(path.real), ", which is no file"),
+                      "remove it: git would hang or fail on it");
+      }
+      configs_.push_back(path.real);
     }
   }
 
-  void add_checkout(const std::string& folder) {
-    add_config(folder, "config.worktree");
-    add_control(folder, "commondir");
+  void add_repository(const std::string& folder) {
+    if (!seen_.insert(folder).second) return;
+    repositories_.push_back(folder);
     add_modules(resolver_.resolve(folder, "modules"));
+    for (const auto& name : list_folder(join_path(folder, "worktrees"))) {
+      const HostPath& checkout = resolver_.resolve(folder, "worktrees/" + name);
+      if (!in_bounds(checkout) || !checkout.is_folder()) continue;
+      repositories_.push_back(checkout.real);
+      add_modules(resolver_.resolve(checkout.real, "modules"));
+    }
   }
 
   void add_modules(const HostPath& folder) {
     if (!folder.is_folder() || !folder.links.empty()) return;
-    if (is_git_folder(resolver_, folder.real)) {
-      add_repository(folder.real);
-      return add_subtree(tree_of(resolver_, folder.real));
-    }
+    if (is_git_folder(resolver_, folder.real)) return add_repository(folder.real);
     for (const auto& name : list_folder(folder.real)) {
       add_modules(resolver_.resolve(folder.real, name));
     }
   }
 
-  const HostPath* add_control(std::string_view folder, std::string_view name) {
-    const HostPath& path = resolver_.resolve(folder, name);
-    if (!path.exists())
-      facts_.links.insert(facts_.links.end(), path.links.begin(), path.links.end());
-    if (path.error == ENOENT) facts_.absent_controls.push_back(path.real);
-    if (!in_bounds(path) || !seen_.insert(path.real).second) return nullptr;
-    facts_.controls.push_back(path);
-    return &path;
+  // Whether it is a new one that exists.
+  bool add_control(const HostPath& path) {
+    keep(path.links);
+    const auto holds_it = [&](const auto& folder) { return is_within(path.real, folder); };
+    if (std::none_of(bounds_.begin(), bounds_.end(), holds_it) ||
+        !controls_.insert(path.real).second) {
+      return false;
+    }
+    if (path.error == ENOENT || path.error == ENOTDIR) facts_.absent_controls.push_back(path.real);
+    if (path.exists()) facts_.controls.push_back(path);
+    return path.exists();
   }
 
-  void add_config(std::string_view folder, std::string_view name, int depth = 0) {
-    constexpr int kDeepestInclude = 10;  // git's own limit
-    const HostPath* file = add_control(folder, name);
-    if (!file || !file->is_file()) return;
-    const auto text = read_if_regular(file->real);
-    std::string cleaned = without_credentials(text.value_or(""));
-    if (cleaned != text) facts_.cleaned[file->real] = std::move(cleaned);
-    if (depth == kDeepestInclude) return;
-    for (const auto& included : setting_values(text.value_or(""), "include", "path")) {
-      if (included.size() >= 4096) continue;
-      const HostPath& path = resolver_.resolve(parent_path(file->real), with_home(included));
-      if (in_bounds(path) && !path.is_file()) {
-        throw Refusal(
-            concat(quote(file->real), " includes ", quote(path.real), ", which is no file"),
-            "remove it: git would hang or fail on it");
+  void add_contents() {
+    // These matter where a grant makes the git folder itself writable.
+    for (const auto& folder : repositories_) {
+      const bool is_linked = base_name(parent_path(folder)) == "worktrees";
+      for (const char* name :
+           {is_linked ? "gitdir" : "config", "config.worktree", "commondir", "hooks"}) {
+        add_control(resolver_.resolve(folder, name));
       }
-      if (path.is_file() || is_within(path.real, workspace_)) {
-        add_config(parent_path(file->real), with_home(included), depth + 1);
+    }
+    std::set<std::string_view> folders;
+    for (const HostPath& folder : facts_.folders) folders.insert(folder.real);
+    for (const auto folder : folders) {
+      std::string_view above = parent_path(folder);
+      while (above != "/" && !folders.contains(above)) above = parent_path(above);
+      if (above != "/") continue;
+      const auto& entries = facts_.contents[std::string(folder)] =
+          allowed_git_entries(std::string(folder));
+      for (const GitEntry& entry : entries) {
+        if (entry.withholds) facts_.cleaned[join_path(folder, entry.name)] = entry.text;
       }
+    }
+    for (const auto& file : configs_) {
+      if (base_name(file) == "config" && facts_.contents.contains(std::string(parent_path(file))))
+        continue;
+      Rebuilt rebuilt = rebuild_settings(SettingsFormat::kGit, read_if_regular(file).value_or(""));
+      if (rebuilt.withholds && tracked_among({file}).empty())
+        facts_.cleaned[file] = std::move(rebuilt.text);
     }
   }
 
   Resolver& resolver_;
   const std::string& workspace_;
-  Strings bounds_;  // nothing outside these is looked at
-  std::set<std::string> seen_;
+  ObeyedPaths obeyed_;
+  Strings bounds_;  // nothing outside these is guarded
+  std::vector<Checkout> indexes_;
+  Strings repositories_, configs_;
+  std::set<std::string> seen_, controls_;
   GitFacts facts_;
 };
 
+void clean_reflogs_in(const std::string& folder, bool in_logs, GitFacts& facts) {
+  for (const auto& name : list_folder(folder)) {
+    const std::string path = join_path(folder, name);
+    struct stat status {};
+    if (lstat(path.c_str(), &status) < 0 || (!in_logs && name == "objects")) continue;
+    if (S_ISDIR(status.st_mode)) clean_reflogs_in(path, in_logs || name == "logs", facts);
+    if (!in_logs || !S_ISREG(status.st_mode)) continue;
+    const auto text = read_if_regular(path);
+    std::string cleaned = without_url_credentials(text.value_or(""));
+    if (cleaned != text) facts.cleaned[path] = std::move(cleaned);
+  }
+}
+
 }  // namespace
 
-std::optional<std::string> find_working_tree(Resolver& resolver, std::string folder) {
-  for (; folder != "/"; folder = std::string(parent_path(folder))) {
-    const HostPath& entry = resolver.resolve(folder, ".git");
-    // Anyone can make /tmp/.git; that must not widen other people's workspaces.
-    const bool shared = (resolver.resolve(folder).mode & S_ISVTX) != 0;
-    if (!shared && (entry.is_file() || resolver.resolve(entry.real, "HEAD").exists()))
-      return folder;
-  }
-  return std::nullopt;
+GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace) {
+  return Inspector(resolver, caller, workspace).inspect();
 }
 
-std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string& tree) {
-  const HostPath* own = git_folder_named_by(resolver, tree);
-  if (!own || !own->is_folder()) return std::nullopt;
-  if (is_within(own->real, tree) && own->real != tree) return GitFolders{*own, *own};
-  if (is_within(tree, own->real)) return std::nullopt;
-
-  if (is_git_folder(resolver, own->real) && tree_of(resolver, own->real) == tree) {
-    return GitFolders{*own, *own};
-  }
-  const std::string back = first_line(join_path(own->real, "gitdir"));
-  const std::string_view worktrees = parent_path(own->real);
-  HostPath common = resolver.resolve(std::string(parent_path(worktrees)));
-  if (back.empty() || resolver.resolve(own->real, back).real != join_path(tree, ".git") ||
-      base_name(worktrees) != "worktrees" || !is_git_folder(resolver, common.real)) {
-    return std::nullopt;
-  }
-  common.links = own->links;
-  return GitFolders{*own, std::move(common)};
-}
-
-GitFacts inspect_git(Resolver& resolver, const std::string& workspace) {
-  return Inspector(resolver, workspace).inspect();
+void clean_all_reflogs(GitFacts& facts) {
+  for (const auto& entry : facts.contents) clean_reflogs_in(entry.first, false, facts);
 }
 
 std::map<std::string, std::string> git_identity(const Caller& caller,

@@ -1,39 +1,48 @@
 #pragma once
 
 #include <map>
-#include <optional>
+#include <memory>
 #include <string>
 #include <vector>
 
 #include "host/caller.hpp"
-#include "host/git_index.hpp"
-#include "host/resolver.hpp"
+#include "host/git_contents.hpp"
+#include "host/git_obeyed.hpp"
 
 // What a sandbox must know about a repository, read from its files: git itself is not run.
 namespace cordon {
 
+class FolderScan;
+
 struct GitFacts {
-  std::vector<HostPath> folders;    // git data: the workspace's own, and its submodules'
-  std::vector<HostPath> controls;   // what makes git run code: config, hooks, .git
-                                    // files, the empty folders of submodules
-  Strings absent_controls;          // the same, where there is none yet
+  std::vector<HostPath> folders;  // git data: of the workspace, and of each repository in it
+  // What makes git run code: config, hooks, the programs that these name, .git files, and the
+  // empty folders of submodules.
+  std::vector<HostPath> controls;
+  Strings absent_controls;  // the same, where there is none yet
+  // Those of both that settings name.
+  std::map<std::string, ObeyedPath::Kind> obeyed;
   std::vector<Link> links;          // on the way to git data, wherever they lead
   std::vector<Checkout> checkouts;  // whose indexes were read
-  Strings bystanders;  // working trees that are guarded though no repository names them
-  std::map<std::string, std::string> cleaned;  // config files with credentials, and their stand-ins
+  Strings submodules;               // the folders that those indexes name, checked out or not
+  // What may be shown of each of `folders` that lies in no other.
+  std::map<std::string, std::vector<GitEntry>> contents;
+  // Files that hold more than may be shown, and the text to show instead.
+  std::map<std::string, std::string> cleaned;
+
+  std::shared_ptr<FolderScan> scan;  // of the workspace
+  // Paths from the workspace, as in FolderScan::Found.
+  Strings found_trees, found_bare, found_closed;
 };
 
-// The top of the working tree around `folder`.
-std::optional<std::string> find_working_tree(Resolver& resolver, std::string folder);
+// A file in the git folder of a repository that a command made. Such a repository, deep in the
+// workspace, is a build's output, and later commands may change or remove it.
+inline constexpr const char* kMadeByCommand = "cordon-made";
 
-struct GitFolders {
-  HostPath own;     // holds HEAD and the index
-  HostPath common;  // holds objects and config; differs in a linked worktree
-};
-// Follows a .git file out of `tree` only to a git folder that points back.
-std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string& tree);
+GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace);
 
-GitFacts inspect_git(Resolver& resolver, const std::string& workspace);
+// For a backend that shows git folders whole: adds each reflog with credentials to `cleaned`.
+void clean_all_reflogs(GitFacts& facts);
 
 // user.name and user.email as the host's git sees them in the workspace.
 std::map<std::string, std::string> git_identity(const Caller& caller, const std::string& workspace);

@@ -18,6 +18,8 @@ struct StandIn {
 struct StandIns {
   // By the path inside. In `copy` mode the workspace is always among them.
   std::map<std::string, StandIn, std::less<>> folders;
+  // Host folders that are shown read-only, by the path inside, such as in a private git folder.
+  std::map<std::string, std::string> read_only_sources;
   std::string layers;  // on disk, for what overlays are written; empty: in memory
   Strings read_only;   // files inside that stay as they are
   // Granted paths of the workspace that its copy lacks. The real ones are shown.

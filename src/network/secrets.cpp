@@ -35,6 +35,7 @@ void SecretGuard::scrub(Receipt& receipt) const {
   if (receipt.network) {
     for (std::string& name : receipt.network->unresolved) name = scrub_names(name);
   }
+  for (GuardEvent& event : receipt.guard_events) event.path = scrub_names(event.path);
   if (receipt.denials) {
     for (Denial& denial : *receipt.denials) {
       denial.what = scrub_names(denial.what);

@@ -36,8 +36,10 @@ struct Describer {
   std::string operator()(const Text&) const { return "generate " + target; }
   std::string operator()(const Mask&) const { return "mask " + target; }
   std::string operator()(const Rebind& rebind) const {
-    if (!rebind.screened.empty()) return concat("screen ", target, " ", join(rebind.screened, " "));
     return (rebind.read_only ? "read-only " : "pin ") + target;
+  }
+  std::string operator()(const GitView& view) const {
+    return "git-view " + from(view.source, view.acts_as);
   }
   std::string operator()(const Pin& pin) const { return "pin " + join(pin.folders, " "); }
   std::string operator()(const Seal&) const { return "seal " + target; }

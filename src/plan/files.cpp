@@ -73,11 +73,15 @@ class FilePlanner {
   void use_stand_in(Step& step) const {
     const StandIns& stand_ins = facts_.stand_ins;
     if (auto* overlay = std::get_if<Overlay>(&step.action)) overlay->layers = stand_ins.layers;
+    const auto git = private_git_.find(step.target);
     const auto found = stand_ins.folders.find(step.target);
+    const StandIn* stand_in = git != private_git_.end()          ? git->second
+                              : found != stand_ins.folders.end() ? &found->second
+                                                                 : nullptr;
     const bool is_folder =
         std::holds_alternative<Bind>(step.action) || std::holds_alternative<Private>(step.action);
-    if (found == stand_ins.folders.end() || !is_folder) return;
-    const auto& [source, owner, layered] = found->second;
+    if (!stand_in || !is_folder) return;
+    const auto& [source, owner, layered] = *stand_in;
     const auto acts_as = as_owner({.real = source, .owner = owner});
     if (layered) {
       step.action = Overlay{source, acts_as, "", stand_ins.layers, /*required=*/true};
@@ -292,29 +296,71 @@ class FilePlanner {
 
   bool commits() const { return policy_.workspace.git == GitAccess::kWrite; }
 
+  // The step that shows the host's git data at `place` as it is, if one does.
+  const Step* plain_provider(const std::string& place) const {
+    const Step* step = layout_.provider(place);
+    const bool is_replaced = step && (std::holds_alternative<GitView>(step->action) ||
+                                      private_git_.contains(step->target));
+    return is_replaced ? nullptr : step;
+  }
+
   void make_read_only(const HostPath& path) {
     if (explicit_.contains(path.real)) return;
     for (auto& place : layout_.places_of(path.real)) {
       // A copy's git data is thrown away, and `git mv` has to write it.
-      if (!layout_.at(place) && !is_copied(path.real)) layout_.put({std::move(place), Rebind{}});
+      if (layout_.at(place) || is_copied(path.real) || !plain_provider(place)) continue;
+      layout_.put({std::move(place), Rebind{}});
+    }
+  }
+
+  bool is_granted_to_write(const std::string& path) const {
+    return std::any_of(facts_.grants.begin(), facts_.grants.end(), [&](const FoundGrant& grant) {
+      return grant.kind == GrantKind::kWrite && grant.source.real == path;
+    });
+  }
+
+  // Puts a private folder, or a view, in place of a git folder wherever that shows.
+  void replace_git_folder(const std::string& folder, const std::vector<GitEntry>& entries) {
+    const auto stand_in = facts_.stand_ins.folders.find(folder);
+    const bool is_private = stand_in != facts_.stand_ins.folders.end() && !stand_in->second.layered;
+    if (!is_private && (!kernel_.has_git_views || commits() || is_granted_to_write(folder))) return;
+    for (const auto& place : layout_.places_of(folder)) {
+      const auto* shown = std::get_if<Bind>(&layout_.provider(place)->action);
+      if (is_private) {
+        // Masks were laid on the host's folder, and stay where they are.
+        private_git_[place] = &stand_in->second;
+        layout_.put({place, Bind{folder, Access::kWrite}});
+      } else if (shown && !is_copied(folder) && stand_in == facts_.stand_ins.folders.end()) {
+        layout_.put({place, GitView{folder, shown->acts_as, entries}});
+      }
     }
   }
 
   void guard_git() {
     pin_links(facts_.git.links);
+    for (const auto& [folder, entries] : facts_.git.contents) replace_git_folder(folder, entries);
     const PathSet folders = real_paths(facts_.git.folders);
     for (const auto& folder : facts_.git.folders) {
       pin_links(folder.links);
       if (!commits() && !is_within_any(parent_path(folder.real), folders)) make_read_only(folder);
     }
     for (const auto& control : facts_.git.controls) {
-      pin_links(control.links);
       const bool opened = commits() || is_within_any(control.real, explicit_);
       if (opened || !is_within_any(control.real, folders)) make_read_only(control);
     }
     for (const auto& [path, text] : facts_.git.cleaned) {
       if (explicit_.contains(path)) continue;
-      for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Text{text}});
+      for (auto& place : layout_.places_of(path)) {
+        if (plain_provider(place)) layout_.put({std::move(place), Text{text}});
+      }
+    }
+    for (const auto& [target, source] : facts_.stand_ins.read_only_sources) {
+      const auto folder =
+          std::find_if(facts_.git.folders.begin(), facts_.git.folders.end(),
+                       [&at = target](auto& one) { return is_within(at, one.real); });
+      const auto acts_as = folder == facts_.git.folders.end() ? std::nullopt : as_owner(*folder);
+      for (auto& place : layout_.places_of(target))
+        layout_.put({std::move(place), Bind{source, Access::kRead, true, acts_as}});
     }
   }
 
@@ -362,6 +408,7 @@ class FilePlanner {
   const PathSet emptied_ = real_paths(facts_.tmpfs);
   PathSet explicit_;  // granted by their exact path
   std::map<std::string, std::string> links_;
+  std::map<std::string, const StandIn*> private_git_;  // by the path inside
   Layout layout_;
 };
 

@@ -18,6 +18,7 @@ const std::string* Layout::source_of(const Step& step) {
   if (const auto* bind = std::get_if<Bind>(&step.action)) return &bind->source;
   if (const auto* view = std::get_if<PublicView>(&step.action)) return &view->source;
   if (const auto* overlay = std::get_if<Overlay>(&step.action)) return &overlay->source;
+  if (const auto* git = std::get_if<GitView>(&step.action)) return &git->source;
   return std::holds_alternative<Proc>(step.action) ? &step.target : nullptr;
 }
 
@@ -109,7 +110,7 @@ std::vector<Step> Layout::finish(bool nested) && {
   }
   std::vector<Step> steps;
   steps.reserve(steps_.size() + pins.size() + 1);
-  Strings sealed;
+  Strings sealed, git_views;
   if (!at("/")) sealed.emplace_back("/");
   for (auto& [target, step] : steps_) {
     // What is granted beneath a mask needs somewhere to be mounted.
@@ -117,12 +118,14 @@ std::vector<Step> Layout::finish(bool nested) && {
       step.action = Private{};
       sealed.push_back(target);
     }
+    if (std::holds_alternative<GitView>(step.action)) git_views.push_back(target);
     steps.push_back(std::move(step));
     if (const auto pin = pins.find(target); pin != pins.end()) {
       std::sort(pin->second.rbegin(), pin->second.rend());
       steps.push_back({target, Pin{std::move(pin->second)}});
     }
   }
+  for (auto& target : git_views) steps.push_back({std::move(target), Seal{/*hides=*/false}});
   for (auto& target : sealed) steps.push_back({std::move(target), Seal{}});
   return steps;
 }

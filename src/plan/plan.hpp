@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/text.hpp"
+#include "host/git_contents.hpp"
 #include "plan/literal.hpp"
 #include "policy/policy.hpp"
 
@@ -63,10 +64,13 @@ struct Mask {};
 // The target again, as a mount of its own.
 struct Rebind {
   bool read_only = true;
-  // Files of this folder. If there are any, the mount is a screen: an overlay in which they are
-  // empty and their NAME.lock is absent, whatever the host does.
-  Strings screened;
-  Strings passed;  // subfolders that a screen shows as they are, if they exist
+};
+// A folder in memory that has only these entries of the host's git folder `source`. The host's
+// folder is not shown, so nothing that git writes there later is either. A Seal ends it.
+struct GitView {
+  std::string source;
+  std::optional<Identity> acts_as;
+  std::vector<GitEntry> entries;
 };
 // Folders of the target's mount that cannot be renamed or removed. Deepest first.
 struct Pin {
@@ -78,7 +82,7 @@ struct Seal {
 };
 
 using Action = std::variant<Bind, PublicView, Overlay, Private, Proc, DevPts, Symlink, Text, Mask,
-                            Rebind, Pin, Seal, Literal>;
+                            Rebind, GitView, Pin, Seal, Literal>;
 
 struct Step {
   std::string target;

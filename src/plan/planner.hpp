@@ -17,6 +17,7 @@ struct KernelFacts {
   uint32_t spare_id = 0;  // for kMapped: a uid and gid that own nothing
   RootExposure exposure;  // for kShielded
   LimitView limits;
+  bool has_git_views = false;  // the backend can keep a GitView up to date
 };
 
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);

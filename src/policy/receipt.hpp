@@ -77,6 +77,13 @@ struct Denial {
   std::string kind, what, fix;
 };
 
+// Something that happened to a guarded path while the run lasted.
+struct GuardEvent {
+  std::string path;  // on the host
+  std::string kind;  // "put_back", "undone" or "lost"
+  uint64_t count = 0;
+};
+
 struct Receipt {
   Strings command;
   Outcome outcome;
@@ -86,6 +93,7 @@ struct Receipt {
   std::optional<NetworkLog> network;  // unset where nothing watched, as with --net host
   std::optional<Policy> policy;       // resolved; written as its digest
   std::optional<std::vector<Denial>> denials;
+  std::vector<GuardEvent> guard_events;
   bool interrupted = false;  // by Ctrl-C at the caller's terminal; not written
   int asked_to_end = 0;      // by this signal, even if the command took it; not written
 };

@@ -210,6 +210,9 @@ Json to_json(const Receipt& receipt) {
   }
   object["network"] = receipt.network ? to_json(*receipt.network) : Json();
   object["policy_digest"] = receipt.policy ? Json(policy_digest(*receipt.policy)) : Json();
+  for (const auto& [path, kind, count] : receipt.guard_events) {
+    object["guard_events"].push_back({{"path", path}, {"kind", kind}, {"count", count}});
+  }
   if (receipt.denials) {
     Json& denials = object["denials"] = Json::array();
     for (const auto& [kind, what, fix] : *receipt.denials) {

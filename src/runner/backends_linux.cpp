@@ -9,6 +9,7 @@
 namespace cordon {
 
 std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
+  if (policy.backend != BackendKind::kNative) clean_all_reflogs(facts.git);
   if (policy.backend == BackendKind::kDocker || policy.backend == BackendKind::kPodman) {
     return make_container_backend(policy, facts);
   }

@@ -7,7 +7,7 @@
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
 #include "runner/explain.hpp"
-#include "supervise/guard_watch.hpp"
+#include "supervise/guard/guard_process.hpp"
 
 namespace cordon {
 namespace {
@@ -35,8 +35,9 @@ std::unique_ptr<Companion> make_explainer(const RunRequest&, const Policy&, cons
 
 std::unique_ptr<Companion> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
 
-std::unique_ptr<Companion> make_guard_watch(const Policy&, const HostFacts&) {
-  needs_linux("--backend native");
+std::unique_ptr<GuardProcess> make_guard_process(const Policy&, const HostFacts&, GitDisarmer&,
+                                                 bool) {
+  return nullptr;
 }
 
 }  // namespace cordon

@@ -17,7 +17,7 @@
 #include "runner/receipt_file.hpp"
 #include "runner/rehearsal.hpp"
 #include "runner/rustc_wrapper.hpp"
-#include "supervise/guard_watch.hpp"
+#include "supervise/guard/guard_process.hpp"
 
 namespace cordon {
 namespace {
@@ -80,40 +80,52 @@ void make_state_folder(HostFacts& facts) {
   facts.state = Resolver().resolve(facts.state->real);
 }
 
+// The disarmer's work falls to this process where there is no guard process, or that has died.
+void end_guard(GuardProcess* guard, GitDisarmer& disarmer, Receipt& receipt) try {
+  if (guard && guard->end(receipt)) return;
+  if (guard) disarmer.distrust_all();
+  disarmer.finish();
+  for (const auto& [path, count] : disarmer.originals().undone())
+    receipt.guard_events.push_back({path, "undone", count});
+} catch (const std::exception& error) {
+  receipt.outcome = BackendFailed{error.what()};
+}
+
 void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) {
   if (request.announce && !prepared.resolved.notice.empty()) say(prepared.resolved.notice);
   make_state_folder(prepared.facts);
   const auto wrapper = decide_rustc_wrapper(request, prepared.resolved.policy, prepared.facts);
   if (wrapper) prepared.resolved.policy.environment.set["RUSTC_WRAPPER"] = wrapper->program;
   std::optional<Aftercare> aftercare(std::in_place, prepared.resolved.policy, prepared.facts);
+  GitDisarmer disarmer(prepared.resolved.policy, prepared.facts);
+  const auto guard = make_guard_process(prepared.resolved.policy, prepared.facts, disarmer,
+                                        static_cast<bool>(request.options.await_command));
+  if (guard) prepared.options.companions.push_back(guard.get());
   if (request.options.await_command) {
     prepared.options.await_command = [&](int sandbox) {
       receipt.command = request.options.await_command(sandbox);
       if (wrapper && !holds_for(*wrapper, receipt.command)) throw NotWarm{};
       aftercare.emplace(prepared.resolved.policy, prepared.facts);  // the run starts only now
+      guard->begin();
       return receipt.command;
     };
   }
-  const bool is_native = prepared.resolved.policy.backend == BackendKind::kNative;
-  const auto guard_watch =
-      is_native ? make_guard_watch(prepared.resolved.policy, prepared.facts) : nullptr;
-  if (guard_watch) prepared.options.companions.push_back(guard_watch.get());
   try {
     prepared.features.backend->run(prepared.job(receipt.command), receipt);
-    if (guard_watch) guard_watch->finish(receipt);  // the aftercare may rename what it watches
   } catch (const Refusal&) {
     throw;  // nothing ran
   } catch (const std::exception& error) {
     receipt.outcome = outcome_of(error);
+    end_guard(guard.get(), disarmer, receipt);
     return aftercare->carry_out(prepared.facts.caller.is_root);
   }
+  end_guard(guard.get(), disarmer, receipt);
   aftercare->carry_out(contains(receipt.enforced.missing, "setuid_files"));
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
   if (request.announce && std::holds_alternative<Exited>(receipt.outcome) &&
       exit_status(receipt.outcome) != 0) {
     name_hidden_env_files(prepared.resolved.policy, prepared.facts);
   }
-  std::erase(prepared.options.companions, guard_watch.get());
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }
 

@@ -13,8 +13,9 @@ namespace cordon {
 // A sandbox that is built and whose command has not started.
 struct BuiltSandbox {
   pid_t init;
-  int pidfd;        // init's
-  Fd& name_server;  // take it to answer look-ups yourself; none with --net host
+  int pidfd;                   // init's
+  Fd& name_server;             // take it to answer look-ups yourself; none with --net host
+  int root = -1, mounts = -1;  // its root folder and mount namespace; native only
 };
 
 // A system call that Plan::watch names. Its thread waits until every companion has seen it.

@@ -12,7 +12,6 @@
 #include "base/units.hpp"
 #include "supervise/call_listener.hpp"
 #include "supervise/name_server.hpp"
-#include "supervise/screen_keeper.hpp"
 
 namespace cordon {
 namespace {
@@ -43,17 +42,7 @@ class Supervisor {
   }
 
  private:
-  enum Source {
-    kChannel,
-    kSignals,
-    kNameServer,
-    kMemory,
-    kTerminal,
-    kCalls,
-    kDisk,
-    kScreens,
-    kCompanions
-  };
+  enum Source { kChannel, kSignals, kNameServer, kMemory, kTerminal, kCalls, kDisk, kCompanions };
 
   void wait_once() {
     const bool live = !status_;
@@ -63,8 +52,7 @@ class Supervisor {
                               live && watch_.cgroup ? watch_.cgroup->memory_alarm() : pollfd{-1},
                               terminal_ ? terminal_->interest() : pollfd{-1},
                               {listener_.get(), POLLIN},
-                              {live && watch_.disk ? watch_.disk->descriptor() : -1, POLLIN},
-                              {live ? screens_.descriptor() : -1, POLLIN}};
+                              {live && watch_.disk ? watch_.disk->descriptor() : -1, POLLIN}};
     for (const Companion* companion : watch_.companions) {
       ready.push_back({live && ending_.built ? companion->descriptor() : -1, POLLIN});
     }
@@ -80,7 +68,6 @@ class Supervisor {
       return;
     }
 
-    if (ready[kScreens].revents != 0) screens_.refresh();
     streams_.advance(std::span(ready).subspan(first_pump));
     if (ready[kSignals].revents != 0) take_signal();
     if (ready[kNameServer].revents != 0) refuse_look_up(name_server_.get(), ending_.unresolved);
@@ -145,10 +132,12 @@ class Supervisor {
         return streams_.attach_terminal(std::move(descriptor));
       case Report::kStdin:
         return streams_.attach_stdin(std::move(descriptor));
-      case Report::kScreen:
-        return screens_.add(std::move(descriptor), std::move(message.descriptors.at(1)));
       case Report::kSpace:
         return watch_.disk->attach(std::move(descriptor), std::move(message.descriptors.at(1)));
+      case Report::kRoot:
+        root_ = std::move(descriptor);
+        mounts_ = std::move(message.descriptors.at(1));
+        return;
       case Report::kBuilt:
         name_server_ = std::move(descriptor);
         return start();
@@ -175,8 +164,11 @@ class Supervisor {
   void start() {
     ending_.built = true;
     for (Companion* companion : watch_.companions) {
-      companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_});
+      companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_, root_.get(),
+                         mounts_.get()});
     }
+    root_.reset();
+    mounts_.reset();
     // A warm sandbox does the rest of its set-up, and then waits for the words of its command.
     if (watch_.before_start) {
       if (watch_.hold) order(Order::kStart);
@@ -361,8 +353,7 @@ class Supervisor {
   const Watch& watch_;
   Streams& streams_;
   Terminal* terminal_;
-  Fd name_server_, listener_;
-  ScreenKeeper screens_;
+  Fd name_server_, listener_, root_, mounts_;
   Ending ending_;
   std::optional<int> status_;  // the command's, once it and everything else have gone
   bool broken_ = false;

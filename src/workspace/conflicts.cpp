@@ -21,7 +21,7 @@ bool matches(const FileState& found, const FileState& wanted) {
 // Git's data need not be in a folder named .git.
 Paths git_paths(const std::string& workspace) {
   Resolver resolver;
-  const GitFacts git = inspect_git(resolver, workspace);
+  const GitFacts git = inspect_git(resolver, current_caller(), workspace);
   Paths paths;
   const auto add = [&](const std::string& real) {
     if (const auto path = path_within(real, workspace)) paths.insert(*path);

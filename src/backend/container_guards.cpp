@@ -1,4 +1,4 @@
-#include "supervise/guard_watch.hpp"
+#include "backend/container_guards.hpp"
 
 #include <sys/epoll.h>
 
@@ -6,26 +6,16 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "confine/pidfd.hpp"
 #include "host/mounts.hpp"
+#include "plan/guards.hpp"
 
 namespace cordon {
 namespace {
 
 class GuardWatch : public Companion {
  public:
-  void amend(Plan& plan) override {
-    guards_.clear();
-    for (const auto& [target, action, optional] : plan.steps) {
-      // The generated files of /etc hide nothing, and resolv.conf is replaced all the time.
-      const bool cleans = std::holds_alternative<Text>(action) && !is_system_path(target);
-      if (cleans || std::holds_alternative<Mask>(action) ||
-          std::holds_alternative<Rebind>(action)) {
-        guards_.push_back(target);
-      }
-    }
-  }
+  explicit GuardWatch(Strings guards) : guards_(std::move(guards)) {}
 
   void attach(const BuiltSandbox& sandbox) override {
     table_ = open_file(concat("/proc/", pid_in_proc(sandbox.pidfd), "/mountinfo"), O_RDONLY);
@@ -67,9 +57,10 @@ class GuardWatch : public Companion {
     const auto present = mount_points();
     for (const auto& guard : guards_) {
       if (present.contains(guard)) continue;
-      return concat(quote(guard),
-                    " was moved or replaced during the run, which left it unguarded; "
-                    "check it, and leave it alone while a run lasts");
+      return concat(
+          quote(guard),
+          " was moved or replaced during the run, and an engine cannot put its guard back; "
+          "check it, and leave it alone while a run lasts, or use --backend native");
     }
     return "";
   }
@@ -79,25 +70,13 @@ class GuardWatch : public Companion {
   Fd table_, changes_;
 };
 
-bool shows_credential(const HostFacts& facts) {
-  std::set<std::string_view> shown;
-  if (facts.workspace) shown.insert(facts.workspace->real);
-  for (const auto& grant : facts.grants) shown.insert(grant.source.real);
-  for (const auto& credential : facts.credentials) {
-    for (std::string_view path = credential.real; path != "/";) {
-      if (shown.contains(path = parent_path(path))) return true;
-    }
-  }
-  return false;
-}
-
 }  // namespace
 
-std::unique_ptr<Companion> make_guard_watch(const Policy& policy, const HostFacts& facts) {
-  const bool has_guards = !facts.hidden.empty() || !facts.git.cleaned.empty() ||
-                          policy.workspace.git == GitAccess::kWrite ||
-                          policy.syscalls.nested.value_or(false) || shows_credential(facts);
-  return has_guards ? std::make_unique<GuardWatch>() : nullptr;
+std::unique_ptr<Companion> make_guard_watch(const Plan& plan, const HostFacts& facts) {
+  Strings targets;
+  const GuardList list(plan, facts);
+  for (const Guard& guard : list.guards()) targets.push_back(guard.place.target);
+  return targets.empty() ? nullptr : std::make_unique<GuardWatch>(std::move(targets));
 }
 
 }  // namespace cordon

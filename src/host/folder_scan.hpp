@@ -1,0 +1,56 @@
+#pragma once
+
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "base/fd.hpp"
+#include "base/text.hpp"
+
+namespace cordon {
+
+// Finds each folder of a tree in which git would find a repository. It lists a folder again only
+// when its change time has moved, and keeps what it knows of a large tree for the next run.
+class FolderScan {
+ public:
+  explicit FolderScan(const std::string& top);
+
+  // Paths from the top, which is itself "".
+  struct Found {
+    Strings trees;   // they have a .git
+    Strings bare;    // they look like git folders themselves
+    Strings closed;  // the caller's own, which it may not list until it changes their mode
+  };
+  // `in_between` is called every few folders, for work that cannot wait for a large tree.
+  Found look(const std::function<void()>& in_between = {});
+  // Stores what was learnt since the last call. It only saves time, so it may fail in silence.
+  void save();
+
+  int top() const { return top_.get(); }
+
+ private:
+  struct Folder {
+    struct Record {
+      uint64_t inode = 0;
+      int64_t changed = 0;  // 0: too recent to tell a further change by
+      uint32_t children = 0;
+      uint16_t name_size = 0, marks = 0;
+    } record;
+    std::string name;
+    std::vector<Folder> children;
+  };
+  class Walk;
+
+  static bool read_folder(std::string_view& bytes, Folder& folder, size_t room);
+  static void write_folder(const Folder& folder, std::string& bytes);
+  std::string cache_name() const;
+
+  Fd top_;
+  bool is_system_root_;
+  uid_t owner_ = geteuid();  // of the cache
+  Folder tree_;
+  size_t count_ = 0, listed_ = 0;
+  bool has_tried_cache_ = false;
+};
+
+}  // namespace cordon

@@ -1,0 +1,465 @@
+#include "host/git_disarmer.hpp"
+
+#include <climits>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+// With room for the files of a git folder beneath it.
+constexpr size_t kLongestTree = PATH_MAX - 512;
+
+bool is_within_any(std::string_view path, const Strings& folders) {
+  return std::any_of(folders.begin(), folders.end(),
+                     [&](const auto& folder) { return is_within(path, folder); });
+}
+
+bool points_back(Resolver& resolver, const HostPath& own, const std::string& tree) {
+  const auto folders = find_git_folders(resolver, tree);
+  return folders &&
+         (folders->own.real != folders->common.real || tree_of(resolver, own.real) == tree);
+}
+
+// As git tells. A folder of sources may well have entries named "config" and "hooks".
+bool holds_repository(const HostileEntry& folder) {
+  if (folder.type() != S_IFDIR) return false;
+  const HostileEntry head(folder.open_folder(), "HEAD");
+  return head.type() != 0 && head.type() != S_IFDIR &&
+         (head.sibling("commondir").type() != 0 ||
+          (head.sibling("objects").type() != 0 && head.sibling("refs").type() != 0));
+}
+
+// For a file that says how an unfinished rebase or cherry-pick goes on.
+bool names_a_program(std::string_view name, const std::optional<std::string>& text) {
+  if (!text) return true;
+  // A merge strategy is a program.
+  if (name != "git-rebase-todo")
+    return name == "strategy" || lowercase(*text).find("strategy") != std::string::npos;
+  const auto lines = split(*text, '\n');
+  return std::any_of(lines.begin(), lines.end(), [](auto line) {
+    return trim(line).starts_with("exec") || trim(line).starts_with('x');
+  });
+}
+
+}  // namespace
+
+GitDisarmer::GitDisarmer(const Policy& policy, const HostFacts& facts)
+    : caller_(facts.caller), git_(facts.git) {
+  if (!facts.workspace || facts.stand_ins.folders.contains(facts.workspace->real)) return;
+  workspace_ = workspace_now_ = facts.workspace->real;
+  const bool writes = policy.workspace.mode == WorkspaceMode::kWrite;
+  const bool commits = writes && policy.workspace.git == GitAccess::kWrite;
+  if (writes) writable_.push_back(workspace_);
+  Strings granted;
+  for (const FoundGrant& grant : facts.grants) {
+    if (grant.kind != GrantKind::kWrite && grant.kind != GrantKind::kSocket) continue;
+    const std::string& path = granted.emplace_back(grant.source.real);
+    const auto is_it = [&](const HostPath& control) { return control.real == path; };
+    if (contains(git_.submodules, path)) exempt_.push_back(path + "/.git");
+    if (git_.obeyed.contains(path) ||
+        std::any_of(git_.controls.begin(), git_.controls.end(), is_it))
+      exempt_.push_back(path);
+  }
+  writable_.insert(writable_.end(), granted.begin(), granted.end());
+  const auto overlaps = [&](const auto& path) {
+    return is_within(path, workspace_) || is_within(workspace_, path);
+  };
+  if (std::none_of(writable_.begin(), writable_.end(), overlaps)) return;
+  if (facts.state) writable_.push_back(facts.state->real);
+
+  const bool has_guards = policy.backend != BackendKind::kLandlock;
+  for (const auto& entry : git_.contents) {
+    const std::string& folder = entry.first;
+    const bool is_open = commits && !facts.stand_ins.folders.contains(folder);
+    if (is_open) writable_.push_back(folder);
+    const auto opens_it = [&](const auto& path) { return is_within(path, folder); };
+    if (is_open || std::any_of(granted.begin(), granted.end(), opens_it)) continue;
+    Fd held(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (!held || (!has_guards && is_within_any(folder, writable_))) continue;
+    const struct stat status = status_of(held.get());
+    guarded_[{status.st_dev, status.st_ino}] = {folder, std::move(held)};
+  }
+  begin();
+  if (!has_guards) distrust_all();
+}
+
+GitDisarmer::GitDisarmer(const Caller& caller, const std::string& workspace, const GitFacts& git)
+    : caller_(caller),
+      git_(git),
+      workspace_(workspace),
+      workspace_now_(workspace),
+      writable_{workspace} {
+  begin();
+  distrust_all();
+}
+
+void GitDisarmer::begin() {
+  top_ = Fd(check(fcntl(git_.scan->top(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+  std::string outer;
+  for (const auto& [path, kind] : git_.obeyed) {
+    const auto holds_it = [&inner = path](const auto& folder) {
+      return is_within(inner, folder.second.first);
+    };
+    if (std::any_of(guarded_.begin(), guarded_.end(), holds_it) || !is_writable(path)) continue;
+    if (!outer.empty() && is_within(path, outer)) continue;
+    if (kind == ObeyedPath::kProgram) outer = path;
+    obeyed_.emplace(path, kind);
+    check_path(path, kind);
+    if (contains(git_.absent_controls, path)) distrust(path);
+  }
+  check_found(git_.found_trees, git_.found_bare, {});
+  pass_ = Pass::kLive;
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+std::string GitDisarmer::now(const std::string& path) const {
+  return is_within(path, workspace_) ? rebase_path(path, workspace_, workspace_now_) : path;
+}
+
+std::string GitDisarmer::at_start(const std::string& path) const {
+  return is_within(path, workspace_now_) ? rebase_path(path, workspace_now_, workspace_) : path;
+}
+
+std::vector<int> GitDisarmer::descriptors() const {
+  std::vector<int> kept{top_.get(), git_.scan ? git_.scan->top() : -1};
+  for (const auto& entry : guarded_) kept.push_back(entry.second.second.get());
+  return kept;
+}
+
+bool GitDisarmer::is_exempt(const std::string& path) const { return is_within_any(path, exempt_); }
+
+bool GitDisarmer::is_writable(const std::string& path) const {
+  return is_within_any(path, writable_) && !is_exempt(path);
+}
+
+bool GitDisarmer::is_guarded(const std::string& path) const {
+  for (std::string folder = now(path); folder.size() > 1;
+       folder = std::string(parent_path(folder))) {
+    struct stat status {};
+    if (lstat(folder.c_str(), &status) == 0 && guarded_.contains({status.st_dev, status.st_ino}))
+      return true;
+  }
+  return false;
+}
+
+HostileEntry GitDisarmer::reach(const std::string& path, std::string& stopped_at) const {
+  // What is outside the workspace is a git folder, which the command cannot move.
+  std::string top = workspace_;
+  for (const auto& entry : git_.contents) {
+    if (!is_within(path, top) && is_within(path, entry.first)) top = entry.first;
+  }
+  stopped_at = path;
+  if (!is_within(path, top)) return {Fd(), ""};
+  const Fd outside = top == workspace_ ? Fd() : open_file(top, O_RDONLY | O_DIRECTORY);
+  const size_t skipped = top == "/" ? 1 : top.size() + 1;
+  size_t length = 0;
+  HostileEntry entry =
+      HostileEntry::reach(outside ? outside.get() : top_.get(),
+                          path == top ? "." : std::string_view(path).substr(skipped), length);
+  stopped_at = path.substr(0, skipped + length);
+  return entry;
+}
+
+HostileEntry GitDisarmer::entry_at(const std::string& path) const {
+  std::string stopped_at;
+  HostileEntry entry = reach(path, stopped_at);
+  return stopped_at == path ? std::move(entry) : HostileEntry(Fd(), "");
+}
+
+void GitDisarmer::distrust(const std::string& path) {
+  if (obeyed_.contains(path)) distrusted_.insert(path);
+}
+
+void GitDisarmer::distrust_all() {
+  for (const auto& entry : obeyed_) distrusted_.insert(entry.first);
+}
+
+void GitDisarmer::check_obeyed(const std::string& path) {
+  if (distrusted_.contains(path)) attempt([&] { check_path(path, obeyed_.at(path)); });
+}
+
+void GitDisarmer::check_path(const std::string& path, ObeyedPath::Kind kind) {
+  std::string stopped_at;
+  const HostileEntry entry = reach(path, stopped_at);
+  if (stopped_at != path) {
+    // The path was free of symlinks, so one on the way is new.
+    if (entry.type() == S_IFLNK && pass_ != Pass::kRemember)
+      originals_.set_aside(entry, stopped_at);
+  } else if (pass_ == Pass::kRemember) {
+    originals_.remember(entry, path);
+  } else if (kind == ObeyedPath::kConfig) {
+    const std::string folder(parent_path(path));
+    originals_.undo_config(entry, path,
+                           [&](const auto& one) { return names_own_tree(one, folder); });
+  } else {
+    originals_.undo_programs(entry, path);
+  }
+}
+
+// As in a submodule's git folder. Any other working tree is a way to have git write anywhere.
+bool GitDisarmer::names_own_tree(const GitSetting& setting, const std::string& folder) const {
+  if (setting.section != "core" || setting.key != "worktree" || !setting.value) return false;
+  Resolver resolver;
+  const HostPath& tree = resolver.resolve(now(folder), *setting.value);
+  const HostPath* named = git_folder_named_by(resolver, tree.real);
+  return is_within(tree.real, workspace_now_) && named && named->real == now(folder);
+}
+
+void GitDisarmer::check_tree(const std::string& tree) {
+  const std::string path = join_path(tree, ".git");
+  // What is not writable itself may lead to what is, if it was there at the start.
+  if (!is_writable(path) && !git_.contents.contains(path) && pass_ != Pass::kRemember &&
+      !pointers_.contains(tree))
+    return;
+  attempt([&] {
+    const HostileEntry entry = entry_at(path);
+    if (entry.type() == 0 || is_exempt(path) ||
+        guarded_.contains({entry.status().st_dev, entry.status().st_ino})) {
+      return;
+    }
+    if (entry.type() == S_IFDIR) {
+      check_git_folder(entry, path);
+      Resolver resolver;
+      check_relative_paths(resolver, tree, nullptr);
+    } else if (entry.type() == S_IFREG || entry.type() == S_IFLNK) {
+      check_pointer(entry, tree);
+    }
+  });
+}
+
+void GitDisarmer::check_pointer(const HostileEntry& entry, const std::string& tree) {
+  const std::string path = join_path(tree, ".git");
+  Resolver resolver;
+  const HostPath* own = git_folder_named_by(resolver, now(tree));
+  const std::string target = own ? at_start(own->real) : "";
+  if (pass_ == Pass::kRemember) pointers_[tree] = target;
+  const auto known = pointers_.find(tree);
+  const bool is_old = known != pointers_.end() && known->second == target;
+  // Where a symlink of /proc leads depends on who follows it.
+  const bool is_unclear = tree.size() > kLongestTree || (own && own->passes_link_in("/proc"));
+  if (!is_old && is_unclear) return originals_.set_aside(entry, path);
+  if (!own) return;
+  const bool guarded = is_guarded(target);
+  if (!guarded && is_within_any(target, writable_) && (is_old || is_within(target, workspace_))) {
+    // A linked worktree's folder lies in the folder that has its settings.
+    const bool is_linked =
+        base_name(parent_path(target)) == "worktrees" &&
+        is_git_folder(resolver, now(std::string(parent_path(parent_path(target)))));
+    const std::string whole(is_linked ? parent_path(parent_path(target)) : target);
+    if (!own->is_folder()) return;
+    check_git_folder(entry_at(whole), whole);
+    return check_relative_paths(resolver, tree, nullptr);
+  }
+  if (is_old) return;
+  // Only the host can make a folder that the command cannot write point back.
+  if ((guarded || !is_within_any(target, writable_)) && points_back(resolver, *own, now(tree)))
+    return;
+  if (!guarded) return originals_.set_aside(entry, path);
+  const GitFolders folders{*own, common_folder_of(resolver, *own)};
+  check_relative_paths(resolver, tree, &folders);
+}
+
+// Settings that the command cannot write may name a path from the top of any working tree.
+void GitDisarmer::check_relative_paths(Resolver& resolver, const std::string& tree,
+                                       const GitFolders* folders) {
+  for (const auto& [found, kind] : ObeyedPaths(resolver, caller_).find(now(tree), folders)) {
+    const std::string path = at_start(found.real);
+    if (git_.obeyed.contains(path) || obeyed_.contains(path)) continue;
+    if (is_writable(path) && is_within(path, workspace_) && !is_guarded(path)) {
+      check_path(path, kind);
+    } else if (found.escapes(now(tree)) && is_within_any(path, writable_) &&
+               pass_ != Pass::kRemember) {
+      const std::string link = at_start(found.links.front().path);
+      if (is_writable(link)) originals_.set_aside(entry_at(link), link);
+    }
+  }
+}
+
+void GitDisarmer::check_git_folder(const HostileEntry& folder, const std::string& path) {
+  if (folder.name() != ".git" && !holds_repository(folder)) return;
+  const HostileEntry inside(folder.open_folder(), ".");
+  const auto each = [&](std::initializer_list<const char*> names, const auto& undo) {
+    for (const char* name : names) {
+      const HostileEntry entry = inside.sibling(name);
+      const std::string child = join_path(path, name);
+      if (pass_ == Pass::kRemember) originals_.remember(entry, child);
+      if (pass_ != Pass::kRemember && entry.type() != 0 && is_writable(child))
+        attempt([&] { undo(entry, child); });
+    }
+  };
+  each({"config", "config.worktree"}, [&](const HostileEntry& entry, const std::string& child) {
+    originals_.undo_config(entry, child,
+                           [&](const auto& one) { return names_own_tree(one, path); });
+  });
+  each({"hooks"}, [&](auto& entry, auto& child) { originals_.undo_programs(entry, child); });
+  each({"commondir"}, [&](const HostileEntry& entry, const std::string& child) {
+    const auto text = entry.type() == S_IFREG ? entry.read() : std::nullopt;
+    const bool is_usual = text && (*text == "../..\n" || text->empty()) &&
+                          base_name(parent_path(path)) == "worktrees";
+    if (!is_usual && !originals_.is_unchanged(entry, child)) originals_.set_aside(entry, child);
+  });
+  // These say what `git rebase --continue` and its like run. The command may be using them.
+  each({"rebase-merge", "sequencer", "rebase-apply"}, [&](const HostileEntry& entry, auto& child) {
+    if (pass_ != Pass::kLast) return;
+    if (entry.type() != S_IFDIR) return originals_.undo_programs(entry, child);
+    const HostileEntry state(entry.open_folder(), ".");
+    const auto runs_code = [&](const char* name) {
+      const HostileEntry file = state.sibling(name);
+      if (file.type() == 0 || originals_.is_unchanged(file, join_path(child, name))) return false;
+      return names_a_program(name, file.type() == S_IFREG ? file.read() : std::nullopt);
+    };
+    if (runs_code("git-rebase-todo") || runs_code("strategy") || runs_code("opts"))
+      originals_.set_aside(entry, child);
+  });
+  for (const char* name : {"modules", "worktrees"})
+    check_git_folders_in(inside.sibling(name), join_path(path, name));
+}
+
+void GitDisarmer::check_git_folders_in(const HostileEntry& folder, const std::string& path) {
+  if (folder.type() == S_IFLNK || (folder.type() != 0 && path.size() > kLongestTree)) {
+    if (pass_ == Pass::kRemember) return originals_.remember(folder, path);
+    if (!originals_.is_unchanged(folder, path) &&
+        path.find(".made-in-sandbox") == std::string::npos)
+      originals_.set_aside(folder, path);
+    return;
+  }
+  Fd opened = folder.type() == S_IFDIR ? folder.open_folder() : Fd();
+  if (!opened) return;
+  const Strings names = list_folder(".", opened.get());
+  const HostileEntry inside(std::move(opened), ".");
+  const bool is_repository = holds_repository(folder);
+  if (is_repository) check_git_folder(folder, path);
+  for (const auto& name : names) {
+    // A submodule's name may lead through another's folder, so this goes on beneath one.
+    const bool is_done = name == "modules" || name == "worktrees";
+    const HostileEntry child = inside.sibling(name);
+    if (is_repository && (is_done || child.type() == S_IFLNK)) continue;
+    check_git_folders_in(child, join_path(path, name));
+  }
+}
+
+void GitDisarmer::check_found(const Strings& trees, const Strings& bare,
+                              const std::function<void()>& in_between) {
+  const auto on_host = [&](const auto& path) {
+    return path.empty() ? workspace_ : join_path(workspace_, path);
+  };
+  for (const auto& path : trees) {
+    if (in_between) in_between();
+    check_tree(on_host(path));
+  }
+  for (const auto& found : bare) {
+    if (in_between) in_between();
+    const std::string path = on_host(found);
+    if (!is_guarded(path)) attempt([&] { check_git_folder(entry_at(path), path); });
+  }
+}
+
+// The command can make one part fail, which must not spare it the others.
+void GitDisarmer::attempt(const std::function<void()>& part) {
+  try {
+    part();
+  } catch (const std::exception&) {
+    if (!failure_ && pass_ != Pass::kLive) failure_ = std::current_exception();
+  }
+}
+
+void GitDisarmer::check_all(const std::function<void()>& in_between) {
+  if (!has_work()) return;
+  for (const auto& path : std::set(distrusted_)) check_obeyed(path);
+  attempt([&] {
+    const FolderScan::Found found = git_.scan->look(in_between);
+    check_found(found.trees, found.bare, in_between);
+  });
+}
+
+void GitDisarmer::finish() {
+  if (!has_work()) return;
+  pass_ = Pass::kLast;
+  // A folder that the command closed is opened for the look, and closed again after it.
+  std::vector<std::pair<std::string, mode_t>> opened;
+  std::set<std::string> tried(git_.found_closed.begin(), git_.found_closed.end());
+  const mode_t top_mode = status_of(top_.get()).st_mode & 07777;
+  if ((~top_mode & (S_IRUSR | S_IXUSR)) != 0) fchmod(top_.get(), top_mode | S_IRUSR | S_IXUSR);
+  FolderScan::Found found;
+  for (size_t before = SIZE_MAX; before != tried.size();) {
+    before = tried.size();
+    attempt([&] { found = git_.scan->look(); });
+    for (const auto& path : found.closed) {
+      if (!tried.insert(path).second || !is_writable(join_path(workspace_, path))) continue;
+      attempt([&] {
+        const mode_t mode = entry_at(join_path(workspace_, path)).status().st_mode & 07777;
+        check(fchmodat(top_.get(), path.c_str(), mode | S_IRWXU, AT_SYMLINK_NOFOLLOW), "open",
+              path);
+        opened.emplace_back(path, mode);
+      });
+    }
+  }
+  for (const auto& path : distrusted_) check_obeyed(path);
+  check_found(found.trees, found.bare, {});
+  mark_new_repositories(found);
+  for (auto folder = opened.rbegin(); folder != opened.rend(); ++folder)
+    fchmodat(top_.get(), folder->first.c_str(), folder->second, AT_SYMLINK_NOFOLLOW);
+  git_.scan->save();
+  if (failure_) std::rethrow_exception(failure_);
+}
+
+void GitDisarmer::mark_new_repositories(const FolderScan::Found& found) {
+  const auto mark = [&](const Strings& paths, const Strings& old, std::string_view git_folder) {
+    const std::set<std::string_view> known(old.begin(), old.end());
+    for (const auto& path : paths) {
+      const std::string folder = concat(join_path(workspace_, path), git_folder);
+      if (path.empty() || known.contains(path) || !is_writable(folder) || is_guarded(folder))
+        continue;
+      attempt([&] {
+        const HostileEntry entry = entry_at(join_path(folder, "HEAD"));
+        if (entry.type() != 0 && entry.sibling("refs").type() == S_IFDIR)
+          entry.sibling(kMadeByCommand).make_file("", 0644);
+      });
+    }
+  };
+  mark(found.trees, git_.found_trees, "/.git");
+  mark(found.bare, git_.found_bare, "");
+}
+
+Strings GitDisarmer::learn_obeyed(const std::string& tree) {
+  Resolver resolver;
+  const HostPath* own = git_folder_named_by(resolver, now(tree));
+  if (!own || !is_guarded(at_start(own->real))) return {};
+  const GitFolders folders{*own, common_folder_of(resolver, *own)};
+  Strings learnt;
+  for (const auto& [found, kind] : ObeyedPaths(resolver, caller_).find(now(tree), &folders)) {
+    std::string path = at_start(found.real);
+    const auto holds_it = [&](const auto& other) { return is_within(path, other.first); };
+    if (!is_within(path, workspace_) || !is_writable(path) ||
+        std::any_of(obeyed_.begin(), obeyed_.end(), holds_it) || is_guarded(path)) {
+      continue;
+    }
+    obeyed_.emplace(path, kind);
+    originals_.remember(entry_at(path), path);
+    learnt.push_back(std::move(path));
+  }
+  return learnt;
+}
+
+void GitDisarmer::remember_guarded(const std::function<bool(const std::string&)>& is_guard_up) {
+  for (const auto& entry : obeyed_) {
+    if (distrusted_.contains(entry.first)) continue;
+    GitOriginals fresh;
+    attempt([&] { fresh.remember(entry_at(entry.first), entry.first); });
+    if (is_guard_up(entry.first)) originals_.merge(std::move(fresh));
+  }
+  for (const auto& entry : guarded_) {
+    const std::string& folder = entry.second.first;
+    attempt([&] {
+      const HostileEntry inside(
+          open_file(".", O_RDONLY | O_DIRECTORY, 0, entry.second.second.get()), ".");
+      for (const char* name : {"config", "config.worktree", "hooks"})
+        originals_.remember(inside.sibling(name), join_path(folder, name));
+    });
+  }
+}
+
+}  // namespace cordon

@@ -1,0 +1,98 @@
+#include "plan/guards.hpp"
+
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+// Nobody else changes Cordon's own folders, an image, or what the kernel makes up.
+std::set<std::string_view> live_sources(const HostFacts& facts) {
+  std::set<std::string_view> sources{facts.home.real};
+  if (facts.workspace) sources.insert(facts.workspace->real);
+  for (const FoundGrant& grant : facts.grants) sources.insert(grant.source.real);
+  for (const auto* paths : {&facts.system, &facts.toolchains.read, &facts.git.folders}) {
+    for (const HostPath& path : *paths) sources.insert(path.real);
+  }
+  return sources;
+}
+
+// These hide nothing, and /etc/resolv.conf is replaced all the time.
+bool describes_sandbox(const std::string& target, const HostFacts& facts) {
+  return target == facts.passwd.real || target == facts.group.real || target == facts.hosts.real ||
+         target == facts.resolv_conf.real;
+}
+
+bool changes_nothing(const Action& action, const LivePlace& place) {
+  const auto* bind = std::get_if<Bind>(&action);
+  return bind && bind->source == place.host_path && bind->access != Access::kDevice &&
+         (bind->access == Access::kWrite) == place.is_writable;
+}
+
+}  // namespace
+
+GuardList::GuardList(const Plan& plan, const HostFacts& facts) {
+  const auto live = live_sources(facts);
+  for (const Step& step : plan.steps) {
+    const auto& [target, action, optional] = step;
+    if (const auto* pin = std::get_if<Pin>(&action)) {
+      pinned_.insert(pin->folders.begin(), pin->folders.end());
+      continue;
+    }
+    if (std::holds_alternative<Seal>(action) || std::holds_alternative<Symlink>(action)) continue;
+    const auto place = place_at(target);
+    const bool is_kernels =
+        place && (is_within(place->host_path, "/proc") || is_within(place->host_path, "/sys") ||
+                  is_within(place->host_path, "/dev"));
+    if (place && !is_kernels && !changes_nothing(action, *place) &&
+        !(std::holds_alternative<Text>(action) && describes_sandbox(target, facts))) {
+      guards_.push_back({*place, action});
+    }
+    if (std::holds_alternative<Rebind>(action)) continue;
+    Shown& shown = shown_[target] = {};
+    const auto* bind = std::get_if<Bind>(&action);
+    if (bind && bind->is_folder && live.contains(bind->source)) {
+      shown = {bind->source, bind->access == Access::kWrite, bind->acts_as};
+    } else if (const auto* view = std::get_if<GitView>(&action)) {
+      shown = {view->source, false, view->acts_as};
+      git_views_.push_back(step);
+    }
+    if (!shown.source.empty()) targets_by_source_.emplace(shown.source, target);
+  }
+}
+
+std::optional<LivePlace> GuardList::place_at(const std::string& target) const {
+  for (std::string_view above = target; above.size() > 1;) {
+    const auto found = shown_.find(above = parent_path(above));
+    if (found == shown_.end()) continue;
+    const auto& [source, is_writable, acts_as] = found->second;
+    if (source.empty()) break;
+    return LivePlace{target, rebase_path(target, above, source), found->first, is_writable,
+                     acts_as};
+  }
+  return std::nullopt;
+}
+
+std::vector<LivePlace> GuardList::places_of(const std::string& host_path) const {
+  std::vector<LivePlace> places;
+  for (std::string_view source = host_path; source.size() > 1;) {
+    const auto [first, last] = targets_by_source_.equal_range(source = parent_path(source));
+    for (auto entry = first; entry != last; ++entry) {
+      const std::string target = rebase_path(host_path, source, entry->second);
+      auto place = shown_.contains(target) ? std::nullopt : place_at(target);
+      if (place && place->top == entry->second) places.push_back(std::move(*place));
+    }
+  }
+  return places;
+}
+
+Strings GuardList::steps_beneath(const std::string& target) const {
+  Strings targets;
+  const std::string prefix = target + "/";
+  for (auto entry = shown_.lower_bound(prefix);
+       entry != shown_.end() && entry->first.starts_with(prefix); ++entry) {
+    targets.push_back(entry->first);
+  }
+  return targets;
+}
+
+}  // namespace cordon

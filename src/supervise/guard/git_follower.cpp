@@ -1,0 +1,154 @@
+#include "supervise/guard/git_follower.hpp"
+
+#include <sys/sendfile.h>
+
+#include <array>
+#include <cstdio>
+#include <set>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "confine/mount_api.hpp"
+#include "supervise/guard/folder_events.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr const char* kDraft = "draft";
+
+bool is_same_file(const struct stat& a, const struct stat& b) {
+  return a.st_ino == b.st_ino && a.st_size == b.st_size && a.st_mtim.tv_sec == b.st_mtim.tv_sec &&
+         a.st_mtim.tv_nsec == b.st_mtim.tv_nsec;
+}
+
+}  // namespace
+
+GitFollower::GitFollower(Mounter& mounter, std::string target, const GitView& view, Strings covered)
+    : mounter_(mounter),
+      target_(std::move(target)),
+      acts_as_(view.acts_as),
+      covered_(std::move(covered)),
+      view_(mounter.find(target_)) {
+  for (const GitEntry& entry : view.entries) shown_[entry.name].entry = entry;
+}
+
+bool GitFollower::watches(int descriptor) const {
+  return std::any_of(watched_.begin(), watched_.end(),
+                     [&](const Fd& folder) { return folder.get() == descriptor; });
+}
+
+void GitFollower::update(const std::string& source, const std::function<void()>& in_between) {
+  watched_.clear();
+  // The host has moved or replaced the git folder, and this view is no longer at its path.
+  if (!view_.is_mount || mounter_.find(target_).mount != view_.mount) return;
+  const auto entries = allowed_git_entries(source, [&](const std::string& path) {
+    in_between();
+    Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    if (folder)
+      FolderEvents::expect(watched_.emplace_back(std::move(folder)), /*with_content=*/true);
+  });
+  if (mounter_.find(target_).mount != view_.mount) return;
+  const auto is_covered = [&](const std::string& name) {
+    const std::string path = join_path(target_, name);
+    return std::any_of(covered_.begin(), covered_.end(),
+                       [&](const auto& step) { return is_within(path, step); });
+  };
+  std::set<std::string_view> wanted;
+  for (const GitEntry& entry : entries) wanted.insert(entry.name);
+  std::erase_if(shown_, [&](const auto& shown) {
+    if (wanted.contains(shown.first) || is_covered(shown.first)) return false;
+    remove(shown.first);
+    return true;
+  });
+  for (const GitEntry& entry : entries) {
+    const auto shown = shown_.find(entry.name);
+    if (is_covered(entry.name) ||
+        (shown != shown_.end() && is_current(shown->second, entry, source)))
+      continue;
+    in_between();
+    show(entry, source);
+  }
+}
+
+bool GitFollower::is_current(const Shown& shown, const GitEntry& entry, const std::string& source) {
+  if (shown.entry != entry) return false;
+  if (entry.kind == GitEntry::kText || entry.kind == GitEntry::kSymlink) return true;
+  struct stat status {};
+  if (lstat(join_path(source, entry.name).c_str(), &status) < 0) return true;  // it has just gone
+  if (shown.original) return is_same_file(status, shown.status);
+  const Inside inside = mounter_.find(join_path(target_, entry.name));
+  return inside.inode == status.st_ino && inside.device == status.st_dev;
+}
+
+// A second mount of the view, which is attached nowhere.
+int GitFollower::writable() {
+  if (writable_) return writable_.get();
+  Fd copy = mounter_.copy_of(view_.place, /*with_mounts_beneath=*/false);
+  set_attributes(copy.get(), {.attr_clr = MOUNT_ATTR_RDONLY}, /*recursive=*/false);
+  writable_ = std::move(copy);
+  return writable_.get();
+}
+
+// To remove or replace a name from outside the sandbox also takes away the mount on it.
+void GitFollower::remove(const std::string& name) {
+  if (unlinkat(writable(), name.c_str(), 0) < 0) unlinkat(writable(), name.c_str(), AT_REMOVEDIR);
+  for (std::string_view above = parent_path(name); above != "."; above = parent_path(above)) {
+    const std::string path = join_path(target_, above);
+    const auto holds_step = [&](const auto& step) { return is_within(step, path); };
+    if (std::any_of(covered_.begin(), covered_.end(), holds_step) ||
+        unlinkat(writable(), std::string(above).c_str(), AT_REMOVEDIR) < 0) {
+      break;
+    }
+  }
+}
+
+void GitFollower::show(const GitEntry& entry, const std::string& source) {
+  const std::string& name = entry.name;
+  if (entry.kind == GitEntry::kFolder && shown_.contains(name)) {
+    // A mask or a grant inside the old folder would be missing from the new one.
+    const std::string path = join_path(target_, name);
+    if (std::any_of(covered_.begin(), covered_.end(),
+                    [&](auto& step) { return is_within(step, path); }))
+      return;
+  }
+  const auto old = shown_.extract(name);
+  if (old && (entry.kind == GitEntry::kFolder || old.mapped().entry.kind != entry.kind))
+    remove(name);
+  for (size_t end = 0; (end = name.find('/', end + 1)) != std::string::npos;) {
+    const std::string folder = name.substr(0, end);
+    if (mkdirat(writable(), folder.c_str(), 0755) == 0) mounter_.hand_over(writable(), folder);
+  }
+  Shown shown{entry};
+  if (entry.kind == GitEntry::kFolder) {
+    const Fd tree = mounter_.from_host(join_path(source, name), false, acts_as_);
+    if (mkdirat(writable(), name.c_str(), 0755) < 0 && errno != EEXIST) throw_errno("create", name);
+    mounter_.put(tree, open_exact(view_.place.get(), name));
+  } else {
+    unlinkat(writable(), kDraft, 0);
+    if (entry.kind == GitEntry::kSymlink) {
+      check(symlinkat(entry.text.c_str(), writable(), kDraft), "create", name);
+    } else {
+      write_file(entry, source, shown);
+    }
+    mounter_.hand_over(writable(), kDraft);
+    check(renameat(writable(), kDraft, writable(), name.c_str()), "create", name);
+  }
+  shown_[name] = std::move(shown);
+}
+
+void GitFollower::write_file(const GitEntry& entry, const std::string& source, Shown& shown) {
+  const Fd draft = open_file(kDraft, O_WRONLY | O_CREAT | O_EXCL, 0644, writable());
+  if (entry.kind == GitEntry::kText) return write_all(draft.get(), entry.text);
+  const Fd place = open_exact(AT_FDCWD, join_path(source, entry.name));
+  shown.original = open_file(descriptor_path(place.get()), O_RDONLY | O_NONBLOCK);
+  shown.status = status_of(shown.original.get());
+  while (check(sendfile(draft.get(), shown.original.get(), nullptr, size_t{1} << 30), "copy",
+               entry.name) > 0)
+    continue;
+  // Git trusts a file's entry in the index only if the index is newer than the file.
+  const std::array times{shown.status.st_atim, shown.status.st_mtim};
+  check(futimens(draft.get(), times.data()), "copy", entry.name);
+}
+
+}  // namespace cordon

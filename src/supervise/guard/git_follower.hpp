@@ -1,0 +1,47 @@
+#pragma once
+
+#include <sys/stat.h>
+
+#include <functional>
+#include <map>
+#include <string>
+
+#include "supervise/guard/mounter.hpp"
+
+namespace cordon {
+
+// Keeps a GitView the same as the host's git folder, so that git inside sees the host's commits.
+class GitFollower {
+ public:
+  // `covered` are the paths inside that other steps lie on. It leaves those alone.
+  GitFollower(Mounter& mounter, std::string target, const GitView& view, Strings covered);
+
+  bool watches(int descriptor) const;
+  // `source` is where the git folder is now. `in_between` is as for FolderScan::look().
+  void update(const std::string& source, const std::function<void()>& in_between);
+
+ private:
+  struct Shown {
+    GitEntry entry;
+    // For a copy of a file. The original is held open, so that no new file can get its inode.
+    Fd original;
+    struct stat status {};
+  };
+
+  bool is_current(const Shown& shown, const GitEntry& entry, const std::string& source);
+  void show(const GitEntry& entry, const std::string& source);
+  void write_file(const GitEntry& entry, const std::string& source, Shown& shown);
+  void remove(const std::string& name);
+  int writable();
+
+  Mounter& mounter_;
+  std::string target_;
+  std::optional<Identity> acts_as_;
+  Strings covered_;
+  Inside view_;
+  Fd writable_;
+  std::map<std::string, Shown> shown_;
+  std::vector<Fd> watched_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,26 @@
+#pragma once
+
+#include "base/fd.hpp"
+#include "host/git_disarmer.hpp"
+#include "plan/guards.hpp"
+#include "policy/receipt.hpp"
+
+namespace cordon {
+
+struct GuardJob {
+  const HostFacts& facts;
+  const Plan& plan;
+  const GuardList& guards;
+  GitDisarmer& disarmer;
+};
+
+struct GuardResult {
+  std::vector<GuardEvent> events;
+  std::string failure;  // why the run was ended, if it was
+};
+
+// The work of the guard process while the command runs. It returns once `channel` is readable.
+// Without `root` and `mounts` it only looks for what the command plants for git.
+GuardResult keep_guards(const GuardJob& job, int channel, int init, Fd root, Fd mounts);
+
+}  // namespace cordon

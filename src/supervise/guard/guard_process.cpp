@@ -1,0 +1,174 @@
+#include "supervise/guard/guard_process.hpp"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
+
+#include <csignal>
+
+#include "base/error.hpp"
+#include "base/message.hpp"
+#include "confine/lockdown.hpp"
+#include "supervise/guard/guard_loop.hpp"
+
+namespace cordon {
+namespace {
+
+// If the supervisor dies before it can name the sandbox, that is given so long to die too.
+constexpr int kUnnamedSandboxMs = 200;
+// The last order, where a guard may have been lost unseen, as on an engine.
+constexpr std::string_view kFailed = "failed";
+
+void leave_supervisor(std::vector<int> kept) {
+  // A signal for the supervisor's whole group must not end this process with it.
+  setsid();
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  kept.push_back(STDERR_FILENO);
+  close_all_but(std::move(kept));
+  umask(022);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
+
+// The reply is the failure, and then three words for each event.
+[[noreturn]] void serve(const GuardJob& job, int channel, bool is_built_ahead) try {
+  std::vector<int> kept = job.disarmer.descriptors();
+  kept.push_back(channel);
+  leave_supervisor(std::move(kept));
+  std::vector<Fd> sandbox = receive_message(channel).descriptors;
+  if (sandbox.empty() && is_built_ahead) _exit(0);
+  sandbox.resize(3);
+  GuardResult result;
+  if (sandbox[0])
+    result =
+        keep_guards(job, channel, sandbox[0].get(), std::move(sandbox[1]), std::move(sandbox[2]));
+  const std::string order = result.failure.empty() ? receive_message(channel).bytes : "";
+  if (order == kFailed) job.disarmer.distrust_all();
+  if (order.empty()) {
+    pollfd init{sandbox[0].get(), POLLIN};
+    retry([&] { return poll(&init, 1, sandbox[0] ? -1 : kUnnamedSandboxMs); });
+  }
+  try {
+    job.disarmer.finish();
+  } catch (const std::exception& error) {
+    if (result.failure.empty()) result.failure = error.what();
+  }
+  for (const auto& [path, count] : job.disarmer.originals().undone())
+    result.events.push_back({path, "undone", count});
+  Strings words{result.failure};
+  for (const auto& [path, kind, count] : result.events)
+    words.insert(words.end(), {path, kind, concat(count)});
+  send_words(channel, words);
+  _exit(0);
+} catch (const std::exception&) {
+  _exit(1);
+}
+
+class ForkedGuard : public GuardProcess {
+ public:
+  ForkedGuard(const Policy& policy, const HostFacts& facts, GitDisarmer& disarmer,
+              bool is_built_ahead)
+      : is_native_(policy.backend == BackendKind::kNative),
+        is_built_ahead_(is_built_ahead),
+        facts_(facts),
+        disarmer_(disarmer) {}
+  ~ForkedGuard() override { reap(); }
+
+  // It has to be the last companion, to see all steps.
+  void amend(Plan& plan) override {
+    if (is_native_)
+      plan_ = {
+          .root = plan.root, .outside = plan.outside, .filter = plan.filter, .steps = plan.steps};
+    // The process knows only an earlier plan, whose command never ran.
+    if (process_ > 0) kill(process_, SIGKILL);
+    reap();
+    is_prepared_ = false;
+  }
+
+  void prepare() override {
+    if (std::exchange(is_prepared_, true)) return;
+    const GuardList guards(plan_, facts_);
+    const auto shows = [&](const HostPath& path) { return !guards.places_of(path.real).empty(); };
+    if (guards.guards().empty() && guards.git_views().empty() && !disarmer_.has_work() &&
+        std::none_of(facts_.absent_masks.begin(), facts_.absent_masks.end(), shows)) {
+      return;
+    }
+    auto [ours, theirs] = make_channel();
+    process_ = check(fork(), "start the guard process");
+    if (process_ == 0) serve({facts_, plan_, guards, disarmer_}, theirs.get(), is_built_ahead_);
+    channel_ = std::move(ours);
+  }
+
+  bool holds_the_start() const override { return false; }
+
+  void attach(const BuiltSandbox& sandbox) override {
+    prepare();
+    if (!channel_) return;
+    for (const int descriptor : {sandbox.pidfd, sandbox.root, sandbox.mounts}) {
+      if (descriptor >= 0)
+        sandbox_.emplace_back(check(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
+    }
+    if (!is_built_ahead_) begin();
+  }
+
+  void begin() override {
+    if (!channel_) return;
+    std::vector<int> numbers;
+    for (const Fd& descriptor : sandbox_) numbers.push_back(descriptor.get());
+    if (!send_message(channel_.get(), "begin", numbers))
+      throw std::runtime_error("the guard process has died");
+    sandbox_.clear();
+    has_begun_ = true;
+  }
+
+  // The process says nothing while the run may go on.
+  int descriptor() const override { return channel_.get(); }
+  void on_ready() override { throw std::runtime_error("the guard process was killed"); }
+
+  bool end(Receipt& receipt) override {
+    if (!channel_) return true;
+    if (!has_begun_) send_message(channel_.get(), "no sandbox");
+    send_message(channel_.get(),
+                 std::holds_alternative<BackendFailed>(receipt.outcome) ? kFailed : "end");
+    const auto words = receive_words(channel_.get());
+    if (!words || words->empty()) return false;
+    if (!words->front().empty()) receipt.outcome = BackendFailed{words->front()};
+    for (size_t at = 1; at + 2 < words->size(); at += 3) {
+      receipt.guard_events.push_back(
+          {(*words)[at], (*words)[at + 1], parse_unsigned((*words)[at + 2]).value_or(0)});
+    }
+    return true;
+  }
+
+ private:
+  void reap() {
+    channel_.reset();
+    sandbox_.clear();
+    if (process_ > 0) retry([&] { return waitpid(process_, nullptr, 0); });
+    process_ = 0;
+  }
+
+  const bool is_native_, is_built_ahead_;
+  const HostFacts& facts_;
+  GitDisarmer& disarmer_;
+  Plan plan_;
+  pid_t process_ = 0;
+  Fd channel_;
+  std::vector<Fd> sandbox_;
+  bool is_prepared_ = false, has_begun_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
+                                                 GitDisarmer& disarmer, bool is_built_ahead) {
+  if (policy.backend == BackendKind::kSandboxExec) return nullptr;
+  return std::make_unique<ForkedGuard>(policy, facts, disarmer, is_built_ahead);
+}
+
+}  // namespace cordon

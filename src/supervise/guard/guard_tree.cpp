@@ -1,0 +1,319 @@
+#include "supervise/guard/guard_tree.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/units.hpp"
+#include "supervise/guard/folder_events.hpp"
+#include "supervise/guard/open_files.hpp"
+
+namespace cordon {
+namespace {
+
+// A program that reacts to the same save as Cordon does may open the file first. It closes it soon.
+constexpr uint64_t kOpenFileGraceMs = 2000;
+
+bool is_git_entry(const LivePlace& place, const Action& action) {
+  return base_name(place.host_path) == ".git" &&
+         (std::holds_alternative<Rebind>(action) || std::holds_alternative<GitView>(action));
+}
+
+bool shows_same_path(const LivePlace& place, const Action& action) {
+  const auto* bind = std::get_if<Bind>(&action);
+  return bind && bind->source == place.host_path && bind->access != Access::kDevice;
+}
+
+bool needs_spare(const LivePlace& place, const Action& action) {
+  return std::holds_alternative<Private>(action) || std::holds_alternative<Overlay>(action) ||
+         std::holds_alternative<PublicView>(action) ||
+         (std::holds_alternative<Bind>(action) && !shows_same_path(place, action));
+}
+
+bool has_to_be_read_only(const Action& action) {
+  if (const auto* bind = std::get_if<Bind>(&action)) return bind->access != Access::kWrite;
+  if (const auto* rebind = std::get_if<Rebind>(&action)) return rebind->read_only;
+  return !std::holds_alternative<Private>(action) && !std::holds_alternative<Overlay>(action);
+}
+
+// The host has changed the path again, and the event for that is on its way.
+bool is_overtaken(const SystemError& error) {
+  return error.code() == ENOENT || error.code() == ELOOP || error.code() == ENOTDIR;
+}
+
+}  // namespace
+
+GuardLost::GuardLost(std::string host_path, std::string_view why)
+    : std::runtime_error(concat(quote(host_path), " was replaced during the run, and ", why)),
+      path(std::move(host_path)) {}
+
+GuardTree::GuardTree(Mounter& mounter, const GuardList& list, GitDisarmer& disarmer,
+                     std::function<void(const std::string&, const GitView&)> on_git_view)
+    : mounter_(mounter), disarmer_(disarmer), list_(list), on_git_view_(std::move(on_git_view)) {
+  for (const auto& [place, action] : list.guards()) {
+    Node& node = node_at(place);
+    node.guard = action;
+    node.was_up = true;
+  }
+}
+
+GuardTree::Node& GuardTree::node_at(const LivePlace& place) {
+  const auto [entry, is_new] = nodes_.try_emplace(place.target);
+  Node& node = entry->second;
+  if (!is_new) return node;
+  node.place = place;
+  node.is_pinned = list_.is_pinned(place.target);
+  if (place.target == place.top) return node;
+  LivePlace above = place;
+  above.target = parent_path(place.target);
+  above.host_path = parent_path(place.host_path);
+  node.parent = &node_at(above);
+  node.parent->children.push_back(&node);
+  return node;
+}
+
+void GuardTree::add(const std::string& host_path, const Action& action) {
+  for (const LivePlace& place : list_.places_of(host_path)) {
+    if (std::holds_alternative<Rebind>(action) && !place.is_writable) continue;
+    if (Node& node = node_at(place); !node.guard) node.guard = action;
+  }
+}
+
+void GuardTree::add_submodule(const std::string& tree, bool is_new) {
+  if (disarmer_.is_exempt(tree + "/.git")) return;
+  for (const LivePlace& place : list_.places_of(tree)) {
+    if (!place.is_writable) continue;
+    Node& node = node_at(place);
+    node.guard.reset();  // the plan's, on an empty folder
+    node.is_submodule = true;
+    node.was_up = is_new;
+  }
+  add(tree + "/.git", Rebind{});
+}
+
+void GuardTree::remove_submodule(const std::string& tree) {
+  for (const LivePlace& place : list_.places_of(tree)) {
+    const auto node = nodes_.find(place.target);
+    if (node == nodes_.end() || !std::exchange(node->second.is_submodule, false)) continue;
+    open_submodule(node->second);
+  }
+}
+
+void GuardTree::check_all(const std::function<void()>& in_between) {
+  // In order of their paths, so a folder comes before what is in it.
+  for (auto& entry : nodes_) {
+    Node& node = entry.second;
+    if (!node.parent || !node.children.empty()) visit(node, true);
+    if (in_between) in_between();
+  }
+  pin_new_folders();
+}
+
+bool GuardTree::check_folder(int descriptor) {
+  const auto found = by_descriptor_.find(descriptor);
+  if (found == by_descriptor_.end()) return false;
+  visit(*found->second, true);
+  pin_new_folders();
+  return true;
+}
+
+void GuardTree::visit(Node& node, bool has_event) try {
+  Inside found = mounter_.find(node.place.target);
+  if (!found.place) return note_missing(node);
+  const bool is_new = node.is_known && found.inode != node.inode;
+  if (is_new) node.is_pinned = false;
+  if (node.guard) settle_guard(node, found);
+  if (node.is_submodule && found.is_folder && (is_new || has_event || !node.watched))
+    close_submodule(node, found, is_new);
+  if (!found.place) return note_missing(node);
+  const bool is_same = node.watched && found.inode == node.inode && found.mount == node.mount;
+  node.is_known = true;
+  node.inode = found.inode;
+  node.mount = found.mount;
+  if (is_same && !has_event) return;
+  visit_children(node, found, is_same);
+  if (node.is_submodule && is_guarded_git_in(node)) open_submodule(node);
+} catch (const SystemError& error) {
+  if (is_overtaken(error)) return note_missing(node);
+  throw GuardLost(node.place.host_path, concat("its guard cannot be put back: ", error.what()));
+}
+
+void GuardTree::visit_children(Node& node, const Inside& found, bool is_watched) {
+  const bool is_recent = recent_.contains(node.place.target);
+  if (!is_watched) stop_watching(node);
+  if (!found.is_folder) {
+    for (Node* child : node.children) note_missing(*child);
+    return;
+  }
+  if (node.children.empty() && !is_recent) return;
+  if (!node.watched) {
+    node.watched = Fd(openat(found.place.get(), ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC));
+    if (!node.watched && errno != EACCES) throw_errno("watch", node.place.host_path);
+    if (node.watched) by_descriptor_[node.watched.get()] = &node;
+  }
+  // Whoever opened a path while its guard was down may write it yet.
+  const auto may_be_open = [&](const Node* child) { return recent_.contains(child->place.target); };
+  const auto wants_content = [&] {
+    return is_recent || std::any_of(node.children.begin(), node.children.end(), may_be_open);
+  };
+  const bool with_content = wants_content();
+  if (node.watched) FolderEvents::expect(node.watched, with_content);
+  for (Node* child : node.children) visit(*child, false);
+  if (is_recent) disarm(node);
+  if (!with_content && wants_content()) visit_children(node, found, true);
+}
+
+void GuardTree::stop_watching(Node& node) {
+  by_descriptor_.erase(node.watched.get());
+  node.watched.reset();
+}
+
+void GuardTree::note_missing(Node& node) {
+  stop_watching(node);
+  node.is_known = true;
+  node.inode = 0;
+  if (node.guard && node.was_up) disarmer_.distrust(node.place.host_path);
+  // It may be a symlink now, or lie beyond one.
+  if (node.guard) disarm(node);
+  for (Node* child : node.children) note_missing(*child);
+}
+
+bool GuardTree::is_guarded(const Node& node, const Inside& found) const {
+  return found.is_mount && (!has_to_be_read_only(*node.guard) || found.is_read_only());
+}
+
+void GuardTree::settle_guard(Node& node, Inside& found) {
+  if (!is_guarded(node, found)) {
+    put_guard(node, found);
+    if (node.was_up) disarmer_.distrust(node.place.host_path);
+    node.was_up = true;
+    note_put_back(node);
+    found = mounter_.find(node.place.target);
+  } else if (!node.is_known) {
+    node.links = found.links;
+  }
+  if (!node.spare && needs_spare(node.place, *node.guard) && found.is_mount) {
+    node.spare = mounter_.copy_of(found.place);
+  }
+  if (recent_.contains(node.place.target)) disarm(node);
+}
+
+void GuardTree::put_guard(Node& node, const Inside& found) {
+  const Action& action = *node.guard;
+  const LivePlace& place = node.place;
+  const auto* text = std::get_if<Text>(&action);
+  const auto* rebind = std::get_if<Rebind>(&action);
+  if (found.is_folder && (std::holds_alternative<GitView>(action) || is_git_entry(place, action))) {
+    mounter_.put(mounter_.empty_folder(), found.place);
+    on_git_view_(place.target, {place.host_path, place.acts_as});
+  } else if (rebind || std::holds_alternative<GitView>(action)) {
+    mounter_.put_copy(found.place, !rebind || rebind->read_only);
+  } else if (shows_same_path(place, action)) {
+    const Bind& bind = std::get<Bind>(action);
+    mounter_.put(
+        mounter_.from_host(disarmer_.now(bind.source), bind.access == Access::kWrite, bind.acts_as),
+        found.place);
+  } else if (node.spare && S_ISDIR(status_of(node.spare.get()).st_mode) == found.is_folder) {
+    mounter_.put(node.spare, found.place);
+    node.spare.reset();
+  } else if (needs_spare(place, action) && !node.spare) {
+    throw GuardLost(place.host_path, "what was mounted there has gone with it");
+  } else {
+    // A mask, or something that cannot lie on what is there now.
+    mounter_.put(
+        found.is_folder ? mounter_.empty_folder() : mounter_.file(text ? text->content : ""),
+        found.place);
+  }
+}
+
+// A folder that had other files and no .git at the start stays writable until it gets a .git.
+void GuardTree::close_submodule(Node& node, Inside& found, bool is_new) {
+  if (found.is_read_only()) {
+    node.was_up = true;
+    return;
+  }
+  const Inside git = mounter_.find(node.place.target + "/.git");
+  const bool is_unguarded = git.place && !git.is_mount;
+  const bool has_lost_git = !git.place && node.was_up;
+  node.was_up = node.was_up || git.place;
+  if (git.is_mount || !(is_new || is_unguarded || has_lost_git)) return;
+  mounter_.put_copy(found.place, /*read_only=*/true);
+  node.was_up = true;
+  note_put_back(node);
+  found = mounter_.find(node.place.target);
+}
+
+bool GuardTree::is_guarded_git_in(const Node& node) {
+  return mounter_.find(node.place.target + "/.git").is_mount;
+}
+
+void GuardTree::open_submodule(Node& node) {
+  const Inside found = mounter_.find(node.place.target);
+  const Inside above = mounter_.find(node.parent->place.target);
+  if (!found.is_mount || !found.is_read_only() || !above.place || above.is_read_only()) return;
+  mounter_.make_writable(found.place);
+  recent_.erase(node.place.target);
+}
+
+void GuardTree::disarm(const Node& node) {
+  if (!disarmer_.has_work()) return;
+  const std::string& path = node.place.host_path;
+  if (node.is_submodule) disarmer_.check_tree(path);
+  if (base_name(path) == ".git") disarmer_.check_tree(std::string(parent_path(path)));
+  disarmer_.check_obeyed(path);
+}
+
+void GuardTree::note_put_back(Node& node) {
+  to_pin_.push_back(&node);
+  const auto* rebind = node.guard ? std::get_if<Rebind>(&*node.guard) : nullptr;
+  if (rebind && !rebind->read_only) return;  // only a pin
+  ++put_back_[node.place.host_path];
+  recent_[node.place.target] = monotonic_ms();
+}
+
+// After the guards, since a pin takes longer and is less urgent.
+void GuardTree::pin_new_folders() {
+  for (const Node* guarded : std::exchange(to_pin_, {})) {
+    if (!guarded->place.is_writable) continue;
+    for (Node* node = guarded->parent; node && node->parent; node = node->parent) {
+      if (node->is_pinned || node->guard) continue;
+      try {
+        mounter_.pin(disarmer_.now(node->place.host_path));
+        node->is_pinned = true;
+      } catch (const SystemError& error) {
+        if (is_overtaken(error)) continue;
+        throw GuardLost(node->place.host_path,
+                        concat("it cannot be kept in place: ", error.what()));
+      }
+    }
+  }
+}
+
+void GuardTree::check_open_files() {
+  std::set<std::string> targets;
+  for (const auto& entry : recent_) targets.insert(entry.first);
+  const auto reached = reached_past_guards(mounter_, targets);
+  std::erase_if(recent_, [&](const auto& entry) {
+    const Node& node = nodes_.at(entry.first);
+    disarm(node);
+    if (!reached.contains(entry.first) && !has_new_hard_link(node)) return true;
+    if (monotonic_ms() < entry.second + kOpenFileGraceMs) return false;
+    throw GuardLost(node.place.host_path, "the command got hold of it before its guard was back");
+  });
+}
+
+// Another name for the file is a way to write it that no mount covers.
+bool GuardTree::has_new_hard_link(const Node& node) {
+  if (!node.guard || node.links > 1 || !node.place.is_writable) return false;
+  const Inside found = mounter_.find(node.place.target);
+  return found.place && !found.is_folder && found.links > 1;
+}
+
+bool GuardTree::is_up(const std::string& host_path) {
+  const auto places = list_.places_of(host_path);
+  return std::all_of(places.begin(), places.end(), [&](const LivePlace& place) {
+    const Inside found = mounter_.find(place.target);
+    return found.place && found.is_read_only();
+  });
+}
+
+}  // namespace cordon

@@ -1,0 +1,86 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <set>
+#include <stdexcept>
+#include <string>
+
+#include "host/git_disarmer.hpp"
+#include "plan/guards.hpp"
+#include "supervise/guard/mounter.hpp"
+
+namespace cordon {
+
+// A guard is down, and cannot be put back.
+struct GuardLost : std::runtime_error {
+  GuardLost(std::string host_path, std::string_view why);
+  std::string path;
+};
+
+// The guards of a running sandbox, and the folders that lead to them. It watches those folders,
+// and puts each guard back on whatever has its path.
+class GuardTree {
+ public:
+  // `on_git_view` is called with each GitView that is put anew. It is empty until it is updated.
+  GuardTree(Mounter& mounter, const GuardList& list, GitDisarmer& disarmer,
+            std::function<void(const std::string& target, const GitView&)> on_git_view);
+
+  // For a path that the plan has no step for. These count from the next check.
+  void add(const std::string& host_path, const Action& action);
+  void add_submodule(const std::string& tree, bool is_new);
+  void remove_submodule(const std::string& tree);
+
+  // `in_between` may call check_folder().
+  void check_all(const std::function<void()>& in_between = {});
+  // False if the descriptor is none of its folders'.
+  bool check_folder(int descriptor);
+  // Throws if a process keeps hold of a path that it opened while the guard was down.
+  void check_open_files();
+  bool has_open_files_to_check() const { return !recent_.empty(); }
+
+  bool is_up(const std::string& host_path);
+  const std::map<std::string, uint64_t>& put_back() const { return put_back_; }
+
+ private:
+  struct Node {
+    LivePlace place;
+    Node* parent = nullptr;
+    std::vector<Node*> children;
+    std::optional<Action> guard;
+    Fd spare;  // a second mount of what cannot be made again, such as a --tmpfs with its files
+    // The host's index names it, so it is read-only for as long as it has no guarded .git.
+    bool is_submodule = false;
+    bool is_known = false, is_pinned = false, was_up = false;
+    uint64_t mount = 0, inode = 0, links = 0;
+    Fd watched;
+  };
+
+  Node& node_at(const LivePlace& place);
+  void visit(Node& node, bool has_event);
+  void visit_children(Node& node, const Inside& found, bool is_watched);
+  void stop_watching(Node& node);
+  void note_missing(Node& node);
+  bool is_guarded(const Node& node, const Inside& found) const;
+  void settle_guard(Node& node, Inside& found);
+  void put_guard(Node& node, const Inside& found);
+  void close_submodule(Node& node, Inside& found, bool is_new);
+  bool is_guarded_git_in(const Node& node);
+  void open_submodule(Node& node);
+  void disarm(const Node& node);
+  void note_put_back(Node& node);
+  void pin_new_folders();
+  bool has_new_hard_link(const Node& node);
+
+  Mounter& mounter_;
+  GitDisarmer& disarmer_;
+  const GuardList& list_;
+  std::function<void(const std::string&, const GitView&)> on_git_view_;
+  std::map<std::string, Node> nodes_;  // by target
+  std::map<int, Node*> by_descriptor_;
+  std::map<std::string, uint64_t> recent_;  // when each target's guard was put back
+  std::map<std::string, uint64_t> put_back_;
+  std::vector<Node*> to_pin_;
+};
+
+}  // namespace cordon
