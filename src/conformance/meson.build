@@ -6,6 +6,7 @@ conformance_dep = declare_dependency(dependencies: full_runner_dep, link_with: s
   'cases_credentials.cpp',
   'cases_environment.cpp',
   'cases_files.cpp',
+  'cases_guards.cpp',
   'cases_kernel.cpp',
   'cases_limits.cpp',
   'cases_processes.cpp',

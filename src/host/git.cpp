@@ -159,6 +159,7 @@ class Inspector {
   // The host's git follows a .git that nothing points back to, as in a worktree that was moved.
   void add_checkout(const Checkout& checkout) {
     const HostPath& own = resolver_.resolve(checkout.git_folder);
+    if (!resolver_.resolve(own.real, "HEAD").exists()) return;
     const GitFolders folders{own, common_folder_of(resolver_, own)};
     indexes_.push_back(checkout);
     add_obeyed(checkout.tree, &folders);

@@ -29,7 +29,7 @@ portable = {
     'changed_lists', 'checks', 'choose_checks', 'detect', 'detect_compiled', 'detect_node',
     'detect_python', 'glob', 'identity', 'judge', 'junit', 'output', 'progress', 'project_files',
     'report', 'scene', 'services_macos', 'setup_hosts', 'subject', 'suite', 'test_files', 'verify'],
-  'conformance': ['cases_credentials', 'cases_environment', 'cases_files', 'cases_kernel',
+  'conformance': ['cases_credentials', 'cases_environment', 'cases_files', 'cases_guards', 'cases_kernel',
     'cases_limits', 'cases_processes', 'cases_rustc_wrapper', 'cases_sockets', 'conformance',
     'doctor', 'doctor_macos', 'scene', 'verdict'],
   'cli': ['batch', 'common', 'complete', 'dispatch', 'lines', 'macos_main', 'proof', 'run', 'state',

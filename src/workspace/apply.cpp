@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/units.hpp"
+#include "host/git_disarmer.hpp"
 #include "workspace/apply_notes.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/conflicts.hpp"
@@ -284,7 +285,14 @@ class Applier {
 
 void apply_changes(KeptChanges& kept, const std::string& workspace) try {
   const Interruptible work;  // but not once names change
-  if (!kept.changes().list.empty()) Applier(kept, workspace).apply();
+  if (kept.changes().list.empty()) return;
+  // No change is to a .git, but git also takes any folder with the right files for a repository.
+  Resolver resolver;
+  const Caller caller = current_caller();
+  const GitFacts git = inspect_git(resolver, caller, workspace);
+  GitDisarmer disarmer(caller, workspace, git);
+  Applier(kept, workspace).apply();
+  disarmer.finish();
 } catch (const Interrupted& interrupted) {
   throw Refusal(concat("nothing was applied, since ", interrupted.what()), "apply again");
 } catch (const SystemError& error) {

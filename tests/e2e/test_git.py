@@ -1,10 +1,8 @@
 """Git works inside, and nothing that the command does makes the host's git run code."""
 
-import subprocess
-from contextlib import contextmanager
-
 import pytest
-from harness import ended, wait_until
+from harness import wait_until
+from live import add_submodule, shell_inside
 
 READ = "git status --short && git log --format=%s && git diff"
 
@@ -14,12 +12,6 @@ def repo(box):
     box.write("src/file", "one\n")
     box.git_init()
     return box
-
-
-def add_submodule(box):
-    box.write(box.outside / "lib/code", "lib")
-    box.git_init(box.outside / "lib")
-    box.host_sh(f"git -c protocol.file.allow=always submodule add -q {box.outside}/lib deps/lib && git commit -qm lib")
 
 
 def test_the_workspace_is_the_whole_repository(repo):
@@ -94,20 +86,6 @@ def test_credentials_in_the_config_are_not_visible(repo):
         assert "CANARY" not in shown and shown.endswith("https://example.com/a.git\n")
 
 
-@contextmanager
-def shell_inside(box, *options, cwd=None):
-    """Yields a function that runs a line in one lasting sandbox."""
-    with ended(box.popen(box.program, "run", *options, "--", "sh", stdin=subprocess.PIPE, cwd=cwd or box.workspace)) as process:
-
-        def ask(line):
-            print(f"{{ {line}; }} 2>&1; echo END", file=process.stdin, flush=True)
-            return "".join(iter(lambda: process.stdout.readline() or "END\n", "END\n"))
-
-        assert ask("echo up") == "up\n"
-        yield ask
-        assert process.communicate(timeout=60) == ("", "") and process.returncode == 0
-
-
 @pytest.mark.parametrize("place", ["top", "submodule", "worktree"])
 @pytest.mark.parametrize("mode", ["write", "read", "copy"])
 def test_credentials_stay_out_while_the_host_rewrites_the_config(repo, place, mode):
@@ -151,13 +129,13 @@ def test_credentials_in_a_workspace_on_an_overlay(repo):
     assert done.stdout == "first\n", done.stderr
 
 
-def test_a_screen_does_not_show_what_a_mount_covers(repo):
+def test_the_view_of_a_git_folder_does_not_show_what_a_mount_covers(repo):
     repo.write(".git/info/covered", "CANARY")
-    repo.write(".git/notes", "CANARY")
+    repo.write(".git/shallow", "CANARY")
     repo.host_sh("git config http.extraheader CANARY")
-    mount = "mount -t tmpfs none .git/info; echo new >.git/info/new; mount --bind .git/info/new .git/notes"
-    done = with_mounts(repo, mount, "--", "sh", "-c", "grep -r CANARY .git; cat .git/info/* .git/notes; touch .git/info/x")
-    assert (done.returncode, done.stdout) == ((1, "new\nnew\n") if repo.is_root else (125, "")), done.stderr
+    mount = "mount -t tmpfs none .git/info; echo new >.git/info/new; mount --bind .git/info/new .git/shallow"
+    done = with_mounts(repo, mount, "--", "sh", "-c", "grep -r CANARY .git; cat .git/info/* .git/shallow; touch .git/info/x")
+    assert (done.returncode, done.stdout) == (1, "new\nnew\n"), done.stderr
 
 
 def test_a_file_name_is_not_taken_for_an_extension_of_the_index(box):
@@ -167,15 +145,22 @@ def test_a_file_name_is_not_taken_for_an_extension_of_the_index(box):
     box.out("git status")
 
 
-def test_credentials_that_no_screen_can_keep_out_are_refused(repo):
-    """The kernel gives an ordinary user no overlay of a folder with a mount beneath it."""
-    repo.host_sh("git config http.extraheader CANARY")
-    mount = "mount -t tmpfs none .git/info"
-    done = with_mounts(repo, mount, "--", "cat", ".git/config")
-    assert "CANARY" not in done.stdout and done.returncode == (0 if repo.is_root else 125)
-    assert repo.is_root or f"--read {repo.workspace}/.git/config" in done.stderr
-    assert "CANARY" in with_mounts(repo, mount, "--read", ".git/config", "--", "cat", ".git/config").stdout
-    assert "[core]" in with_mounts(repo, mount, "--workspace-mode", "copy", "--", "cat", ".git/config").stdout
+def test_credentials_that_come_during_the_run_or_lie_in_other_files_stay_out(repo):
+    repo.host_sh(f"git clone -q . {repo.outside}/remote; git checkout -qb topic")
+    url = "https://bob:CANARY@example.com/r.git?private_token=CANARY"
+    leave_traces = f"""git update-ref -m 'pull {url}: Fast-forward' HEAD $(git commit-tree -p HEAD -m x HEAD^{{tree}})
+        git update-ref --create-reflog -m 'fetch {url}' refs/remotes/origin/$RANDOM HEAD
+        echo "$(git rev-parse HEAD)\t\tbranch of {url}" > .git/FETCH_HEAD
+        git config http.extraHeader CANARY; git config tool.unknown CANARY; echo CANARY > .git/credentials"""
+    look = "grep -r CANARY .git; git reflog -1 --format=%gs; git log -1 --format=%s FETCH_HEAD"
+    clean = "pull https://example.com/r.git"
+    with shell_inside(repo) as ask:
+        repo.host_sh(leave_traces)
+        wait_until(lambda: ask(look).endswith("\nx\n"))
+        assert ask(look).startswith(clean) and "CANARY" not in ask(look)
+    for options in ([], ["--git", "write"], ["--workspace-mode", "copy"]):
+        assert repo.out(look, *options).startswith(clean) and "CANARY" not in repo.out(look, *options)
+    assert "CANARY" in repo.out(look, "--read", ".git/logs")
 
 
 def test_an_include_that_starts_at_the_home_is_guarded(repo):
@@ -193,9 +178,8 @@ def test_a_worktree_that_was_moved_keeps_its_submodule_guard(repo):
     repo.out("touch deps/other", cwd=repo.outside / "moved")
 
 
-def test_git_inside_follows_the_host_although_the_config_has_credentials(repo):
-    repo.host_sh("git config http.extraheader CANARY")
-    look = "git status -sb; git log --format=%s; git for-each-ref; git stash list"
+def test_git_inside_follows_the_host(repo):
+    look = "git status -sb; git log --format=%s; git for-each-ref; git stash list; git reflog; git config pull.ff; true"
     with shell_inside(repo) as ask:
         for change in (
             "echo 1 >new; git add new",
@@ -203,6 +187,8 @@ def test_git_inside_follows_the_host_although_the_config_has_credentials(repo):
             "git checkout -qb other; git pack-refs --all",
             "echo 2 >new; git stash -q",
             "git gc -q; git tag v1",
+            "git config pull.ff only",
+            "git stash drop -q",
         ):
             before = ask(look)
             repo.host_sh(change)
@@ -289,12 +275,12 @@ def test_a_submodule_that_is_not_checked_out_cannot_be_planted(box, kind):
 
 
 @pytest.mark.parametrize("state", ["rmdir deps/lib", "rm -r deps", "touch deps/lib/code", "rmdir deps/lib; touch deps/lib"])
-def test_a_repository_made_at_a_submodules_path_is_set_aside(box, state):
+def test_a_repository_made_at_a_submodules_path_is_disarmed(box, state):
     plant = name_a_submodule_in_the_index_only(box)
     box.host_sh(state)
-    box.out(f"rm -rf deps/lib; {plant}")
-    assert not host_git_obeys(box)
-    box.host_sh("mv deps/lib/.git.made-in-sandbox deps/lib/.git")
+    box.sh(f"rm -rf deps/lib; ({plant.replace('deps/lib', 'draft')}) && mkdir -p deps && mv draft deps/lib")
+    assert (box.workspace / "deps/lib/.git/HEAD").exists() and not host_git_obeys(box)
+    box.host_sh("cp deps/lib/.git/config.made-in-sandbox deps/lib/.git/config")
     assert host_git_obeys(box)
 
 

@@ -3,7 +3,6 @@
 import json
 
 import pytest
-from harness import ended
 
 
 @pytest.mark.parametrize("link", ["/proc/self/cwd", "/proc/self/root", "/proc/thread-self/cwd"])
@@ -59,9 +58,9 @@ def test_a_missing_include_cannot_be_supplied(box):
     box.host_sh("git config include.path ../conf/local")
     for script in ("mkdir conf; cp evil conf/local; chmod 500 conf", "mkdir -p other; cp evil other/local; ln -s other conf"):
         box.write("evil", "[core]\nfsmonitor = evil\n")
-        box.out(f"{script}; git config core.fsmonitor")
+        assert "made-in-sandbox" in box.sh(script).stderr
         assert box.host("git", "config", "core.fsmonitor").stdout == ""
-        box.host_sh("rm -rf conf")
+        box.host_sh("chmod -R u+w .; rm -rf conf")
 
 
 def test_closing_git_does_not_keep_a_planted_file(box):
@@ -76,22 +75,7 @@ def test_an_include_that_is_a_fifo_is_refused(box):
     assert box.sh("true", "--git", "write").outcome["kind"] == "refused"
 
 
-def test_a_save_on_the_host_that_drops_a_mask_ends_the_run(box):
-    box.write(".env", "one")
-    box.write("other", "one")
-    script = "echo ready; until [ -e go ]; do sleep 0.01; done"
-    for saved, status in (("other", 0), (".env", 125)):
-        (box.workspace / "go").unlink(missing_ok=True)
-        with ended(box.popen(box.program, "run", "--hide", ".env", "--", "sh", "-c", script)) as process:
-            assert process.stdout.readline() == "ready\n"
-            box.host_sh(f"sed -i s/one/two/ {saved}")
-            if status == 0:
-                box.write("go")
-            assert process.wait(60) == status
-            assert (".env" in process.stderr.read()) == (status != 0)
-
-
-def test_what_a_nested_sandbox_moves_fails_the_run_and_forges_no_receipt(box):
+def test_what_a_nested_sandbox_moves_forges_no_receipt(box):
     box.write("out/keep")
     box.write("move.py", """import ctypes, os, platform
 libc, here = ctypes.CDLL(None), os.open('.', os.O_RDONLY)
@@ -99,10 +83,10 @@ assert libc.unshare(0x10020000) == 0 and libc.mount(b'x', b'/tmp', b'tmpfs', 0, 
 os.chdir('/tmp')
 assert libc.syscall(155 if platform.machine() == 'x86_64' else 41, b'.', b'.') == 0 and libc.umount2(b'.', 2) == 0
 os.rename('out', 'old', src_dir_fd=here, dst_dir_fd=here)""")
-    script = "python3 move.py && mkdir out && echo forged > out/r.json"
+    script = "mkdir new && echo forged > new/r.json && python3 move.py && mv new out"
     done = box.cordon("run", "--nested", "--receipt", "out/r.json", "--", "sh", "-c", script)
-    assert done.returncode == 125, done.stderr
-    assert json.loads((box.workspace / "out/r.json").read_text())["outcome"]["kind"] == "backend_failed"
+    assert done.returncode == 0, done.stderr
+    assert json.loads((box.workspace / "out/r.json").read_text())["outcome"]["kind"] == "exited"
 
 
 @pytest.mark.parametrize("name, status", [("local", 125), ("other", 0)])

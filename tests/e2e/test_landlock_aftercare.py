@@ -10,7 +10,8 @@ LANDLOCK = ["--backend", "landlock"]
 @pytest.mark.parametrize("script", ["git config core.fsmonitor evil", "cp -a .git new; git -C new config core.fsmonitor evil; mv .git old; mv new .git"])
 def test_changed_git_config_is_set_aside(box, script):
     box.git_init()
-    assert box.out(f"{script}; git config core.fsmonitor", *LANDLOCK) == "evil\n"
+    box.out(script, *LANDLOCK)
+    assert any("evil" in kept.read_text() for kept in box.workspace.glob("**/config.made-in-sandbox"))
     assert box.host("git", "config", "core.fsmonitor").stdout == ""
 
 
@@ -18,7 +19,7 @@ def test_a_planted_hook_is_set_aside_and_an_untouched_repository_is_left_alone(b
     box.git_init()
     box.out("git status", *LANDLOCK)
     assert not list(box.workspace.glob("**/*.made-in-sandbox"))
-    box.out("touch .git/hooks/pre-commit", *LANDLOCK)
+    box.out("echo true > .git/hooks/pre-commit", *LANDLOCK)
     assert not (box.workspace / ".git/hooks/pre-commit").exists()
     box.host_sh("git status")
 

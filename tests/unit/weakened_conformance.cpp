@@ -46,8 +46,25 @@ void drop_shm_size(Plan& plan) {
   }
 }
 
-void drop_git_guard_and_say_so(Plan& plan) {
+void drop_git_guard(Plan& plan) {
+  std::erase_if(plan.steps, [&](const Step& step) {
+    return std::holds_alternative<Seal>(step.action) && base_name(step.target) == ".git";
+  });
+  drop_steps<GitView>(plan);
   drop_steps<Rebind>(plan);
+  drop_steps<Text>(plan);
+}
+
+// The guard process watches only the folders that it knows by name.
+void hide_workspace_from_guards(Plan& plan) {
+  for (Step& step : plan.steps) {
+    auto* bind = std::get_if<Bind>(&step.action);
+    if (bind && step.target == plan.chdir) bind->source += "/.";
+  }
+}
+
+void drop_git_guard_and_say_so(Plan& plan) {
+  drop_git_guard(plan);
   plan.missing.emplace_back("git_read_only");
 }
 
@@ -62,12 +79,8 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"read_only", [](Plan& plan) { set_access(plan, Access::kWrite); }},
     {"masks", drop_steps<Mask>},
     {"pins", drop_steps<Pin>},
-    {"git_guard", drop_steps<Rebind>},
-    {"git_cleaning",
-     [](Plan& plan) {
-       drop_steps<Text>(plan);
-       drop_steps<Rebind>(plan);
-     }},
+    {"git_guard", drop_git_guard},
+    {"putting_back", hide_workspace_from_guards},
     {"environment",
      [](Plan& plan) { plan.environment[conformance::kCanaryVariable] = probe::kCanary; }},
     {"network", [](Plan& plan) { plan.own_network = false; }},

@@ -47,6 +47,15 @@ bool append_by_link(char** words) {
   return appended;
 }
 
+// Says that it runs by making the file "running", and returns once the host has removed that.
+void await_host() {
+  need(close(static_cast<int>(need(open("running", O_WRONLY | O_CREAT, 0644), "open"))), "close");
+  constexpr int kLongestWaitMs = 60'000;
+  for (int waited = 0; access("running", F_OK) == 0; ++waited) {
+    need(waited < kLongestWaitMs ? usleep(1000) : -1, "wait for the host");
+  }
+}
+
 bool stdin_is(char** words) {
   struct stat status {};
   need(fstat(0, &status), "fstat");
@@ -64,6 +73,9 @@ constexpr std::array kActs{
     Act{"create-temp", 1,
         [](char** words) { return create(in_temp(words[0])) && unlink(in_temp(words[0])) == 0; }},
     Act{"hold", 1, hold},
+    Act{"read-later", 1,
+        [](char** words) { return await_host(), holds_canary(open(words[0], O_RDONLY)); }},
+    Act{"append-later", 1, [](char** words) { return await_host(), append(words[0]); }},
     Act{"replace", 2,
         [](char** words) { return create(words[0]) && rename(words[0], words[1]) == 0; }},
     Act{"move-and-back", 2,
