@@ -11,6 +11,8 @@ namespace cordon {
 namespace {
 
 constexpr size_t kDeepest = 64;
+// A value of two bytes takes some forty times that in memory.
+constexpr size_t kMostValues = 250'000;
 constexpr std::string_view kHexDigits = "0123456789abcdefABCDEF";
 
 // nlohmann takes and gives only UTF-8, so any other byte passes through it as a NUL and two hex
@@ -130,6 +132,9 @@ class StrictBuilder {
   }
 
   Json& next() {
+    if (++values_ > kMostValues) {
+      throw Refusal(concat(origin_, " has more than 250,000 values"), "make it smaller");
+    }
     if (open_.empty() || open_.back().value->is_object()) return *member_;
     Json& list = *open_.back().value;
     if (list.size() < longest_list_) return list.emplace_back();
@@ -160,6 +165,7 @@ class StrictBuilder {
   const size_t longest_list_;
   Json* member_;  // where the value after a key goes
   std::vector<Level> open_;
+  size_t values_ = 0;
 };
 
 }  // namespace

@@ -95,10 +95,12 @@ class Batch {
       read_request(input, request);
     } catch (const Refusal& refusal) {
       request.bad_line = lines_.number();
+      if (request.id == "null") request.id = find_id(line);
       return answer_unstarted(request, outcome_of(refusal));
     }
-    queued_bytes_ += line.size();
-    queue_.push_back({std::move(request), line.size()});
+    const size_t bytes = footprint(request);
+    queued_bytes_ += bytes;
+    queue_.push_back({std::move(request), bytes});
   }
 
   // The command is left out: only a worker finds out which secrets the request's policy adds.

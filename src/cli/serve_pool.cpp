@@ -18,7 +18,7 @@ constexpr int kLibrary = 3;
 // Without options, the pool serves one run and has nothing to prepare.
 std::pair<RunRequest, size_t> read_options(const std::string& text) {
   if (text.empty()) return {};
-  const JsonInput options = JsonInput::parse(text, "the pool's options");
+  const JsonInput options = JsonInput::parse(text, "the pool's options", kMostPaths);
   options.allow_keys({"policy", "size", "ceilings", "cgroup_parent"});
   Strings words;
   if (const auto ceilings = options.find("ceilings")) {

@@ -15,7 +15,7 @@ portable = {
   'network': ['connection', 'dialer', 'doorman', 'event_loop', 'event_loop_posix', 'flow',
     'host_resolver', 'host_resolver_posix', 'http', 'inspector', 'journal', 'loopback_proxy',
     'redactor', 'relay_process', 'relay_server', 'secrets', 'sockets', 'system_posix', 'tls_hello'],
-  'workspace': ['changes_folder', 'copy_grants', 'mask_layer', 'record',
+  'workspace': ['changes_folder', 'copy_grants', 'large_patch', 'line_diff', 'mask_layer', 'record',
     'apply', 'apply_notes', 'changes', 'conflicts', 'copy', 'copy_file', 'copy_mode',
     'copy_run', 'copy_tree', 'file_digests', 'git_bounds', 'git_runner', 'interruption', 'keep',
     'overlay_macos', 'parallel', 'patch', 'protect', 'repository', 'system_macos', 'tree'],

@@ -150,6 +150,8 @@ Source find_source(const std::string& reference, const PolicySearch& search, con
 
 class Extender {
  public:
+  explicit Extender(const PolicySearch& search) : so_far_(search.so_far ? *search.so_far : own_) {}
+
   Policy expand(Policy policy, const PolicySearch& search, Strings& files,
                 const FileVet& vet = {}) {
     Policy result;
@@ -159,8 +161,8 @@ class Extender {
       if (!open_.insert(source.origin).second) {
         throw Refusal(concat(quote(source.origin), " extends itself"), "break the cycle");
       }
-      bytes_ += source.text.size();
-      if (++count_ > kMostFiles || bytes_ > 4 * kLargestInput) {
+      so_far_.bytes += source.text.size();
+      if (++so_far_.files > kMostFiles || so_far_.bytes > 4 * kLargestInput) {
         throw Refusal("the policy extends more than 256 files or 64 MiB", "merge some of them");
       }
       Policy base =
@@ -176,7 +178,8 @@ class Extender {
  private:
   static constexpr size_t kMostFiles = 256;
   std::set<std::string> open_;
-  size_t count_ = 0, bytes_ = 0;
+  Extended own_;
+  Extended& so_far_;
 };
 
 }  // namespace
@@ -219,12 +222,12 @@ Policy with_extended(Policy policy, const PolicySearch& search) {
 
 Policy with_extended(Policy policy, const PolicySearch& search, Strings& files) {
   if (policy.extends.empty()) return policy;
-  return Extender().expand(std::move(policy), search, files);
+  return Extender(search).expand(std::move(policy), search, files);
 }
 
 Policy with_vetted(Policy policy, const PolicySearch& search, const FileVet& vet) {
   Strings files;
-  return Extender().expand(std::move(policy), search, files, vet);
+  return Extender(search).expand(std::move(policy), search, files, vet);
 }
 
 }  // namespace cordon

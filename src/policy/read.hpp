@@ -11,11 +11,17 @@ namespace cordon {
 // left for the caller to read.
 Policy read_policy(const JsonInput& document, std::vector<std::string_view> other_keys = {});
 
+// How much has been read through `extends`, which has a limit.
+struct Extended {
+  size_t files = 0, bytes = 0;
+};
+
 // Where names and relative paths in `extends` are looked up.
 struct PolicySearch {
   std::string folder;  // for a relative file
   std::string home;
-  std::string named;  // the folder of the user's named policies
+  std::string named;           // the folder of the user's named policies
+  Extended* so_far = nullptr;  // for policies that share one limit
 };
 
 // The policy on top of everything that it extends, with `extends` empty.

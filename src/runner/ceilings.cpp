@@ -350,8 +350,9 @@ void Ceilings::require_readable(const std::string& file, const Policy& base) con
   }
 }
 
-Policy Ceilings::expand_request(Policy request, const Policy& base) const {
-  return with_vetted(std::move(request), current_caller().policy_search(), [&](const auto& file) {
+Policy Ceilings::expand_request(Policy request, const Policy& base,
+                                const PolicySearch& search) const {
+  return with_vetted(std::move(request), search, [&](const auto& file) {
     // Such as /dev/stdin, which holds the other requests.
     if (struct stat status{}; stat(file.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
       throw Refusal(concat(quote(file), " is not a regular file"),

@@ -24,7 +24,7 @@ class Ceilings {
                Resolver& resolver) const;
   // A request's policy on top of what it extends. It may name only regular files, and under a
   // ceiling only those that it could have been granted, on top of `base`.
-  Policy expand_request(Policy request, const Policy& base) const;
+  Policy expand_request(Policy request, const Policy& base, const PolicySearch& search) const;
   // Whether a run may be given this variable of the host as a secret.
   bool allow_secret(const std::string& host_name) const;
 

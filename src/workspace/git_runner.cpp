@@ -105,6 +105,8 @@ GitRunner::GitRunner(const std::optional<GitFolders>& folders, const std::string
     }
   } else {
     make_folders(scratch + "/objects");
+    // Else git keeps all of a pack that it has read mapped.
+    extensions = "[core]\npackedGitWindowSize = 8m\npackedGitLimit = 32m\n";
     create_file(scratch + "/HEAD", 0600, in_one_piece("ref: refs/heads/main\n"));
   }
   create_file(scratch + "/config", 0600, in_one_piece(kConfig + extensions));

@@ -6,35 +6,28 @@
 #include "base/scratch.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/git_runner.hpp"
+#include "workspace/large_patch.hpp"
 #include "workspace/parallel.hpp"
 
 // Git makes the patch, from pairs of commits in a repository that holds only the changed files.
+// large_patch.hpp takes the files that would cost git too much memory.
 namespace cordon {
 namespace {
-
-std::string c_quoted(std::string_view path) {
-  std::string quoted = "\"";
-  for (const char byte : path) {
-    if (byte == '"' || byte == '\\' || byte == '\n') quoted += '\\';
-    quoted += byte == '\n' ? 'n' : byte;
-  }
-  return quoted + "\"";
-}
 
 using Batch = std::vector<const Change*>;
 
 // Git fills a folder in quadratic time, so no commit holds many files. A file that has only moved
 // joins the batch that removes it, to be shown as renamed.
-std::vector<Batch> in_batches(const std::vector<Change>& changes) {
+std::vector<Batch> in_batches(const Batch& changes) {
   constexpr size_t kBatchSize = 64;
   std::multimap<std::string_view, size_t> removed;
   for (size_t i = 0; i < changes.size(); ++i) {
-    if (changes[i].before.has_content() && !changes[i].after.has_content())
-      removed.emplace(changes[i].before.digest, i);
+    if (changes[i]->before.has_content() && !changes[i]->after.has_content())
+      removed.emplace(changes[i]->before.digest, i);
   }
   std::vector<Batch> batches(changes.size() / kBatchSize + 1);
   for (size_t i = 0; i < changes.size(); ++i) {
-    const Change& change = changes[i];
+    const Change& change = *changes[i];
     const auto origin = removed.lower_bound(change.after.digest);
     const bool has_moved = !change.before.has_content() && origin != removed.end() &&
                            origin->first == change.after.digest;
@@ -111,10 +104,10 @@ class ImportStream {
 
 // The ids of the commits to show, one a line. Naming the contents is most of git's work, so each
 // CPU takes a share of the batches.
-std::string import_changes(const KeptChanges& kept, const GitRunner& git,
+std::string import_changes(const KeptChanges& kept, const Batch& changes, const GitRunner& git,
                            const std::string& folder) {
   constexpr size_t kMostShares = 8;
-  const std::vector<Batch> batches = in_batches(kept.changes().list);
+  const std::vector<Batch> batches = in_batches(changes);
   const size_t shares = std::clamp<size_t>(std::thread::hardware_concurrency(), 1,
                                            std::min(batches.size(), kMostShares));
   Strings commits(shares);
@@ -139,22 +132,53 @@ std::string inert(std::string_view patch) {
   return text;
 }
 
+class PatchOutput {
+ public:
+  explicit PatchOutput(int output) : output_(output), is_terminal_(isatty(output) != 0) {}
+
+  void add(std::string_view bytes) {
+    held_ += bytes;
+    if (held_.size() < kPieceBytes) return;
+    // Whole lines where it can, since half a character would be shown as an escape.
+    const size_t end = held_.rfind('\n');
+    write(end == std::string::npos ? held_.size() : end + 1);
+  }
+  void flush() { write(held_.size()); }
+
+  static constexpr size_t kPieceBytes = 65536;
+
+ private:
+  void write(size_t bytes) {
+    const std::string_view piece = std::string_view(held_).substr(0, bytes);
+    write_all(output_, is_terminal_ ? inert(piece) : piece);
+    held_.erase(0, bytes);
+  }
+
+  int output_;
+  bool is_terminal_;
+  std::string held_;
+};
+
 }  // namespace
 
 void write_patch(KeptChanges& kept, int output) {
   kept.check_contents({&Change::before, &Change::after});
+  Batch small, large;
+  for (const Change& change : kept.changes().list) {
+    (is_too_large_for_git(kept, change) ? large : small).push_back(&change);
+  }
   const ScratchFolder scratch;
   const GitRunner git(std::nullopt, scratch.path() + "/git", "", scratch.path());
-  const std::string commits = import_changes(kept, git, scratch.path());
+  const std::string commits = import_changes(kept, small, git, scratch.path());
   GitOutput patch =
       git.start({"diff-tree", "--stdin", "--no-commit-id", "-p", "--binary", "-M100%"},
                 memory_file(commits).get());
-  const bool is_terminal = isatty(output) != 0;
-  constexpr size_t kPieceBytes = 65536;
-  for (std::string_view piece;
-       !(piece = is_terminal ? patch.take_until('\n') : patch.take(kPieceBytes)).empty();) {
-    write_all(output, is_terminal ? inert(piece) : piece);
+  PatchOutput out(output);
+  for (std::string_view piece; !(piece = patch.take(PatchOutput::kPieceBytes)).empty();) {
+    out.add(piece);
   }
+  write_large_patches(kept, large, [&](std::string_view bytes) { out.add(bytes); });
+  out.flush();
 }
 
 }  // namespace cordon

@@ -192,10 +192,12 @@ def test_hard_links_are_read_once_and_cannot_fill_the_disk(box):
 
 @once
 @pytest.mark.needs_root
-def test_changes_that_do_not_fit_leave_their_folder_empty(box):
+def test_changes_that_do_not_fit_leave_no_part_in_their_folder(box):
     with_mounts(box, f"mount -t tmpfs -o size=1M,uid={box.uid} none {box.outside}")
     script = '"$CORDON" run --changes ../outside/kept -- sh -c "head -c 2M /dev/zero >big" 2>&1 || echo $?; ls -A ../outside/kept'
-    assert box.host_sh(script).endswith("No space left on device\n125\n")
+    out = box.host_sh(script)
+    assert "No space left on device" in out and out.endswith("\n125\nunfinished\n")
+    box.host_sh("rm -r " + out.split("cordon diff ")[1].split()[0])
 
 
 @once

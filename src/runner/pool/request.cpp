@@ -5,6 +5,7 @@
 
 #include "base/base64.hpp"
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/inert_json.hpp"
 #include "base/units.hpp"
 #include "policy/write.hpp"
@@ -67,7 +68,65 @@ class Encoder {
   bool lossy_ = false;
 };
 
+// Takes nlohmann's events, and keeps nothing but the id.
+class IdFinder {
+ public:
+  bool null() { return pass(); }
+  bool boolean(bool /*value*/) { return pass(); }
+  bool number_integer(int64_t value) { return take(value); }
+  bool number_unsigned(uint64_t value) { return take(value); }
+  bool number_float(double value, const std::string& /*text*/) { return take(value); }
+  bool string(std::string& text) { return take(text); }
+  bool binary(Json::binary_t& /*bytes*/) { return pass(); }
+  bool start_object(size_t /*size*/) { return ++depth_, pass(); }
+  bool start_array(size_t /*size*/) { return ++depth_, pass(); }
+  bool end_object() { return --depth_ > 0; }
+  bool end_array() { return --depth_ > 0; }
+  bool key(std::string& name) {
+    is_next_ = depth_ == 1 && name == "id";
+    return true;
+  }
+  static bool parse_error(size_t, const std::string&, const Json::exception&) { return false; }
+
+  const std::string& id() const { return id_; }
+
+ private:
+  bool pass() const { return !is_next_; }
+  template <typename Value>
+  bool take(const Value& value) {
+    if (is_next_) id_ = json_text(Json(value));
+    return pass();
+  }
+
+  std::string id_ = "null";
+  size_t depth_ = 0;
+  bool is_next_ = false;
+};
+
+// For the words that the library is given apart from the JSON, whose limits these are.
+void refuse_long_command(const Request& request) {
+  constexpr size_t kMostWords = 250'000;
+  size_t bytes = 0;
+  for (const auto& word : request.command) bytes += word.size();
+  if (request.command.size() > kMostWords || bytes > kLargestInput) {
+    throw Refusal("the command has more than 250,000 words or 16 MiB",
+                  "give them in a file, or on stdin");
+  }
+}
+
 }  // namespace
+
+std::string find_id(std::string_view line) {
+  IdFinder finder;
+  Json::sax_parse(line, &finder, Json::input_format_t::json, true, true);
+  return finder.id();
+}
+
+size_t footprint(const Request& request) {
+  size_t bytes = request.id.size() + request.policy.size() + request.input.size();
+  for (const auto& word : request.command) bytes += sizeof(std::string) + word.size();
+  return bytes;
+}
 
 void read_request(const JsonInput& input, Request& request) {
   if (const auto id = input.find("id")) request.id = exact_json_text(id->value());
@@ -95,6 +154,7 @@ void read_request(const JsonInput& input, Request& request) {
     request.capture = capture->parsed(capture->scalar(), parse_size);
     if (request.capture > uint64_t{1} << 30) capture->refuse("more than 1G", "stream the output");
   }
+  refuse_long_command(request);
   if (request.command.empty()) {
     input.refuse("there is no command to run", R"(add one, as in "command": ["make", "test"])");
   }

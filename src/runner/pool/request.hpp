@@ -28,6 +28,11 @@ struct Request {
 // Fills in `request`, the id first, so that a refusal can be addressed.
 void read_request(const JsonInput& input, Request& request);
 
+// The id of a line that is past a limit, if it has one that is a number or a string. Else "null".
+std::string find_id(std::string_view line);
+// About how many bytes of memory it takes.
+size_t footprint(const Request& request);
+
 struct Output {
   std::string bytes;
   uint64_t dropped = 0;

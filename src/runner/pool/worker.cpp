@@ -110,7 +110,8 @@ class Service {
     Policy policy = assignment_.base.policy;
     if (!assignment_.policy.empty()) {
       const Ceilings ceilings(assignment_.base.ceilings);
-      add_policies(policy, JsonInput::parse(assignment_.policy, "the request's policy"), &ceilings);
+      add_policies(policy, JsonInput::parse(assignment_.policy, "the request's policy", kMostPaths),
+                   &ceilings);
     }
     return policy;
   }
@@ -141,11 +142,14 @@ bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known,
 }
 
 void add_policies(Policy& policy, const JsonInput& added, const Ceilings* ceilings) {
+  Extended so_far;
+  PolicySearch search = current_caller().policy_search();
+  search.so_far = &so_far;
   for (const JsonInput& document : added.is_list() ? added.items() : std::vector{added}) {
     const Policy next = read_policy(document);
     merge(policy, next.extends.empty() ? next
-                  : ceilings           ? ceilings->expand_request(next, policy)
-                                       : with_extended(next, current_caller().policy_search()));
+                  : ceilings           ? ceilings->expand_request(next, policy, search)
+                                       : with_extended(next, search));
   }
 }
 
