@@ -25,6 +25,8 @@ left alone. So does a folder with a new mode. The umask applies to new folders.
 A folder of yours that lacks *u+w* has it while names change in there. The
 workspace itself is never opened in that way.
 
+If the run was killed, it first finishes keeping the changes.
+
 *--workspace* _path_
 	Apply them here. Without it, you have to be in the workspace of the run.
 

@@ -6,7 +6,7 @@ cordon-batch - the requests and replies of cordon batch and libcordon
 
 # REQUESTS
 
-One JSON object a line, of at most 16 MiB. Blank lines and those that start with
+One JSON object a line, of at most 16 MiB and 250,000 values. Blank lines and those that start with
 // are skipped. The text is UTF-8, or UTF-16 with a byte-order mark. In a string,
 \\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
 
@@ -20,7 +20,8 @@ One JSON object a line, of at most 16 MiB. Blank lines and those that start with
 	The command's input. By default it has none.
 
 *policy*
-	A *cordon-policy*(5), or a list of them, added in order to the options.
+	A *cordon-policy*(5), or a list of up to 20,000, added in order to the options.
+	Together they extend at most 256 files.
 
 *encoding*
 	"base64" for *stdin*, *stdout*, *stderr* and *data*. The default is "utf-8".

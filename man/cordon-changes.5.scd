@@ -26,8 +26,10 @@ A record with a folder on both sides changes only its mode.
 
 An index larger than 1 GiB, and sparse contents past 1 GiB in all, are refused.
 
-A signal that comes while the run writes this folder leaves it 5 seconds to
-finish. If it cannot, or the disk fills, the folder is left empty.
+Until there is an index, the file _unfinished_ names the folder that holds the
+run's copy. It stays if Cordon is killed, if the disk fills, or if 5 seconds after
+a signal the changes have not been kept. *cordon-diff*(1) and *cordon-apply*(1)
+then finish keeping them, for the same user on the same machine.
 
 # SEE ALSO
 

@@ -35,7 +35,8 @@ Each means what its option does in *cordon-run*(1).
 *filesystem*
 	Lists of paths: *read*, *write*, *hide*, *protect*, *tmpfs*, *sockets* and
 	*devices*. An item of *read* or *write* may be {"path": _source_, "at":
-	_destination_}.
+	_destination_}. An item of *hide* may be a pattern, as for *--hide* in
+	*cordon-run*(1); it starts at the top of the workspace.
 
 *environment*
 	*pass*, a list of names; *set*, an object; *secrets*, a list of _name_ or

@@ -5,7 +5,7 @@ import os
 import shutil
 import subprocess
 import time
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pytest
@@ -174,6 +174,11 @@ class Box:
             wait_until(lambda: not any(p.read_text() for p in folder.glob("**/cgroup.procs")))
             for child in sorted(folder.glob("**/"), reverse=True):
                 child.rmdir()
+        # Cordon would keep these copies for a week.
+        for record in Path(f"/var/tmp/cordon-{self.uid}").glob("cordon-*/record"):
+            with suppress(OSError):
+                if f"\0{self.top}/".encode() in record.read_bytes()[:4096]:
+                    (record.parent / "wanted-by").unlink()
         subprocess.run(["chmod", "-R", "u+rwX", self.top], check=False)
         subprocess.run(["rm", "-rf", self.top], check=True)
 

@@ -25,12 +25,16 @@ SetupBounds::SetupBounds(std::optional<uint64_t> deadline)
 
 SetupBounds::~SetupBounds() { innermost = outer_; }
 
-void check_setup_bounds() {
-  if (!innermost) return;
-  SetupBounds& bounds = *innermost;
-  if (bounds.deadline_ms && monotonic_ms() >= *bounds.deadline_ms) {
+void check_setup_time() {
+  if (innermost && innermost->deadline_ms && monotonic_ms() >= *innermost->deadline_ms) {
     throw SetupStopped(SetupStopped::kTime);
   }
+}
+
+void check_setup_bounds() {
+  if (!innermost) return;
+  check_setup_time();
+  SetupBounds& bounds = *innermost;
   const std::lock_guard lock(bounds.guard_);
   if (!bounds.reserve_) bounds.reserve_.emplace(scratch_root());
   if (bounds.reserve_->level().room < 0) throw SetupStopped(SetupStopped::kDisk);

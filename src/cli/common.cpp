@@ -21,7 +21,7 @@ Policy:
   --state NAME              a home that is kept between runs
   --read PATH, --write PATH             grant a path
   --read-at SRC DEST, --write-at SRC DEST   grant it at another path
-  --hide PATH               mask a file or folder; beats every grant
+  --hide PATH|PATTERN       mask files or folders; beats every grant
   --protect PATH            hide a folder, its repository and its worktrees
   --tmpfs PATH              a private, empty, writable folder
   --socket PATH, --device PATH          grant a host socket or device

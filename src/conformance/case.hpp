@@ -56,6 +56,7 @@ void add_for_linux(Cases& cases, Cases more);
 Cases file_cases(Scene& scene);
 Cases guard_cases(Scene& scene);
 Cases credential_cases(Scene& scene);
+Cases copy_cases(Scene& scene);
 Cases environment_cases(Scene& scene);
 Cases socket_cases(Scene& scene);
 Cases process_cases(Scene& scene);

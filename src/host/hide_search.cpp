@@ -10,6 +10,7 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "base/setup_bounds.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/policy.hpp"
 
@@ -135,6 +136,7 @@ class Search {
 
   // A folder that is closed now may be opened by the command.
   std::vector<Listed> list(const std::string& folder) {
+    check_setup_time();
     std::vector<Listed> entries;
     const bool is_in_reach = folder.size() <= kLongestFolder;
     const std::unique_ptr<DIR, int (*)(DIR*)> stream(

@@ -59,22 +59,27 @@ std::string spare_folder(std::string_view scratch) {
   return concat(scratch_root(), "/changes-", scratch.substr(scratch.rfind('-') + 1));
 }
 
-void name_left_out(const Omissions& omitted) {
+// Returns whether the copy has work that the changes lack.
+bool name_left_out(const Omissions& omitted, const Copy& copy) {
   constexpr size_t kMostNamed = 20;
   size_t named = 0;
+  bool has_work = false;
   for (const auto& [path, why] : omitted) {
-    if (named++ == kMostNamed) return say(concat("and ", omitted.size() - kMostNamed, " more"));
-    say(concat("--changes leaves out ", quote(path), ": ", why));
+    if (named++ < kMostNamed) say(concat("--changes leaves out ", quote(path), ": ", why));
+    has_work = has_work || !std::string_view(why).starts_with(kOnlyMode);
   }
+  if (named > kMostNamed) say(concat("and ", named - kMostNamed, " more"));
+  if (has_work) say(concat("what the command wrote there stays in ", copy.upper(), " for a week"));
+  return has_work;
 }
 
 // Keeps the changes in `folder` and returns nothing, or else in the spare folder and returns why.
 std::string keep_somewhere(Copy& copy, const Beginning& began, const std::string& scratch,
                            const Fd& folder) {
-  std::string failure = "it has been removed or taken";
+  std::string failure = folder ? "" : "it has been removed or taken";
+  Omissions omitted;
   try {
-    if (folder) name_left_out(keep_changes(copy, began, folder.get()));
-    if (folder) failure.clear();
+    if (folder) omitted = keep_changes(copy, began, folder.get());
   } catch (const SystemError& error) {
     failure = error.what();
   }
@@ -82,13 +87,17 @@ std::string keep_somewhere(Copy& copy, const Beginning& began, const std::string
     const std::string spare = spare_folder(scratch);
     make_folders(spare);
     try {
-      name_left_out(keep_changes(copy, began, open_file(spare, O_RDONLY | O_DIRECTORY).get()));
+      omitted = keep_changes(copy, began, open_file(spare, O_RDONLY | O_DIRECTORY).get());
     } catch (...) {
       rmdir(spare.c_str());
       throw;
     }
   }
-  unlink(join_path(scratch, kWantedBy).c_str());
+  const std::string link = join_path(scratch, kWantedBy);
+  unlink(link.c_str());
+  if (name_left_out(omitted, copy) && symlink("nothing", link.c_str()) < 0) {
+    say(concat("it cannot stay after all: ", error_text(errno)));
+  }
   if (failure.empty()) unlinkat(folder.get(), kNote, 0);
   return failure;
 }
@@ -224,7 +233,7 @@ std::string find_changes(const std::string& folder, const std::string& near) {
   Copy copy(record, near);
   const Fd opened = is_scratch ? Fd() : open_file(folder, O_RDONLY | O_DIRECTORY);
   const bool is_in_place = keep_somewhere(copy, began, scratch, opened).empty();
-  remove_leftover(scratch);
+  if (!path_exists(kWantedBy, lock.get())) remove_leftover(scratch);
   say(concat("the run did not finish; what it had changed by then is now kept in ",
              quote(is_in_place ? folder : spare)));
   return is_in_place ? folder : spare;

@@ -97,8 +97,14 @@ void drop_needless_writes(HostFacts& facts, const std::string& workspace) {
 }  // namespace
 
 void fit_grants_to_copy(HostFacts& facts) {
-  if (!facts.workspace || facts.grants.empty()) return;
+  if (!facts.workspace) return;
   const std::string& workspace = facts.workspace->real;
+  // A kept home is a grant at another path.
+  if (facts.state && is_within(workspace, facts.state->real)) {
+    facts.grants.push_back({GrantKind::kWrite, *facts.workspace,
+                            rebase_path(workspace, facts.state->real, facts.home.real)});
+  }
+  if (facts.grants.empty()) return;
   cover_other_names(facts, workspace);
   split_special_folders(facts, workspace);
   drop_needless_writes(facts, workspace);

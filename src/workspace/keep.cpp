@@ -169,6 +169,12 @@ std::string find_workspace(Copy& copy, const std::string& first) {
   return first;
 }
 
+bool is_new_repository(const Copy& copy, const std::string& path) {
+  const std::string_view folder = folder_of(path);
+  return (folder.empty() || is_safe_path(folder)) && copy.locate(path) &&
+         !TreeCursor(copy.source()).status(path);
+}
+
 void remove_drafts(int folder) {
   for (const char* name : {kChangesContents, kIndexDraft}) remove_tree(name, folder);
 }
@@ -199,8 +205,10 @@ Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
   const Paths withheld = copy.withheld();
   Copy::FolderModes modes;
   for (const auto& path : copy.touched(omitted, &modes)) {
-    if (!is_safe_path(path) || is_covered(path, began.skipped)) continue;
-    if (!is_covered(path, withheld)) {
+    if (is_covered(path, began.skipped)) continue;
+    if (!is_safe_path(path)) {
+      if (is_new_repository(copy, path)) omitted[path] = "it is git's own";
+    } else if (!is_covered(path, withheld)) {
       changes.list.push_back({path});
     } else if (const auto shown = withheld.contains(path) ? copy.locate(path) : std::nullopt;
                shown && !S_ISLNK(shown->status.st_mode)) {

@@ -14,6 +14,9 @@ struct Beginning {
 };
 Beginning note_beginning(const std::string& source);
 
+// The reasons for leaving out a mode, with which no content is left behind, start with this.
+inline constexpr std::string_view kOnlyMode = "only its mode";
+
 // Writes into a folder how `copy` differs from its source, and returns what it could not keep. If
 // it throws, it leaves nothing there, and can be called again.
 Omissions keep_changes(Copy& copy, const Beginning& began, int folder);

@@ -84,7 +84,7 @@ def test_a_fault_is_told_and_applying_again_works(box, call, fault, told):
 def test_a_disk_without_room_for_the_folders_loses_nothing(box):
     box.write("old", "text")
     changes = keep(box, "mkdir -p a/b/c/d/e/f/g/h; mv old a/b/c/d/e/f/g/h/new")
-    mount = f"mount -t tmpfs -o nr_inodes=$(cat {box.outside}/inodes),uid={box.uid} none {box.workspace}"
+    mount = f"mount -t tmpfs -o nr_inodes=$(cat {box.outside}/inodes),mode=755,uid={box.uid} none {box.workspace}"
     with_mounts(box, mount)
     script = f'printf text >old; "$CORDON" apply {changes} 2>&1 || true; find . -mindepth 1 ! -type d -o -empty'
     box.write(box.outside / "inodes", "7")
@@ -186,7 +186,7 @@ def test_hard_links_are_read_once_and_cannot_fill_the_disk(box):
     script = """head -c 20M /dev/zero >0; python3 -c 'import os\nfor n in range(1, 3000): os.link("0", str(n))'"""
     changes = box.outside / "changes"
     assert box.host("prlimit", "--cpu=10", box.program, "run", "--changes", changes, "--", "sh", "-c", script).returncode == 0
-    with_mounts(box, f"mount -t tmpfs -o size=30M,uid={box.uid} none {box.workspace}")
+    with_mounts(box, f"mount -t tmpfs -o size=30M,mode=755,uid={box.uid} none {box.workspace}")
     assert "more than the disk has free" in box.cordon("apply", changes).stderr
 
 

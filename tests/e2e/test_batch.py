@@ -89,8 +89,8 @@ def test_only_the_workspace_carries_over(box):
 
 CHANGES = {
     "a masked file appears": ("echo canary >late", "cat late", ""),
-    "a masked file is replaced": ("echo canary >new; mv new .env", "cat .env", ""),
-    "it is unlinked and linked again": ("ln .env new; rm .env; mv new .env", "cat .env", ""),
+    "a masked file is replaced": ("echo canary >new; mv new .key", "cat .key", ""),
+    "it is unlinked and linked again": ("ln .key new; rm .key; mv new .key", "cat .key", ""),
     "a masked folder is made again": ("rm -r keys; mkdir keys; echo canary >keys/a", "ls keys", ""),
     "a credential appears": ("mkdir ~/.ssh; echo canary >~/.ssh/id", "cat ~/.ssh/id", ""),
     "git's config gains a token": (
@@ -106,11 +106,11 @@ CHANGES = {
 @pytest.mark.parametrize("change", CHANGES)
 def test_a_command_sees_the_host_as_it_is_when_it_starts(box, change):
     on_host, inside, expected = CHANGES[change]
-    box.write(".env", "canary")
+    box.write(".key", "canary")
     box.write("keys/a", "canary")
-    box.host_sh("ln -s .env link")
+    box.host_sh("ln -s .key link")
     box.git_init()
-    masks = [word for name in (".env", "late", "keys", "link") for word in ("--hide", name)]
+    masks = [word for name in (".key", "late", "keys", "link") for word in ("--hide", name)]
     with session(box, "--jobs", 1, "--read", box.home, *masks) as batch:
         batch.warm_up()
         box.host_sh(on_host)
@@ -189,12 +189,12 @@ def test_a_refusal_does_not_outlast_its_cause(box):
 
 
 def test_a_policy_of_its_own_is_kept_warm_and_reaches_no_other_request(box):
-    box.write(box.outside / ".env", "canary")
+    box.write(box.outside / ".key", "canary")
     box.write(box.outside / "a", "other")
     policy = {"workspace": {"path": str(box.outside)}, "environment": {"set": {"A": "1"}}}
-    with session(box, "--policy", box.write("p.json", '{"filesystem": {"hide": [".env"]}}')) as batch:
+    with session(box, "--policy", box.write("p.json", '{"filesystem": {"hide": [".key"]}}')) as batch:
         batch.warm_up(policy=policy)
-        assert batch.ask(sh("cat a .env; echo $A", policy=policy))["stdout"] == "other1\n"
+        assert batch.ask(sh("cat a .key; echo $A", policy=policy))["stdout"] == "other1\n"
         assert batch.ask(sh(f"cat {box.outside}/a; echo $A"))["stdout"] == "\n"
         assert batch.ask(sh("echo x >a; cat a", policy=[policy, {"workspace": {"mode": "read"}}]))["stdout"] == "other"
     assert (box.outside / "a").read_text() == "other"

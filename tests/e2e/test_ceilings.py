@@ -69,15 +69,15 @@ def test_images_ports_and_descriptors_can_be_bound(box):
 
 
 def test_masks_and_limits_apply_unasked_and_the_tightest_wins(box):
-    box.write(".env", "token")
-    first = ceiling(box, filesystem={"hide": [".env"]}, limits={"timeout": "1h"}, workspace={"mode": "read"})
+    box.write(".key", "token")
+    first = ceiling(box, filesystem={"hide": [".key"]}, limits={"timeout": "1h"}, workspace={"mode": "read"})
     second = ceiling(box, "second.json", limits={"timeout": "1m"}, syscalls={"deny": ["flock"]})
-    script = "cat .env; touch new || echo read-only; flock /tmp true || echo denied"
+    script = "cat .key; touch new || echo read-only; flock /tmp true || echo denied"
     done = box.sh(script, *first, *second)
     assert done.stdout == "read-only\ndenied\n"
     assert done.receipt["enforced"]["limits"]["timeout_ms"] == 60_000
     assert box.out(script) == "token"
-    assert box.out("cat .env", *first, "--read", ".env", "--timeout", "1m") == ""
+    assert box.out("cat .key", *first, "--read", ".key", "--timeout", "1m") == ""
 
 
 def test_a_refusal_is_in_the_receipt_and_nothing_runs(box):

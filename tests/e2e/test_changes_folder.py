@@ -150,6 +150,14 @@ def test_a_killed_runs_work_goes_a_week_after_its_folder(box):
     assert box.run("true").returncode == 0 and not scratch.exists()
 
 
+def test_what_the_changes_cannot_hold_stays_where_the_run_says(box, method):
+    done = box.sh("git init -q new; echo x >new/file", "--changes", box.outside / "changes")
+    assert done.returncode == 0 and "leaves out 'new/.git'" in done.stderr
+    box.run("true")  # which sweeps
+    assert Path(done.stderr.split("stays in ")[1].split()[0], "new/.git/HEAD").exists()
+    assert changed_paths(box.outside / "changes") == {"new", "new/file"}
+
+
 @pytest.mark.parametrize("note", ["/etc", "../../cordon-0123456789abcdef", ""])
 def test_a_note_from_elsewhere_leads_nowhere(box, note):
     changes = box.write(box.outside / "changes/unfinished", note).parent

@@ -51,6 +51,13 @@ def test_a_bind_mount_of_the_workspace_is_the_copy_too(box, shown, path):
     assert file.read_text() == "new\n"
 
 
+def test_a_workspace_in_a_kept_home_is_the_copy_there_too(box):
+    box.out("mkdir ~/work; echo old >~/work/a", "--state", "s")
+    (file,) = box.home.glob("**/work/a")
+    assert box.out("echo new >~/work/a; cat a", *COPY, "--state", "s", cwd=file.parent) == "new\n"
+    assert file.read_text() == "old\n"
+
+
 def test_a_read_grant_shows_the_copy_and_stays_read_only(box, method):
     options = (*COPY, "--read", "src", "--write-at", ".", "/testbed", "--read-at", "top", "/top", "--read-at", "..", "/all")
     script = "echo new >/testbed/src/a; echo new >top; cat src/a /top /all/project/top"

@@ -66,15 +66,15 @@ def test_grants_at_another_path(box):
 
 
 def test_masks_hide_files_and_folders_and_beat_every_grant(box):
-    box.write(".env", "secret")
+    box.write(".key", "secret")
     box.write("keys/id", "secret")
-    script = "cat .env keys/id; test -f .env"
+    script = "cat .key keys/id; test -f .key"
     assert box.out(script) == "secretsecret"
-    done = box.sh(script, "--hide", ".env", "--hide", "keys", "--read", ".env", "--write", "keys/id")
+    done = box.sh(script, "--hide", ".key", "--hide", "keys", "--read", ".key", "--write", "keys/id")
     assert (done.returncode, done.stdout) == (0, "")
-    assert done.receipt["enforced"]["masks"] == [f"{box.workspace}/.env", f"{box.workspace}/keys"]
-    assert box.fails("echo x > .env || rm .env || touch keys/new", "--hide", ".env", "--hide", "keys")
-    assert (box.workspace / ".env").read_text() == "secret"
+    assert done.receipt["enforced"]["masks"] == [f"{box.workspace}/.key", f"{box.workspace}/keys"]
+    assert box.fails("echo x > .key || rm .key || touch keys/new", "--hide", ".key", "--hide", "keys")
+    assert (box.workspace / ".key").read_text() == "secret"
 
 
 def test_a_mask_of_a_missing_path_leaves_nothing_on_the_host(box):
@@ -83,9 +83,9 @@ def test_a_mask_of_a_missing_path_leaves_nothing_on_the_host(box):
 
 
 def test_git_status_works_beside_a_mask(box):
-    box.write(".env", "secret")
+    box.write(".key", "secret")
     box.git_init()
-    assert "secret" not in box.out("git status && git stash list && test ! -c .env", "--hide", ".env")
+    assert "secret" not in box.out("git status && git stash list && test ! -c .key", "--hide", ".key")
 
 
 @pytest.mark.parametrize("options", [[], ["--nested"]])
@@ -319,9 +319,9 @@ def test_a_deleted_working_folder_is_a_clear_refusal(box):
 
 def test_a_hidden_symlink_cannot_be_pointed_elsewhere(box):
     box.write("real", "canary")
-    (box.workspace / ".env").symlink_to("real")
-    assert box.fails("rm .env", "--hide", ".env")
-    box.out("rm .env")
+    (box.workspace / ".key").symlink_to("real")
+    assert box.fails("rm .key", "--hide", ".key")
+    box.out("rm .key")
 
 
 def test_credential_variables_may_be_relative_or_lists(box):
@@ -350,15 +350,15 @@ def test_a_name_that_is_not_utf8_is_hidden_whichever_program_runs(box, options):
 
 
 def test_a_pipe_that_a_policy_extends_is_read_once(box):
-    box.write(".env", "canary")
+    box.write(".key", "canary")
     box.write(box.outside / "policy.json", '{"extends": ["/dev/stdin"], "workspace": {"mode": "copy"}}')
-    hide = '''echo '{"filesystem": {"hide": [".env"]}}' '''
-    assert box.host_sh(f"{hide} | $CORDON run --policy {box.outside}/policy.json -- sh -c 'cat .env; echo ran'") == "ran\n"
+    hide = '''echo '{"filesystem": {"hide": [".key"]}}' '''
+    assert box.host_sh(f"{hide} | $CORDON run --policy {box.outside}/policy.json -- sh -c 'cat .key; echo ran'") == "ran\n"
 
 
 @pytest.mark.parametrize("option", ["--policy ", "--policy=", "--ceiling "])
 @pytest.mark.parametrize("mode", ["write", "copy"])
 def test_a_policy_through_a_pipe_is_read_once(box, option, mode):
-    box.write(".env", "canary")
-    policy = '''<(echo '{"filesystem": {"hide": [".env"]}}')'''
-    assert box.host_sh(f"$CORDON run --workspace-mode {mode} {option}{policy} -- sh -c 'cat .env; echo ran'") == "ran\n"
+    box.write(".key", "canary")
+    policy = '''<(echo '{"filesystem": {"hide": [".key"]}}')'''
+    assert box.host_sh(f"$CORDON run --workspace-mode {mode} {option}{policy} -- sh -c 'cat .key; echo ran'") == "ran\n"

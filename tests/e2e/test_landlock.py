@@ -200,10 +200,10 @@ def test_grants_beneath_the_home_show_in_the_private_one_without_credentials(box
 @pytest.mark.parametrize(
     "options",
     [
-        ["--hide", ".env"],
-        ["--read", ".env"],
+        ["--hide", ".key"],
+        ["--read", ".key"],
         ["--write", "~"],
-        ["--read-at", ".env", "/x"],
+        ["--read-at", ".key", "/x"],
         ["--tmpfs", "/x"],
         ["--shm-size", "1M"],
         ["--user", "7"],
@@ -214,7 +214,7 @@ def test_grants_beneath_the_home_show_in_the_private_one_without_credentials(box
     ids=lambda options: options[0],
 )
 def test_what_it_cannot_enforce_is_refused(box, options):
-    box.write(".env")
+    box.write(".key")
     box.write(box.home / ".ssh/id")
     done = box.sh("touch ran", *LANDLOCK, *options)
     assert done.outcome["kind"] == "refused" and not (box.workspace / "ran").exists()
@@ -282,9 +282,9 @@ def test_it_conforms_to_what_it_declares(box):
 
 def test_a_copy_is_at_another_path_and_holds_nothing_hidden(box):
     box.write("sub/file", "old")
-    box.write(".env", "canary")
-    script = "echo new > file && cat file && test ! -e ../.env && ! cat $REAL && pwd"
-    options = ["--workspace", box.workspace, "--hide", "../.env", "--env", f"REAL=/{box.workspace}/sub/file"]
+    box.write(".key", "canary")
+    script = "echo new > file && cat file && test ! -e ../.key && ! cat $REAL && pwd"
+    options = ["--workspace", box.workspace, "--hide", "../.key", "--env", f"REAL=/{box.workspace}/sub/file"]
     text, place = box.out(script, *LANDLOCK, "--workspace-mode", "copy", *options, cwd=box.workspace / "sub").split()
     assert (text, (box.workspace / "sub/file").read_text()) == ("new", "old")
     assert place.endswith("/sub") and not os.path.exists(place)

@@ -206,12 +206,12 @@ def test_the_new_home_leads_to_grants_and_a_state_is_kept(mac):
 
 def test_a_copy_is_at_another_path(mac):
     mac.write("sub/file", "old")
-    mac.write(".env", "canary")
+    mac.write(".key", "canary")
     mac.git_init()
     mac.host_sh("git config http.extraheader canary")
-    script = f"""echo new >file && git status --short . && test ! -e ../.env && ! grep canary ../.git/config &&
+    script = f"""echo new >file && git status --short . && test ! -e ../.key && ! grep canary ../.git/config &&
         ! cat /{mac.workspace}/sub/file && cat ../lent/file"""
-    options = ["--hide", "../.env", "--changes", mac.top / "changes"]
+    options = ["--hide", "../.key", "--changes", mac.top / "changes"]
     lent = ["--read-at", mac.write(mac.outside / "file", "lent").parent]
     assert mac.out(script, *BACKEND, *options, *lent, "../lent", cwd=mac.workspace / "sub") == " M file\nlent"
     assert (mac.workspace / "sub/file").read_text() == "old"

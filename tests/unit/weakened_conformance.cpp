@@ -40,6 +40,8 @@ void set_access(Plan& plan, Access access) {
   }
 }
 
+void show_the_real_tree(Plan& plan) { show(plan, plan.chdir, plan.chdir); }
+
 void drop_shm_size(Plan& plan) {
   for (Step& step : plan.steps) {
     if (auto* folder = std::get_if<Private>(&step.action)) folder->size.reset();
@@ -79,6 +81,7 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"read_only", [](Plan& plan) { set_access(plan, Access::kWrite); }},
     {"masks", drop_steps<Mask>},
     {"pins", drop_steps<Pin>},
+    {"copy", show_the_real_tree},
     {"git_guard", drop_git_guard},
     {"putting_back", hide_workspace_from_guards},
     {"environment",
