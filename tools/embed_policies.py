@@ -27,7 +27,7 @@ def word_list(function: str, items: Iterable[str]) -> str:
 def fields(entry: dict[str, Any], texts: list[str], lists: list[str]) -> list[str]:
     unknown = set(entry) - {*texts, *lists, "interpreter"}
     if unknown:
-        sys.exit(f"unknown keys in toolchains.json: {sorted(unknown)}")
+        sys.exit(f"unknown keys in policies/: {sorted(unknown)}")
     return [json.dumps(entry.get(key, "")) for key in texts] + [
         words(entry.get(key, [])) for key in lists
     ]
@@ -35,7 +35,8 @@ def fields(entry: dict[str, Any], texts: list[str], lists: list[str]) -> list[st
 
 def key_lines(lists: dict[str, Any]) -> str:
     """Sorted lines of "KEY RULE", which a run searches by bisection."""
-    rules = {key: rule for rule in ("keys", "urls", "proxies") for key in lists.get(rule, [])}
+    kinds = ("keys", "urls", "proxies", "files", "secrets")
+    rules = {key: rule for rule in kinds for key in lists.get(rule, [])}
     rules |= {key: "=" + "=".join(values) for key, values in lists.get("values", {}).items()}
     return json.dumps("".join(sorted(f"{key} {rule}\n" for key, rule in rules.items())))
 
@@ -45,13 +46,18 @@ def main(output: Path, inputs: list[Path]) -> None:
     key_lists = {**settings["formats"], "inert_git": settings["inert_git"]}
     keys = ([json.dumps(name), key_lines(lists)] for name, lists in key_lists.items())
     roots = (
-        fields(root, ["name", "at"], ["bins", "marks", "needs_any", "read"])
+        fields(root, ["name", "at"], ["bins", "marks", "needs_any", "read", "linked", "inner"])
         + [json.dumps(root.get("interpreter", False))]
         for root in toolchains["roots"]
     )
     homes = (
-        fields(home, ["variable", "at"], ["programs", "read", "settings", "caches"])
+        fields(home, ["variable", "at"], ["programs", "read", "caches", "inner"])
         for home in toolchains["homes"]
+    )
+    where = ["system", "user", "named_by", "in_roots", "in_projects"]
+    places = (
+        [json.dumps(name), *fields(entry["places"], ["variable"], where)]
+        for name, entry in settings["formats"].items()
     )
     groups = ([json.dumps(name), words(calls)] for name, calls in syscalls["groups"].items())
     builtins = ([json.dumps(path.stem), json.dumps(path.read_text())] for path in inputs[4:])
@@ -59,6 +65,7 @@ def main(output: Path, inputs: list[Path]) -> None:
         '#include "policy/tables.hpp"\nnamespace cordon::tables {\n',
         table("ToolchainRoot", "toolchain_roots", roots),
         table("ToolchainHome", "toolchain_homes", homes),
+        table("SettingsPlaces", "settings_places", places),
         table("Named", "settings_keys", keys),
         table("Named", "syscall_groups", groups),
         table("Named", "builtin_policies", builtins),

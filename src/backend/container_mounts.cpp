@@ -121,7 +121,7 @@ void ContainerMounts::add(const std::string& target, const Symlink& link) {
 }
 
 void ContainerMounts::add(const std::string& target, const Text& text) {
-  stage(target, S_IFREG | 0644, false, text.content);
+  stage(target, S_IFREG | 0644 | text.mode, false, text.content);
 }
 
 void ContainerMounts::add(const std::string& target, const Mask&) {

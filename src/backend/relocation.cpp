@@ -85,7 +85,19 @@ void Relocation::show_symlink(const std::string& path) {
 }
 
 void Relocation::show_text(const std::string& path, const std::string& text) {
-  if (const auto place = in_new_home(path)) files_.emplace(*place, text);
+  if (is_within(path, kSpareSettingsFolder)) {
+    files_.emplace(with_spare_folder(path), with_spare_folder(text));
+  } else if (const auto place = in_new_home(path)) {
+    files_.emplace(*place, with_spare_folder(text));
+  }
+}
+
+std::string Relocation::with_spare_folder(std::string text) const {
+  const std::string from = concat(kSpareSettingsFolder, "/"), to = scratch_ + "/settings/";
+  for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
+    text.replace(at, from.size(), to);
+  }
+  return text;
 }
 
 bool Relocation::start_empty(const std::string& cache) {
@@ -129,6 +141,9 @@ void Relocation::move_environment(Plan& plan) const {
     set_variable(plan, "XDG_CACHE_HOME", join_path(home_, ".cache"));
   }
   move_toolchain_homes(plan);
+  for (const auto& [name, value] : facts_.settings.variables) {
+    if (plan.environment[name] == value) plan.environment[name] = with_spare_folder(value);
+  }
   const bool starts_at_home = plan.chdir == facts_.home.real && !shown_.contains(plan.chdir);
   plan.chdir = starts_at_home && !copy_ ? home_ : in_copy(plan.chdir);
   set_variable(plan, "PWD", plan.chdir);
@@ -150,9 +165,11 @@ void Relocation::furnish() const {
     if (is_within(folder, scratch_)) make_folders(folder);
   }
   for (const auto& [path, content] : files_) {
-    const Fd folder = make_real_folder(home_, parent_path(path));
+    const Fd folder =
+        make_real_folder(is_within(path, home_) ? home_ : scratch_, parent_path(path));
     const Fd file(openat(folder.get(), std::string(base_name(path)).c_str(),
-                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+                         O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
+                         content.starts_with("#!") ? 0700 : 0600));
     if (file) write_all(file.get(), content);
   }
   for (const auto& [path, target] : links_) {

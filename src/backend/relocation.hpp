@@ -43,6 +43,7 @@ class Relocation {
  private:
   std::optional<std::string> stand_in_for(std::string_view path) const;
   std::optional<std::string> in_new_home(std::string_view path) const;
+  std::string with_spare_folder(std::string text) const;
   void set_variable(Plan& plan, std::string_view name, const std::string& value) const;
   void move_toolchain_homes(Plan& plan) const;
 

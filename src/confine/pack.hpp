@@ -23,6 +23,9 @@ auto members_of(Struct& value) {
   if constexpr (kCount == 1) {
     auto& [a] = value;
     return std::tie(a);
+  } else if constexpr (kCount == 2) {
+    auto& [a, b] = value;
+    return std::tie(a, b);
   } else if constexpr (kCount == 3) {
     auto& [a, b, c] = value;
     return std::tie(a, b, c);

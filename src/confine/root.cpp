@@ -231,6 +231,11 @@ void RootBuilder::apply(const std::string& target, const Symlink& link) {
 }
 
 void RootBuilder::apply(const std::string& target, const Text& text) {
+  if (text.mode != 0) {
+    const int folder = folder_at(std::string(parent_path(target)));
+    make_entry(folder, std::string(base_name(target)), S_IFREG | text.mode, text.content);
+    return;
+  }
   const std::string name = concat(++staged_);
   make_entry(staging_.get(), name, S_IFREG | 0644, text.content);
   mount_at(target, clone_staged(name, kReadOnly), false);

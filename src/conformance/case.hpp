@@ -63,5 +63,6 @@ Cases process_cases(Scene& scene);
 Cases kernel_cases(Scene& scene);
 Cases limit_cases(Scene& scene);
 Cases rustc_wrapper_cases(Scene& scene);
+Cases settings_cases(Scene& scene);
 
 }  // namespace cordon::conformance

@@ -12,6 +12,7 @@ conformance_dep = declare_dependency(dependencies: full_runner_dep, link_with: s
   'cases_limits.cpp',
   'cases_processes.cpp',
   'cases_rustc_wrapper.cpp',
+  'cases_settings.cpp',
   'cases_sockets.cpp',
   'conformance.cpp', 'doctor.cpp', 'doctor_linux.cpp', 'scene.cpp', 'verdict.cpp',
   dependencies: runner_dep, override_options: 'optimization=1'))

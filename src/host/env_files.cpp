@@ -5,7 +5,7 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
-#include "host/settings.hpp"
+#include "host/git_config.hpp"
 
 namespace cordon {
 namespace {
@@ -30,7 +30,8 @@ std::set<std::string> tracked_among(Resolver& resolver, const std::string& folde
     if (path != *tree && is_within(path, *tree)) wanted.insert(path.substr(tree->size() + 1));
   }
   const std::string config = read_if_regular(join_path(git->common.real, "config")).value_or("");
-  const bool is_sha256 = contains(setting_values(config, "extensions", "objectformat"), "sha256");
+  const bool is_sha256 =
+      contains(parse_git_config(config).values("extensions", "objectformat"), "sha256");
   std::set<std::string> tracked;
   for (const auto& file : indexed_files({*tree, git->own.real, is_sha256 ? 32U : 20U}, wanted)) {
     std::string path = join_path(*tree, file.path);

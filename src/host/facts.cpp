@@ -39,6 +39,7 @@ class Gatherer {
     add_grants();
     add_hidden();
     add_credentials();
+    find_settings(policy_, resolver_, other_homes(), facts_);
     add_env_files();
     for (const auto& grant : facts_.grants) refuse_redirected(grant);
     add_system_files();
@@ -50,9 +51,6 @@ class Gatherer {
     facts_.workspace = resolver_.resolve(path);
     workspace_ = facts_.workspace->real;
     facts_.git = inspect_git(resolver_, facts_.caller, workspace_);
-    if (policy_.workspace.git == GitAccess::kWrite) {
-      facts_.git_identity = git_identity(facts_.caller, workspace_);
-    }
   }
 
   const HostPath& resolve_grant(const std::string& path) {

@@ -8,6 +8,7 @@
 #include "host/caller.hpp"
 #include "host/git.hpp"
 #include "host/resolver.hpp"
+#include "host/settings_facts.hpp"
 #include "host/stand_ins.hpp"
 #include "host/toolchains.hpp"
 #include "policy/policy.hpp"
@@ -34,7 +35,7 @@ struct HostFacts {
   std::optional<std::map<std::string, std::string>> image_environment;
   ToolchainFacts toolchains;
   GitFacts git;
-  std::map<std::string, std::string> git_identity;
+  SettingsFacts settings;
   std::vector<FoundGrant> grants;
   std::vector<HostPath> tmpfs;
   std::vector<HostPath> hidden;        // those that exist

@@ -15,7 +15,7 @@ class KeyList {
  public:
   explicit KeyList(std::string_view name);
 
-  // "keys", "urls", "proxies", or each value that is allowed, after a "=".
+  // The name of the key's group, such as "urls", or each value that is allowed, after a "=".
   // Empty if the key is not listed.
   std::string_view rule_for(SettingsKey key) const { return find("", key); }
 

@@ -19,17 +19,36 @@ class Sieve {
   std::optional<std::string> pass(SettingsKey key, std::string_view value);
   // What may be shown of a name that the user chose, which may be a URL.
   std::string pass_name(std::string_view name);
-  // For a comment, or anything else that the reader leaves out by itself.
-  void withhold() { withholds_ = true; }
-  bool withholds() const { return withholds_; }
+  // For what the reader leaves out by itself.
+  void withhold_comment() { result_.withholds = true; }
+  void withhold() { result_.withholds = result_.withholds_values = true; }
+  void withhold_secret() {
+    result_.withholds = result_.withholds_values = result_.withholds_secret = true;
+  }
+
+  Rebuilt finish(std::string text) &&;
 
  private:
   KeyList keys_;
   Proxies proxies_;
-  bool withholds_ = false;
+  Rebuilt result_;
 };
 
 // The allowed settings of a git config.
 std::vector<GitSetting> sift_git(const GitConfig& config, Sieve& sieve);
+// Ends with a line at which git stops, if it would stop in the original.
+std::string git_text(const std::vector<GitSetting>& settings, bool is_whole);
+
+// Each gives the new file, or nothing if the old one cannot be parsed.
+using Sifted = std::optional<std::string>;
+Sifted sift_cargo(std::string_view text, Sieve& sieve);
+Sifted sift_npm(std::string_view text, Sieve& sieve);
+Sifted sift_pip(std::string_view text, Sieve& sieve);
+Sifted sift_conda(std::string_view text, Sieve& sieve);
+Sifted sift_maven(std::string_view text, Sieve& sieve);
+Sifted sift_go(std::string_view text, Sieve& sieve);
+
+// In double quotes, as JSON, TOML and YAML all read it.
+std::string in_double_quotes(std::string_view text);
 
 }  // namespace cordon

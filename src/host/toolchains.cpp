@@ -10,7 +10,6 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
-#include "host/settings.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
@@ -19,6 +18,8 @@ namespace {
 constexpr std::array<std::string_view, 10> kSystemFolders{
     "/usr",   "/etc",   "/bin",    "/sbin",      "/lib",
     "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"};
+// Their settings files are listed by their paths.
+constexpr std::array<std::string_view, 3> kUsualPrefixes{"/", "/usr", "/usr/local"};
 // Shared by everything on a host, so never a toolchain's own.
 constexpr std::array<std::string_view, 9> kSharedFolders{
     "/tmp", "/var", "/var/tmp", "/run", "/home", "/opt", "/mnt", "/srv", "/dev/shm"};
@@ -113,6 +114,13 @@ class Finder {
     return nullptr;
   }
 
+  void note_root(const tables::ToolchainRoot* shape, const std::string& root) {
+    if (!shape) return;
+    facts_.roots.push_back(root);
+    for (const auto inner : split(shape->inner, ' '))
+      facts_.roots.push_back(join_path(root, inner));
+  }
+
   // What the workspace points to is untrusted: it counts only if it is an interpreter's root.
   void add_bin(const HostPath& bin, bool trusted) {
     trusted = trusted && !bin.escapes(workspace_);
@@ -120,25 +128,31 @@ class Finder {
       if (seen_.insert(bin.real).second) add_virtualenv_base(parent_path(bin.real), false);
       return;
     }
+    std::string root;
     if (is_system_path(bin.real)) {
       if (trusted && bin.real == "/usr/local/bin") add_linked_programs(bin);
+      const bool is_usual = contains(kUsualPrefixes, parent_path(bin.real));
+      if (!is_usual && seen_.insert(bin.real).second) note_root(match_root(bin.real, root), root);
       return add_read(bin);
     }
-    std::string root;
     const auto* shape = match_root(bin.real, root);
     const bool is_virtualenv = shape && shape->name == "virtualenv";
     if (!trusted && !(shape && (shape->interpreter || is_virtualenv))) return;
     add_read(bin);
-    if (!seen_.insert(shape ? root : bin.real).second) return;
-    for (const auto part : split(shape ? shape->read : "", ' ')) {
+    // An earlier command may have made the link, so it brings only what an interpreter needs.
+    const bool is_linked = shape && !shape->linked.empty() && bin.passes_link_in(workspace_);
+    if (!seen_.insert(concat(shape ? root : bin.real, is_linked ? "/" : "")).second) return;
+    for (const auto part : split(is_linked ? shape->linked : shape ? shape->read : "", ' ')) {
       add_read(resolver_.resolve(root, part));
     }
+    note_root(shape, root);
     if (is_virtualenv) add_virtualenv_base(root, trusted);
     if (trusted && (!shape || !shape->at.empty())) add_linked_programs(bin);
   }
 
   void add_virtualenv_base(std::string_view root, bool trusted) {
     if (!resolver_.resolve(root, "pyvenv.cfg").is_file()) return;
+    facts_.roots.emplace_back(root);
     const HostPath& python = resolver_.resolve(root, "bin/python");
     if (python.is_file()) add_program(python, trusted);
   }
@@ -170,7 +184,7 @@ class Finder {
     if (folder.empty()) folder = caller_.expand(home.at);
     if (folder.empty() || !resolver_.resolve(folder).is_folder()) return;
     // Looking for a program takes a call for each folder of PATH, so that comes last.
-    const std::string parts = concat(home.read, " ", home.caches, " ", home.settings);
+    const std::string parts = concat(home.read, " ", home.caches);
     const auto exists = [&](auto name) { return resolver_.resolve(folder, name).exists(); };
     if (const auto names = split(parts, ' '); std::none_of(names.begin(), names.end(), exists))
       return;
@@ -189,12 +203,8 @@ class Finder {
     for (const auto name : split(home.caches, ' ')) {
       if (const auto* path = part(name); path && path->is_folder()) facts_.caches.push_back(*path);
     }
-    for (const auto name : split(home.settings, ' ')) {
-      const auto* path = part(name);
-      if (const auto text = path ? read_if_regular(path->real) : std::nullopt) {
-        facts_.settings.emplace_back(*path, without_credentials(*text));
-      }
-    }
+    for (const auto inner : split(home.inner, ' '))
+      facts_.roots.push_back(join_path(folder, inner));
   }
 
   Resolver& resolver_;

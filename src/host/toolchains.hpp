@@ -11,8 +11,8 @@ namespace cordon {
 struct ToolchainFacts {
   std::vector<HostPath> read;
   std::vector<HostPath> caches;  // writable inside; the writes are thrown away
-  std::vector<std::pair<HostPath, std::string>> settings;  // files, and their credential-free text
-  std::vector<Link> links;                                 // on the way to any of these
+  std::vector<Link> links;       // on the way to any of these
+  Strings roots;                 // installations, which may hold settings; "*" is any one name
   bool is_npm_project = false;
 };
 

@@ -8,8 +8,10 @@ portable = {
   'host': ['env_files', 'hide_search','mounts','folder_scan', 'git_contents', 'git_disarmer', 'git_layout', 'git_obeyed',
     'git_originals', 'hostile_entry',
     'caller', 'facts', 'git', 'git_index', 'resolve', 'resolver', 'toolchains',
-    'git_config', 'settings', 'settings_keys', 'settings_urls'],
-  'plan': ['accounts', 'copy_views', 'environment', 'files', 'layout', 'limit_view', 'planner'],
+    'git_config', 'settings', 'settings_keys', 'settings_urls',
+    'settings_facts', 'settings_git', 'settings_lines', 'settings_macos', 'settings_site', 'settings_toml',
+    'settings_tracked'],
+  'plan': ['accounts', 'copy_views', 'environment', 'files', 'layout', 'limit_view', 'planner', 'settings'],
   'supervise': ['child', 'forked_child_macos', 'pipes_macos', 'pump', 'signals_macos', 'streams',
     'stuck_child', 'terminal', 'terminal_filter', 'escape_sequences'],
   'network': ['connection', 'dialer', 'doorman', 'event_loop', 'event_loop_posix', 'flow',
@@ -31,7 +33,7 @@ portable = {
     'report', 'scene', 'services_macos', 'setup_hosts', 'subject', 'suite', 'test_files', 'verify'],
   'conformance': ['cases_copies',
     'cases_credentials', 'cases_environment', 'cases_files', 'cases_guards', 'cases_kernel',
-    'cases_limits', 'cases_processes', 'cases_rustc_wrapper', 'cases_sockets', 'conformance',
+    'cases_limits', 'cases_processes', 'cases_rustc_wrapper', 'cases_settings', 'cases_sockets', 'conformance',
     'doctor', 'doctor_macos', 'scene', 'verdict'],
   'cli': ['batch', 'common', 'complete', 'dispatch', 'lines', 'macos_main', 'proof', 'run', 'state',
     'verify', 'workspace'],
@@ -46,7 +48,8 @@ endforeach
 arguments = ['-DCORDON_VERSION="@0@"'.format(meson.project_version()), '-DJSON_NO_IO',
              '-Wno-missing-field-initializers']
 executable('cordon', sources, include_directories: '..', cpp_args: arguments,
-  dependencies: dependency('nlohmann_json'), install: true)
+  dependencies: [dependency('nlohmann_json'), dependency('tomlplusplus').partial_dependency(compile_args: true)],
+  install: true)
 
 probe_sources = ['../base/base64.cpp']
 foreach name : ['files', 'limits', 'main', 'processes', 'sockets', 'system_macos']

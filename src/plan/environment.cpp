@@ -20,15 +20,6 @@ constexpr std::array<std::string_view, 13> kLocaleSettings{
 constexpr std::array<std::string_view, 5> kSandboxSettings{"HOME", "USER", "LOGNAME", "TMPDIR",
                                                            "PWD"};
 
-void set_git_identity(const HostFacts& facts, std::map<std::string, std::string>& environment) {
-  size_t count = 0;
-  for (const auto& [key, value] : facts.git_identity) {
-    environment[concat("GIT_CONFIG_KEY_", count)] = key;
-    environment[concat("GIT_CONFIG_VALUE_", count)] = value;
-    environment["GIT_CONFIG_COUNT"] = concat(++count);
-  }
-}
-
 }  // namespace
 
 std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
@@ -67,8 +58,8 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
       !needs_relay(policy)) {
     environment["npm_config_fetch_retries"] = "0";
   }
-  if (policy.workspace.git == GitAccess::kWrite) {
-    set_git_identity(facts, environment);
+  for (const auto& [name, value] : facts.settings.variables) environment[name] = value;
+  if (policy.workspace.git == GitAccess::kWrite || policy.workspace.mode == WorkspaceMode::kCopy) {
     for (const char* name : {"AUTHOR_NAME", "AUTHOR_EMAIL", "COMMITTER_NAME", "COMMITTER_EMAIL"}) {
       pass(concat("GIT_", name));
     }

@@ -5,6 +5,7 @@
 #include "plan/accounts.hpp"
 #include "plan/layout.hpp"
 #include "plan/planner.hpp"
+#include "plan/settings.hpp"
 
 namespace cordon {
 namespace {
@@ -47,6 +48,8 @@ class FilePlanner {
     add_toolchains();
     if (keeps_uid_zero()) shield_from_root();
     add_limit_view();
+    follow(facts_.settings.links);
+    plan_settings(facts_, layout_);
     add_masks();
     guard_git();
     add_generated_files();
@@ -233,9 +236,6 @@ class FilePlanner {
       } else {
         bind_public(part->real, part->is_folder(), false);
       }
-    }
-    for (const auto& [file, text] : toolchains.settings) {
-      if (wants(file) && !is_within_any(file.real, hidden_)) layout_.put({file.real, Text{text}});
     }
   }
 

@@ -9,5 +9,5 @@ builtin_filters = custom_target('builtin_filters', output: 'builtin_filters.cpp'
 plan_dep = declare_dependency(dependencies: plan_deps, link_with: [filter_lib, static_library('plan',
   'copy_views.cpp',
   'accounts.cpp', 'describe.cpp', 'environment.cpp', 'files.cpp', 'layout.cpp', 'planner.cpp',
-  'limit_view.cpp', 'guards.cpp', builtin_filters,
+  'limit_view.cpp', 'guards.cpp', 'settings.cpp', builtin_filters,
   dependencies: plan_deps)])

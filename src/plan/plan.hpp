@@ -58,6 +58,8 @@ struct Symlink {
 // A read-only file with this content.
 struct Text {
   std::string content;
+  mode_t mode =
+      0;  // if set, it is an ordinary file in a private folder instead, unless there is one
 };
 // An empty, read-only file or folder over the target.
 struct Mask {};

@@ -15,20 +15,27 @@ struct Named {
 // An installation that a PATH entry belongs to.
 struct ToolchainRoot {
   std::string_view name, at;
-  Words bins, marks, needs_any, read;
+  Words bins, marks, needs_any, read, linked, inner;
   bool interpreter;
 };
 
 // A folder where a toolchain keeps its settings and downloads.
 struct ToolchainHome {
   std::string_view variable, at;
-  Words programs, read, settings, caches;
+  Words programs, read, caches, inner;
+};
+
+// Where the settings files of one format lie.
+struct SettingsPlaces {
+  std::string_view format, variable;
+  Words system, user, named_by, in_roots, in_projects;
 };
 
 std::span<const ToolchainRoot> toolchain_roots();
 std::span<const ToolchainHome> toolchain_homes();
 Words toolchain_variables();
 Words credentials();
+std::span<const SettingsPlaces> settings_places();
 // For each list of keys, sorted lines of "KEY RULE".
 std::span<const Named> settings_keys();
 

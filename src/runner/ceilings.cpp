@@ -204,7 +204,6 @@ class Comparison {
     for (const HostPath& path : find_toolchains(resolver_, caller, own_search_path(), "").read) {
       if (is_virtualenv(path)) allowed.insert(path.real);
     }
-    for (const auto& setting : usual.settings) allowed.insert(setting.first.real);
     return allowed;
   }
 
@@ -224,7 +223,9 @@ class Comparison {
     };
     std::erase_if(found.read, is_beyond);
     std::erase_if(found.caches, is_beyond);
-    std::erase_if(found.settings, [&](const auto& setting) { return is_beyond(setting.first); });
+    std::erase_if(facts_.settings.copies, [&](const auto& copy) {
+      return ceiling_.toolchains && !copy.second.source.empty() && is_beyond({copy.second.source});
+    });
   }
 
   Ceiling ceiling_;

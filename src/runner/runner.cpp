@@ -125,6 +125,7 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   if (request.announce && std::holds_alternative<Exited>(receipt.outcome) &&
       exit_status(receipt.outcome) != 0) {
     name_hidden_env_files(prepared.resolved.policy, prepared.facts);
+    name_trimmed_settings(prepared.facts.settings);
   }
   for (Companion* companion : prepared.options.companions) companion->finish(receipt);
 }

@@ -21,10 +21,9 @@ if others && sleep 0.1 && others; then exit 4; fi
 )";
 
 std::optional<std::string> wrapper_in(std::string_view settings, std::string_view file) {
-  Strings values = setting_values(settings, "build", "rustc-wrapper", Dialect::kToml);
-  if (values.empty()) values = setting_values(settings, "", "build.rustc-wrapper", Dialect::kToml);
-  if (values.empty()) return std::nullopt;
-  std::string program = values.back();
+  const auto found = cargo_rustc_wrapper(settings);
+  if (!found) return std::nullopt;
+  const std::string& program = *found;
   if (program.find('/') == std::string::npos) return program;
   return normal_path(join_path(parent_path(parent_path(file)), program));
 }
@@ -54,8 +53,8 @@ std::optional<std::string> find_wrapper(const Policy& policy, const HostFacts& f
       if (auto found = wrapper_in(settings, join_path(folder, name))) return found;
     }
   }
-  for (const auto& [file, settings] : facts.toolchains.settings) {
-    if (auto found = wrapper_in(settings, file.real)) return found;
+  for (const auto& [file, settings] : facts.settings.cargo_configs) {
+    if (auto found = wrapper_in(settings, file)) return found;
   }
   return std::nullopt;
 }

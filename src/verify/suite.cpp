@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
-#include "host/settings.hpp"
+#include "host/git_config.hpp"
 #include "verify/changed_lists.hpp"
 #include "verify/judge.hpp"
 #include "verify/output.hpp"
@@ -24,7 +24,7 @@ uint64_t free_bytes(const std::string& folder) {
 // One that is not checked out, and that no stage has filled. Empty if there is none.
 std::string empty_submodule(const Tree& tree, const Copy& copy) {
   const std::string modules = tree.read(".gitmodules").value_or("");
-  for (const auto& path : setting_values(modules, "submodule", "path")) {
+  for (const auto& path : parse_git_config(modules).values("submodule", "path")) {
     const Entry* entry = tree.find(path);
     if (!entry || !entry->is_folder() || !list_folder(path_in(tree.top, path)).empty()) continue;
     const auto shown = copy.locate(path);

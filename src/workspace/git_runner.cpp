@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "host/settings.hpp"
+#include "host/git_config.hpp"
 #include "workspace/copy_file.hpp"
 #include "workspace/interruption.hpp"
 
@@ -94,10 +94,10 @@ GitRunner::GitRunner(const std::optional<GitFolders>& folders, const std::string
   if (folders) {
     const std::string& common = folders->common.real;
     const std::string config = read_if_regular(common + "/config").value_or("");
-    if (contains(setting_values(config, "extensions", "objectformat"), "sha256")) {
+    if (contains(parse_git_config(config).values("extensions", "objectformat"), "sha256")) {
       extensions += "objectformat = sha256\n";
     }
-    if (contains(setting_values(config, "extensions", "refstorage"), "reftable")) {
+    if (contains(parse_git_config(config).values("extensions", "refstorage"), "reftable")) {
       extensions += "refstorage = reftable\n";
     }
     for (const char* name : {"/objects", "/info", "/shallow"}) {

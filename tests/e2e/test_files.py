@@ -265,12 +265,15 @@ def test_a_read_grant_covers_the_mounts_beneath_it(box):
 
 @pytest.mark.root_only
 def test_what_is_mounted_while_the_paths_are_read_is_shown(box):
-    """As an automounter does. With --git write, Cordon runs the host's git at that time."""
-    sub = box.outside / "sub"
+    """As an automounter does. Cordon is held up as it opens the user's git config."""
+    sub, log = box.outside / "sub", box.outside / "log"
     sub.mkdir()
     box.git_init()
-    git = box.write(box.home / "bin/git", f"#!/bin/sh\n/usr/bin/mount -t tmpfs none {sub}; echo mounted > {sub}/file\n", 0o755)
-    done = in_mount_namespace(box, "", f"PATH={git.parent}:$PATH $CORDON run --git write --read {sub} -- cat {sub}/file")
+    script = f"""strace -o {log} -P ~/.gitconfig -e trace=openat -e inject=openat:signal=STOP:when=1 $CORDON run --read {sub} -- cat {sub}/file &
+        until grep -qs 'stopped by' {log}; do kill -0 $!; sleep 0.01; done
+        mount -t tmpfs none {sub}; echo mounted >{sub}/file
+        kill -CONT $(cat /proc/$!/task/$!/children); wait $!"""
+    done = in_mount_namespace(box, "", script)
     assert (done.returncode, done.stdout) == (0, "mounted\n"), done.stderr
 
 

@@ -1,8 +1,9 @@
 #include "fuzz.hpp"
 #include "host/git_index.hpp"
 #include "host/settings.hpp"
+#include "policy/tables.hpp"
 
-// What is read of a repository before a run: its settings and its index.
+// What is read before a run: the tools' settings, and a repository's index.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;
   const std::string_view text = as_text(data, size);
@@ -12,8 +13,15 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     }
     return 0;
   }
-  must_hold(setting_values(without_credentials(text), "http", "extraheader").empty());
-  subsections(text, "submodule");
-  setting_values(text, "build", "rustc-wrapper", Dialect::kToml);
+  for (size_t format = 0; format < tables::settings_places().size(); ++format) {
+    const Rebuilt rebuilt = rebuild_settings(static_cast<SettingsFormat>(format), text);
+    must_hold(rebuilt.withholds || !rebuilt.withholds_values);
+  }
+  // No value or name can be written so that it reads as another key.
+  const GitConfig shown = parse_git_config(rebuild_settings(SettingsFormat::kGit, text).text);
+  must_hold(shown.is_whole == parse_git_config(text).is_whole);
+  must_hold(shown.values("http", "cookiefile").empty());
+  must_hold(without_url_credentials(text).size() <= size);
+  cargo_rustc_wrapper(text);
   return 0;
 }

@@ -2,7 +2,6 @@
 #include <rapidcheck.h>
 
 #include "base/path.hpp"
-#include "host/settings.hpp"
 #include "plan/planner.hpp"
 
 namespace cordon {
@@ -54,17 +53,6 @@ TEST_CASE("no mix of grants shows a hidden path, and a grant shows what is not h
       if (grant.at.empty() && !is_within(at, hidden)) RC_ASSERT(shown_at(steps, at) == at);
     }
   }));
-}
-
-TEST_CASE("settings lose their credentials and nothing else") {
-  CHECK(without_credentials("[a]\r\n\tb = c\r\n\tExtraHeader = x \\\r\n y\r\n\td = e") ==
-        "[a]\r\n\tb = c\r\n\td = e");
-  CHECK(without_credentials("url = ssh://git@example.com/a@b") ==
-        "url = ssh://git@example.com/a@b");
-  CHECK(without_credentials("url = https://a:b@c@example.com/") == "url = https://example.com/");
-  CHECK(setting_values("[a]\nb = 'x\"#y' # z\n", "a", "b", Dialect::kToml) == Strings{"x\"#y"});
-  CHECK(without_credentials("[http] extraheader = x\n") == "[http]\n");
-  CHECK(setting_values("[core]\nworktree = \"a ;b\" ; c\n", "core", "worktree") == Strings{"a ;b"});
 }
 
 }  // namespace cordon

@@ -80,6 +80,7 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"private_tmp", [](Plan& plan) { show(plan, in_scene(plan, "temp"), "/tmp"); }},
     {"read_only", [](Plan& plan) { set_access(plan, Access::kWrite); }},
     {"masks", drop_steps<Mask>},
+    {"settings", drop_steps<Text>},
     {"pins", drop_steps<Pin>},
     {"copy", show_the_real_tree},
     {"git_guard", drop_git_guard},
