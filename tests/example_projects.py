@@ -44,7 +44,8 @@ def add_project(machine, page_text=""):
     box.write("Makefile", NEEDY_MAKEFILE if "/opt/sdk" in page_text else MAKEFILE)
     box.write("agent", "#!/bin/sh\necho fixed >> notes.txt\n", 0o755)
     box.write(".gitignore", "node_modules\n.env\n")
-    box.write(".env", "TOKEN=canary\n")
+    if "run --backend landlock" not in page_text:  # which refuses a workspace that has one
+        box.write(".env", "TOKEN=canary\n")
     box.git_init()
     box.write("notes.txt", "changed\n")
     box.host_sh("""git update-ref refs/remotes/origin/main main && git checkout -qb change

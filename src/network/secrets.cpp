@@ -1,14 +1,17 @@
 #include "network/secrets.hpp"
 
+#include <set>
+
 namespace cordon {
 namespace {
 
 Strings values_of_secrets(const Policy& policy, const Caller& caller) {
-  Strings values;
+  // Each once: a request can give one value any number of names.
+  std::set<std::string_view> values;
   for (const auto& [name, host_name] : policy.environment.secrets) {
-    values.emplace_back(caller.variable(host_name).value_or(""));
+    values.insert(caller.variable(host_name).value_or(""));
   }
-  return values;
+  return {values.begin(), values.end()};
 }
 
 }  // namespace

@@ -8,6 +8,8 @@
 namespace cordon {
 namespace {
 
+constexpr size_t kMostSecrets = 1000;
+
 template <typename Value>
 void take(std::optional<Value>& into, const std::optional<Value>& later) {
   if (later) into = later;
@@ -71,6 +73,7 @@ void validate(const Policy& policy) {
   size_t paths = files.read.size() + files.write.size();
   for (const auto& field : kPathLists) paths += (files.*field.member).size();
   refuse_above(paths, kMostPaths, "grants and masks", "name the folders that hold them instead");
+  refuse_above(policy.environment.secrets.size(), kMostSecrets, "secrets", "pass fewer");
   const auto& network = policy.network;
   refuse_above(network.allow.size() + network.allow_private.size(), kMostHosts, "allowed hosts",
                "cover subdomains with *.example.com");

@@ -40,27 +40,22 @@ Masks masks_for(const HostFacts& facts, bool is_live, Paths& left_out) {
   const std::string& workspace = workspace_of(facts).real;
   Masks masks{hidden_in_workspace(facts)};
   if (!is_live) return masks;
-  const auto add_links = [&](const HostPath& masked) {
-    for (const Link& link : masked.links) {
+  const auto keep_absent = [&](const std::string& path) {
+    if (masks.hidden.insert(path).second) left_out.insert(path);
+  };
+  auto all = masked_paths(facts);
+  for (const HostPath& absent : facts.absent_masks) all.push_back(&absent);
+  for (const HostPath* masked : all) {
+    for (const Link& link : masked->links) {
       if (const auto path = path_within(link.path, workspace)) masks.links[*path] = link.target;
     }
-  };
-  for (const HostPath* masked : masked_paths(facts)) {
-    add_links(*masked);
-    const auto path = masked->is_file() ? path_within(masked->real, workspace) : std::nullopt;
-    if (!path) continue;
+    const auto path = path_within(masked->real, workspace);
+    if (!path || masked->is_folder()) continue;
+    keep_absent(*path);
     // An editor that saves the file leaves what it held under one of these names.
     const std::string_view name = base_name(*path);
-    for (const auto& spare :
-         {concat(name, "~"), concat(name.starts_with('.') ? "" : ".", name, ".swp")}) {
-      const std::string beside = path_in(folder_of(*path), spare);
-      if (masks.hidden.insert(beside).second) left_out.insert(beside);
-    }
-  }
-  for (const HostPath& absent : facts.absent_masks) {
-    add_links(absent);
-    const auto path = path_within(absent.real, workspace);
-    if (path && masks.hidden.insert(*path).second) left_out.insert(*path);
+    keep_absent(*path + "~");
+    keep_absent(path_in(folder_of(*path), concat(name.starts_with('.') ? "" : ".", name, ".swp")));
   }
   return masks;
 }

@@ -230,7 +230,7 @@ def test_a_bad_line_is_refused_and_the_rest_go_on(box):
     good = ["\r\n", json.dumps(sh("echo a", id="crlf")) + "\r\n", sh(":", id="p", policy={"limit": 1}), json.dumps(sh("echo b", id="last"))]
     found = replies(box, ["\ufeff", *bad, *good], "--jobs", 1)
     assert [(r["line"], r["id"], r["outcome"]["kind"]) for r in found[:9]] == [
-        (n, n if 4 <= n <= 8 else None, "refused") for n in range(1, 10)
+        (n, n if n >= 4 else None, "refused") for n in range(1, 10)
     ]
     assert "'command'" in found[3]["outcome"]["fix"] and "'limits'" in found[10]["outcome"]["fix"]
     assert [(r["id"], r["stdout"]) for r in found[9:]] == [("crlf", "a\n"), ("p", ""), ("last", "b\n")]

@@ -79,6 +79,7 @@ TOO_MUCH = {
     "variables": (lambda: policies({"environment": {"set": {f"V{n}": "" for n in range(300_000)}}}), "more than 250,000 values"),
     "policies": (lambda: policies(*[{}] * 20_001), "more than 20000 entries"),
     "extended": (lambda: policies(*[{"extends": "npm"}] * 20_000), "more than 256 files"),
+    "secrets": (lambda: policies({"environment": {"secrets": [f"S{n}=PATH" for n in range(20_000)]}}), "20000 secrets"),
     "depth": (lambda: {"command": json.loads("[" * 100 + "]" * 100)}, "more than 64 deep"),
 }
 

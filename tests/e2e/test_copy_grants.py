@@ -160,6 +160,26 @@ def test_a_mask_holds_by_name(box, method, case):
     assert changed_paths(changes) == {"work"}
 
 
+SAVE_FOR_EVER = """import itertools, os, shutil
+for n in itertools.count():
+    for path in "../outside/draft", "../outside/folder/key":
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        with open(path, "w") as file:
+            file.write("canary")
+    os.rename("d/key", "d/key~"), os.rename("../outside/draft", "d/key")
+    os.rename("d", "../outside/old"), os.rename("../outside/folder", "d"), shutil.rmtree("../outside/old")
+    os.close(os.open(f"src/{n}", os.O_CREAT)), os.unlink(f"src/{n}")"""
+
+
+def test_runs_start_and_see_nothing_while_the_host_keeps_saving(box, method):
+    box.write("d/key", "canary")
+    script = 'for n in $(seq 300); do read -r line <d/key; echo "$line"; done 2>/dev/null; echo done'
+    with ended(box.popen("python3", "-c", SAVE_FOR_EVER)) as host:
+        for _ in range(10):
+            assert box.out(script, *COPY, "--hide", "d/key", "--hide", "d/key~").split() == ["done"]
+        assert host.poll() is None
+
+
 def test_without_a_mask_an_overlay_shows_what_the_host_makes(box):
     box.write("d/other")
     assert "canary" in read_meanwhile(box, "echo canary >d/key", *COPY)
