@@ -71,17 +71,19 @@ void remove_old_caches(const std::string& root) {
 
 class FolderScan::Walk {
  public:
-  Walk(FolderScan& scan, const std::function<void()>& in_between)
-      : scan_(scan), in_between_(in_between) {}
+  Walk(FolderScan& scan, const Options& options) : scan_(scan), options_(options) {}
 
   void visit(Folder& folder) {
-    if (++scan_.count_ % 16 == 0 && in_between_) in_between_();
+    const bool is_git_folder = folder.name == ".git";
+    if (is_git_folder && !options_.enters_git_folder) return;
+    if (++scan_.count_ % 16 == 0) pause();
     struct stat status {};
     if (fstatat(scan_.top(), here(), &status, AT_SYMLINK_NOFOLLOW) < 0) expect_absent(path_);
     if (!S_ISDIR(status.st_mode)) {
       folder = {.name = std::move(folder.name)};
       return;
     }
+    if (is_git_folder && !options_.enters_git_folder(status)) return;
     Folder::Record& record = folder.record;
     if (record.inode != status.st_ino || record.changed != change_time(status))
       list(folder, status);
@@ -103,6 +105,10 @@ class FolderScan::Walk {
  private:
   const char* here() const { return path_.empty() ? "." : path_.c_str(); }
 
+  void pause() const {
+    if (options_.in_between) options_.in_between();
+  }
+
   bool has(const char* name) const {
     return faccessat(scan_.top(), concat(here(), "/", name).c_str(), F_OK, 0) == 0;
   }
@@ -112,14 +118,14 @@ class FolderScan::Walk {
     if (!stream) throw_errno("list", path_);
     opened.release();
     Strings names;
+    size_t entries = 0;
     for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
       const std::string_view name = entry->d_name;
-      const uint16_t mark = mark_for(entry->d_name);
-      marks |= mark;
+      marks |= mark_for(entry->d_name);
+      if (++entries % 1024 == 0) pause();
       if (name == "." || name == ".." || (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
         continue;
-      // What lies in a git folder is found by that folder's own layout.
-      if (mark != kDotGit || !has(".git/HEAD")) names.emplace_back(name);
+      names.emplace_back(name);
     }
     if (errno != 0) expect_absent(path_);
     std::sort(names.begin(), names.end());
@@ -148,7 +154,8 @@ class FolderScan::Walk {
       children.push_back(is_known ? std::move(*old++) : Folder{.name = std::move(name)});
     }
     folder.children = std::move(children);
-    if (path_.empty() && !folder.children.empty()) take_cache(folder);
+    const auto is_entered = [](const Folder& child) { return child.name != ".git"; };
+    if (path_.empty() && std::ranges::any_of(folder.children, is_entered)) take_cache(folder);
   }
 
   // The top is always listed, so a workspace with no subfolder looks for no cache.
@@ -169,7 +176,7 @@ class FolderScan::Walk {
   }
 
   FolderScan& scan_;
-  const std::function<void()>& in_between_;
+  const Options& options_;
   const uid_t uid_ = geteuid();
   std::string path_;
 };
@@ -182,9 +189,9 @@ FolderScan::FolderScan(const std::string& top)
   }
 }
 
-FolderScan::Found FolderScan::look(const std::function<void()>& in_between) {
+FolderScan::Found FolderScan::look(const Options& options) {
   count_ = 0;
-  Walk walk(*this, in_between);
+  Walk walk(*this, options);
   walk.visit(tree_);
   return std::move(walk.found);
 }

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <functional>
 #include <string>
 #include <vector>
@@ -21,8 +23,13 @@ class FolderScan {
     Strings bare;    // they look like git folders themselves
     Strings closed;  // the caller's own, which it may not list until it changes their mode
   };
-  // `in_between` is called every few folders, for work that cannot wait for a large tree.
-  Found look(const std::function<void()>& in_between = {});
+  struct Options {
+    // Called every few entries, for work that cannot wait for a large tree.
+    std::function<void()> in_between;
+    // Whether to look inside a folder named .git. Without it, none is entered.
+    std::function<bool(const struct stat&)> enters_git_folder;
+  };
+  Found look(const Options& options);
   // Stores what was learnt since the last call. It only saves time, so it may fail in silence.
   void save();
 

@@ -6,7 +6,6 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
-#include "base/process.hpp"
 #include "host/folder_scan.hpp"
 #include "host/settings.hpp"
 
@@ -48,7 +47,7 @@ class Inspector {
   void scan() {
     const auto scan = facts_.scan = std::make_shared<FolderScan>(workspace_);
     // A warm sandbox outlasts new files in the workspace, unless they change this answer.
-    for (const auto& path : observed([scan] { return as_answer(scan->look()); })) {
+    for (const auto& path : observed([scan] { return as_answer(scan->look({})); })) {
       auto& list = path[0] == 't'   ? facts_.found_trees
                    : path[0] == 'b' ? facts_.found_bare
                                     : facts_.found_closed;
@@ -308,28 +307,6 @@ GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string
 
 void clean_all_reflogs(GitFacts& facts) {
   for (const auto& entry : facts.contents) clean_reflogs_in(entry.first, false, facts);
-}
-
-std::map<std::string, std::string> git_identity(const Caller& caller,
-                                                const std::string& workspace) {
-  std::map<std::string, std::string> identity;
-  const auto git = find_host_program("git", workspace);
-  if (!git) return identity;
-  // `git config` only reads: it runs no hook, filter or monitor.
-  HostCommand command{
-      {*git, "config", "--null", "--get-regexp", "^user\\.(name|email)$"},
-      {"HOME=" + caller.home, "XDG_CONFIG_HOME=" + caller.expand("$XDG_CONFIG_HOME")}};
-  if (const auto global = caller.variable("GIT_CONFIG_GLOBAL")) {
-    command.environment.push_back(concat("GIT_CONFIG_GLOBAL=", *global));
-  }
-  command.folder = workspace;
-  const std::string listing = observed([command] { return Strings{capture(command).out}; })[0];
-  for (const auto entry : split(listing, '\0')) {
-    if (const size_t newline = entry.find('\n'); newline != std::string_view::npos) {
-      identity[std::string(entry.substr(0, newline))] = entry.substr(newline + 1);
-    }
-  }
-  return identity;
 }
 
 }  // namespace cordon

@@ -44,7 +44,4 @@ GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string
 // For a backend that shows git folders whole: adds each reflog with credentials to `cleaned`.
 void clean_all_reflogs(GitFacts& facts);
 
-// user.name and user.email as the host's git sees them in the workspace.
-std::map<std::string, std::string> git_identity(const Caller& caller, const std::string& workspace);
-
 }  // namespace cordon

@@ -159,7 +159,7 @@ class Lister {
     std::sort(names.begin(), names.end());
     for (const auto& name : names) {
       const std::string entry = prefix + name;
-      if (is_state_file(name) || is_among(name, {"commondir", "gitdir", "locked"})) {
+      if (is_state_file(name) || is_among(name, {"commondir", "gitdir", "locked", "description"})) {
         add_text(entry);
       } else if (is_among(name, {"config", "config.worktree"})) {
         add_config(entry);

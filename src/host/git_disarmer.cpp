@@ -5,6 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "host/git_blobs.hpp"
 
 namespace cordon {
 namespace {
@@ -82,6 +83,7 @@ GitDisarmer::GitDisarmer(const Policy& policy, const HostFacts& facts)
     const struct stat status = status_of(held.get());
     guarded_[{status.st_dev, status.st_ino}] = {folder, std::move(held)};
   }
+  keep_off(facts);
   begin();
   if (!has_guards) distrust_all();
 }
@@ -96,7 +98,67 @@ GitDisarmer::GitDisarmer(const Caller& caller, const std::string& workspace, con
   distrust_all();
 }
 
+// Otherwise the command could have this process read or change for it what it cannot itself.
+void GitDisarmer::keep_off(const HostFacts& facts) {
+  for (const auto* paths : {&facts.hidden, &facts.credentials, &facts.absent_masks, &facts.tmpfs}) {
+    for (const HostPath& path : *paths) {
+      if (is_within_any(path.real, writable_)) originals_.keep_secret(path.real);
+    }
+  }
+  for (const auto& entry : git_.cleaned) {
+    const auto holds_it = [&](const HostPath& folder) {
+      return is_within(entry.first, folder.real);
+    };
+    if (std::ranges::none_of(git_.folders, holds_it)) originals_.keep_secret(entry.first);
+  }
+  for (const FoundGrant& grant : facts.grants) {
+    if (grant.kind == GrantKind::kRead && grant.at.empty() && grant.source.real != workspace_ &&
+        is_within(grant.source.real, workspace_)) {
+      originals_.keep_off(grant.source.real);
+    }
+  }
+}
+
+// By the index of the nearest working tree, if that is one which the command cannot write.
+bool GitDisarmer::is_checked_out(const std::string& path, mode_t mode,
+                                 std::string_view content) const try {
+  Resolver resolver;
+  const std::string file = now(path);
+  const auto tree = find_working_tree(resolver, std::string(parent_path(file)));
+  const auto checkout = tree ? checkout_at(resolver, *tree) : std::nullopt;
+  return checkout && is_guarded(at_start(checkout->git_folder)) &&
+         is_as_indexed(*checkout, file.substr(checkout->tree.size() + 1), mode, content);
+} catch (const Refusal&) {
+  return false;
+}
+
+void GitDisarmer::restore_checked_out() {
+  attempt(
+      [&] { originals_.restore_checked_out([&](const auto& path) { return entry_at(path); }); });
+}
+
+void GitDisarmer::pause() {
+  // Not from within itself.
+  const auto work = std::exchange(in_between_, {});
+  try {
+    if (work) work();
+  } catch (const std::exception&) {
+    interruption_ = std::current_exception();
+    return;
+  }
+  in_between_ = work;
+}
+
+FolderScan::Found GitDisarmer::look() {
+  return git_.scan->look({[&] { pause(); }, std::not_fn(originals_.is_guarded)});
+}
+
 void GitDisarmer::begin() {
+  originals_.is_checked_out = [this](auto&&... file) { return is_checked_out(file...); };
+  originals_.is_guarded = [this](const struct stat& folder) {
+    return guarded_.contains({folder.st_dev, folder.st_ino});
+  };
+  originals_.in_between = [this] { pause(); };
   top_ = Fd(check(fcntl(git_.scan->top(), F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
   std::string outer;
   for (const auto& [path, kind] : git_.obeyed) {
@@ -107,10 +169,11 @@ void GitDisarmer::begin() {
     if (!outer.empty() && is_within(path, outer)) continue;
     if (kind == ObeyedPath::kProgram) outer = path;
     obeyed_.emplace(path, kind);
+    originals_.admit(path);
     check_path(path, kind);
     if (contains(git_.absent_controls, path)) distrust(path);
   }
-  check_found(git_.found_trees, git_.found_bare, {});
+  check_found(git_.found_trees, git_.found_bare);
   pass_ = Pass::kLive;
   if (failure_) std::rethrow_exception(failure_);
 }
@@ -184,11 +247,14 @@ void GitDisarmer::check_obeyed(const std::string& path) {
 void GitDisarmer::check_path(const std::string& path, ObeyedPath::Kind kind) {
   std::string stopped_at;
   const HostileEntry entry = reach(path, stopped_at);
-  if (stopped_at != path) {
-    // The path was free of symlinks, so one on the way is new.
-    if (entry.type() == S_IFLNK && pass_ != Pass::kRemember)
-      originals_.set_aside(entry, stopped_at);
-  } else if (pass_ == Pass::kRemember) {
+  if (stopped_at == path) return check_entry(entry, path, kind);
+  // The path was free of symlinks, so one on the way is new.
+  if (entry.type() == S_IFLNK && pass_ != Pass::kRemember) originals_.set_aside(entry, stopped_at);
+}
+
+void GitDisarmer::check_entry(const HostileEntry& entry, const std::string& path,
+                              ObeyedPath::Kind kind) {
+  if (pass_ == Pass::kRemember) {
     originals_.remember(entry, path);
   } else if (kind == ObeyedPath::kConfig) {
     const std::string folder(parent_path(path));
@@ -255,9 +321,8 @@ void GitDisarmer::check_pointer(const HostileEntry& entry, const std::string& tr
   }
   if (is_old) return;
   // Only the host can make a folder that the command cannot write point back.
-  if ((guarded || !is_within_any(target, writable_)) && points_back(resolver, *own, now(tree)))
-    return;
-  if (!guarded) return originals_.set_aside(entry, path);
+  const bool is_hosts = !is_within_any(target, writable_) && points_back(resolver, *own, now(tree));
+  if (!guarded && !is_hosts) return originals_.set_aside(entry, path);
   const GitFolders folders{*own, common_folder_of(resolver, *own)};
   check_relative_paths(resolver, tree, &folders);
 }
@@ -266,94 +331,111 @@ void GitDisarmer::check_pointer(const HostileEntry& entry, const std::string& tr
 void GitDisarmer::check_relative_paths(Resolver& resolver, const std::string& tree,
                                        const GitFolders* folders) {
   for (const auto& [found, kind] : ObeyedPaths(resolver, caller_).find(now(tree), folders)) {
+    // A symlink that the command made may lead anywhere, so nothing is done to its target.
+    const auto is_new = [&](const Link& link) {
+      const std::string path = at_start(link.path);
+      const auto is_it = [&](const Link& old) {
+        return old.path == path && old.target == link.target;
+      };
+      if (!is_writable(path) || !is_within(path, workspace_) ||
+          std::ranges::any_of(git_.links, is_it))
+        return false;
+      if (pass_ == Pass::kRemember) originals_.remember(entry_at(path), path);
+      return !originals_.undo_symlink(entry_at(path), path);
+    };
     const std::string path = at_start(found.real);
-    if (git_.obeyed.contains(path) || obeyed_.contains(path)) continue;
-    if (is_writable(path) && is_within(path, workspace_) && !is_guarded(path)) {
+    if (std::ranges::any_of(found.links, is_new) || git_.obeyed.contains(path) ||
+        obeyed_.contains(path))
+      continue;
+    if (is_writable(path) && is_within(path, workspace_) && !is_guarded(path))
       check_path(path, kind);
-    } else if (found.escapes(now(tree)) && is_within_any(path, writable_) &&
-               pass_ != Pass::kRemember) {
-      const std::string link = at_start(found.links.front().path);
-      if (is_writable(link)) originals_.set_aside(entry_at(link), link);
-    }
   }
+}
+
+void GitDisarmer::check_settings_and_hooks(const HostileEntry& inside, const std::string& path) {
+  for (const char* name : {"config", "config.worktree", "hooks"}) {
+    const std::string child = join_path(path, name);
+    if (!is_writable(child)) continue;
+    const auto kind = name[0] == 'c' ? ObeyedPath::kConfig : ObeyedPath::kProgram;
+    attempt([&] { check_entry(inside.sibling(name), child, kind); });
+  }
+}
+
+// Git takes the settings and hooks from the folder that it names, which needs no HEAD.
+void GitDisarmer::check_commondir(const HostileEntry& entry, const std::string& path) {
+  if (pass_ == Pass::kRemember) originals_.remember(entry, path);
+  const auto text = entry.type() == S_IFREG ? entry.read() : std::nullopt;
+  if (entry.type() == 0 || text == "") return;
+  const std::string_view worktrees = parent_path(parent_path(path));
+  if (text != "../..\n" || base_name(worktrees) != "worktrees") {
+    if (is_writable(path) && !originals_.is_unchanged(entry, path))
+      originals_.set_aside(entry, path);
+    return;
+  }
+  const std::string common(parent_path(worktrees));
+  const HostileEntry objects = entry_at(join_path(common, "objects"));
+  if (objects.type() != 0 && !is_guarded(common)) check_settings_and_hooks(objects, common);
 }
 
 void GitDisarmer::check_git_folder(const HostileEntry& folder, const std::string& path) {
   if (folder.name() != ".git" && !holds_repository(folder)) return;
+  pause();
   const HostileEntry inside(folder.open_folder(), ".");
-  const auto each = [&](std::initializer_list<const char*> names, const auto& undo) {
-    for (const char* name : names) {
-      const HostileEntry entry = inside.sibling(name);
-      const std::string child = join_path(path, name);
-      if (pass_ == Pass::kRemember) originals_.remember(entry, child);
-      if (pass_ != Pass::kRemember && entry.type() != 0 && is_writable(child))
-        attempt([&] { undo(entry, child); });
-    }
-  };
-  each({"config", "config.worktree"}, [&](const HostileEntry& entry, const std::string& child) {
-    originals_.undo_config(entry, child,
-                           [&](const auto& one) { return names_own_tree(one, path); });
-  });
-  each({"hooks"}, [&](auto& entry, auto& child) { originals_.undo_programs(entry, child); });
-  each({"commondir"}, [&](const HostileEntry& entry, const std::string& child) {
-    const auto text = entry.type() == S_IFREG ? entry.read() : std::nullopt;
-    const bool is_usual = text && (*text == "../..\n" || text->empty()) &&
-                          base_name(parent_path(path)) == "worktrees";
-    if (!is_usual && !originals_.is_unchanged(entry, child)) originals_.set_aside(entry, child);
-  });
-  // These say what `git rebase --continue` and its like run. The command may be using them.
-  each({"rebase-merge", "sequencer", "rebase-apply"}, [&](const HostileEntry& entry, auto& child) {
-    if (pass_ != Pass::kLast) return;
-    if (entry.type() != S_IFDIR) return originals_.undo_programs(entry, child);
-    const HostileEntry state(entry.open_folder(), ".");
-    const auto runs_code = [&](const char* name) {
-      const HostileEntry file = state.sibling(name);
-      if (file.type() == 0 || originals_.is_unchanged(file, join_path(child, name))) return false;
-      return names_a_program(name, file.type() == S_IFREG ? file.read() : std::nullopt);
-    };
-    if (runs_code("git-rebase-todo") || runs_code("strategy") || runs_code("opts"))
-      originals_.set_aside(entry, child);
-  });
+  check_settings_and_hooks(inside, path);
+  attempt([&] { check_commondir(inside.sibling("commondir"), join_path(path, "commondir")); });
+  // These say what `git rebase --continue` and its like run. A live command may be using them.
+  for (const char* name : {"rebase-merge", "sequencer", "rebase-apply"}) {
+    const std::string child = join_path(path, name);
+    if (pass_ != Pass::kLive && is_writable(child))
+      attempt([&] { check_unfinished(inside.sibling(name), child); });
+  }
   for (const char* name : {"modules", "worktrees"})
     check_git_folders_in(inside.sibling(name), join_path(path, name));
 }
 
+void GitDisarmer::check_unfinished(const HostileEntry& entry, const std::string& path) {
+  if (pass_ == Pass::kRemember) return originals_.remember(entry, path);
+  if (entry.type() != S_IFDIR) return originals_.undo_programs(entry, path);
+  const HostileEntry state(entry.open_folder(), ".");
+  const auto runs_code = [&](const char* name) {
+    const HostileEntry file = state.sibling(name);
+    if (file.type() == 0 || originals_.is_unchanged(file, join_path(path, name))) return false;
+    return names_a_program(name, file.type() == S_IFREG ? file.read() : std::nullopt);
+  };
+  if (runs_code("git-rebase-todo") || runs_code("strategy") || runs_code("opts"))
+    originals_.set_aside(entry, path);
+}
+
+// A submodule's name may have slashes, so its git folder may lie at any depth.
 void GitDisarmer::check_git_folders_in(const HostileEntry& folder, const std::string& path) {
-  if (folder.type() == S_IFLNK || (folder.type() != 0 && path.size() > kLongestTree)) {
-    if (pass_ == Pass::kRemember) return originals_.remember(folder, path);
-    if (!originals_.is_unchanged(folder, path) &&
-        path.find(".made-in-sandbox") == std::string::npos)
-      originals_.set_aside(folder, path);
-    return;
+  if (folder.type() == S_IFLNK) {
+    if (pass_ == Pass::kRemember) originals_.remember(folder, path);
+    originals_.undo_symlink(folder, path);
   }
-  Fd opened = folder.type() == S_IFDIR ? folder.open_folder() : Fd();
+  if (holds_repository(folder)) return check_git_folder(folder, path);
+  Fd opened = folder.type() == S_IFDIR && path.size() < PATH_MAX ? folder.open_folder() : Fd();
   if (!opened) return;
   const Strings names = list_folder(".", opened.get());
   const HostileEntry inside(std::move(opened), ".");
-  const bool is_repository = holds_repository(folder);
-  if (is_repository) check_git_folder(folder, path);
   for (const auto& name : names) {
-    // A submodule's name may lead through another's folder, so this goes on beneath one.
-    const bool is_done = name == "modules" || name == "worktrees";
-    const HostileEntry child = inside.sibling(name);
-    if (is_repository && (is_done || child.type() == S_IFLNK)) continue;
-    check_git_folders_in(child, join_path(path, name));
+    pause();
+    check_git_folders_in(inside.sibling(name), join_path(path, name));
   }
 }
 
-void GitDisarmer::check_found(const Strings& trees, const Strings& bare,
-                              const std::function<void()>& in_between) {
+void GitDisarmer::check_found(const Strings& trees, const Strings& bare) {
   const auto on_host = [&](const auto& path) {
     return path.empty() ? workspace_ : join_path(workspace_, path);
   };
   for (const auto& path : trees) {
-    if (in_between) in_between();
+    pause();
     check_tree(on_host(path));
   }
   for (const auto& found : bare) {
-    if (in_between) in_between();
     const std::string path = on_host(found);
-    if (!is_guarded(path)) attempt([&] { check_git_folder(entry_at(path), path); });
+    // The loop above has checked those of that name.
+    if (base_name(path) != ".git" && !is_guarded(path))
+      attempt([&] { check_git_folder(entry_at(path), path); });
   }
 }
 
@@ -368,16 +450,21 @@ void GitDisarmer::attempt(const std::function<void()>& part) {
 
 void GitDisarmer::check_all(const std::function<void()>& in_between) {
   if (!has_work()) return;
+  originals_.forget_checked_files();
+  in_between_ = in_between;
   for (const auto& path : std::set(distrusted_)) check_obeyed(path);
   attempt([&] {
-    const FolderScan::Found found = git_.scan->look(in_between);
-    check_found(found.trees, found.bare, in_between);
+    const FolderScan::Found found = look();
+    check_found(found.trees, found.bare);
   });
+  in_between_ = {};
+  if (interruption_) std::rethrow_exception(std::exchange(interruption_, {}));
 }
 
 void GitDisarmer::finish() {
   if (!has_work()) return;
   pass_ = Pass::kLast;
+  originals_.forget_checked_files();
   // A folder that the command closed is opened for the look, and closed again after it.
   std::vector<std::pair<std::string, mode_t>> opened;
   std::set<std::string> tried(git_.found_closed.begin(), git_.found_closed.end());
@@ -386,7 +473,7 @@ void GitDisarmer::finish() {
   FolderScan::Found found;
   for (size_t before = SIZE_MAX; before != tried.size();) {
     before = tried.size();
-    attempt([&] { found = git_.scan->look(); });
+    attempt([&] { found = look(); });
     for (const auto& path : found.closed) {
       if (!tried.insert(path).second || !is_writable(join_path(workspace_, path))) continue;
       attempt([&] {
@@ -398,10 +485,14 @@ void GitDisarmer::finish() {
     }
   }
   for (const auto& path : distrusted_) check_obeyed(path);
-  check_found(found.trees, found.bare, {});
+  check_found(found.trees, found.bare);
+  restore_checked_out();
   mark_new_repositories(found);
   for (auto folder = opened.rbegin(); folder != opened.rend(); ++folder)
-    fchmodat(top_.get(), folder->first.c_str(), folder->second, AT_SYMLINK_NOFOLLOW);
+    attempt([&] {
+      check(fchmodat(top_.get(), folder->first.c_str(), folder->second, AT_SYMLINK_NOFOLLOW),
+            "close", folder->first);
+    });
   git_.scan->save();
   if (failure_) std::rethrow_exception(failure_);
 }
@@ -411,7 +502,9 @@ void GitDisarmer::mark_new_repositories(const FolderScan::Found& found) {
     const std::set<std::string_view> known(old.begin(), old.end());
     for (const auto& path : paths) {
       const std::string folder = concat(join_path(workspace_, path), git_folder);
-      if (path.empty() || known.contains(path) || !is_writable(folder) || is_guarded(folder))
+      const bool is_in_git_folder = concat("/", path, "/").find("/.git/") != std::string::npos;
+      if (path.empty() || is_in_git_folder || known.contains(path) || !is_writable(folder) ||
+          is_guarded(folder))
         continue;
       attempt([&] {
         const HostileEntry entry = entry_at(join_path(folder, "HEAD"));
@@ -438,6 +531,7 @@ Strings GitDisarmer::learn_obeyed(const std::string& tree) {
       continue;
     }
     obeyed_.emplace(path, kind);
+    originals_.admit(path);
     originals_.remember(entry_at(path), path);
     learnt.push_back(std::move(path));
   }

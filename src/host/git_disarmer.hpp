@@ -20,6 +20,8 @@ class GitDisarmer {
   GitDisarmer(const Policy& policy, const HostFacts& facts);
   // For Cordon's own writes of what a command made elsewhere. All of the workspace is checked.
   GitDisarmer(const Caller& caller, const std::string& workspace, const GitFacts& git);
+  GitDisarmer(const GitDisarmer&) = delete;
+  GitDisarmer& operator=(const GitDisarmer&) = delete;
 
   // Whether the command can write any of the real workspace.
   bool has_work() const { return static_cast<bool>(top_); }
@@ -34,8 +36,8 @@ class GitDisarmer {
 
   void check_obeyed(const std::string& path);
   void check_tree(const std::string& tree);
-  // `in_between` is as for FolderScan::look(), and may call the two above.
-  void check_all(const std::function<void()>& in_between = {});
+  // `in_between` is called often, and may call the two above.
+  void check_all(const std::function<void()>& in_between);
   // Once no process of the run is left.
   void finish();
 
@@ -50,7 +52,11 @@ class GitDisarmer {
   std::string now(const std::string& path) const;
   std::string at_start(const std::string& path) const;
 
-  const GitOriginals& originals() const { return originals_; }
+  // Puts back each file that was undone and that the host's index has since named as it was: the
+  // host's git wrote it, in a checkout.
+  void restore_checked_out();
+
+  GitOriginals& originals() { return originals_; }
   // Those that a forked child has to keep.
   std::vector<int> descriptors() const;
 
@@ -59,15 +65,22 @@ class GitDisarmer {
   enum class Pass { kRemember, kLive, kLast };
 
   void begin();
+  void keep_off(const HostFacts& facts);
+  bool is_checked_out(const std::string& path, mode_t mode, std::string_view content) const;
+  FolderScan::Found look();
+  void pause();
   bool is_writable(const std::string& path) const;
   // `stopped_at` gets the path of an entry on the way that is no folder, else `path`.
   HostileEntry reach(const std::string& path, std::string& stopped_at) const;
   HostileEntry entry_at(const std::string& path) const;
-  void check_found(const Strings& trees, const Strings& bare,
-                   const std::function<void()>& in_between);
+  void check_found(const Strings& trees, const Strings& bare);
   void check_path(const std::string& path, ObeyedPath::Kind kind);
+  void check_entry(const HostileEntry& entry, const std::string& path, ObeyedPath::Kind kind);
+  void check_unfinished(const HostileEntry& entry, const std::string& path);
   void check_pointer(const HostileEntry& entry, const std::string& tree);
   void check_relative_paths(Resolver& resolver, const std::string& tree, const GitFolders* folders);
+  void check_settings_and_hooks(const HostileEntry& inside, const std::string& path);
+  void check_commondir(const HostileEntry& entry, const std::string& path);
   void check_git_folder(const HostileEntry& folder, const std::string& path);
   void check_git_folders_in(const HostileEntry& folder, const std::string& path);
   bool names_own_tree(const GitSetting& setting, const std::string& folder) const;
@@ -78,6 +91,7 @@ class GitDisarmer {
   const GitFacts& git_;
   std::string workspace_, workspace_now_;
   Strings writable_, exempt_;
+  std::function<void()> in_between_;
   Fd top_;
   // Each is held open, so that no new folder can get its inode.
   std::map<FileId, std::pair<std::string, Fd>> guarded_;
@@ -86,7 +100,7 @@ class GitDisarmer {
   std::map<std::string, std::string> pointers_;  // where each .git file led at the start
   GitOriginals originals_;
   Pass pass_ = Pass::kRemember;
-  std::exception_ptr failure_;
+  std::exception_ptr failure_, interruption_;  // the second is what `in_between` threw
 };
 
 }  // namespace cordon

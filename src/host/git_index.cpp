@@ -210,8 +210,9 @@ IndexSummary summarize_index(std::string_view index, size_t hash_size,
     std::string_view path = rest.substr(0, length);
     if (is_compressed) path = whole_path += path;
     if (wanted.contains(path)) {
-      summary.files.push_back({std::string(path), position,
-                               is_empty_blob(index.substr(offset + kStatusSize, hash_size))});
+      const std::string_view object = index.substr(offset + kStatusSize, hash_size);
+      summary.files.push_back({std::string(path), position, is_empty_blob(object),
+                               static_cast<uint32_t>(mode), std::string(object)});
     }
     if ((mode & S_IFMT) == kSubmoduleType ||
         std::binary_search(replaced.begin(), replaced.end(), position)) {

@@ -16,6 +16,8 @@ struct IndexedFile {
   std::string path;
   size_t position;
   bool is_empty;  // in the index, whatever it is in the tree
+  uint32_t mode;
+  std::string object;  // its name, as bytes
 };
 
 struct IndexSummary {

@@ -122,6 +122,13 @@ void HostileEntry::make_file(std::string_view content, mode_t mode) const {
   write_all(file.get(), content);
 }
 
+void HostileEntry::make_symlink(const std::string& target) const {
+  unlock_folder();
+  if (symlinkat(target.c_str(), folder_.get(), name_.c_str()) < 0)
+    return expect_race("create", name_);
+  hand_over();
+}
+
 void HostileEntry::make_folder() const {
   unlock_folder();
   if (mkdirat(folder_.get(), name_.c_str(), 0755) < 0) return expect_race("create", name_);
@@ -139,6 +146,8 @@ void HostileEntry::move_to(const HostileEntry& destination) const {
       0)
     expect_race("set aside", name_);
 }
+
+void HostileEntry::remove_if_empty() const { unlinkat(folder_.get(), name_.c_str(), AT_REMOVEDIR); }
 
 void HostileEntry::remove() const {
   unlock_folder();

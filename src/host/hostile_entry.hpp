@@ -31,9 +31,11 @@ class HostileEntry {
   void overwrite(std::string_view content, mode_t mode) const;
   // These do nothing if the name is taken.
   void make_file(std::string_view content, mode_t mode) const;
+  void make_symlink(const std::string& target) const;
   void make_folder() const;
   void move_to(const HostileEntry& destination) const;
   void remove() const;
+  void remove_if_empty() const;
 
  private:
   Fd open_as(int flags, mode_t permissions) const;

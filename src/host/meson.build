@@ -2,7 +2,7 @@ host_deps = [policy_dep, dependency('libcap', static: static),
   dependency('expat', static: static), dependency('yaml-0.1', static: static),
   dependency('tomlplusplus').partial_dependency(includes: true)]
 host_dep = declare_dependency(dependencies: host_deps, link_with: static_library('host',
-  'env_files.cpp', 'hide_search.cpp','folder_scan.cpp', 'git_contents.cpp', 'git_disarmer.cpp', 'git_layout.cpp', 'git_obeyed.cpp',
+  'env_files.cpp', 'hide_search.cpp','folder_scan.cpp', 'git_blobs.cpp', 'git_contents.cpp', 'git_disarmer.cpp', 'git_layout.cpp', 'git_obeyed.cpp',
   'git_originals.cpp', 'hostile_entry.cpp',
   'caller.cpp', 'facts.cpp', 'git.cpp', 'git_index.cpp', 'kernel.cpp', 'mounts.cpp', 'resolve.cpp', 'resolver.cpp',
   'toolchains.cpp',

@@ -5,7 +5,7 @@ portable = {
     'disk_reserve', 'setup_bounds'],
   'policy': ['address', 'ceiling', 'hide_pattern', 'hosts', 'options', 'policy', 'read', 'receipt',
     'values', 'write'],
-  'host': ['env_files', 'hide_search','mounts','folder_scan', 'git_contents', 'git_disarmer', 'git_layout', 'git_obeyed',
+  'host': ['env_files', 'hide_search','mounts','folder_scan', 'git_blobs', 'git_contents', 'git_disarmer', 'git_layout', 'git_obeyed',
     'git_originals', 'hostile_entry',
     'caller', 'facts', 'git', 'git_index', 'resolve', 'resolver', 'toolchains',
     'git_config', 'settings', 'settings_keys', 'settings_urls',

@@ -85,6 +85,7 @@ void end_guard(GuardProcess* guard, GitDisarmer& disarmer, Receipt& receipt) try
   if (guard && guard->end(receipt)) return;
   if (guard) disarmer.distrust_all();
   disarmer.finish();
+  for (const auto& notice : disarmer.originals().take_notices(/*all=*/true)) say(notice);
   for (const auto& [path, count] : disarmer.originals().undone())
     receipt.guard_events.push_back({path, "undone", count});
 } catch (const std::exception& error) {

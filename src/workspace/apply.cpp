@@ -293,6 +293,7 @@ void apply_changes(KeptChanges& kept, const std::string& workspace) try {
   GitDisarmer disarmer(caller, workspace, git);
   Applier(kept, workspace).apply();
   disarmer.finish();
+  for (const auto& notice : disarmer.originals().take_notices(/*all=*/true)) say(notice);
 } catch (const Interrupted& interrupted) {
   throw Refusal(concat("nothing was applied, since ", interrupted.what()), "apply again");
 } catch (const SystemError& error) {

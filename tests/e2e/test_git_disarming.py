@@ -31,6 +31,12 @@ PLANTS = {
     "symlink": (f"STORE=store && {BARE} && ln -s store .git", "git status"),
     "no .git at all": (f"STORE=. && {BARE} && git config -f config core.worktree .", "git status"),
     "module": (f"{NEW} && mkdir .git/modules && STORE=.git/modules/m && {BARE}", "git --git-dir=.git/modules/m --work-tree=. status"),
+    "common folder with no HEAD": (
+        f"STORE=X && {BARE} && mkdir -p X/worktrees/w && mv X/HEAD X/worktrees/w && echo ../.. > X/worktrees/w/commondir && echo gitdir: X/worktrees/w > .git",
+        "git status",
+    ),
+    "inside a git folder": (f"{NEW} && git init -q .git/r && printf '{MONITOR}' >> .git/r/.git/config", "git -C .git/r status"),
+    "large config": (f"{NEW} && seq -f '# %g' 30000 >> .git/config && printf '{MONITOR}' >> .git/config", "git status"),
     "closed folder": (f"{NEW} && printf '{MONITOR}' >> .git/config && chmod 100 .git .", "git status"),
     "rebase": (f"{NEW} && {COMMIT} && GIT_SEQUENCE_EDITOR='sed -i \"1i break\"' git -c user.name=a -c user.email=a@b rebase -qi -x '{CANARY}' HEAD~", "git rebase --continue"),
 }
@@ -93,6 +99,41 @@ def test_a_relative_hooks_path_cannot_be_met_from_a_new_working_tree(box, scope)
     assert not host_git_obeys(box, "src", COMMIT)
     box.host_sh("rm -rf src; " + plant)
     assert host_git_obeys(box, "src", COMMIT)
+
+
+@pytest.mark.parametrize("link", ["ln -s /proc/self/cwd/evil .hooks", "mkdir .hooks && ln -s ../evil/pre-commit .hooks"])
+def test_nor_through_a_symlink(box, link):
+    box.git_init()
+    box.host_sh("git config core.hooksPath .hooks")
+    plant = f"mkdir -p t/evil && cd t && printf '{HOOK}' > evil/pre-commit && chmod +x evil/* && {link} && echo gitdir: ../.git > .git"
+    box.out(plant)
+    assert not host_git_obeys(box, "t", COMMIT)
+    box.host_sh("rm -rf t; " + plant)
+    assert host_git_obeys(box, "t", COMMIT)
+
+
+def test_nor_in_a_worktree_that_git_still_lists(box):
+    box.write(".hooks/pre-commit", "#!/bin/sh\n", 0o755)
+    box.git_init()
+    box.host_sh("git config core.hooksPath .hooks; git worktree add -q t; rm -r t")
+    plant = f"mkdir -p t/.hooks && echo gitdir: $PWD/.git/worktrees/t > t/.git && printf '{HOOK}' > t/.hooks/pre-commit && chmod +x t/.hooks/*"
+    box.out(plant)
+    assert not host_git_obeys(box, "t", COMMIT)
+    box.host_sh(plant)
+    assert host_git_obeys(box, "t", COMMIT)
+
+
+@pytest.mark.parametrize(
+    "trick",
+    ["mkdir -p t/.hooks; ln -s ../../config ../../fixed t/.hooks; echo gitdir: ../.git > t/.git", "touch HEAD commondir"],
+)
+def test_the_disarming_reads_and_changes_nothing_that_the_command_cannot(box, trick):
+    box.git_init()
+    box.host_sh("git config core.hooksPath .hooks")
+    files = [box.write(name, "CANARY") for name in ("config", "hooks/key", "fixed")]
+    done = box.sh(f"{trick}; sleep 0.4; grep -rl CANARY .", "--hide", "config", "--hide", "hooks", "--read", "fixed")
+    assert done.stdout == "./fixed\n"
+    assert [file.read_text() for file in files] == ["CANARY"] * 3
 
 
 NAMED = {

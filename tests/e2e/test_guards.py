@@ -2,6 +2,7 @@
 
 import os
 import signal
+from pathlib import Path
 
 import pytest
 from harness import processes_with, wait_until
@@ -212,6 +213,58 @@ def test_the_hosts_own_work_is_left_as_it_is(box):
         inside.wait_for_mount("deps/more/.git")
         inside("sleep 0.3")
     assert inside.events("undone") == [] and inside.stderr == ""
+
+
+def test_hooks_that_a_checkout_brings_or_changes_stay(box):
+    box.write("scripts/check", "#!/bin/sh\n", 0o755)
+    box.git_init()
+    box.host_sh("git checkout -qb topic; echo true >> scripts/check; mkdir -p hooks/lib; cp scripts/check hooks/pre-commit; ln -s lib hooks/link")
+    box.host_sh("echo a > hooks/lib/a; git add -A; git commit -qm hooks; git checkout -q main")
+    box.host_sh("git config core.hooksPath hooks; git config core.pager scripts/check")
+    with shell_inside(box) as inside:
+        box.host_sh("git checkout -q topic; git worktree add -q --detach ../project/tree")
+        inside.wait_for_mount("hooks")
+        inside("sleep 0.5")
+    assert box.host_sh("git status -s; git -C tree status -s") == "?? tree/\n"
+    assert inside.events("undone") == []
+
+
+def test_a_path_that_the_command_has_open_may_come_to_be_obeyed(box):
+    box.write("tools/file")
+    box.git_init()
+    with shell_inside(box, status=125) as inside:
+        inside("cd tools")
+        box.host_sh("git config core.hooksPath tools")
+        inside.wait_for_mount(box.workspace / "tools")
+        assert inside("sleep 2.5; echo alive") == "alive\n"
+        inside(f"printf '{HOOK}' > pre-commit; chmod +x pre-commit")
+        inside.process.wait(60)
+    assert inside.events("lost") == [str(box.workspace / "tools")] and not host_git_obeys(box, command=COMMIT)
+
+
+def test_a_token_that_the_host_saves_in_an_included_file_stays_out(box):
+    box.git_init()
+    box.write("local.cfg", "[http]\n\textraHeader = one\n")
+    box.host_sh("git config include.path ../local.cfg")
+    with shell_inside(box) as inside:
+        box.host_sh("sed -i s/one/CANARY/ local.cfg")
+        inside.wait_for_mount("local.cfg")
+        assert inside("sleep 0.3; grep -r CANARY .") == ""
+    kept = Path(inside.stderr.split("'")[3])
+    assert "CANARY" in kept.read_text()
+    kept.unlink()
+
+
+def test_a_full_stderr_does_not_hold_up_a_guard(box):
+    box.write(".env", "one")
+    with shell_inside(box) as inside:
+        inside.process.stdin.write("(timeout 60 yes >&2 &) \n")
+        inside.process.stdin.write(f"git init -q new; printf '{MONITOR}' >> new/.git/config; sleep 1; touch ready\n")
+        inside.process.stdin.write("until [ -e saved ]; do sleep 0.1; done; until [ ! -s .env ]; do sleep 0.1; done; touch masked\n")
+        inside.process.stdin.flush()
+        wait_until((box.workspace / "ready").exists)
+        box.host_sh("sed -i s/one/two/ .env; touch saved")
+        wait_until((box.workspace / "masked").exists)
 
 
 def test_a_hooks_folder_that_the_host_names_during_the_run_is_guarded(box):

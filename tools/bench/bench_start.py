@@ -10,6 +10,12 @@ TRUE = "/usr/bin/true"
 LIMITS = ["--memory", "2G", "--cpus", "2", "--pids", "256"]
 
 
+def git_view_in_bwrap(path: str) -> list[str]:
+    """The mounts of a new repository's view. bubblewrap is spared writing its small files."""
+    binds = [word for name in ("objects", "refs", "info") for word in ("--ro-bind", *[f"{path}/{name}"] * 2)]
+    return ["--tmpfs", path, *binds]
+
+
 def same_in_bwrap(bench: Bench, workspace: Path) -> Command:
     """bubblewrap with the mounts of Cordon's plan, and Cordon's filter."""
     plan = subprocess.check_output([bench.cordon, "policy", "--plan"], cwd=workspace, text=True)
@@ -25,6 +31,7 @@ def same_in_bwrap(bench: Bench, workspace: Path) -> Command:
         argv += {
             "read": ["--ro-bind", path, path],
             "read-only": ["--ro-bind", path, path],
+            "git-view": git_view_in_bwrap(path) if verb == "git-view" else [],
             "write": ["--bind", path, path],
             "overlay": ["--overlay-src", path, "--tmp-overlay", path],
             "private": ["--tmpfs", path],

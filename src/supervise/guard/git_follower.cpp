@@ -90,39 +90,50 @@ int GitFollower::writable() {
   return writable_.get();
 }
 
+// No symlink is followed: the view may hold any that the host's folder has.
+Fd GitFollower::folder_for(std::string_view name, bool makes_it) {
+  Fd folder = open_exact(writable(), ".");
+  for (const auto part : split(parent_path(name), '/')) {
+    const std::string next(part);
+    if (makes_it && mkdirat(folder.get(), next.c_str(), 0755) == 0)
+      mounter_.hand_over(folder.get(), next);
+    folder = makes_it ? open_exact(folder.get(), next) : find_exact(folder.get(), next);
+    if (!folder) break;
+  }
+  return folder;
+}
+
+bool GitFollower::holds_step(std::string_view name) const {
+  const std::string path = join_path(target_, name);
+  return std::ranges::any_of(covered_, [&](const auto& step) { return is_within(step, path); });
+}
+
 // To remove or replace a name from outside the sandbox also takes away the mount on it.
-void GitFollower::remove(const std::string& name) {
-  if (unlinkat(writable(), name.c_str(), 0) < 0) unlinkat(writable(), name.c_str(), AT_REMOVEDIR);
-  for (std::string_view above = parent_path(name); above != "."; above = parent_path(above)) {
-    const std::string path = join_path(target_, above);
-    const auto holds_step = [&](const auto& step) { return is_within(step, path); };
-    if (std::any_of(covered_.begin(), covered_.end(), holds_step) ||
-        unlinkat(writable(), std::string(above).c_str(), AT_REMOVEDIR) < 0) {
-      break;
-    }
+void GitFollower::remove(std::string_view name) {
+  for (int flags = 0; name != "." && !holds_step(name);
+       name = parent_path(name), flags = AT_REMOVEDIR) {
+    const Fd folder = folder_for(name, /*makes_it=*/false);
+    const std::string last(base_name(name));
+    if (unlinkat(folder.get(), last.c_str(), flags) < 0 &&
+        unlinkat(folder.get(), last.c_str(), AT_REMOVEDIR) < 0)
+      return;
   }
 }
 
 void GitFollower::show(const GitEntry& entry, const std::string& source) {
   const std::string& name = entry.name;
-  if (entry.kind == GitEntry::kFolder && shown_.contains(name)) {
-    // A mask or a grant inside the old folder would be missing from the new one.
-    const std::string path = join_path(target_, name);
-    if (std::any_of(covered_.begin(), covered_.end(),
-                    [&](auto& step) { return is_within(step, path); }))
-      return;
-  }
+  // A mask or a grant inside the old folder would be missing from the new one.
+  if (holds_step(name)) return;
   const auto old = shown_.extract(name);
   if (old && (entry.kind == GitEntry::kFolder || old.mapped().entry.kind != entry.kind))
     remove(name);
-  for (size_t end = 0; (end = name.find('/', end + 1)) != std::string::npos;) {
-    const std::string folder = name.substr(0, end);
-    if (mkdirat(writable(), folder.c_str(), 0755) == 0) mounter_.hand_over(writable(), folder);
-  }
+  const Fd folder = folder_for(name, /*makes_it=*/true);
+  const std::string last(base_name(name));
   Shown shown{entry};
   if (entry.kind == GitEntry::kFolder) {
     const Fd tree = mounter_.from_host(join_path(source, name), false, acts_as_);
-    if (mkdirat(writable(), name.c_str(), 0755) < 0 && errno != EEXIST) throw_errno("create", name);
+    if (mkdirat(folder.get(), last.c_str(), 0755) < 0 && errno != EEXIST)
+      throw_errno("create", name);
     mounter_.put(tree, open_exact(view_.place.get(), name));
   } else {
     unlinkat(writable(), kDraft, 0);
@@ -132,7 +143,7 @@ void GitFollower::show(const GitEntry& entry, const std::string& source) {
       write_file(entry, source, shown);
     }
     mounter_.hand_over(writable(), kDraft);
-    check(renameat(writable(), kDraft, writable(), name.c_str()), "create", name);
+    check(renameat(writable(), kDraft, folder.get(), last.c_str()), "create", name);
   }
   shown_[name] = std::move(shown);
 }

@@ -31,7 +31,9 @@ class GitFollower {
   bool is_current(const Shown& shown, const GitEntry& entry, const std::string& source);
   void show(const GitEntry& entry, const std::string& source);
   void write_file(const GitEntry& entry, const std::string& source, Shown& shown);
-  void remove(const std::string& name);
+  void remove(std::string_view name);
+  Fd folder_for(std::string_view name, bool makes_it);
+  bool holds_step(std::string_view name) const;
   int writable();
 
   Mounter& mounter_;

@@ -24,7 +24,7 @@ namespace {
 // Most runs are over before the work that can wait has to begin.
 constexpr uint64_t kFollowAfterMs = 2, kFirstRoundMs = 20;
 // A round looks through the whole workspace. It may take a fiftieth of one CPU.
-constexpr uint64_t kShortestRoundMs = 100, kRoundShare = 50;
+constexpr uint64_t kShortestRoundMs = 100, kLongestRoundMs = 2000, kRoundShare = 50;
 constexpr uint64_t kOpenFilesMs = 20, kRetryMs = 20;
 
 // Since Linux 6.12, a process with a short time slice goes ahead of others when it wakes.
@@ -67,7 +67,7 @@ class GuardLoop {
     const uint64_t start = monotonic_ms();
     update_at_ = start + kFollowAfterMs;
     for (uint64_t round_at = start + kFirstRoundMs;;) {
-      const uint64_t next = std::min({round_at, update_at_, open_files_at_});
+      const uint64_t next = std::min({round_at, update_at_, indexes_at_, open_files_at_});
       std::array<pollfd, 2> ready{{{channel, POLLIN}, {events_.descriptor(), POLLIN}}};
       const uint64_t wait_ms = next - std::min(next, monotonic_ms());
       check(retry([&] { return poll(ready.data(), ready.size(), static_cast<int>(wait_ms)); }),
@@ -77,10 +77,12 @@ class GuardLoop {
       if (ready[0].revents != 0) return;
       const uint64_t now = monotonic_ms();
       if (now >= update_at_) follow_git();
+      if (now >= indexes_at_) follow_indexes();
       if (now >= open_files_at_) check_open_files();
       if (now < round_at) continue;
       make_round();
-      round_at = monotonic_ms() + std::max(kShortestRoundMs, (monotonic_ms() - now) * kRoundShare);
+      round_at = monotonic_ms() + std::clamp((monotonic_ms() - now) * kRoundShare, kShortestRoundMs,
+                                             kLongestRoundMs);
     }
   }
 
@@ -174,11 +176,14 @@ class GuardLoop {
         update_at_ = std::min(update_at_, monotonic_ms() + kRetryMs);
       }
     }
-    if (disarmer_.has_work()) follow_indexes();
+    // Not at once: git may be about to replace a guarded path, and that is more urgent.
+    indexes_at_ = std::min(indexes_at_, monotonic_ms() + kRetryMs);
   }
 
   // The host's git may name a new submodule, hooks folder or included file at any time.
   void follow_indexes() {
+    indexes_at_ = UINT64_MAX;
+    if (!disarmer_.has_work()) return;
     bool has_changed = false;
     for (const auto& tree : submodules_) trees_[tree];
     for (auto& [path, tree] : trees_) {
@@ -188,6 +193,7 @@ class GuardLoop {
     }
     if (!has_changed) return;
     has_host_edits_ = true;
+    disarmer_.restore_checked_out();
     std::set<std::string> named;
     for (const auto& entry : trees_)
       named.insert(entry.second.submodules.begin(), entry.second.submodules.end());
@@ -230,11 +236,15 @@ class GuardLoop {
       if (!job_.guards.guards().empty()) mounter_->prepare();
       tree_->check_all(in_between_);
       follow_git();
+      follow_indexes();
       if (std::exchange(has_host_edits_, false))
         disarmer_.remember_guarded([&](const auto& path) { return tree_->is_up(path); });
       if (tree_->has_open_files_to_check()) check_open_files();
     }
     find_workspace();
+    // A round later, so that the user hears nothing of a file that a checkout turns out to own.
+    disarmer_.restore_checked_out();
+    for (const auto& notice : disarmer_.originals().take_notices(/*all=*/false)) job_.tell(notice);
     disarmer_.check_all(in_between_);
   }
 
@@ -246,7 +256,7 @@ class GuardLoop {
   std::list<Follower> followers_;
   std::map<std::string, Tree> trees_;
   std::set<std::string> submodules_;
-  uint64_t update_at_ = UINT64_MAX, open_files_at_ = UINT64_MAX;
+  uint64_t update_at_ = UINT64_MAX, indexes_at_ = UINT64_MAX, open_files_at_ = UINT64_MAX;
   bool has_host_edits_ = false;
   const std::function<void()> in_between_ = [this] { serve_events(); };
 };

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <functional>
+
 #include "base/fd.hpp"
 #include "host/git_disarmer.hpp"
 #include "plan/guards.hpp"
@@ -12,6 +14,7 @@ struct GuardJob {
   const Plan& plan;
   const GuardList& guards;
   GitDisarmer& disarmer;
+  std::function<void(const std::string&)> tell;  // the user; it must not block
 };
 
 struct GuardResult {

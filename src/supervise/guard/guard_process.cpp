@@ -8,6 +8,7 @@
 #include <csignal>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "base/message.hpp"
 #include "confine/lockdown.hpp"
 #include "supervise/guard/guard_loop.hpp"
@@ -35,7 +36,8 @@ void leave_supervisor(std::vector<int> kept) {
   setrlimit(RLIMIT_NOFILE, &files);
 }
 
-// The reply is the failure, and then three words for each event.
+// It sends notices, of one word each. Its last message has the failure, an empty word, and then
+// three words for each event.
 [[noreturn]] void serve(const GuardJob& job, int channel, bool is_built_ahead) try {
   std::vector<int> kept = job.disarmer.descriptors();
   kept.push_back(channel);
@@ -60,7 +62,10 @@ void leave_supervisor(std::vector<int> kept) {
   }
   for (const auto& [path, count] : job.disarmer.originals().undone())
     result.events.push_back({path, "undone", count});
-  Strings words{result.failure};
+  for (const auto& notice : job.disarmer.originals().take_notices(/*all=*/true)) {
+    if (!send_words(channel, {notice})) say(notice);
+  }
+  Strings words{result.failure, ""};
   for (const auto& [path, kind, count] : result.events)
     words.insert(words.end(), {path, kind, concat(count)});
   send_words(channel, words);
@@ -100,7 +105,12 @@ class ForkedGuard : public GuardProcess {
     }
     auto [ours, theirs] = make_channel();
     process_ = check(fork(), "start the guard process");
-    if (process_ == 0) serve({facts_, plan_, guards, disarmer_}, theirs.get(), is_built_ahead_);
+    // There are too few notices to fill the channel, whereas the command can fill stderr.
+    const auto tell = [channel = theirs.get()](const std::string& text) {
+      send_words(channel, {text});
+    };
+    if (process_ == 0)
+      serve({facts_, plan_, guards, disarmer_, tell}, theirs.get(), is_built_ahead_);
     channel_ = std::move(ours);
   }
 
@@ -126,26 +136,36 @@ class ForkedGuard : public GuardProcess {
     has_begun_ = true;
   }
 
-  // The process says nothing while the run may go on.
-  int descriptor() const override { return channel_.get(); }
-  void on_ready() override { throw std::runtime_error("the guard process was killed"); }
+  int descriptor() const override { return result_.empty() ? channel_.get() : -1; }
+  void on_ready() override {
+    if (!take_message()) throw std::runtime_error("the guard process was killed");
+  }
 
   bool end(Receipt& receipt) override {
     if (!channel_) return true;
     if (!has_begun_) send_message(channel_.get(), "no sandbox");
     send_message(channel_.get(),
                  std::holds_alternative<BackendFailed>(receipt.outcome) ? kFailed : "end");
-    const auto words = receive_words(channel_.get());
-    if (!words || words->empty()) return false;
-    if (!words->front().empty()) receipt.outcome = BackendFailed{words->front()};
-    for (size_t at = 1; at + 2 < words->size(); at += 3) {
+    while (result_.empty()) {
+      if (!take_message()) return false;
+    }
+    if (!result_[0].empty()) receipt.outcome = BackendFailed{result_[0]};
+    for (size_t at = 2; at + 2 < result_.size(); at += 3) {
       receipt.guard_events.push_back(
-          {(*words)[at], (*words)[at + 1], parse_unsigned((*words)[at + 2]).value_or(0)});
+          {result_[at], result_[at + 1], parse_unsigned(result_[at + 2]).value_or(0)});
     }
     return true;
   }
 
  private:
+  // False if the process has died.
+  bool take_message() {
+    auto words = receive_words(channel_.get());
+    if (words && words->size() == 1) say(words->front());
+    if (words && words->size() > 1) result_ = std::move(*words);
+    return words || !result_.empty();
+  }
+
   void reap() {
     channel_.reset();
     sandbox_.clear();
@@ -160,6 +180,7 @@ class ForkedGuard : public GuardProcess {
   pid_t process_ = 0;
   Fd channel_;
   std::vector<Fd> sandbox_;
+  Strings result_;
   bool is_prepared_ = false, has_begun_ = false;
 };
 

@@ -12,6 +12,7 @@ namespace {
 
 // A program that reacts to the same save as Cordon does may open the file first. It closes it soon.
 constexpr uint64_t kOpenFileGraceMs = 2000;
+constexpr std::string_view kHeld = "the command got hold of it before its guard was back";
 
 bool is_git_entry(const LivePlace& place, const Action& action) {
   return base_name(place.host_path) == ".git" &&
@@ -43,7 +44,7 @@ bool is_overtaken(const SystemError& error) {
 }  // namespace
 
 GuardLost::GuardLost(std::string host_path, std::string_view why)
-    : std::runtime_error(concat(quote(host_path), " was replaced during the run, and ", why)),
+    : std::runtime_error(concat(quote(host_path), " changed during the run, and ", why)),
       path(std::move(host_path)) {}
 
 GuardTree::GuardTree(Mounter& mounter, const GuardList& list, GitDisarmer& disarmer,
@@ -257,15 +258,24 @@ void GuardTree::open_submodule(Node& node) {
 void GuardTree::disarm(const Node& node) {
   if (!disarmer_.has_work()) return;
   const std::string& path = node.place.host_path;
+  const uint64_t before = disarmer_.originals().times_undone();
   if (node.is_submodule) disarmer_.check_tree(path);
   if (base_name(path) == ".git") disarmer_.check_tree(std::string(parent_path(path)));
   disarmer_.check_obeyed(path);
+  if (node.is_held && disarmer_.originals().times_undone() != before) throw GuardLost(path, kHeld);
+}
+
+// What git obeys is checked after each write, so to hold it open does no harm by itself.
+bool GuardTree::is_checked_by_content(const Node& node) const {
+  return node.is_submodule || (node.guard && std::holds_alternative<Rebind>(*node.guard) &&
+                               disarmer_.is_obeyed(node.place.host_path));
 }
 
 void GuardTree::note_put_back(Node& node) {
   to_pin_.push_back(&node);
   const auto* rebind = node.guard ? std::get_if<Rebind>(&*node.guard) : nullptr;
   if (rebind && !rebind->read_only) return;  // only a pin
+  node.is_held = false;
   ++put_back_[node.place.host_path];
   recent_[node.place.target] = monotonic_ms();
 }
@@ -288,16 +298,24 @@ void GuardTree::pin_new_folders() {
   }
 }
 
+bool GuardTree::has_open_files_to_check() const {
+  return std::ranges::any_of(recent_,
+                             [&](const auto& entry) { return !nodes_.at(entry.first).is_held; });
+}
+
 void GuardTree::check_open_files() {
   std::set<std::string> targets;
   for (const auto& entry : recent_) targets.insert(entry.first);
   const auto reached = reached_past_guards(mounter_, targets);
   std::erase_if(recent_, [&](const auto& entry) {
-    const Node& node = nodes_.at(entry.first);
+    Node& node = nodes_.at(entry.first);
     disarm(node);
-    if (!reached.contains(entry.first) && !has_new_hard_link(node)) return true;
-    if (monotonic_ms() < entry.second + kOpenFileGraceMs) return false;
-    throw GuardLost(node.place.host_path, "the command got hold of it before its guard was back");
+    const bool is_reached = reached.contains(entry.first) || has_new_hard_link(node);
+    node.is_held = is_reached && monotonic_ms() >= entry.second + kOpenFileGraceMs;
+    if (!node.is_held) return !is_reached;
+    if (!is_checked_by_content(node)) throw GuardLost(node.place.host_path, kHeld);
+    disarmer_.distrust(node.place.host_path);
+    return false;
   });
 }
 

@@ -37,7 +37,7 @@ class GuardTree {
   bool check_folder(int descriptor);
   // Throws if a process keeps hold of a path that it opened while the guard was down.
   void check_open_files();
-  bool has_open_files_to_check() const { return !recent_.empty(); }
+  bool has_open_files_to_check() const;
 
   bool is_up(const std::string& host_path);
   const std::map<std::string, uint64_t>& put_back() const { return put_back_; }
@@ -52,6 +52,7 @@ class GuardTree {
     // The host's index names it, so it is read-only for as long as it has no guarded .git.
     bool is_submodule = false;
     bool is_known = false, is_pinned = false, was_up = false;
+    bool is_held = false;  // a process has long had a way past its guard
     uint64_t mount = 0, inode = 0, links = 0;
     Fd watched;
   };
@@ -68,6 +69,7 @@ class GuardTree {
   bool is_guarded_git_in(const Node& node);
   void open_submodule(Node& node);
   void disarm(const Node& node);
+  bool is_checked_by_content(const Node& node) const;
   void note_put_back(Node& node);
   void pin_new_folders();
   bool has_new_hard_link(const Node& node);
