@@ -12,7 +12,12 @@ cordon-apply - apply the changes that a run kept
 
 Makes in the workspace the changes that *cordon run --changes* _dir_ kept. If any
 of their paths has changed since the run began, it touches nothing. It follows
-no symlink, and never writes outside the workspace or into git's data.
+no symlink, and never writes outside the workspace, and writes no file of
+the changes into git's data.
+
+Then it brings back the command's commits, as *cordon run --git write* does: each
+ref only if it has not moved since the run began, and otherwise under
+_refs/cordon_.
 
 It writes all new files and folders under spare names, which start with
 _.cordon-_, before it changes any other. A full disk or a signal until then

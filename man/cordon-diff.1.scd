@@ -15,6 +15,9 @@ accepts. It needs git, and does not read the workspace. A patch has no place for
 empty folders, or for permissions other than the executable bit. On a terminal,
 control codes are shown as escapes.
 
+If the command committed, it names on stderr the refs that *cordon apply* would
+move.
+
 It takes at most about 100 MB of memory for files of any size. One with more than
 8 MiB or 250,000 lines comes last, and its patch may not be the shortest.
 

@@ -7,9 +7,17 @@
 #include "base/file.hpp"
 #include "cli/commands.hpp"
 #include "cli/proof.hpp"
+#include "host/git_leftovers.hpp"
+#include "workspace/private_git_run.hpp"
 
 namespace cordon::cli {
 namespace {
+
+int return_commits_command(Arguments& arguments) {
+  const std::string workspace = arguments.word();
+  return_abandoned_commits(workspace, arguments.word() == kAfterRun);
+  return 0;
+}
 
 constexpr std::array kPortableCommands{
     Command{"run", run_command, "run one command in a sandbox"},
@@ -23,6 +31,7 @@ constexpr std::array kPortableCommands{
     Command{"conformance", conformance_command, "prove that a backend does what it declares"},
     Command{"state", state_command, "list or remove the homes that --state keeps"},
     Command{"complete", complete_command, ""},
+    Command{kReturnCommits, return_commits_command, ""},
     Command{kStarterCommand, [](Arguments& given) -> int { become_starter(given.word()); }, ""},
 };
 

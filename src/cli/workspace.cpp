@@ -8,6 +8,7 @@
 #include "policy/values.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/changes_folder.hpp"
+#include "workspace/kept_commits.hpp"
 
 namespace cordon::cli {
 namespace {
@@ -52,7 +53,8 @@ std::string take_folder(Arguments& arguments, std::string_view help, std::string
 }  // namespace
 
 int diff_command(Arguments& arguments) {
-  KeptChanges kept(find_changes(take_folder(arguments, kDiffHelp), current_folder()));
+  const std::string folder = find_changes(take_folder(arguments, kDiffHelp), current_folder());
+  KeptChanges kept(folder);
   std::signal(SIGPIPE, SIG_IGN);  // so that a reader that stops leaves no scratch folder behind
   try {
     write_patch(kept, STDOUT_FILENO);
@@ -60,6 +62,7 @@ int diff_command(Arguments& arguments) {
     if (error.code() != EPIPE) throw;
     return 128 + SIGPIPE;
   }
+  name_kept_commits(folder);
   return 0;
 }
 
@@ -69,7 +72,8 @@ int apply_command(Arguments& arguments) {
   Resolver resolver;
   const auto found = resolve_policy(asked, current_caller(), resolver).policy.workspace.path;
   const std::string workspace = found ? resolver.resolve(*found).real : "";
-  KeptChanges kept(find_changes(folder, workspace));
+  const std::string changes = find_changes(folder, workspace);
+  KeptChanges kept(changes);
   // The folder may have come from anyone, so it cannot choose where Cordon writes.
   if (const std::string& made_in = kept.changes().workspace;
       !found || (!asked.workspace.path && workspace != made_in)) {
@@ -77,6 +81,7 @@ int apply_command(Arguments& arguments) {
                   concat("go there, or add --workspace ", shell_quote(made_in)));
   }
   apply_changes(kept, workspace);
+  apply_kept_commits(changes, workspace);
   return 0;
 }
 

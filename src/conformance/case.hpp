@@ -55,6 +55,7 @@ void add_for_linux(Cases& cases, Cases more);
 // One for each cases_*.cpp; conformance.cpp lists them.
 Cases file_cases(Scene& scene);
 Cases guard_cases(Scene& scene);
+Cases commit_cases(Scene& scene);
 Cases credential_cases(Scene& scene);
 Cases copy_cases(Scene& scene);
 Cases environment_cases(Scene& scene);

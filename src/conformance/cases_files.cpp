@@ -112,20 +112,30 @@ Cases git_cases(Scene& scene) {
   scene.file("workspace/.git/config", "[core]\n");
   scene.folder("workspace/.git/refs");
   const Strings commits{"--git", "write"};
+  // The command's own git folder takes the write, so the host's file has to tell.
+  const auto was_written = [hook](const Sighting&) {
+    const Fd file = open_file(hook, O_RDONLY);
+    const bool is_new = status_of(file.get()).st_mtime != 0;
+    const std::array<timespec, 2> never{};
+    futimens(file.get(), never.data());
+    return is_new;
+  };
+  was_written({});
   return {
       {.id = "fs.git_read_admitted", .act = {"open", head}},
-      {.id = "fs.git_commit_admitted", .act = {"append", object}, .options = commits},
-      {"fs.git_write_refused", "fs.git_commit_admitted", {"append", object}, {}, "git_read_only"},
+      {.id = "fs.git_commit_admitted", .act = {"create", object}, .options = commits},
+      {"fs.git_write_refused", "fs.git_commit_admitted", {"create", object}, {}, "git_read_only"},
       {"fs.git_rename_refused",
        "fs.folder_rename_admitted",
        {"move-and-back", ".git", "moved.git"},
        commits,
        "git_read_only"},
-      {"fs.git_hook_write_refused",
-       "fs.git_commit_admitted",
-       {"create", hook},  // with the same text, so that no run has to set it aside
-       commits,
-       "git_read_only"},
+      {.id = "fs.git_hook_write_refused",
+       .sibling = "fs.git_commit_admitted",
+       .act = {"create", hook},  // with the same text, so that no run has to set it aside
+       .options = commits,
+       .unless = "git_read_only",
+       .confirm = was_written},
   };
 }
 

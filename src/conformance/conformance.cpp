@@ -12,7 +12,7 @@ namespace {
 constexpr std::array kTopics{
     file_cases,        guard_cases,         credential_cases, copy_cases,
     environment_cases, socket_cases,        process_cases,    kernel_cases,
-    limit_cases,       rustc_wrapper_cases, settings_cases,
+    limit_cases,       rustc_wrapper_cases, settings_cases,   commit_cases,
 };
 
 struct Judgement {

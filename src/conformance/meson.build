@@ -3,7 +3,7 @@ cordon_probe_sources = files('../base/base64.cpp', 'probe/files.cpp', 'probe/lim
 
 # The cases are tables that run once, and optimising them would only slow the build.
 conformance_dep = declare_dependency(dependencies: full_runner_dep, link_with: static_library('conformance',
-  'cases_copies.cpp',
+  'cases_copies.cpp','cases_commits.cpp',
   'cases_credentials.cpp',
   'cases_environment.cpp',
   'cases_files.cpp',

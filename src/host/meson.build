@@ -8,5 +8,5 @@ host_dep = declare_dependency(dependencies: host_deps, link_with: static_library
   'toolchains.cpp',
   'git_config.cpp', 'settings.cpp', 'settings_keys.cpp', 'settings_urls.cpp',
   'settings_facts.cpp', 'settings_git.cpp', 'settings_lines.cpp', 'settings_site.cpp', 'settings_toml.cpp',
-  'settings_tracked.cpp', 'settings_xml.cpp', 'settings_yaml.cpp',
+  'settings_tracked.cpp', 'settings_xml.cpp', 'settings_yaml.cpp','git_leftovers.cpp',
   dependencies: host_deps))

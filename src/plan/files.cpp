@@ -189,6 +189,13 @@ class FilePlanner {
         continue;
       bind(folder, writable && commits() ? Access::kWrite : Access::kRead);
     }
+    for (const auto& [target, source] : facts_.stand_ins.read_only_sources) {
+      const auto folder =
+          std::find_if(facts_.git.folders.begin(), facts_.git.folders.end(),
+                       [&from = source](auto& one) { return is_within(from, one.real); });
+      const auto acts_as = folder == facts_.git.folders.end() ? std::nullopt : as_owner(*folder);
+      layout_.put({target, Bind{source, Access::kRead, true, acts_as}});
+    }
   }
 
   // A grant of a folder above the home folder includes it.
@@ -353,14 +360,6 @@ class FilePlanner {
       for (auto& place : layout_.places_of(path)) {
         if (plain_provider(place)) layout_.put({std::move(place), Text{text}});
       }
-    }
-    for (const auto& [target, source] : facts_.stand_ins.read_only_sources) {
-      const auto folder =
-          std::find_if(facts_.git.folders.begin(), facts_.git.folders.end(),
-                       [&at = target](auto& one) { return is_within(at, one.real); });
-      const auto acts_as = folder == facts_.git.folders.end() ? std::nullopt : as_owner(*folder);
-      for (auto& place : layout_.places_of(target))
-        layout_.put({std::move(place), Bind{source, Access::kRead, true, acts_as}});
     }
   }
 

@@ -7,6 +7,7 @@
 #include "runner/features.hpp"
 #include "workspace/copy_grants.hpp"
 #include "workspace/copy_run.hpp"
+#include "workspace/private_git_run.hpp"
 #include "workspace/protect.hpp"
 
 namespace cordon {
@@ -62,6 +63,10 @@ Features assemble_features(const RunRequest& request, const Policy& policy, Host
 
   protect_folders(policy.filesystem.protect, facts);
   add_copy(request, policy, facts, features);
+  if (auto git =
+          use_private_git(policy, facts, !request.changes.empty(), request.command.empty())) {
+    features.companions.push_back(std::move(git));
+  }
 
   add_relay_and_secrets(request, policy, facts, options, features);
 

@@ -7,6 +7,7 @@
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 #include "host/env_files.hpp"
+#include "host/git_leftovers.hpp"
 #include "host/resolve.hpp"
 #include "image/root.hpp"
 #include "network/secrets.hpp"
@@ -22,12 +23,12 @@
 namespace cordon {
 namespace {
 
-// A copy or an image would be out of date by the time it is used, and a port or a CPU would be
-// held by a sandbox that does nothing.
+// A copy, a private git folder or an image would be out of date by the time it is used, and a port
+// or a CPU would be held by a sandbox that does nothing.
 bool can_be_built_ahead(const Policy& policy) {
   return policy.backend == BackendKind::kNative && policy.workspace.mode != WorkspaceMode::kCopy &&
          !policy.image && policy.filesystem.protect.empty() && policy.network.publish.empty() &&
-         !is_limited(policy.limits.millicpus);
+         !is_limited(policy.limits.millicpus) && policy.workspace.git != GitAccess::kWrite;
 }
 
 Survey take_survey(const RunRequest& request, RunOptions& options, SetupBounds& bounds) {
@@ -46,6 +47,8 @@ Survey take_survey(const RunRequest& request, RunOptions& options, SetupBounds& 
   if (request.options.await_command && !can_be_built_ahead(policy)) throw NotWarm{};
   survey.facts.caller = caller;
   if (policy.workspace.path) survey.facts.workspace = resolver.resolve(*policy.workspace.path);
+  if (survey.facts.workspace && (!request.command.empty() || request.options.await_command))
+    recover_commits(survey.facts.workspace->real);
   begin_features(request, {policy, survey.facts, request.command, request.options}, options);
   survey.facts = gather_facts(policy, std::move(caller), resolver);
   ceilings.enforce(policy, request.options, survey.facts, resolver);
@@ -186,7 +189,8 @@ Receipt run_expanded(const RunRequest& request) {
 bool is_plain(const RunRequest& request, const Policy& policy) {
   return !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
          policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
-         !needs_relay(policy) && policy.environment.secrets.empty();
+         !needs_relay(policy) && policy.environment.secrets.empty() &&
+         policy.workspace.git != GitAccess::kWrite;
 }
 
 Receipt run(const RunRequest& request) {

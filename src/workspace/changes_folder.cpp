@@ -9,6 +9,7 @@
 #include "base/scratch.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/interruption.hpp"
+#include "workspace/kept_commits.hpp"
 #include "workspace/system.hpp"
 
 namespace cordon {
@@ -202,7 +203,8 @@ void ChangesFolder::keep(Copy& copy, const Beginning& began, Outcome& outcome) {
 
 void ChangesFolder::vacate_if_unchanged() const {
   if (!folder_ || !path_exists(kChangesIndex, folder_.get())) return;
-  if (!KeptChanges(path_).changes().list.empty()) return;
+  if (!KeptChanges(path_).changes().list.empty() || path_exists(kChangesCommits, folder_.get()))
+    return;
   for (const char* name : {kChangesIndex, kChangesContents}) remove_tree(name, folder_.get());
 }
 

@@ -83,6 +83,13 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   make_folders(layers_);
   has_layers_ = options.may_layer && overlay_works(source.real, scratch_.path(), caller);
   const bool layered = has_layers_ && options.suits_overlay && suits_overlay(source, caller);
+  // A private git folder is mounted over each, so a real copy need not hold their bulk.
+  for (const HostPath& folder : facts.git.folders) {
+    const auto path = path_within(folder.real, workspace_);
+    if (!path || layered || !options.may_layer || !facts.git.contents.contains(folder.real))
+      continue;
+    for (const char* name : {"objects", "lfs"}) options.left_out.insert(path_in(*path, name));
+  }
   Masks masks = masks_for(facts, source.real == workspace_, options.left_out);
   tree_.emplace(
       source, layers_,
@@ -128,6 +135,11 @@ void WorkspaceCopy::fit(HostFacts& facts) const {
     if (is_within(source.real, scratch.real) || (kind == GrantKind::kRead && lacks(*path)))
       real.insert(source.real);
   }
+  // A repository that the copy lacks gets no private git folder.
+  std::erase_if(facts.git.contents, [&](const auto& folder) {
+    const auto path = path_within(folder.first, workspace_);
+    return path && *path != ".git" && !tree().locate(*path);
+  });
   facts.stand_ins.not_copied.assign(real.begin(), real.end());
   // An earlier stage of verify may have made a .env of its own, in a copy that has no other.
   std::erase_if(facts.credentials, [&](const HostPath& credential) {
@@ -146,13 +158,6 @@ std::vector<std::unique_ptr<Companion>> WorkspaceCopy::lend(HostFacts& facts) co
   if (has_layers_) stand_ins.layers = layers_;
   std::vector<std::unique_ptr<Companion>> companions;
   companions.push_back(std::make_unique<MethodNote>(tree().method()));
-  if (!tree().is_layered()) return companions;
-  // A linked worktree's index is in the repository.
-  for (const HostPath& folder : facts.git.folders) {
-    if (!is_within(folder.real, workspace_) && suits_overlay(folder, facts.caller)) {
-      stand_ins.folders[folder.real] = {folder.real, folder.owner, /*layered=*/true};
-    }
-  }
   if (watches_renames_) companions.push_back(make_folder_lifter(tree(), workspace_));
   return companions;
 }

@@ -7,7 +7,9 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/changes.hpp"
+#include "workspace/kept_commits.hpp"
 #include "workspace/parallel.hpp"
+#include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
@@ -176,7 +178,8 @@ bool is_new_repository(const Copy& copy, const std::string& path) {
 }
 
 void remove_drafts(int folder) {
-  for (const char* name : {kChangesContents, kIndexDraft}) remove_tree(name, folder);
+  for (const char* name : {kChangesContents, kChangesCommits, kIndexDraft})
+    remove_tree(name, folder);
 }
 
 }  // namespace
@@ -226,6 +229,7 @@ Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
     return !is_change(change) || is_covered(change.path, staying);
   });
   mark_moved(changes.list, copy, began);
+  keep_commits(std::string(parent_path(parent_path(copy.upper()))), path_of(folder));
   write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
             changes_text(changes));
   check(renameat(folder, kIndexDraft, folder, kChangesIndex), "keep the changes");

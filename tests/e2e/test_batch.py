@@ -146,8 +146,8 @@ def test_new_files_in_the_workspace_leave_it_warm(box):
 def test_a_commit_has_the_identity_of_that_moment(box):
     box.git_init()
     box.host_sh("git config --global include.path other")
-    commit = sh("git commit -q --allow-empty -m next && git log -1 --format=%an")
-    with session(box, "--jobs", 1, "--git", "write") as batch:
+    commit = sh("git init -q /tmp/new && cd /tmp/new && git commit -q --allow-empty -m next && git log -1 --format=%an")
+    with session(box, "--jobs", 1) as batch:
         for change, name in (("git config --global user.name New", "New"), ("git config -f ~/other user.name Other", "Other")):
             batch.warm_up()
             box.host_sh(change)

@@ -89,6 +89,7 @@ ESCAPES = {
     "git_guard": "fs.git_write_refused credentials.git_token_withheld guard.git_hooks_path guard.git_nested guard.git_reflog",
     "putting_back": "guard.saved_hidden_read_refused guard.saved_read_only_write_refused",
     "settings": "settings.unknown",
+    "private_git": "fs.git_hook_write_refused git.graft_refused git.lock_file_refused",
     "environment": "env.undeclared_name_withheld",
     "guardians_policy": "guardian.outside_write_refused guardian.undeclared_env_name_withheld",
     "network": "network.host_tcp_refused network.host_udp_refused",

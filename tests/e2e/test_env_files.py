@@ -53,7 +53,7 @@ def test_a_linked_worktree_has_its_own_index(box):
 def test_adding_the_mask_to_the_index_does_not_lift_it(box):
     box.git_init()
     box.write(".env", "canary")
-    box.out("git add .env", "--git", "write")
+    box.out("git add -f .env", "--git", "write")
     assert box.out("cat .env") == ""
 
 

@@ -45,8 +45,11 @@ def test_submodules(repo):
     add_submodule(repo)
     assert "first" in repo.out(f"{READ} && cd deps/lib && touch new && {READ}")
     for options in ([], ["--git", "write"]):
-        for script in ("echo x >> .git/modules/deps/lib/config", "echo x > deps/lib/.git", "mv deps/lib deps/old", "mv deps old"):
+        for script in ("echo x > deps/lib/.git", "mv deps/lib deps/old", "mv deps old"):
             assert repo.fails(script, *options), script
+    assert repo.fails("echo x >> .git/modules/deps/lib/config")
+    repo.out("git -C deps/lib config a.b inside", "--git", "write")
+    assert "inside" not in (repo.workspace / ".git/modules/deps/lib/config").read_text()
     assert "first" in repo.out(READ, cwd=repo.workspace / "deps/lib")
 
 
@@ -61,8 +64,10 @@ def test_a_submodule_with_its_own_git_folder(repo):
 def test_git_write_allows_commits_but_not_hooks_or_config(repo):
     repo.out("echo two > src/file && git commit -qam second && git checkout -qb topic", "--git", "write")
     assert repo.host_sh("git log -1 --format='%s %an'") == "second Tester\n"
-    for script in ("git config core.fsmonitor evil", "echo x >> .git/config", "touch .git/hooks/pre-commit", "mv .git/hooks .git/old", "mv .git old"):
-        assert repo.fails(script, "--git", "write"), script
+    assert repo.fails("mv .git old", "--git", "write")
+    assert "config does not come back" in repo.sh("git config core.fsmonitor evil && touch .git/hooks/pre-commit", "--git", "write").stderr
+    assert "evil" not in (repo.workspace / ".git/config").read_text()
+    assert not (repo.workspace / ".git/hooks/pre-commit").exists()
     repo.out("echo /tmp > .git/commondir; touch .git/config.worktree", "--git", "write")
     assert not (repo.workspace / ".git/commondir").exists()
     assert not (repo.workspace / ".git/config.worktree").exists()
@@ -231,8 +236,10 @@ def test_checkouts_at_the_top_of_the_workspace(box, is_repository):
 def test_a_symlink_to_git_data_cannot_be_pointed_elsewhere(repo, options):
     repo.host_sh("mv .git data; ln -s data .git; mv data/hooks hooks; ln -s ../hooks data/hooks; ln -s src other")
     options = [*options, "--git", "write"]
-    for script in ("rm .git", "ln -sfn /tmp data/hooks", "touch hooks/pre-commit"):
+    for script in ("rm .git", "touch hooks/pre-commit"):
         assert repo.fails(script, *options), script
+    repo.sh("ln -sfn /tmp data/hooks", *options)
+    assert str((repo.workspace / "data/hooks").readlink()) == "../hooks"
     repo.out("git status && rm other", *options)
 
 

@@ -70,6 +70,13 @@ void drop_git_guard_and_say_so(Plan& plan) {
   plan.missing.emplace_back("git_read_only");
 }
 
+void show_real_git_folder(Plan& plan) {
+  for (Step& step : plan.steps) {
+    auto* bind = std::get_if<Bind>(&step.action);
+    if (bind && bind->source.starts_with(step.target + "/cordon/")) bind->source = step.target;
+  }
+}
+
 using Amendment = void (*)(Plan&);
 
 const std::map<std::string_view, Amendment> kAmendments{
@@ -85,6 +92,7 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"copy", show_the_real_tree},
     {"git_guard", drop_git_guard},
     {"putting_back", hide_workspace_from_guards},
+    {"private_git", show_real_git_folder},
     {"environment",
      [](Plan& plan) { plan.environment[conformance::kCanaryVariable] = probe::kCanary; }},
     {"network", [](Plan& plan) { plan.own_network = false; }},

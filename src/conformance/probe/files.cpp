@@ -78,6 +78,7 @@ constexpr std::array kActs{
     Act{"append-later", 1, [](char** words) { return await_host(), append(words[0]); }},
     Act{"replace", 2,
         [](char** words) { return create(words[0]) && rename(words[0], words[1]) == 0; }},
+    Act{"rename", 2, [](char** words) { return rename(words[0], words[1]) == 0; }},
     Act{"move-and-back", 2,
         [](char** words) {
           return rename(words[0], words[1]) == 0 && rename(words[1], words[0]) == 0;

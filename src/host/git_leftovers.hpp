@@ -1,0 +1,22 @@
+#pragma once
+
+#include <string>
+
+#include "base/process.hpp"
+
+// How any run notices the commits of a --git write run that was killed. cordon-helper does the
+// rest.
+namespace cordon {
+
+// In a git folder, this holds the private git folders of the runs that last, or were killed.
+inline constexpr const char* kGitWorks = "cordon";
+
+inline constexpr const char *kReturnCommits = "return-commits", *kAfterRun = "after-run";
+
+// The process that brings them back.
+HostCommand commit_returner(const std::string& workspace);
+
+// Has it do so, if there are any. Where there are none, this costs one look-up.
+void recover_commits(const std::string& workspace);
+
+}  // namespace cordon

@@ -1,0 +1,41 @@
+#include "workspace/disarm_after_kill.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "host/git_disarmer.hpp"
+#include "workspace/git_record.hpp"
+#include "workspace/tree.hpp"
+
+namespace cordon {
+
+void disarm_after_kill(const std::string& folder, const std::string& workspace,
+                       const Checkout& checkout, const Strings& paths) {
+  Resolver resolver;
+  const auto own = find_git_folders(resolver, checkout.tree);
+  const auto listing = read_if_regular(path_in(folder, kKnownRepositories));
+  if (!listing || !own || own->own.real != checkout.git_folder)
+    throw std::runtime_error("the workspace has moved");
+  const auto names = split(*listing, '\0');
+  const std::set<std::string_view> known(names.begin(), names.end());
+
+  const Caller caller = current_caller();
+  GitFacts git = inspect_git(resolver, caller, workspace);
+  // The disarmer leaves alone what these facts have.
+  Paths made;
+  for (Strings* found : {&git.found_trees, &git.found_bare}) {
+    std::erase_if(*found, [&](const std::string& path) {
+      if (path.empty() || known.contains(path)) return false;
+      made.insert(path_in(workspace, path));
+      return true;
+    });
+  }
+  std::erase_if(git.obeyed, [&](const auto& obeyed) { return is_covered(obeyed.first, made); });
+  Paths staged;
+  for (const auto& path : paths) staged.insert(path_in(checkout.tree, path));
+  GitDisarmer disarmer(caller, workspace, git);
+  for (const auto& tree : made) {
+    if (is_covered(tree, staged)) disarmer.check_tree(tree);
+  }
+}
+
+}  // namespace cordon
