@@ -18,6 +18,17 @@ Fd open_works(const std::string& git_folder) {
   return Fd(open(join_path(git_folder, kGitWorks).c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
 }
 
+void recover_from(Fd works, const std::string& git_folder, const std::string& workspace) {
+  if (!works) return;
+  // It is locked while commits are on their way, and this run should see them.
+  bool is_needed = flock(works.get(), LOCK_SH | LOCK_NB) < 0;
+  works.reset();
+  sweep_abandoned(join_path(git_folder, kGitWorks), [&](const auto&) { is_needed = true; });
+  if (!is_needed) return;
+  std::signal(SIGCHLD, SIG_DFL);
+  wait_for(spawn(commit_returner(workspace)));
+}
+
 }  // namespace
 
 HostCommand commit_returner(const std::string& workspace) {
@@ -43,14 +54,15 @@ void recover_commits(const std::string& workspace) {
     const auto folders = find_git_folders(resolver, workspace);
     if (folders) works = open_works(git_folder = folders->common.real);
   }
-  if (!works) return;
-  // It is locked while commits are on their way, and this run should see them.
-  bool is_needed = flock(works.get(), LOCK_SH | LOCK_NB) < 0;
-  works.reset();
-  sweep_abandoned(join_path(git_folder, kGitWorks), [&](const auto&) { is_needed = true; });
-  if (!is_needed) return;
-  std::signal(SIGCHLD, SIG_DFL);
-  wait_for(spawn(commit_returner(workspace)));
+  recover_from(std::move(works), git_folder, workspace);
+}
+
+void recover_nested_commits(const GitFacts& git, const std::string& workspace) {
+  const std::string own = join_path(workspace, ".git");
+  for (const auto& [folder, entries] : git.contents) {
+    if (folder != own && is_within(folder, workspace))
+      recover_from(open_works(folder), folder, workspace);
+  }
 }
 
 }  // namespace cordon

@@ -8,6 +8,8 @@
 // rest.
 namespace cordon {
 
+struct GitFacts;
+
 // In a git folder, this holds the private git folders of the runs that last, or were killed.
 inline constexpr const char* kGitWorks = "cordon";
 
@@ -18,5 +20,7 @@ HostCommand commit_returner(const std::string& workspace);
 
 // Has it do so, if there are any. Where there are none, this costs one look-up.
 void recover_commits(const std::string& workspace);
+// The same for the other repositories in the workspace, once those are known.
+void recover_nested_commits(const GitFacts& git, const std::string& workspace);
 
 }  // namespace cordon

@@ -47,11 +47,13 @@ Survey take_survey(const RunRequest& request, RunOptions& options, SetupBounds& 
   if (request.options.await_command && !can_be_built_ahead(policy)) throw NotWarm{};
   survey.facts.caller = caller;
   if (policy.workspace.path) survey.facts.workspace = resolver.resolve(*policy.workspace.path);
-  if (survey.facts.workspace && (!request.command.empty() || request.options.await_command))
-    recover_commits(survey.facts.workspace->real);
+  const bool recovers =
+      survey.facts.workspace && (!request.command.empty() || request.options.await_command);
+  if (recovers) recover_commits(survey.facts.workspace->real);
   begin_features(request, {policy, survey.facts, request.command, request.options}, options);
   survey.facts = gather_facts(policy, std::move(caller), resolver);
   ceilings.enforce(policy, request.options, survey.facts, resolver);
+  if (recovers) recover_nested_commits(survey.facts.git, survey.facts.workspace.value().real);
   if (request.kept_survey) *request.kept_survey = survey;
   return survey;
 }

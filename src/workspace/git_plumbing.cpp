@@ -95,7 +95,17 @@ HostCommand GitPlumbing::command(const Strings& arguments) const {
 }
 
 Captured GitPlumbing::attempt(const Strings& arguments, std::string_view input) const {
-  return capture(command(arguments), input);
+  return attempt_command(command(arguments), input);
+}
+
+Captured GitPlumbing::attempt_command(const HostCommand& command, std::string_view input) {
+  Captured ended = capture(command, input);
+  const auto says = [&](std::string_view words) {
+    return ended.status != 0 && ended.err.find(words) != std::string::npos;
+  };
+  if (says(error_text(ENOSPC)) || says("Out of diskspace") || says(error_text(EDQUOT)))
+    throw SystemError("write git's data", says(error_text(EDQUOT)) ? EDQUOT : ENOSPC);
+  return ended;
 }
 
 std::string GitPlumbing::run(const Strings& arguments, std::string_view input) const {

@@ -50,6 +50,8 @@ class GitPlumbing {
   GitPlumbing with(const std::string& variable, const std::string& value) const;
 
   HostCommand command(const Strings& arguments) const;
+  // A failure for lack of room says nothing of what git was given, so that one is thrown.
+  static Captured attempt_command(const HostCommand& command, std::string_view input = {});
   Captured attempt(const Strings& arguments, std::string_view input = {}) const;
   // Its output. A failure is a GitFailed.
   std::string run(const Strings& arguments, std::string_view input = {}) const;

@@ -118,12 +118,16 @@ void bring_back(const std::string& folder, const GitRecord& record, bool was_kil
   if (!not_taken.empty()) set_aside(work, not_taken);
 }
 
-// A failure may pass, as a full disk does. One that does not must not hold up every later run.
+// A full disk passes. Any other failure is tried once more, and then holds up no later run.
 void note_failure(const std::string& folder, const std::exception& error) try {
   const std::string cause = concat("the command's commits have not come back: ", error.what());
-  if (!path_exists(folder + "/failed")) {
+  remove_tree(folder + "/scratch");
+  const auto* failed_call = dynamic_cast<const SystemError*>(&error);
+  const bool lacks_room =
+      failed_call && (failed_call->code() == ENOSPC || failed_call->code() == EDQUOT);
+  if (lacks_room || !path_exists(folder + "/failed")) {
     say(concat(cause, "; they are in ", quote(folder), ", and the next run here tries again"));
-    open_file(folder + "/failed", O_WRONLY | O_CREAT | O_EXCL, 0644);
+    if (!lacks_room) open_file(folder + "/failed", O_WRONLY | O_CREAT | O_EXCL, 0644);
     return;
   }
   const std::string kept = place_for_kept(std::string(parent_path(parent_path(folder))), folder);

@@ -156,7 +156,7 @@ bool ObjectReturn::try_to_take(const Strings& tips, const std::string& known) co
                                            "--delta-base-offset"},
                                           "allow-any"));
   packing.descriptors[1] = pack.get();
-  if (capture(packing, revisions).status != 0) return false;
+  if (GitPlumbing::attempt_command(packing, revisions).status != 0) return false;
 
   const GitPlumbing both = git_.with_objects(checked, {host_objects_});
   if (status_of(pack.get()).st_size > kLargestEmptyPack) {
@@ -165,7 +165,7 @@ bool ObjectReturn::try_to_take(const Strings& tips, const std::string& known) co
     HostCommand indexing = both.command(arguments);
     check(lseek(pack.get(), 0, SEEK_SET), "read a pack");
     indexing.descriptors[0] = pack.get();
-    if (capture(indexing).status != 0) return false;
+    if (GitPlumbing::attempt_command(indexing).status != 0) return false;
   }
   const Strings connecting =
       walk({"rev-list", "--objects", "--quiet", "--stdin"}, "allow-promisor");

@@ -299,6 +299,15 @@ def test_each_request_of_a_batch_sees_the_commits_before_it(repo):
     assert subjects(repo) == ["b", "a", "first"], done.stdout + done.stderr
 
 
+def test_a_full_disk_only_delays_the_commits_of_a_nested_repository(repo):
+    script = """mkdir disk; mount -t tmpfs -o size=5m,mode=755 none disk; head -c 2M /dev/zero > disk/filler; git init -q disk; git -C disk commit -q --allow-empty -m first
+    $CORDON run --git write -- sh -c 'cd disk; head -c 1100000 /dev/urandom > big; git add big; git commit -qm big' || echo $?
+    $CORDON run -- true; git -C disk log -1 --format=%s
+    rm disk/filler; $CORDON run -- true; git -C disk log -1 --format=%s; ls disk/.git | grep -c cordon"""
+    done = repo.host("unshare", "-m" if repo.is_root else "-Urm", "sh", "-c", script, env={"CORDON": repo.program})
+    assert done.stdout.split() == ["125", "first", "big", "0"] and "No space left" in done.stderr, done.stderr
+
+
 def test_commits_that_lose_their_ref_can_be_found(repo):
     repo.host_sh("for b in gone rewound; do git branch $b $(git commit-tree -p @ -m $b @^{tree}); done; rm -r .git/logs")
     script = f"git branch -qD gone; git branch -f rewound; {COMMIT}; git reset -q --hard @^; git commit-tree -m loose @^{{tree}}"
