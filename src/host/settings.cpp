@@ -17,6 +17,13 @@ bool is_reference(std::string_view value) {
          });
 }
 
+// An unlisted key stays out anyway. This only decides whether a tracked file is rebuilt at all.
+bool sounds_secret(std::string_view name) {
+  const std::string words = lowercase(name);
+  return std::ranges::any_of(split("token pass secret key auth credential", ' '),
+                             [&](auto word) { return words.find(word) != std::string::npos; });
+}
+
 Sifted sift(SettingsFormat format, std::string_view text, Sieve& sieve) {
   if (format == SettingsFormat::kConda) return sift_conda(text, sieve);
   if (format == SettingsFormat::kMaven) return sift_maven(text, sieve);
@@ -38,6 +45,7 @@ std::optional<std::string> Sieve::pass(SettingsKey key, std::string_view value) 
   const std::string_view rule = keys_.rule_for(key);
   if (rule.empty() || (rule == "proxies" && proxies_ == Proxies::kDrop)) {
     withhold();
+    if (!key.empty() && sounds_secret(key.back())) withhold_secret();
     return std::nullopt;
   }
   if (rule == "secrets") {

@@ -69,7 +69,8 @@ class Finder {
 
   void cover(const Format& format, const HostPath& file, bool is_users) {
     if (!site_.shows(file.real) || site_.has_seen(file)) return;
-    const Rebuilt rebuilt = rebuild(format, file, Proxies::kKeep);
+    const Rebuilt rebuilt =
+        rebuild(format, file, is_users && !in_project_ ? site_.proxies() : Proxies::kKeep);
     const size_t before = facts_.settings.covers.size();
     site_.cover(file, rebuilt, is_users);
     if (in_project_ && rebuilt.withholds_values && facts_.settings.covers.size() > before) {
@@ -174,6 +175,12 @@ class Finder {
     const std::string own = rebase_path(wanted, caller_.home, facts_.state->real);
     const HostPath& found = site_.resolver.resolve(own);
     if (!found.links.empty() || !read_if_regular(found.real).value_or("").empty()) return;
+    // npm's variable takes the place of the system's file.
+    for (const auto path :
+         split(format.id == SettingsFormat::kNpm ? format.places->system : "", ' ')) {
+      if (const HostPath* other = site_.find(std::string(path)))
+        text.insert(0, text_to_bring(format, *other));
+    }
     if (!format.places->variable.empty()) return name_aside(format, file, std::move(text));
     facts_.settings.copies[rebase_path(wanted, caller_.home, facts_.home.real)] = {std::move(text),
                                                                                    0644, file.real};

@@ -279,8 +279,10 @@ class Bringer {
     } else {
       site_.replace(*file, rebuilt.text);
     }
-    if (site_.is_granted(*file)) return brought_[path] = put(wanted, *file, *original, false);
-    return brought_[path] = put(wanted, *file, std::move(rebuilt.text), is_changed);
+    if (!site_.is_granted(*file))
+      return brought_[path] = put(wanted, *file, std::move(rebuilt.text), is_changed);
+    first_.insert(first_.end(), added.begin(), added.end());
+    return brought_[path] = put(wanted, *file, *original, false);
   }
 
   // Each goes after the last setting that it overrules, or else first, so that later includes still

@@ -133,6 +133,7 @@ def test_content_is_filtered_or_the_commit_fails_with_the_fix(repo, scope):
     script = "git add a.txt && git commit -qm second && rm a.txt && git checkout -q a.txt && cat a.txt"
     done = repo.sh(script, *WRITES)
     assert done.returncode != 0 and "grant them with --read" in done.stderr and commits(repo) == 1
+    assert repo.fails(script, *WRITES, "--read", repo.home / ".gitconfig") and commits(repo) == 1
     assert repo.out(script, *WRITES, "--read", program) == "RAW"
 
 

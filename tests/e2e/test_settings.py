@@ -2,11 +2,12 @@
 
 import configparser
 import shutil
+import subprocess
 import tomllib
 from xml.etree import ElementTree
 
 import pytest
-from harness import SYSTEM_PATH, require
+from harness import SYSTEM_PATH, ended, require
 
 MIRROR = "mirror.example"
 URL = f"https://bob:CANARY@{MIRROR}/a"
@@ -200,13 +201,20 @@ def test_untracked_files_in_the_workspace(box, mode):
     box.git_init()
     names = {".npmrc": "npm", ".cargo/config.toml": "cargo", "sub/.npmrc": "npm", ".venv/pip.conf": "pip"}
     files = [box.write(name, TEXTS[tool]) for name, tool in names.items()]
-    box.write(".venv/pyvenv.cfg")
-    box.write(".venv/bin/a")
     options = ["--workspace-mode", mode]
     assert all_rebuilt(box.out(cat_each(files), *options, cwd=box.workspace / "sub"))
     assert f"--read {files[0]}" in box.sh("false", *options).stderr
     assert box.out("cat .npmrc", *options, "--read", ".npmrc") == TEXTS["npm"]
     assert files[0].read_text() == TEXTS["npm"]
+
+
+def test_a_file_stays_rebuilt_when_the_host_saves_it(box):
+    file = box.write(".npmrc", TEXTS["npm"])
+    script = "echo up; read go; while grep -q CANARY .npmrc; do sleep 0.01; done; cat .npmrc"
+    with ended(box.popen(box.program, "run", "--", "sh", "-c", script, stdin=subprocess.PIPE)) as process:
+        assert process.stdout.readline() == "up\n"
+        box.host_sh(f"sed -i s/own=/own=CANARY/ {file}")
+        assert is_rebuilt(process.communicate("go\n", timeout=60)[0]) and process.returncode == 0
 
 
 def test_a_rebuilt_file_is_no_change_in_a_copy(box):
@@ -229,7 +237,8 @@ def test_a_tracked_file_is_left_alone_until_it_gains_a_token(box):
     assert box.out("git status --short; cat .npmrc; echo \"C = 'd'\" >>.cargo/config.toml") == TEXTS["npm"]
     assert "C = 'd'" in box.out("cat .cargo/config.toml")
     box.write(".npmrc", TEXTS["npm"] + "_auth=SECOND\n")
-    assert "SECOND" not in box.out("cat .npmrc; git diff")
+    box.write(".cargo/config.toml", "[env]\nWIFI_PASSWORD = 'SECOND'\n")
+    assert "SECOND" not in box.out("cat .npmrc .cargo/config.toml; git diff")
 
 
 @pytest.mark.parametrize(
