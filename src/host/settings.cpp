@@ -118,7 +118,8 @@ Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies p
   }
   if (rebuilt) return std::move(sieve).finish(std::move(*rebuilt));
   // Maven takes an empty file for an error.
-  return {format == SettingsFormat::kMaven ? "<settings/>\n" : "", true, true, true};
+  return {format == SettingsFormat::kMaven ? "<settings/>\n" : "", true, true, true,
+          /*is_parsed=*/false};
 }
 
 bool is_inert(const GitSetting& setting) {

@@ -20,7 +20,8 @@ struct Rebuilt {
   bool withholds = false;
   bool withholds_values = false;  // more than comments
   bool withholds_secret = false;  // a part of a URL, or a key that is known to hold one
-  Strings named_files;            // that the kept keys name, such as a bundle of certificates
+  bool is_parsed = true;
+  Strings named_files;  // that the kept keys name, such as a bundle of certificates
 };
 
 // In a network of the sandbox's own, the host's proxy is out of reach and would displace Cordon's.

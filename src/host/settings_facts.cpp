@@ -31,8 +31,12 @@ class Finder {
         // Moving HOME or an XDG folder leaves the files at their usual places too.
         cover_matches(format, caller_.expand(pattern), true);
         cover_matches(format, at_home_.expand(pattern), true);
-        for (const auto& home : other_homes)
-          cover_matches(format, Caller{.home = home}.expand(pattern), true);
+        for (const auto& home : other_homes) {
+          const std::string path = Caller{.home = home}.expand(pattern);
+          if (!path.empty() &&
+              site_.shows(site_.resolver.resolve(home).real + path.substr(home.size())))
+            cover_matches(format, path, true);
+        }
       }
     }
     for (const auto& pattern :
@@ -61,10 +65,13 @@ class Finder {
     return found;
   }
 
-  static Rebuilt rebuild(const Format& format, const HostPath& file, Proxies proxies) {
+  Rebuilt rebuild(const Format& format, const HostPath& file, Proxies proxies) {
     // One that is closed now may be opened by the command.
     const auto text = read_if_regular(file.real);
-    return text ? rebuild_settings(format.id, *text, proxies) : Rebuilt{"", true, true, true};
+    if (!text) return {"", true, true, true};
+    Rebuilt rebuilt = rebuild_settings(format.id, *text, proxies);
+    if (!rebuilt.is_parsed) facts_.settings.unparsed.insert(file.real);
+    return rebuilt;
   }
 
   void cover(const Format& format, const HostPath& file, bool is_users) {
@@ -253,8 +260,15 @@ void find_settings(const Policy& policy, Resolver& resolver,
 
 void name_trimmed_settings(const SettingsFacts& settings) {
   constexpr size_t kMostNamed = 3;
+  if (!settings.unparsed.empty()) {
+    const std::string& path = *settings.unparsed.begin();
+    say(concat(quote(path),
+               " could not be parsed, and so was not shown; correct it, or add --read ",
+               shell_quote(path)));
+  }
   for (size_t i = 0; i < std::min(settings.trimmed.size(), kMostNamed); ++i) {
     const std::string& path = settings.trimmed[i];
+    if (settings.unparsed.contains(path)) continue;
     say(concat(quote(path),
                " was shown without the keys that may hold credentials; if the command ",
                "needs them, add --read ", shell_quote(path)));

@@ -31,7 +31,8 @@ struct SettingsFacts {
   std::vector<Link> links;             // on the way to those
   std::map<std::string, std::string> variables;
   std::map<std::string, std::string> cargo_configs;  // the user's, by their paths on the host
-  Strings trimmed;                                   // a project's files that lost keys
+  std::set<std::string> unparsed;
+  Strings trimmed;  // a project's files that lost keys
 };
 
 struct HostFacts;

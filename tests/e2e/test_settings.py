@@ -83,6 +83,15 @@ def test_a_home_shown_at_another_path(box):
     assert all_rebuilt(box.out(cat_each(f"/mnt/{name}" for name in USERS), "--read-at", box.home, "/mnt"))
 
 
+@pytest.mark.needs_root
+def test_other_peoples_homes(box):
+    file = box.write(box.outside / "bob/.pip/pip.conf", TEXTS["pip"])
+    script = f"mount --bind {box.outside} /home; $CORDON run --read /home -- cat /home/bob/.pip/pip.conf"
+    if box.is_root:
+        assert is_rebuilt(box.host("unshare", "-m", "sh", "-ec", script, env={"CORDON": box.program}).stdout)
+    assert box.out(f"cat {file}", "--read", box.outside) == TEXTS["pip"]  # it is no home there
+
+
 def test_the_rebuilt_files_mean_the_same(box):
     fill_home(box)
     clean = f"https://{MIRROR}/a"
@@ -259,4 +268,5 @@ def test_a_tracked_file_is_left_alone_until_it_gains_a_token(box):
 def test_a_file_that_cannot_be_parsed_shows_as_empty(box, name, text):
     file = box.write(box.home / name, text)
     assert box.out(f"cat {file}", "--read", box.home) in ("", "<settings/>\n")
+    assert f"'{file}' could not be parsed" in box.sh("false").stderr
     assert int(box.out(f"wc -c <{file}", "--read", file)) == len(text)
