@@ -93,7 +93,7 @@ void Relocation::show_text(const std::string& path, const std::string& text) {
 }
 
 std::string Relocation::with_spare_folder(std::string text) const {
-  const std::string from = concat(kSpareSettingsFolder, "/"), to = scratch_ + "/settings/";
+  const std::string from = concat(kSpareSettingsFolder, "/"), to = spare_settings() + "/";
   for (size_t at = 0; (at = text.find(from, at)) != std::string::npos; at += to.size()) {
     text.replace(at, from.size(), to);
   }

@@ -188,6 +188,7 @@ class Renderer {
     paths_.set(std::string(runs_folder()), PathRules::kHidden);
     Strings folders = std::move(moved_folders_);
     folders.insert(folders.end(), {moved().home(), moved().temp()});
+    if (!facts_.settings.copies.empty()) folders.push_back(moved().spare_settings());
     for (const auto& folder : places_.user_folders) {
       folders.push_back(join_path(folder, places_.own_name));
     }

@@ -126,7 +126,7 @@ TEST_CASE("only listed settings are inert") {
        {"[core]fsmonitor=x", "[core]worktree=..", "[core \"a\"]bare", "[include]path=a",
         "[remote \"o\"]url=ext::sh", "[remote \"o\"]url=own://a", "[alias]a=b",
         "[submodule \"a\"]update=!x", "[filter \"lfs\"]clean=git-lfs clean -- %f|x",
-        "[extensions]worktreeconfig", "[remote \"o\"]uploadpack=x"}) {
+        "[extensions]future", "[remote \"o\"]uploadpack=x"}) {
     CHECK(!inert(text));
   }
 }
