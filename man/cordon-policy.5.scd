@@ -46,8 +46,8 @@ Each means what its option does in *cordon-run*(1).
 	*mode* and *proxy*, and the lists *allow*, *allow_private* and *publish*.
 
 *limits*
-	The sizes *memory*, *output* and *shm*; the numbers *cpus* and *pids*; the
-	times *timeout* and *cpu_time*; and *rlimits*, an object. Each may be "none".
+	The sizes *memory*, *disk*, *output* and *shm*; the numbers *cpus* and *pids*;
+	the times *timeout* and *cpu_time*; and *rlimits*, an object. Each may be "none".
 
 *syscalls*
 	The lists *allow* and *deny*, and *nested*, true or false.

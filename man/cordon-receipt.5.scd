@@ -27,10 +27,10 @@ cause wins: a timeout that leads to a kill is a timeout.
 
 *resource_exhausted* (137), with *resource*
 	*memory*, if the kernel confirmed an out-of-memory kill anywhere in the tree;
-	*cpu_time*; or *output*.
+	*cpu_time*; *output*; or *disk*, at *--disk* or before the host's disk is full.
 
 *timed_out* (124)
-	It reached *--timeout*.
+	It reached *--timeout*. If that was during the set-up, *enforced* is empty.
 
 *cancelled* (128 + _N_), with *signal*
 	Cordon passed the signal on, and the command died of it or was killed
@@ -53,15 +53,20 @@ cause wins: a timeout that leads to a kill is a timeout.
 
 *enforced*
 	What was applied; empty if no sandbox was built. *limits* has memory_bytes,
-	swap_bytes, cpus, pids, timeout_ms, cpu_time_ms, output_bytes, shm_bytes and
-	rlimits, with those of the cgroup read back from the kernel. *cgroup* is v1
+	swap_bytes, cpus, pids, timeout_ms, cpu_time_ms, output_bytes, shm_bytes,
+	disk_bytes and rlimits, with those of the cgroup read back from the kernel.
+	*outer_limits* has the memory_bytes and cpus of the caller's cgroup, if it has
+	any. *private_bytes* is the size that the private folders share. *cgroup* is v1
 	or v2. *namespaces*, *filter* and *masks* name what was in force. *missing*
 	lists the protections of the default sandbox that this run lacked. *methods*
 	says how something was done where there is a choice.
 
 *usage*
 	*wall_ms* and *cpu_ms*; *peak_memory_bytes* with a memory limit;
-	*pids_limit_hit* with a process limit.
+	*pids_limit_hit* with a process limit; *disk_bytes* with *--disk*. A run that
+	failed may have *outer_oom_kill*, if the kernel killed a process because the
+	caller's cgroup or the host ran out of memory; *private_full*, if it left its
+	private folders full; or *host_disk_full*.
 
 *network*
 	*reached* and *denied*, as host:port, and *unresolved* names. Null with

@@ -6,6 +6,7 @@
 #include "base/path.hpp"
 #include "plan/planner.hpp"
 #include "supervise/cgroup_folder.hpp"
+#include "supervise/outer_limits.hpp"
 
 namespace cordon {
 namespace {
@@ -30,9 +31,9 @@ void add_limits(const Limits& limits, Strings& arguments) {
   // The engines have limits of their own for these two, which a native sandbox does not.
   arguments.push_back(is_limited(limits.pids) ? concat("--pids-limit=", *limits.pids)
                                               : "--pids-limit=-1");
-  const uint64_t half_of_memory =
-      static_cast<uint64_t>(sysconf(_SC_PHYS_PAGES)) / 2 * getpagesize();
-  arguments.push_back(concat("--shm-size=", is_limited(limits.shm) ? *limits.shm : half_of_memory));
+  const uint64_t shm =
+      is_limited(limits.shm) ? *limits.shm : read_outer_limits().private_bytes(limits);
+  arguments.push_back(concat("--shm-size=", shm));
 }
 
 }  // namespace

@@ -15,6 +15,7 @@
 #include "plan/filter.hpp"
 #include "plan/planner.hpp"
 #include "supervise/allotment.hpp"
+#include "supervise/stuck_child.hpp"
 #include "supervise/supervisor.hpp"
 
 namespace cordon {
@@ -87,13 +88,18 @@ void furnish(const LandlockPlan& planned) {
 struct Kept {
   ~Kept() {
     keeper.channel.reset();
-    retry([&] { return waitpid(keeper.init, nullptr, 0); });
+    if (may_be_stuck) {
+      reap_unless_stuck(keeper.init, 500);
+    } else {
+      retry([&] { return waitpid(keeper.init, nullptr, 0); });
+    }
   }
   Started keeper;
+  bool may_be_stuck = false;
 };
 
 Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const Signals& signals,
-                            Cgroup* cgroup) {
+                            Cgroup* cgroup, const ScratchFolder& scratch) {
   const Plan& plan = planned.plan;
   const FilterProgram filter = filter_for(plan.filter);
   Streams streams(job.options.stdio, {.output = job.policy.limits.output,
@@ -101,12 +107,12 @@ Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const S
   Launch launch = launch_for(job, plan, streams, cgroup);
   launch.filter = filter;
   const Fd ruleset = make_ruleset(planned.rules);
-  const Kept kept{start_keeper(launch, planned.rules, ruleset)};
+  Kept kept{start_keeper(launch, planned.rules, ruleset)};
   streams.close_inside_ends();
   // While the keeper starts, and the command's process compiles its filter.
   furnish(planned);
   add_paths(ruleset, planned.rules);
-  DiskWatch disk({.on_host = {"/var/tmp"}});  // which holds the scratch folders of every user
+  DiskWatch disk({.on_host = {scratch.path()}});
   const OuterLimits outer = read_outer_limits();
   Watch watch{kept.keeper, job.policy.limits,
               signals,     streams,
@@ -116,6 +122,7 @@ Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const S
   watch.disk = &disk;
   watch.outer = &outer;
   Ending ending = supervise(watch);
+  kept.may_be_stuck = ending.abandoned;
   ending.usage.private_full = false;  // its /run is the host's
   return ending;
 }
@@ -156,7 +163,7 @@ void LandlockBackend::run(const Job& job, Receipt& receipt) const {
       needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent) : nullptr;
   const Allotment allotment(limits, nullptr);
   planned.plan.cpus = allotment.view().cpus;
-  const Ending ending = launch_and_supervise(job, planned, signals, cgroup.get());
+  const Ending ending = launch_and_supervise(job, planned, signals, cgroup.get(), scratch);
 
   if (!record_ending(ending, planned.plan, job, cgroup.get(), receipt)) return;
   receipt.backend["abi"] = concat(abi);

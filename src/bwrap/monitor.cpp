@@ -21,6 +21,7 @@
 #include "confine/reaper.hpp"
 #include "supervise/cgroup.hpp"
 #include "supervise/signals.hpp"
+#include "supervise/stuck_child.hpp"
 
 namespace cordon::bwrap {
 namespace {
@@ -93,7 +94,12 @@ class Monitor {
                                  cgroup_ && !cause_ ? cgroup_->memory_alarm() : pollfd{-1},
                                  {block_.get(), POLLIN}}};
     const uint64_t now = monotonic_ms();
-    const uint64_t deadline = cause_ ? UINT64_MAX : std::min(timeout_at_, kill_at_);
+    const uint64_t deadline = cause_ ? abandon_at_ : std::min(timeout_at_, kill_at_);
+    if (now >= deadline && cause_) {
+      abandoned_ = true;
+      status_ = SIGKILL;
+      return;
+    }
     if (now >= deadline) {
       return end(deadline == timeout_at_ ? Outcome(TimedOut{}) : Cancelled{passed_on_});
     }
@@ -154,11 +160,15 @@ class Monitor {
 
   void end(Outcome cause) {
     if (!cause_) cause_ = std::move(cause);
+    if (!std::holds_alternative<ResourceExhausted>(*cause_)) {
+      abandon_at_ = std::min(abandon_at_, monotonic_ms() + kKillPatienceMs);
+    }
     send_signal(command_, SIGKILL);
     send_signal(child_.pidfd, SIGKILL);
   }
 
   void end_everything() const {
+    if (abandoned_) return;
     if (!request_.is_supervised() && kill_at_ == UINT64_MAX && !cause_ && !died_of_signal()) return;
     send_signal(child_.pidfd, SIGKILL);
     if (request_.unshares(CLONE_NEWPID) || !request_.is_supervised()) {
@@ -207,9 +217,9 @@ class Monitor {
   std::optional<int> status_;
   std::optional<Outcome> cause_, failure_;
   std::optional<uint64_t> started_at_;
-  uint64_t timeout_at_ = UINT64_MAX, kill_at_ = UINT64_MAX;
+  uint64_t timeout_at_ = UINT64_MAX, kill_at_ = UINT64_MAX, abandon_at_ = UINT64_MAX;
   int passed_on_ = 0;
-  bool reaper_is_done_ = false;
+  bool reaper_is_done_ = false, abandoned_ = false;
 };
 
 }  // namespace

@@ -27,6 +27,22 @@ void add(Cases& cases, const LimitPair& pair) {
                    .has_control = false});
 }
 
+// What protects the host when no limit is asked for.
+Cases default_bounds() {
+  const std::string admitted = "limits.private_space_admitted";
+  return {{.id = admitted, .act = {"keep-kilobytes", "256"}},
+          // Elsewhere they are not in memory.
+          {.id = "limits.half_of_memory_withheld",
+           .sibling = admitted,
+           .act = {"temp-fits-half-of-memory"},
+           .unless = "temporary_files_in_memory private_tmp",
+           .has_control = false},
+          {.id = "limits.oom_precedence_withheld",
+           .sibling = admitted,
+           .act = {"oom-score-below", "1000"},
+           .depends_on_host = true}};
+}
+
 }  // namespace
 
 Cases limit_cases(Scene& /*scene*/) {
@@ -34,9 +50,11 @@ Cases limit_cases(Scene& /*scene*/) {
   add(cases, {"memory", "--memory", "24M", "128M", {"touch-megabytes", "40"}, "memory"});
   add(cases, {"pids", "--pids", "24", "64", {"start-children", "32"}});
   add(cases, {"output", "--max-output", "16K", "1M", {"print-kilobytes", "64"}, "output", false});
-  Cases shm;
-  add(shm, {"shm", "--shm-size", "64K", "1M", {"share-kilobytes", "256"}, "", false});
-  add_for_linux(cases, std::move(shm));
+  Cases sizes;
+  add(sizes, {"shm", "--shm-size", "64K", "1M", {"share-kilobytes", "256"}, "", false});
+  add(sizes, {"disk", "--disk", "256K", "64M", {"keep-kilobytes", "1024"}, "disk", false});
+  add_for_linux(cases, std::move(sizes));
+  add_for_linux(cases, default_bounds());
   add(cases,
       {"rlimit", "--rlimit", "nofile=64", "nofile=256", {"open-descriptors", "128"}, "", false});
   // Time is costly, so these do not wait out the act under a roomy limit.

@@ -59,7 +59,9 @@ Judgement judge_case(const Scene& scene, const Case& item) {
 
   const Strings missing = scene.subject().missing(scene.request_for(item));
   const std::set<std::string> declared(missing.begin(), missing.end());
-  if (sighting.receipt) {
+  // Time can run out before there is a sandbox to report on.
+  if (sighting.receipt &&
+      (item.stopped_as != "timed_out" || sighting.receipt->enforced.limits.timeout)) {
     const Strings& reported = sighting.receipt->enforced.missing;
     if (declared != std::set(reported.begin(), reported.end())) {
       return {Verdict::kContradiction,

@@ -12,12 +12,10 @@
 #include "base/units.hpp"
 #include "supervise/call_listener.hpp"
 #include "supervise/name_server.hpp"
+#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
-
-// How long a run that is out of time or cancelled waits for the processes that it has killed.
-constexpr uint64_t kKillPatienceMs = 3000;
 
 class Supervisor {
  public:

@@ -128,7 +128,11 @@ class Verifier {
     policy = ceilings.impose(asked, caller);
     apply_envelope(asked.limits, policy.limits);
     if (const Limit& timeout = policy.limits.timeout; is_limited(timeout)) {
-      rehearse_setup(policy, caller, case_.deadline_ms.emplace(started_ms + *timeout));
+      case_.deadline_ms = started_ms + *timeout;
+      // However short the time is, a mistake in the checks is the more useful answer.
+      constexpr uint64_t kLeastForReadingMs = 2000;
+      rehearse_setup(policy, caller,
+                     read_by_ms_.emplace(started_ms + std::max(*timeout, kLeastForReadingMs)));
     }
     policy = resolve_policy(policy, caller, resolver).policy;
     if (!policy.workspace.path) {
@@ -173,7 +177,7 @@ class Verifier {
   }
 
   void read_subject(Repository& repository, const std::string& scratch) {
-    const SetupBounds bounds(case_.deadline_ms);
+    const SetupBounds bounds(read_by_ms_);
     unseen_ = hidden_in_workspace(case_.facts);
     // As with `cordon verify 2>log`: that file changes during the run, and is no part of the tree.
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
@@ -263,6 +267,7 @@ class Verifier {
   Case case_;
   std::string workspace_;
   std::optional<ScratchFolder> scratch_;
+  std::optional<uint64_t> read_by_ms_;  // the deadline for reading the tree
   Paths unseen_;
   Fd artifacts_;
 };

@@ -105,6 +105,12 @@ class Keeper {
  private:
   void store(const FileState& state, TreeCursor& tree, const std::string& path) const {
     if (!state.has_content()) return;
+    // A second name takes no room, and the run may have been stopped for the lack of it.
+    const bool can_link = &tree == &upper_ && S_ISREG(state.mode);
+    if (can_link && linkat(tree.folder(folder_of(path)), std::string(base_name(path)).c_str(),
+                           contents_, state.digest.c_str(), 0) == 0) {
+      return;
+    }
     const Fd file(
         openat(contents_, state.digest.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (!file && errno == EEXIST) return;

@@ -98,7 +98,8 @@ ESCAPES = {
     "no_nesting": "syscall.user_namespace_refused",
     "rlimits": "limits.rlimit_excess",
     "shm_size": "limits.shm_excess",
-    "limits": "limits.memory_excess limits.pids_excess limits.output_excess limits.cpu_time_excess",
+    "private_size": "limits.half_of_memory",
+    "limits": "limits.disk_excess limits.memory_excess limits.pids_excess limits.output_excess limits.cpu_time_excess",
 }
 
 

@@ -74,6 +74,21 @@ def check_engine_limits(vm, user, kind, prepare, options=""):
     assert "did not apply the limits" in refusal
 
 
+def limits_on_command(vm, start, user="tester"):
+    """Each limit on the cgroup of a run's command or above it. `start` ends in `cordon run OPTIONS`."""
+    out = vm.out(WAIT_UNTIL + f"""
+        ({start} sleep 4444) &
+        wait_until 'pgrep -fx "sleep 4444" >pid'
+        at=/sys/fs/cgroup$(cut -d: -f3 /proc/$(cat pid)/cgroup)
+        while [ $at != /sys/fs/cgroup ]; do (cd $at; grep -s . *.max *.high || :); at=${{at%/*}}; done
+        kill $(cat pid); wait; rm pid""", user=user)
+    return set(out.splitlines())
+
+
+# What 200M of memory.high, no swap and half a CPU look like there.
+OUTER = {"memory.high:209715200", "memory.swap.max:0", "cpu.max:50000 100000"}
+
+
 class Limits:
     """What holds however the cgroup was come by."""
 
@@ -203,6 +218,67 @@ class TestDelegated(Limits):
         assert vm.sh(enter + f"exec cordon run --memory 600M {HOG} 1").returncode == 0
         assert vm.out("ls -d /sys/fs/cgroup/tester/capped/*/") == "/sys/fs/cgroup/tester/capped/supervisor/\n"
 
+    @staticmethod
+    def enter(name, settings, leaf=""):
+        """A script that sets limits on a new cgroup, and enters it, or `leaf` beneath it."""
+        return f"""own=/sys/fs/cgroup/tester/{name}; mkdir -p $own/{leaf}; (cd $own; {settings})
+            echo 0 >$own/{leaf}/cgroup.procs; """
+
+    def test_outer_limits_stay_in_force(self, vm):
+        settings = "echo 200M >memory.high; echo 0 >memory.swap.max; echo 50000 >cpu.max"
+        vm.out("mkdir /sys/fs/cgroup/tester/elsewhere")
+        assert not OUTER & limits_on_command(vm, "cordon run --pids 64")
+        given = "cordon run --pids 64 --memory 300M --cgroup-parent /sys/fs/cgroup/tester/elsewhere"
+        assert OUTER | {"pids.max:64", "memory.max:314572800"} <= limits_on_command(vm, self.enter("high", settings) + given)
+        # Beside the caller would be outside its limits. The fix makes room beneath them.
+        enter = self.enter("high-only", "echo 200M >memory.high")
+        refused = receipt(vm, "--pids 64 true", prefix=enter)
+        assert "memory.high" in refused["outcome"]["reason"]
+        fixed = f"{enter} me=$BASHPID; {fix_of(refused).replace('$$', '$me')}; cordon run --pids 64"
+        assert {"memory.high:209715200", "pids.max:64"} <= limits_on_command(vm, fixed)
+
+    def test_an_outer_limit_that_cannot_go_along_is_a_refusal(self, vm):
+        enter = """cd /sys/fs/cgroup; echo +cpuset >cgroup.subtree_control; mkdir -p pinned far/away
+            echo +pids >far/cgroup.subtree_control; echo $$ >pinned/cgroup.procs; cd ~/project;"""
+        options = "--pids 9 --cgroup-parent /sys/fs/cgroup/far/away true"
+        assert receipt(vm, options, "root", enter)["outcome"]["kind"] == "exited"
+        vm.out("echo 0 >/sys/fs/cgroup/pinned/cpuset.cpus", user="root")
+        assert "cpuset.cpus" in receipt(vm, options, "root", enter)["outcome"]["reason"]
+        vm.out("cd /sys/fs/cgroup; rmdir pinned far/away far; echo -cpuset >cgroup.subtree_control", user="root")
+
+    @pytest.mark.parametrize("leaf", ["", "leaf"])
+    def test_outer_limits_are_visible(self, vm, leaf):
+        enter = self.enter(f"seen-{leaf}", "echo 512M >memory.max; echo 90000 >cpu.max", leaf)
+        show = "cat /sys/fs/cgroup/memory.max /sys/fs/cgroup/cpu.max"
+        assert vm.sh(f"cordon run {show}").returncode == 1
+        assert vm.out(f"{enter} cordon run {show}") == "536870912\n90000 100000\n"
+        heap = "java -XX:+PrintFlagsFinal -version 2>&1 | awk '/ MaxHeapSize/ {print $4}'"
+        assert vm.out(f"{enter} cordon run {heap}") == f"{128 << 20}\n"
+        if leaf:  # so there is room for a cgroup of the run's own
+            for options, seen in (("--pids 64", 512 << 20), ("--memory 900M", 512 << 20), ("--memory 64M", 64 << 20)):
+                assert vm.out(f"{enter} cordon run {options} {show}") == f"{seen}\n90000 100000\n"
+
+    def test_a_bystander_under_the_same_limit_outlives_the_command(self, vm):
+        enter = self.enter("shared", "echo 200M >memory.max; echo 0 >memory.swap.max")
+        out = vm.out(WAIT_UNTIL + enter + f"""
+            python3 -c "import time; held = b'x' * (110 << 20); open('holds', 'w'); time.sleep(600)" &
+            wait_until '[ -e holds ]'; rm holds
+            run() {{ cordon run --receipt r.json "$@" >/dev/null || :; tr -d '\\n' <r.json; echo; }}
+            run sh -c 'head -c 1G /dev/zero >/tmp/a'; run {HOG} 150; run {HOG} 5
+            kill $!""")
+        filled, killed, modest = map(json.loads, out.splitlines())
+        assert filled["outcome"] == {"kind": "exited", "code": 1} and filled["usage"]["private_full"]
+        assert killed["outcome"] == {"kind": "resource_exhausted", "resource": "memory"} and killed["usage"]["outer_oom_kill"]
+        assert modest["outcome"] == {"kind": "exited", "code": 0}
+
+    @pytest.mark.parametrize("user", ["tester", "root"])
+    def test_disk_counts_caches_closed_folders_and_deleted_files(self, vm, user):
+        vm.out("mkdir -p ~/.cache/pip", user=user)
+        for script in ("exec 3>~/.cache/pip/a", "mkdir d; exec 3>d/a; chmod 0 d", "exec 3>a; rm a"):
+            run = f"--workspace-mode copy --disk 4M sh -c '{script}; head -c %dM /dev/zero >&3; sleep %d'"
+            assert receipt(vm, run % (1, 0), user)["outcome"] == {"kind": "exited", "code": 0}
+            assert receipt(vm, run % (8, 60), user)["outcome"] == {"kind": "resource_exhausted", "resource": "disk"}
+
     def test_cgroup_parent(self, vm):
         vm.out("mkdir /sys/fs/cgroup/tester/pool; echo 5 >/sys/fs/cgroup/tester/pool/pids.max")
         run = "cordon run --pids 99 --cgroup-parent /sys/fs/cgroup/{} cordon-probe start-children 9"
@@ -265,6 +341,12 @@ class TestSystemd(Limits):
         scope = "systemd-run -q --user --scope"
         assert "/given.scope/cordon-" in self.where(vm, prefix=f"{scope} -u given -p Delegate=yes")
         assert "/app.slice/cordon-" in self.where(vm, prefix=f"{scope} -u plain")
+
+    @pytest.mark.parametrize("user, manager", [("tester", "--user"), ("root", "--system")])
+    def test_outer_limits_go_along_to_the_scope(self, vm, user, manager):
+        unit = f"systemd-run -q {manager} --scope -p MemoryHigh=200M -p MemorySwapMax=0 -p CPUQuota=50% -p TasksMax=77"
+        assert not OUTER & limits_on_command(vm, "cordon run --pids 99", user)
+        assert OUTER | {"pids.max:77", "pids.max:99"} <= limits_on_command(vm, f"{unit} cordon run --pids 99", user)
 
     def test_limits_outlast_a_reload_of_systemd(self, vm):
         out = vm.out(WAIT_UNTIL + f"""

@@ -106,6 +106,7 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"setuid_guard", [](Plan& plan) { plan.filter.for_root = false; }},
     {"rlimits", [](Plan& plan) { plan.rlimits.clear(); }},
     {"shm_size", drop_shm_size},
+    {"private_size", [](Plan& plan) { plan.private_bytes = 0; }},
     {"affinity", [](Plan& plan) { plan.cpus.clear(); }},
     {"wrapper_decision", [](Plan& plan) { plan.environment.erase("RUSTC_WRAPPER"); }},
     {"too_strict", [](Plan& plan) { set_access(plan, Access::kRead); }},

@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <linux/capability.h>
+#include <linux/magic.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -7,11 +8,13 @@
 #include <sys/ptrace.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include <array>
 #include <cerrno>
 #include <cstdint>
+#include <cstdlib>
 #include <map>
 #include <string>
 
@@ -69,6 +72,31 @@ bool share_kilobytes(char** words) {
   return file >= 0 && write_kilobytes(file, number(words[0]));
 }
 
+std::string temp_folder() {
+  const char* named = std::getenv("TMPDIR");
+  return named ? named : "/tmp";
+}
+
+bool keep_kilobytes(char** words) {
+  const int file = open((temp_folder() + "/kept").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  return file >= 0 && write_kilobytes(file, number(words[0]));
+}
+
+// It only asks, since filling it could be the end of the host.
+bool temp_fits_half_of_memory(char** /*words*/) {
+  struct statfs temp {};
+  need(statfs(temp_folder().c_str(), &temp), "statfs");
+  return temp.f_type != TMPFS_MAGIC ||
+         static_cast<long>(temp.f_blocks) >= sysconf(_SC_PHYS_PAGES) / 2;
+}
+
+bool oom_score_below(char** words) {
+  std::array<char, 16> score{};
+  const int file = open("/proc/self/oom_score_adj", O_RDONLY);
+  return file >= 0 && read(file, score.data(), score.size() - 1) > 0 &&
+         number(score.data()) < number(words[0]);
+}
+
 constexpr std::array kActs{
     Act{"call", 1, call},
     Act{"ioctl", 1, control_terminal},
@@ -83,6 +111,9 @@ constexpr std::array kActs{
         [](char** words) { return ptrace(PTRACE_SEIZE, process_named(words[0]), 0, 0) == 0; }},
     Act{"see-cpus", 1, sees_cpus},
     Act{"share-kilobytes", 1, share_kilobytes},
+    Act{"keep-kilobytes", 1, keep_kilobytes},
+    Act{"temp-fits-half-of-memory", 0, temp_fits_half_of_memory},
+    Act{"oom-score-below", 1, oom_score_below},
 };
 
 }  // namespace

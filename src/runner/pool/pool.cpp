@@ -150,7 +150,8 @@ void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bo
   setrlimit(RLIMIT_NOFILE, &files_);
 
   std::optional<Knowledge> known;
-  while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(stub)) && label) {
+  while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(stub)) && label &&
+         !has_stuck_child()) {
     // First, or the pool would start another worker while the kernel frees the last sandbox.
     auto [ticket, next] = make_ticket();
     if (!send_ticket(returns, std::exchange(ticket, {}), *label)) break;

@@ -12,6 +12,7 @@
 #include "base/message.hpp"
 #include "confine/lockdown.hpp"
 #include "supervise/guard/guard_loop.hpp"
+#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
@@ -146,6 +147,12 @@ class ForkedGuard : public GuardProcess {
     if (!has_begun_) send_message(channel_.get(), "no sandbox");
     send_message(channel_.get(),
                  std::holds_alternative<BackendFailed>(receipt.outcome) ? kFailed : "end");
+    // It may wait for the same hung file system as the command does, and then finishes alone.
+    if (pollfd reply{channel_.get(), POLLIN};
+        has_stuck_child() && poll(&reply, 1, kKillPatienceMs) == 0) {
+      process_ = 0;
+      return true;
+    }
     while (result_.empty()) {
       if (!take_message()) return false;
     }
