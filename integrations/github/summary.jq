@@ -10,6 +10,11 @@ def headline: .verdict + (if .reason then " (\(.reason))" else "" end);
 def failed: .stages[] | select(.status == "fail" or .status == "not_run");
 def output: (.stdout // "") + "\n" + (.stderr // "") | split("\n") | map(select(. != ""));
 
+# The stages' requests for masks, of which the log may have shown only some.
+def masks:
+  .stages[] | output[] | split("\r")[]
+  | capture("^\\s*(::add-mask::|##\\[add-mask\\])(?<value>.+)"; "i") | "::add-mask::\(.value)";
+
 def summary:
   "<h3>cordon verify: \(headline | html)</h3>",
   (.detail // empty | "<p>\(html)</p>"),

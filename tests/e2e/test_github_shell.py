@@ -91,3 +91,12 @@ def test_a_steps_output_is_not_held_back(box):
         assert [step.stdout.readline() for _ in range(2)][1] == "started\n"
         box.write("go")
         assert step.wait() == 0
+
+
+def test_a_stage_of_verify_can_add_masks(box):
+    runner = set_up(box)
+    box.write("check", "echo ::add-mask::early; seq 50; echo ::add-mask::late; echo it is late; echo ::set-env name=A::b; false")
+    verify = "$RUNNER_TEMP/cordon/bin/cordon-verify --memory none --cpus none --pids none -- sh check"
+    obeyed, lines = as_the_runner_reads(box.host("bash", "-c", verify, env=runner).stdout)
+    assert {name for name, _ in obeyed} == {"add-mask", "error"}
+    assert {("add-mask", "early"), ("add-mask", "late")} <= set(obeyed) and "cordon:   | it is ***" in lines
