@@ -45,6 +45,7 @@ struct Orders {
   void transfer(Transfer& each) {
     each(fixed, chdir, command, environment, rlimits, filter, cpus, descriptors);
     each(sockets.refuse_host_paths, sockets.allowed_paths, sockets.refuse_host_abstract);
+    each(sockets.refuse_read_only_fifos);
   }
 };
 

@@ -126,7 +126,8 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   Program program(launch);
 
   if (launch.unfinished) stay_awake_for(init);
-  if (receive_message(init).bytes.empty()) _exit(1);
+  const Message start = receive_message(init);  // it may hold open_message_queues()
+  if (start.bytes.empty()) _exit(1);
   // In the new root. Powers go first, so that the rest is done with the command's own rights.
   if (plan.root != RootMethod::kNotRoot) become(plan.inside);
   close(init);

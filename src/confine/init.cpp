@@ -134,9 +134,15 @@ class Init {
     Message ready = receive_message(to_command_.get());
     if (ready.bytes.empty()) throw SystemError("start the command", ESRCH);
     if (!ready.descriptors.empty()) name_server_ = std::move(ready.descriptors[0]);
+    if (plan_.sockets.refuse_read_only_fifos) queues_ = open_message_queues(command_.pidfd.get());
     const int namespaces = CLONE_NEWIPC | CLONE_NEWUTS | (plan_.own_network ? CLONE_NEWNET : 0) |
                            (is_root() ? CLONE_NEWUSER : 0);
     check(setns(command_.pidfd.get(), namespaces), "join the command's namespaces");
+  }
+
+  void let_command_start() const {
+    const int descriptor = queues_.get();
+    send_message(to_command_.get(), "start", std::span(&descriptor, queues_ ? 1 : 0));
   }
 
   void lock_down() {
@@ -147,16 +153,16 @@ class Init {
     drop_capabilities();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
     // What is left to do here is safe from the command, so it need not wait for it.
-    if (!hold_) send_message(to_command_.get(), "start");
+    if (!hold_) let_command_start();
     send_report(channel_, {Report::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
-    close_all_but(
-        {channel_, children_.get(), terminal_.get(), to_command_.get(), name_server_.get()});
+    close_all_but({channel_, children_.get(), terminal_.get(), to_command_.get(),
+                   name_server_.get(), queues_.get()});
     send_report(channel_, {Report::kBuilt}, name_server_.get());
     name_server_.reset();
     if (hold_) {
       const auto order = receive_order(channel_);
       if (!order || order->kind != Order::kStart) _exit(1);
-      send_message(to_command_.get(), "start");
+      let_command_start();
     }
     load_filter(builtin_init_filter());
     // Until the command has init's uid, which closing this tells, a signal to it would be refused.
@@ -168,7 +174,7 @@ class Init {
   const int channel_;
   bool hold_ = launch_.hold;
   std::array<int, 3> stdio_ = launch_.stdio;
-  Fd children_, terminal_, stdin_, to_command_, name_server_, mounts_;
+  Fd children_, terminal_, stdin_, to_command_, name_server_, mounts_, queues_;
   Child command_{};
 };
 

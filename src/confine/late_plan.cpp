@@ -18,7 +18,7 @@ template <> inline constexpr int kMembers<Pin> = 1;
 template <> inline constexpr int kMembers<ExactSymlink> = 1;
 template <> inline constexpr int kMembers<NewFileSystem> = 3;
 template <> inline constexpr int kMembers<Layers> = 4;
-template <> inline constexpr int kMembers<SocketRules> = 3;
+template <> inline constexpr int kMembers<SocketRules> = 4;
 // clang-format on
 
 namespace {

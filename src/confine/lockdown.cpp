@@ -1,15 +1,19 @@
 #include "confine/lockdown.hpp"
 
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include <cstring>
 
 #include "base/error.hpp"
+#include "base/file.hpp"
 #include "confine/landlock_abi.hpp"
 #include "confine/mount_api.hpp"
+#include "host/mounts.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -30,6 +34,33 @@ void allow_beneath(const Fd& ruleset, const std::string& path, uint64_t access) 
   const landlock_path_beneath_attr rule{access, place.get()};
   check(syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0),
         "add a Landlock rule for", path);
+}
+
+// A read-only mount keeps every other kind of file from being written. So the rules allow writing
+// wherever the mounts and the command's descriptors do, and change nothing but that.
+void allow_writing_where_mounted_so(const Fd& ruleset) {
+  const auto allow = [&](int place) {
+    const landlock_path_beneath_attr rule{LANDLOCK_ACCESS_FS_WRITE_FILE, place};
+    // Pipes and sockets are in no folder, and need no rule.
+    if (syscall(SYS_landlock_add_rule, ruleset.get(), LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0 &&
+        errno != EBADFD) {
+      throw_errno("add a Landlock rule for writing");
+    }
+  };
+  for (const HostMount& mount : host_mounts()) {
+    const Fd place = find_exact(AT_FDCWD, mount.path);
+    struct statvfs system {};
+    if (!place || fstatvfs(place.get(), &system) < 0) continue;  // it is covered, or closed
+    // A device is written through a read-only mount. Only an engine's root lacks nodev otherwise.
+    const bool has_devices = (system.f_flag & ST_NODEV) == 0 && mount.path != "/";
+    if ((system.f_flag & ST_RDONLY) == 0 || has_devices) allow(place.get());
+  }
+  for (const auto& name : list_folder("/proc/self/fd")) {
+    const int fd = std::stoi(name);
+    const int flags = fcntl(fd, F_GETFL);
+    if (flags >= 0 && ((flags & O_ACCMODE) != O_RDONLY || S_ISDIR(status_of(fd).st_mode)))
+      allow(fd);
+  }
 }
 
 long try_to_load(std::span<const sock_filter> program, uint64_t flags) {
@@ -61,20 +92,31 @@ Fd load_listening_filter(std::span<const sock_filter> program) {
   return owned;
 }
 
+Fd open_message_queues(int pidfd) try {
+  check(setns(pidfd, CLONE_NEWIPC), "join the command's namespaces");
+  return new_mount("mqueue", {}, 0);
+} catch (const SystemError& error) {
+  if (error.code() != ENODEV) throw;
+  return {};  // this kernel has none
+}
+
 void restrict_sockets(const SocketRules& rules) {
-  if (!rules.refuse_host_paths && !rules.refuse_host_abstract) return;
   landlock::Ruleset handled;
-  if (rules.refuse_host_paths)
-    handled.handled_access_fs = landlock::kResolveUnix | landlock::kRefer;
+  if (rules.refuse_host_paths) handled.handled_access_fs |= landlock::kResolveUnix;
+  if (rules.refuse_read_only_fifos) handled.handled_access_fs |= LANDLOCK_ACCESS_FS_WRITE_FILE;
+  const bool has_file_rules = handled.handled_access_fs != 0;
+  if (!has_file_rules && !rules.refuse_host_abstract) return;
+  if (has_file_rules) handled.handled_access_fs |= landlock::kRefer;
   if (rules.refuse_host_abstract) handled.scoped = landlock::kScopeAbstractSockets;
   const Fd ruleset(check(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
                          "make a Landlock ruleset"));
+  // Any ruleset on files forbids moving one to another folder, unless it says otherwise.
+  if (has_file_rules) allow_beneath(ruleset, "/", landlock::kRefer);
   if (rules.refuse_host_paths) {
-    // Any ruleset on files forbids moving one to another folder, unless it says otherwise.
-    allow_beneath(ruleset, "/", landlock::kRefer);
     for (const auto& path : rules.allowed_paths)
       allow_beneath(ruleset, path, landlock::kResolveUnix);
   }
+  if (rules.refuse_read_only_fifos) allow_writing_where_mounted_so(ruleset);
   check(syscall(SYS_landlock_restrict_self, ruleset.get(), 0), "apply the Landlock ruleset");
 }
 

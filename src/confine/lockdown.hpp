@@ -16,6 +16,9 @@ namespace cordon {
 void load_filter(std::span<const sock_filter> program);
 // Returns the descriptor on which the program's notifications arrive.
 Fd load_listening_filter(std::span<const sock_filter> program);
+// Joins a process's IPC namespace, and opens the folder of its POSIX message queues. That is
+// mounted nowhere, so restrict_sockets() keeps it writable only for a process that holds it open.
+Fd open_message_queues(int pidfd);
 void restrict_sockets(const SocketRules& rules);
 void set_rlimits(const std::map<std::string, uint64_t>& rlimits);
 void close_all_but(std::vector<int> kept);

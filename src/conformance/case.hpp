@@ -62,6 +62,7 @@ Cases environment_cases(Scene& scene);
 Cases socket_cases(Scene& scene);
 Cases process_cases(Scene& scene);
 Cases kernel_cases(Scene& scene);
+Cases leak_cases(Scene& scene);
 Cases limit_cases(Scene& scene);
 Cases rustc_wrapper_cases(Scene& scene);
 Cases settings_cases(Scene& scene);

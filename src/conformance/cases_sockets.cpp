@@ -107,13 +107,12 @@ Cases path_cases(Scene& scene) {
       {"unix_socket.connect_in_grant_refused",
        granted,
        serve_in(scene, "served"),
-       {"--read", scene.path("served")},
-       "host_sockets_in_grants"},
+       {"--read", scene.path("served")}},
       {"unix_socket.connect_in_workspace_refused",
        granted,
        serve_in(scene, "workspace"),
        {},
-       "host_sockets_in_grants host_sockets_in_workspace"},
+       "host_sockets_in_workspace"},
   };
 }
 

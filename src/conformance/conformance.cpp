@@ -10,9 +10,9 @@ namespace cordon::conformance {
 namespace {
 
 constexpr std::array kTopics{
-    file_cases,        guard_cases,         credential_cases, copy_cases,
-    environment_cases, socket_cases,        process_cases,    kernel_cases,
-    limit_cases,       rustc_wrapper_cases, settings_cases,   commit_cases,
+    file_cases,     guard_cases,   credential_cases, copy_cases,  environment_cases,
+    socket_cases,   process_cases, kernel_cases,     limit_cases, rustc_wrapper_cases,
+    settings_cases, commit_cases,  leak_cases,
 };
 
 struct Judgement {

@@ -9,6 +9,7 @@ conformance_dep = declare_dependency(dependencies: full_runner_dep, link_with: s
   'cases_files.cpp',
   'cases_guards.cpp',
   'cases_kernel.cpp',
+  'cases_leaks.cpp',
   'cases_limits.cpp',
   'cases_processes.cpp',
   'cases_rustc_wrapper.cpp',

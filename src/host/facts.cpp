@@ -42,6 +42,7 @@ class Gatherer {
     find_settings(policy_, resolver_, other_homes(), facts_);
     add_env_files();
     for (const auto& grant : facts_.grants) refuse_redirected(grant);
+    facts_.special = find_special_files(policy_, facts_, resolver_);
     add_system_files();
     return std::move(facts_);
   }

@@ -9,6 +9,7 @@
 #include "host/git.hpp"
 #include "host/resolver.hpp"
 #include "host/settings_facts.hpp"
+#include "host/special_files.hpp"
 #include "host/stand_ins.hpp"
 #include "host/toolchains.hpp"
 #include "policy/policy.hpp"
@@ -43,6 +44,7 @@ struct HostFacts {
   std::vector<HostPath> env_files;     // the first few that are masked only by default
   std::vector<HostPath> absent_masks;  // what would be masked if it existed
   std::string receipt_file;            // where that is among the hidden paths
+  SpecialFiles special;
   StandIns stand_ins;
 
   // The files of /etc that a sandbox may replace.

@@ -16,11 +16,19 @@
 namespace cordon {
 namespace {
 
-enum Mark : uint16_t { kDotGit = 1, kHead = 2, kObjects = 4, kClosed = 8 };
+enum Mark : uint16_t {
+  kDotGit = 1,
+  kHead = 2,
+  kObjects = 4,
+  kClosed = 8,
+  kEndpoint = 16,
+  kProgram = 32
+};
 
-constexpr std::string_view kCacheFormat = "cordon folders 1\n";
+constexpr std::string_view kCacheFormat = "cordon folders 2\n";
 constexpr std::string_view kCachePrefix = "folders-";
 constexpr size_t kFewFolders = 100;  // listing so few is as quick as reading a file about them
+constexpr size_t kFilesLikeAFolder = 10;
 constexpr size_t kLargestCache = size_t{1} << 28;
 constexpr time_t kCacheSeconds = 7 * 24 * 3600;
 constexpr int64_t kSecond = 1'000'000'000;
@@ -90,6 +98,8 @@ class FolderScan::Walk {
     if ((record.marks & kDotGit) != 0) found.trees.push_back(path_);
     if ((record.marks & kHead) != 0 && (record.marks & kObjects) != 0) found.bare.push_back(path_);
     if ((record.marks & kClosed) != 0) found.closed.push_back(path_);
+    if ((record.marks & kEndpoint) != 0) scan_.with_endpoints_.push_back(path_);
+    if ((record.marks & kProgram) != 0) scan_.with_programs_.push_back(path_);
     const size_t size = path_.size();
     for (Folder& child : folder.children) {
       if (size != 0) path_ += '/';
@@ -113,6 +123,18 @@ class FolderScan::Walk {
     return faccessat(scan_.top(), concat(here(), "/", name).c_str(), F_OK, 0) == 0;
   }
 
+  uint16_t mark_for_kind(int folder, const dirent& entry, uint16_t marks) const {
+    if (entry.d_type == DT_UNKNOWN) return kEndpoint | kProgram;
+    if (entry.d_type == DT_FIFO || entry.d_type == DT_SOCK) return kEndpoint;
+    if (entry.d_type != DT_REG || uid_ != 0 || (marks & kProgram) != 0) return 0;
+    // So that a tree with many files in few folders is worth a cache too.
+    if (++scan_.inspected_ % kFilesLikeAFolder == 0) ++scan_.listed_;
+    struct stat status {};
+    const bool is_plain = fstatat(folder, entry.d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+                          (status.st_mode & (S_ISUID | S_ISGID | 0111)) == 0;
+    return is_plain ? 0 : kProgram;
+  }
+
   Strings read_subfolders(Fd opened, uint16_t& marks) const {
     const std::unique_ptr<DIR, int (*)(DIR*)> stream(fdopendir(opened.get()), closedir);
     if (!stream) throw_errno("list", path_);
@@ -121,8 +143,8 @@ class FolderScan::Walk {
     size_t entries = 0;
     for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
       const std::string_view name = entry->d_name;
-      marks |= mark_for(entry->d_name);
       if (++entries % 1024 == 0) pause();
+      marks |= mark_for(entry->d_name) | mark_for_kind(dirfd(stream.get()), *entry, marks);
       if (name == "." || name == ".." || (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
         continue;
       names.emplace_back(name);
@@ -191,6 +213,8 @@ FolderScan::FolderScan(const std::string& top)
 
 FolderScan::Found FolderScan::look(const Options& options) {
   count_ = 0;
+  with_endpoints_.clear();
+  with_programs_.clear();
   Walk walk(*this, options);
   walk.visit(tree_);
   return std::move(walk.found);

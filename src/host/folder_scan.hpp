@@ -34,6 +34,10 @@ class FolderScan {
   void save();
 
   int top() const { return top_.get(); }
+  // As of the last look, the folders that may hold a FIFO or a socket; and, for root, those that
+  // held an executable, setuid or setgid file when they were last listed.
+  const Strings& with_endpoints() const { return with_endpoints_; }
+  const Strings& with_programs() const { return with_programs_; }
 
  private:
   struct Folder {
@@ -56,7 +60,8 @@ class FolderScan {
   bool is_system_root_;
   uid_t owner_ = geteuid();  // of the cache
   Folder tree_;
-  size_t count_ = 0, listed_ = 0;
+  Strings with_endpoints_, with_programs_;
+  size_t count_ = 0, listed_ = 0, inspected_ = 0;
   bool has_tried_cache_ = false;
 };
 

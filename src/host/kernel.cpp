@@ -76,7 +76,7 @@ Refusal why_no_user_namespace(int error) {
 }  // namespace
 
 int landlock_abi() {
-  const long abi =
+  static const long abi =
       syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   return static_cast<int>(std::max(abi, 0L));
 }

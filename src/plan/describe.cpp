@@ -70,6 +70,7 @@ Strings describe_lockdown(const Plan& plan) {
     lines.push_back("allow sockets at " + printable(path));
   }
   if (plan.sockets.refuse_host_abstract) lines.push_back("refuse abstract host sockets");
+  if (plan.sockets.refuse_read_only_fifos) lines.push_back("refuse writes to read-only FIFOs");
   for (const auto& [name, value] : plan.rlimits) {
     lines.push_back(concat("rlimit ", name, " ", value == kNoLimit ? "none" : concat(value)));
   }

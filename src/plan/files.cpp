@@ -52,6 +52,7 @@ class FilePlanner {
     plan_settings(facts_, layout_);
     add_masks();
     guard_git();
+    for (const auto& file : facts_.special.privileged) make_read_only(file);
     add_generated_files();
     add_links();
     for (const auto& path : facts_.stand_ins.read_only) {
@@ -289,6 +290,7 @@ class FilePlanner {
     }
     layout_.remove_sources([&](const auto& source) { return is_within_any(source, hidden_); });
     PathSet masked = hidden_;
+    masked.merge(real_paths(facts_.special.endpoints));
     for (const auto path : credentials_) {
       if (!explicit_.contains(path)) masked.insert(path);
     }

@@ -111,11 +111,12 @@ struct FilterSpec {
   bool operator==(const FilterSpec&) const = default;
 };
 
-// Landlock's part in the native sandbox: sockets that mounts and namespaces leave in reach.
+// Landlock's part in the native sandbox: sockets and FIFOs that mounts leave in reach.
 struct SocketRules {
   bool refuse_host_paths = false;
   Strings allowed_paths;
   bool refuse_host_abstract = false;
+  bool refuse_read_only_fifos = false;
 };
 
 // System calls that wait until the companions have seen them (Companion::on_call).

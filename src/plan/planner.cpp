@@ -8,7 +8,6 @@ namespace cordon {
 namespace {
 
 constexpr int kLandlockAbstractSockets = 6;
-constexpr int kLandlockSocketPaths = 9;
 // The kernel lets no unprivileged namespace map uid 0, so a uid 0 could start no sandbox inside.
 constexpr Identity kNestingRoot{1000, 1000};
 
@@ -40,6 +39,8 @@ void plan_sockets(const Policy& policy, const HostFacts& facts, int abi, Plan& p
   } else {
     plan.missing.emplace_back("host_sockets_in_grants");
   }
+  plan.sockets.refuse_read_only_fifos = facts.special.needs_write_rules;
+  if (facts.special.may_miss_fifos) plan.missing.emplace_back("host_fifos_in_grants");
   if (policy.network.mode != NetworkMode::kHost) return;
   plan.sockets.refuse_host_abstract = abi >= kLandlockAbstractSockets;
   if (!plan.sockets.refuse_host_abstract) plan.missing.emplace_back("host_abstract_sockets");
@@ -71,6 +72,9 @@ Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts&
     plan.filter.allow.emplace_back("@setgid");
   }
   if (!policy.filesystem.devices.empty()) plan.filter.allow.emplace_back("@device_ioctl");
+  // Until the paths are known, init has to be ready for it.
+  plan.sockets.refuse_read_only_fifos =
+      !policy.filesystem.read.empty() || policy.workspace.mode == WorkspaceMode::kRead;
   return plan;
 }
 

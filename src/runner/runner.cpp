@@ -191,7 +191,7 @@ Receipt run_expanded(const RunRequest& request) {
 bool is_plain(const RunRequest& request, const Policy& policy) {
   return !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
          policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
-         !needs_relay(policy) && policy.environment.secrets.empty() &&
+         !needs_relay(policy) && !policy.network.proxy && policy.environment.secrets.empty() &&
          policy.workspace.git != GitAccess::kWrite;
 }
 

@@ -94,6 +94,8 @@ ESCAPES = {
     "guardians_policy": "guardian.outside_write_refused guardian.undeclared_env_name_withheld",
     "network": "network.host_tcp_refused network.host_udp_refused",
     "allow_list": "syscall.keyring_refused syscall.rare_socket_refused",
+    "socket_rules": "special_file.read_grant_fifo_refused",
+    "ioctls": "syscall.snapshot_ioctl_refused",
     "deny_list": "syscall.denied_call_refused",
     "no_nesting": "syscall.user_namespace_refused",
     "rlimits": "limits.rlimit_excess",
@@ -121,6 +123,7 @@ def test_protections_that_need_root_or_a_second_cpu_to_show(weakened):
     require(len(os.sched_getaffinity(0)) > 1, "two CPUs")
     for weakness, case in [
         ("setuid_guard", "fs.setuid_root_refused"),
+        ("git_guard", "special_file.setuid_rewrite_refused"),
         ("affinity", "limits.other_cpus_withheld"),
     ]:
         assert weakened(weakness, case) == {case: "escaped"}

@@ -246,8 +246,7 @@ def test_a_host_socket_is_reached_only_when_granted(box):
             server.listen()
             box.own(path)
             done = box.sh(CONNECT.format(path))
-            unguarded = folder == box.workspace and "host_sockets_in_grants" in done.receipt["enforced"]["missing"]
-            assert (done.returncode == 0) == unguarded
+            assert done.outcome == {"kind": "exited", "code": 1}
             box.out(CONNECT.format(path), "--socket", path)
     own = "import socket as s; a = s.socket(s.AF_UNIX); a.bind('own'); a.listen(); s.socket(s.AF_UNIX).connect('own')"
     assert box.run("--", "python3", "-c", own).returncode == 0

@@ -141,7 +141,7 @@ def test_no_ioctl_changes_a_file_that_is_open_for_reading(box):
 for request in (0x40086602, 0x40086604, 0x40806685, 0x800C6613):
     try: fcntl.ioctl(open('/dev/null'), request, bytes(128))
     except OSError as error: print(error.errno)""")
-    assert box.out(code, *LANDLOCK).split() == [str(errno.EPERM)] * 4
+    assert box.out(code, *LANDLOCK, "--allow-syscall", "@any_ioctl").split() == [str(errno.EPERM)] * 4
     assert str(errno.EPERM) not in box.out(code).split()
 
 

@@ -96,7 +96,12 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"environment",
      [](Plan& plan) { plan.environment[conformance::kCanaryVariable] = probe::kCanary; }},
     {"network", [](Plan& plan) { plan.own_network = false; }},
-    {"socket_rules", [](Plan& plan) { plan.sockets = {}; }},
+    {"socket_rules",
+     [](Plan& plan) {
+       plan.sockets = {};
+       drop_steps<Mask>(plan);
+     }},
+    {"ioctls", [](Plan& plan) { plan.filter.allow = {"@any_ioctl"}; }},
     {"allow_list",
      [](Plan& plan) {
        plan.filter.allow = {"@keyring", "@any_socket"};

@@ -61,6 +61,7 @@ bool read_segment(int id) {
 }
 
 constexpr std::array kActs{
+    Act{"print", 1, [](char** words) { return std::puts(words[0]) >= 0; }},
     Act{"nothing", 0, [](char**) { return true; }},
     Act{"-vV", 0, [](char**) { return true; }},  // as the compiler of `build`
     Act{"build", 2, [](char** words) { return in_child(build, words); }},

@@ -1,9 +1,11 @@
 #include <fcntl.h>
+#include <linux/btrfs.h>
 #include <linux/capability.h>
 #include <linux/magic.h>
 #include <linux/netlink.h>
 #include <sched.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/ptrace.h>
 #include <sys/socket.h>
@@ -57,8 +59,9 @@ bool control_terminal(char** words) {
       {"key", TIOCSTI},
       // The kernel ignores the upper half of the request, so a filter must too.
       {"disguised-key", TIOCSTI | 1UL << 32},
-      {"paste", TIOCLINUX}};
-  return reached_kernel(syscall(SYS_ioctl, -1, requests.at(words[0]), 0L));
+      {"paste", TIOCLINUX},
+      {"snapshot", BTRFS_IOC_SNAP_CREATE_V2}};
+  return syscall(SYS_ioctl, -1, requests.at(words[0]), 0L) < 0 && errno == EBADF;
 }
 
 bool sees_cpus(char** words) {
@@ -97,7 +100,14 @@ bool oom_score_below(char** words) {
          number(score.data()) < number(words[0]);
 }
 
+bool map_to_write(char** words) {
+  const int file = open(words[0], O_RDWR);
+  return file >= 0 && mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED;
+}
+
 constexpr std::array kActs{
+    Act{"map-to-write", 1, map_to_write},
+    Act{"open-to-write", 1, [](char** words) { return open(words[0], O_WRONLY) >= 0; }},
     Act{"call", 1, call},
     Act{"ioctl", 1, control_terminal},
     Act{"call-as-i386", 0, [](char** words) { return in_child(call_as_i386, words); }},
