@@ -23,7 +23,7 @@ class Parser {
         config_.is_whole = is_letter(c) && read_setting(c);
       }
     }
-    config_.has_remarks |= header_is_unused_;
+    end_section();
     return std::move(config_);
   }
 
@@ -41,8 +41,13 @@ class Parser {
     for (char c = next(); c != '\n'; c = next()) config_.has_remarks |= !is_blank(c);
   }
 
+  // Git leaves a header behind when its last key is removed, and a URL in it may hold a token.
+  void end_section() {
+    config_.has_remarks |= header_is_unused_ && header_.find_first_of(":@") != std::string::npos;
+  }
+
   bool read_header() {
-    config_.has_remarks |= header_is_unused_;
+    end_section();
     header_is_unused_ = true;
     header_.clear();
     char c = next();

@@ -100,7 +100,7 @@ TEST_CASE("a git config is rebuilt from allowed keys") {
       "git@example.com:a\n"
       "[includeif \"gitdir:~/a/\"]\n\tpath = b\n";
   CHECK(rebuild_settings(SettingsFormat::kGit, plain).text == plain);
-  CHECK(!rebuild_settings(SettingsFormat::kGit, plain).withholds);
+  CHECK(!rebuild_settings(SettingsFormat::kGit, plain + "[user]\n").withholds);
   for (const char* more :
        {"[http]\nproxy = bob:CANARY@proxy:8080", "[imap]\npass = CANARY", "# CANARY",
         "[core]\nown = CANARY", "[remote \"o\"]\nurl = https://example.com/?private_token=CANARY",
