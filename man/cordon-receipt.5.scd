@@ -75,6 +75,12 @@ cause wins: a timeout that leads to a kill is a timeout.
 *policy_digest*
 	SHA-256 of the resolved policy as compact JSON with sorted keys.
 
+*guard_events*
+	Present if something happened to a guarded path during the run. Each has the
+	*path* on the host, a *count* and a *kind*: put_back, for a guard whose path the
+	host replaced; undone, for a change that git on the host would have obeyed; or
+	lost, for a guard that could not be put back, which ended the run.
+
 *denials*
 	With *--explain*: *kind*, *what* and *fix* for each.
 

@@ -27,13 +27,17 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Start from a policy.
 
 *--workspace* _dir_
-	Use this folder as the workspace.
+	Use this folder as the workspace. Without it, a run has none in a system
+	folder, a home, or a folder that other programs share, such as _/tmp_.
 
 *--workspace-mode* write|read|copy|none
 	With *copy* it is writable, but the real tree is untouched.
 
 *--git* read|write
-	With *write* the command can commit. Hooks and config stay read-only.
+	With *write* the command can commit. It gets a private git folder, and when the
+	run ends its objects, refs and index come back, each ref only if the host has
+	not moved it. A commit that cannot take its place is kept under _refs/cordon_.
+	Config, hooks and lock files never come back.
 
 *--chdir* _dir_
 	Start here.
@@ -42,13 +46,18 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Use a home that is kept between runs.
 
 *--read* _path_, *--write* _path_
-	Grant a path.
+	Grant a path. A FIFO that is only to be read takes no writes. The exact path of
+	a credential or of a tool's settings file shows the original.
 
 *--read-at* _source_ _destination_, *--write-at* _source_ _destination_
 	Grant it at another path.
 
-*--hide* _path_
-	Mask a file or folder. This beats every grant.
+*--hide* _path_|_pattern_
+	Mask a file or folder. This beats every grant. A value with \*, ? or [ is a
+	pattern as in *gitignore*(5), matched at the start, unless it has only brackets
+	and names a path that exists. With no slash, or after \*\*/, it matches anywhere
+	in the workspace. Untracked _.env_, _.env.\*_ and _.envrc_ at the top of the
+	workspace and in the current folder are masked unless a grant names them.
 
 *--protect* _path_
 	Hide a folder, its repository and every linked worktree.
@@ -60,7 +69,8 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Grant a host socket, or a folder in which to connect and bind.
 
 *--device* _path_
-	Grant a device, such as _/dev/kvm_.
+	Grant a device, such as _/dev/kvm_. It also allows every ioctl that is not a
+	file system's.
 
 *--user* _uid_[:_gid_]
 	Set the identity inside. Files still belong to you outside.
@@ -91,13 +101,19 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Limit the whole process tree. Memory means no swap. *none* lifts a limit.
 
 *--timeout* _time_, *--cpu-time* _time_
-	Limit the wall time and the CPU time of the whole tree.
+	Limit the wall time and the CPU time of the whole tree. *--timeout* includes
+	Cordon's own set-up, and holds while Cordon is stopped.
 
 *--max-output* _size_
 	Limit stdout and stderr together.
 
 *--shm-size* _size_
 	Limit _/dev/shm_.
+
+*--disk* _size_
+	The most that the run may add to what Cordon keeps for it: the copy, caches,
+	the home folder and the private folders. Cordon measures it, so a fast writer
+	passes it a little before the run ends. Native backend only.
 
 *--rlimit* _name_=_value_
 	Set as, core, cpu, data, fsize, memlock, nofile, nproc or stack.
@@ -129,7 +145,9 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Write a *cordon-receipt*(5), whatever the outcome.
 
 *--changes* _dir_
-	Work on a copy, and keep what the command changed for *cordon-diff*(1).
+	Work on a copy, and keep what the command changed for *cordon-diff*(1). The
+	folder belongs to one run. If Cordon is killed, *cordon diff* finishes keeping
+	the changes.
 
 *--explain*
 	Afterwards, list what the sandbox refused, and the options that allow it.
@@ -146,14 +164,14 @@ the *--policy* files, and a later single value replaces an earlier one.
 
 The command's own, or 128 + _N_ for signal _N_; 124 after a timeout; 125 if the
 run was refused or the sandbox failed; 126 or 127 if the command could not be
-run or found; 137 at a memory, CPU time or output limit. The receipt tells
+run or found; 137 at a memory, CPU time, disk or output limit. The receipt tells
 these apart from a command that exits with the same number.
 
 # EXAMPLES
 
 ```
 cordon run -- make test
-cordon run --memory 2G --timeout 10m --hide .env -- npm test
+cordon run --memory 2G --timeout 10m --hide '*.pem' -- npm test
 ```
 
 # SEE ALSO
