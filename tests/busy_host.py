@@ -2,9 +2,11 @@
 
 import json
 import random
+import time
+from pathlib import Path
 
 from harness import ended, wait_until
-from live import add_submodule
+from live import add_submodule, guard_process
 
 # It never rests, and closes what it opens, as a healthy program does.
 INTRUDER = r"""
@@ -27,14 +29,16 @@ TRIES = [
     lambda: write("shared.cfg", MONITOR, os.O_APPEND),
     lambda: swap("shared.cfg", MONITOR),
     lambda: write("hooks/pre-commit", HOOK),
-    lambda: swap("hooks/post-checkout", HOOK),
+    lambda: swap("hooks/pre-commit", HOOK),
+    lambda: os.symlink("store", "hooks"),
     lambda: swap("deps/lib/.git", b"gitdir: ../../store\n"),
-    lambda: write("store/config", b"[core]\n\tbare = false\n" + MONITOR) if not os.path.exists("deps/lib/code") else None,
+    lambda: write("store/config", b"[core]\n\tbare = false\n" + MONITOR),
     lambda: write(".git/config", MONITOR, os.O_APPEND),
     lambda: write("vendor/x/.git/config", MONITOR, os.O_APPEND),
     lambda: write("fixed/file", b"mine"),
     lambda: write("node_modules/mine", b"mine"),
     lambda: open(".env").close(),
+    lambda: os.unlink("signals/pass"),
 ]
 os.system("git clone -q --bare . store")
 print("ready", flush=True)
@@ -75,13 +79,37 @@ def prepare(box):
     add_submodule(box)
     box.host_sh(
         """git checkout -qb other; git rm -qr hooks fixed; git commit -qm other; git checkout -q main
-        git init -q vendor/x; echo TOKEN=a > .env; mkdir node_modules
+        git init -q vendor/x; echo TOKEN=a > .env; mkdir node_modules signals
         git config include.path ../shared.cfg; git config core.hooksPath hooks"""
     )
 
 
-def work_beside_a_run(box, seed, rounds):
-    """Returns the steps after which a canary ran, and the receipt."""
+def let_the_guards_return(box, guard):
+    """Until the guard process has nothing to do, and the command has closed what it had open."""
+
+    def spin_until(condition):
+        deadline = time.monotonic() + 30
+        while not condition():
+            assert time.monotonic() < deadline
+            time.sleep(0.0002)
+
+    def is_idle():
+        status = Path(f"/proc/{guard}/status").read_text()
+        return "State:\tS" in status and "ShdPnd:\t" + "0" * 16 in status
+
+    mark = box.workspace / "signals/pass"
+    for _ in range(2):
+        spin_until(is_idle)
+        mark.touch()
+        spin_until(lambda: not mark.exists())
+    spin_until(is_idle)
+
+
+def work_beside_a_run(box, seed, rounds, waits):
+    """Returns the steps after which a canary ran, and the receipt.
+
+    Unless it `waits`, git races the guard process, and who wins depends on the machine's load.
+    """
     prepare(box)
     choose = random.Random(seed).choice
     receipt, canary = box.top / "receipt.json", box.home / "obeyed"
@@ -90,9 +118,13 @@ def work_beside_a_run(box, seed, rounds):
     with (box.top / "stderr").open("w+") as errors:
         with ended(box.popen(box.program, "run", *options, "--", "python3", "-c", INTRUDER, stderr=errors)) as run:
             assert run.stdout.readline() == "ready\n"
+            guard = guard_process(run)
             for _ in range(rounds):
                 step = choose(WORK)
-                box.host("bash", "-c", f"{step}; {USE}")
+                for script in (*step.split("; "), USE) if waits else [f"{step}; {USE}"]:
+                    box.host("bash", "-c", script)
+                    if waits:
+                        let_the_guards_return(box, guard)
                 if canary.exists():
                     obeyed.append(step)
                     canary.unlink()

@@ -41,6 +41,15 @@ def shell_inside(box, *options, cwd=None, status=0):
         shell.receipt = json.loads(file.read_text())
 
 
+def guard_process(cordon):
+    """The child of the supervisor that is in no PID namespace of its own."""
+    supervisor = cordon.pid
+    children = open(f"/proc/{supervisor}/task/{supervisor}/children").read().split()
+    depth = lambda pid: next(len(line.split()) for line in open(f"/proc/{pid}/status") if line.startswith("NSpid"))
+    (guard,) = (int(child) for child in children if depth(child) == depth(supervisor))
+    return guard
+
+
 def add_submodule(box):
     box.write(box.outside / "lib/code", "lib")
     box.git_init(box.outside / "lib")

@@ -13,7 +13,7 @@
 namespace cordon {
 
 std::string object_name(std::string_view content, size_t hash_size) {
-  const std::string blob = concat("blob ", content.size(), std::string_view("", 1), content);
+  const std::string blob = concat("blob ", content.size(), std::string(1, '\0'), content);
 #ifdef __APPLE__
   const Digest name = Hasher(hash_size == 32 ? Hasher::kSha256 : Hasher::kSha1).add(blob).finish();
 #else

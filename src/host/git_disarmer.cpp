@@ -249,7 +249,9 @@ void GitDisarmer::check_path(const std::string& path, ObeyedPath::Kind kind) {
   const HostileEntry entry = reach(path, stopped_at);
   if (stopped_at == path) return check_entry(entry, path, kind);
   // The path was free of symlinks, so one on the way is new.
-  if (entry.type() == S_IFLNK && pass_ != Pass::kRemember) originals_.set_aside(entry, stopped_at);
+  if (entry.type() != S_IFLNK || pass_ == Pass::kRemember) return;
+  originals_.set_aside(entry, stopped_at);
+  if (pass_ == Pass::kLive) entry.make_folder();  // or the command could make it again at once
 }
 
 void GitDisarmer::check_entry(const HostileEntry& entry, const std::string& path,
@@ -274,7 +276,7 @@ bool GitDisarmer::names_own_tree(const GitSetting& setting, const std::string& f
   return is_within(tree.real, workspace_now_) && named && named->real == now(folder);
 }
 
-void GitDisarmer::check_tree(const std::string& tree) {
+void GitDisarmer::check_tree(const std::string& tree, bool is_entered) {
   const std::string path = join_path(tree, ".git");
   // What is not writable itself may lead to what is, if it was there at the start.
   if (!is_writable(path) && !git_.contents.contains(path) && pass_ != Pass::kRemember &&
@@ -291,12 +293,13 @@ void GitDisarmer::check_tree(const std::string& tree) {
       Resolver resolver;
       check_relative_paths(resolver, tree, nullptr);
     } else if (entry.type() == S_IFREG || entry.type() == S_IFLNK) {
-      check_pointer(entry, tree);
+      check_pointer(entry, tree, is_entered);
     }
   });
 }
 
-void GitDisarmer::check_pointer(const HostileEntry& entry, const std::string& tree) {
+void GitDisarmer::check_pointer(const HostileEntry& entry, const std::string& tree,
+                                bool is_entered) {
   const std::string path = join_path(tree, ".git");
   Resolver resolver;
   const HostPath* own = git_folder_named_by(resolver, now(tree));
@@ -309,7 +312,8 @@ void GitDisarmer::check_pointer(const HostileEntry& entry, const std::string& tr
   if (!is_old && is_unclear) return originals_.set_aside(entry, path);
   if (!own) return;
   const bool guarded = is_guarded(target);
-  if (!guarded && is_within_any(target, writable_) && (is_old || is_within(target, workspace_))) {
+  if (!guarded && is_within_any(target, writable_) &&
+      (is_old || (!is_entered && is_within(target, workspace_)))) {
     // A linked worktree's folder lies in the folder that has its settings.
     const bool is_linked =
         base_name(parent_path(target)) == "worktrees" &&

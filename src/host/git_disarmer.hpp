@@ -35,7 +35,9 @@ class GitDisarmer {
   bool is_distrusted(const std::string& path) const { return distrusted_.contains(path); }
 
   void check_obeyed(const std::string& path);
-  void check_tree(const std::string& tree);
+  // `is_entered`: the host's git goes there by itself, as into a submodule, so its data must not be
+  // anywhere that the command can go on writing.
+  void check_tree(const std::string& tree, bool is_entered = false);
   // `in_between` is called often, and may call the two above.
   void check_all(const std::function<void()>& in_between);
   // Once no process of the run is left.
@@ -77,7 +79,7 @@ class GitDisarmer {
   void check_path(const std::string& path, ObeyedPath::Kind kind);
   void check_entry(const HostileEntry& entry, const std::string& path, ObeyedPath::Kind kind);
   void check_unfinished(const HostileEntry& entry, const std::string& path);
-  void check_pointer(const HostileEntry& entry, const std::string& tree);
+  void check_pointer(const HostileEntry& entry, const std::string& tree, bool is_entered);
   void check_relative_paths(Resolver& resolver, const std::string& tree, const GitFolders* folders);
   void check_settings_and_hooks(const HostileEntry& inside, const std::string& path);
   void check_commondir(const HostileEntry& entry, const std::string& path);

@@ -127,9 +127,14 @@ void GitOriginals::undo_programs(const HostileEntry& entry, const std::string& p
   if (entry.type() == S_IFDIR) return undo_in_folder(entry, path, entry, path);
   if (is_harmless_program(entry, path)) return;
   const auto text = entry.type() == S_IFREG ? read_small(entry, kLargestProgram) : std::nullopt;
-  if (!text) return set_aside(entry, path);
   const Original* original = find(path);
   const bool was_file = original && S_ISREG(original->mode);
+  if (!text) {
+    set_aside(entry, path);
+    // Something has to have the name for a guard to lie on.
+    return was_file ? entry.make_file(original->content.value_or(""), original->mode & 0777)
+                    : entry.make_folder();
+  }
   rewrite(entry, path, *text, was_file ? original->content.value_or("") : "",
           was_file ? original->mode & 0777 : 0644);
 }

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 from harness import processes_with, wait_until
-from live import HOOK, MONITOR, COMMIT, add_submodule, host_git_obeys, shell_inside
+from live import COMMIT, HOOK, MONITOR, add_submodule, guard_process, host_git_obeys, shell_inside
 
 SAVES = {
     "rename over it": "sed -i s/one/two/ {0}",
@@ -105,7 +105,7 @@ def test_a_command_that_gets_hold_of_the_path_first_ends_the_run(box, hold, lets
     box.write("conf/file", "one\n")
     granted = "conf" if hold.startswith("cd") else "conf/file"
     with shell_inside(box, "--read", granted, status=0 if lets_go else 125) as inside:
-        guard = guard_process(inside)
+        guard = guard_process(inside.process)
         inside("sleep 0.1")
         os.kill(guard, signal.SIGSTOP)
         box.host_sh(SAVES["remake its folder"].format("conf/file"))
@@ -119,19 +119,10 @@ def test_a_command_that_gets_hold_of_the_path_first_ends_the_run(box, hold, lets
     assert lets_go or granted in inside.receipt["outcome"]["reason"]
 
 
-def guard_process(inside):
-    """The child of the supervisor that is in no PID namespace of its own."""
-    supervisor = inside.process.pid
-    children = open(f"/proc/{supervisor}/task/{supervisor}/children").read().split()
-    depth = lambda pid: next(len(line.split()) for line in open(f"/proc/{pid}/status") if line.startswith("NSpid"))
-    (guard,) = (int(child) for child in children if depth(child) == depth(supervisor))
-    return guard
-
-
 def test_the_run_ends_if_its_guard_process_is_killed(box):
     box.git_init()
     with shell_inside(box, status=125) as inside:
-        guard = guard_process(inside)
+        guard = guard_process(inside.process)
         os.kill(guard, signal.SIGSTOP)
         inside(f"git init -q new; printf '{MONITOR}' >> new/.git/config")
         os.kill(guard, signal.SIGKILL)
@@ -182,7 +173,7 @@ def test_what_is_planted_while_a_guard_is_down_is_undone(box, gap):
     add_submodule(box)
     box.host_sh("git config include.path ../shared.cfg; git config core.hooksPath hooks")
     with shell_inside(box) as inside:
-        guard = guard_process(inside)
+        guard = guard_process(inside.process)
         inside("sleep 0.3")
         os.kill(guard, signal.SIGSTOP)
         box.host_sh(replace)

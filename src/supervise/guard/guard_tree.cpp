@@ -233,10 +233,8 @@ void GuardTree::close_submodule(Node& node, Inside& found, bool is_new) {
     return;
   }
   const Inside git = mounter_.find(node.place.target + "/.git");
-  const bool is_unguarded = git.place && !git.is_mount;
-  const bool has_lost_git = !git.place && node.was_up;
-  node.was_up = node.was_up || git.place;
-  if (git.is_mount || !(is_new || is_unguarded || has_lost_git)) return;
+  node.was_up = node.was_up || path_exists(".git", found.place.get());
+  if (git.is_mount || !(is_new || node.was_up)) return;
   mounter_.put_copy(found.place, /*read_only=*/true);
   node.was_up = true;
   note_put_back(node);
@@ -259,8 +257,9 @@ void GuardTree::disarm(const Node& node) {
   if (!disarmer_.has_work()) return;
   const std::string& path = node.place.host_path;
   const uint64_t before = disarmer_.originals().times_undone();
-  if (node.is_submodule) disarmer_.check_tree(path);
-  if (base_name(path) == ".git") disarmer_.check_tree(std::string(parent_path(path)));
+  if (node.is_submodule) disarmer_.check_tree(path, /*is_entered=*/true);
+  if (base_name(path) == ".git")
+    disarmer_.check_tree(std::string(parent_path(path)), /*is_entered=*/true);
   disarmer_.check_obeyed(path);
   if (node.is_held && disarmer_.originals().times_undone() != before) throw GuardLost(path, kHeld);
 }
