@@ -56,14 +56,15 @@ cause wins: a timeout that leads to a kill is a timeout.
 	swap_bytes, cpus, pids, timeout_ms, cpu_time_ms, output_bytes, shm_bytes,
 	disk_bytes and rlimits, with those of the cgroup read back from the kernel.
 	*outer_limits* has the memory_bytes and cpus of the caller's cgroup, if it has
-	any. *private_bytes* is the size that the private folders share. *cgroup* is v1
+	any. *cgroup* is v1
 	or v2. *namespaces*, *filter* and *masks* name what was in force. *missing*
 	lists the protections of the default sandbox that this run lacked. *methods*
 	says how something was done where there is a choice.
 
 *usage*
 	*wall_ms* and *cpu_ms*; *peak_memory_bytes* with a memory limit;
-	*pids_limit_hit* with a process limit; *disk_bytes* with *--disk*. A run that
+	*pids_limit_hit* with a process limit; *disk_bytes* with *--disk*.
+	*private_bytes* is the size that the private folders shared. A run that
 	failed may have *outer_oom_kill*, if the kernel killed a process because the
 	caller's cgroup or the host ran out of memory; *private_full*, if it left its
 	private folders full; or *host_disk_full*.

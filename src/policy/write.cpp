@@ -166,7 +166,6 @@ Json to_json(const Enforced& enforced) {
   Json object;
   object["limits"] = std::move(limits);
   put(object, "outer_limits", amounts_json(enforced.outer_limits));
-  put(object, "private_bytes", or_null(enforced.private_bytes));
   object["cgroup"] = or_null(enforced.cgroup);
   object["namespaces"] = enforced.namespaces;
   object["filter"] = or_null(enforced.filter);
@@ -204,6 +203,8 @@ Json to_json(const Receipt& receipt) {
   object["backend"] = receipt.backend.empty() ? Json() : Json(receipt.backend);
   object["enforced"] = to_json(receipt.enforced);
   object["usage"] = to_json(receipt.usage);
+  // It is measured anew for each run, and like runs are to have the same `enforced`.
+  put(object["usage"], "private_bytes", or_null(receipt.enforced.private_bytes));
   if (const auto* exhausted = std::get_if<ResourceExhausted>(&receipt.outcome);
       exhausted && exhausted->outer) {
     object["usage"][exhausted->resource == "disk" ? "host_disk_full" : "outer_oom_kill"] = true;

@@ -35,7 +35,7 @@ def test_no_private_folder_takes_the_memory_of_a_bystander(box, cap):
                 continue
             assert done.outcome == {"kind": "exited", "code": 1} and "No space left" in done.stderr, folder
             assert done.receipt["usage"]["private_full"] and "private folders are full" in done.stderr
-            assert 20 << 20 < done.receipt["enforced"]["private_bytes"] <= 50 << 20
+            assert 20 << 20 < done.receipt["usage"]["private_bytes"] <= 50 << 20
         box.out("head -c 15M /dev/zero >/tmp/a")
         assert box.fails("for folder in /tmp /run /dev/shm ~; do head -c 15M /dev/zero >$folder/a || exit; done")
         assert other.poll() is None
@@ -61,7 +61,7 @@ def test_a_memory_limit_that_fits_is_the_size_of_the_private_folders(box, cap):
 def test_cached_files_count_as_available(box, cap):
     cap(200)
     box.host_sh("head -c 190M /dev/zero >cached")
-    assert box.sh("true").receipt["enforced"]["private_bytes"] > 80 << 20
+    assert box.sh("true").receipt["usage"]["private_bytes"] > 80 << 20
 
 
 @pytest.mark.parametrize("options", [[], ["--memory", "1G"], ["--pids", "20"], ["--backend", "landlock"]], ids=" ".join)
@@ -126,12 +126,12 @@ def test_runtimes_size_themselves_by_the_outer_limits(box, cap, above):
 def test_a_warm_sandbox_is_not_used_once_the_limits_have_changed(box, cap):
     with ended(box.popen(box.program, "batch", stdin=subprocess.PIPE)) as batch:
 
-        def enforced():
+        def reply():
             print(json.dumps({"command": ["true"]}), file=batch.stdin, flush=True)
-            return json.loads(batch.stdout.readline())["enforced"]
+            return json.loads(batch.stdout.readline())
 
-        wait_until(lambda: enforced()["methods"]["start"] == "warm")
+        wait_until(lambda: reply()["enforced"]["methods"]["start"] == "warm")
         time.sleep(0.3)
         cap(400)
         time.sleep(1.1)  # a sandbox that has waited less is taken as it is
-        assert enforced()["private_bytes"] <= 200 << 20
+        assert reply()["usage"]["private_bytes"] <= 200 << 20
