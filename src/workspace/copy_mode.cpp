@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "host/git_leftovers.hpp"
 #include "workspace/copy_grants.hpp"
 #include "workspace/overlay.hpp"
 
@@ -88,7 +89,8 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
     const auto path = path_within(folder.real, workspace_);
     if (!path || layered || !options.may_layer || !facts.git.contents.contains(folder.real))
       continue;
-    for (const char* name : {"objects", "lfs"}) options.left_out.insert(path_in(*path, name));
+    for (const char* name : {"objects", "lfs", kGitWorks})
+      options.left_out.insert(path_in(*path, name));
   }
   Masks masks = masks_for(facts, source.real == workspace_, options.left_out);
   tree_.emplace(
