@@ -206,4 +206,10 @@ void copy_with_time(int from, const std::string& to, const std::optional<Identit
   if (owner) check(fchown(file.get(), owner->uid, owner->gid), "set the owner of", to);
 }
 
+void restore_time(const std::string& index, const struct stat& former) {
+  const std::array<timespec, 2> times{modified_time(former), modified_time(former)};
+  check(utimensat(AT_FDCWD, index.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set the time of",
+        index);
+}
+
 }  // namespace cordon

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/stat.h>
+
 #include <array>
 #include <map>
 #include <optional>
@@ -61,5 +63,8 @@ void give_to(const std::optional<Identity>& owner, const std::string& path);
 void make_folders_for(const std::optional<Identity>& owner, const std::string& path);
 // Copies an open file to a new one. It keeps the time, by which git judges an index.
 void copy_with_time(int from, const std::string& to, const std::optional<Identity>& owner);
+// Git trusts a file's status only if the file is older than the index. Where it has rewritten an
+// index without seeing the working tree, that has to get its former time back.
+void restore_time(const std::string& index, const struct stat& former);
 
 }  // namespace cordon

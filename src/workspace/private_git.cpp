@@ -225,10 +225,12 @@ void PrivateGit::pass_over_in(const GitRecord::Checkout& checkout, const Paths& 
   for (const auto path : split(names, '\0')) {
     if (is_covered(path, masked)) tracked.append(path).push_back('\0');
   }
+  const struct stat former = status_of(open_file(index, O_RDONLY).get());
   // A sparse checkout clears the first mark, and `git reset --hard` does not heed the second.
   for (const char* mark : {"--skip-worktree", "--assume-unchanged"}) {
     if (!tracked.empty()) git.attempt({"update-index", mark, "-z", "--stdin"}, tracked);
   }
+  restore_time(index, former);
   give_to(owner_, index);
   remove_tree(scratch);
 }

@@ -133,6 +133,8 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
   const std::string draft = git.scratch() + "/index-draft";
   remove_tree(draft);
   if (path_exists(index)) copy_with_time(open_file(index, O_RDONLY).get(), draft, std::nullopt);
+  struct stat former {};
+  const bool had_index = stat(draft.c_str(), &former) == 0;
   const GitPlumbing drafting = git.with("GIT_INDEX_FILE", draft);
   Index host = read_index(drafting);
   const auto present = present_blobs(git, changes);
@@ -170,6 +172,7 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
   if (!skipped.empty())
     drafting.attempt({"update-index", "--skip-worktree", "-z", "--stdin"}, join(skipped, kEnd));
   add_intents(drafting, intents);
+  if (had_index) restore_time(draft, former);
   note_file_status(drafting, tree);
   if (path_exists(draft)) check(rename(draft.c_str(), index.c_str()), "write", index);
   return passed_over;

@@ -346,6 +346,15 @@ def test_no_mark_in_the_index_hides_an_edit(repo, mark):
     assert repo.host_sh("git status --short") == "MM file\n M other\n"
 
 
+@pytest.mark.parametrize("options", [[], ["--hide", "file"]])
+def test_an_edit_in_the_second_in_which_the_index_was_written_still_shows(repo, options):
+    stamp = "touch -d @1700000000"
+    repo.host_sh(f"git config core.trustctime false; {stamp} other; git add other; echo two > other; {stamp} other .git/index")
+    script = "git diff-files --name-only other; git update-index --add --cacheinfo 100644,$(git rev-parse :file),new"
+    assert repo.out(script, *WRITE, *options) == "other\n"
+    assert git(repo, "diff --name-only other") == "other"
+
+
 def loose_object(box, kind, content, name=None):
     """Returns the object's name, and a script that puts it in the git folder."""
     whole = b"%s %d\0%s" % (kind, len(content), content)

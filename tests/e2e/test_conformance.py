@@ -67,6 +67,7 @@ def test_bad_usage_is_refused(box, arguments, hint):
 @pytest.fixture
 def weakened(limited_box):
     program = shutil.copy(BUILD / "tests/unit/weakened-conformance", limited_box.top)
+    (limited_box.top / "cordon-helper").symlink_to(limited_box.programs / "cordon-helper")  # --git write starts it
 
     def verdicts(weakness, *prefixes, launcher=()):
         parts = (limited_box.programs / name for name in ("cordon-helper", "cordon-probe"))
