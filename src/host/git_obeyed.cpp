@@ -20,11 +20,11 @@ constexpr std::string_view kHookNames =
 bool is_command(const GitSetting& setting) {
   const std::string_view key = setting.key;
   if (setting.section == "alias") return setting.value.value_or("").starts_with('!');
-  return setting.section == "pager" || setting.section == "filter" || key.ends_with("command") ||
-         key.ends_with("cmd") || key.ends_with("filter") || key.ends_with("hook") ||
+  return setting.section == "pager" || key.ends_with("command") || key.ends_with("cmd") ||
+         key.ends_with("filter") || key.ends_with("hook") ||
          (key == "path" && setting.subsection && setting.section != "submodule") ||
          contains(split("fsmonitor editor pager askpass gitproxy external textconv driver program "
-                        "helper uploadpack receivepack update tunnel clean smudge",
+                        "helper uploadpack receivepack update tunnel clean smudge process",
                         ' '),
                   key);
 }
@@ -130,15 +130,20 @@ void ObeyedPaths::add_programs_in(const std::string& command) {
   for (const auto word : split(plain, ' ')) {
     if (word.starts_with('-') || word.find('=') != std::string_view::npos) continue;
     const bool is_path = word.find('/') != std::string_view::npos;
-    const HostPath& path = resolve(tree_, std::string(word));
     // A first word with no slash is looked for on PATH.
+    if (!is_path && position == 0) {
+      ++position;
+      continue;
+    }
+    const HostPath& path = resolve(tree_, std::string(word));
     const bool may_come = is_path && !path.exists() && word.find("://") == std::string_view::npos;
-    if (may_come || (path.is_file() && (is_path || position > 0))) add(path, ObeyedPath::kProgram);
+    if (may_come || path.is_file()) add(path, ObeyedPath::kProgram);
     if (++position == 2) break;
   }
   // Git runs a program's path as it stands if it can, spaces and all.
-  const HostPath& whole = resolve(tree_, command);
-  if (whole.is_file() && command.find('/') != std::string::npos) add(whole, ObeyedPath::kProgram);
+  if (command.find('/') == std::string::npos) return;
+  if (const HostPath& whole = resolve(tree_, command); whole.is_file())
+    add(whole, ObeyedPath::kProgram);
 }
 
 }  // namespace cordon

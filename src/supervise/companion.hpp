@@ -53,6 +53,8 @@ class Companion {
   virtual void on_ready() {}
   // With each call that any companion's amend() added to Plan::watch.
   virtual void on_call(const WatchedCall&) {}
+  // As soon as the command and all that it started have gone, for work that can overlap the rest.
+  virtual void on_emptied() {}
   // After the last process of the run has gone.
   virtual void finish(Receipt&) {}
 };

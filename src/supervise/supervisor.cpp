@@ -152,6 +152,7 @@ class Supervisor {
       case Report::kEnded:
         status_ = report.code;
         ending_.emptied = true;
+        for (Companion* companion : watch_.companions) companion->on_emptied();
         ending_.usage.cpu_ms = report.cpu_ms;
         ending_.usage.private_full = report.private_full;
         if (report.timed_out && !cause_) cause_ = TimedOut{};

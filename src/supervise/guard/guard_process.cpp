@@ -142,11 +142,17 @@ class ForkedGuard : public GuardProcess {
     if (!take_message()) throw std::runtime_error("the guard process was killed");
   }
 
+  void on_emptied() override {
+    if (!is_native_ || !has_begun_) return;
+    send_message(channel_.get(), "end");
+    has_ended_ = true;
+  }
+
   bool end(Receipt& receipt) override {
     if (!channel_) return true;
     if (!has_begun_) send_message(channel_.get(), "no sandbox");
-    send_message(channel_.get(),
-                 std::holds_alternative<BackendFailed>(receipt.outcome) ? kFailed : "end");
+    const bool has_failed = std::holds_alternative<BackendFailed>(receipt.outcome);
+    if (!has_ended_) send_message(channel_.get(), has_failed ? kFailed : "end");
     // It may wait for the same hung file system as the command does, and then finishes alone.
     if (pollfd reply{channel_.get(), POLLIN};
         has_stuck_child() && poll(&reply, 1, kKillPatienceMs) == 0) {
@@ -188,7 +194,7 @@ class ForkedGuard : public GuardProcess {
   Fd channel_;
   std::vector<Fd> sandbox_;
   Strings result_;
-  bool is_prepared_ = false, has_begun_ = false;
+  bool is_prepared_ = false, has_begun_ = false, has_ended_ = false;
 };
 
 }  // namespace
