@@ -8,7 +8,7 @@
 namespace cordon {
 namespace {
 
-constexpr uint64_t kPlenty = uint64_t{1} << 40;
+constexpr uint64_t kPlenty = uint64_t{1} << 36;
 
 struct Free {
   int64_t bytes, files;
@@ -21,8 +21,8 @@ Free free_space(const Fd& folder) {
   const auto bounded = [](uint64_t total, uint64_t left) {
     return static_cast<int64_t>(total == 0 ? kPlenty : std::min(left, kPlenty));
   };
-  return {bounded(disk.f_blocks, disk.f_bavail) * std::min<int64_t>(disk.f_frsize, 1 << 17),
-          bounded(disk.f_files, disk.f_favail)};
+  const auto block = static_cast<int64_t>(std::min<uint64_t>(disk.f_frsize, 1 << 22));
+  return {bounded(disk.f_blocks, disk.f_bavail) * block, bounded(disk.f_files, disk.f_favail)};
 }
 
 }  // namespace
