@@ -1,5 +1,5 @@
 native_dep = declare_dependency(dependencies: supervise_dep, link_with: static_library('native',
-  'disk_layers.cpp', 'native.cpp', 'native_attempt.cpp', 'native_failure.cpp',
+  'background_free.cpp', 'disk_layers.cpp', 'native.cpp', 'native_attempt.cpp', 'native_failure.cpp',
   dependencies: supervise_dep))
 
 relocation_dep = declare_dependency(dependencies: supervise_dep,

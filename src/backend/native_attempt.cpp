@@ -4,6 +4,7 @@
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
+#include "backend/background_free.hpp"
 #include "backend/native.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -117,6 +118,8 @@ Ending Attempt::supervise(const Job& job, const Plan& plan, const OuterLimits& o
   watch.outer = &outer;
   Ending ending = cordon::supervise(watch);
   may_be_stuck_ = ending.abandoned;
+  if (options.head_start) free_after_exit(std::move(ending.mounts));
+  ending.mounts.reset();
   // After kEnded only init is left, and it ends when its channel is closed.
   leave_init_ = options.idle_init && ending.emptied;
   if (leave_init_) *options.idle_init = std::move(sandbox_.channel);

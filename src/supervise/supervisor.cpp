@@ -134,7 +134,7 @@ class Supervisor {
         return watch_.disk->attach(std::move(descriptor), std::move(message.descriptors.at(1)));
       case Report::kRoot:
         root_ = std::move(descriptor);
-        mounts_ = std::move(message.descriptors.at(1));
+        ending_.mounts = std::move(message.descriptors.at(1));
         return;
       case Report::kBuilt:
         name_server_ = std::move(descriptor);
@@ -164,10 +164,9 @@ class Supervisor {
     ending_.built = true;
     for (Companion* companion : watch_.companions) {
       companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_, root_.get(),
-                         mounts_.get()});
+                         ending_.mounts.get()});
     }
     root_.reset();
-    mounts_.reset();
     // A warm sandbox does the rest of its set-up, and then waits for the words of its command.
     if (watch_.before_start) {
       if (watch_.hold) order(Order::kStart);
@@ -352,7 +351,7 @@ class Supervisor {
   const Watch& watch_;
   Streams& streams_;
   Terminal* terminal_;
-  Fd name_server_, listener_, root_, mounts_;
+  Fd name_server_, listener_, root_;
   Ending ending_;
   std::optional<int> status_;  // the command's, once it and everything else have gone
   bool broken_ = false;

@@ -150,9 +150,9 @@ bool has_same_content(const std::string& one, const std::string& other) {
 
 GitData copy_git_data(const std::string& from, const std::string& to,
                       const GitDataOptions& options) {
-  // The command may have closed it. A failure shows when it is opened.
-  if (access(from.c_str(), R_OK | X_OK) < 0)
-    fchmodat(AT_FDCWD, from.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  // The command may have closed it.
+  if (access(from.c_str(), R_OK | X_OK) < 0 && errno == EACCES)
+    check(fchmodat(AT_FDCWD, from.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW), "open", from);
   return DataCopier(from, to, options).copy();
 }
 

@@ -186,7 +186,8 @@ ClaimedFolder claim_git_work(const HostPath& git_folder) {
     if (mkdir(works.c_str(), 0700) == 0) {
       give_to(owner, works);
       // In a repository that a group shares, each member's runs need it.
-      fchmodat(AT_FDCWD, works.c_str(), git_folder.mode & 07777, AT_SYMLINK_NOFOLLOW);
+      check(fchmodat(AT_FDCWD, works.c_str(), git_folder.mode & 07777, AT_SYMLINK_NOFOLLOW),
+            "set the mode of", works);
     } else if (errno != EEXIST || read_link(works)) {
       throw_errno("make the folder", works);
     }
