@@ -24,12 +24,13 @@ Paths are in the order of *cordon-fingerprint*(1).
 
 A record with a folder on both sides changes only its mode.
 
-_commits/N/_ is there for each git folder in which the command committed or moved
-a ref. _base/_ and _git/_ in it hold the refs and indexes from before and after
+_commits/N/_ is there for each git folder in which the command committed, staged
+or moved a ref. _base/_ and _git/_ in it hold the refs and indexes from before and after
 the run, laid out as in a git folder, and _git/_ also the new objects. _record_
 has fields that are each ended by NUL: *cordon-git 1*, the workspace's path, and
 three for each working tree: its folder in _git/_, its folder in the real git
-folder, and its path in the workspace, each after a */*.
+folder, and its path in the workspace, each after a */*. _masked_, if it is there,
+lists the paths that were hidden from the command, each ended by NUL.
 
 An index larger than 1 GiB, and sparse contents past 1 GiB in all, are refused.
 

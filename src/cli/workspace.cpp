@@ -8,6 +8,7 @@
 #include "policy/values.hpp"
 #include "workspace/changes.hpp"
 #include "workspace/changes_folder.hpp"
+#include "workspace/git_plumbing.hpp"
 #include "workspace/kept_commits.hpp"
 
 namespace cordon::cli {
@@ -55,6 +56,11 @@ std::string take_folder(Arguments& arguments, std::string_view help, std::string
 int diff_command(Arguments& arguments) {
   const std::string folder = find_changes(take_folder(arguments, kDiffHelp), current_folder());
   KeptChanges kept(folder);
+  // A command may have written either, and the folder may have come from anyone.
+  Resolver resolver;
+  const auto here = resolve_policy({}, current_caller(), resolver).policy.workspace.path;
+  if (here) take_no_git_from(resolver.resolve(*here).real);
+  take_no_git_from(kept.changes().workspace);
   std::signal(SIGPIPE, SIG_IGN);  // so that a reader that stops leaves no scratch folder behind
   try {
     write_patch(kept, STDOUT_FILENO);

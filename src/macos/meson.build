@@ -23,7 +23,7 @@ portable = {
     'overlay_macos', 'parallel', 'patch', 'protect', 'repository', 'system_macos', 'tree',
     'git_data', 'git_lock', 'git_plumbing', 'git_record', 'git_return', 'kept_commits',
     'private_git', 'private_git_run', 'return_index', 'return_objects', 'return_refs',
-    'return_repository', 'disarm_after_kill'],
+    'return_repository', 'disarm_after_kill', 'git_proof'],
   'image': ['reference'],
   'backend': ['relocation', 'sandbox_exec', 'sandbox_exec_profile', 'sandbox_exec_rules',
     'sandbox_exec_start'],

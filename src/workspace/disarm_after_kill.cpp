@@ -3,20 +3,18 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "host/git_disarmer.hpp"
-#include "workspace/git_record.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
 
-void disarm_after_kill(const std::string& folder, const std::string& workspace,
+void disarm_after_kill(const std::optional<std::string>& known, const std::string& workspace,
                        const Checkout& checkout, const Strings& paths) {
   Resolver resolver;
   const auto own = find_git_folders(resolver, checkout.tree);
-  const auto listing = read_if_regular(path_in(folder, kKnownRepositories));
-  if (!listing || !own || own->own.real != checkout.git_folder)
+  if (!known || !own || own->own.real != checkout.git_folder)
     throw std::runtime_error("the workspace has moved");
-  const auto names = split(*listing, '\0');
-  const std::set<std::string_view> known(names.begin(), names.end());
+  const auto names = split(*known, '\0');
+  const std::set<std::string_view> former(names.begin(), names.end());
 
   const Caller caller = current_caller();
   GitFacts git = inspect_git(resolver, caller, workspace);
@@ -24,7 +22,7 @@ void disarm_after_kill(const std::string& folder, const std::string& workspace,
   Paths made;
   for (Strings* found : {&git.found_trees, &git.found_bare}) {
     std::erase_if(*found, [&](const std::string& path) {
-      if (path.empty() || known.contains(path)) return false;
+      if (path.empty() || former.contains(path)) return false;
       made.insert(path_in(workspace, path));
       return true;
     });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 
 #include "host/git_index.hpp"
@@ -7,8 +8,8 @@
 namespace cordon {
 
 // A kill may have taken the guard process too. This does its work for the repositories at or
-// beneath `paths` of the checkout, unless the run whose work is in `folder` found them there.
-void disarm_after_kill(const std::string& folder, const std::string& workspace,
+// beneath `paths` of the checkout, unless they are `known` to have been there before the run.
+void disarm_after_kill(const std::optional<std::string>& known, const std::string& workspace,
                        const Checkout& checkout, const Strings& paths);
 
 }  // namespace cordon

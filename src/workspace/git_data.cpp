@@ -1,5 +1,7 @@
 #include "workspace/git_data.hpp"
 
+#include <cstdio>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -204,6 +206,34 @@ void copy_with_time(int from, const std::string& to, const std::optional<Identit
   const std::array<timespec, 2> times{modified_time(status), modified_time(status)};
   check(futimens(file.get(), times.data()), "set the time of", to);
   if (owner) check(fchown(file.get(), owner->uid, owner->gid), "set the owner of", to);
+}
+
+Fd open_real_folder(const std::string& path) {
+  Fd folder = open_file(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW);
+  if (path_of(folder.get()) != path) throw SystemError(concat("open ", quote(path)), ELOOP);
+  return folder;
+}
+
+void put_in_place(int from, const std::string& to, bool keeps_mode) {
+  const Fd folder = open_real_folder(std::string(parent_path(to)));
+  const std::string name(base_name(to));
+  // What a kill leaves is replaced by the next attempt.
+  const std::string draft = concat("tmp_", name.substr(0, 200), ".lock");
+  remove_tree(draft, folder.get());
+  const struct stat status = status_of(from);
+  const Fd file = open_file(draft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder.get());
+  try {
+    copy_content(from, status, file.get());
+    if (keeps_mode) {  // a file system may have none
+      [[maybe_unused]] const int result = fchmod(file.get(), status.st_mode & ACCESSPERMS);
+    }
+    const std::array<timespec, 2> times{modified_time(status), modified_time(status)};
+    check(futimens(file.get(), times.data()), "set the time of", to);
+    check(renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()), "write", to);
+  } catch (...) {
+    remove_tree(draft, folder.get());
+    throw;
+  }
 }
 
 void restore_time(const std::string& index, const struct stat& former) {

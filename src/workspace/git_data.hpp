@@ -8,6 +8,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fd.hpp"
 #include "base/text.hpp"
 #include "policy/policy.hpp"
 
@@ -63,6 +64,11 @@ void give_to(const std::optional<Identity>& owner, const std::string& path);
 void make_folders_for(const std::optional<Identity>& owner, const std::string& path);
 // Copies an open file to a new one. It keeps the time, by which git judges an index.
 void copy_with_time(int from, const std::string& to, const std::optional<Identity>& owner);
+// Opens a folder, unless a symlink is on the way to it.
+Fd open_real_folder(const std::string& path);
+// Makes a copy of an open file appear whole at `to`, which may be on another disk. Without
+// `keeps_mode`, it has the mode of any new file.
+void put_in_place(int from, const std::string& to, bool keeps_mode = false);
 // Git trusts a file's status only if the file is older than the index. Where it has rewritten an
 // index without seeing the working tree, that has to get its former time back.
 void restore_time(const std::string& index, const struct stat& former);

@@ -1,8 +1,12 @@
 #include "workspace/git_plumbing.hpp"
 
+#include <cstdlib>
+
 #include "base/file.hpp"
+#include "base/path.hpp"
 #include "base/units.hpp"
 #include "host/git_config.hpp"
+#include "host/resolver.hpp"
 #include "workspace/copy_file.hpp"
 #include "workspace/git_runner.hpp"
 
@@ -141,6 +145,22 @@ std::vector<GitPlumbing::Object> GitPlumbing::look_up(const Strings& revisions) 
   }
   objects.resize(revisions.size());
   return objects;
+}
+
+void take_no_git_from(const std::string& workspace) {
+  const char* search_path = std::getenv("PATH");
+  Resolver resolver;
+  const auto is_inside = [&](const std::string& path) {
+    return is_within(normal_path(path), workspace) ||
+           is_within(resolver.resolve(path).real, workspace);
+  };
+  Strings others;
+  for (const auto entry : split(search_path ? search_path : "", ':')) {
+    const std::string folder(entry);
+    if (folder.starts_with('/') && !is_inside(folder) && !is_inside(folder + "/git"))
+      others.push_back(folder);
+  }
+  check(setenv("PATH", join(others, ":").c_str(), 1), "set PATH");
 }
 
 std::string as_lines(const Strings& items, std::string_view prefix) {

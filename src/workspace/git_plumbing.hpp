@@ -34,7 +34,8 @@ struct GitHead {
 // GitRunner, it is for writing too.
 class GitPlumbing {
  public:
-  // `scratch` does not exist yet. No program is taken from `workspace`.
+  // `scratch` does not exist yet, and lies where no command can write. No program is taken from
+  // `workspace`.
   GitPlumbing(const GitFormat& format, const std::string& scratch, const std::string& workspace);
 
   const GitFormat& format() const { return format_; }
@@ -70,6 +71,9 @@ class GitPlumbing {
   std::string program_, scratch_;
   std::map<std::string, std::string> environment_;
 };
+
+// From here on, this process takes no git from `workspace`, whichever other one it is told of.
+void take_no_git_from(const std::string& workspace);
 
 // Each item with a line feed after it.
 std::string as_lines(const Strings& items, std::string_view prefix = "");

@@ -40,9 +40,9 @@ std::optional<GitRecord> read_git_record(const std::string& folder) {
   return record;
 }
 
-void remove_recorded_folder(const std::string& folder) {
-  remove_tree(folder + "/record");
-  remove_tree(folder);
+void copy_masked_paths(const std::string& from, const std::string& to) {
+  if (const auto listing = read_if_regular(path_in(from, kMaskedPaths)))
+    write_all(open_file(path_in(to, kMaskedPaths), O_WRONLY | O_CREAT, 0644).get(), *listing);
 }
 
 }  // namespace cordon

@@ -9,15 +9,19 @@
 //   git/     the private git folder, which the command writes
 //   base/    its data as they were before the command started
 //   held/    links to the host's objects, for each repository in git/
-//   known    the repositories that the workspace had, each ended by NUL
 //   record   which checkouts the command had; written last
 //
-// While --git write lasts, it is GIT_FOLDER/cordon/cordon-RANDOM. A workspace may come with one
-// that anybody wrote, so nothing in it leads a write out of GIT_FOLDER.
+// While --git write lasts, it is GIT_FOLDER/cordon/cordon-RANDOM. Its notes are read from its proof
+// (git_proof.hpp), and those of a copy from the folder itself:
+//
+//   record   as above
+//   known    the repositories that the workspace had, each ended by NUL
+//   masked   where the command found something else than the host has, in the same form
 namespace cordon {
 
 inline constexpr const char *kPrivateGit = "git", *kBaseGit = "base", *kHeldObjects = "held";
 inline constexpr const char* kKnownRepositories = "known";
+inline constexpr const char* kMaskedPaths = "masked";
 // Where the command has a whole copy of the git folder instead of git/, symlinks to both.
 inline constexpr const char *kWholeCopy = "whole-copy", *kOriginalGit = "original";
 
@@ -33,7 +37,7 @@ struct GitRecord {
 void write_git_record(const std::string& folder, const GitRecord& record);
 // Nothing if there is none. Refuses one that is damaged.
 std::optional<GitRecord> read_git_record(const std::string& folder);
-// The record goes first, so that half of a folder is never taken for the command's work.
-void remove_recorded_folder(const std::string& folder);
+// From one folder of notes to another.
+void copy_masked_paths(const std::string& from, const std::string& to);
 
 }  // namespace cordon

@@ -14,6 +14,7 @@
 #include "host/git_leftovers.hpp"
 #include "workspace/copy_file.hpp"
 #include "workspace/git_plumbing.hpp"
+#include "workspace/git_proof.hpp"
 #include "workspace/git_runner.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/return_repository.hpp"
@@ -80,7 +81,14 @@ void set_aside(const GitWork& work, const Strings& names) {
                 in_one_piece(path_in(work.host, name) + "/objects\n"));
   }
   remove_tree(kept);
-  check(rename(work.left.top.c_str(), kept.c_str()), "write", kept);
+  make_folders(kept, 0777);
+  TreeCursor left(work.left.top);
+  for (const Entry& entry : scan_tree(work.left.top, {}).entries) {
+    struct stat status {};
+    if (entry.is_folder()) make_folders(path_in(kept, entry.path), 0777);
+    if (entry.is_file())
+      put_in_place(left.open(entry.path, status).get(), path_in(kept, entry.path));
+  }
   for (const auto& name : names) {
     say(concat(work.base.repositories.contains(name)
                    ? "the host cannot take some of the command's objects, which are"
@@ -89,20 +97,35 @@ void set_aside(const GitWork& work, const Strings& names) {
   }
 }
 
-void bring_back(const std::string& folder, const GitRecord& record, bool was_killed) {
-  const std::string scratch = folder + "/scratch";
-  remove_tree(scratch);
-  make_folders(scratch);
-  const auto copy_of = [&](const char* name) {
-    if (read_link(path_in(folder, name))) throw SystemError(concat("read ", quote(folder)), ELOOP);
-    return copy_git_data(path_in(folder, name), path_in(scratch, name), {.may_link = true});
-  };
-  const GitWork work{folder,
-                     std::string(parent_path(parent_path(folder))),
-                     record,
-                     copy_of(kBaseGit),
-                     copy_of(kPrivateGit),
-                     was_killed};
+// Nothing if the command never started, or its work has come back.
+std::optional<GitWork> read_notes(const Fd& lock) {
+  const std::string folder = path_of(lock.get()), proof = proof_of(folder);
+  auto record = path_exists("record", lock.get()) ? read_git_record(proof) : std::nullopt;
+  if (!record) return std::nullopt;
+  GitWork work{folder, std::string(parent_path(parent_path(folder))), std::move(*record),
+               read_if_regular(path_in(proof, kKnownRepositories))};
+  const std::string masked = read_if_regular(path_in(proof, kMaskedPaths)).value_or("");
+  for (const auto path : split(masked, '\0')) work.masked.emplace(path);
+  return work;
+}
+
+// It is reached through descriptors, since another run's command may be able to write the
+// repository, and so to put a symlink in its place.
+GitData copy_out(const Fd& lock, const char* name, const std::string& scratch) {
+  // The command may have closed it. A failure shows when it is opened.
+  if (faccessat(lock.get(), name, R_OK | X_OK, 0) < 0) {
+    [[maybe_unused]] const int result = fchmodat(lock.get(), name, S_IRWXU, AT_SYMLINK_NOFOLLOW);
+  }
+  check(fchdir(open_file(name, O_DIRECTORY | O_NOFOLLOW, 0, lock.get()).get()), "enter", name);
+  return copy_git_data(".", path_in(scratch, name), {.may_link = true});
+}
+
+void bring_back(const Fd& lock, GitWork& work) {
+  // The host's git takes its config from here, so no command may reach it.
+  const ScratchFolder private_folder;
+  const std::string& scratch = private_folder.path();
+  work.base = copy_out(lock, kBaseGit, scratch);
+  work.left = copy_out(lock, kPrivateGit, scratch);
   Strings not_taken;
   size_t number = 0;
   for (const auto& [name, repository] : work.left.repositories) {
@@ -119,19 +142,19 @@ void bring_back(const std::string& folder, const GitRecord& record, bool was_kil
 }
 
 // A full disk passes. Any other failure is tried once more, and then holds up no later run.
-void note_failure(const std::string& folder, const std::exception& error) try {
+void note_failure(const Fd& lock, const std::exception& error) try {
+  const std::string folder = path_of(lock.get());
   const std::string cause = concat("the command's commits have not come back: ", error.what());
-  remove_tree(folder + "/scratch");
   const auto* failed_call = dynamic_cast<const SystemError*>(&error);
   const bool lacks_room =
       failed_call && (failed_call->code() == ENOSPC || failed_call->code() == EDQUOT);
-  if (lacks_room || !path_exists(folder + "/failed")) {
+  if (lacks_room || !path_exists("failed", lock.get())) {
     say(concat(cause, "; they are in ", quote(folder), ", and the next run here tries again"));
-    if (!lacks_room) open_file(folder + "/failed", O_WRONLY | O_CREAT | O_EXCL, 0644);
+    if (!lacks_room) open_file("failed", O_WRONLY | O_CREAT | O_EXCL, 0644, lock.get());
     return;
   }
   const std::string kept = place_for_kept(std::string(parent_path(parent_path(folder))), folder);
-  remove_tree(folder + "/failed");
+  remove_tree("failed", lock.get());
   check(rename(folder.c_str(), kept.c_str()), "write", kept);
   say(concat(cause, "; to try once more, run: mkdir -p ", shell_quote(parent_path(folder)),
              " && mv ", shell_quote(kept), " ", shell_quote(folder), " && cordon run -- true"));
@@ -154,17 +177,25 @@ void confine_to_owner(const struct stat& folder) {
   check(setuid(folder.st_uid), "become the repository's owner");
 }
 
-bool work_as_child(const Fd& lock, bool was_killed) {
+bool work_as_child(const Fd& lock, const std::string& workspace, bool was_killed) {
   const std::string folder = path_of(lock.get());
-  const std::string works(parent_path(folder));
+  const std::string works(parent_path(folder)), proof = proof_of(folder);
   bool is_done = true;
   try {
+    auto work = read_notes(lock);
+    take_no_git_from(workspace);
     confine_to_owner(status_of(lock.get()));
     const Fd turn = take_turn(works);
-    if (const auto record = read_git_record(folder)) bring_back(folder, *record, was_killed);
-    remove_recorded_folder(folder);
+    if (work) {
+      work->was_killed = was_killed;
+      bring_back(lock, *work);
+    }
+    // The record goes first, so that half of a folder is never taken for the command's work.
+    remove_tree("record", lock.get());
+    remove_tree(folder);
+    remove_leftover(proof);
   } catch (const std::exception& error) {
-    note_failure(folder, error);
+    note_failure(lock, error);
     is_done = false;
   }
   rmdir(works.c_str());  // while it is there, each run looks into it
@@ -193,6 +224,7 @@ ClaimedFolder claim_git_work(const HostPath& git_folder) {
     }
     try {
       ClaimedFolder folder = claim_folder(works);
+      make_proof(folder);
       give_to(owner, folder.path);
       return folder;
     } catch (const SystemError& error) {
@@ -202,11 +234,19 @@ ClaimedFolder claim_git_work(const HostPath& git_folder) {
   }
 }
 
-bool return_git_work(const Fd& lock, bool was_killed) {
+bool return_git_work(const Fd& lock, const std::string& workspace, bool was_killed) {
   if (status_of(lock.get()).st_nlink == 0) return true;
+  const std::string folder = path_of(lock.get());
+  if (!is_proven(lock)) {
+    // An empty one is of a run that was killed before it made the proof.
+    if (rmdir(folder.c_str()) == 0) return true;
+    say(concat(quote(folder), " is left alone, since nothing shows that a run of yours made it; ",
+               "remove it, unless you miss commits that its git/objects may hold"));
+    return false;
+  }
   Pipe alive = make_pipe();
   const pid_t child = check(fork(), "start a process");
-  if (child == 0) _exit(work_as_child(lock, was_killed) ? 0 : 1);
+  if (child == 0) _exit(work_as_child(lock, workspace, was_killed) ? 0 : 1);
   alive.write.reset();
   try {
     const Interruptible waiting(kGraceMs);
@@ -215,15 +255,17 @@ bool return_git_work(const Fd& lock, bool was_killed) {
     say("the command's commits go on coming back in the background");
     return true;
   }
-  return wait_for(child) == 0;
+  if (wait_for(child) != 0) return false;
+  remove_leftover(proof_of(folder));  // a child that became another user could not
+  return true;
 }
 
-void return_abandoned_git_work(const std::string& git_folder) {
+void return_abandoned_git_work(const std::string& git_folder, const std::string& workspace) {
   const std::string works = path_in(git_folder, kGitWorks);
   if (read_link(works)) return;
   // The sweep's own lock is inherited by the process that does the work.
-  sweep_abandoned(works, [](const std::string& folder) {
-    return_git_work(open_file(folder, O_DIRECTORY | O_NOFOLLOW), /*was_killed=*/true);
+  sweep_abandoned(works, [&](const std::string& folder) {
+    return_git_work(open_file(folder, O_DIRECTORY | O_NOFOLLOW), workspace, /*was_killed=*/true);
   });
   take_turn(works);
   rmdir(works.c_str());

@@ -177,10 +177,15 @@ std::string find_workspace(Copy& copy, const std::string& first) {
   return first;
 }
 
-bool is_new_repository(const Copy& copy, const std::string& path) {
-  const std::string_view folder = folder_of(path);
-  return (folder.empty() || is_safe_path(folder)) && copy.locate(path) &&
-         !TreeCursor(copy.source()).status(path);
+// The .git that holds the command's work at `path`. Nothing brings that back, since only the
+// repositories that the run found have private git folders.
+std::optional<std::string> git_folder_with_work(const Copy& copy, const std::string& path) {
+  std::string_view top = path;
+  while (!folder_of(top).empty() && !is_safe_path(folder_of(top))) top = folder_of(top);
+  const auto shown = copy.locate(path);
+  if (!shown || (S_ISDIR(shown->status.st_mode) && TreeCursor(copy.source()).status(path)))
+    return std::nullopt;
+  return std::string(top);
 }
 
 void remove_drafts(int folder) {
@@ -216,7 +221,7 @@ Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
   for (const auto& path : copy.touched(omitted, &modes)) {
     if (is_covered(path, began.skipped)) continue;
     if (!is_safe_path(path)) {
-      if (is_new_repository(copy, path)) omitted[path] = "it is git's own";
+      if (const auto git = git_folder_with_work(copy, path)) omitted[*git] = "it is git's own";
     } else if (!is_covered(path, withheld)) {
       changes.list.push_back({path});
     } else if (const auto shown = withheld.contains(path) ? copy.locate(path) : std::nullopt;

@@ -7,8 +7,10 @@
 #include "host/git.hpp"
 #include "policy/options.hpp"
 #include "workspace/git_data.hpp"
+#include "workspace/git_proof.hpp"
 #include "workspace/git_record.hpp"
 #include "workspace/git_return.hpp"
+#include "workspace/return_index.hpp"
 #include "workspace/return_refs.hpp"
 #include "workspace/tree.hpp"
 
@@ -109,6 +111,24 @@ bool has_commits(const Copied& work) {
   });
 }
 
+// Git rewrites an index even to note the status of files, so other bytes do not tell.
+bool has_staged(const Copied& work, const GitRecord& record, const std::string& scratch) {
+  size_t number = 0;
+  for (const auto& [name, repository] : work.left.repositories) {
+    if (has_same_data(work.base, work.left, name)) continue;
+    const GitPlumbing git(GitFormat::read(concat(path_in(work.base.top, name), "/config", kInert)),
+                          concat(scratch, "/", number++), record.workspace);
+    for (const auto& checkout : record.checkouts) {
+      const std::string left = path_in(work.left.top, checkout.inside);
+      if (!contains(repository.checkouts, checkout.inside) || !path_exists(left + "/index"))
+        continue;
+      const Index before = read_index(git.in(path_in(work.base.top, checkout.inside)));
+      if (!compare_indexes(before, read_index(git.in(left))).empty()) return true;
+    }
+  }
+  return false;
+}
+
 }  // namespace
 
 void keep_commits(const std::string& layers, const std::string& changes) {
@@ -121,7 +141,7 @@ void keep_commits(const std::string& layers, const std::string& changes) {
     remove_tree(data);  // of an attempt that was killed
     try {
       const auto work = data_in(folder, data);
-      if (!work || !has_commits(*work)) continue;
+      if (!work || !(has_commits(*work) || has_staged(*work, *record, data))) continue;
     } catch (const Refusal& refusal) {
       say(concat("--changes leaves out the commits: ", refusal.what()));
       continue;
@@ -129,6 +149,7 @@ void keep_commits(const std::string& layers, const std::string& changes) {
     const std::string kept = concat(commits, "/", list_folder(commits).size());
     make_folders(kept);
     copy_work(data, kept, {.may_link = true});
+    copy_masked_paths(folder, kept);
     write_git_record(kept, *record);
   }
 }
@@ -174,8 +195,10 @@ void apply_kept_commits(const std::string& changes, const std::string& workspace
     }
     const ClaimedFolder work = claim_git_work(*host);
     copy_work(folder, work.path, {.owner = owner_of_files_in(*host)});
+    copy_masked_paths(folder, proof_of(work.path));
+    write_git_record(proof_of(work.path), record);
     write_git_record(work.path, record);
-    if (!return_git_work(work.lock)) {
+    if (!return_git_work(work.lock, workspace)) {
       throw Refusal("the files were applied, but the commits were not",
                     "put that right, and then run: cordon run -- true");
     }

@@ -6,7 +6,7 @@ workspace_dep = declare_dependency(dependencies: workspace_deps, link_with: stat
   'copy_run.cpp', 'copy_tree.cpp', 'file_digests.cpp', 'folder_lifter.cpp', 'git_bounds.cpp',
   'git_runner.cpp', 'interruption.cpp', 'keep.cpp', 'overlay_linux.cpp', 'parallel.cpp', 'patch.cpp',
   'protect.cpp', 'repository.cpp', 'system_linux.cpp', 'tree.cpp',
-  'disarm_after_kill.cpp',
+  'disarm_after_kill.cpp', 'git_proof.cpp',
   'git_data.cpp', 'git_lock.cpp', 'git_plumbing.cpp', 'git_record.cpp', 'git_return.cpp',
   'kept_commits.cpp', 'private_git.cpp', 'private_git_run.cpp', 'return_index.cpp',
   'return_objects.cpp', 'return_refs.cpp', 'return_repository.cpp',

@@ -2,6 +2,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/scratch.hpp"
 #include "workspace/copy_file.hpp"
 #include "workspace/git_data.hpp"
 #include "workspace/git_plumbing.hpp"
@@ -157,7 +158,8 @@ void PrivateGit::record() const {
   for (const Strings* paths : {&facts_.git.found_trees, &facts_.git.found_bare}) {
     for (const auto& path : *paths) known.append(path).push_back('\0');
   }
-  create_file(path_in(folder_, kKnownRepositories), 0644, in_one_piece(known));
+  create_file(path_in(notes_, kKnownRepositories), 0644, in_one_piece(known));
+  if (notes_ != folder_) write_git_record(notes_, record_);
   write_git_record(folder_, record_);
 }
 
@@ -187,6 +189,11 @@ void PrivateGit::lend(StandIns& stand_ins) const {
 void PrivateGit::pass_over(const Paths& masked) {
   // Git is run only on what no command has touched.
   if (!std::exchange(is_new_, false)) return;
+  std::string listing;
+  for (const auto& path : masked) {
+    if (const auto own = path_within(path, record_.workspace)) listing.append(*own).push_back('\0');
+  }
+  if (!listing.empty()) create_file(path_in(notes_, kMaskedPaths), 0644, in_one_piece(listing));
   for (const auto& checkout : record_.checkouts) {
     Paths own;
     for (const auto& path : masked) {
@@ -212,9 +219,20 @@ void PrivateGit::pass_over_in(const GitRecord::Checkout& checkout, const Paths& 
   const HostPath& found = resolver.resolve(index);
   if (!found.is_file() || !found.links.empty() || !find_host_program("git", record_.workspace))
     return;
-  const std::string scratch = folder_ + "/marking";
   const std::string real = path_in(host_.real, repository);
-  const GitPlumbing git = GitPlumbing(GitFormat::read(real + "/config"), scratch, record_.workspace)
+  const GitFormat format = GitFormat::read(real + "/config");
+  const std::string tree = path_in(record_.workspace, checkout.tree);
+  const auto is_folder = [&](const auto& path) { return resolver.resolve(tree, path).is_folder(); };
+  // The usual case, an untracked .env, takes no git.
+  if (std::none_of(masked.begin(), masked.end(), is_folder) &&
+      indexed_files({tree, std::string(parent_path(index)), format.is_sha256 ? 32U : 20U},
+                    {masked.begin(), masked.end()})
+          .empty()) {
+    return;
+  }
+  const ScratchFolder private_folder;
+  const std::string scratch = private_folder.path() + "/git";
+  const GitPlumbing git = GitPlumbing(format, scratch, record_.workspace)
                               .with_objects(scratch + "/objects", {real + "/objects"})
                               .in(std::string(parent_path(index)));
   Strings listing{"ls-files", "-z", "--"};
@@ -232,7 +250,6 @@ void PrivateGit::pass_over_in(const GitRecord::Checkout& checkout, const Paths& 
   }
   restore_time(index, former);
   give_to(owner_, index);
-  remove_tree(scratch);
 }
 
 }  // namespace cordon

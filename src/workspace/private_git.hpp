@@ -24,6 +24,8 @@ class PrivateGit {
   PrivateGit(const HostFacts& facts, const HostPath& host, std::string folder, size_t number,
              const std::string& whole_copy = "");
 
+  // Its notes go there, and not into its own folder.
+  void keep_notes_in(std::string folder) { notes_ = std::move(folder); }
   // Makes the folder, unless an earlier run in the same copy has.
   void fill();
   // Notes what it holds now, so that the command's work can be told apart and brought back.
@@ -48,6 +50,7 @@ class PrivateGit {
   const HostFacts& facts_;
   const HostPath host_;
   const std::string folder_, private_;
+  std::string notes_ = folder_;
   const std::string original_;  // as in GitDataOptions
   const size_t number_;
   const std::optional<Identity> owner_;

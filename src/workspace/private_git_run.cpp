@@ -11,6 +11,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/git_leftovers.hpp"
+#include "workspace/git_proof.hpp"
 #include "workspace/git_return.hpp"
 #include "workspace/kept_commits.hpp"
 #include "workspace/private_git.hpp"
@@ -104,12 +105,13 @@ class InRepository : public PrivateGits {
     std::string folder = concat(host.real, "/", kGitWorks, "/RUN");
     if (!only_plan) {
       refuse_redirected_git(host.real, host.real);
-      return_abandoned_git_work(host.real);
+      return_abandoned_git_work(host.real, facts_.workspace.value().real);
       folder = works_.emplace_back(claim_git_work(host)).path;
     }
     PrivateGit& git = gits_.emplace_back(facts_, host, folder, gits_.size());
     git.lend(stand_ins);
     if (only_plan) return;
+    git.keep_notes_in(proof_of(folder));
     git.fill();
     git.hold_objects();
     git.record();
@@ -138,7 +140,8 @@ class InRepository : public PrivateGits {
  private:
   bool bring_back() {
     bool all = true;
-    for (const ClaimedFolder& work : works_) all = return_git_work(work.lock) && all;
+    for (const ClaimedFolder& work : works_)
+      all = return_git_work(work.lock, facts_.workspace.value().real) && all;
     dismiss_waiter();
     works_.clear();
     return all;
@@ -186,13 +189,14 @@ void return_abandoned_commits(const std::string& workspace, bool after_run) {
     // The kernel ends the sandbox a moment after its supervisor.
     pollfd ended{kInitFd, POLLIN};
     retry([&] { return poll(&ended, 1, kPatienceMs); });
-    return_git_work(Fd(kWorkFd), /*was_killed=*/true);
+    return_git_work(Fd(kWorkFd), workspace, /*was_killed=*/true);
   }
   Resolver resolver;
-  if (const auto own = find_git_folders(resolver, workspace))
-    return_abandoned_git_work(own->common.real);
+  const auto own = find_git_folders(resolver, workspace);
+  if (own) return_abandoned_git_work(own->common.real, workspace);
+  Paths seen{own ? own->common.real : ""};
   for (const HostPath& folder : inspect_git(resolver, current_caller(), workspace).folders) {
-    return_abandoned_git_work(folder.real);
+    if (seen.insert(folder.real).second) return_abandoned_git_work(folder.real, workspace);
   }
 }
 

@@ -4,7 +4,6 @@
 
 #include <charconv>
 #include <csignal>
-#include <cstdio>
 #include <set>
 
 #include "base/file.hpp"
@@ -30,6 +29,27 @@ std::set<std::string, std::less<>> present_blobs(const GitPlumbing& git,
     if (object.type == "blob") present.insert(std::move(object.name));
   }
   return present;
+}
+
+// Whether git would drop a file of the index above or beneath `path` to make room for it.
+bool displaces(const Index& index, const std::string& path, const Staged& staged) {
+  const auto shares_stage = [&](const Staged& other) {
+    for (const auto& one : staged.entries) {
+      const auto is_alike = [&](const std::string& entry) { return entry.back() == one.back(); };
+      if (std::any_of(other.entries.begin(), other.entries.end(), is_alike)) return true;
+    }
+    return false;
+  };
+  for (auto folder = folder_of(path); !folder.empty(); folder = folder_of(folder)) {
+    const auto above = index.find(std::string(folder));
+    if (above != index.end() && shares_stage(above->second)) return true;
+  }
+  const std::string prefix = path + "/";
+  for (auto at = index.lower_bound(prefix); at != index.end() && at->first.starts_with(prefix);
+       ++at) {
+    if (shares_stage(at->second)) return true;
+  }
+  return false;
 }
 
 // Git notes an intent only for a file that it finds.
@@ -142,7 +162,7 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
       git.format().is_sparse || GitFormat::read(git_folder + "/config.worktree").is_sparse;
 
   std::string removals, additions;
-  Strings passed_over, intents, skipped;
+  Strings passed_over, accepted, intents, skipped;
   for (const auto& [path, change] : changes) {
     const Staged& after = change.after;
     if (host[path].has_content_of(after)) continue;
@@ -154,6 +174,15 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
     };
     if (!host[path].has_content_of(change.before) || !is_safe_path(path) ||
         !std::all_of(after.entries.begin(), after.entries.end(), is_sound)) {
+      passed_over.push_back(path);
+      continue;
+    }
+    accepted.push_back(path);
+    host.erase(path);
+  }
+  for (const auto& path : accepted) {
+    const Staged& after = changes.at(path).after;
+    if (displaces(host, path, after)) {
       passed_over.push_back(path);
       continue;
     }
@@ -174,7 +203,8 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
   add_intents(drafting, intents);
   if (had_index) restore_time(draft, former);
   note_file_status(drafting, tree);
-  if (path_exists(draft)) check(rename(draft.c_str(), index.c_str()), "write", index);
+  if (path_exists(draft))
+    put_in_place(open_file(draft, O_RDONLY).get(), index, /*keeps_mode=*/true);
   return passed_over;
 }
 

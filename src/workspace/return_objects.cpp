@@ -1,7 +1,5 @@
 #include "workspace/return_objects.hpp"
 
-#include <cstdio>
-
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/resolver.hpp"
@@ -19,8 +17,13 @@ constexpr const char* kStrict =
     "--strict=zeroPaddedFilemode=ignore,zeroPaddedDate=ignore,badTimezone=ignore,badDate=ignore,"
     "badEmail=ignore,badName=ignore,missingEmail=ignore,missingNameBeforeEmail=ignore,"
     "missingSpaceBeforeDate=ignore,missingSpaceBeforeEmail=ignore";
-// The size of a pack's header and of the longest checksum.
-constexpr off_t kLargestEmptyPack = 12 + 32;
+
+// The third word of a pack's header counts its objects.
+bool has_objects(const Fd& pack) {
+  uint32_t count = 0;
+  check(pread(pack.get(), &count, sizeof count, 8), "read a pack");
+  return count != 0;
+}
 
 bool has_promisor_pack(const std::string& objects) {
   const Strings names = list_folder(objects + "/pack");
@@ -107,18 +110,25 @@ void ObjectReturn::find_new_boundaries() {
 void ObjectReturn::record_new_boundaries() const {
   if (new_boundaries_.empty()) return;
   const std::string file = folders_.host + "/shallow";
-  const GitLock lock(file, git_.scratch());
+  const GitLock lock(file, folders_.held);
   if (!lock) throw SystemError(concat("lock ", quote(file)), EBUSY);
   AtomicFile(file).commit(read_if_regular(file).value_or("") + as_lines(new_boundaries_));
 }
 
 void ObjectReturn::add_held_objects() const {
-  for (const auto& name : list_folder(folders_.held)) {
+  if (!path_exists(folders_.held)) return;
+  const Fd held = open_real_folder(folders_.held);
+  for (const auto& name : list_folder(".", held.get())) {
     std::string path = name;
     if (const size_t gap = path.find('_'); gap != std::string::npos) path[gap] = '/';
-    if (!is_object_file(path) || !Resolver().resolve(folders_.held, name).is_file()) continue;
-    make_folders(path_in(left_objects_, folder_of(path)));
-    try_to_link(AT_FDCWD, path_in(folders_.held, name), AT_FDCWD, path_in(left_objects_, path));
+    const std::string to = path_in(left_objects_, path);
+    if (!is_object_file(path) || path_exists(path_in(host_objects_, path)) || path_exists(to))
+      continue;
+    struct stat status {};
+    const Fd file = open_regular(held.get(), name, status);
+    if (!file) continue;
+    make_folders(std::string(parent_path(to)));
+    copy_with_time(file.get(), to, std::nullopt);
   }
 }
 
@@ -159,7 +169,7 @@ bool ObjectReturn::try_to_take(const Strings& tips, const std::string& known) co
   if (GitPlumbing::attempt_command(packing, revisions).status != 0) return false;
 
   const GitPlumbing both = git_.with_objects(checked, {host_objects_});
-  if (status_of(pack.get()).st_size > kLargestEmptyPack) {
+  if (has_objects(pack)) {
     Strings arguments{"index-pack", "--stdin", is_partial_ ? "--fsck-objects" : kStrict};
     if (has_fetched_in_part_) arguments.emplace_back("--promisor");
     HostCommand indexing = both.command(arguments);
@@ -181,7 +191,8 @@ void ObjectReturn::move_packs(const std::string& from) const {
   make_folders(host_objects_ + "/pack", 0777);
   for (const auto& name : names) {
     const std::string to = concat(host_objects_, "/pack/", name);
-    if (!path_exists(to)) check(rename(path_in(from, name).c_str(), to.c_str()), "write", to);
+    if (!path_exists(to))
+      put_in_place(open_file(path_in(from, name), O_RDONLY).get(), to, /*keeps_mode=*/true);
   }
 }
 
@@ -191,7 +202,6 @@ bool ObjectReturn::take_large_files() const {
   Resolver resolver;
   FileDigests digests;
   TreeCursor cursor(store);
-  const std::string draft = git_.scratch() + "/large-file";
   for (const Entry& entry : scan_tree(store, {}).entries) {
     const std::string to = concat(folders_.host, "/lfs/objects/", entry.path);
     if (!entry.is_file() || path_exists(to)) continue;
@@ -203,9 +213,8 @@ bool ObjectReturn::take_large_files() const {
     } catch (const TooSparse&) {
       continue;  // git-lfs writes no holes
     }
-    copy_content(file.get(), status, open_file(draft, O_WRONLY | O_CREAT | O_TRUNC, 0666).get());
     make_folders(std::string(parent_path(to)), 0777);
-    check(rename(draft.c_str(), to.c_str()), "write", to);
+    put_in_place(file.get(), to);
   }
   return true;
 }

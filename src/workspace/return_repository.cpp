@@ -24,6 +24,7 @@ struct CheckoutWork {
   GitHead before, after;
   IndexChanges staged;
   std::optional<GitLock> lock;  // of the host's index
+  Paths masked;                 // relative to the tree
   bool follows = false;         // the host's HEAD is where the command found it
 };
 
@@ -46,7 +47,10 @@ class RepositoryReturn {
                           path_in(path_in(work_.folder, kHeldObjects), path_in(name_, "objects"))});
     read_refs();
     read_checkouts();
-    for (CheckoutWork& checkout : checkouts_) disarm_new_submodules(checkout);
+    for (CheckoutWork& checkout : checkouts_) {
+      drop_masked_entries(checkout);
+      disarm_new_submodules(checkout);
+    }
     const bool has_large_files = objects.take_large_files();
     const Strings unsound = objects.take(tips(objects.new_history()), host_.refs());
     unsound_.insert(unsound.begin(), unsound.end());
@@ -128,6 +132,10 @@ class RepositoryReturn {
     checkout.left = left;
     checkout.host = path_in(work_.host, own.on_host);
     checkout.tree = path_in(work_.record.workspace, own.tree);
+    for (const auto& path : work_.masked) {
+      if (const auto inner = path_within(path_in(work_.record.workspace, path), checkout.tree))
+        checkout.masked.insert(*inner);
+    }
     refuse_redirected_git(host_folder_, checkout.host);
     if (left != left_folder_) repair_head(base, left);
     checkout.before = sandbox_.in(base).head();
@@ -146,8 +154,7 @@ class RepositoryReturn {
     const Strings paths = work_.was_killed ? new_submodules(checkout.staged) : Strings();
     if (paths.empty()) return;
     try {
-      disarm_after_kill(work_.folder, work_.record.workspace, {checkout.tree, checkout.host},
-                        paths);
+      disarm_after_kill(work_.known, work_.record.workspace, {checkout.tree, checkout.host}, paths);
     } catch (const std::exception& error) {
       for (const auto& path : paths) checkout.staged.erase(path);
       say(concat("the submodule ", quote(paths[0]), " is not staged, since ", error.what(),
@@ -185,6 +192,52 @@ class RepositoryReturn {
     return tips;
   }
 
+  // The files of a commit that the command did not see, though they are in the host's tree.
+  Paths masked_files_in(const std::string& commit, const CheckoutWork& checkout) const {
+    constexpr size_t kMostPathspecs = 50;
+    Paths found;
+    if (commit.empty() || unsound_.contains(commit)) return found;
+    Strings listing{"ls-tree", "-rz", "--name-only", commit, "--"};
+    if (checkout.masked.size() <= kMostPathspecs)
+      listing.insert(listing.end(), checkout.masked.begin(), checkout.masked.end());
+    const std::string names = host_.attempt(listing).out;
+    for (const auto path : split(names, '\0')) {
+      if (is_covered(path, checkout.masked) && path_exists(path_in(checkout.tree, path)))
+        found.emplace(path);
+    }
+    return found;
+  }
+
+  // After a `git reset` on the host such a file would be tracked, and so shown to later runs.
+  bool starts_to_track_masked(const CheckoutWork& checkout) const {
+    if (checkout.masked.empty()) return false;
+    for (const auto& commit : std::set{checkout.after.commit, left_[checkout.before.branch]}) {
+      if (commit == checkout.before.commit) continue;
+      Paths added = masked_files_in(commit, checkout);
+      if (added.empty()) continue;
+      for (const auto& path : masked_files_in(checkout.before.commit, checkout)) added.erase(path);
+      if (added.empty()) continue;
+      say(concat("HEAD", where(), " stays, since the command's commit adds ", quote(*added.begin()),
+                 ", which was hidden from it"));
+      return true;
+    }
+    return false;
+  }
+
+  // A later run shows a file that is tracked.
+  void drop_masked_entries(CheckoutWork& checkout) const {
+    std::string first;
+    const size_t count = std::erase_if(checkout.staged, [&](const auto& change) {
+      const bool drops =
+          !change.second.after.entries.empty() && is_covered(change.first, checkout.masked);
+      if (drops && first.empty()) first = change.first;
+      return drops;
+    });
+    if (count == 0) return;
+    say(concat("what was hidden from the command is not staged", where(), ": ", quote(first),
+               count > 1 ? concat(" and ", count - 1, " more") : ""));
+  }
+
   // A commit on the host with the new branch and the old index would undo the command's work, so
   // the index stays locked until both have moved. Returns the branches that have to stay.
   std::set<std::string> lock_checkouts() {
@@ -194,14 +247,13 @@ class RepositoryReturn {
       if (before != after || !checkout.staged.empty()) {
         checkout.lock.emplace(checkout.host + "/index", work_.folder);
       }
-      const bool is_locked_out = checkout.lock && !*checkout.lock;
+      const bool must_stay = (checkout.lock && !*checkout.lock) || starts_to_track_masked(checkout);
       const GitHead now = host_.in(checkout.host).head();
       const bool has_come_back =
           now.branch == before.branch && !now.branch.empty() && now.commit == left_[now.branch];
-      checkout.follows = !is_locked_out && (now == before || now == after || has_come_back);
+      checkout.follows = !must_stay && (now == before || now == after || has_come_back);
       const bool stays_on_it = !checkout.follows || after.branch == now.branch;
-      if (is_locked_out || now.branch != before.branch ||
-          (stays_on_it && left_[now.branch].empty()))
+      if (must_stay || now.branch != before.branch || (stays_on_it && left_[now.branch].empty()))
         busy.insert(now.branch);
     }
     return busy;

@@ -4,6 +4,7 @@
 
 #include "workspace/git_data.hpp"
 #include "workspace/git_record.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon {
 
@@ -12,8 +13,10 @@ struct GitWork {
   std::string folder;  // as git_record.hpp describes it
   std::string host;    // the real git folder
   GitRecord record;
-  GitData base, left;  // copies, made by copy_git_data()
-  bool was_killed;     // so nothing may have disarmed the repositories that the command made
+  std::optional<std::string> known;  // the note of that name
+  Paths masked;                      // relative to the workspace
+  bool was_killed = false;  // so nothing may have disarmed the repositories that the command made
+  GitData base, left;       // copies, made by copy_git_data()
 };
 
 // Refuses a repository in which git's writes would follow a symlink or a pointer to some other

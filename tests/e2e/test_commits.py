@@ -243,6 +243,124 @@ def test_a_kill_of_every_process_leaves_no_new_submodule_armed(repo):
     assert (repo.home / "mine").exists() and not (repo.home / "planted").exists()
 
 
+def kill_unseen(box, script, *options):
+    """Leaves a run's work for the next run, and returns its folder."""
+    with paused(box, script, *options) as process:
+        os.kill(waiter_of(box), signal.SIGKILL)
+        process.kill()
+    (work,) = box.workspace.glob(".git/cordon/*")
+    return work
+
+
+def watch_git(box, folder):
+    """An environment whose first git lies in `folder`, and notes each of its calls in ~/calls."""
+    box.write(folder / "git", f'#!/bin/sh\necho "$GIT_COMMON_DIR" >> {box.home}/calls\nexec {shutil.which("git")} "$@"\n', 0o755)
+    return {"PATH": f"{folder}:{box.env['PATH']}"}
+
+
+@pytest.mark.parametrize("name", ["the same", "another"])
+def test_work_that_no_run_left_is_named_and_left_alone(repo, name):
+    work = kill_unseen(repo, COMMIT)
+    forged = repo.workspace / "sub/.git/cordon" / (work.name if name == "the same" else "cordon-" + "0" * 16)
+    repo.host_sh(f"git clone -q . sub; mkdir {forged.parent}; cp -a {work} {forged}")
+    before = sorted(forged.rglob("*"))
+    for options in ([], WRITE):
+        done = repo.sh("true", *options)
+        assert done.returncode == 0 and f"'{forged}' is left alone" in done.stderr
+    assert subjects(repo, "--all", cwd=repo.workspace / "sub") == ["first"] and sorted(forged.rglob("*")) == before
+    assert subjects(repo) == ["inside", "first"]
+
+
+def test_the_work_of_a_killed_run_moves_with_its_repository(repo):
+    kill_unseen(repo, COMMIT)
+    repo.host_sh("mkdir ../outside/moved; mv .git file other ../outside/moved")
+    assert repo.out("git log -1 --format=%s", cwd=repo.outside / "moved") == "inside\n"
+
+
+def test_a_record_in_the_repository_is_not_believed(repo):
+    work = kill_unseen(repo, COMMIT)
+    repo.write(work / "record", "cordon-git 1\0/nowhere\0")
+    repo.out("true", env=watch_git(repo, repo.workspace / ".venv/bin"))
+    assert git(repo, "diff --cached") == "" and subjects(repo) == ["inside", "first"] and not (repo.home / "calls").exists()
+
+
+def test_the_hosts_git_starts_only_for_work_and_has_its_config_out_of_reach(repo):
+    env = watch_git(repo, repo.outside / "bin")
+    repo.write(".env", "KEY=canary\n")
+    repo.out("echo two > other", *WRITE, env=env)
+    repo.out("echo three > other", "--changes", repo.outside / "changes", env=env)
+    assert not (repo.home / "calls").exists()
+    repo.out(COMMIT, *WRITE, "--hide", "other", env=env)
+    folders = (repo.home / "calls").read_text().split()
+    assert folders and all(folder.startswith(f"/var/tmp/cordon-{repo.uid}/") for folder in folders)
+
+
+@pytest.mark.parametrize("inside", [True, False])
+def test_diff_takes_no_git_from_the_workspace(repo, inside):
+    changes = repo.outside / "changes"
+    repo.out(COMMIT, "--changes", changes)
+    repo.write(changes / "commits/0/record", "cordon-git 1\0/nowhere\0")
+    shown = repo.cordon("diff", changes, env=watch_git(repo, (repo.workspace if inside else repo.outside) / "bin"))
+    assert "+two" in shown.stdout and "refs/heads/" in shown.stderr and (repo.home / "calls").exists() != inside
+
+
+@pytest.mark.parametrize("kind, arrives", [("cp", True), ("ln -s", False)])
+def test_a_held_object_is_not_read_through_a_symlink(repo, kind, arrives):
+    blob, _ = loose_object(repo, b"blob", b"canary\n")
+    script = f"git tag far $(git commit-tree -m far $(printf '100644 blob {blob}\\tfar' | git mktree --missing))"
+    beside(repo, script, f"cd .git/cordon/*/held/objects; {kind} {repo.outside / blob} {blob[:2]}_{blob[2:]}")
+    assert (repo.host("git", "cat-file", "-e", blob).returncode == 0) == arrives
+    assert not list(repo.workspace.glob(f".git/cordon-kept/*/objects/*/{blob[2:]}"))
+
+
+def test_an_empty_file_is_staged(repo):
+    quietly(repo, ": > __init__.py; git add .")
+    assert git(repo, "status --short") == "A  __init__.py" and not (repo.workspace / ".git/cordon-kept").exists()
+
+
+@pytest.mark.parametrize("inside, on_host", [("n", "n/b"), ("n/b", "n")])
+def test_a_file_and_a_folder_of_one_name_cost_the_host_nothing(repo, inside, on_host):
+    stage = "git update-index --add --cacheinfo 100644,$(git rev-parse :other),"
+    said = beside(repo, f"{stage}{inside}; git rm -q --cached file; {stage}file/in", stage + on_host)
+    assert git(repo, "ls-files").split() == ["file/in", on_host, "other"] and f"'{inside}'" in said
+
+
+@pytest.mark.parametrize("in_copy", [False, True])
+@pytest.mark.parametrize("end", ["true", "git commit -qm inside"])
+def test_a_masked_file_does_not_become_tracked(repo, in_copy, end):
+    repo.write(".env", "KEY=canary\n")
+    changes = repo.outside / "changes"
+    script = f"for name in .env plain; do git update-index --add --cacheinfo 100644,$(git rev-parse :file),$name; done; {end}"
+    said = repo.sh(script, *(["--changes", changes] if in_copy else WRITE)).stderr
+    if in_copy:
+        said = repo.cordon("apply", changes).stderr
+    assert "'.env'" in said and git(repo, "ls-files .env") == ""
+    assert git(repo, "ls-files plain") == "plain" if end == "true" else kept(repo) == {"heads/main": "inside"}
+    git(repo, "reset -q")
+    assert "canary" not in repo.sh("cat .env").stdout
+
+
+def test_a_copy_keeps_a_change_to_the_index_alone(repo):
+    changes = repo.outside / "changes"
+    repo.out("git rm -q --cached file", "--changes", changes)
+    assert git(repo, "ls-files file") == "file" and repo.cordon("apply", changes).returncode == 0
+    assert git(repo, "ls-files") == "other"
+
+
+@pytest.mark.parametrize("made", ["earlier", "in the copy"])
+def test_a_commit_that_a_copy_cannot_keep_is_named(repo, made):
+    make = "git init -q x/y; git -C x/y commit -q --allow-empty -m one"
+    if made == "earlier":
+        repo.out(make)
+        assert repo.sh("git -C x/y log; touch x/y/new", "--changes", repo.outside / "control").stderr == ""
+    script = "git -C x/y commit -q --allow-empty -m two" if made == "earlier" else make
+    said = repo.sh(script, "--changes", repo.outside / "changes").stderr
+    assert "leaves out 'x/y/.git'" in said
+    copy = Path(said.split(" stays in ")[1].split(" for a week")[0])
+    assert list(copy.glob("x/y/.git/refs/heads/*"))
+    shutil.rmtree(Path(*copy.parts[:5]))
+
+
 def test_what_the_command_plants_does_work_inside(repo):
     repo.out(f"{PLANT}; rm .git/commondir .git/*.lock; git checkout -qb next; test -e ~/obeyed", *WRITE)
 
