@@ -118,7 +118,8 @@ Ending Attempt::supervise(const Job& job, const Plan& plan, const OuterLimits& o
   watch.outer = &outer;
   Ending ending = cordon::supervise(watch);
   may_be_stuck_ = ending.abandoned;
-  if (options.head_start) free_after_exit(std::move(ending.mounts));
+  if (options.head_start) free_after_exit(ending.root, std::move(ending.mounts));
+  ending.root.reset();
   ending.mounts.reset();
   // After kEnded only init is left, and it ends when its channel is closed.
   leave_init_ = options.idle_init && ending.emptied;

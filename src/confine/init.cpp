@@ -116,7 +116,11 @@ class Init {
     to_command_ = std::move(ours);
     make_command_group(launch_, command_.pid, terminal_.get());
     if (is_root()) in_stage(Report::kIdMap, [&] { map_command(root); });
-    make_first_oom_victim(concat(command_.pid), root.proc());
+    try {
+      make_first_oom_victim(concat(command_.pid), root.proc());
+    } catch (const SystemError&) {
+      // The step that mounts /proc fails too, and its refusal names the fix.
+    }
   }
 
   void map_command(RootBuilder& root) {

@@ -56,7 +56,7 @@ class FilePlanner {
     add_generated_files();
     add_links();
     for (const auto& path : facts_.stand_ins.read_only) {
-      if (!layout_.at(path)) layout_.put({path, Rebind{}});
+      if (!layout_.at(path) && plain_provider(path)) layout_.put({path, Rebind{}});
     }
     std::vector<Step> steps = std::move(layout_).finish(plan_.filter.nested);
     for (Step& step : steps) use_stand_in(step);

@@ -133,7 +133,7 @@ class Supervisor {
       case Report::kSpace:
         return watch_.disk->attach(std::move(descriptor), std::move(message.descriptors.at(1)));
       case Report::kRoot:
-        root_ = std::move(descriptor);
+        ending_.root = std::move(descriptor);
         ending_.mounts = std::move(message.descriptors.at(1));
         return;
       case Report::kBuilt:
@@ -163,10 +163,9 @@ class Supervisor {
   void start() {
     ending_.built = true;
     for (Companion* companion : watch_.companions) {
-      companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_, root_.get(),
-                         ending_.mounts.get()});
+      companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_,
+                         ending_.root.get(), ending_.mounts.get()});
     }
-    root_.reset();
     // A warm sandbox does the rest of its set-up, and then waits for the words of its command.
     if (watch_.before_start) {
       if (watch_.hold) order(Order::kStart);
@@ -351,7 +350,7 @@ class Supervisor {
   const Watch& watch_;
   Streams& streams_;
   Terminal* terminal_;
-  Fd name_server_, listener_, root_;
+  Fd name_server_, listener_;
   Ending ending_;
   std::optional<int> status_;  // the command's, once it and everything else have gone
   bool broken_ = false;

@@ -35,7 +35,7 @@ struct Watch {
 struct Ending {
   std::optional<Report> failure;  // kFailed or kNotStarted: the command never ran
   bool built = false;
-  Fd mounts;               // the sandbox's mount namespace; native only
+  Fd root, mounts;         // the sandbox's root folder and mount namespace; native only
   bool emptied = false;    // init has killed and reaped every other process
   bool abandoned = false;  // something in it may never end
   Outcome outcome;

@@ -320,7 +320,7 @@ def test_what_cannot_be_read_does_not_cost_the_other_changes(box, method):
 def test_a_signal_ends_the_keeping_after_a_grace_time(box, files, status):
     # Each content that is stored takes half a second, and brings a SIGTERM.
     kept = box.outside / "kept"
-    slowly = ("strace", "-o", "/dev/null", "-P", kept / "contents", "-e", "inject=openat:signal=TERM:delay_exit=500000")
+    slowly = ("strace", "-o", "/dev/null", "-P", kept / "contents", "-e", "inject=openat,linkat:signal=TERM:delay_exit=500000")
     script = f"for n in $(seq {files}); do echo $n >$n; truncate -s 5M $n; done"
     done = box.host(*slowly, box.program, "run", "--changes", kept, "--", "sh", "-c", script)
     assert done.returncode == status and ("the work is not lost" in done.stderr) == (status != 0), done.stderr

@@ -108,9 +108,9 @@ def test_files_still_move_through_a_pinned_folder(box):
 def test_a_mask_in_a_closed_folder_holds_when_the_command_opens_it(box):
     box.write("a/b/secret", "canary")
     (box.workspace / "a/b").chmod(0)
-    script = "chmod 700 a/b; cat a/b/secret"
-    assert "canary" not in box.sh(script, "--hide", "a/b/secret").stdout
-    assert box.out(script) == "canary"
+    script, grant = "chmod 700 a/b; cat a/b/secret", ("--workspace-mode", "none", "--write", ".")
+    assert "canary" not in box.sh(script, *grant, "--hide", "a/b/secret").stdout
+    assert box.out(script, *grant) == "canary"
 
 
 def test_grants_and_masks_follow_symlinks(box):

@@ -184,7 +184,7 @@ def test_a_worktree_that_was_moved_keeps_its_submodule_guard(repo):
 
 
 def test_git_inside_follows_the_host(repo):
-    look = "git status -sb; git log --format=%s; git for-each-ref; git stash list; git reflog; git config pull.ff; true"
+    look = "git status -sb; git log --format=%s; git for-each-ref; git stash list; git reflog; git config --default no pull.ff"
     with shell_inside(repo) as ask:
         for change in (
             "echo 1 >new; git add new",

@@ -38,7 +38,7 @@ def test_the_callers_descriptors_and_secrets_are_neither_inside_nor_in_init(box)
     probe = "ls /proc/$$/fd; cat /proc/1/environ /proc/1/cmdline /proc/1/fd/7 /proc/1/mem"
     call = f"TOKEN=$(cat {box.outside}/file) $CORDON run %s 7<{box.outside}/file || true"
     shown = box.host_sh(call % f"-- sh -c '{probe}'")
-    assert shown.startswith("0\n1\n2\n/") and "canary" not in shown
+    assert shown.startswith("0\n1\n2\n") and not shown[6:7].isdigit() and "canary" not in shown
     assert box.host_sh(call % "--keep-fd 7 -- sh -c 'cat <&7'") == "canary"
 
 

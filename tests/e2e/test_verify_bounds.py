@@ -90,6 +90,7 @@ def test_a_folder_nested_10000_deep_is_no_verdict_and_no_hang(box):
         "$CORDON" run --changes ../outside/kept -- sh <{nest}; "$CORDON" apply ../outside/kept; rm -r n
         sh {nest}; "$CORDON" fingerprint || echo $?; "$CORDON" verify -- true || echo $?"""
     ).splitlines()
+    assert "week" in told.pop(1)
     assert all("too long" in line for line in (told[0], told[1], told[3])) and (told[2], told[4]) == ("125", "2")
 
 
