@@ -148,6 +148,16 @@ class Gatherer {
            });
   }
 
+  // Backups and swap files hold the same, and may come while the run lasts.
+  void add_editors_copies(const std::string& file) {
+    const auto is_it = [&](const FoundGrant& grant) { return grant.source.real == file; };
+    if (std::ranges::any_of(facts_.grants, is_it)) return;
+    const std::string emacs = concat(parent_path(file), "/#", base_name(file), "#");
+    for (const auto& copy : {file + "~", file + ".swp", emacs}) {
+      if (resolver_.resolve(copy).links.empty()) add_mask(copy, facts_.credentials);
+    }
+  }
+
   void add_env_files() {
     const auto is_named = [&](const std::string& path) {
       return std::any_of(facts_.grants.begin(), facts_.grants.end(),
@@ -160,6 +170,7 @@ class Gatherer {
       if (!is_shown(folder)) continue;
       for (const HostPath& file : untracked_env_files(resolver_, folder)) {
         facts_.credentials.push_back(file);
+        add_editors_copies(file.real);
         if (facts_.env_files.size() < kMostEnvFilesNamed && !is_named(file.real))
           facts_.env_files.push_back(file);
       }

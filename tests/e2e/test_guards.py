@@ -82,6 +82,17 @@ def test_a_path_that_is_missing_at_the_start_is_hidden_when_it_comes(box):
         assert inside("cat later/key ~/new; ls ~/.aws") == "shown\n"
 
 
+def test_an_editors_copies_of_an_env_file_are_hidden_too(box):
+    box.write(".env", "CANARY")
+    box.write("#.env#", "CANARY")
+    with shell_inside(box) as inside:
+        box.host_sh("cp .env .env~; cp .env .env.swp; echo shown > notes~")
+        for name in (".env~", ".env.swp"):
+            inside.wait_for_mount(name)
+        assert inside("cat .env* ./#* notes~") == "shown\n"
+    assert box.out("cat .env~", "--read", ".env") == "CANARY"
+
+
 def test_guards_follow_a_workspace_that_is_renamed(box):
     box.write(".env", "one\n")
     box.write("fixed", "one\n")
