@@ -13,7 +13,9 @@ cordon-apply - apply the changes that a run kept
 Makes in the workspace the changes that *cordon run --changes* _dir_ kept. If any
 of their paths has changed since the run began, it touches nothing. It follows
 no symlink, and never writes outside the workspace, and writes no file of
-the changes into git's data.
+the changes into git's data. What your git obeys, such as a folder of hooks,
+stays as it is, and the command's version is put beside it as
+_name_.made-in-sandbox.
 
 Then it brings back the command's commits, as *cordon run --git write* does: each
 ref only if it has not moved since the run began, and otherwise under

@@ -5,6 +5,7 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/git_blobs.hpp"
 #include "host/git_config.hpp"
 
 namespace cordon {
@@ -12,11 +13,31 @@ namespace {
 
 Strings env_names_in(const std::string& folder) {
   Strings names = list_folder(folder);
-  std::erase_if(names, [](const std::string& name) {
-    return name != ".env" && name != ".envrc" && !name.starts_with(".env.");
-  });
+  std::erase_if(names, std::not_fn(is_env_name));
   std::sort(names.begin(), names.end());
   return names;
+}
+
+bool is_template(std::string_view path) {
+  return contains(split("example sample template dist", ' '), path.substr(path.rfind('.') + 1));
+}
+
+// A run marks the repositories that its command makes. One that git would not take gets no mark.
+bool may_be_commands(Resolver& resolver, const GitFolders& git) {
+  const auto has = [&](const std::string& folder, const char* mark) {
+    const HostPath& found = resolver.resolve(folder, mark);
+    return found.error != ENOENT || !found.links.empty();
+  };
+  for (std::string folder = git.own.real; folder != "/";
+       folder = std::string(parent_path(folder))) {
+    if (folder != git.common.real && base_name(folder) != ".git") continue;
+    const HostPath& refs = resolver.resolve(folder, "refs");
+    if (!is_git_folder(resolver, folder) || !refs.is_folder() || !refs.links.empty() ||
+        has(folder, kMadeByCommand) || has(folder, kBegunByCommand)) {
+      return true;
+    }
+  }
+  return false;
 }
 
 // Of these absolute paths, the ones that the repository around `folder` tracks.
@@ -36,12 +57,19 @@ std::set<std::string> tracked_among(Resolver& resolver, const std::string& folde
   for (const auto& file : indexed_files({*tree, git->own.real, is_sha256 ? 32U : 20U}, wanted)) {
     std::string path = join_path(*tree, file.path);
     // `git add` in a sandbox takes a masked file as empty, which must not unmask it in the next.
-    if (!file.is_empty || read_if_regular(path) == "") tracked.insert(std::move(path));
+    const bool is_believed =
+        !file.is_empty && (is_template(path) || !may_be_commands(resolver, *git));
+    const auto content = is_believed ? std::nullopt : read_if_regular(path);
+    if (is_believed || (content && names_content(file, *content))) tracked.insert(std::move(path));
   }
   return tracked;
 }
 
 }  // namespace
+
+bool is_env_name(std::string_view name) {
+  return name == ".env" || name == ".envrc" || name.starts_with(".env.");
+}
 
 std::vector<HostPath> untracked_env_files(Resolver& resolver, const std::string& folder) {
   std::vector<std::pair<std::string, const HostPath*>> candidates;

@@ -12,6 +12,8 @@ namespace cordon {
 // A copy hides these names even while they are missing.
 inline constexpr std::array kUsualEnvFiles{".env", ".env.local", ".envrc"};
 
+bool is_env_name(std::string_view name);
+
 // Those in `folder` that git does not track. For a symlink, it gives what that leads to.
 std::vector<HostPath> untracked_env_files(Resolver& resolver, const std::string& folder);
 

@@ -7,6 +7,7 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/folder_scan.hpp"
+#include "host/git_blobs.hpp"
 #include "host/settings.hpp"
 
 namespace cordon {
@@ -110,12 +111,23 @@ class Inspector {
       if (path.empty() || std::any_of(facts_.folders.begin(), facts_.folders.end(), holds_it) ||
           !is_git_folder(resolver_, folder.real) ||
           !resolver_.resolve(folder.real, "refs").is_folder() ||
-          tracked.contains(folder.real + "/HEAD") || is_commands_own_folder(folder.real)) {
+          (tracked.contains(folder.real + "/HEAD") && !text_in_place_of(folder.real + "/config")) ||
+          is_commands_own_folder(folder.real)) {
         continue;
       }
       facts_.folders.push_back(folder);
       add_repository(folder.real);
     }
+  }
+
+  // What to show of a config file, unless the original may be shown.
+  std::optional<std::string> text_in_place_of(const std::string& file) const {
+    Rebuilt rebuilt = rebuild_settings(SettingsFormat::kGit, read_if_regular(file).value_or(""));
+    const auto tracks_it = [&](const Checkout& checkout) {
+      return must_stay_as_tracked(checkout, file, rebuilt.withholds_values);
+    };
+    if (!rebuilt.withholds || std::ranges::any_of(indexes_, tracks_it)) return std::nullopt;
+    return std::move(rebuilt.text);
   }
 
   // Those of `files` that a checkout tracks.
@@ -270,9 +282,7 @@ class Inspector {
     for (const auto& file : configs_) {
       if (base_name(file) == "config" && facts_.contents.contains(std::string(parent_path(file))))
         continue;
-      Rebuilt rebuilt = rebuild_settings(SettingsFormat::kGit, read_if_regular(file).value_or(""));
-      if (rebuilt.withholds && tracked_among({file}).empty())
-        facts_.cleaned[file] = std::move(rebuilt.text);
+      if (auto text = text_in_place_of(file)) facts_.cleaned[file] = std::move(*text);
     }
   }
 

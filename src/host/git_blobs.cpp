@@ -10,6 +10,9 @@
 
 #include <array>
 
+#include "base/file.hpp"
+#include "base/path.hpp"
+
 namespace cordon {
 
 std::string object_name(std::string_view content, size_t hash_size) {
@@ -44,6 +47,20 @@ bool is_as_indexed(const Checkout& checkout, const std::string& path, mode_t mod
         S_ISLNK(mode) ? S_ISLNK(file.mode) : ((file.mode ^ mode) & kCompared) == 0;
     return has_mode && file.object == object_name(content, checkout.hash_size);
   });
+}
+
+bool names_content(const IndexedFile& entry, std::string content) {
+  if (entry.object == object_name(content, entry.object.size())) return true;
+  return std::erase(content, '\r') > 0 && entry.object == object_name(content, entry.object.size());
+}
+
+bool must_stay_as_tracked(const Checkout& checkout, const std::string& path,
+                          bool withholds_values) {
+  if (!is_within(path, checkout.tree)) return false;
+  const auto entries = indexed_files(checkout, {rebase_path(path, checkout.tree, "/").substr(1)});
+  if (entries.empty() || !withholds_values) return !entries.empty();
+  const auto content = read_if_regular(path);
+  return content && names_content(entries.front(), *content);
 }
 
 }  // namespace cordon

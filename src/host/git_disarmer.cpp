@@ -505,19 +505,28 @@ void GitDisarmer::mark_new_repositories(const FolderScan::Found& found) {
   const auto mark = [&](const Strings& paths, const Strings& old, std::string_view git_folder) {
     const std::set<std::string_view> known(old.begin(), old.end());
     for (const auto& path : paths) {
-      const std::string folder = concat(join_path(workspace_, path), git_folder);
+      const std::string folder =
+          concat(path.empty() ? workspace_ : join_path(workspace_, path), git_folder);
       const bool is_in_git_folder = concat("/", path, "/").find("/.git/") != std::string::npos;
-      if (path.empty() || is_in_git_folder || known.contains(path) || !is_writable(folder) ||
-          is_guarded(folder))
+      if (folder == workspace_ || is_in_git_folder || known.contains(path) ||
+          !is_writable(folder) || is_guarded(folder))
         continue;
       attempt([&] {
         const HostileEntry entry = entry_at(join_path(folder, "HEAD"));
-        if (entry.type() != 0 && entry.sibling("refs").type() == S_IFDIR)
-          entry.sibling(kMadeByCommand).make_file("", 0644);
+        if (entry.type() == 0 || entry.sibling("refs").type() != S_IFDIR) return;
+        const HostileEntry file = entry.sibling(path.empty() ? kBegunByCommand : kMadeByCommand);
+        if (file.type() == 0) file.make_file("", 0644);
       });
     }
   };
-  mark(found.trees, git_.found_trees, "/.git");
+  // One that an earlier command made is open to this one, which may have removed the mark.
+  std::set<std::string_view> users;
+  for (const HostPath& folder : git_.folders) users.insert(folder.real);
+  Strings old_trees = git_.found_trees;
+  std::erase_if(old_trees, [&](const std::string& path) {
+    return !path.empty() && !users.contains(join_path(workspace_, path) + "/.git");
+  });
+  mark(found.trees, old_trees, "/.git");
   mark(found.bare, git_.found_bare, "");
 }
 

@@ -17,13 +17,6 @@ bool is_reference(std::string_view value) {
          });
 }
 
-// An unlisted key stays out anyway. This only decides whether a tracked file is rebuilt at all.
-bool sounds_secret(std::string_view name) {
-  const std::string words = lowercase(name);
-  return std::ranges::any_of(split("token pass secret key auth credential", ' '),
-                             [&](auto word) { return words.find(word) != std::string::npos; });
-}
-
 Sifted sift(SettingsFormat format, std::string_view text, Sieve& sieve) {
   if (format == SettingsFormat::kConda) return sift_conda(text, sieve);
   if (format == SettingsFormat::kMaven) return sift_maven(text, sieve);
@@ -45,18 +38,17 @@ std::optional<std::string> Sieve::pass(SettingsKey key, std::string_view value) 
   const std::string_view rule = keys_.rule_for(key);
   if (rule.empty() || (rule == "proxies" && proxies_ == Proxies::kDrop)) {
     withhold();
-    if (!key.empty() && sounds_secret(key.back())) withhold_secret();
     return std::nullopt;
   }
   if (rule == "secrets") {
     if (is_reference(value)) return std::string(value);
-    withhold_secret();
+    withhold();
     return std::nullopt;
   }
   std::string shown = rule == "urls"      ? clean_url(value)
                       : rule == "proxies" ? clean_proxy(value)
                                           : without_url_credentials(value);
-  if (shown != value) withhold_secret();
+  if (shown != value) withhold();
   if (rule == "files") result_.named_files.push_back(shown);
   return shown;
 }
@@ -82,7 +74,7 @@ std::string in_double_quotes(std::string_view text) {
 std::string Sieve::pass_name(std::string_view name) {
   std::string shown =
       name.find("://") == std::string_view::npos ? std::string(name) : clean_url(name);
-  if (shown != name) withhold_secret();
+  if (shown != name) withhold();
   return shown;
 }
 
@@ -118,7 +110,7 @@ Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies p
   }
   if (rebuilt) return std::move(sieve).finish(std::move(*rebuilt));
   // Maven takes an empty file for an error.
-  return {format == SettingsFormat::kMaven ? "<settings/>\n" : "", true, true, true,
+  return {format == SettingsFormat::kMaven ? "<settings/>\n" : "", true, true,
           /*is_parsed=*/false};
 }
 

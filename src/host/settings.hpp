@@ -19,7 +19,6 @@ struct Rebuilt {
   // A key, a part of a value or a comment was left out, so the original may not be shown.
   bool withholds = false;
   bool withholds_values = false;  // more than comments
-  bool withholds_secret = false;  // a part of a URL, or a key that is known to hold one
   bool is_parsed = true;
   Strings named_files;  // that the kept keys name, such as a bundle of certificates
 };

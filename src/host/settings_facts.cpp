@@ -68,7 +68,7 @@ class Finder {
   Rebuilt rebuild(const Format& format, const HostPath& file, Proxies proxies) {
     // One that is closed now may be opened by the command.
     const auto text = read_if_regular(file.real);
-    if (!text) return {"", true, true, true};
+    if (!text) return {"", true, true};
     Rebuilt rebuilt = rebuild_settings(format.id, *text, proxies);
     if (!rebuilt.is_parsed) facts_.settings.unparsed.insert(file.real);
     return rebuilt;
@@ -93,7 +93,7 @@ class Finder {
   void cover_matches(const Format& format, const std::string& pattern, bool is_users) {
     if (pattern.empty()) return;
     for (const auto& path : matches(pattern)) {
-      if (const HostPath* file = site_.find(path)) cover(format, *file, is_users);
+      if (const HostPath* file = site_.find_to_cover(path)) cover(format, *file, is_users);
     }
   }
 
@@ -230,10 +230,11 @@ class Finder {
       if (value.empty()) continue;
       if (value == "/dev/null" || value == "off")
         facts_.settings.variables[std::string(name)] = value;
-      const HostPath* file = site_.find(absolute_path(value, caller_.folder, caller_.home));
+      const std::string path = absolute_path(value, caller_.folder, caller_.home);
+      const HostPath* file = site_.find_to_cover(path);
       if (!file) continue;
       cover(format, *file, true);
-      if (!has_hosts_tools) continue;
+      if (!has_hosts_tools || !site_.find(path)) continue;
       facts_.settings.variables[std::string(name)] =
           site_.is_in_place(*file)
               ? file->real

@@ -258,11 +258,16 @@ class Bringer {
                                      int depth) {
     constexpr int kDeepestInclude = 10;  // git's own limit
     constexpr size_t kMostFiles = 1000;
-    const HostPath* file = depth > kDeepestInclude ? nullptr : site_.find(path);
+    const HostPath* file = depth > kDeepestInclude ? nullptr : site_.find_to_cover(path);
     if (!file || brought_.size() > kMostFiles) return std::nullopt;
     if (const auto [known, is_new] = brought_.try_emplace(path); !is_new) return known->second;
     const auto original = read_if_regular(file->real);
     if (!original) return std::nullopt;
+    if (!site_.find(path)) {
+      site_.cover(*file, rebuild_settings(SettingsFormat::kGit, *original),
+                  !is_system_path(file->real));
+      return std::nullopt;
+    }
     const GitConfig config = parse_git_config(*original);
     Sieve sieve("git", site_.proxies());
     Settings settings = sift_git(config, sieve);

@@ -62,7 +62,7 @@ std::string npm_line(std::string_view line, Sieve& sieve) {
   const auto name = npm_word(line.substr(0, equals), sieve);
   const auto value = equals == kNone ? "true" : npm_word(line.substr(equals + 1), sieve);
   if (!name || !value || !is_plain_for_npm(*name)) {
-    sieve.withhold_secret();
+    sieve.withhold();
     return "";
   }
   std::string_view bare = *name;
@@ -122,7 +122,7 @@ std::string go_proxies(std::string_view list, Sieve& sieve) {
     const size_t end = std::min(list.find_first_of(",|"), list.size());
     const std::string_view item = list.substr(0, end);
     const std::string cleaned = item.find("://") == kNone ? clean_proxy(item) : clean_url(item);
-    if (cleaned != item) sieve.withhold_secret();
+    if (cleaned != item) sieve.withhold();
     shown += concat(cleaned, list.substr(end, 1));
     list.remove_prefix(std::min(end + 1, list.size()));
   }
@@ -136,7 +136,7 @@ Sifted sift_npm(std::string_view text, Sieve& sieve) {
   for (const auto line : lines_of(text, sieve)) {
     // No setting of npm's lies in a section, and a section lasts to the end.
     if (line.starts_with('[') && trim(line).ends_with(']')) {
-      sieve.withhold_secret();
+      sieve.withhold();
       break;
     }
     rebuilt += npm_line(line, sieve);

@@ -22,9 +22,6 @@ class Sieve {
   // For what the reader leaves out by itself.
   void withhold_comment() { result_.withholds = true; }
   void withhold() { result_.withholds = result_.withholds_values = true; }
-  void withhold_secret() {
-    result_.withholds = result_.withholds_values = result_.withholds_secret = true;
-  }
 
   Rebuilt finish(std::string text) &&;
 

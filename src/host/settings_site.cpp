@@ -3,6 +3,8 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "host/env_files.hpp"
+#include "host/resolve.hpp"
 
 namespace cordon {
 namespace {
@@ -56,13 +58,51 @@ Proxies SettingsSite::proxies() const {
   return policy.network.mode == NetworkMode::kHost ? Proxies::kKeep : Proxies::kDrop;
 }
 
-const HostPath* SettingsSite::find(const std::string& path) const {
+const HostPath* SettingsSite::find_to_cover(const std::string& path) const {
   const HostPath& file = resolver.resolve(path);
   if (!file.is_file() || is_within_any(file.real, hidden_)) return nullptr;
   return facts.workspace && file.escapes(facts.workspace->real) ? nullptr : &file;
 }
 
+Strings SettingsSite::open_folders_passed(const HostPath& file) const {
+  Strings folders;
+  for (const Link& link : file.links) {
+    for (auto folder = parent_path(link.path); folder.size() > 1; folder = parent_path(folder)) {
+      if (writable_.contains(folder)) folders.emplace_back(folder);
+    }
+    // A home or /etc may be kept in git, but is no run's workspace.
+    auto tree = find_working_tree(resolver, std::string(parent_path(link.path)));
+    if (tree && why_never_fit(*tree, facts.caller, resolver).empty())
+      folders.push_back(std::move(*tree));
+  }
+  return folders;
+}
+
+const HostPath* SettingsSite::find(const std::string& path) {
+  const HostPath* file = find_to_cover(path);
+  // Anyone may read what is in these stores.
+  if (!file || granted_.contains(file->real) || is_within(file->real, "/nix/store") ||
+      is_within(file->real, "/gnu/store")) {
+    return file;
+  }
+  for (const auto& folder : open_folders_passed(*file)) {
+    if (is_within(file->real, folder)) continue;
+    if (not_followed_.insert(file->real).second) {
+      say(concat(
+          quote(path), " was left out, since a symlink that a command could have made leads ",
+          "it out of ", quote(folder), "; if you made it, add --read ", shell_quote(file->real)));
+    }
+    return nullptr;
+  }
+  return file;
+}
+
 std::optional<std::string> SettingsSite::read_named(const HostPath& file) const {
+  // A command that could make the symlink did not see these, though they lie beside it.
+  if ((is_env_name(base_name(file.real)) || file.real.find("/.git/") != std::string::npos) &&
+      !open_folders_passed(file).empty()) {
+    return std::nullopt;
+  }
   for (std::string_view path = file.real; path != "/"; path = parent_path(path)) {
     if (credentials_.contains(std::string(path))) return std::nullopt;
   }
@@ -93,7 +133,7 @@ void SettingsSite::cover(const HostPath& file, const Rebuilt& rebuilt, bool is_u
   const auto tree = is_listed || !is_users
                         ? std::nullopt
                         : find_working_tree(resolver, std::string(parent_path(file.real)));
-  if (tree && shows(*tree) && must_stay_as_tracked(resolver, file, rebuilt.withholds_secret))
+  if (tree && shows(*tree) && must_stay_as_tracked(resolver, file, rebuilt.withholds_values))
     return;
   if (granted_.contains(file.real)) facts.credentials.push_back(file);  // for a ceiling to judge
   if (is_granted(file)) return;

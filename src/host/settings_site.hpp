@@ -25,7 +25,9 @@ class SettingsSite {
   Proxies proxies() const;
 
   // The regular file at `path`, unless it is hidden, or a symlink in the workspace chose it.
-  const HostPath* find(const std::string& path) const;
+  const HostPath* find_to_cover(const std::string& path) const;
+  // The same for one whose text is to come in, which no command's symlink may have chosen.
+  const HostPath* find(const std::string& path);
   // The text of a file that a setting names, unless it is a credential.
   std::optional<std::string> read_named(const HostPath& file) const;
 
@@ -46,16 +48,18 @@ class SettingsSite {
  private:
   using Folders = std::set<std::string_view>;
   bool shows_in_place(std::string_view path) const;
+  // The folders with a symlink on the way to the file, that this command or an earlier may write.
+  Strings open_folders_passed(const HostPath& file) const;
 
   Folders in_place_, elsewhere_, writable_, granted_, hidden_, emptied_;
-  std::set<std::string> credentials_, seen_, holes_;
+  std::set<std::string> credentials_, seen_, holes_, not_followed_;
 };
 
 // git's part of find_settings.
 void bring_git_settings(SettingsSite& site);
 
 // Whether the repository around the file tracks it, so that a cover would show as a change.
-// One that has gained a secret since is covered all the same.
-bool must_stay_as_tracked(Resolver& resolver, const HostPath& file, bool has_secret);
+// One that `withholds_values` and differs from the index is covered all the same.
+bool must_stay_as_tracked(Resolver& resolver, const HostPath& file, bool withholds_values);
 
 }  // namespace cordon

@@ -13,7 +13,7 @@ namespace {
 std::string without_conda_token(std::string url, Sieve& sieve) {
   const size_t mark = url.find("/t/");
   if (mark == std::string::npos) return url;
-  sieve.withhold_secret();
+  sieve.withhold();
   return url.erase(mark, url.find('/', mark + 3) - mark);
 }
 

@@ -18,6 +18,7 @@ portable = {
     'host_resolver', 'host_resolver_posix', 'http', 'inspector', 'journal', 'loopback_proxy',
     'redactor', 'relay_process', 'relay_server', 'secrets', 'sockets', 'system_posix', 'tls_hello'],
   'workspace': ['changes_folder', 'copy_grants', 'large_patch', 'line_diff', 'mask_layer', 'record',
+    'obeyed_changes',
     'apply', 'apply_notes', 'changes', 'conflicts', 'copy', 'copy_file', 'copy_mode',
     'copy_run', 'copy_tree', 'file_digests', 'git_bounds', 'git_runner', 'interruption', 'keep',
     'overlay_macos', 'parallel', 'patch', 'protect', 'repository', 'system_macos', 'tree',

@@ -14,6 +14,7 @@
 #include "workspace/conflicts.hpp"
 #include "workspace/copy_file.hpp"
 #include "workspace/interruption.hpp"
+#include "workspace/obeyed_changes.hpp"
 #include "workspace/parallel.hpp"
 
 namespace cordon {
@@ -39,8 +40,8 @@ mode_t permissions_for(const Change& change, const Found& found) {
 // then do names change. So neither a conflict nor a full disk leaves the tree half changed.
 class Applier {
  public:
-  Applier(KeptChanges& kept, const std::string& workspace)
-      : kept_(kept), changes_(kept.changes()), list_(changes_.list), workspace_(workspace) {
+  Applier(KeptChanges& kept, const Changes& changes, const std::string& workspace)
+      : kept_(kept), changes_(changes), list_(changes_.list), workspace_(workspace) {
     if (flock(lock_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
       throw Refusal("another cordon apply is at work in this workspace", "wait for it");
     }
@@ -291,7 +292,9 @@ void apply_changes(KeptChanges& kept, const std::string& workspace) try {
   const Caller caller = current_caller();
   const GitFacts git = inspect_git(resolver, caller, workspace);
   GitDisarmer disarmer(caller, workspace, git);
-  Applier(kept, workspace).apply();
+  const auto [changes, notices] = set_obeyed_aside(kept.changes(), workspace, git);
+  if (!changes.list.empty()) Applier(kept, changes, workspace).apply();
+  for (const auto& notice : notices) say(notice);
   disarmer.finish();
   for (const auto& notice : disarmer.originals().take_notices(/*all=*/true)) say(notice);
 } catch (const Interrupted& interrupted) {

@@ -27,7 +27,11 @@ Paths git_paths(const std::string& workspace) {
     if (const auto path = path_within(real, workspace)) paths.insert(*path);
   };
   for (const HostPath& folder : git.folders) add(folder.real);
-  for (const HostPath& control : git.controls) add(control.real);
+  // An empty submodule is guarded only against a .git, which no change holds.
+  const Paths submodules(git.submodules.begin(), git.submodules.end());
+  for (const HostPath& control : git.controls) {
+    if (!submodules.contains(control.real) || git.obeyed.contains(control.real)) add(control.real);
+  }
   for (const auto& absent : git.absent_controls) add(absent);
   return paths;
 }

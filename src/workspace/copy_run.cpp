@@ -8,14 +8,15 @@
 namespace cordon {
 namespace {
 
-// Git's data is no part of the changes, whatever its folder is called.
+// Git's data is no part of the changes, whatever its folder is called. Nor is what the command was
+// not shown as it is: a rebuilt config, or a closed folder.
 Paths git_data(const HostFacts& facts, const std::string& workspace) {
-  Paths paths;
-  for (const auto* list : {&facts.git.folders, &facts.git.controls}) {
-    for (const HostPath& found : *list) {
-      if (const auto path = path_within(found.real, workspace)) paths.insert(*path);
-    }
-  }
+  Paths paths(facts.git.found_closed.begin(), facts.git.found_closed.end());
+  const auto add = [&](const std::string& real) {
+    if (const auto path = path_within(real, workspace)) paths.insert(*path);
+  };
+  for (const HostPath& folder : facts.git.folders) add(folder.real);
+  for (const auto& cleaned : facts.git.cleaned) add(cleaned.first);
   return paths;
 }
 

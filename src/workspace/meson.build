@@ -1,7 +1,7 @@
 workspace_deps = [supervise_dep, digest_dep, dependency('threads')]
 workspace_dep = declare_dependency(dependencies: workspace_deps, link_with: static_library('workspace',
   'apply.cpp', 'apply_notes.cpp', 'changes_folder.cpp', 'copy_grants.cpp',
-  'large_patch.cpp', 'line_diff.cpp', 'mask_layer.cpp', 'record.cpp',
+  'large_patch.cpp', 'line_diff.cpp', 'mask_layer.cpp', 'obeyed_changes.cpp', 'record.cpp',
   'changes.cpp', 'conflicts.cpp', 'copy.cpp', 'copy_file.cpp', 'copy_mode.cpp',
   'copy_run.cpp', 'copy_tree.cpp', 'file_digests.cpp', 'folder_lifter.cpp', 'git_bounds.cpp',
   'git_runner.cpp', 'interruption.cpp', 'keep.cpp', 'overlay_linux.cpp', 'parallel.cpp', 'patch.cpp',

@@ -89,10 +89,10 @@ os.rename('out', 'old', src_dir_fd=here, dst_dir_fd=here)""")
     assert json.loads((box.workspace / "out/r.json").read_text())["outcome"]["kind"] == "exited"
 
 
-@pytest.mark.parametrize("name, status", [("local", 125), ("other", 0)])
-def test_apply_does_not_supply_a_missing_include(box, name, status):
+@pytest.mark.parametrize("name, made", [("local", "local.made-in-sandbox"), ("other", "other")])
+def test_apply_does_not_supply_a_missing_include(box, name, made):
     box.git_init()
     box.host_sh("git config include.path ../local")
     box.out(f"touch {name}", "--changes", box.outside / "kept")
-    assert box.cordon("apply", box.outside / "kept").returncode == status
-    assert (box.workspace / name).exists() == (status == 0)
+    assert box.cordon("apply", box.outside / "kept").returncode == 0
+    assert {path.name for path in box.workspace.iterdir()} == {".git", made}

@@ -239,11 +239,13 @@ def test_a_file_that_withholds_nothing_is_left_alone(box):
     assert file.read_text() == "fund = false\naudit=false\n"
 
 
-def test_a_tracked_file_is_left_alone_until_it_gains_a_token(box):
+def test_a_tracked_file_is_left_alone_until_it_differs_from_the_index(box):
     box.write(".npmrc", TEXTS["npm"])
     box.write(".cargo/config.toml", "# Ours.\n[env]\nA = 'b'\n")
     box.git_init()
     assert box.out("git status --short; cat .npmrc; echo \"C = 'd'\" >>.cargo/config.toml") == TEXTS["npm"]
+    assert "C = 'd'" not in box.out("cat .cargo/config.toml")
+    box.host_sh("git add .cargo")
     assert "C = 'd'" in box.out("cat .cargo/config.toml")
     box.write(".npmrc", TEXTS["npm"] + "_auth=SECOND\n")
     box.write(".cargo/config.toml", "[env]\nWIFI_PASSWORD = 'SECOND'\n")
