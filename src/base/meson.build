@@ -2,9 +2,9 @@ base_dep = declare_dependency(
   include_directories: source_root,
   dependencies: json_dep,
   link_with: static_library('base',
-    'base64.cpp', 'channel_linux.cpp', 'error.cpp', 'file.cpp', 'json.cpp', 'message.cpp', 'observe.cpp', 'path.cpp', 'platform_linux.cpp',
-    'disk_reserve.cpp', 'process.cpp', 'scratch.cpp', 'setup_bounds.cpp',
-    'text.cpp', 'units.cpp',
+    'base64.cpp', 'channel_linux.cpp', 'disk_reserve.cpp', 'error.cpp', 'file.cpp', 'json.cpp',
+    'message.cpp', 'observe.cpp', 'path.cpp', 'platform_linux.cpp', 'process.cpp', 'scratch.cpp',
+    'setup_bounds.cpp', 'text.cpp', 'units.cpp',
     include_directories: source_root, dependencies: json_dep))
 
 crypto_dep = dependency('libcrypto', static: static)

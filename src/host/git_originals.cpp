@@ -2,7 +2,7 @@
 
 #include "base/file.hpp"
 #include "base/observe.hpp"
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "base/scratch.hpp"
 #include "host/settings.hpp"
 
@@ -28,13 +28,6 @@ void for_each_child(const HostileEntry& folder, Visit visit) {
     // Git runs none of these, and each new repository has a dozen.
     if (folder.name() != "hooks" || !name.ends_with(".sample")) visit(inside.sibling(name));
   }
-}
-
-bool is_within_any(std::string_view path, const std::set<std::string, std::less<>>& folders) {
-  for (; path.size() > 1; path = parent_path(path)) {
-    if (folders.contains(path)) return true;
-  }
-  return false;
 }
 
 std::optional<std::string> read_small(const HostileEntry& entry, off_t largest) {

@@ -2,22 +2,11 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "host/env_files.hpp"
 #include "host/resolve.hpp"
 
 namespace cordon {
-namespace {
-
-bool is_within_any(std::string_view path, const std::set<std::string_view>& folders) {
-  for (; !folders.empty(); path = parent_path(path)) {
-    if (folders.contains(path)) return true;
-    if (path.size() <= 1) break;
-  }
-  return false;
-}
-
-}  // namespace
 
 SettingsSite::SettingsSite(const Policy& its_policy, Resolver& its_resolver, HostFacts& its_facts)
     : policy(its_policy),

@@ -1,7 +1,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "plan/accounts.hpp"
 #include "plan/layout.hpp"
 #include "plan/planner.hpp"
@@ -18,14 +18,6 @@ PathSet real_paths(const std::vector<HostPath>& paths) {
   PathSet set;
   for (const auto& path : paths) set.insert(path.real);
   return set;
-}
-
-bool is_within_any(std::string_view path, const PathSet& folders) {
-  for (; !folders.empty(); path = parent_path(path)) {
-    if (folders.contains(path)) return true;
-    if (path.size() <= 1) break;
-  }
-  return false;
 }
 
 // Each part goes on top of those before it, so the order of the calls in plan() is the precedence.

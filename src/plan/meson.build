@@ -7,7 +7,7 @@ builtin_filters = custom_target('builtin_filters', output: 'builtin_filters.cpp'
     link_with: filter_lib, dependencies: plan_deps))
 
 plan_dep = declare_dependency(dependencies: plan_deps, link_with: [filter_lib, static_library('plan',
-  'copy_views.cpp',
-  'accounts.cpp', 'describe.cpp', 'environment.cpp', 'files.cpp', 'layout.cpp', 'planner.cpp',
-  'limit_view.cpp', 'guards.cpp', 'settings.cpp', builtin_filters,
+  'accounts.cpp', 'copy_views.cpp', 'describe.cpp', 'environment.cpp', 'files.cpp', 'guards.cpp',
+  'layout.cpp', 'limit_view.cpp', 'planner.cpp', 'settings.cpp',
+  builtin_filters,
   dependencies: plan_deps)])

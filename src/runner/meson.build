@@ -1,6 +1,7 @@
 runner_dep = declare_dependency(dependencies: [native_dep, image_dep, secrets_dep],
   link_with: static_library('runner',
-  'aftercare.cpp', 'ceilings.cpp', 'receipt_file.cpp', 'rehearsal.cpp', 'runner.cpp', 'rustc_wrapper.cpp',
+  'aftercare.cpp', 'ceilings.cpp', 'receipt_file.cpp', 'rehearsal.cpp', 'runner.cpp',
+  'rustc_wrapper.cpp',
   dependencies: native_dep))
 
 lean_features = files('features_lean.cpp')
