@@ -59,7 +59,7 @@ WORK = [
     "rm -rf fixed; git checkout -q HEAD fixed",
     "rm -rf node_modules; mkdir node_modules",
     "git checkout -qf other; git checkout -qf main",
-    "git submodule deinit -qf deps/lib",
+    "git submodule deinit -q -f deps/lib",
     "git submodule update -q --init",
     "git config branch.main.description $RANDOM",
     "git -C vendor/x config pull.ff only",

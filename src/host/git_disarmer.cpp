@@ -322,6 +322,11 @@ Strings GitDisarmer::learn_obeyed(const std::string& tree) {
   Strings learnt;
   for (const auto& [found, kind] : ObeyedPaths(resolver, caller_).find(now(tree), &folders)) {
     std::string path = at_start(found.real);
+    // A symlink there may be the command's, and is about to be undone.
+    const auto is_doubtful = [&](const Link& link) {
+      return is_within_any(at_start(link.path), distrusted_);
+    };
+    if (std::ranges::any_of(found.links, is_doubtful)) continue;
     const auto holds_it = [&](const auto& other) { return is_within(path, other.first); };
     if (!is_within(path, workspace_) || !is_writable(path) ||
         std::any_of(obeyed_.begin(), obeyed_.end(), holds_it) || is_guarded(path)) {

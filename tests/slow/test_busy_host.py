@@ -2,7 +2,7 @@ import os
 
 from busy_host import work_beside_a_run
 
-ROUNDS = int(os.environ.get("CORDON_BUSY_ROUNDS", 2000))
+ROUNDS = int(os.environ.get("CORDON_BUSY_ROUNDS", 1001))  # for root, and again for a user
 WAITS = not os.environ.get("CORDON_BUSY_RACE")
 
 

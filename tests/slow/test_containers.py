@@ -178,7 +178,13 @@ def test_conformance_is_the_native_one_case_by_case(box, there, here, engine):
 
     native = verdicts(here)
     assert [*native.values()].count("conforms") > 100
-    assert verdicts(there) == {**native, "syscall.user_namespace_admitted_when_allowed": "not_applicable"}  # --nested
+    assert verdicts(there) == {
+        **native,
+        "syscall.user_namespace_admitted_when_allowed": "not_applicable",  # --nested
+        "limits.disk_within_admitted": "not_applicable",
+        "limits.disk_excess_refused": "not_measured",
+        "limits.half_of_memory_withheld": "not_measured",  # its temporary files are on disk
+    }
 
 
 @pytest.mark.user_only
@@ -207,4 +213,4 @@ def test_a_mask_that_the_host_replaces_ends_the_run(box, there):
     with ended(box.popen(*argv)) as run:
         run.stdout.readline()
         box.write("saved", "secret").rename(hidden)
-        assert run.wait() == 125 and "unguarded" in run.stderr.read()
+        assert run.wait() == 125 and "cannot put its guard back" in run.stderr.read()
