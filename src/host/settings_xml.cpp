@@ -6,6 +6,7 @@
 #include <memory>
 #include <new>
 
+#include "base/units.hpp"
 #include "host/settings_sieve.hpp"
 
 namespace cordon {
@@ -24,6 +25,8 @@ class Reader {
   explicit Reader(Sieve& sieve) : sieve_(sieve) {
     if (!parser_) throw std::bad_alloc();
     XML_Parser parser = parser_.get();
+    // Left to find its own, Expat aborts the program where the kernel gives it no random bytes.
+    XML_SetHashSalt(parser_.get(), reinterpret_cast<uintptr_t>(this) * monotonic_ms() | 1);
     XML_SetUserData(parser, this);
     XML_SetElementHandler(
         parser,
