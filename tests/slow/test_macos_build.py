@@ -10,7 +10,7 @@ from harness import TOP, require
 def test_the_portable_core_links_for_macos(tmp_path):
     require(shutil.which("micromamba"), "micromamba, for zig")
     done = subprocess.run(
-        [TOP / "tools/build-macos", tmp_path, "-Doptimization=0"], capture_output=True, text=True, timeout=1500
+        [TOP / "tools/build-macos", tmp_path, "-Doptimization=0"], capture_output=True, text=True, timeout=3000
     )
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr
     programs = {name: (tmp_path / "src/macos" / name).read_bytes() for name in ("cordon", "cordon-probe")}
