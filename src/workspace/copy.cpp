@@ -63,7 +63,8 @@ Copy::Copy(Record& record, const std::string& near) {
   for (const auto& name : list_folder(parent)) places.push_back(join_path(parent, name));
   const auto found = std::find_if(places.begin(), places.end(), [&](const std::string& path) {
     const auto status = status_in(path, "");
-    return status && status->st_dev == source_device_ && status->st_ino == source_inode_;
+    return status && static_cast<uint64_t>(status->st_dev) == source_device_ &&
+           status->st_ino == source_inode_;
   });
   if (found == places.end() && !can_be_listed(source_)) {
     throw Refusal(concat("the run's workspace is no longer at ", quote(source_)),
