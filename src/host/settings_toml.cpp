@@ -7,6 +7,8 @@
 #undef TOML_SHARED_LIB
 #define TOML_ENABLE_FORMATTERS 0
 #define TOML_EXCEPTIONS 0
+// Its assertions fail on some malformed files, just before it would report them as such.
+#define TOML_ASSERT(condition) static_cast<void>(0)
 #define TOML_MAX_NESTED_VALUES 16
 #ifdef __GLIBCXX__
 #define TOML_FLOAT_CHARCONV 1
