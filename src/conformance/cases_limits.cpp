@@ -64,7 +64,7 @@ Cases limit_cases(Scene& /*scene*/) {
                              {.id = "limits.timeout_excess_refused",
                               .sibling = "limits.timeout_within_admitted",
                               .act = {"sleep", "3000"},
-                              .options = {"--timeout", "30ms"},
+                              .options = {"--timeout", "1s"},
                               .stopped_as = "timed_out",
                               .has_control = false},
                              {.id = "limits.cpu_time_within_admitted",

@@ -31,13 +31,17 @@ bool can_be_built_ahead(const Policy& policy) {
          !is_limited(policy.limits.millicpus) && policy.workspace.git != GitAccess::kWrite;
 }
 
-Survey take_survey(const RunRequest& request, RunOptions& options, SetupBounds& bounds) {
+// The timeout is that of a run. A question about one is answered however short it is.
+enum class Purpose : uint8_t { kRun, kQuestion };
+
+Survey take_survey(const RunRequest& request, Purpose purpose, RunOptions& options,
+                   SetupBounds& bounds) {
   if (request.kept_survey && *request.kept_survey) return **request.kept_survey;
   Caller caller = current_caller();
   Resolver resolver;
   const Ceilings ceilings(request.ceilings);
   const Policy asked = ceilings.impose(request.policy, caller);
-  if (is_limited(asked.limits.timeout)) {
+  if (purpose == Purpose::kRun && is_limited(asked.limits.timeout)) {
     const uint64_t now = monotonic_ms();
     if (!options.await_command) options.began_ms = now;
     rehearse_setup(asked, caller, bounds.deadline_ms.emplace(now + *asked.limits.timeout));
@@ -60,9 +64,10 @@ Survey take_survey(const RunRequest& request, RunOptions& options, SetupBounds& 
 
 // A request, with all that has been found out about it.
 struct Prepared : Survey {
-  explicit Prepared(const RunRequest& request) : options(request.options) {
+  explicit Prepared(const RunRequest& request, Purpose purpose = Purpose::kRun)
+      : options(request.options) {
     SetupBounds bounds;
-    Survey::operator=(take_survey(request, options, bounds));
+    Survey::operator=(take_survey(request, purpose, options, bounds));
     decltype(features.companions) added;
     if (request.adjust) added = request.adjust(resolved.policy, facts);
     features = assemble_features(request, resolved.policy, facts, options);
@@ -221,12 +226,12 @@ Receipt refuse_run(const RunRequest& request, const std::exception& error) {
 Policy resolved_policy(const RunRequest& request) { return Prepared(request).resolved.policy; }
 
 Strings missing_protections(const RunRequest& request) {
-  const Prepared prepared(request);
+  const Prepared prepared(request, Purpose::kQuestion);
   return prepared.features.backend->missing(prepared.job(request.command));
 }
 
 Strings planned_steps(const RunRequest& request) {
-  const Prepared prepared(request);
+  const Prepared prepared(request, Purpose::kQuestion);
   Strings steps = prepared.features.backend->describe(prepared.job(request.command));
   for (const auto& field : kLimitFields) {
     if (const Limit& limit = prepared.resolved.policy.limits.*field.member; is_limited(limit)) {
