@@ -31,10 +31,13 @@ std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& pa
     return make_cgroup_v1(limits, own, nested);
   }
   if (const auto unified = own.find(""); unified != own.end()) {
-    std::string folder = delegated_parent(controllers, unified->second);
-    if (folder.empty() && !on_v1 && systemd_is_running())
-      folder = enter_systemd_scope(controllers, unified->second);
+    const std::string folder = delegated_parent(controllers, unified->second);
     if (!folder.empty()) return make_cgroup_v2(limits, folder, own, nested);
+    if (!on_v1 && systemd_is_running()) {
+      const std::string scope = enter_systemd_scope(controllers, unified->second);
+      // The scope has the limits of the cgroup that was left, which systemd may be removing.
+      return make_cgroup_v2(limits, scope, own_cgroups(), nested);
+    }
   }
   throw no_cgroup_refusal(controllers, own);
 }
