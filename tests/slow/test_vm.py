@@ -108,8 +108,9 @@ class Limits:
         assert vm.out("cordon run --pids 20 cordon-probe start-children 20").startswith("refused")
 
     def test_cpu_time_stays_within_a_tenth_of_the_quota(self, vm):
-        usage = receipt(vm, "--cpus 0.25 --timeout 6s sh -c 'yes & yes'")["usage"]
-        assert usage["cpu_ms"] / usage["wall_ms"] == pytest.approx(0.25, rel=0.1)
+        # Timed inside, since an emulated set-up is a large part of a short run.
+        spin = "TIMEFORMAT=%P; time { timeout 6 yes & timeout 6 yes; wait; } >/dev/null"
+        assert float(vm.out(f"cordon run --cpus 0.25 bash -c '{spin}' 2>&1")) == pytest.approx(25, rel=0.1)
 
     def test_sigkill_leaves_no_process_and_no_cgroup(self, vm):
         vm.out(WAIT_UNTIL + f"""
