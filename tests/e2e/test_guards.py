@@ -227,7 +227,8 @@ def test_hooks_that_a_checkout_brings_or_changes_stay(box):
         box.host_sh("git checkout -q topic; git worktree add -q --detach ../project/tree")
         inside.wait_for_mount("hooks")
         inside("sleep 0.5")
-    assert box.host_sh("git status -s; git -C tree status -s") == "?? tree/\n"
+    # By content: git may have noted a file's size while the guard held it back (docs/guards.md).
+    assert box.host_sh("git diff HEAD; git ls-files -o --directory; git -C tree diff HEAD; git -C tree ls-files -o") == "tree/\n"
     assert inside.events("undone") == []
 
 
