@@ -1,5 +1,6 @@
 """The host does seeded git and editor work beside a command that keeps trying each guard."""
 
+import contextlib
 import json
 import random
 import time
@@ -124,11 +125,12 @@ def work_beside_a_run(box, seed, rounds, waits):
                 for script in (*step.split("; "), USE) if waits else [f"{step}; {USE}"]:
                     box.host("bash", "-c", script)
                     if waits:
-                        let_the_guards_return(box, guard)
+                        with contextlib.suppress(FileNotFoundError, ProcessLookupError):  # the run has ended: see below
+                            let_the_guards_return(box, guard)
                 if canary.exists():
                     obeyed.append(step)
                     canary.unlink()
-                assert run.poll() is None, f"after {step}: {errors.seek(0) or errors.read()}"
+                assert Path(f"/proc/{guard}").exists(), f"after {step}: {run.wait()} {errors.seek(0) or errors.read()}"
             box.write("stop")
             wait_until(lambda: run.poll() is not None)
     box.host("bash", "-c", USE)

@@ -117,8 +117,25 @@ bool GuardTree::check_folder(int descriptor) {
   return true;
 }
 
-void GuardTree::visit(Node& node, bool has_event) try {
-  Inside found = mounter_.find(node.place.target);
+void GuardTree::visit(Node& node, bool has_event) {
+  Inside found;
+  try {
+    found = mounter_.find(node.place.target);
+    settle(node, found, has_event);
+  } catch (const SystemError& error) {
+    // The kernel answers EINVAL for a mount that it has dropped since it was found.
+    if (is_overtaken(error) || (error.code() == EINVAL && has_left(node, found)))
+      return note_missing(node);
+    throw GuardLost(node.place.host_path, concat("its guard cannot be put back: ", error.what()));
+  }
+}
+
+bool GuardTree::has_left(const Node& node, const Inside& found) {
+  const Inside now = mounter_.find(node.place.target);
+  return !now.place || now.mount != found.mount || now.inode != found.inode;
+}
+
+void GuardTree::settle(Node& node, Inside& found, bool has_event) {
   if (!found.place) return note_missing(node);
   const bool is_new = node.is_known && found.inode != node.inode;
   if (is_new) node.is_pinned = false;
@@ -133,9 +150,6 @@ void GuardTree::visit(Node& node, bool has_event) try {
   if (is_same && !has_event) return;
   visit_children(node, found, is_same);
   if (node.is_submodule && is_guarded_git_in(node)) open_submodule(node);
-} catch (const SystemError& error) {
-  if (is_overtaken(error)) return note_missing(node);
-  throw GuardLost(node.place.host_path, concat("its guard cannot be put back: ", error.what()));
 }
 
 void GuardTree::visit_children(Node& node, const Inside& found, bool is_watched) {

@@ -59,6 +59,8 @@ class GuardTree {
 
   Node& node_at(const LivePlace& place);
   void visit(Node& node, bool has_event);
+  bool has_left(const Node& node, const Inside& found);
+  void settle(Node& node, Inside& found, bool has_event);
   void visit_children(Node& node, const Inside& found, bool is_watched);
   void stop_watching(Node& node);
   void note_missing(Node& node);
