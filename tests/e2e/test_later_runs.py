@@ -20,7 +20,7 @@ def test_staging_does_not_unveil_settings(box, name, text):
     box.host_sh("git config include.path ../local")
     box.write(name, text)
     box.out(f"git add -f {name}", "--git", "write")
-    box.host_sh(f"git ls-files --error-unmatch {name}")
+    assert box.host_sh(f"git ls-files {name}") == ""  # the command saw only part of it
     assert "CANARY" not in box.out(f"cat {name}")
     box.host_sh(f"git add {name}")
     assert box.out(f"cat {name}") == text

@@ -274,7 +274,7 @@ def test_secrets_in_verify(box):
 def test_a_secret_that_a_stage_sends_to_a_service_stays_hidden(box):
     box.write("db.py", "import socket\ns = socket.create_server(('', 7))\nwhile not (got := s.accept()[0].recv(99)): pass\nprint(got)")
     service = {"name": "db", "run": "python3 db.py", "port": 7}
-    write_checks(box, "echo $TOKEN | busybox nc db 7", services=[service])
+    write_checks(box, "echo $TOKEN | busybox nc db 7; sleep 60", services=[service])
     for more, shown in (((), "--keep-output"), (("--keep-output",), "[redacted]")):
         done = verify(box, "--secret", "TOKEN", *more, env={"TOKEN": "Sesame-4711"})
         assert shown in done.detail and "Sesame" not in done.stdout + done.stderr
