@@ -143,7 +143,7 @@ class TestDelegated(Limits):
         return machine
 
     def test_conformance(self, vm):
-        assert verdicts(vm, "tester")["unix_socket.connect_in_grant_refused"] == "not_measured"
+        assert verdicts(vm, "tester")["unix_socket.connect_in_grant_refused"] == "conforms"
 
     def test_conformance_of_what_differs_for_root(self, vm):
         verdicts(vm, "root", cases="fs. process. descriptor. limits.memory limits.pids")
