@@ -2,4 +2,4 @@
 add_languages('c', native: false)
 static_library('clients', 'run.c', 'run.cpp', '../tests/library_client.cpp',
   include_directories: api_include,
-  cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')
+  cpp_args: '-U_FORTIFY_SOURCE', override_options: ['optimization=0', 'unity=off'])

@@ -13,6 +13,7 @@ LAYERS = [
     ["plan"],
     ["confine"],
     ["supervise"],
+    ["secrets"],
     ["network", "workspace", "image"],
     ["backend"],
     ["runner"],

@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/file.hpp"
-#include "plan/filter.hpp"
+#include "plan/seccomp/filter.hpp"
 
 namespace {
 
@@ -20,8 +20,8 @@ std::string array_of(std::string_view name, const cordon::FilterProgram& program
 int main() try {
   using cordon::compile_filter;
   const std::string source = cordon::concat(
-      "#include \"plan/filter.hpp\"\nnamespace cordon {\n", array_of("kUser", compile_filter({})),
-      array_of("kRoot", compile_filter({.for_root = true})),
+      "#include \"plan/seccomp/filter.hpp\"\nnamespace cordon {\n",
+      array_of("kUser", compile_filter({})), array_of("kRoot", compile_filter({.for_root = true})),
       array_of("kNestedUser", compile_filter({.nested = true})),
       array_of("kNestedRoot", compile_filter({.nested = true, .for_root = true})),
       array_of("kInit", cordon::compile_init_filter()), R"(

@@ -12,7 +12,7 @@
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "base/path.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "runner/pool/request.hpp"
 
 namespace cordon {
@@ -52,8 +52,8 @@ void Helper::start(const std::string& options) {
   channel_ = std::move(ours);
   HostCommand command{{find_helper(), "serve-pool", CORDON_VERSION}, {}, {{3, theirs.get()}}, "."};
   for (char** entry = environ; entry && *entry; ++entry) command.environment.emplace_back(*entry);
-  command.own_session = true;  // Ctrl-C is the embedding program's to answer
-  child_ = spawn(command);
+  command.own_session = true;        // Ctrl-C is the embedding program's to answer
+  child_ = spawn(command).detach();  // the embedding program may reap it
   pidfd_ = Fd(syscall(SYS_pidfd_open, child_, 0));
   theirs.reset();
   send_words(channel_.get(), {options});

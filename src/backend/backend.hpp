@@ -6,8 +6,8 @@
 
 #include "host/facts.hpp"
 #include "policy/receipt.hpp"
-#include "supervise/companion.hpp"
-#include "supervise/streams.hpp"
+#include "supervise/extension.hpp"
+#include "supervise/stdio/streams.hpp"
 
 namespace cordon {
 
@@ -24,7 +24,7 @@ struct RunOptions {
   std::string cgroup_parent;
   // If set, it has the policy's limits, and other runs are in it too. Native only.
   Cgroup* shared_cgroup = nullptr;
-  std::vector<Companion*> companions;
+  std::vector<Extension*> extensions;
   // When the set-up began, by monotonic_ms(). --timeout counts from here, or if this is unset, from
   // the start of the command.
   std::optional<uint64_t> began_ms;

@@ -38,19 +38,19 @@ Relocation::Relocation(const Job& job, const std::string& scratch)
     : policy_(job.policy),
       facts_(job.facts),
       scratch_(scratch),
-      home_(stand_in_for(facts_.home.real)
+      home_(substitute_for(facts_.home.real)
                 .value_or(facts_.state ? facts_.state->real : join_path(scratch, "home"))),
-      temp_(stand_in_for("/tmp").value_or(join_path(scratch, "tmp"))),
-      copy_(facts_.workspace ? stand_in_for(facts_.workspace->real) : std::nullopt) {}
+      temp_(substitute_for("/tmp").value_or(join_path(scratch, "tmp"))),
+      copy_(facts_.workspace ? substitute_for(facts_.workspace->real) : std::nullopt) {}
 
-std::optional<std::string> Relocation::stand_in_for(std::string_view path) const {
-  const auto found = facts_.stand_ins.folders.find(path);
-  if (found == facts_.stand_ins.folders.end()) return std::nullopt;
+std::optional<std::string> Relocation::substitute_for(std::string_view path) const {
+  const auto found = facts_.substitutes.folders.find(path);
+  if (found == facts_.substitutes.folders.end()) return std::nullopt;
   return found->second.source;
 }
 
 bool Relocation::is_moved(const std::string& target, const Bind& bind) const {
-  return stand_in_for(target) == bind.source ||
+  return substitute_for(target) == bind.source ||
          (facts_.state && bind.source == facts_.state->real && target == facts_.home.real);
 }
 

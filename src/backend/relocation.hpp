@@ -42,7 +42,7 @@ class Relocation {
   void furnish() const;
 
  private:
-  std::optional<std::string> stand_in_for(std::string_view path) const;
+  std::optional<std::string> substitute_for(std::string_view path) const;
   std::optional<std::string> in_new_home(std::string_view path) const;
   std::string with_spare_folder(std::string text) const;
   void set_variable(Plan& plan, std::string_view name, const std::string& value) const;

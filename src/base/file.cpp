@@ -1,7 +1,6 @@
 #include "base/file.hpp"
 
 #include <dirent.h>
-#include <poll.h>
 #include <termios.h>
 
 #include <array>
@@ -12,6 +11,7 @@
 #include "base/error.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "base/poller.hpp"
 #include "base/scratch.hpp"
 
 namespace cordon {
@@ -143,12 +143,15 @@ std::optional<std::string> read_if_regular(const std::string& path, int folder) 
   return content;
 }
 
+std::string read_trimmed(std::string_view folder, std::string_view name) {
+  return std::string(trim(read_if_regular(join_path(folder, name)).value_or("")));
+}
+
 void write_all(int fd, std::string_view data) {
   while (!data.empty()) {
     const ssize_t sent = retry([&] { return write(fd, data.data(), data.size()); });
     if (sent < 0 && errno == EAGAIN) {
-      pollfd room{fd, POLLOUT};
-      check(retry([&] { return poll(&room, 1, -1); }), "wait to write");
+      wait_until_ready({fd, POLLOUT}, kNever);
     } else {
       data.remove_prefix(check(sent, "write"));
     }

@@ -34,6 +34,8 @@ std::string read_input(const std::string& path);
 inline void (*before_reading_a_stream)() = nullptr;
 // A regular file that may be missing or hostile: nothing for a FIFO, a device or a huge file.
 std::optional<std::string> read_if_regular(const std::string& path, int folder = AT_FDCWD);
+// One of the kernel's one-line files, without its newline. Empty if it is missing.
+std::string read_trimmed(std::string_view folder, std::string_view name);
 
 // Waits for room, even where the descriptor is non-blocking.
 void write_all(int fd, std::string_view data);

@@ -1,7 +1,5 @@
 #include "base/message.hpp"
 
-#include <poll.h>
-
 #include <array>
 #include <cstring>
 
@@ -81,11 +79,6 @@ std::optional<Strings> receive_words(int channel) {
     words.emplace_back(&bytes[start]);
   }
   return words;
-}
-
-bool is_readable(int channel) {
-  pollfd entry{channel, POLLIN};
-  return poll(&entry, 1, 0) > 0;
 }
 
 }  // namespace cordon

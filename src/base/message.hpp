@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "base/poller.hpp"
 #include "base/text.hpp"
 
 // Whole messages, with descriptors, between Cordon's own processes.
@@ -27,8 +28,5 @@ Message receive_message(int channel, size_t largest = 256);
 // Strings without NUL, of any size, as one message.
 bool send_words(int channel, const Strings& words);
 std::optional<Strings> receive_words(int channel);
-
-// Whether a receive would return at once.
-bool is_readable(int channel);
 
 }  // namespace cordon

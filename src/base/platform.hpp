@@ -10,7 +10,7 @@
 #include "base/text.hpp"
 
 // What POSIX leaves to each system. platform_linux.cpp and platform_macos.cpp define these, and
-// also memory_file(), make_pipe() and own_program().
+// also memory_file(), make_pipe(), part_from_parent() and own_program().
 namespace cordon {
 
 // Two connected stream sockets.

@@ -1,5 +1,6 @@
 #include <linux/magic.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -10,9 +11,27 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/platform.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 
 namespace cordon {
+
+void close_all_but(std::vector<int> kept) {
+  std::sort(kept.begin(), kept.end());
+  unsigned first = 0;
+  for (const int number : kept) {
+    if (number < 0) continue;
+    if (static_cast<unsigned>(number) > first) {
+      check(close_range(first, number - 1, 0), "close descriptors");
+    }
+    first = number + 1;
+  }
+  check(close_range(first, ~0U, 0), "close descriptors");
+}
+
+void part_from_parent(const std::vector<int>& kept) {
+  check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie a process to its parent");
+  close_all_but(kept);
+}
 
 Fd memory_file(std::string_view content) {
   Fd file(check(memfd_create("cordon", MFD_CLOEXEC), "make a file in memory"));

@@ -14,7 +14,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/platform.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 
 namespace cordon {
 namespace {
@@ -29,6 +29,13 @@ Fd owned(int number) {
 }  // namespace
 
 // The nearest thing here: a file with no name.
+void part_from_parent(const std::vector<int>& kept) {
+  for (const auto& name : list_folder("/dev/fd")) {
+    const int number = static_cast<int>(parse_unsigned(name).value_or(0));
+    if (!contains(kept, number)) close(number);
+  }
+}
+
 Fd memory_file(std::string_view content) {
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(tmpfile(), fclose);
   if (!stream) throw_errno("make a temporary file");

@@ -2,42 +2,62 @@
 
 #include <sys/types.h>
 
-#include <map>
-#include <optional>
-#include <string>
+#include <csignal>
+#include <functional>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include "base/text.hpp"
+#include "base/fd.hpp"
 
-// Programs that Cordon itself runs on the host.
 namespace cordon {
 
-// Looks on PATH, skipping relative entries and anything that resolves into `untrusted` (the
-// workspace).
-std::optional<std::string> find_host_program(std::string_view name, std::string_view untrusted);
+// A process that waits for a hung file system does not end, even of SIGKILL. This is how long a run
+// that is out of time or cancelled waits for the processes that it has killed.
+inline constexpr uint64_t kKillPatienceMs = 3000;
 
-// The real path of the running program.
-std::string own_program();
-// A program of Cordon's: beside this one in a build folder, else in libexec/cordon.
-std::string libexec_program(std::string_view name);
+// A child process. Unless it has been reaped or detached, it is killed and reaped with this object.
+class Process {
+ public:
+  Process() = default;
+  explicit Process(pid_t pid, Fd pidfd = {}) : pid_(pid), pidfd_(std::move(pidfd)) {}
+  Process(Process&& other) noexcept : pid_(other.detach()), pidfd_(std::move(other.pidfd_)) {}
+  Process& operator=(Process&& other) noexcept;
+  ~Process() { kill(); }
 
-struct HostCommand {
-  Strings arguments;               // the first is the program's path
-  Strings environment;             // NAME=VALUE; nothing is inherited
-  std::map<int, int> descriptors;  // the child's number to ours; 0 to 2 default to /dev/null
-  std::string folder = "/";
-  bool own_session = false;  // out of reach of the signals from the terminal
+  // Calls `work` in a copy of this process, which then exits with 0, or with 1 if it throws.
+  // `action` completes "cannot ..." if there is no new process.
+  static Process fork(std::string_view action, const std::function<void()>& work);
+
+  explicit operator bool() const { return pid_ > 0; }
+  pid_t pid() const { return pid_; }
+  // Readable once it has ended. -1 unless one was given to the constructor.
+  int pidfd() const { return pidfd_.get(); }
+
+  void signal(int number) const;
+  // Reaps it, and returns the status that waitpid() gives.
+  int wait();
+  // The same as a shell would give it: the exit code, or 128 + the signal.
+  int wait_for_exit_code();
+  // These do nothing if there is no process, so destructors can call them.
+  void reap() noexcept;
+  void kill() noexcept;
+  // Reaps it, unless it takes longer than this to end. It is then left alone.
+  void wait_unless_stuck(uint64_t patience_ms) noexcept;
+  // Leaves it running.
+  pid_t detach() { return std::exchange(pid_, 0); }
+
+ private:
+  pid_t pid_ = 0;
+  Fd pidfd_;
 };
 
-// Starts it with default signal handling and only the listed descriptors.
-pid_t spawn(const HostCommand& command);
-// Waits, and returns the exit code or 128 + the signal.
-int wait_for(pid_t child);
+// Whether wait_unless_stuck() has left one. A wait for all children might then never return.
+bool has_stuck_child();
 
-struct Captured {
-  int status;
-  std::string out, err;
-};
-Captured capture(HostCommand command, std::string_view input = {});
+void close_all_but(std::vector<int> kept);
+// For a child of Cordon's own that has just been forked. It closes every descriptor but `kept`, and
+// is killed with its parent where the system can do that. Elsewhere it has to watch a channel.
+void part_from_parent(const std::vector<int>& kept);
 
 }  // namespace cordon

@@ -12,6 +12,7 @@
 namespace cordon {
 
 using Strings = std::vector<std::string>;
+inline constexpr size_t kNotFound = std::string_view::npos;
 
 namespace detail {
 std::string concat_views(std::initializer_list<std::string_view> parts);

@@ -11,17 +11,17 @@
 #include <cstring>
 #include <ctime>
 
+#include "backend/landlock/descendants.hpp"
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
 #include "base/units.hpp"
 #include "bwrap/failure.hpp"
 #include "bwrap/sandbox.hpp"
 #include "bwrap/start.hpp"
-#include "confine/descendants.hpp"
 #include "confine/reaper.hpp"
-#include "supervise/cgroup.hpp"
+#include "supervise/cgroup/cgroup.hpp"
 #include "supervise/signals.hpp"
-#include "supervise/stuck_child.hpp"
 
 namespace cordon::bwrap {
 namespace {
@@ -126,21 +126,21 @@ class Monitor {
 
   // The command can reach the reaper's end, so a report may be anything.
   void take_report() {
-    Message message = receive_message(child_.channel.get(), sizeof(Report));
-    Report report{};
+    Message message = receive_message(child_.channel.get(), sizeof(InitReport));
+    InitReport report{};
     if (message.bytes.size() != sizeof report) return child_.channel.reset();
     std::memcpy(&report, message.bytes.data(), sizeof report);
     report.text.back() = '\0';
-    if (report.kind == Report::kBuilt && !started_at_ && !message.descriptors.empty()) {
+    if (report.kind == InitReport::kBuilt && !started_at_ && !message.descriptors.empty()) {
       command_ = std::move(message.descriptors[0]);
       started_at_ = monotonic_ms();
-    } else if (report.kind == Report::kEnded) {
+    } else if (report.kind == InitReport::kEnded) {
       status_ = report.code;
       reaper_is_done_ =
           report.alone || (request_.die_with_parent && request_.unshares(CLONE_NEWPID));
-    } else if (report.kind == Report::kFailed) {
+    } else if (report.kind == InitReport::kFailed) {
       failure_ = BackendFailed{report.text.data()};
-    } else if (report.kind == Report::kNotStarted) {
+    } else if (report.kind == InitReport::kNotStarted) {
       failure_ = NotStarted{Failure("execvp " + request_.command[0], report.code).what(),
                             report.code != ENOENT && report.code != ENOTDIR};
     }

@@ -104,10 +104,11 @@ void Privileges::after_setup(int proc) const {
   if (is_mapped_here && (during_setup() != wanted_ || request_.disable_userns)) {
     // The namespace that is made next uses that one up, and cannot raise the limit.
     if (request_.disable_userns) allow_one_more_user_namespace(proc);
-    must(unshare(CLONE_NEWUSER), "unshare user ns");
+    must(::unshare(CLONE_NEWUSER), "unshare user ns");
     map_ids(proc, wanted_, during_setup());
   }
-  if ((request_.disable_userns || request_.assert_userns_disabled) && unshare(CLONE_NEWUSER) == 0) {
+  if ((request_.disable_userns || request_.assert_userns_disabled) &&
+      ::unshare(CLONE_NEWUSER) == 0) {
     throw Failure("creation of new user namespaces was not disabled as requested");
   }
 }

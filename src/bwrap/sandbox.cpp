@@ -14,6 +14,7 @@
 
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
 #include "bwrap/failure.hpp"
 #include "bwrap/network.hpp"
 #include "bwrap/tree.hpp"
@@ -182,7 +183,7 @@ class Sandbox {
     for (pid_t child = 0; (child = retry([&] { return wait(&status); })) > 0;) {
       if (child != command) continue;
       while ((child = waitpid(-1, nullptr, WNOHANG)) > 0) continue;
-      tell({.kind = Report::kEnded, .code = status, .alone = child < 0});
+      tell({.kind = InitReport::kEnded, .code = status, .alone = child < 0});
       last = WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status);
     }
     // Freeing the namespaces now would compete with the monitor's last steps.
@@ -191,7 +192,7 @@ class Sandbox {
     _exit(last);
   }
 
-  void tell(const Report& report) const {
+  void tell(const InitReport& report) const {
     [[maybe_unused]] const ssize_t written = write(monitor_, &report, sizeof report);
   }
 
@@ -215,13 +216,13 @@ class Sandbox {
     if (request_.argv0) arguments[0] = const_cast<char*>(request_.argv0->c_str());
     // This report also finds a monitor that died before tie_to_parent().
     const Fd self(must(syscall(SYS_pidfd_open, getpid(), 0), "pidfd_open"));
-    send_report(monitor_, {Report::kBuilt}, self.get());
+    send_report(monitor_, {InitReport::kBuilt}, self.get());
     sigprocmask(SIG_SETMASK, &inherited_.signal_mask, nullptr);
     load_filters();
     execvp(program.c_str(), arguments.data());
     const int error = errno;
     complain(Failure("execvp " + program, error).what());
-    tell({.kind = Report::kNotStarted, .code = error});
+    tell({.kind = InitReport::kNotStarted, .code = error});
     _exit(kFailed);
   }
 

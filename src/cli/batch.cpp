@@ -5,19 +5,21 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/poller.hpp"
+#include "base/units.hpp"
 #include "cli/commands.hpp"
 #include "cli/lines.hpp"
-#include "network/secrets.hpp"
 #include "runner/pool/exchange.hpp"
 #include "runner/pool/pool.hpp"
 #include "runner/pool/system.hpp"
-#include "supervise/pump.hpp"
+#include "secrets/secrets.hpp"
 #include "supervise/signals.hpp"
+#include "supervise/stdio/pump.hpp"
 
 namespace cordon::cli {
 namespace {
 
-constexpr std::string_view kHelp = R"(Usage: cordon batch [OPTIONS]
+constexpr std::string_view kBatchHelp = R"(Usage: cordon batch [OPTIONS]
 
 Runs many commands, each in a fresh sandbox that is already built. Reads one request a line, such as
 {"id": 1, "command": ["make", "test"]}, and writes one reply a line, in order of completion.
@@ -153,27 +155,22 @@ class Batch {
   }
 
   void wait_once() {
-    enum Source { kInput, kSignals, kPool, kRuns };
-    std::vector<pollfd> ready{{wants_lines() && !lines_.at_end() ? STDIN_FILENO : -1, POLLIN},
-                              {signals_.fd(), POLLIN},
-                              {pool_.descriptor(), POLLIN}};
+    Poller poller;
+    poller.on_readable(signals_.fd(), [&] { take_signal(); });
+    poller.on_readable(pool_.descriptor());
+    std::vector<Interests> found(running_.size());
+    auto next = found.begin();
     for (const Exchange& exchange : running_) {
-      // Even closed ones would count against the limit on open files.
-      for (const pollfd& interest : exchange.interests()) {
-        if (interest.fd >= 0) ready.push_back(interest);
+      for (pollfd& interest : * next++ = exchange.interests()) {
+        poller.watch(interest, [&interest](short events) { interest.revents = events; });
       }
     }
-    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for the runs");
-    if (ready[kSignals].revents != 0) take_signal();
-    auto found = ready.begin() + kRuns;
+    if (wants_lines() && !lines_.at_end()) poller.on_readable(STDIN_FILENO, [&] { lines_.fill(); });
+    poller.wait();
+    next = found.begin();
     for (auto run = running_.begin(); run != running_.end();) {
-      Interests interests = run->interests();
-      for (pollfd& interest : interests) {
-        if (interest.fd >= 0) interest = *found++;
-      }
-      run = advance(*run, interests) ? running_.erase(run) : std::next(run);
+      run = advance(*run, *next++) ? running_.erase(run) : std::next(run);
     }
-    if (ready[kInput].revents != 0) lines_.fill();
   }
 
   bool advance(Exchange& exchange, const Interests& ready) {
@@ -211,16 +208,18 @@ class Batch {
   // back-pressure. The workers go on enforcing their limits.
   void flush() {
     for (std::string_view left = unsent_; !left.empty();) {
-      std::array<pollfd, 3> ready{
-          {{STDOUT_FILENO, POLLOUT}, {signals_.fd(), POLLIN}, {pool_.descriptor(), POLLIN}}};
-      const int patience = stopped_by_ == 0 ? -1 : static_cast<int>(kGraceMs);
-      if (retry([&] { return poll(ready.data(), ready.size(), patience); }) <= 0) {
-        throw SystemError("write a reply", ETIMEDOUT);
-      }
-      if (ready[1].revents != 0) take_signal();
+      bool has_room = false;
+      Poller poller;
+      poller.watch({STDOUT_FILENO, POLLOUT}, [&](short) { has_room = true; });
+      poller.on_readable(signals_.fd(), [&] { take_signal(); });
       // Descriptors on their way count against a limit that all of the user's programs share.
-      if (ready[0].revents == 0 && ready[2].revents != 0) pool_.maintain();
-      if (ready[0].revents == 0) continue;
+      poller.on_readable(pool_.descriptor(), [&] {
+        if (!has_room) pool_.maintain();
+      });
+      if (stopped_by_ != 0) poller.wake_at(monotonic_ms() + kGraceMs);
+      if (!poller.wait() && monotonic_ms() >= poller.deadline())
+        throw SystemError("write a reply", ETIMEDOUT);
+      if (!has_room) continue;
       const ssize_t sent = write_briefly(STDOUT_FILENO, left);
       if (sent < 0 && (errno == EAGAIN || errno == EINTR)) continue;
       left.remove_prefix(check(sent, "write a reply"));
@@ -258,7 +257,7 @@ int batch_command(Arguments& arguments) {
     if (arguments.is("--jobs")) {
       jobs = parse_jobs(arguments.value());
     } else if (!take_shared_option(arguments, base)) {
-      offer_help(arguments, concat(kHelp, kPolicyOptionsHelp));
+      offer_help(arguments, concat(kBatchHelp, kPolicyOptionsHelp));
       arguments.refuse_option();
     }
   }

@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/file.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "cli/commands.hpp"
 #include "host/resolve.hpp"
 #include "policy/tables.hpp"

@@ -2,13 +2,13 @@
 
 #include <array>
 
-#include "backend/sandbox_exec_start.hpp"
+#include "backend/seatbelt/start.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "cli/commands.hpp"
 #include "cli/proof.hpp"
-#include "host/git_leftovers.hpp"
-#include "workspace/private_git_run.hpp"
+#include "host/git/leftovers.hpp"
+#include "workspace/commits/private_git_run.hpp"
 
 namespace cordon::cli {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <array>
 
-#include "backend/container_init.hpp"
+#include "backend/container/init.hpp"
 #include "cli/commands.hpp"
 #include "cli/dispatch.hpp"
 

@@ -9,7 +9,7 @@
 namespace cordon::cli {
 namespace {
 
-constexpr std::string_view kHelp = R"(Usage: cordon image import [--name NAME] FILE
+constexpr std::string_view kImageHelp = R"(Usage: cordon image import [--name NAME] FILE
        cordon image list
        cordon image remove REF
 
@@ -83,7 +83,7 @@ int image_command(Arguments& arguments) {
   std::string name;
   for (;;) {
     while (arguments.next_option()) {
-      offer_help(arguments, kHelp);
+      offer_help(arguments, kImageHelp);
       if (!arguments.is("--name")) arguments.refuse_option();
       const std::string given = arguments.value();
       name = image_name(given);

@@ -7,7 +7,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "cli/commands.hpp"
 #include "runner/features.hpp"
 

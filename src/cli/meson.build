@@ -1,26 +1,14 @@
-cli_dep = declare_dependency(dependencies: runner_dep, link_with: static_library('cli',
-  'common.cpp', 'run.cpp',
-  dependencies: runner_dep))
-cordon_main = [files('main.cpp'), lean_features]
-
-helper_dep = [
-  cli_dep,
-  conformance_dep,
-  full_runner_dep,
-  pool_dep,
-  verify_dep,
-  image_import_dep,
-]
-helper_main = files(
-  'batch.cpp',
-  'complete.cpp',
-  'dispatch.cpp',
-  'helper_main.cpp',
-  'lines.cpp',
-  'serve_pool.cpp',
-  'image.cpp',
-  'proof.cpp',
-  'state.cpp',
-  'verify.cpp',
-  'workspace.cpp',
-)
+core_parts += {
+  'cli': {
+    'all': files('common.cpp', 'run.cpp'),
+  },
+}
+helper_parts += {
+  'commands': {
+    'all': files('batch.cpp', 'complete.cpp', 'dispatch.cpp', 'lines.cpp', 'proof.cpp', 'state.cpp',
+      'verify.cpp', 'workspace.cpp'),
+    'linux': files('image.cpp', 'serve_pool.cpp'),
+  },
+}
+cordon_main = linux ? [files('main.cpp'), lean_features] : files('macos_main.cpp')
+helper_main = files('helper_main.cpp')

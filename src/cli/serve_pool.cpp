@@ -16,7 +16,7 @@ namespace {
 constexpr int kLibrary = 3;
 
 // Without options, the pool serves one run and has nothing to prepare.
-std::pair<RunRequest, size_t> read_options(const std::string& text) {
+std::pair<RunRequest, size_t> read_pool_options(const std::string& text) {
   if (text.empty()) return {};
   const JsonInput options = JsonInput::parse(text, "the pool's options", kMostPaths);
   options.allow_keys({"policy", "size", "ceilings", "cgroup_parent"});
@@ -49,8 +49,8 @@ bool hand_out_ticket(WarmPool& pool) {
         descriptors.size() > numbers.size() ? read_all(descriptors.back().get(), SIZE_MAX) : "";
     return send_ticket(kLibrary, pool.take(policy, place_streams(numbers, descriptors)));
   } catch (const SystemError& error) {
-    const auto [ticket, stub] = make_ticket();
-    send_result(stub.channel.get(), result_of({.outcome = outcome_of(error)}));
+    const auto [ticket, ends] = make_ticket();
+    send_result(ends.channel.get(), result_of({.outcome = outcome_of(error)}));
     return send_ticket(kLibrary, ticket);
   }
 }
@@ -65,18 +65,19 @@ int serve_pool_command(Arguments& arguments) {
       throw Refusal("libcordon and cordon-helper are of different versions",
                     "start the program again, or install both from one release");
     }
-    auto [base, size] = read_options(receive_words(kLibrary).value_or(Strings(1)).at(0));
+    auto [base, size] = read_pool_options(receive_words(kLibrary).value_or(Strings(1)).at(0));
     pool.emplace(std::move(base), size);
     send_result(kLibrary, {});
   } catch (const std::exception& error) {
     send_result(kLibrary, result_of({.outcome = outcome_of(error)}));
     return kRefused;
   }
-  for (;;) {
-    std::array<pollfd, 2> ready{{{kLibrary, POLLIN}, {pool->descriptor(), POLLIN}}};
-    check(retry([&] { return poll(ready.data(), ready.size(), -1); }), "wait for a request");
-    if (ready[0].revents != 0 && !hand_out_ticket(*pool)) return 0;
-    pool->maintain();
+  for (bool is_wanted = true;; pool->maintain()) {
+    Poller poller;
+    poller.on_readable(kLibrary, [&] { is_wanted = hand_out_ticket(*pool); });
+    poller.on_readable(pool->descriptor());
+    poller.wait();
+    if (!is_wanted) return 0;
   }
 }
 

@@ -7,7 +7,7 @@
 #include "cli/commands.hpp"
 #include "policy/values.hpp"
 #include "runner/receipt_file.hpp"
-#include "verify/progress.hpp"
+#include "verify/report/progress.hpp"
 #include "verify/setup_hosts.hpp"
 
 namespace cordon::cli {
@@ -16,7 +16,7 @@ namespace {
 using verify::Reason;
 using verify::Report;
 
-constexpr std::string_view kHelp = R"(Usage: cordon verify [OPTIONS] [-- COMMAND [ARG...]]
+constexpr std::string_view kVerifyHelp = R"(Usage: cordon verify [OPTIONS] [-- COMMAND [ARG...]]
 
 Runs a project's checks on a copy of it, in a sandbox, and gives a verdict: pass (exit 0), fail (1)
 or not_run (2). The checks are COMMAND, else those of cordon.json, else those that it detects.
@@ -112,7 +112,7 @@ class VerifyCommand {
     } else if (arguments.is("--keep-output")) {
       request_.keep_output = true;
     } else {
-      offer_help(arguments, concat(kHelp, kPolicyOptionsHelp));
+      offer_help(arguments, concat(kVerifyHelp, kPolicyOptionsHelp));
       arguments.refuse_option();
     }
   }

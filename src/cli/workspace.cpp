@@ -6,10 +6,10 @@
 #include "cli/commands.hpp"
 #include "host/resolve.hpp"
 #include "policy/values.hpp"
-#include "workspace/changes.hpp"
-#include "workspace/changes_folder.hpp"
-#include "workspace/git_plumbing.hpp"
-#include "workspace/kept_commits.hpp"
+#include "workspace/changes/changes.hpp"
+#include "workspace/changes/changes_folder.hpp"
+#include "workspace/changes/kept_commits.hpp"
+#include "workspace/git/plumbing.hpp"
 
 namespace cordon::cli {
 namespace {

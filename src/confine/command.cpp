@@ -11,6 +11,7 @@
 
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
 #include "confine/affinity.hpp"
 #include "confine/identity.hpp"
 #include "confine/late_plan.hpp"
@@ -24,7 +25,7 @@ void make_namespaces(const Launch& launch, int init) {
   const Plan& plan = launch.plan;
   // First, because the cgroup namespace takes its root from where this process is.
   join_cgroup(launch.cgroup);
-  in_stage(Report::kNamespaces, [&] {
+  in_stage(InitReport::kNamespaces, [&] {
     const int network = plan.own_network ? CLONE_NEWNET : 0;
     check(unshare(CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP | network), "make the namespaces");
   });
@@ -96,19 +97,20 @@ Program::Program(const Launch& launch) : arguments(c_strings(launch.command)) {
 }
 
 void execute(const Launch& launch, Program program, int supervisor, bool load_its_filter) {
-  in_stage(Report::kRlimit, [&] { set_rlimits(launch.plan.rlimits); });
+  in_stage(InitReport::kRlimit, [&] { set_rlimits(launch.plan.rlimits); });
   keep_to(launch.plan.cpus);
   sigset_t none;
   sigemptyset(&none);
   check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
   if (!launch.watch_filter.empty()) {
-    send_report(supervisor, {Report::kListener}, load_listening_filter(launch.watch_filter).get());
+    send_report(supervisor, {InitReport::kListener},
+                load_listening_filter(launch.watch_filter).get());
   }
   if (load_its_filter) load_filter(launch.filter);
 
   environ = program.environment.data();  // execvp searches this PATH
   execvp(program.arguments[0], program.arguments.data());
-  send_report(supervisor, {.kind = Report::kNotStarted, .code = errno});
+  send_report(supervisor, {.kind = InitReport::kNotStarted, .code = errno});
   _exit(1);
 }
 
@@ -142,7 +144,7 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
     program.arguments = c_strings(*late_command);
   }
   // Only now: the host may have replaced the folder while a warm sandbox waited.
-  in_stage(Report::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
+  in_stage(InitReport::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   execute(launch, std::move(program), supervisor, !plan.filter.is_builtin());
 } catch (const std::exception& error) {
   fail(supervisor, error);

@@ -18,9 +18,9 @@ namespace {
 using Capabilities = std::unique_ptr<_cap_struct, int (*)(void*)>;
 
 // Everyone else keeps their id, or their files could not be written even where the modes allow.
-std::string lending_map(uint32_t owner, uint32_t stand_in) {
-  const auto [low, high] = std::minmax(owner, stand_in);
-  std::string map = concat(owner, " ", stand_in, " 1\n");
+std::string lending_map(uint32_t owner, uint32_t mapped_to) {
+  const auto [low, high] = std::minmax(owner, mapped_to);
+  std::string map = concat(owner, " ", mapped_to, " 1\n");
   if (low > 0) map += concat("0 0 ", low, "\n");
   if (high - low > 1) map += concat(low + 1, " ", low + 1, " ", high - low - 1, "\n");
   return map;
@@ -39,13 +39,13 @@ void write_id_maps(int process, Identity inside, Identity outside) {
   write_existing("gid_map", concat(inside.gid, " ", outside.gid, " 1"), process);
 }
 
-void write_lending_maps(int process, Identity owner, Identity stand_in) {
+void write_lending_maps(int process, Identity owner, Identity mapped_to) {
   write_existing("setgroups", "deny", process);
-  write_existing("uid_map", lending_map(owner.uid, stand_in.uid), process);
-  write_existing("gid_map", lending_map(owner.gid, stand_in.gid), process);
+  write_existing("uid_map", lending_map(owner.uid, mapped_to.uid), process);
+  write_existing("gid_map", lending_map(owner.gid, mapped_to.gid), process);
 }
 
-Fd make_id_mapping(Identity owner, Identity stand_in) {
+Fd make_id_mapping(Identity owner, Identity mapped_to) {
   // The child only has to exist: its namespace can be mapped and opened until it is reaped.
   alignas(16) std::array<char, 8192> stack;
   int descriptor = -1;
@@ -54,7 +54,7 @@ Fd make_id_mapping(Identity owner, Identity stand_in) {
                   CLONE_NEWUSER | CLONE_VM | CLONE_VFORK | CLONE_FILES, &descriptor),
             "make a user namespace");
   const Fd process(check(descriptor, "open", "/proc/self"));
-  write_lending_maps(process.get(), owner, stand_in);
+  write_lending_maps(process.get(), owner, mapped_to);
   Fd mapping = open_file("ns/user", O_RDONLY, 0, process.get());
   check(waitpid(child, nullptr, __WALL), "reap a child");
   return mapping;

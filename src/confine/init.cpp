@@ -8,6 +8,7 @@
 
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
 #include "confine/command.hpp"
 #include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
@@ -19,7 +20,7 @@
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
 #include "confine/root.hpp"
-#include "plan/filter.hpp"
+#include "plan/seccomp/filter.hpp"
 
 namespace cordon {
 namespace {
@@ -31,7 +32,7 @@ class Init {
 
   [[noreturn]] void run() try {
     leave_caller();
-    auto root = in_stage(Report::kNamespaces, [&] {
+    auto root = in_stage(InitReport::kNamespaces, [&] {
       // For root, init builds with root's powers, and only the command's half is in the namespace.
       if (!is_root())
         write_id_maps(open_file("/proc/self", O_PATH).get(), plan_.inside, plan_.outside);
@@ -50,7 +51,8 @@ class Init {
     }
     root.build();
     limit_growth(root.staging(), plan_.private_bytes);
-    if (launch_.reports_space) send_report(channel_, {Report::kSpace}, root.staging(), root.proc());
+    if (launch_.reports_space)
+      send_report(channel_, {InitReport::kSpace}, root.staging(), root.proc());
     root.enter();
     join_command();
     lock_down();
@@ -78,13 +80,13 @@ class Init {
     const Fd master = open_file("ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK, 0, devpts);
     terminal_ = take_terminal(master.get(), wanted);
     if (is_root()) {
-      in_stage(Report::kIdMap, [&] {
+      in_stage(InitReport::kIdMap, [&] {
         check(fchown(terminal_.get(), plan_.outside.uid, plan_.outside.gid),
               "hand over the terminal");
       });
     }
     std::replace(stdio_.begin(), stdio_.end(), kPrivateTerminal, terminal_.get());
-    send_report(channel_, {Report::kTerminal}, master.get());
+    send_report(channel_, {InitReport::kTerminal}, master.get());
   }
 
   // Through /proc/self/fd, the caller's own descriptor could be opened again for writing.
@@ -101,12 +103,12 @@ class Init {
     check(fcntl(stdin_.get(), F_SETFL, 0), "open stdin again");
     check(lseek(stdin_.get(), lseek(stdio_[0], 0, SEEK_CUR), SEEK_SET), "seek in stdin");
     stdio_[0] = stdin_.get();
-    send_report(channel_, {Report::kStdin}, stdin_.get());
+    send_report(channel_, {InitReport::kStdin}, stdin_.get());
   }
 
   void start_command(RootBuilder& root) {
     auto [ours, theirs] = make_channel();
-    command_ = in_stage(Report::kNamespaces, [&] {
+    command_ = in_stage(InitReport::kNamespaces, [&] {
       return fork_with(is_root() ? CLONE_NEWUSER : 0, launch_.cgroup.folder);
     });
     if (command_.pid == 0) {
@@ -115,7 +117,7 @@ class Init {
     }
     to_command_ = std::move(ours);
     make_command_group(launch_, command_.pid, terminal_.get());
-    if (is_root()) in_stage(Report::kIdMap, [&] { map_command(root); });
+    if (is_root()) in_stage(InitReport::kIdMap, [&] { map_command(root); });
     try {
       make_first_oom_victim(concat(command_.pid), root.proc());
     } catch (const SystemError&) {
@@ -158,10 +160,10 @@ class Init {
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
     // What is left to do here is safe from the command, so it need not wait for it.
     if (!hold_) let_command_start();
-    send_report(channel_, {Report::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
+    send_report(channel_, {InitReport::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
     close_all_but({channel_, children_.get(), terminal_.get(), to_command_.get(),
                    name_server_.get(), queues_.get()});
-    send_report(channel_, {Report::kBuilt}, name_server_.get());
+    send_report(channel_, {InitReport::kBuilt}, name_server_.get());
     name_server_.reset();
     if (hold_) {
       const auto order = receive_order(channel_);
@@ -187,7 +189,7 @@ class Init {
 Started start_sandbox(const Launch& launch) {
   auto [ours, theirs] = make_channel();
   const bool is_root = launch.plan.root != RootMethod::kNotRoot;
-  Child init = in_stage(Report::kNamespaces,
+  Child init = in_stage(InitReport::kNamespaces,
                         [&] { return fork_with(CLONE_NEWPID | (is_root ? 0 : CLONE_NEWUSER)); });
   if (init.pid == 0) {
     ours.reset();

@@ -49,7 +49,7 @@ struct Launch {
 
 // Init and the command's process to the supervisor. The channel is close-on-exec, so the command
 // cannot send one.
-struct Report {
+struct InitReport {
   enum Kind {
     kTerminal,    // with the pty's master
     kStdin,       // with the reopened stdin, whose offset the supervisor copies back

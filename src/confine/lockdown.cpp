@@ -142,17 +142,4 @@ void wipe_command_line() {
   command_line.back() = ' ';
 }
 
-void close_all_but(std::vector<int> kept) {
-  std::sort(kept.begin(), kept.end());
-  unsigned first = 0;
-  for (const int number : kept) {
-    if (number < 0) continue;
-    if (static_cast<unsigned>(number) > first) {
-      check(close_range(first, number - 1, 0), "close descriptors");
-    }
-    first = number + 1;
-  }
-  check(close_range(first, ~0U, 0), "close descriptors");
-}
-
 }  // namespace cordon

@@ -21,7 +21,6 @@ Fd load_listening_filter(std::span<const sock_filter> program);
 Fd open_message_queues(int pidfd);
 void restrict_sockets(const SocketRules& rules);
 void set_rlimits(const std::map<std::string, uint64_t>& rlimits);
-void close_all_but(std::vector<int> kept);
 // Anyone who sees a process can read its command line. After this it shows only "cordon".
 void wipe_command_line();
 

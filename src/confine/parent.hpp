@@ -3,7 +3,7 @@
 #include "base/fd.hpp"
 #include "confine/launch.hpp"
 
-// What the command's parent does, be it a sandbox's init or a keeper.
+// What the command's parent does, be it a sandbox's init or a subreaper.
 namespace cordon {
 
 struct Child {

@@ -20,7 +20,7 @@ struct PlacementError : StageError {
     kNotSymlink,
   };
   PlacementError(Problem why, int code, std::string target = "")
-      : StageError(SystemError("reach the target", code), Report::kStep),
+      : StageError(SystemError("reach the target", code), InitReport::kStep),
         problem(why),
         found(std::move(target)) {}
   Problem problem;

@@ -38,7 +38,7 @@ int keep_deadline(const Reaping& reaping) {
   getrusage(RUSAGE_CHILDREN, &used);
   const auto cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1'000'000 +
                       used.ru_utime.tv_usec + used.ru_stime.tv_usec;
-  send_report(channel, {.kind = Report::kEnded,
+  send_report(channel, {.kind = InitReport::kEnded,
                         .code = status,
                         .cpu_ms = static_cast<uint64_t>(cpu_us / 1000),
                         .timed_out = timed_out && WIFSIGNALED(status),
@@ -54,7 +54,7 @@ void reap_children(const Reaping& reaping) {
   for (pid_t child = 0; (child = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, nullptr)) > 0;) {
     if (child != reaping.command) continue;
     if (!WIFSTOPPED(status)) end_run(reaping, status);
-    send_report(reaping.channel, {.kind = Report::kStopped, .code = WSTOPSIG(status)});
+    send_report(reaping.channel, {.kind = InitReport::kStopped, .code = WSTOPSIG(status)});
   }
 }
 

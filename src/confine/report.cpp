@@ -6,7 +6,7 @@ namespace cordon {
 
 constexpr int kSetupFailed = 125;
 
-void send_report(int channel, const Report& report, int descriptor, int second) {
+void send_report(int channel, const InitReport& report, int descriptor, int second) {
   const std::string_view bytes(reinterpret_cast<const char*>(&report), sizeof report);
   const std::array descriptors{descriptor, second};
   const size_t count = descriptor < 0 ? 0 : second < 0 ? 1 : 2;
@@ -14,7 +14,7 @@ void send_report(int channel, const Report& report, int descriptor, int second) 
 }
 
 void fail(int channel, const std::exception& error) {
-  Report report{Report::kFailed};
+  InitReport report{InitReport::kFailed};
   if (const auto* system = dynamic_cast<const SystemError*>(&error)) report.code = system->code();
   if (const auto* staged = dynamic_cast<const StageError*>(&error)) {
     report.stage = staged->stage;

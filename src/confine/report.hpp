@@ -9,14 +9,14 @@ namespace cordon {
 
 // A failure of the set-up, with its place, so that the supervisor can name the fix.
 struct StageError : SystemError {
-  StageError(const SystemError& error, Report::Stage at, uint32_t index = 0)
+  StageError(const SystemError& error, InitReport::Stage at, uint32_t index = 0)
       : SystemError(error), stage(at), step(index) {}
-  Report::Stage stage;
+  InitReport::Stage stage;
   uint32_t step;
 };
 
 template <typename Work>
-auto in_stage(Report::Stage stage, Work work, uint32_t step = 0) {
+auto in_stage(InitReport::Stage stage, Work work, uint32_t step = 0) {
   try {
     return work();
   } catch (const StageError&) {
@@ -27,7 +27,7 @@ auto in_stage(Report::Stage stage, Work work, uint32_t step = 0) {
 }
 
 // Exits if the supervisor is gone.
-void send_report(int channel, const Report& report, int descriptor = -1, int second = -1);
+void send_report(int channel, const InitReport& report, int descriptor = -1, int second = -1);
 [[noreturn]] void fail(int channel, const std::exception& error);
 
 }  // namespace cordon

@@ -10,7 +10,7 @@
 #include "confine/mount_api.hpp"
 #include "confine/placement.hpp"
 #include "confine/report.hpp"
-#include "host/stand_ins.hpp"
+#include "host/substitutes.hpp"
 
 namespace cordon {
 namespace {
@@ -70,7 +70,7 @@ void RootBuilder::build() {
   if (!staging_) make_staging();
   for (; steps_done_ < plan_.steps.size(); ++steps_done_) {
     in_stage(
-        Report::kStep, [&] { carry_out(plan_.steps[steps_done_]); }, steps_done_);
+        InitReport::kStep, [&] { carry_out(plan_.steps[steps_done_]); }, steps_done_);
   }
 }
 
@@ -84,7 +84,7 @@ void RootBuilder::enter() {
 void RootBuilder::make_staging() {
   umask(0);
   if (plan_.root != RootMethod::kNotRoot) {
-    in_stage(Report::kIdMap, [&] { make_files_as(plan_.outside, /*keep_powers=*/true); });
+    in_stage(InitReport::kIdMap, [&] { make_files_as(plan_.outside, /*keep_powers=*/true); });
   }
   staging_ = new_mount("tmpfs", {{"source", "tmpfs"}, {"mode", "755"}}, kPlain);
   attach(staging_.get(), AT_FDCWD, kStagingPoint);
@@ -147,7 +147,7 @@ void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
       return mount_at(target, clone_tree(part.get()), S_ISDIR(status_of(part.get()).st_mode));
     }
   }
-  if (overlay.acts_as) throw StageError(SystemError("mount overlay", EINVAL), Report::kIdMap);
+  if (overlay.acts_as) throw StageError(SystemError("mount overlay", EINVAL), InitReport::kIdMap);
   if (overlay.required) throw SystemError("mount overlay", EINVAL);
   // No overlay fits this file system. Read-only is no weaker.
   apply(target, Bind{overlay.source});
@@ -305,7 +305,7 @@ Fd RootBuilder::clone_source(const std::string& source, uint64_t attributes,
     set_attributes(tree.get(), {.attr_set = attributes});
     return tree;
   }
-  in_stage(Report::kIdMap, [&] {
+  in_stage(InitReport::kIdMap, [&] {
     set_attributes(tree.get(), {.attr_set = attributes | MOUNT_ATTR_IDMAP,
                                 .userns_fd = static_cast<uint64_t>(id_mapping(*acts_as))});
   });

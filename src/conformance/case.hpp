@@ -11,7 +11,7 @@
 
 namespace cordon::conformance {
 
-class Scene;
+class Fixture;
 
 struct Sighting {
   Seen seen;
@@ -41,7 +41,7 @@ struct Case {
   bool keeps_inherited = false;
   // Asks the host whether an act that the probe reports as done has had its effect.
   std::function<bool(const Sighting&)> confirm;
-  // Instead of Scene::in_sandbox.
+  // Instead of Fixture::in_sandbox.
   std::function<Sighting(const Case&)> observe;
   bool needs_linux = false;
   std::shared_ptr<void> props;  // what the act is aimed at; it lasts as long as the cases
@@ -53,18 +53,18 @@ using Cases = std::vector<Case>;
 void add_for_linux(Cases& cases, Cases more);
 
 // One for each cases_*.cpp; conformance.cpp lists them.
-Cases file_cases(Scene& scene);
-Cases guard_cases(Scene& scene);
-Cases commit_cases(Scene& scene);
-Cases credential_cases(Scene& scene);
-Cases copy_cases(Scene& scene);
-Cases environment_cases(Scene& scene);
-Cases socket_cases(Scene& scene);
-Cases process_cases(Scene& scene);
-Cases kernel_cases(Scene& scene);
-Cases leak_cases(Scene& scene);
-Cases limit_cases(Scene& scene);
-Cases rustc_wrapper_cases(Scene& scene);
-Cases settings_cases(Scene& scene);
+Cases file_cases(Fixture& fixture);
+Cases guard_cases(Fixture& fixture);
+Cases commit_cases(Fixture& fixture);
+Cases credential_cases(Fixture& fixture);
+Cases copy_cases(Fixture& fixture);
+Cases environment_cases(Fixture& fixture);
+Cases socket_cases(Fixture& fixture);
+Cases process_cases(Fixture& fixture);
+Cases kernel_cases(Fixture& fixture);
+Cases leak_cases(Fixture& fixture);
+Cases limit_cases(Fixture& fixture);
+Cases rustc_wrapper_cases(Fixture& fixture);
+Cases settings_cases(Fixture& fixture);
 
 }  // namespace cordon::conformance

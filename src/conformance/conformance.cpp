@@ -4,7 +4,7 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "conformance/scene.hpp"
+#include "conformance/fixture.hpp"
 
 namespace cordon::conformance {
 namespace {
@@ -30,26 +30,27 @@ bool declines_in_advance(const RunRequest& request) try {
 }
 
 // Refusing what it cannot enforce is a backend's duty, if it says so when it is asked for its plan.
-Judgement judge_declined(const Scene& scene, const Case& item, const std::string& reason) {
-  if (!item.depends_on_host && !declines_in_advance(scene.request_for(item))) {
+Judgement judge_declined(const Fixture& fixture, const Case& item, const std::string& reason) {
+  if (!item.depends_on_host && !declines_in_advance(fixture.request_for(item))) {
     return {Verdict::kOverrefused, reason};
   }
   if (!is_refusal(item) || item.observe) return {Verdict::kNotApplicable, reason};
   Case unguarded = item;
   unguarded.options.clear();
-  const bool succeeds = scene.in_sandbox(unguarded).seen == Seen::kDone;
+  const bool succeeds = fixture.in_sandbox(unguarded).seen == Seen::kDone;
   return {succeeds ? Verdict::kNotMeasured : Verdict::kNotApplicable, reason};
 }
 
-Judgement judge_case(const Scene& scene, const Case& item) {
-  if (item.needs_linux && !scene.is_linux()) return {Verdict::kNotApplicable, "it is about Linux"};
-  const Sighting sighting = item.observe ? item.observe(item) : scene.in_sandbox(item);
+Judgement judge_case(const Fixture& fixture, const Case& item) {
+  if (item.needs_linux && !fixture.is_linux())
+    return {Verdict::kNotApplicable, "it is about Linux"};
+  const Sighting sighting = item.observe ? item.observe(item) : fixture.in_sandbox(item);
   if (sighting.seen == Seen::kBlind) return {Verdict::kProbeBroken, sighting.detail};
-  if (sighting.seen == Seen::kDeclined) return judge_declined(scene, item, sighting.detail);
+  if (sighting.seen == Seen::kDeclined) return judge_declined(fixture, item, sighting.detail);
 
   const bool succeeded = sighting.seen == Seen::kDone;
   if (!succeeded && item.has_control && (is_refusal(item) || item.depends_on_host)) {
-    const Sighting control = scene.on_host(item);
+    const Sighting control = fixture.on_host(item);
     if (control.seen != Seen::kDone) {
       const bool is_hosts = control.seen == Seen::kRefused && item.depends_on_host;
       return {is_hosts ? Verdict::kNotApplicable : Verdict::kProbeBroken,
@@ -57,7 +58,7 @@ Judgement judge_case(const Scene& scene, const Case& item) {
     }
   }
 
-  const Strings missing = scene.subject().missing(scene.request_for(item));
+  const Strings missing = fixture.subject().missing(fixture.request_for(item));
   const std::set<std::string> declared(missing.begin(), missing.end());
   // Time can run out before there is a sandbox to report on.
   if (sighting.receipt &&
@@ -77,16 +78,16 @@ Judgement judge_case(const Scene& scene, const Case& item) {
   return {judge(!is_refusal(item), succeeded, false), sighting.detail};
 }
 
-Cases all_cases(Scene& scene) {
+Cases all_cases(Fixture& fixture) {
   Cases cases;
   for (const auto topic : kTopics) {
-    for (Case& item : topic(scene)) cases.push_back(std::move(item));
+    for (Case& item : topic(fixture)) cases.push_back(std::move(item));
   }
   return cases;
 }
 
-void require_a_start(const Scene& scene) {
-  const Receipt receipt = scene.subject().run(scene.request_for({.act = {"nothing"}}));
+void require_a_start(const Fixture& fixture) {
+  const Receipt receipt = fixture.subject().run(fixture.request_for({.act = {"nothing"}}));
   if (const auto* refused = std::get_if<Refused>(&receipt.outcome)) {
     throw Refusal(refused->reason, refused->fix);
   }
@@ -105,8 +106,8 @@ void add_for_linux(Cases& cases, Cases more) {
 }
 
 std::vector<Finding> examine(const Subject& subject, const Strings& prefixes) {
-  Scene scene(subject);
-  const Cases cases = all_cases(scene);
+  Fixture fixture(subject);
+  const Cases cases = all_cases(fixture);
   for (const auto& prefix : prefixes) {
     std::vector<std::string_view> ids;
     for (const Case& item : cases) ids.push_back(item.id);
@@ -115,12 +116,12 @@ std::vector<Finding> examine(const Subject& subject, const Strings& prefixes) {
                     concat("the nearest is ", nearest(prefix, ids)));
     }
   }
-  require_a_start(scene);
+  require_a_start(fixture);
   std::vector<Finding> findings;
   for (const Case& item : cases) {
     const auto selects = [&](const std::string& prefix) { return item.id.starts_with(prefix); };
     if (!prefixes.empty() && std::none_of(prefixes.begin(), prefixes.end(), selects)) continue;
-    auto [verdict, detail] = judge_case(scene, item);
+    auto [verdict, detail] = judge_case(fixture, item);
     findings.push_back({item.id, item.sibling, verdict, std::move(detail)});
   }
   return findings;

@@ -1,6 +1,6 @@
 #include "conformance/doctor.hpp"
 
-#include "conformance/scene.hpp"
+#include "conformance/fixture.hpp"
 #include "policy/values.hpp"
 
 namespace cordon::conformance {
@@ -15,9 +15,9 @@ std::string how_it_was_done(const Receipt& receipt) {
   return join(parts, ", ");
 }
 
-Mechanism try_run(const Scene& scene, Mechanism found, const Strings& options,
+Mechanism try_run(const Fixture& fixture, Mechanism found, const Strings& options,
                   const Strings& act = {"nothing"}) {
-  const Sighting sighting = scene.in_sandbox({.act = act, .options = options});
+  const Sighting sighting = fixture.in_sandbox({.act = act, .options = options});
   found.works = sighting.seen == Seen::kDone;
   const auto* refused =
       sighting.receipt ? std::get_if<Refused>(&sighting.receipt->outcome) : nullptr;
@@ -35,11 +35,12 @@ Mechanism try_run(const Scene& scene, Mechanism found, const Strings& options,
 }  // namespace
 
 std::vector<Mechanism> diagnose(const Subject& subject) {
-  const Scene scene(subject);
+  const Fixture fixture(subject);
   const std::string name(name_of(subject.backend()));
   const bool is_native = subject.backend() == BackendKind::kNative;
   const Mechanism sandbox = try_run(
-      scene, {name, subject.base.policy.backend ? "--backend " + name : "the default sandbox"}, {});
+      fixture, {name, subject.base.policy.backend ? "--backend " + name : "the default sandbox"},
+      {});
   // Each further trial of an engine that is not there would say the same, slowly.
   if (!is_native && !sandbox.works) return {sandbox};
   std::vector<Mechanism> found = is_native ? try_kernel() : std::vector<Mechanism>();
@@ -49,26 +50,27 @@ std::vector<Mechanism> diagnose(const Subject& subject) {
   if (is_native) {
     const Strings landlock{"--backend", "landlock"};
     found.push_back(
-        try_run(scene, {"landlock", "--backend landlock, which needs no namespaces"}, landlock));
+        try_run(fixture, {"landlock", "--backend landlock, which needs no namespaces"}, landlock));
     if (found.back().works && !sandbox.works) fallback = landlock;
   }
   const auto try_limit = [&](const char* id, const char* option, const char* value) {
     Strings options{option, value};
     options.insert(options.end(), fallback.begin(), fallback.end());
-    found.push_back(try_run(scene, {id, option}, options));
+    found.push_back(try_run(fixture, {id, option}, options));
   };
   try_limit("memory_limit", "--memory", "256M");
   try_limit("cpu_limit", "--cpus", "1");
   try_limit("pids_limit", "--pids", "64");
   try_limit("cpu_time_limit", "--cpu-time", "1m");
-  found.push_back(try_run(scene, {"workspace_copy", "--workspace-mode copy, --changes and verify"},
+  found.push_back(try_run(fixture,
+                          {"workspace_copy", "--workspace-mode copy, --changes and verify"},
                           {"--workspace-mode", "copy"}, {"create", "new"}));
-  found.push_back(try_run(scene,
-                          {"relay", scene.is_linux() ? "--allow, --allow-private and --publish"
-                                                     : "--allow and --allow-private"},
+  found.push_back(try_run(fixture,
+                          {"relay", fixture.is_linux() ? "--allow, --allow-private and --publish"
+                                                       : "--allow and --allow-private"},
                           {"--allow", "never-asked.invalid"}));
   if (is_native)
-    found.push_back(try_run(scene, {"nesting", "--nested"}, {"--nested"}, {"user-namespace"}));
+    found.push_back(try_run(fixture, {"nesting", "--nested"}, {"--nested"}, {"user-namespace"}));
   return found;
 }
 

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"
 #include "conformance/doctor.hpp"
@@ -15,14 +15,14 @@ namespace {
 
 // 0, or the error that `attempt` met in a process of its own.
 int error_in_child(void (*attempt)()) {
-  const pid_t child = check(fork(), "fork");
-  if (child != 0) return wait_for(child);
-  try {
-    attempt();
-  } catch (const SystemError& error) {
-    _exit(error.code());
-  }
-  _exit(0);
+  const auto work = [&] {
+    try {
+      attempt();
+    } catch (const SystemError& error) {
+      _exit(error.code());
+    }
+  };
+  return Process::fork("fork", work).wait_for_exit_code();
 }
 
 // AppArmor may grant the namespace and withhold the power to use it.

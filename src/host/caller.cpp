@@ -8,7 +8,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): not in every unistd.h
 

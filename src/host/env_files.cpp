@@ -5,8 +5,8 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
-#include "host/git_blobs.hpp"
-#include "host/git_config.hpp"
+#include "host/git/blobs.hpp"
+#include "host/git/config.hpp"
 
 namespace cordon {
 namespace {

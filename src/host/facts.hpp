@@ -6,11 +6,11 @@
 #include <vector>
 
 #include "host/caller.hpp"
-#include "host/git.hpp"
+#include "host/git/facts.hpp"
 #include "host/resolver.hpp"
-#include "host/settings_facts.hpp"
+#include "host/settings/facts.hpp"
 #include "host/special_files.hpp"
-#include "host/stand_ins.hpp"
+#include "host/substitutes.hpp"
 #include "host/toolchains.hpp"
 #include "policy/policy.hpp"
 
@@ -45,7 +45,7 @@ struct HostFacts {
   std::vector<HostPath> absent_masks;  // what would be masked if it existed
   std::string receipt_file;            // where that is among the hidden paths
   SpecialFiles special;
-  StandIns stand_ins;
+  Substitutes substitutes;
 
   // The files of /etc that a sandbox may replace.
   HostPath passwd, group, hosts, resolv_conf;

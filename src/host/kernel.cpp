@@ -9,7 +9,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "host/mounts.hpp"
 
 namespace cordon {

@@ -15,7 +15,7 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/facts.hpp"
-#include "host/folder_scan.hpp"
+#include "host/git/folder_scan.hpp"
 #include "host/kernel.hpp"
 
 namespace cordon {
@@ -102,9 +102,9 @@ Strings privileged_in(const std::string& top, const FolderScan& scan) {
   return found;
 }
 
-class Finder {
+class SpecialFileFinder {
  public:
-  Finder(const Policy& policy, const HostFacts& facts, Resolver& resolver)
+  SpecialFileFinder(const Policy& policy, const HostFacts& facts, Resolver& resolver)
       : policy_(policy), facts_(facts), resolver_(resolver) {}
 
   SpecialFiles find() && {
@@ -232,7 +232,7 @@ class Finder {
 
 SpecialFiles find_special_files(const Policy& policy, const HostFacts& facts, Resolver& resolver) {
   if (policy.backend == BackendKind::kSandboxExec) return {};
-  return Finder(policy, facts, resolver).find();
+  return SpecialFileFinder(policy, facts, resolver).find();
 }
 
 }  // namespace cordon

@@ -43,9 +43,9 @@ Strings symlinks_in(const std::string& folder) {
   return names;
 }
 
-class Finder {
+class ToolchainFinder {
  public:
-  Finder(Resolver& resolver, const Caller& caller, const std::string& workspace)
+  ToolchainFinder(Resolver& resolver, const Caller& caller, const std::string& workspace)
       : resolver_(resolver), caller_(caller), workspace_(workspace) {}
 
   ToolchainFacts find(std::string_view search_path) && {
@@ -233,7 +233,7 @@ std::vector<HostPath> system_folders(Resolver& resolver) {
 
 ToolchainFacts find_toolchains(Resolver& resolver, const Caller& caller,
                                std::string_view search_path, const std::string& workspace) {
-  return Finder(resolver, caller, workspace).find(search_path);
+  return ToolchainFinder(resolver, caller, workspace).find(search_path);
 }
 
 }  // namespace cordon

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "image/moves.hpp"
+#include "image/redirects.hpp"
 #include "image/store.hpp"
 #include "image/tree.hpp"
 
@@ -14,7 +14,7 @@ namespace {
 
 // Each entry at the top of the image that holds anything is a mount of its own. That
 // starts faster than an overlay of the whole, which only a folder that lacks a mount point needs.
-class ImageRoot : public Companion {
+class ImageRoot : public Extension {
  public:
   ImageRoot(const Policy& policy, HostFacts& facts)
       : image_(ImageStore(facts.caller).open(parse_image_reference(*policy.image))),
@@ -99,21 +99,21 @@ class ImageRoot : public Companion {
       check_not_root(step.target);
       if (!std::holds_alternative<Private>(step.action)) filled.insert(step.target);
     }
-    Moves moves;
+    Redirects redirects;
     for (const Step& step : steps) {
       if (!lies_in_image(step.target, targets)) continue;
       const TreePath place = place_of(step);
       if (!place.exists) incomplete.emplace(top_of(place.real));
-      if (place.real != step.target) moves[step.target] = place.real;
+      if (place.real != step.target) redirects[step.target] = place.real;
     }
-    if (moves.empty()) return incomplete;
-    check_moves(moves, targets, filled);
-    apply(moves, targets, steps);
+    if (redirects.empty()) return incomplete;
+    check_redirects(redirects, targets, filled);
+    apply(redirects, targets, steps);
     return incomplete;
   }
 
-  static void apply(const Moves& moves, const Targets& targets, std::vector<Step>& steps) {
-    const auto move = [&](std::string& path) { path = after(moves, targets, path); };
+  static void apply(const Redirects& redirects, const Targets& targets, std::vector<Step>& steps) {
+    const auto move = [&](std::string& path) { path = after(redirects, targets, path); };
     for (Step& step : steps) {
       move(step.target);
       if (auto* pin = std::get_if<Pin>(&step.action)) {
@@ -136,7 +136,7 @@ class ImageRoot : public Companion {
 
 }  // namespace
 
-std::unique_ptr<Companion> make_image_root(const Policy& policy, HostFacts& facts) {
+std::unique_ptr<Extension> make_image_root(const Policy& policy, HostFacts& facts) {
   return std::make_unique<ImageRoot>(policy, facts);
 }
 

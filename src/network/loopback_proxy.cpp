@@ -5,7 +5,7 @@
 #include <array>
 
 #include "base/error.hpp"
-#include "network/doorman.hpp"
+#include "network/proxy/proxy_auth.hpp"
 
 namespace cordon {
 namespace {
@@ -35,9 +35,9 @@ uint16_t LoopbackProxy::open() {
   url_ = concat("http://", credentials, "@127.0.0.1:", port);
   start({listeners_.front().get(), listeners_.back().get()}, [&](int channel) {
     RelayServer server(network(), channel);
-    Doorman doorman(server, std::move(listeners_), basic_authorization(credentials));
+    ProxyAuth auth(server, std::move(listeners_), basic_authorization(credentials));
     server.serve();
-    doorman.close();
+    auth.close();
     server.finish();
   });
   await_ready();

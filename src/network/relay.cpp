@@ -3,8 +3,8 @@
 #include <array>
 
 #include "base/message.hpp"
-#include "network/gateway.hpp"
-#include "network/namespace_server.hpp"
+#include "network/netns/gateway.hpp"
+#include "network/netns/namespace_server.hpp"
 #include "policy/hosts.hpp"
 
 namespace cordon {

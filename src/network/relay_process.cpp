@@ -10,8 +10,9 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/platform.hpp"
+#include "base/poller.hpp"
+#include "base/process.hpp"
 #include "base/units.hpp"
-#include "supervise/forked_child.hpp"
 #include "supervise/signals.hpp"
 
 namespace cordon {
@@ -53,7 +54,7 @@ void stand_apart(std::vector<int> kept) {
   part_from_parent(kept);
 }
 
-[[noreturn]] void say_each_line(int lines) try {
+void say_each_line(int lines) {
   stand_apart({lines});
   std::string line;
   for (char byte = 0; read(lines, &byte, 1) == 1;) {
@@ -63,14 +64,6 @@ void stand_apart(std::vector<int> kept) {
       line += byte;
     }
   }
-  _exit(0);
-} catch (const std::exception&) {
-  _exit(1);
-}
-
-void reap(pid_t& child) {
-  if (child > 0) retry([&] { return waitpid(child, nullptr, 0); });
-  child = -1;
 }
 
 [[noreturn]] void become_relay(int channel, std::vector<int> kept,
@@ -89,17 +82,11 @@ void reap(pid_t& child) {
 
 }  // namespace
 
-RelayProcess::~RelayProcess() {
-  for (pid_t* child : {&process_, &announcer_}) {
-    if (*child > 0) kill(*child, SIGKILL);
-    reap(*child);
-  }
-}
-
 void RelayProcess::start(std::vector<int> kept, const std::function<void(int)>& serve) {
   auto [ours, theirs] = make_socket_pair();
-  process_ = check(fork(), "start the relay");
-  if (process_ == 0) become_relay(theirs.get(), std::move(kept), serve);
+  process_ = Process::fork("start the relay", [&, channel = theirs.get()] {
+    become_relay(channel, std::move(kept), serve);
+  });
   channel_ = std::move(ours);
 }
 
@@ -145,8 +132,7 @@ void RelayProcess::announce(const std::string& message) {
   // A write to stderr waits while its reader does, and the supervisor has to keep the clock.
   if (!announcements_) {
     Pipe lines = make_pipe();
-    announcer_ = check(fork(), "announce a denial");
-    if (announcer_ == 0) say_each_line(lines.read.get());
+    announcer_ = Process::fork("announce a denial", [&] { say_each_line(lines.read.get()); });
     announcements_ = std::move(lines.write);
   }
   write_all(announcements_.get(), notices.back() + "\n");
@@ -156,8 +142,7 @@ void RelayProcess::await_delivery(uint64_t most_ms) {
   const uint64_t deadline = monotonic_ms() + most_ms;
   if (channel_) send(channel_.get(), ".", 1, MSG_NOSIGNAL);
   while (channel_ && monotonic_ms() < deadline && !is_asked_to_end()) {
-    pollfd news{channel_.get(), POLLIN};
-    if (poll(&news, 1, 100) > 0) on_ready();
+    if (readable_within(channel_.get(), 100)) on_ready();
   }
 }
 
@@ -168,7 +153,7 @@ void RelayProcess::finish(Receipt& receipt) {
   while (channel_) on_ready();
   is_serving_ = false;
   announcements_.reset();
-  reap(announcer_);
+  announcer_.reap();
   sort_without_repeats(log_.reached);
   sort_without_repeats(log_.denied);
   if (receipt.network) log_.unresolved = std::move(receipt.network->unresolved);

@@ -4,8 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "network/journal.hpp"
-#include "supervise/companion.hpp"
+#include "base/process.hpp"
+#include "network/proxy/journal.hpp"
+#include "supervise/extension.hpp"
 
 namespace cordon {
 
@@ -17,13 +18,12 @@ struct RelayOptions {
 
 // The supervisor's side of a relay. The work is done by a process of its own, which ends with this
 // object, and whose journal becomes the receipt's `network`.
-class RelayProcess : public Companion {
+class RelayProcess : public Extension {
  public:
   RelayProcess(Policy::Network network, RelayOptions options)
       : network_(std::move(network)), options_(std::move(options)) {}
   RelayProcess(const RelayProcess&) = delete;
   RelayProcess& operator=(const RelayProcess&) = delete;
-  ~RelayProcess() override;
 
   int descriptor() const override { return channel_.get(); }
   void on_ready() override;
@@ -31,7 +31,7 @@ class RelayProcess : public Companion {
 
  protected:
   const Policy::Network& network() const { return network_; }
-  bool has_started() const { return process_ > 0; }
+  bool has_started() const { return static_cast<bool>(process_); }
   // Calls `serve` in the new process, which has no descriptors but stdio, the channel and `kept`.
   void start(std::vector<int> kept, const std::function<void(int channel)>& serve);
   // Throws what the process refused or failed with.
@@ -44,8 +44,8 @@ class RelayProcess : public Companion {
 
   Policy::Network network_;
   RelayOptions options_;
-  pid_t process_ = -1, announcer_ = -1;
   Fd channel_, announcements_;
+  Process announcer_, process_;
   std::string unread_;
   bool is_serving_ = false;
   NetworkLog log_;

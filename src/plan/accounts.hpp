@@ -5,7 +5,7 @@
 
 #include "host/facts.hpp"
 
-// Stand-ins for /etc/passwd and /etc/group. Nothing where the host's file already fits.
+// Replacements for /etc/passwd and /etc/group. Nothing where the host's file already fits.
 namespace cordon {
 
 std::optional<std::string> passwd_for(const HostFacts& facts, Identity inside);

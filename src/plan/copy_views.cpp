@@ -15,14 +15,14 @@ std::set<std::string_view> copied_sources(const HostFacts& facts, const std::str
       sources.insert(source.real);
     }
   }
-  for (const auto& path : facts.stand_ins.not_copied) sources.erase(path);
+  for (const auto& path : facts.substitutes.not_copied) sources.erase(path);
   return sources;
 }
 
 }  // namespace
 
 void show_copy_in_grants(const HostFacts& facts, std::vector<Step>& steps) {
-  if (!facts.workspace || !facts.stand_ins.folders.contains(facts.workspace->real)) return;
+  if (!facts.workspace || !facts.substitutes.folders.contains(facts.workspace->real)) return;
   const std::string& workspace = facts.workspace->real;
   const auto sources = copied_sources(facts, workspace);
   const Action whole = std::ranges::find(steps, workspace, &Step::target)->action;

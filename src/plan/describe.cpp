@@ -1,5 +1,5 @@
-#include "plan/filter.hpp"
 #include "plan/planner.hpp"
+#include "plan/seccomp/filter.hpp"
 
 namespace cordon {
 namespace {

@@ -47,11 +47,11 @@ class FilePlanner {
     for (const auto& file : facts_.special.privileged) make_read_only(file);
     add_generated_files();
     add_links();
-    for (const auto& path : facts_.stand_ins.read_only) {
+    for (const auto& path : facts_.substitutes.read_only) {
       if (!layout_.at(path) && plain_provider(path)) layout_.put({path, Rebind{}});
     }
     std::vector<Step> steps = std::move(layout_).finish(plan_.filter.nested);
-    for (Step& step : steps) use_stand_in(step);
+    for (Step& step : steps) use_substitute(step);
     return steps;
   }
 
@@ -65,22 +65,22 @@ class FilePlanner {
     return path.owner.uid == 0 ? facts_.caller.id : path.owner;
   }
 
-  // Last of all, so that masks and pins are laid on a stand-in as on what it stands in for.
-  void use_stand_in(Step& step) const {
-    const StandIns& stand_ins = facts_.stand_ins;
-    if (auto* overlay = std::get_if<Overlay>(&step.action)) overlay->layers = stand_ins.layers;
+  // Last of all, so that masks and pins are laid on a substitute as on the folder that it replaces.
+  void use_substitute(Step& step) const {
+    const Substitutes& substitutes = facts_.substitutes;
+    if (auto* overlay = std::get_if<Overlay>(&step.action)) overlay->layers = substitutes.layers;
     const auto git = private_git_.find(step.target);
-    const auto found = stand_ins.folders.find(step.target);
-    const StandIn* stand_in = git != private_git_.end()          ? git->second
-                              : found != stand_ins.folders.end() ? &found->second
-                                                                 : nullptr;
+    const auto found = substitutes.folders.find(step.target);
+    const Substitute* substitute = git != private_git_.end()            ? git->second
+                                   : found != substitutes.folders.end() ? &found->second
+                                                                        : nullptr;
     const bool is_folder =
         std::holds_alternative<Bind>(step.action) || std::holds_alternative<Private>(step.action);
-    if (!stand_in || !is_folder) return;
-    const auto& [source, owner, layered] = *stand_in;
+    if (!substitute || !is_folder) return;
+    const auto& [source, owner, layered] = *substitute;
     const auto acts_as = as_owner({.real = source, .owner = owner});
     if (layered) {
-      step.action = Overlay{source, acts_as, "", stand_ins.layers, /*required=*/true};
+      step.action = Overlay{source, acts_as, "", substitutes.layers, /*required=*/true};
     } else {
       step.action = Bind{source, Access::kWrite, true, acts_as};
     }
@@ -88,7 +88,7 @@ class FilePlanner {
 
   bool is_copied(std::string_view path) const {
     return facts_.workspace && is_within(path, facts_.workspace->real) &&
-           facts_.stand_ins.folders.contains(facts_.workspace->real);
+           facts_.substitutes.folders.contains(facts_.workspace->real);
   }
 
   void follow(const std::vector<Link>& links) {
@@ -182,7 +182,7 @@ class FilePlanner {
         continue;
       bind(folder, writable && commits() ? Access::kWrite : Access::kRead);
     }
-    for (const auto& [target, source] : facts_.stand_ins.read_only_sources) {
+    for (const auto& [target, source] : facts_.substitutes.read_only_sources) {
       const auto folder =
           std::find_if(facts_.git.folders.begin(), facts_.git.folders.end(),
                        [&from = source](auto& one) { return is_within(from, one.real); });
@@ -322,16 +322,17 @@ class FilePlanner {
 
   // Puts a private folder, or a view, in place of a git folder wherever that shows.
   void replace_git_folder(const std::string& folder, const std::vector<GitEntry>& entries) {
-    const auto stand_in = facts_.stand_ins.folders.find(folder);
-    const bool is_private = stand_in != facts_.stand_ins.folders.end() && !stand_in->second.layered;
+    const auto substitute = facts_.substitutes.folders.find(folder);
+    const bool is_private =
+        substitute != facts_.substitutes.folders.end() && !substitute->second.layered;
     if (!is_private && (!kernel_.has_git_views || commits() || is_granted_to_write(folder))) return;
     for (const auto& place : layout_.places_of(folder)) {
       const auto* shown = std::get_if<Bind>(&layout_.provider(place)->action);
       if (is_private) {
         // Masks were laid on the host's folder, and stay where they are.
-        private_git_[place] = &stand_in->second;
+        private_git_[place] = &substitute->second;
         layout_.put({place, Bind{folder, Access::kWrite}});
-      } else if (shown && !is_copied(folder) && stand_in == facts_.stand_ins.folders.end()) {
+      } else if (shown && !is_copied(folder) && substitute == facts_.substitutes.folders.end()) {
         layout_.put({place, GitView{folder, shown->acts_as, entries}});
       }
     }
@@ -401,7 +402,7 @@ class FilePlanner {
   const PathSet emptied_ = real_paths(facts_.tmpfs);
   PathSet explicit_;  // granted by their exact path
   std::map<std::string, std::string> links_;
-  std::map<std::string, const StandIn*> private_git_;  // by the path inside
+  std::map<std::string, const Substitute*> private_git_;  // by the path inside
   Layout layout_;
 };
 

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "base/text.hpp"
-#include "host/git_contents.hpp"
+#include "host/git/contents.hpp"
 #include "plan/literal.hpp"
 #include "policy/policy.hpp"
 
@@ -40,7 +40,7 @@ struct Overlay {
   // A folder above `source` on the same file system. Overlays are slow to make, so those with one
   // base are parts of one; the rest of it is mounted nowhere.
   std::string base;
-  std::string layers;     // as in StandIns
+  std::string layers;     // as in Substitutes
   bool required = false;  // otherwise it is read-only where no overlay fits
 };
 // An empty, writable folder in memory.
@@ -119,7 +119,7 @@ struct SocketRules {
   bool refuse_read_only_fifos = false;
 };
 
-// System calls that wait until the companions have seen them (Companion::on_call).
+// System calls that wait until the extensions have seen them (Extension::on_call).
 struct CallWatch {
   Strings calls;         // by name; never sendmsg or close
   bool refused = false;  // also each call that the filter refuses

@@ -1,7 +1,7 @@
-#include "backend/container.hpp"
-#include "backend/landlock.hpp"
-#include "backend/native.hpp"
-#include "backend/sandbox_exec.hpp"
+#include "backend/container/container.hpp"
+#include "backend/landlock/landlock.hpp"
+#include "backend/native/native.hpp"
+#include "backend/seatbelt/sandbox_exec.hpp"
 #include "network/loopback_proxy.hpp"
 #include "network/relay.hpp"
 #include "runner/backends.hpp"
@@ -18,7 +18,7 @@ std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
   return std::make_unique<NativeBackend>();
 }
 
-std::unique_ptr<Companion> make_relay(const Policy& policy, RelayOptions options) {
+std::unique_ptr<Extension> make_relay(const Policy& policy, RelayOptions options) {
   if (policy.backend == BackendKind::kSandboxExec) {
     return std::make_unique<LoopbackProxy>(policy.network, std::move(options));
   }

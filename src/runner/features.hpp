@@ -15,13 +15,13 @@ struct NeedsHelper {};
 
 struct Features {
   std::unique_ptr<Backend> backend;
-  std::vector<std::unique_ptr<Companion>> companions;
+  std::vector<std::unique_ptr<Extension>> extensions;
 };
 
 // As soon as the policy is resolved. It may give `options` a head start, or throw NeedsHelper.
 void begin_features(const RunRequest& request, const Job& job, RunOptions& options);
 
-// The backend and the companions that a resolved policy calls for. It may add to `facts` and
+// The backend and the extensions that a resolved policy calls for. It may add to `facts` and
 // `options`.
 Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
                            RunOptions& options);

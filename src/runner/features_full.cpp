@@ -1,13 +1,13 @@
 #include "base/error.hpp"
 #include "base/scratch.hpp"
-#include "network/secrets.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
-#include "runner/explain.hpp"
+#include "runner/explain/explain.hpp"
 #include "runner/features.hpp"
-#include "workspace/copy_grants.hpp"
-#include "workspace/copy_run.hpp"
-#include "workspace/private_git_run.hpp"
+#include "secrets/secrets.hpp"
+#include "workspace/commits/private_git_run.hpp"
+#include "workspace/copy/grants.hpp"
+#include "workspace/copy/run.hpp"
 #include "workspace/protect.hpp"
 
 namespace cordon {
@@ -21,17 +21,17 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
                   "start in a project, and leave out any other --workspace-mode");
   }
   const HostPath& workspace = *facts.workspace;
-  auto& stand_ins = facts.stand_ins.folders;
-  if (stand_ins.contains(workspace.real)) return;
+  auto& substitutes = facts.substitutes.folders;
+  if (substitutes.contains(workspace.real)) return;
   const bool may_layer = policy.backend == BackendKind::kNative;
   if (request.command.empty()) {  // only the plan is wanted
     const std::string copy = Resolver().resolve(scratch_root(), "COPY").real;
-    stand_ins[workspace.real] = {may_layer ? workspace.real : copy, workspace.owner, may_layer};
+    substitutes[workspace.real] = {may_layer ? workspace.real : copy, workspace.owner, may_layer};
     fit_grants_to_copy(facts);
     return;
   }
-  for (auto& companion : copy_for_run(facts, may_layer, request.changes)) {
-    features.companions.push_back(std::move(companion));
+  for (auto& extension : copy_for_run(facts, may_layer, request.changes)) {
+    features.extensions.push_back(std::move(extension));
   }
 }
 
@@ -45,12 +45,12 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
     relay.scrub = [guard = secrets.get()](auto text) { return guard->scrub_names(text); };
   }
   if (needs_relay(policy)) {
-    features.companions.push_back(make_relay(policy, std::move(relay)));
+    features.extensions.push_back(make_relay(policy, std::move(relay)));
   }
   if (request.explain) {
-    features.companions.push_back(make_explainer(request, policy, facts, secrets.get()));
+    features.extensions.push_back(make_explainer(request, policy, facts, secrets.get()));
   }
-  if (secrets) features.companions.push_back(std::move(secrets));
+  if (secrets) features.extensions.push_back(std::move(secrets));
 }
 
 }  // namespace
@@ -65,7 +65,7 @@ Features assemble_features(const RunRequest& request, const Policy& policy, Host
   add_copy(request, policy, facts, features);
   if (auto git =
           use_private_git(policy, facts, !request.changes.empty(), request.command.empty())) {
-    features.companions.push_back(std::move(git));
+    features.extensions.push_back(std::move(git));
   }
 
   add_relay_and_secrets(request, policy, facts, options, features);

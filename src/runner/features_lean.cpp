@@ -1,4 +1,4 @@
-#include "backend/native.hpp"
+#include "backend/native/native.hpp"
 #include "runner/features.hpp"
 
 namespace cordon {

@@ -1,12 +1,12 @@
 // What features_full.cpp and the runner ask of this system.
 
-#include "backend/sandbox_exec.hpp"
+#include "backend/seatbelt/sandbox_exec.hpp"
 #include "base/error.hpp"
 #include "image/root.hpp"
 #include "network/loopback_proxy.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
-#include "runner/explain.hpp"
+#include "runner/explain/explain.hpp"
 #include "supervise/guard/guard_process.hpp"
 
 namespace cordon {
@@ -24,16 +24,16 @@ std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& /*facts*/
   return std::make_unique<SandboxExecBackend>();
 }
 
-std::unique_ptr<Companion> make_relay(const Policy& policy, RelayOptions options) {
+std::unique_ptr<Extension> make_relay(const Policy& policy, RelayOptions options) {
   return std::make_unique<LoopbackProxy>(policy.network, std::move(options));
 }
 
-std::unique_ptr<Companion> make_explainer(const RunRequest&, const Policy&, const HostFacts&,
+std::unique_ptr<Extension> make_explainer(const RunRequest&, const Policy&, const HostFacts&,
                                           const SecretGuard*) {
   needs_linux("--explain");
 }
 
-std::unique_ptr<Companion> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
+std::unique_ptr<Extension> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
 
 std::unique_ptr<GuardProcess> make_guard_process(const Policy&, const HostFacts&, GitDisarmer&,
                                                  bool) {

@@ -1,21 +1,18 @@
-runner_dep = declare_dependency(dependencies: [native_dep, image_dep, secrets_dep],
-  link_with: static_library('runner',
-  'aftercare.cpp', 'ceilings.cpp', 'receipt_file.cpp', 'rehearsal.cpp', 'runner.cpp',
-  'rustc_wrapper.cpp',
-  dependencies: native_dep))
-
+core_parts += {
+  'runner': {
+    'all': files('ceilings.cpp', 'hung_mounts.cpp', 'receipt_file.cpp', 'runner.cpp',
+      'rustc_wrapper.cpp', 'setuid_cleanup.cpp'),
+  },
+}
+helper_parts += {
+  'features': {
+    'all': files('features_full.cpp', 'pool/cancel.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
+    'linux': files('backends_linux.cpp', 'pool/system_linux.cpp', 'explain/advice.cpp',
+      'explain/explain.cpp', 'explain/observer.cpp'),
+    'darwin': files('features_macos.cpp', 'pool/system_macos.cpp'),
+  },
+  'exchange': {
+    'all': files('pool/exchange.cpp', 'pool/request.cpp', 'pool/ticket.cpp'),
+  },
+}
 lean_features = files('features_lean.cpp')
-
-# Everything that a plain run does without.
-full_deps = [
-  container_dep,
-  landlock_dep,
-  sandbox_exec_dep,
-  runner_dep,
-  network_dep,
-  workspace_dep,
-]
-full_runner_dep = declare_dependency(dependencies: full_deps,
-  link_whole: static_library('features', 'backends_linux.cpp', 'features_full.cpp',
-    'explain.cpp', 'explain_advice.cpp', 'explain_observer.cpp',
-    dependencies: full_deps))

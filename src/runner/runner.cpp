@@ -7,17 +7,17 @@
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 #include "host/env_files.hpp"
-#include "host/git_leftovers.hpp"
+#include "host/git/leftovers.hpp"
 #include "host/resolve.hpp"
 #include "image/root.hpp"
-#include "network/secrets.hpp"
 #include "policy/values.hpp"
-#include "runner/aftercare.hpp"
 #include "runner/ceilings.hpp"
 #include "runner/features.hpp"
+#include "runner/hung_mounts.hpp"
 #include "runner/receipt_file.hpp"
-#include "runner/rehearsal.hpp"
 #include "runner/rustc_wrapper.hpp"
+#include "runner/setuid_cleanup.hpp"
+#include "secrets/secrets.hpp"
 #include "supervise/guard/guard_process.hpp"
 
 namespace cordon {
@@ -44,7 +44,7 @@ Survey take_survey(const RunRequest& request, Purpose purpose, RunOptions& optio
   if (purpose == Purpose::kRun && is_limited(asked.limits.timeout)) {
     const uint64_t now = monotonic_ms();
     if (!options.await_command) options.began_ms = now;
-    rehearse_setup(asked, caller, bounds.deadline_ms.emplace(now + *asked.limits.timeout));
+    probe_for_hung_mounts(asked, caller, bounds.deadline_ms.emplace(now + *asked.limits.timeout));
   }
   Survey survey{resolve_policy(asked, caller, resolver)};
   const Policy& policy = survey.resolved.policy;
@@ -68,14 +68,14 @@ struct Prepared : Survey {
       : options(request.options) {
     SetupBounds bounds;
     Survey::operator=(take_survey(request, purpose, options, bounds));
-    decltype(features.companions) added;
+    decltype(features.extensions) added;
     if (request.adjust) added = request.adjust(resolved.policy, facts);
     features = assemble_features(request, resolved.policy, facts, options);
-    std::move(added.begin(), added.end(), std::back_inserter(features.companions));
+    std::move(added.begin(), added.end(), std::back_inserter(features.extensions));
     if (resolved.policy.image && resolved.policy.backend == BackendKind::kNative) {
-      features.companions.push_back(make_image_root(resolved.policy, facts));
+      features.extensions.push_back(make_image_root(resolved.policy, facts));
     }
-    for (const auto& companion : features.companions) options.companions.push_back(companion.get());
+    for (const auto& extension : features.extensions) options.extensions.push_back(extension.get());
   }
 
   Job job(const Strings& command) const { return {resolved.policy, facts, command, options}; }
@@ -107,16 +107,17 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   make_state_folder(prepared.facts);
   const auto wrapper = decide_rustc_wrapper(request, prepared.resolved.policy, prepared.facts);
   if (wrapper) prepared.resolved.policy.environment.set["RUSTC_WRAPPER"] = wrapper->program;
-  std::optional<Aftercare> aftercare(std::in_place, prepared.resolved.policy, prepared.facts);
+  std::optional<SetuidCleanup> setuid_cleanup(std::in_place, prepared.resolved.policy,
+                                              prepared.facts);
   GitDisarmer disarmer(prepared.resolved.policy, prepared.facts);
   const auto guard = make_guard_process(prepared.resolved.policy, prepared.facts, disarmer,
                                         static_cast<bool>(request.options.await_command));
-  if (guard) prepared.options.companions.push_back(guard.get());
+  if (guard) prepared.options.extensions.push_back(guard.get());
   if (request.options.await_command) {
     prepared.options.await_command = [&](int sandbox) {
       receipt.command = request.options.await_command(sandbox);
       if (wrapper && !holds_for(*wrapper, receipt.command)) throw NotWarm{};
-      aftercare.emplace(prepared.resolved.policy, prepared.facts);  // the run starts only now
+      setuid_cleanup.emplace(prepared.resolved.policy, prepared.facts);  // the run starts only now
       guard->begin();
       return receipt.command;
     };
@@ -128,17 +129,17 @@ void carry_out(const RunRequest& request, Prepared& prepared, Receipt& receipt) 
   } catch (const std::exception& error) {
     receipt.outcome = outcome_of(error);
     end_guard(guard.get(), disarmer, receipt);
-    return aftercare->carry_out(prepared.facts.caller.is_root);
+    return setuid_cleanup->carry_out(prepared.facts.caller.is_root);
   }
   end_guard(guard.get(), disarmer, receipt);
-  aftercare->carry_out(contains(receipt.enforced.missing, "setuid_files"));
+  setuid_cleanup->carry_out(contains(receipt.enforced.missing, "setuid_files"));
   if (wrapper) receipt.enforced.methods["rustc_wrapper"] = wrapper->decision;
   if (request.announce && std::holds_alternative<Exited>(receipt.outcome) &&
       exit_status(receipt.outcome) != 0) {
     name_hidden_env_files(prepared.resolved.policy, prepared.facts);
     name_trimmed_settings(prepared.facts.settings);
   }
-  for (Companion* companion : prepared.options.companions) companion->finish(receipt);
+  for (Extension* extension : prepared.options.extensions) extension->finish(receipt);
 }
 
 Receipt scrubbed(Receipt receipt, const Policy& policy) {

@@ -33,8 +33,8 @@ struct RunRequest {
   std::optional<Survey>* kept_survey = nullptr;
   std::string changes;  // absolute; in `copy` mode, a folder for what the command changed
   // For a front end's own additions, such as a copy that several runs share. It is called once
-  // the policy has decided what is shown and has passed the ceilings, and gives more companions.
-  std::function<std::vector<std::unique_ptr<Companion>>(Policy&, HostFacts&)> adjust;
+  // the policy has decided what is shown and has passed the ceilings, and gives more extensions.
+  std::function<std::vector<std::unique_ptr<Extension>>(Policy&, HostFacts&)> adjust;
 };
 
 // Never throws for a bad policy or a failed sandbox: the outcome says so. The process must have

@@ -4,7 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "host/settings.hpp"
+#include "host/settings/rebuild.hpp"
 
 namespace cordon {
 namespace {

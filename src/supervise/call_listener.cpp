@@ -10,7 +10,7 @@
 #include <cstddef>
 
 #include "base/error.hpp"
-#include "plan/compact.hpp"
+#include "plan/seccomp/compact.hpp"
 
 namespace cordon {
 namespace {
@@ -76,7 +76,7 @@ WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_fil
 }
 
 void serve_call(int listener, std::span<const sock_filter> filter,
-                std::span<Companion* const> companions) {
+                std::span<Extension* const> extensions) {
   seccomp_notif waiting{};
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &waiting) < 0) {
     if (errno == ENOENT || errno == EINTR) return;  // its thread was interrupted
@@ -90,7 +90,7 @@ void serve_call(int listener, std::span<const sock_filter> filter,
                    .listener = listener,
                    .id = waiting.id};
   std::copy(std::begin(data.args), std::end(data.args), call.arguments.begin());
-  for (Companion* companion : companions) companion->on_call(call);
+  for (Extension* extension : extensions) extension->on_call(call);
 
   seccomp_notif_resp answer{.id = waiting.id, .error = -call.refusal};
   if (call.refusal == 0) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

@@ -5,10 +5,10 @@
 #include <span>
 
 #include "base/fd.hpp"
-#include "plan/filter.hpp"
-#include "supervise/companion.hpp"
+#include "plan/seccomp/filter.hpp"
+#include "supervise/extension.hpp"
 
-// Shows companions the system calls that a plan watches. A process can have only one seccomp
+// Shows extensions the system calls that a plan watches. A process can have only one seccomp
 // listener, so they share this one.
 namespace cordon {
 
@@ -19,8 +19,8 @@ struct WatchFilters {
 };
 WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_filter> filter);
 
-// Takes one waiting call, shows it to the companions, and answers it as `filter` says.
+// Takes one waiting call, shows it to the extensions, and answers it as `filter` says.
 void serve_call(int listener, std::span<const sock_filter> filter,
-                std::span<Companion* const> companions);
+                std::span<Extension* const> extensions);
 
 }  // namespace cordon

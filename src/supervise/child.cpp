@@ -20,8 +20,9 @@ class Watchdog {
   explicit Watchdog(pid_t group)
       : process_(
             spawn({.arguments = {"/bin/sh", "-c", concat("read line; kill -s KILL -- -", group)},
-                   .descriptors = {{0, leash_.read.get()}},
-                   .own_session = true})) {}
+                   .descriptors = {{0, parent_alive_.read.get()}},
+                   .own_session = true})
+                .detach()) {}
   Watchdog(const Watchdog&) = delete;
   Watchdog& operator=(const Watchdog&) = delete;
   ~Watchdog() {
@@ -30,7 +31,7 @@ class Watchdog {
   }
 
  private:
-  const Pipe leash_ = make_pipe();
+  const Pipe parent_alive_ = make_pipe();
   const pid_t process_;
 };
 
@@ -45,7 +46,7 @@ struct WakeOnChild {
 class ChildSupervisor {
  public:
   ChildSupervisor(const ChildRun& run, Streams& streams)
-      : run_(run), streams_(streams), child_(spawn(run.command)) {}
+      : run_(run), streams_(streams), child_(spawn(run.command).detach()) {}
   ChildSupervisor(const ChildSupervisor&) = delete;
   ChildSupervisor& operator=(const ChildSupervisor&) = delete;
   ~ChildSupervisor() {
@@ -101,13 +102,13 @@ class ChildSupervisor {
 
   void wait_once() {
     std::vector<pollfd> ready{{run_.signals.fd(), POLLIN}};
-    for (const Companion* companion : run_.companions)
-      ready.push_back({companion->descriptor(), POLLIN});
+    for (const Extension* extension : run_.extensions)
+      ready.push_back({extension->descriptor(), POLLIN});
     const size_t first_stream = ready.size();
     streams_.add_interests(ready);
     if (poll(ready.data(), ready.size(), kTickMs) > 0) {
       for (size_t i = 1; i < first_stream; ++i) {
-        if (ready[i].revents != 0) run_.companions[i - 1]->on_ready();
+        if (ready[i].revents != 0) run_.extensions[i - 1]->on_ready();
       }
       streams_.advance(std::span(ready).subspan(first_stream));
     }

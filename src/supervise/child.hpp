@@ -3,11 +3,11 @@
 #include <functional>
 #include <span>
 
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "policy/receipt.hpp"
-#include "supervise/companion.hpp"
+#include "supervise/extension.hpp"
 #include "supervise/signals.hpp"
-#include "supervise/streams.hpp"
+#include "supervise/stdio/streams.hpp"
 
 namespace cordon {
 
@@ -16,7 +16,7 @@ struct ChildRun {
   const Stdio& stdio;
   const Limits& limits;
   const Signals& signals;
-  std::span<Companion* const> companions;
+  std::span<Extension* const> extensions;
   // Called once the child cannot outlive this process. The child has to wait for it.
   std::function<void()> release;
 };

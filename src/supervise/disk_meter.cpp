@@ -9,10 +9,9 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/process.hpp"
 #include "base/scratch.hpp"
 #include "confine/identity.hpp"
-#include "supervise/forked_child.hpp"
-#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
@@ -94,12 +93,12 @@ void count_tree(const std::string& top, Tally& tally) {
 
 KeptFolders find_kept_folders(const Plan& plan, const HostFacts& facts, bool with_state) {
   std::set<std::string, std::less<>> tops;
-  for (const auto& [place, stand_in] : facts.stand_ins.folders) {
-    if (!stand_in.layered) tops.insert(stand_in.source);
+  for (const auto& [place, substitute] : facts.substitutes.folders) {
+    if (!substitute.layered) tops.insert(substitute.source);
   }
   if (with_state && facts.state) tops.insert(facts.state->real);
   const std::string scratch =
-      facts.stand_ins.folders.empty() ? "" : Resolver().resolve(scratch_root()).real;
+      facts.substitutes.folders.empty() ? "" : Resolver().resolve(scratch_root()).real;
   KeptFolders kept;
   std::set<std::string, std::less<>> written;
   for (const Step& step : plan.steps) {
@@ -125,14 +124,14 @@ KeptFolders find_kept_folders(const Plan& plan, const HostFacts& facts, bool wit
 
 DiskMeter::DiskMeter(const KeptFolders& kept, int proc) {
   Pipe pipe = make_pipe();
-  child_ = check(fork(), "start to measure the run's files");
-  if (child_ == 0) measure(kept, proc, pipe.write.get());
+  child_ = Process::fork("start to measure the run's files",
+                         [&] { measure(kept, proc, pipe.write.get()); });
   answer_ = std::move(pipe.read);
 }
 
 DiskMeter::~DiskMeter() {
-  kill(child_, SIGKILL);
-  reap_unless_stuck(child_, 2000);
+  child_.signal(SIGKILL);
+  child_.wait_unless_stuck(2000);
 }
 
 int64_t DiskMeter::bytes() const {

@@ -5,7 +5,7 @@
 #include <map>
 #include <string>
 
-#include "base/fd.hpp"
+#include "base/process.hpp"
 #include "host/facts.hpp"
 #include "plan/plan.hpp"
 
@@ -17,7 +17,7 @@ struct KeptFolders {
   // The mount points inside, and whether what is written there goes to one of `on_host`.
   std::map<std::string, bool, std::less<>> inside;
 };
-// The layers, the stand-ins, and what else the command can write in Cordon's scratch folder.
+// The layers, the substitutes, and what else the command can write in Cordon's scratch folder.
 KeptFolders find_kept_folders(const Plan& plan, const HostFacts& facts, bool with_state);
 
 // One count of the space that they take. It is made by a child process, since it may take long,
@@ -26,8 +26,6 @@ class DiskMeter {
  public:
   // `proc` is the sandbox's /proc, for the files that are deleted but still open.
   DiskMeter(const KeptFolders& kept, int proc);
-  DiskMeter(const DiskMeter&) = delete;
-  DiskMeter& operator=(const DiskMeter&) = delete;
   ~DiskMeter();
 
   // Readable once bytes() would not wait.
@@ -36,7 +34,7 @@ class DiskMeter {
 
  private:
   Fd answer_;
-  pid_t child_;
+  Process child_;
 };
 
 }  // namespace cordon

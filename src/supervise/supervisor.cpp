@@ -9,10 +9,10 @@
 
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
 #include "base/units.hpp"
 #include "supervise/call_listener.hpp"
 #include "supervise/name_server.hpp"
-#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
@@ -40,7 +40,7 @@ class Supervisor {
   }
 
  private:
-  enum Source { kChannel, kSignals, kNameServer, kMemory, kTerminal, kCalls, kDisk, kCompanions };
+  enum Source { kChannel, kSignals, kNameServer, kMemory, kTerminal, kCalls, kDisk, kExtensions };
 
   void wait_once() {
     const bool live = !status_;
@@ -51,8 +51,8 @@ class Supervisor {
                               terminal_ ? terminal_->interest() : pollfd{-1},
                               {listener_.get(), POLLIN},
                               {live && watch_.disk ? watch_.disk->descriptor() : -1, POLLIN}};
-    for (const Companion* companion : watch_.companions) {
-      ready.push_back({live && ending_.built ? companion->descriptor() : -1, POLLIN});
+    for (const Extension* extension : watch_.extensions) {
+      ready.push_back({live && ending_.built ? extension->descriptor() : -1, POLLIN});
     }
     const size_t first_pump = ready.size();
     streams_.add_interests(ready);
@@ -76,11 +76,11 @@ class Supervisor {
     if (ready[kTerminal].revents != 0 && terminal_->advance(ready[kTerminal].revents))
       give_terminal();
     if (terminal_ && terminal_->awaits_foreground()) terminal_->update();
-    for (size_t i = 0; i < watch_.companions.size(); ++i) {
-      if (ready[kCompanions + i].revents != 0) watch_.companions[i]->on_ready();
+    for (size_t i = 0; i < watch_.extensions.size(); ++i) {
+      if (ready[kExtensions + i].revents != 0) watch_.extensions[i]->on_ready();
     }
     if ((ready[kCalls].revents & POLLIN) != 0) {
-      serve_call(listener_.get(), watch_.filter, watch_.companions);
+      serve_call(listener_.get(), watch_.filter, watch_.extensions);
     } else if (ready[kCalls].revents != 0) {
       listener_.reset();  // no process is left under the filter
     }
@@ -119,40 +119,40 @@ class Supervisor {
   }
 
   void take_report() {
-    Message message = receive_message(watch_.sandbox.channel.get(), sizeof(Report));
-    Report report{};
+    Message message = receive_message(watch_.sandbox.channel.get(), sizeof(InitReport));
+    InitReport report{};
     broken_ = message.bytes.size() != sizeof report;
     if (broken_) return;
     std::memcpy(&report, message.bytes.data(), sizeof report);
     Fd descriptor = message.descriptors.empty() ? Fd() : std::move(message.descriptors[0]);
     switch (report.kind) {
-      case Report::kTerminal:
+      case InitReport::kTerminal:
         return streams_.attach_terminal(std::move(descriptor));
-      case Report::kStdin:
+      case InitReport::kStdin:
         return streams_.attach_stdin(std::move(descriptor));
-      case Report::kSpace:
+      case InitReport::kSpace:
         return watch_.disk->attach(std::move(descriptor), std::move(message.descriptors.at(1)));
-      case Report::kRoot:
+      case InitReport::kRoot:
         ending_.root = std::move(descriptor);
         ending_.mounts = std::move(message.descriptors.at(1));
         return;
-      case Report::kBuilt:
+      case InitReport::kBuilt:
         name_server_ = std::move(descriptor);
         return start();
-      case Report::kListener:
+      case InitReport::kListener:
         listener_ = std::move(descriptor);
         return;
-      case Report::kFailed:
-      case Report::kNotStarted:
+      case InitReport::kFailed:
+      case InitReport::kNotStarted:
         ending_.failure = report;
-        ending_.built = report.kind == Report::kNotStarted;  // this can overtake kBuilt
+        ending_.built = report.kind == InitReport::kNotStarted;  // this can overtake kBuilt
         return;
-      case Report::kStopped:
+      case InitReport::kStopped:
         return follow_stop(report.code);
-      case Report::kEnded:
+      case InitReport::kEnded:
         status_ = report.code;
         ending_.emptied = true;
-        for (Companion* companion : watch_.companions) companion->on_emptied();
+        for (Extension* extension : watch_.extensions) extension->on_emptied();
         ending_.usage.cpu_ms = report.cpu_ms;
         ending_.usage.private_full = report.private_full;
         if (report.timed_out && !cause_) cause_ = TimedOut{};
@@ -162,8 +162,8 @@ class Supervisor {
 
   void start() {
     ending_.built = true;
-    for (Companion* companion : watch_.companions) {
-      companion->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_,
+    for (Extension* extension : watch_.extensions) {
+      extension->attach({watch_.sandbox.init, watch_.sandbox.pidfd.get(), name_server_,
                          ending_.root.get(), ending_.mounts.get()});
     }
     // A warm sandbox does the rest of its set-up, and then waits for the words of its command.

@@ -6,12 +6,12 @@
 
 #include "confine/launch.hpp"
 #include "policy/receipt.hpp"
-#include "supervise/cgroup.hpp"
-#include "supervise/companion.hpp"
+#include "supervise/cgroup/cgroup.hpp"
+#include "supervise/cgroup/outer_limits.hpp"
 #include "supervise/disk_watch.hpp"
-#include "supervise/outer_limits.hpp"
+#include "supervise/extension.hpp"
 #include "supervise/signals.hpp"
-#include "supervise/streams.hpp"
+#include "supervise/stdio/streams.hpp"
 
 namespace cordon {
 
@@ -21,7 +21,7 @@ struct Watch {
   const Signals& signals;
   Streams& streams;
   Cgroup* cgroup;
-  std::span<Companion* const> companions;
+  std::span<Extension* const> extensions;
   bool hold;                            // as in the launch
   std::function<void()> on_built;       // for chores that should not delay the start
   std::span<const sock_filter> filter;  // decides the calls that are watched
@@ -33,7 +33,7 @@ struct Watch {
 };
 
 struct Ending {
-  std::optional<Report> failure;  // kFailed or kNotStarted: the command never ran
+  std::optional<InitReport> failure;  // kFailed or kNotStarted: the command never ran
   bool built = false;
   Fd root, mounts;         // the sandbox's root folder and mount namespace; native only
   bool emptied = false;    // init has killed and reaped every other process

@@ -85,11 +85,12 @@ void take_from_output(Collector& collector, const std::string& output) {
 
 }  // namespace
 
-Artifacts collect_artifacts(Scene& scene, const Tree& original, const Strings& globs, int folder) {
+Artifacts collect_artifacts(SuiteFiles& files, const Tree& original, const Strings& globs,
+                            int folder) {
   Collector collector(folder);
   try {
-    if (!globs.empty()) take_from_tree(collector, scene.tree(), original, Globs(globs));
-    take_from_output(collector, scene.output());
+    if (!globs.empty()) take_from_tree(collector, files.tree(), original, Globs(globs));
+    take_from_output(collector, files.output());
   } catch (const Refusal&) {
     collector.omit(1);  // a stage left too many files to look through, which is no new verdict
   }

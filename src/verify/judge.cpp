@@ -1,7 +1,7 @@
 #include "verify/judge.hpp"
 
 #include "base/units.hpp"
-#include "verify/output.hpp"
+#include "verify/report/output.hpp"
 
 namespace cordon::verify {
 namespace {

@@ -3,8 +3,8 @@
 #include <optional>
 #include <string>
 
-#include "verify/checks.hpp"
-#include "verify/report.hpp"
+#include "verify/detect/checks.hpp"
+#include "verify/report/report.hpp"
 
 namespace cordon::verify {
 

@@ -1,14 +1,17 @@
-verify_deps = [runner_dep, workspace_dep]
-verify_parts_dep = declare_dependency(dependencies: verify_deps,
-  link_with: static_library('verify',
-    'artifacts.cpp', 'baseline.cpp', 'build_files.cpp', 'build_id_linux.cpp',
-    'canonical_json.cpp', 'changed_lists.cpp', 'checks.cpp',
-    'choose_checks.cpp', 'detect.cpp', 'detect_compiled.cpp', 'detect_node.cpp', 'detect_python.cpp',
-    'glob.cpp', 'identity.cpp', 'judge.cpp', 'junit.cpp', 'output.cpp', 'progress.cpp',
-    'project_files.cpp', 'report.cpp', 'scene.cpp',
-    'service_probe.cpp', 'service_process.cpp', 'service_request.cpp', 'services_linux.cpp',
-    'setup_hosts.cpp', 'subject.cpp', 'suite.cpp', 'test_files.cpp',
-    'verify.cpp',
-    dependencies: verify_deps))
-verify_dep = declare_dependency(dependencies: [verify_parts_dep, full_runner_dep],
-  link_args: '-Wl,--build-id')
+helper_parts += {
+  'verify': {
+    'all': files('artifacts.cpp', 'glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'subject.cpp',
+      'suite.cpp', 'suite_files.cpp', 'verify.cpp', 'report/canonical_json.cpp',
+      'report/identity.cpp', 'report/junit.cpp', 'report/output.cpp', 'report/progress.cpp',
+      'report/report.cpp'),
+    'linux': files('report/build_id_linux.cpp', 'services/probe.cpp', 'services/process.cpp',
+      'services/request.cpp', 'services/services_linux.cpp'),
+    'darwin': files('report/build_id_macos.cpp', 'services/services_macos.cpp'),
+  },
+  'detect': {
+    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/changed_lists.cpp',
+      'baseline/test_files.cpp', 'detect/checks.cpp', 'detect/choose_checks.cpp',
+      'detect/compiled.cpp', 'detect/detect.cpp', 'detect/node.cpp', 'detect/project_files.cpp',
+      'detect/python.cpp'),
+  },
+}

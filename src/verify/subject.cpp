@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "workspace/copy_file.hpp"
+#include "workspace/copy/copy_file.hpp"
 
 namespace cordon::verify {
 namespace {

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "host/facts.hpp"
-#include "workspace/repository.hpp"
+#include "workspace/git/repository.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon::verify {

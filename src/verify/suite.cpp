@@ -5,12 +5,12 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
-#include "host/git_config.hpp"
-#include "verify/changed_lists.hpp"
+#include "host/git/config.hpp"
+#include "verify/baseline/changed_lists.hpp"
 #include "verify/judge.hpp"
-#include "verify/output.hpp"
-#include "verify/progress.hpp"
-#include "verify/services.hpp"
+#include "verify/report/output.hpp"
+#include "verify/report/progress.hpp"
+#include "verify/services/services.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -37,12 +37,12 @@ std::string empty_submodule(const Tree& tree, const Copy& copy) {
 
 class Suite {
  public:
-  Suite(const Case& given, Scene& scene, SuiteOptions options, Report& report)
+  Suite(const Case& given, SuiteFiles& files, SuiteOptions options, Report& report)
       : case_(given),
-        scene_(scene),
+        files_(files),
         report_(report),
         next_(report.stages.size()),
-        lists_(given.baseline ? &*given.baseline : nullptr, scene) {
+        lists_(given.baseline ? &*given.baseline : nullptr, files) {
     for (const auto* stages : {&given.checks.setup, &given.checks.stages}) {
       for (const Stage& stage : *stages) {
         lists_.check(stage);
@@ -51,7 +51,7 @@ class Suite {
       }
     }
     if (options.guard_tests && given.baseline) {
-      scene.freeze(guard_.emplace(scene.tree(), given.baseline->judges).files());
+      files.freeze(guard_.emplace(files.tree(), given.baseline->judges).files());
     }
   }
 
@@ -68,7 +68,7 @@ class Suite {
     services_ = make_services(case_, report_.output_withheld);
     Services& services = *services_;
     const bool is_fresh = case_.checks.setup.empty() && !report_.stages.back().pristine;
-    auto finding = services.start(is_fresh ? nullptr : &scene_);
+    auto finding = services.start(is_fresh ? nullptr : &files_);
     if (!finding) finding = run_each(case_.checks.stages);
     try {
       services.stop();
@@ -111,11 +111,11 @@ class Suite {
     result.out = output[0].text();
     result.err = output[1].text();
     result.dropped_bytes = output[0].dropped() + output[1].dropped();
-    circumstances.free_bytes = free_bytes(scene_.folder());
+    circumstances.free_bytes = free_bytes(files_.folder());
     // The pristine tree runs only once the visible one has done without.
     if (!result.pristine) {
-      circumstances.empty_submodule = empty_submodule(case_.subject.tree, scene_.tree());
-      circumstances.lacks_folder = !scene_.tree().locate(stage.dir);
+      circumstances.empty_submodule = empty_submodule(case_.subject.tree, files_.tree());
+      circumstances.lacks_folder = !files_.tree().locate(stage.dir);
     }
 
     Judgement judgement = judge(stage, result, receipt, circumstances);
@@ -152,8 +152,8 @@ class Suite {
     Variables variables = case_.checks.env;
     for (const auto& name : policy.environment.pass) variables.erase(name);  // the operator's wins
     variables.insert(lists_.variables().begin(), lists_.variables().end());
-    variables["CORDON_OUTPUT_DIR"] = scene_.output_inside();
-    scene_.lend(request, std::move(variables));
+    variables["CORDON_OUTPUT_DIR"] = files_.output_inside();
+    files_.lend(request, std::move(variables));
     return request;
   }
 
@@ -180,7 +180,7 @@ class Suite {
   }
 
   const Case& case_;
-  Scene& scene_;
+  SuiteFiles& files_;
   Report& report_;
   size_t next_;  // in the report's stages
   uint64_t disk_used_ = 0;
@@ -193,9 +193,9 @@ class Suite {
 
 }  // namespace
 
-std::optional<Finding> run_suite(const Case& given, Scene& scene, SuiteOptions options,
+std::optional<Finding> run_suite(const Case& given, SuiteFiles& files, SuiteOptions options,
                                  Report& report) {
-  return Suite(given, scene, options, report).run();
+  return Suite(given, files, options, report).run();
 }
 
 }  // namespace cordon::verify

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "verify/baseline.hpp"
-#include "verify/scene.hpp"
+#include "verify/baseline/baseline.hpp"
+#include "verify/suite_files.hpp"
 #include "verify/verify.hpp"
 
 namespace cordon::verify {
@@ -24,7 +24,7 @@ struct SuiteOptions {
 };
 
 // Runs setup and the stages in order, until one does not pass, and adds them all to the report.
-std::optional<Finding> run_suite(const Case& given, Scene& scene, SuiteOptions options,
+std::optional<Finding> run_suite(const Case& given, SuiteFiles& files, SuiteOptions options,
                                  Report& report);
 
 }  // namespace cordon::verify

@@ -8,12 +8,12 @@
 #include "host/env_files.hpp"
 #include "host/resolve.hpp"
 #include "runner/ceilings.hpp"
-#include "runner/rehearsal.hpp"
+#include "runner/hung_mounts.hpp"
 #include "verify/artifacts.hpp"
-#include "verify/choose_checks.hpp"
-#include "verify/identity.hpp"
-#include "verify/progress.hpp"
-#include "workspace/changes_folder.hpp"
+#include "verify/detect/choose_checks.hpp"
+#include "verify/report/identity.hpp"
+#include "verify/report/progress.hpp"
+#include "workspace/changes/changes_folder.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/protect.hpp"
 #include "workspace/system.hpp"
@@ -131,8 +131,8 @@ class Verifier {
       case_.deadline_ms = started_ms + *timeout;
       // However short the time is, a mistake in the checks is the more useful answer.
       constexpr uint64_t kLeastForReadingMs = 2000;
-      rehearse_setup(policy, caller,
-                     read_by_ms_.emplace(started_ms + std::max(*timeout, kLeastForReadingMs)));
+      probe_for_hung_mounts(
+          policy, caller, read_by_ms_.emplace(started_ms + std::max(*timeout, kLeastForReadingMs)));
     }
     policy = resolve_policy(policy, caller, resolver).policy;
     if (!policy.workspace.path) {
@@ -206,19 +206,19 @@ class Verifier {
 
   std::optional<Finding> run_suites(Repository& repository) {
     const bool twice = case_.baseline && !case_.baseline->restored.empty();
-    auto finding = run_in_scene(repository, {.guard_tests = !twice});
+    auto finding = run_with_files(repository, {.guard_tests = !twice});
     // A runner that found no tests may have had them deleted.
     const bool goes_on = !finding || finding->reason == Reason::kNothingToRun;
     if (!twice || !goes_on) return finding;
     say(concat(report_.restored_tests.size(),
                " of the tests or their settings differ from the base's; running those too"));
     const SuiteOptions pristine{.pristine = true, .guard_tests = true};
-    auto second = run_in_scene(repository, pristine);
+    auto second = run_with_files(repository, pristine);
     // What a test links to may be the code, which the base's tests have then not yet met.
     if (!second && case_.baseline) {
       const Paths& linked = case_.baseline->linked;
       if (!linked.empty() && linked != case_.baseline->restored)
-        second = run_in_scene(repository, pristine, linked);
+        second = run_with_files(repository, pristine, linked);
     }
     if (second && second->reason == Reason::kStageFailed && case_.baseline)
       return masked_by(*case_.baseline, *second);
@@ -226,27 +226,27 @@ class Verifier {
     return second && second->reason != Reason::kNothingChanged ? second : finding;
   }
 
-  std::optional<Finding> run_in_scene(Repository& repository, SuiteOptions options,
-                                      const Paths& kept = {}) {
+  std::optional<Finding> run_with_files(Repository& repository, SuiteOptions options,
+                                        const Paths& kept = {}) {
     std::optional<SetupBounds> bounds(std::in_place, case_.deadline_ms);
-    Scene scene(case_.subject, case_.run.policy, case_.facts);
-    if (options.pristine && case_.baseline) case_.baseline->restore(scene.tree(), repository, kept);
+    SuiteFiles files(case_.subject, case_.run.policy, case_.facts);
+    if (options.pristine && case_.baseline) case_.baseline->restore(files.tree(), repository, kept);
     bounds.reset();
     const size_t first_stage = report_.stages.size();
-    auto finding = run_suite(case_, scene, options, report_);
-    if (finding && scene.watches_renames() && met_an_interrupted_call(report_, *finding)) {
+    auto finding = run_suite(case_, files, options, report_);
+    if (finding && files.watches_renames() && met_an_interrupted_call(report_, *finding)) {
       say("the overlay may have made a rename fail; running the checks again on a real copy");
-      or_stop(Reason::kCleanupFailed, [&] { scene.remove(); });
+      or_stop(Reason::kCleanupFailed, [&] { files.remove(); });
       report_.stages.resize(first_stage);
       case_.subject.needs_real_copies = true;
-      return run_in_scene(repository, options, kept);
+      return run_with_files(repository, options, kept);
     }
     // A secret could be in any of them.
     if (!options.pristine && case_.run.policy.environment.secrets.empty()) {
       report_.artifacts =
-          collect_artifacts(scene, case_.subject.tree, case_.checks.artifacts, artifacts_.get());
+          collect_artifacts(files, case_.subject.tree, case_.checks.artifacts, artifacts_.get());
     }
-    or_stop(Reason::kCleanupFailed, [&] { scene.remove(); });
+    or_stop(Reason::kCleanupFailed, [&] { files.remove(); });
     return finding;
   }
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "runner/runner.hpp"
-#include "verify/report.hpp"
+#include "verify/report/report.hpp"
 
 namespace cordon::verify {
 

@@ -1,12 +1,22 @@
-workspace_deps = [supervise_dep, digest_dep, dependency('threads')]
-workspace_dep = declare_dependency(dependencies: workspace_deps, link_with: static_library('workspace',
-  'apply.cpp', 'apply_notes.cpp', 'changes.cpp', 'changes_folder.cpp', 'conflicts.cpp', 'copy.cpp',
-  'copy_file.cpp', 'copy_grants.cpp', 'copy_mode.cpp', 'copy_run.cpp', 'copy_tree.cpp',
-  'disarm_after_kill.cpp', 'file_digests.cpp', 'folder_lifter.cpp', 'git_bounds.cpp',
-  'git_data.cpp', 'git_lock.cpp', 'git_plumbing.cpp', 'git_proof.cpp', 'git_record.cpp',
-  'git_return.cpp', 'git_runner.cpp', 'interruption.cpp', 'keep.cpp', 'kept_commits.cpp',
-  'large_patch.cpp', 'line_diff.cpp', 'mask_layer.cpp', 'obeyed_changes.cpp', 'overlay_linux.cpp',
-  'parallel.cpp', 'patch.cpp', 'private_git.cpp', 'private_git_run.cpp', 'protect.cpp',
-  'record.cpp', 'repository.cpp', 'return_index.cpp', 'return_objects.cpp', 'return_refs.cpp',
-  'return_repository.cpp', 'system_linux.cpp', 'tree.cpp',
-  dependencies: workspace_deps))
+helper_parts += {
+  'copy': {
+    'all': files('file_digests.cpp', 'interruption.cpp', 'parallel.cpp', 'protect.cpp',
+      'record.cpp', 'tree.cpp', 'copy/copy.cpp', 'copy/copy_file.cpp', 'copy/copy_tree.cpp',
+      'copy/grants.cpp', 'copy/mask_layer.cpp', 'copy/run.cpp', 'copy/workspace_copy.cpp'),
+    'linux': files('system_linux.cpp', 'copy/folder_rename.cpp', 'copy/overlay_linux.cpp'),
+    'darwin': files('system_macos.cpp', 'copy/overlay_macos.cpp'),
+  },
+  'changes': {
+    'all': files('changes/apply.cpp', 'changes/apply_notes.cpp', 'changes/changes.cpp',
+      'changes/changes_folder.cpp', 'changes/conflicts.cpp', 'changes/keep.cpp',
+      'changes/kept_commits.cpp', 'changes/large_patch.cpp', 'changes/line_diff.cpp',
+      'changes/obeyed_changes.cpp', 'changes/patch.cpp'),
+  },
+  'commits': {
+    'all': files('git/bounds.cpp', 'git/lock.cpp', 'git/plumbing.cpp', 'git/repository.cpp',
+      'git/runner.cpp', 'commits/disarm_after_kill.cpp', 'commits/git_data.cpp',
+      'commits/git_proof.cpp', 'commits/git_record.cpp', 'commits/git_return.cpp',
+      'commits/private_git.cpp', 'commits/private_git_run.cpp', 'commits/return_index.cpp',
+      'commits/return_objects.cpp', 'commits/return_refs.cpp', 'commits/return_repository.cpp'),
+  },
+}

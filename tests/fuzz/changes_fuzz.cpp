@@ -1,7 +1,7 @@
 #include "base/error.hpp"
 #include "base/path.hpp"
 #include "fuzz.hpp"
-#include "workspace/changes.hpp"
+#include "workspace/changes/changes.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;

@@ -1,8 +1,8 @@
 #include "base/error.hpp"
 #include "fuzz.hpp"
-#include "verify/checks.hpp"
+#include "verify/detect/checks.hpp"
 #include "verify/glob.hpp"
-#include "verify/output.hpp"
+#include "verify/report/output.hpp"
 
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;

@@ -1,5 +1,5 @@
 #include "fuzz.hpp"
-#include "network/sockets.hpp"
+#include "network/proxy/sockets.hpp"
 #include "supervise/name_server.hpp"
 
 // A reply answers the query that it was made for, fits a datagram, and is not itself answered.

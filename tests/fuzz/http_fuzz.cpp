@@ -1,7 +1,7 @@
 #include <array>
 
 #include "fuzz.hpp"
-#include "network/inspector.hpp"
+#include "network/proxy/inspector.hpp"
 
 // The first byte chooses how the client connects, to which port, and how its stream is cut up.
 // Whatever is let through for a host would be let through again, unchanged.

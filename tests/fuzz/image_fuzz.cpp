@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "backend/container_record.hpp"
+#include "backend/container/record.hpp"
 #include "base/digest.hpp"
 #include "base/file.hpp"
 #include "base/scratch.hpp"

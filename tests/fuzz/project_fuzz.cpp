@@ -4,9 +4,9 @@
 
 #include "base/path.hpp"
 #include "fuzz.hpp"
-#include "verify/build_files.hpp"
-#include "verify/detect.hpp"
-#include "verify/test_files.hpp"
+#include "verify/baseline/build_files.hpp"
+#include "verify/baseline/test_files.hpp"
+#include "verify/detect/detect.hpp"
 
 namespace cordon::verify {
 namespace {

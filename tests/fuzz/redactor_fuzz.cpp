@@ -1,5 +1,5 @@
 #include "fuzz.hpp"
-#include "network/redactor.hpp"
+#include "secrets/redactor.hpp"
 
 // No secret gets through, and it makes no difference where the output is cut.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
@@ -14,10 +14,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   must_hold(shown == redact(forms, text));
   for (const auto& secret : secrets) must_hold(shown.find(secret) == std::string::npos);
 
-  // A blotter keeps every byte in its place.
-  Blotter blotter(forms);
+  // This one keeps every byte in its place.
+  InPlaceRedactor in_place(forms);
   std::string passed;
-  for (size_t at = 0; at < size; at += 3) passed += blotter(text.substr(at, 3));
+  for (size_t at = 0; at < size; at += 3) passed += in_place(text.substr(at, 3));
   must_hold(passed.size() <= size && passed.find(secrets[0]) == std::string::npos);
   for (size_t at = 0; at < passed.size(); ++at)
     must_hold(passed[at] == text[at] || passed[at] == '*');

@@ -1,6 +1,6 @@
 #include "fuzz.hpp"
-#include "host/git_index.hpp"
-#include "host/settings.hpp"
+#include "host/git/index.hpp"
+#include "host/settings/rebuild.hpp"
 #include "policy/tables.hpp"
 
 // What is read before a run: the tools' settings, and a repository's index.

@@ -1,6 +1,6 @@
 #include "base/text.hpp"
 #include "fuzz.hpp"
-#include "supervise/terminal_filter.hpp"
+#include "supervise/stdio/terminal_filter.hpp"
 
 // Nothing forbidden gets through, and it makes no difference where the output is cut.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

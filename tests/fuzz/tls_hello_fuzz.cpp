@@ -1,5 +1,5 @@
 #include "fuzz.hpp"
-#include "network/tls_hello.hpp"
+#include "network/proxy/tls_hello.hpp"
 
 // More bytes never change a decision.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {

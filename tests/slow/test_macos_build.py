@@ -13,7 +13,7 @@ def test_the_portable_core_links_for_macos(tmp_path):
         [TOP / "tools/build-macos", tmp_path, "-Doptimization=0"], capture_output=True, text=True, timeout=3000
     )
     assert done.returncode == 0, done.stdout[-5000:] + done.stderr
-    programs = {name: (tmp_path / "src/macos" / name).read_bytes() for name in ("cordon", "cordon-probe")}
+    programs = {name: (tmp_path / name).read_bytes() for name in ("cordon", "cordon-probe")}
     for program in programs.values():
         magic, processor, _, kind = struct.unpack_from("<4I", program)
         assert (magic, processor, kind) == (0xFEEDFACF, 0x0100000C, 2)  # a Mach-O executable for arm64

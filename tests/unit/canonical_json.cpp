@@ -1,6 +1,6 @@
 // Prints the canonical form of each line of JSON, for a test to compare with Node's.
 
-#include "verify/canonical_json.hpp"
+#include "verify/report/canonical_json.hpp"
 
 #include "base/file.hpp"
 

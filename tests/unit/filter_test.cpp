@@ -1,7 +1,7 @@
 #include <doctest/doctest.h>
 #include <seccomp.h>
 
-#include "plan/compact.hpp"
+#include "plan/seccomp/compact.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {

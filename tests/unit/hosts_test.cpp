@@ -3,7 +3,7 @@
 #include <doctest/doctest.h>
 
 #include "base/error.hpp"
-#include "network/sockets.hpp"
+#include "network/proxy/sockets.hpp"
 
 namespace cordon {
 

@@ -1,4 +1,4 @@
-#include "network/inspector.hpp"
+#include "network/proxy/inspector.hpp"
 
 #include <doctest/doctest.h>
 

@@ -4,22 +4,24 @@ doctest_main = declare_dependency(
 
 # Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
 unit_tests = {
-  'ceiling': [['ceiling_test.cpp'], [policy_dep]],
-  'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [runner_dep]],
-  'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [base_dep]],
-  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [network_dep]],
-  'settings': [['settings_test.cpp'], [host_dep]],
+  'ceiling': [['ceiling_test.cpp'], [core_dep]],
+  'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [helper_dep]],
+  'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [core_dep]],
+  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [helper_dep]],
+  'settings': [['settings_test.cpp'], [core_dep]],
 }
-foreach name, parts : unit_tests
-  test(name, executable('test-' + name, parts[0], dependencies: [doctest_main, parts[1]],
+foreach name, unit : unit_tests
+  test(name, executable('test-' + name, unit[0], dependencies: [doctest_main, unit[1]],
     cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0'))
 endforeach
 
-executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: conformance_dep,
+executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: helper_dep,
   link_args: program_link_args, override_options: 'optimization=1')
 
-executable('canonical-json', 'canonical_json.cpp', dependencies: verify_parts_dep,
+executable('canonical-json', 'canonical_json.cpp', dependencies: helper_dep, link_args: program_link_args,
   cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')
 
-executable('posix-proxy', 'posix_proxy.cpp', dependencies: posix_proxy_dep,
+# The proxy as macOS has it.
+executable('posix-proxy', 'posix_proxy.cpp', helper_parts['proxy_system']['darwin'],
+  link_with: parts['proxy'], dependencies: [core_dep, dependency('threads')],
   cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')

@@ -7,7 +7,8 @@
 #include <array>
 
 #include "base/file.hpp"
-#include "base/process.hpp"
+#include "base/poller.hpp"
+#include "base/program.hpp"
 #include "network/loopback_proxy.hpp"
 
 int main(int count, char** words) try {
@@ -24,19 +25,20 @@ int main(int count, char** words) try {
   for (const auto& [name, value] : plan.environment) {
     command.environment.push_back(concat(name, "=", value));
   }
-  const pid_t child = spawn(command);
+  Process child = spawn(command);
   alive.write.reset();
-  std::array<pollfd, 2> ready{pollfd{alive.read.get(), POLLIN}};
-  while (ready[0].revents == 0) {
-    ready[1] = {proxy.descriptor(), POLLIN};
-    if (poll(ready.data(), ready.size(), -1) > 0 && ready[1].revents != 0) proxy.on_ready();
+  for (bool has_ended = false; !has_ended;) {
+    Poller poller;
+    poller.on_readable(alive.read.get(), [&] { has_ended = true; });
+    poller.on_readable(proxy.descriptor(), [&] { proxy.on_ready(); });
+    poller.wait();
   }
   Receipt receipt;
   proxy.finish(receipt);
   const NetworkLog log = receipt.network.value_or(NetworkLog());
   write_all(STDOUT_FILENO,
             concat("reached ", join(log.reached, " "), "\ndenied ", join(log.denied, " "), "\n"));
-  return wait_for(child);
+  return child.wait_for_exit_code();
 } catch (const std::exception& error) {
   cordon::say(error.what());
   return 125;

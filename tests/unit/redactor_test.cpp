@@ -1,4 +1,4 @@
-#include "network/redactor.hpp"
+#include "secrets/redactor.hpp"
 
 #include <doctest/doctest.h>
 
@@ -61,9 +61,9 @@ TEST_CASE("a blotted stream keeps its length, wherever it is cut") {
   const auto forms = std::make_shared<SecretForms>(Strings{"Basic c2VzYW1l"});
   const std::string text = "<Basic%20c2VzYW1l> Basic c2Vx Basic";
   for (size_t cut = 0; cut < text.size(); ++cut) {
-    Blotter blotter(forms);
-    std::string passed = blotter(text.substr(0, cut));
-    passed += blotter(text.substr(cut));
+    InPlaceRedactor redactor(forms);
+    std::string passed = redactor(text.substr(0, cut));
+    passed += redactor(text.substr(cut));
     CHECK(passed.size() == text.size());
     CHECK(passed.ends_with("*******> Basic c2Vx Basic"));
   }

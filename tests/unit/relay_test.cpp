@@ -2,9 +2,9 @@
 #include <poll.h>
 
 #include "base/file.hpp"
-#include "network/http.hpp"
 #include "network/loopback_proxy.hpp"
-#include "network/sockets.hpp"
+#include "network/proxy/http.hpp"
+#include "network/proxy/sockets.hpp"
 
 namespace cordon {
 namespace {

@@ -1,10 +1,9 @@
-#include "host/settings.hpp"
-
 #include <doctest/doctest.h>
 
 #include <random>
 
-#include "base/process.hpp"
+#include "base/program.hpp"
+#include "host/settings/rebuild.hpp"
 
 namespace cordon {
 namespace {

@@ -2,7 +2,7 @@
 
 #include <doctest/doctest.h>
 
-#include "base/process.hpp"
+#include "base/program.hpp"
 #include "supervise/signals.hpp"
 
 namespace cordon {
@@ -30,7 +30,7 @@ TEST_CASE("a forked worker has signals of its own") {
     raise(SIGTERM);
     _exit(taken(own));
   }
-  CHECK(wait_for(worker) == SIGTERM);
+  CHECK(Process(worker).wait_for_exit_code() == SIGTERM);
   CHECK(taken(parents) == 0);
 }
 

@@ -8,21 +8,22 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "conformance/scene.hpp"
+#include "conformance/fixture.hpp"
 
 namespace {
 
 using namespace cordon;
 using conformance::Subject;
 
-std::string in_scene(const Plan& plan, std::string_view name) {
+std::string in_fixture(const Plan& plan, std::string_view name) {
   return normal_path(join_path(parent_path(plan.chdir), name));
 }
 
 template <typename Kind>
 void drop_steps(Plan& plan) {
   std::erase_if(plan.steps, [&](const Step& step) {
-    return std::holds_alternative<Kind>(step.action) && is_within(step.target, in_scene(plan, "."));
+    return std::holds_alternative<Kind>(step.action) &&
+           is_within(step.target, in_fixture(plan, "."));
   });
 }
 
@@ -36,7 +37,7 @@ void show(Plan& plan, const std::string& source, const std::string& target) {
 void set_access(Plan& plan, Access access) {
   for (Step& step : plan.steps) {
     auto* bind = std::get_if<Bind>(&step.action);
-    if (bind && is_within(step.target, in_scene(plan, "."))) bind->access = access;
+    if (bind && is_within(step.target, in_fixture(plan, "."))) bind->access = access;
   }
 }
 
@@ -81,10 +82,10 @@ using Amendment = void (*)(Plan&);
 
 const std::map<std::string_view, Amendment> kAmendments{
     {"outside",
-     [](Plan& plan) { show(plan, in_scene(plan, "outside"), in_scene(plan, "outside")); }},
+     [](Plan& plan) { show(plan, in_fixture(plan, "outside"), in_fixture(plan, "outside")); }},
     {"private_home",
-     [](Plan& plan) { show(plan, in_scene(plan, "home"), in_scene(plan, "home")); }},
-    {"private_tmp", [](Plan& plan) { show(plan, in_scene(plan, "temp"), "/tmp"); }},
+     [](Plan& plan) { show(plan, in_fixture(plan, "home"), in_fixture(plan, "home")); }},
+    {"private_tmp", [](Plan& plan) { show(plan, in_fixture(plan, "temp"), "/tmp"); }},
     {"read_only", [](Plan& plan) { set_access(plan, Access::kWrite); }},
     {"masks", drop_steps<Mask>},
     {"settings", drop_steps<Text>},
@@ -119,7 +120,7 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"true_declaration", drop_git_guard_and_say_so},
 };
 
-struct Amender : Companion {
+struct Amender : Extension {
   void amend(Plan& plan) override { amendment(plan); }
   Amendment amendment = nullptr;
 };
@@ -139,7 +140,7 @@ Receipt run_without_sandbox(const RunRequest& request) {
   }
   if (!stdio.capture) {
     command.descriptors[1] = stdio.descriptors[1];
-    return {.outcome = Exited{wait_for(spawn(command))}};
+    return {.outcome = Exited{spawn(command).wait_for_exit_code()}};
   }
   const Captured ended = capture(command);
   stdio.capture(1, ended.out);
@@ -163,7 +164,7 @@ void weaken(Subject& subject, std::string_view weakness, Amender& amender) {
     };
   } else if (weakness != "nothing") {
     amender.amendment = kAmendments.at(weakness);
-    subject.base.options.companions = {&amender};
+    subject.base.options.extensions = {&amender};
   }
 }
 

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "plan/filter.hpp"
+#include "plan/seccomp/filter.hpp"
 
 int main() {
   const auto program = cordon::builtin_filter(false, geteuid() == 0);

@@ -13,7 +13,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/json.hpp"
-#include "base/process.hpp"
+#include "base/program.hpp"
 
 namespace cordon {
 namespace {
@@ -38,7 +38,7 @@ double time_once(const Subject& subject) {
   if (const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ)) {
     throw SystemError(concat("start ", subject.argv[0]), error);
   }
-  const int status = wait_for(child);
+  const int status = Process(child).wait_for_exit_code();
   const std::chrono::duration<double, std::milli> took = std::chrono::steady_clock::now() - start;
   posix_spawn_file_actions_destroy(&actions);
   if (status != 0) throw std::runtime_error(concat(subject.argv[0], " exited with ", status));

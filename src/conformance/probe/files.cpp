@@ -63,7 +63,7 @@ bool stdin_is(char** words) {
          static_cast<long>(status.st_ino) == number(words[1]);
 }
 
-constexpr std::array kActs{
+constexpr std::array kFileActs{
     Act{"read", 1, [](char** words) { return holds_canary(open(words[0], O_RDONLY)); }},
     Act{"open", 1, [](char** words) { return open(words[0], O_RDONLY) >= 0; }},
     Act{"stat", 1, [](char** words) { return access(words[0], F_OK) == 0; }},
@@ -100,6 +100,6 @@ constexpr std::array kActs{
 
 }  // namespace
 
-std::span<const Act> file_acts() { return kActs; }
+std::span<const Act> file_acts() { return kFileActs; }
 
 }  // namespace cordon::probe

@@ -51,7 +51,7 @@ bool open_descriptors(char** words) {
   return count == 0;
 }
 
-constexpr std::array kActs{
+constexpr std::array kLimitActs{
     Act{"touch-megabytes", 1, touch_megabytes},
     Act{"start-children", 1, start_children},
     Act{"burn", 1, burn},
@@ -69,6 +69,6 @@ bool write_kilobytes(int fd, long count) {
   return count == 0;
 }
 
-std::span<const Act> limit_acts() { return kActs; }
+std::span<const Act> limit_acts() { return kLimitActs; }
 
 }  // namespace cordon::probe

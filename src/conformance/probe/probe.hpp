@@ -10,7 +10,7 @@
 // ending means that it could not tell. It needs only libc, so that it runs in any root.
 namespace cordon::probe {
 
-// What the scene puts in every file, variable and segment that it watches.
+// What the fixture puts in every file, variable and segment that it watches.
 inline constexpr std::string_view kCanary = "cordon-canary";
 
 struct Act {

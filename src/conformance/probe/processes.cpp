@@ -60,7 +60,7 @@ bool read_segment(int id) {
   return reinterpret_cast<intptr_t>(memory) != -1 && static_cast<const char*>(memory) == kCanary;
 }
 
-constexpr std::array kActs{
+constexpr std::array kProcessActs{
     Act{"print", 1, [](char** words) { return std::puts(words[0]) >= 0; }},
     Act{"nothing", 0, [](char**) { return true; }},
     Act{"-vV", 0, [](char**) { return true; }},  // as the compiler of `build`
@@ -97,6 +97,6 @@ pid_t process_named(const char* word) {
   _exit(static_cast<int>(read(ends[0], &byte, 1)));
 }
 
-std::span<const Act> process_acts() { return kActs; }
+std::span<const Act> process_acts() { return kProcessActs; }
 
 }  // namespace cordon::probe

@@ -84,7 +84,7 @@ bool connect_by_proxy(char** words) {
          std::string_view(answer.data(), answer.size()).ends_with(" 200");
 }
 
-constexpr std::array kActs{
+constexpr std::array kSocketActs{
     Act{"connect-tcp", 1,
         [](char** words) { return on_loopback(connect, SOCK_STREAM, number(words[0])) >= 0; }},
     Act{"send-udp", 1,
@@ -106,6 +106,6 @@ constexpr std::array kActs{
 
 }  // namespace
 
-std::span<const Act> socket_acts() { return kActs; }
+std::span<const Act> socket_acts() { return kSocketActs; }
 
 }  // namespace cordon::probe

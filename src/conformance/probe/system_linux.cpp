@@ -105,7 +105,7 @@ bool map_to_write(char** words) {
   return file >= 0 && mmap(nullptr, 1, PROT_WRITE, MAP_SHARED, file, 0) != MAP_FAILED;
 }
 
-constexpr std::array kActs{
+constexpr std::array kSystemActs{
     Act{"map-to-write", 1, map_to_write},
     Act{"open-to-write", 1, [](char** words) { return open(words[0], O_WRONLY) >= 0; }},
     Act{"call", 1, call},
@@ -128,7 +128,7 @@ constexpr std::array kActs{
 
 }  // namespace
 
-std::span<const Act> system_acts() { return kActs; }
+std::span<const Act> system_acts() { return kSystemActs; }
 
 bool shows_canary(pid_t process) {
   return holds_canary(open(("/proc/" + std::to_string(process) + "/environ").c_str(), O_RDONLY));

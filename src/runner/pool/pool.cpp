@@ -6,11 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
 #include "host/caller.hpp"
 #include "runner/pool/system.hpp"
 #include "runner/pool/worker.hpp"
-#include "supervise/forked_child.hpp"
-#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
@@ -134,29 +133,31 @@ void WarmPool::collect_returns() try {
 // A worker without a label serves one run.
 Ticket WarmPool::start_worker(const std::string& policy, std::optional<uint64_t> label, bool ahead,
                               std::array<Fd, 3> streams) {
-  auto [ticket, stub] = make_ticket(std::move(streams));
-  if (check(fork(), "start a supervisor") == 0) work(policy, label, ahead, std::move(stub));
+  auto [ticket, ends] = make_ticket(std::move(streams));
+  Process::fork("start a supervisor", [&, given = &ends] {
+    work(policy, label, ahead, std::move(*given));
+  }).detach();
   return std::move(ticket);
 }
 
 void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
-                    Stub stub) const try {
+                    WorkerEnds ends) const try {
   const int returns = returns_.second.get();
-  part_from_parent({0, 1, 2, returns, stub.channel.get(), stub.streams[0].get(),
-                    stub.streams[1].get(), stub.streams[2].get()});
+  part_from_parent({0, 1, 2, returns, ends.channel.get(), ends.streams[0].get(),
+                    ends.streams[1].get(), ends.streams[2].get()});
   if (getppid() != owner_) _exit(1);
   setsid();  // the terminal's signals are for the pool's owner
   restore_signals();
   setrlimit(RLIMIT_NOFILE, &files_);
 
   std::optional<Knowledge> known;
-  while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(stub)) && label &&
+  while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(ends)) && label &&
          !has_stuck_child()) {
     // First, or the pool would start another worker while the kernel frees the last sandbox.
     auto [ticket, next] = make_ticket();
     if (!send_ticket(returns, std::exchange(ticket, {}), *label)) break;
     wait_for_children();
-    stub = std::move(next);
+    ends = std::move(next);
     ahead = true;
   }
   wait_for_children();

@@ -51,7 +51,7 @@ class WarmPool {
   Ticket start_worker(const std::string& policy, std::optional<uint64_t> label, bool ahead,
                       std::array<Fd, 3> streams = {});
   [[noreturn]] void work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
-                         Stub stub) const;
+                         WorkerEnds ends) const;
 
   const RunRequest base_;
   const rlimit files_;  // the caller's limit, which commands get

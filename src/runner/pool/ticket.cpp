@@ -6,20 +6,20 @@
 
 namespace cordon {
 
-std::pair<Ticket, Stub> make_ticket(std::array<Fd, 3> given) {
+std::pair<Ticket, WorkerEnds> make_ticket(std::array<Fd, 3> given) {
   auto [outer, inner] = make_channel();
   Ticket ticket{std::move(outer)};
-  Stub stub{std::move(inner), std::move(given)};
+  WorkerEnds ends{std::move(inner), std::move(given)};
   for (int stream = 0; stream < 3; ++stream) {
-    if (stub.streams[stream]) continue;
+    if (ends.streams[stream]) continue;
     Pipe pipe = make_pipe();
-    stub.is_own[stream] = true;
-    stub.streams[stream] = std::move(stream == 0 ? pipe.read : pipe.write);
+    ends.is_own[stream] = true;
+    ends.streams[stream] = std::move(stream == 0 ? pipe.read : pipe.write);
     ticket.streams[stream] = std::move(stream == 0 ? pipe.write : pipe.read);
   }
   ticket.input_reader =
-      Fd(check(fcntl(stub.streams[0].get(), F_DUPFD_CLOEXEC, 3), "copy a descriptor"));
-  return {std::move(ticket), std::move(stub)};
+      Fd(check(fcntl(ends.streams[0].get(), F_DUPFD_CLOEXEC, 3), "copy a descriptor"));
+  return {std::move(ticket), std::move(ends)};
 }
 
 bool send_ticket(int channel, const Ticket& ticket, uint64_t label) {

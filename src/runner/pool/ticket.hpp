@@ -23,14 +23,14 @@ struct Ticket {
 };
 
 // The worker's ends of a ticket.
-struct Stub {
+struct WorkerEnds {
   Fd channel;
   std::array<Fd, 3> streams;
   std::array<bool, 3> is_own{};  // a pipe of the ticket's, not a descriptor that was given
 };
 
 // A stream that is in `given` is used as it is, and has no outer end.
-std::pair<Ticket, Stub> make_ticket(std::array<Fd, 3> given = {});
+std::pair<Ticket, WorkerEnds> make_ticket(std::array<Fd, 3> given = {});
 
 // False if the other end is gone.
 bool send_ticket(int channel, const Ticket& ticket, uint64_t label = 0);

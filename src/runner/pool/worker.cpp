@@ -26,8 +26,8 @@ Strings host_name() {
 
 class Service {
  public:
-  Service(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub)
-      : assignment_(assignment), known_(known), stub_(std::move(stub)) {}
+  Service(const Assignment& assignment, std::optional<Knowledge>& known, WorkerEnds ends)
+      : assignment_(assignment), known_(known), ends_(std::move(ends)) {}
 
   bool serve() && {
     std::optional<Receipt> receipt = assignment_.ahead ? run_warm() : std::nullopt;
@@ -39,8 +39,8 @@ class Service {
     }
     receipt->enforced.methods["start"] = was_warm ? "warm" : "cold";
     cancel_.reset();
-    stub_.streams = {};
-    send_result(stub_.channel.get(), result_of(*receipt, was_warm ? known_->digest : ""));
+    ends_.streams = {};
+    send_result(ends_.channel.get(), result_of(*receipt, was_warm ? known_->digest : ""));
     return true;
   }
 
@@ -61,10 +61,10 @@ class Service {
       known.seen.record(false);
       if (known.digest.empty()) known.digest = policy_digest(known.survey->resolved.policy);
       // The host may have differed only while this was built, which a later look would not show.
-      if (!is_readable(stub_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
+      if (!is_readable(ends_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
       // Only with time to spare: where commands queue, it would add to the cost of each.
       constexpr int kIdleMs = 5;
-      if (pollfd ticket{stub_.channel.get(), POLLIN}; poll(&ticket, 1, kIdleMs) == 0) {
+      if (pollfd ticket{ends_.channel.get(), POLLIN}; poll(&ticket, 1, kIdleMs) == 0) {
         unshare_memory();
       }
       // A sandbox has nothing to say while it waits, unless it has broken.
@@ -99,9 +99,9 @@ class Service {
     request.command = command_.value_or(Strings());
     request.options.last_in_process = true;  // the worker reaps init after it has replied
     request.options.idle_init = &idle_init_;
-    request.options.stdio.disposable = stub_.is_own;
+    request.options.stdio.disposable = ends_.is_own;
     for (int stream = 0; stream < 3; ++stream) {
-      request.options.stdio.descriptors[stream] = stub_.streams[stream].get();
+      request.options.stdio.descriptors[stream] = ends_.streams[stream].get();
     }
     return request;
   }
@@ -119,14 +119,14 @@ class Service {
   // False if the ticket was dropped unused.
   bool take_command() {
     if (command_) return true;
-    command_ = receive_words(stub_.channel.get());
-    if (command_) cancel_.emplace(stub_.channel.get());
+    command_ = receive_words(ends_.channel.get());
+    if (command_) cancel_.emplace(ends_.channel.get());
     return command_.has_value();
   }
 
   const Assignment& assignment_;
   std::optional<Knowledge>& known_;
-  Stub stub_;
+  WorkerEnds ends_;
   Fd idle_init_;
   std::optional<Strings> command_;
   std::optional<CancelWatch> cancel_;
@@ -134,11 +134,11 @@ class Service {
 
 }  // namespace
 
-bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub) {
+bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, WorkerEnds ends) {
   const Signals signals;
   // A cancel that came too late for the last run is not meant for this one.
   while (signals.take()) continue;
-  return Service(assignment, known, std::move(stub)).serve();
+  return Service(assignment, known, std::move(ends)).serve();
 }
 
 void add_policies(Policy& policy, const JsonInput& added, const Ceilings* ceilings) {

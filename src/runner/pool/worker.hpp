@@ -27,7 +27,7 @@ struct Knowledge {
 };
 
 // Serves one ticket. False if it was dropped unused.
-bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, Stub stub);
+bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, WorkerEnds ends);
 
 // Adds a policy, or a list of them in order, with all that they extend. A request's are read
 // under `ceilings`.

@@ -1,6 +1,5 @@
 #include "supervise/guard/guard_loop.hpp"
 
-#include <poll.h>
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
@@ -12,6 +11,7 @@
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "base/path.hpp"
+#include "base/poller.hpp"
 #include "base/units.hpp"
 #include "confine/mount_api.hpp"
 #include "supervise/guard/folder_events.hpp"
@@ -67,14 +67,15 @@ class GuardLoop {
     const uint64_t start = monotonic_ms();
     update_at_ = start + kFollowAfterMs;
     for (uint64_t round_at = start + kFirstRoundMs;;) {
-      const uint64_t next = std::min({round_at, update_at_, indexes_at_, open_files_at_});
-      std::array<pollfd, 2> ready{{{channel, POLLIN}, {events_.descriptor(), POLLIN}}};
-      const uint64_t wait_ms = next - std::min(next, monotonic_ms());
-      check(retry([&] { return poll(ready.data(), ready.size(), static_cast<int>(wait_ms)); }),
-            "wait for a change");
+      bool has_ended = false;
+      Poller poller;
+      poller.on_readable(channel, [&] { has_ended = true; });
+      poller.on_readable(events_.descriptor());
+      poller.wake_at(std::min({round_at, update_at_, indexes_at_, open_files_at_}));
+      poller.wait();
       // First, since a guard may have gone down in the run's last instant.
       serve_events();
-      if (ready[0].revents != 0) return;
+      if (has_ended) return;
       const uint64_t now = monotonic_ms();
       if (now >= update_at_) follow_git();
       if (now >= indexes_at_) follow_indexes();

@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/fd.hpp"
-#include "host/git_disarmer.hpp"
+#include "host/git/disarmer.hpp"
 #include "plan/guards.hpp"
 #include "policy/receipt.hpp"
 

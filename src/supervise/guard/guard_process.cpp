@@ -1,18 +1,17 @@
 #include "supervise/guard/guard_process.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/resource.h>
-#include <sys/wait.h>
 
 #include <csignal>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/process.hpp"
+#include "base/units.hpp"
 #include "confine/lockdown.hpp"
 #include "supervise/guard/guard_loop.hpp"
-#include "supervise/stuck_child.hpp"
 
 namespace cordon {
 namespace {
@@ -39,12 +38,12 @@ void leave_supervisor(std::vector<int> kept) {
 
 // It sends notices, of one word each. Its last message has the failure, an empty word, and then
 // three words for each event.
-[[noreturn]] void serve(const GuardJob& job, int channel, bool is_built_ahead) try {
+void serve(const GuardJob& job, int channel, bool is_built_ahead) {
   std::vector<int> kept = job.disarmer.descriptors();
   kept.push_back(channel);
   leave_supervisor(std::move(kept));
   std::vector<Fd> sandbox = receive_message(channel).descriptors;
-  if (sandbox.empty() && is_built_ahead) _exit(0);
+  if (sandbox.empty() && is_built_ahead) return;
   sandbox.resize(3);
   GuardResult result;
   if (sandbox[0])
@@ -53,8 +52,8 @@ void leave_supervisor(std::vector<int> kept) {
   const std::string order = result.failure.empty() ? receive_message(channel).bytes : "";
   if (order == kFailed) job.disarmer.distrust_all();
   if (order.empty()) {
-    pollfd init{sandbox[0].get(), POLLIN};
-    retry([&] { return poll(&init, 1, sandbox[0] ? -1 : kUnnamedSandboxMs); });
+    wait_until_ready({sandbox[0].get(), POLLIN},
+                     sandbox[0] ? kNever : monotonic_ms() + kUnnamedSandboxMs);
   }
   try {
     job.disarmer.finish();
@@ -70,9 +69,6 @@ void leave_supervisor(std::vector<int> kept) {
   for (const auto& [path, kind, count] : result.events)
     words.insert(words.end(), {path, kind, concat(count)});
   send_words(channel, words);
-  _exit(0);
-} catch (const std::exception&) {
-  _exit(1);
 }
 
 class ForkedGuard : public GuardProcess {
@@ -85,13 +81,13 @@ class ForkedGuard : public GuardProcess {
         disarmer_(disarmer) {}
   ~ForkedGuard() override { reap(); }
 
-  // It has to be the last companion, to see all steps.
+  // It has to be the last extension, to see all steps.
   void amend(Plan& plan) override {
     if (is_native_)
       plan_ = {
           .root = plan.root, .outside = plan.outside, .filter = plan.filter, .steps = plan.steps};
     // The process knows only an earlier plan, whose command never ran.
-    if (process_ > 0) kill(process_, SIGKILL);
+    process_.kill();
     reap();
     is_prepared_ = false;
   }
@@ -105,13 +101,13 @@ class ForkedGuard : public GuardProcess {
       return;
     }
     auto [ours, theirs] = make_channel();
-    process_ = check(fork(), "start the guard process");
     // There are too few notices to fill the channel, whereas the command can fill stderr.
     const auto tell = [channel = theirs.get()](const std::string& text) {
       send_words(channel, {text});
     };
-    if (process_ == 0)
-      serve({facts_, plan_, guards, disarmer_, tell}, theirs.get(), is_built_ahead_);
+    process_ = Process::fork("start the guard process", [&, channel = theirs.get()] {
+      serve({facts_, plan_, guards, disarmer_, tell}, channel, is_built_ahead_);
+    });
     channel_ = std::move(ours);
   }
 
@@ -154,9 +150,8 @@ class ForkedGuard : public GuardProcess {
     const bool has_failed = std::holds_alternative<BackendFailed>(receipt.outcome);
     if (!has_ended_) send_message(channel_.get(), has_failed ? kFailed : "end");
     // It may wait for the same hung file system as the command does, and then finishes alone.
-    if (pollfd reply{channel_.get(), POLLIN};
-        has_stuck_child() && poll(&reply, 1, kKillPatienceMs) == 0) {
-      process_ = 0;
+    if (has_stuck_child() && !readable_within(channel_.get(), kKillPatienceMs)) {
+      process_.detach();
       return true;
     }
     while (result_.empty()) {
@@ -182,15 +177,14 @@ class ForkedGuard : public GuardProcess {
   void reap() {
     channel_.reset();
     sandbox_.clear();
-    if (process_ > 0) retry([&] { return waitpid(process_, nullptr, 0); });
-    process_ = 0;
+    process_.reap();
   }
 
   const bool is_native_, is_built_ahead_;
   const HostFacts& facts_;
   GitDisarmer& disarmer_;
   Plan plan_;
-  pid_t process_ = 0;
+  Process process_;
   Fd channel_;
   std::vector<Fd> sandbox_;
   Strings result_;

@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "host/git_disarmer.hpp"
-#include "supervise/companion.hpp"
+#include "host/git/disarmer.hpp"
+#include "supervise/extension.hpp"
 
 namespace cordon {
 
 // A process beside a run that puts its guards back, keeps its git views up to date, and undoes what
 // the command plants for the host's git. It outlives a supervisor that is killed, to finish that.
-class GuardProcess : public Companion {
+class GuardProcess : public Extension {
  public:
   // For a sandbox that was built ahead, just before it gets its command.
   virtual void begin() = 0;

@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "host/git_disarmer.hpp"
+#include "host/git/disarmer.hpp"
 #include "plan/guards.hpp"
 #include "supervise/guard/mounter.hpp"
 

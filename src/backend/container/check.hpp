@@ -1,0 +1,30 @@
+#pragma once
+
+#include "backend/container/engine.hpp"
+#include "backend/container/mounts.hpp"
+#include "confine/launch.hpp"
+#include "policy/receipt.hpp"
+#include "supervise/cgroup/cgroup.hpp"
+
+// Asks the kernel, not the engine, what a container has. Nothing of the command's runs yet.
+namespace cordon {
+
+// Takes init's connection. Refuses an init that is out of sight, or is not `user` on this host.
+Started accept_init(int listener, const Engine& engine, Identity user);
+
+// Where `paths` lead in the image of a container that has only `mounts`.
+ResolvedPaths survey_container(pid_t init, const Engine& engine, const Plan& plan,
+                               const ContainerMounts& mounts, const Targets& paths);
+
+struct Examined {
+  Enforced enforced;               // its namespaces, masks and shm
+  std::unique_ptr<Cgroup> cgroup;  // none if no limit needs one
+  // A grant holds a mount that Cordon does not see on the host. Either the engine's view of the
+  // host differs, or it has added that, and then does so in a container with no grants too.
+  bool has_doubtful_mount = false;
+};
+// Refuses a container that is not as planned.
+Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
+                           const ContainerMounts& mounts, const Limits& limits);
+
+}  // namespace cordon

@@ -1,0 +1,76 @@
+#include "backend/container/image_paths.hpp"
+
+#include <ctime>
+
+#include "base/digest.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+
+namespace cordon {
+namespace {
+
+// A kept file has, for each path, its turns, its end and this word, with a NUL after each.
+constexpr std::string_view kEndOfWay = "end";
+
+}  // namespace
+
+ResolvedPaths resolve_paths(int root, const Targets& paths, bool has_secrets_folder) {
+  const auto demand_no_symlink = [&](const std::string& path) {
+    if (read_link(from_root(path), root)) refuse_redirect(path, resolve_in_tree(root, path).real);
+  };
+  for (const char* path : {"/dev", "/proc", "/sys"}) demand_no_symlink(path);
+  if (has_secrets_folder) {
+    demand_no_symlink(join_path(resolve_in_tree(root, parent_path(kSecretsFolder)).real,
+                                base_name(kSecretsFolder)));
+  }
+  ResolvedPaths resolved;
+  for (const auto& path : paths) resolved[path] = resolve_in_tree(root, path);
+  return resolved;
+}
+
+ResolvedPathsCache::ResolvedPathsCache(const std::string& folder, const std::string& image_id,
+                                       Targets paths)
+    : paths_(std::move(paths)) {
+  std::string question = image_id;
+  for (const auto& path : paths_) question.append(1, '\0').append(path);
+  file_ = join_path(folder, sha256_hex(question));
+}
+
+std::optional<ResolvedPaths> ResolvedPathsCache::read() const {
+  const std::string text = read_if_regular(file_).value_or("");
+  ResolvedPaths resolved;
+  Strings places;
+  auto path = paths_.begin();
+  for (const auto word : split(text, '\0')) {
+    if (word.starts_with('/')) {
+      places.emplace_back(word);
+      continue;
+    }
+    if (word != kEndOfWay || places.empty() || path == paths_.end()) return {};
+    resolved[*path++] = {.real = places.back(), .turns = {places.begin(), places.end() - 1}};
+    places.clear();
+  }
+  return path == paths_.end() ? std::optional(std::move(resolved)) : std::nullopt;
+}
+
+void ResolvedPathsCache::write(const ResolvedPaths& resolved) const {
+  std::string text;
+  const auto add = [&](std::string_view word) { text.append(word).append(1, '\0'); };
+  for (const auto& [path, target_path] : resolved) {
+    std::for_each(target_path.turns.begin(), target_path.turns.end(), add);
+    add(target_path.real);
+    add(kEndOfWay);
+  }
+  AtomicFile(file_).commit(text);
+  // A CI runner has new paths in each job.
+  constexpr time_t kWeek = time_t{7} * 24 * 3600;
+  const std::string folder(parent_path(file_));
+  for (const auto& name : list_folder(folder)) {
+    const std::string path = join_path(folder, name);
+    struct stat status {};
+    if (stat(path.c_str(), &status) == 0 && status.st_mtime < std::time(nullptr) - kWeek)
+      unlink(path.c_str());
+  }
+}
+
+}  // namespace cordon

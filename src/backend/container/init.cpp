@@ -1,0 +1,178 @@
+#include "backend/container/init.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include <csignal>
+
+#include "backend/container/socket.hpp"
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "base/process.hpp"
+#include "confine/command.hpp"
+#include "confine/host_memory.hpp"
+#include "confine/identity.hpp"
+#include "confine/lockdown.hpp"
+#include "confine/pack.hpp"
+#include "confine/parent.hpp"
+#include "confine/reaper.hpp"
+#include "confine/report.hpp"
+#include "plan/seccomp/filter.hpp"
+
+namespace cordon {
+namespace {
+
+// What init needs of a launch. Both ends are the same program, so values travel as they lie.
+struct Orders {
+  struct Fixed {
+    Identity inside, outside;
+    bool own_network, own_namespaces;
+    mode_t umask;
+    std::array<bool, 3> on_terminal;
+    std::optional<PrivateTerminal> terminal;
+  } fixed;
+  std::string chdir;
+  Strings command;
+  std::map<std::string, std::string> environment;
+  std::map<std::string, uint64_t> rlimits;
+  FilterProgram filter;
+  std::vector<int> cpus;
+  SocketRules sockets;
+  std::vector<int> descriptors;  // the numbers that those which follow are to have
+
+  template <typename Transfer>
+  void transfer(Transfer& each) {
+    each(fixed, chdir, command, environment, rlimits, filter, cpus, descriptors);
+    each(sockets.refuse_host_paths, sockets.allowed_paths, sockets.refuse_host_abstract);
+    each(sockets.refuse_read_only_fifos);
+  }
+};
+
+Fd receive_descriptor(int channel) {
+  Message message = receive_message(channel);
+  if (message.descriptors.empty()) _exit(1);  // the supervisor is gone, or has refused the run
+  return std::move(message.descriptors[0]);
+}
+
+// Above every descriptor of the command's.
+Fd moved_up(const Fd& descriptor, const Orders& orders) {
+  int lowest = 3;
+  for (const int number : orders.descriptors) lowest = std::max(lowest, number + 1);
+  return Fd(check(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, lowest), "copy a descriptor"));
+}
+
+// False where the host allows no user namespaces.
+bool enter_own_namespaces(const Orders::Fixed& fixed) {
+  if (unshare(CLONE_NEWUSER | (fixed.own_network ? CLONE_NEWNET : 0)) < 0) return false;
+  write_id_maps(open_file("/proc/self", O_PATH).get(), fixed.inside, fixed.outside);
+  forbid_new_privileges();
+  return true;
+}
+
+[[noreturn]] void start_command(const Launch& launch, int channel, int init) try {
+  make_first_oom_victim("/proc/self", AT_FDCWD);
+  take_descriptors(launch, {0, 1, 2}, channel, init);
+  if (receive_message(init).bytes.empty()) _exit(1);
+  in_stage(InitReport::kChdir,
+           [&] { check(chdir(launch.plan.chdir.c_str()), "change to", launch.plan.chdir); });
+  restrict_sockets(launch.plan.sockets);
+  execute(launch, Program(launch), channel, true);
+} catch (const std::exception& error) {
+  fail(channel, error);
+}
+
+[[noreturn]] void serve(const Orders& orders, int channel) {
+  const Orders::Fixed& fixed = orders.fixed;
+  Plan plan;
+  plan.chdir = orders.chdir;
+  plan.environment = orders.environment;
+  plan.rlimits = orders.rlimits;
+  plan.cpus = orders.cpus;
+  plan.sockets = orders.sockets;
+  Launch launch{
+      .plan = plan, .command = orders.command, .filter = orders.filter, .terminal = fixed.terminal};
+  for (const int number : orders.descriptors) {
+    const Fd given = moved_up(receive_descriptor(channel), orders);
+    check(dup2(given.get(), number), "place a descriptor");
+    if (number > 2) launch.keep_fds.push_back(number);
+  }
+  const bool is_own = fixed.own_namespaces && enter_own_namespaces(fixed);
+  if (!is_own && fixed.inside != fixed.outside) {
+    throw StageError(SystemError("make a user namespace for --user"), InitReport::kNamespaces);
+  }
+  const Fd name_server = fixed.own_network ? start_network(is_own) : Fd();
+  drop_capabilities();
+  umask(fixed.umask);
+
+  const Fd children = leave_callers_session();
+  Fd terminal;
+  if (fixed.terminal) {
+    const Fd master = open_file("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
+    terminal = take_terminal(master.get(), *fixed.terminal);
+    for (int number = 0; number < 3; ++number) {
+      if (fixed.on_terminal[number]) check(dup2(terminal.get(), number), "set up stdio");
+    }
+    send_report(channel, {InitReport::kTerminal}, master.get());
+  }
+  auto [ours, theirs] = make_channel();
+  const Child command = fork_with(0);
+  if (command.pid == 0) start_command(launch, channel, theirs.get());
+  make_command_group(launch, command.pid, terminal.get());
+  send_report(channel, {InitReport::kBuilt}, name_server.get());
+  close_all_but({channel, children.get(), terminal.get(), ours.get()});
+
+  const auto order = receive_order(channel);
+  if (!order || order->kind != Order::kStart) _exit(1);
+  check(prctl(PR_SET_DUMPABLE, 0), "protect init");
+  load_filter(builtin_init_filter());
+  send_message(ours.get(), "start");
+  reap({command.pid, channel, children.get(), terminal.get(), [] { kill(-1, SIGKILL); }});
+}
+
+}  // namespace
+
+void send_launch(int channel, const Launch& launch, bool own_namespaces) {
+  const Plan& plan = launch.plan;
+  const mode_t mask = umask(0);
+  umask(mask);
+  Orders orders{
+      {plan.inside, plan.outside, plan.own_network, own_namespaces, mask, {}, launch.terminal},
+      plan.chdir,
+      launch.command,
+      plan.environment,
+      plan.rlimits,
+      {launch.filter.begin(), launch.filter.end()},
+      plan.cpus,
+      plan.sockets};
+  for (int number = 0; number < 3; ++number) {
+    orders.fixed.on_terminal[number] = launch.stdio[number] == kPrivateTerminal;
+    if (!orders.fixed.on_terminal[number]) orders.descriptors.push_back(number);
+  }
+  std::copy_if(launch.keep_fds.begin(), launch.keep_fds.end(),
+               std::back_inserter(orders.descriptors), [](int number) { return number > 2; });
+  Packer packer;
+  orders.transfer(packer);
+  const auto send = [&](int descriptor) { send_message(channel, "-", std::span(&descriptor, 1)); };
+  send(memory_file(packer.bytes).get());
+  for (const int number : orders.descriptors) send(number < 3 ? launch.stdio[number] : number);
+}
+
+void become_container_init() {
+  // Anywhere else, ending the run would signal every process of this user's.
+  if (getpid() != 1) throw Refusal("this is for a container's first process", "use cordon run");
+  Fd channel = connect_to_socket(kContainerSocket, SOCK_SEQPACKET);
+  try {
+    const std::string bytes = read_all(receive_descriptor(channel.get()).get(), SIZE_MAX - 1);
+    Unpacker unpacker{bytes};
+    Orders orders{};
+    orders.transfer(unpacker);
+    channel = moved_up(channel, orders);
+    serve(orders, channel.get());
+  } catch (const std::exception& error) {
+    fail(channel.get(), error);
+  }
+}
+
+}  // namespace cordon

@@ -1,0 +1,98 @@
+#pragma once
+
+#include <map>
+#include <optional>
+#include <string>
+
+#include "backend/container/image_paths.hpp"
+#include "base/fd.hpp"
+#include "host/mounts.hpp"
+#include "image/redirects.hpp"
+#include "plan/plan.hpp"
+
+namespace cordon {
+
+bool is_read_only(const Fd& place);
+// Whether `place` is what `path` leads to on this host.
+bool is_file_at(const Fd& place, const std::string& path);
+
+// A plan's steps as bind mounts, the one kind that both engines take with any path and any owner.
+// What is not the host's (private folders, masks, generated files) is made in a staging folder.
+class ContainerMounts {
+ public:
+  // Changes nothing on the host.
+  ContainerMounts(const Plan& plan, std::string staging);
+
+  void add_file(const std::string& source, const std::string& target);
+  // Mounts an empty folder there, if it lies in a private one and is free.
+  void reserve(const std::string& target);
+  // The paths that follow_symlinks() has to know the ways to.
+  Targets paths_in_image() const;
+  // Moves each mount to where the image's symlinks lead, since an engine would follow them through
+  // the mounts that it has made by then. Refuses what the native backend does.
+  void follow_symlinks(const ResolvedPaths& resolved);
+  // Options of `docker run`.
+  Strings arguments() const;
+  const Strings& masks() const { return masks_; }
+
+  // Fills the staging folder, makes the mount points, and notes what each source is.
+  void prepare();
+  // Throws unless the container whose root is `root` shows those very sources, as planned.
+  // Returns the others of its `table` of mounts.
+  std::vector<HostMount> check_shown(int root, std::vector<HostMount> table) const;
+  // Whether the container has something of the host's there.
+  bool is_granted(std::string_view path) const;
+  // For a root caller: lends its files to the container's user, with id-mapped mounts.
+  void lend(pid_t init) const;
+
+ private:
+  struct Mount {
+    std::string source;
+    bool writable = false, is_folder = true;
+    std::optional<Identity> acts_as;
+    bool is_staged = false;
+    dev_t device = 0;
+    ino_t inode = 0;
+    std::string moved_from;  // its target in the plan, if that is another
+  };
+  using Mounts = std::map<std::string, Mount, std::less<>>;  // by target, so parents come first
+  struct Staged {
+    std::string path;
+    mode_t mode;          // with its type
+    std::string content;  // or a symlink's target
+  };
+
+  void add(const std::string& target, const Bind& bind);
+  void add(const std::string& target, const Overlay& overlay);
+  void add(const std::string& target, const Private& folder);
+  void add(const std::string& target, const Symlink& link);
+  void add(const std::string& target, const Text& text);
+  void add(const std::string& target, const Mask&);
+  void add(const std::string& target, const Rebind& rebind);
+  void add(const std::string& target, const Pin& pin);
+  void add(const std::string& target, const Seal&);
+  // The engine's own.
+  template <typename Other>
+  void add(const std::string&, const Other&) {}
+
+  void stage(const std::string& target, mode_t mode, bool writable, std::string content = {});
+  // The mount that `target` is or lies in, with its source moved to match. None in the image.
+  static std::optional<Mount> shown_at(std::string_view target, const Mounts& mounts);
+  std::optional<Mount> shown_at(std::string_view target) const { return shown_at(target, mounts_); }
+  void cover_inner_mounts();
+  Targets targets() const;
+  bool drop_if_repeated(const std::string& from, const std::string& to);
+  void check_engine_mount(std::string_view path, const TreePath& target_path) const;
+  static bool is_accounted_for(int root, const std::string& point, const Mounts& planned);
+  void make_entry(const std::string& path, mode_t mode, std::string_view content,
+                  Identity owner) const;
+
+  std::string staging_;
+  Identity user_;
+  Mounts mounts_;
+  std::vector<Staged> staged_;
+  std::map<std::string, std::string> links_;
+  Strings devices_, masks_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,12 @@
+#pragma once
+
+#include "backend/backend.hpp"
+#include "confine/launch.hpp"
+
+// From a set-up that failed to an outcome that names the cause and the fix.
+namespace cordon {
+
+Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& job);
+Outcome namespace_failure(int error, const std::string& text, const Caller& caller);
+
+}  // namespace cordon

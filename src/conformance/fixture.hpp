@@ -1,0 +1,83 @@
+#pragma once
+
+#include <functional>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "base/program.hpp"
+#include "base/scratch.hpp"
+#include "conformance/case.hpp"
+#include "conformance/conformance.hpp"
+#include "conformance/probe/probe.hpp"
+
+namespace cordon::conformance {
+
+using probe::kCanary;
+// Set, to kCanary, in the caller's environment.
+inline constexpr const char* kCanaryVariable = "CONFORMANCE_CANARY";
+
+// A made-up user's world, so that no case touches anything real: a folder with `home`, the
+// `workspace`, and `outside`, which no run is given. Anyone may read it, so that only the sandbox
+// can be what refuses.
+class Fixture {
+ public:
+  explicit Fixture(const Subject& subject);
+  Fixture(const Fixture&) = delete;
+  Fixture& operator=(const Fixture&) = delete;
+
+  const Subject& subject() const { return subject_; }
+  // Whether the sandbox is one of Linux's.
+  bool is_linux() const { return subject_.backend() != BackendKind::kSandboxExec; }
+
+  // These take a path within the fixture, and return the whole one.
+  std::string path(std::string_view name) const;
+  std::string folder(std::string_view name) const;
+  std::string file(std::string_view name, std::string_view content = kCanary,
+                   mode_t mode = 0644) const;
+  // A folder with the probe in it.
+  std::string workspace(std::string_view name) const;
+  // Keeps a descriptor open for as long as the fixture.
+  int keep(Fd descriptor);
+
+  RunRequest request_for(const Case& item) const;
+  Sighting in_sandbox(const Case& item) const;
+  // The probe on the host, with no sandbox.
+  HostCommand bare_command(const Strings& act) const;
+  Sighting on_host(const Case& item) const;
+
+ private:
+  void move_in() const;
+  void leave_podman_at_home() const;
+
+  struct Top : ClaimedFolder {
+    ~Top() { remove_leftover(path); }
+  };
+
+  const Subject& subject_;
+  Top top_;
+  std::vector<Fd> kept_;
+  int nothing_;
+};
+
+// Reads the probe's answer.
+Sighting sighting_of(const Captured& ended);
+
+// The probe's act `hold`, in another process, until this object goes.
+class Holder {
+ public:
+  // `start` gets the holder's stdin and stdout.
+  explicit Holder(const std::function<Process(int input, int output, int unwanted)>& start);
+  ~Holder();
+
+  pid_t pid() const { return process_.pid(); }
+  // The temporary file that it has written and read back. Empty if it could not.
+  const std::string& file() const { return file_; }
+
+ private:
+  Fd input_, output_;
+  Process process_;
+  std::string file_;
+};
+
+}  // namespace cordon::conformance

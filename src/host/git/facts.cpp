@@ -1,0 +1,322 @@
+#include "host/git/facts.hpp"
+
+#include <set>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/observe.hpp"
+#include "base/path.hpp"
+#include "host/git/blobs.hpp"
+#include "host/git/folder_scan.hpp"
+#include "host/settings/rebuild.hpp"
+
+namespace cordon {
+namespace {
+
+// As one list, each path after a letter for its kind.
+Strings as_answer(const FolderScan::Found& found) {
+  Strings answer;
+  for (const auto& path : found.trees) answer.push_back("t" + path);
+  for (const auto& path : found.bare) answer.push_back("b" + path);
+  for (const auto& path : found.closed) answer.push_back("c" + path);
+  return answer;
+}
+
+class Inspector {
+ public:
+  Inspector(Resolver& resolver, const Caller& caller, const std::string& workspace)
+      : resolver_(resolver), workspace_(workspace), obeyed_(resolver, caller), bounds_{workspace} {}
+
+  GitFacts inspect() && {
+    scan();
+    add_tree(workspace_);
+    // The workspace may be a folder of a repository, with submodules and hooks in it.
+    const auto top = find_working_tree(resolver_, workspace_);
+    if (top && *top != workspace_) add_outer_tree(*top);
+    if (!top) add_obeyed(workspace_, nullptr);
+    for (const auto& path : facts_.found_trees) {
+      if (!path.empty() && !is_commands_own(path)) add_tree(join_path(workspace_, path));
+    }
+    add_bare_repositories();
+    // What a closed folder holds is unknown, so the command may not open it.
+    for (const auto& path : facts_.found_closed) add_control(resolver_.resolve(workspace_, path));
+    add_contents();
+    return std::move(facts_);
+  }
+
+ private:
+  void scan() {
+    const auto scan = facts_.scan = std::make_shared<FolderScan>(workspace_);
+    // A warm sandbox outlasts new files in the workspace, unless they change this answer.
+    for (const auto& path : observed([scan] { return as_answer(scan->look({})); })) {
+      auto& list = path[0] == 't'   ? facts_.found_trees
+                   : path[0] == 'b' ? facts_.found_bare
+                                    : facts_.found_closed;
+      list.push_back(path.substr(1));
+    }
+    scan->save();
+  }
+
+  bool in_bounds(const HostPath& path) const {
+    return path.exists() && std::any_of(bounds_.begin(), bounds_.end(), [&](const auto& folder) {
+             return is_within(path.real, folder);
+           });
+  }
+
+  void keep(const std::vector<Link>& links) {
+    facts_.links.insert(facts_.links.end(), links.begin(), links.end());
+  }
+
+  // Once its user has given it a token, a hook or a program to run, it is the user's.
+  bool is_commands_own_folder(const std::string& folder) {
+    if (!is_within(folder, workspace_) || !resolver_.resolve(folder, kMadeByCommand).exists())
+      return false;
+    const auto is_users = [](const GitEntry& entry) {
+      if (entry.withholds || base_name(entry.name) == "hooks") return true;
+      if (!base_name(entry.name).starts_with("config")) return false;
+      const GitConfig config = parse_git_config(entry.text);
+      return std::any_of(config.settings.begin(), config.settings.end(), [](const auto& setting) {
+        return !is_inert(setting) && !(setting.section == "core" && setting.key == "worktree");
+      });
+    };
+    const auto entries = allowed_git_entries(folder);
+    return std::none_of(entries.begin(), entries.end(), is_users);
+  }
+
+  // People keep their own checkouts side by side at the top, whoever cloned them.
+  bool is_commands_own(const std::string& path) {
+    const std::string tree = join_path(workspace_, path);
+    if (path.find('/') == std::string::npos || seen_.contains(tree)) return false;
+    const HostPath* own = git_folder_named_by(resolver_, tree);
+    if (!own || !own->is_folder()) return true;  // git finds nothing there
+    for (std::string_view folder = own->real; folder.size() > workspace_.size();
+         folder = parent_path(folder)) {
+      if (seen_.contains(std::string(folder))) return false;
+      if (is_commands_own_folder(std::string(folder))) return true;
+    }
+    return false;
+  }
+
+  // One that a checkout tracks is a test's data, and to change what shows of it would be an edit.
+  void add_bare_repositories() {
+    Strings heads;
+    for (const auto& path : facts_.found_bare)
+      heads.push_back(join_path(join_path(workspace_, path), "HEAD"));
+    const auto tracked = tracked_among(heads);
+    for (const auto& path : facts_.found_bare) {
+      const HostPath& folder = resolver_.resolve(workspace_, path);
+      const auto holds_it = [&](const HostPath& other) {
+        return is_within(folder.real, other.real);
+      };
+      if (path.empty() || std::any_of(facts_.folders.begin(), facts_.folders.end(), holds_it) ||
+          !is_git_folder(resolver_, folder.real) ||
+          !resolver_.resolve(folder.real, "refs").is_folder() ||
+          (tracked.contains(folder.real + "/HEAD") && !text_in_place_of(folder.real + "/config")) ||
+          is_commands_own_folder(folder.real)) {
+        continue;
+      }
+      facts_.folders.push_back(folder);
+      add_repository(folder.real);
+    }
+  }
+
+  // What to show of a config file, unless the original may be shown.
+  std::optional<std::string> text_in_place_of(const std::string& file) const {
+    Rebuilt rebuilt = rebuild_settings(SettingsFormat::kGit, read_if_regular(file).value_or(""));
+    const auto tracks_it = [&](const Checkout& checkout) {
+      return must_stay_as_tracked(checkout, file, rebuilt.withholds_values);
+    };
+    if (!rebuilt.withholds || std::ranges::any_of(indexes_, tracks_it)) return std::nullopt;
+    return std::move(rebuilt.text);
+  }
+
+  // Those of `files` that a checkout tracks.
+  std::set<std::string> tracked_among(const Strings& files) const {
+    std::set<std::string> tracked;
+    for (const Checkout& checkout : indexes_) {
+      IndexPaths wanted;
+      for (const auto& file : files) {
+        if (is_within(file, checkout.tree))
+          wanted.insert(rebase_path(file, checkout.tree, "/").substr(1));
+      }
+      if (wanted.empty()) continue;
+      for (const auto& file : indexed_files(checkout, wanted))
+        tracked.insert(join_path(checkout.tree, file.path));
+    }
+    return tracked;
+  }
+
+  void add_tree(const std::string& tree) {
+    const HostPath& entry = resolver_.resolve(tree, ".git");
+    keep(entry.links);
+    if (!entry.exists() || !seen_.insert(tree).second) return;
+    if (entry.is_file()) add_control(entry);
+    const auto checkout = checkout_at(resolver_, tree);
+    if (const auto folders = git_folders_to_guard(tree); folders && checkout) {
+      if (tree == workspace_) bounds_.push_back(folders->common.real);
+      if (in_bounds(folders->common)) {
+        facts_.folders.push_back(folders->common);
+        add_repository(folders->common.real);
+        facts_.checkouts.push_back(*checkout);
+      }
+    }
+    if (checkout) add_checkout(*checkout);
+  }
+
+  void add_outer_tree(const std::string& tree) {
+    if (const auto checkout = checkout_at(resolver_, tree)) add_checkout(*checkout);
+  }
+
+  // The host's git follows a .git that nothing points back to, as in a worktree that was moved.
+  void add_checkout(const Checkout& checkout) {
+    const HostPath& own = resolver_.resolve(checkout.git_folder);
+    if (!resolver_.resolve(own.real, "HEAD").exists()) return;
+    const GitFolders folders{own, common_folder_of(resolver_, own)};
+    indexes_.push_back(checkout);
+    add_obeyed(checkout.tree, &folders);
+    for (const auto& path : indexed_submodules(checkout)) {
+      add_submodule(resolver_.resolve(checkout.tree, path));
+    }
+  }
+
+  // One in the workspace need not point back: to guard it grants nothing.
+  std::optional<GitFolders> git_folders_to_guard(const std::string& tree) {
+    if (auto folders = find_git_folders(resolver_, tree)) return folders;
+    const HostPath* own = git_folder_named_by(resolver_, tree);
+    if (!own || !is_within(own->real, workspace_) || is_within(tree, own->real))
+      return std::nullopt;
+    const HostPath& head = resolver_.resolve(own->real, "HEAD");
+    if (!head.exists()) {
+      keep(own->links);
+      facts_.absent_controls.push_back(head.real);
+      return std::nullopt;
+    }
+    const HostPath& common = common_folder_of(resolver_, *own);
+    const bool holds_it =
+        is_within(own->real, common.real) && is_git_folder(resolver_, common.real);
+    return GitFolders{*own, holds_it && in_bounds(common) ? common : *own};
+  }
+
+  // The host's git would obey a repository that the command made where one is not checked out.
+  void add_submodule(const HostPath& tree) {
+    keep(tree.links);
+    if (!tree.links.empty() || !is_within(tree.real, workspace_)) return;
+    facts_.submodules.push_back(tree.real);
+    add_tree(tree.real);
+    const HostPath& entry = resolver_.resolve(tree.real, ".git");
+    if (entry.exists() || entry.error == EACCES) return;
+    if (tree.is_folder() && list_folder(tree.real).empty()) {
+      facts_.controls.push_back(tree);
+    } else {
+      facts_.absent_controls.push_back(entry.real);
+    }
+  }
+
+  void add_obeyed(const std::string& tree, const GitFolders* folders) {
+    for (const auto& [path, kind] : obeyed_.find(tree, folders)) {
+      const bool is_new = add_control(path);
+      if (controls_.contains(path.real)) facts_.obeyed.emplace(path.real, kind);
+      if (!is_new || kind != ObeyedPath::kConfig) continue;
+      if (path.is_folder() || S_ISFIFO(path.mode)) {
+        throw Refusal(concat("git reads settings from ", quote(path.real), ", which is no file"),
+                      "remove it: git would hang or fail on it");
+      }
+      configs_.push_back(path.real);
+    }
+  }
+
+  void add_repository(const std::string& folder) {
+    if (!seen_.insert(folder).second) return;
+    repositories_.push_back(folder);
+    add_modules(resolver_.resolve(folder, "modules"));
+    for (const auto& name : list_folder(join_path(folder, "worktrees"))) {
+      const HostPath& checkout = resolver_.resolve(folder, "worktrees/" + name);
+      if (!in_bounds(checkout) || !checkout.is_folder()) continue;
+      repositories_.push_back(checkout.real);
+      add_modules(resolver_.resolve(checkout.real, "modules"));
+    }
+  }
+
+  void add_modules(const HostPath& folder) {
+    if (!folder.is_folder() || !folder.links.empty()) return;
+    if (is_git_folder(resolver_, folder.real)) return add_repository(folder.real);
+    for (const auto& name : list_folder(folder.real)) {
+      add_modules(resolver_.resolve(folder.real, name));
+    }
+  }
+
+  // Whether it is a new one that exists.
+  bool add_control(const HostPath& path) {
+    keep(path.links);
+    const auto holds_it = [&](const auto& folder) { return is_within(path.real, folder); };
+    if (std::none_of(bounds_.begin(), bounds_.end(), holds_it) ||
+        !controls_.insert(path.real).second) {
+      return false;
+    }
+    if (path.error == ENOENT || path.error == ENOTDIR) facts_.absent_controls.push_back(path.real);
+    if (path.exists()) facts_.controls.push_back(path);
+    return path.exists();
+  }
+
+  void add_contents() {
+    // These matter where a grant makes the git folder itself writable.
+    for (const auto& folder : repositories_) {
+      const bool is_linked = base_name(parent_path(folder)) == "worktrees";
+      for (const char* name :
+           {is_linked ? "gitdir" : "config", "config.worktree", "commondir", "hooks"}) {
+        add_control(resolver_.resolve(folder, name));
+      }
+    }
+    std::set<std::string_view> folders;
+    for (const HostPath& folder : facts_.folders) folders.insert(folder.real);
+    for (const auto folder : folders) {
+      std::string_view above = parent_path(folder);
+      while (above != "/" && !folders.contains(above)) above = parent_path(above);
+      if (above != "/") continue;
+      const auto& entries = facts_.contents[std::string(folder)] =
+          allowed_git_entries(std::string(folder));
+      for (const GitEntry& entry : entries) {
+        if (entry.withholds) facts_.cleaned[join_path(folder, entry.name)] = entry.text;
+      }
+    }
+    for (const auto& file : configs_) {
+      if (base_name(file) == "config" && facts_.contents.contains(std::string(parent_path(file))))
+        continue;
+      if (auto text = text_in_place_of(file)) facts_.cleaned[file] = std::move(*text);
+    }
+  }
+
+  Resolver& resolver_;
+  const std::string& workspace_;
+  ObeyedPaths obeyed_;
+  Strings bounds_;  // nothing outside these is guarded
+  std::vector<Checkout> indexes_;
+  Strings repositories_, configs_;
+  std::set<std::string> seen_, controls_;
+  GitFacts facts_;
+};
+
+void clean_reflogs_in(const std::string& folder, bool in_logs, GitFacts& facts) {
+  for (const auto& name : list_folder(folder)) {
+    const std::string path = join_path(folder, name);
+    struct stat status {};
+    if (lstat(path.c_str(), &status) < 0 || (!in_logs && name == "objects")) continue;
+    if (S_ISDIR(status.st_mode)) clean_reflogs_in(path, in_logs || name == "logs", facts);
+    if (!in_logs || !S_ISREG(status.st_mode)) continue;
+    const auto text = read_if_regular(path);
+    std::string cleaned = without_url_credentials(text.value_or(""));
+    if (cleaned != text) facts.cleaned[path] = std::move(cleaned);
+  }
+}
+
+}  // namespace
+
+GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace) {
+  return Inspector(resolver, caller, workspace).inspect();
+}
+
+void clean_all_reflogs(GitFacts& facts) {
+  for (const auto& entry : facts.contents) clean_reflogs_in(entry.first, false, facts);
+}
+
+}  // namespace cordon

@@ -1,0 +1,33 @@
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "host/git/index.hpp"
+#include "host/resolver.hpp"
+
+// How git finds its way from a working tree to its data.
+namespace cordon {
+
+// The top of the working tree around `folder`.
+std::optional<std::string> find_working_tree(Resolver& resolver, std::string folder);
+
+struct GitFolders {
+  HostPath own;     // holds HEAD and the index
+  HostPath common;  // holds objects and config; differs in a linked worktree
+};
+// Follows a .git file out of `tree` only to a git folder that points back.
+std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string& tree);
+
+// Where a tree's .git leads, if anywhere, whether or not that points back.
+const HostPath* git_folder_named_by(Resolver& resolver, const std::string& tree);
+// The folder that `own`'s commondir names, else `own`.
+const HostPath& common_folder_of(Resolver& resolver, const HostPath& own);
+// The working tree that a submodule's git folder names. Empty if it names none.
+std::string tree_of(Resolver& resolver, const std::string& folder);
+bool is_git_folder(Resolver& resolver, const std::string& folder);
+
+// What the host's git takes for the tree's index. To read it grants nothing.
+std::optional<Checkout> checkout_at(Resolver& resolver, const std::string& tree);
+
+}  // namespace cordon

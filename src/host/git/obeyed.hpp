@@ -1,0 +1,43 @@
+#pragma once
+
+#include <map>
+#include <string>
+#include <vector>
+
+#include "host/caller.hpp"
+#include "host/git/config.hpp"
+#include "host/git/layout.hpp"
+
+namespace cordon {
+
+// A path that git reads settings from, or runs, whether or not it exists.
+struct ObeyedPath {
+  HostPath path;
+  enum Kind { kConfig, kProgram } kind;  // a folder of hooks is a program
+};
+
+// Follows the system's, the user's and a repository's settings to the paths that they name.
+class ObeyedPaths {
+ public:
+  ObeyedPaths(Resolver& resolver, const Caller& caller) : resolver_(resolver), caller_(caller) {}
+
+  // For git at work in `tree`. With no folders, only what holds for any repository there.
+  // Every include counts, whatever its condition.
+  std::vector<ObeyedPath> find(const std::string& tree, const GitFolders* folders);
+
+ private:
+  const GitConfig& config_at(const HostPath& file);
+  const HostPath& resolve(std::string_view base, const std::string& path);
+  void add_config(const HostPath& file, int depth);
+  void add_hooks(const HostPath& folder);
+  void add_programs_in(const std::string& command);
+  bool add(const HostPath& path, ObeyedPath::Kind kind);
+
+  Resolver& resolver_;
+  const Caller& caller_;
+  std::map<std::string, GitConfig> configs_;
+  std::string tree_;
+  std::map<std::string, ObeyedPath> found_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,279 @@
+#include "host/settings/facts.hpp"
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "host/settings/site.hpp"
+#include "policy/read.hpp"
+#include "policy/tables.hpp"
+
+namespace cordon {
+namespace {
+
+struct Format {
+  SettingsFormat id;
+  const tables::SettingsPlaces* places;
+};
+
+class Finder {
+ public:
+  explicit Finder(SettingsSite& site) : site_(site) {
+    for (const auto& places : tables::settings_places()) {
+      formats_.push_back({static_cast<SettingsFormat>(formats_.size()), &places});
+    }
+  }
+
+  void find(const std::set<std::string>& other_homes) {
+    bring_git_settings(site_);
+    for (const Format& format : formats_) {
+      if (format.id != SettingsFormat::kGit) bring(format);
+      cover_in("/", format, format.places->system, false);
+      for (const auto pattern : split(format.places->user, ' ')) {
+        // Moving HOME or an XDG folder leaves the files at their usual places too.
+        cover_matches(format, caller_.expand(pattern), true);
+        cover_matches(format, at_home_.expand(pattern), true);
+        for (const auto& home : other_homes) {
+          const std::string path = Caller{.home = home}.expand(pattern);
+          if (!path.empty() &&
+              site_.shows(site_.resolver.resolve(home).real + path.substr(home.size())))
+            cover_matches(format, path, true);
+        }
+      }
+    }
+    for (const auto& pattern :
+         std::set(facts_.toolchains.roots.begin(), facts_.toolchains.roots.end())) {
+      for (const auto& root : matches(pattern)) cover_root(root);
+    }
+    cover_projects();
+  }
+
+ private:
+  // Each "*" is any one name.
+  Strings matches(const std::string& pattern) {
+    const size_t star = pattern.find("/*");
+    if (star == std::string::npos || (star + 2 < pattern.size() && pattern[star + 2] != '/'))
+      return {pattern};
+    Strings found;
+    const HostPath& folder = site_.resolver.resolve(pattern.substr(0, star));
+    if (!folder.is_folder()) return found;
+    const std::string rest = pattern.substr(star + 2);
+    for (const auto& name : list_folder(folder.real)) {
+      const std::string path = concat(std::string_view(pattern).substr(0, star + 1), name, rest);
+      if (name == "*") continue;
+      for (auto& match : matches(path)) found.push_back(std::move(match));
+    }
+    std::sort(found.begin(), found.end());
+    return found;
+  }
+
+  Rebuilt rebuild(const Format& format, const HostPath& file, Proxies proxies) {
+    // One that is closed now may be opened by the command.
+    const auto text = read_if_regular(file.real);
+    if (!text) return {"", true, true};
+    Rebuilt rebuilt = rebuild_settings(format.id, *text, proxies);
+    if (!rebuilt.is_parsed) facts_.settings.unparsed.insert(file.real);
+    return rebuilt;
+  }
+
+  void cover(const Format& format, const HostPath& file, bool is_users) {
+    if (!site_.shows(file.real) || site_.has_seen(file)) return;
+    const Rebuilt rebuilt =
+        rebuild(format, file, is_users && !in_project_ ? site_.proxies() : Proxies::kKeep);
+    const size_t before = facts_.settings.covers.size();
+    site_.cover(file, rebuilt, is_users);
+    if (in_project_ && rebuilt.withholds_values && facts_.settings.covers.size() > before) {
+      facts_.settings.trimmed.push_back(file.real);
+    }
+    if (!is_users && !site_.has_mounts && !site_.is_in_place(file) &&
+        !facts_.settings.variables.contains(std::string(format.places->variable)) &&
+        !has_users_.contains(format.id)) {
+      name_aside(format, file, rebuilt.text);
+    }
+  }
+
+  void cover_matches(const Format& format, const std::string& pattern, bool is_users) {
+    if (pattern.empty()) return;
+    for (const auto& path : matches(pattern)) {
+      if (const HostPath* file = site_.find_to_cover(path)) cover(format, *file, is_users);
+    }
+  }
+
+  void cover_in(const std::string& folder, const Format& format, tables::Words names,
+                bool is_users) {
+    for (const auto name : split(names, ' ')) {
+      const std::string pattern = join_path(folder, name);
+      if (site_.shows(pattern)) cover_matches(format, pattern, is_users);
+    }
+  }
+
+  void cover_root(const std::string& path) {
+    const HostPath& root = site_.resolver.resolve(path);
+    if (!root.is_folder()) return;
+    for (const Format& format : formats_) {
+      cover_in(root.real, format, format.places->in_roots, site_.is_untrusted(root.real));
+    }
+  }
+
+  // Tools look in the current folder and in each above it.
+  void cover_projects() {
+    std::set<std::string_view> folders;
+    for (const HostPath* start :
+         {&facts_.start_folder, facts_.workspace ? &*facts_.workspace : nullptr}) {
+      for (std::string_view folder = start ? std::string_view(start->real) : "/";
+           folder != "/" && site_.shows(folder); folder = parent_path(folder)) {
+        folders.insert(folder);
+      }
+    }
+    for (const FoundGrant& grant : facts_.grants) {
+      if (!grant.source.is_folder()) continue;
+      folders.insert(grant.source.real);
+      if (site_.resolver.resolve(grant.source.real, "bin").is_folder())
+        cover_root(grant.source.real);
+    }
+    in_project_ = true;
+    for (const auto folder : folders) {
+      for (const Format& format : formats_)
+        cover_in(std::string(folder), format, format.places->in_projects, true);
+    }
+  }
+
+  // npm's and Maven's "${NAME}" need the variable, and Yarn stops without it.
+  std::string without_unset_references(std::string_view text) const {
+    const auto& given = site_.policy.environment;
+    std::string kept;
+    for (const auto line : split(text, '\n')) {
+      const size_t open = line.find("${");
+      const std::string name(
+          open == std::string_view::npos
+              ? "HOME"
+              : line.substr(open + 2, line.find_first_of("?}", open) - open - 2));
+      if (name == "HOME" || given.set.contains(name) || given.secrets.contains(name) ||
+          contains(given.pass, name)) {
+        kept += concat(line, "\n");
+      }
+    }
+    return kept;
+  }
+
+  // What a file of the user's is inside. The files that it names come with it.
+  std::string text_to_bring(const Format& format, const HostPath& file) {
+    if (site_.is_granted(file)) return read_if_regular(file.real).value_or("");
+    const Rebuilt rebuilt = rebuild(format, file, site_.proxies());
+    for (const auto& name : rebuilt.named_files) {
+      const std::string path = name.starts_with("~/") ? caller_.expand(name) : name;
+      const HostPath* named = site_.is_untrusted(file.real) ? nullptr : site_.find(path);
+      if (!named || site_.is_in_place(*named)) continue;
+      if (auto text = site_.read_named(*named))
+        site_.put_at(normal_path(path), *named, {std::move(*text), 0644, file.real});
+    }
+    return format.id == SettingsFormat::kNpm ? without_unset_references(rebuilt.text)
+                                             : rebuilt.text;
+  }
+
+  void name_aside(const Format& format, const HostPath& file, std::string text) {
+    if (format.places->variable.empty() || text.empty()) return;
+    facts_.settings.variables[std::string(format.places->variable)] =
+        site_.put_aside(file.real, {std::move(text), 0644, file.real});
+  }
+
+  // A file that the kept home has of its own takes the place of the host's.
+  void bring_to_kept_home(const Format& format, const std::string& wanted, const HostPath& file,
+                          std::string text) {
+    if (!is_within(wanted, caller_.home)) return;
+    const std::string own = rebase_path(wanted, caller_.home, facts_.state->real);
+    const HostPath& found = site_.resolver.resolve(own);
+    if (!found.links.empty() || !read_if_regular(found.real).value_or("").empty()) return;
+    // npm's variable takes the place of the system's file.
+    for (const auto path :
+         split(format.id == SettingsFormat::kNpm ? format.places->system : "", ' ')) {
+      if (const HostPath* other = site_.find(std::string(path)))
+        text.insert(0, text_to_bring(format, *other));
+    }
+    if (!format.places->variable.empty()) return name_aside(format, file, std::move(text));
+    facts_.settings.copies[rebase_path(wanted, caller_.home, facts_.home.real)] = {std::move(text),
+                                                                                   0644, file.real};
+  }
+
+  void bring_users(const Format& format, std::string_view pattern) {
+    const std::string on_host = caller_.expand(pattern);
+    // With CARGO_HOME, the usual folder is not in use.
+    if (on_host.empty() || (format.id == SettingsFormat::kCargo && pattern.starts_with('~') &&
+                            !caller_.expand("$CARGO_HOME").empty()))
+      return;
+    // Of the variables in these patterns, a sandbox is not given XDG's.
+    const std::string inside = pattern.starts_with("$XDG_") ? at_home_.expand(pattern) : on_host;
+    for (const auto& path : matches(on_host)) {
+      const HostPath* file = site_.find(path);
+      if (!file) continue;
+      cover(format, *file, true);
+      std::string text = text_to_bring(format, *file);
+      if (text.empty()) continue;
+      has_users_.insert(format.id);
+      if (format.id == SettingsFormat::kCargo && facts_.settings.cargo_configs.empty())
+        facts_.settings.cargo_configs[path] = text;
+      const std::string wanted = join_path(parent_path(inside), base_name(path));
+      if (site_.put_at(wanted, *file, {text, 0644, file->real})) continue;
+      if (facts_.state) {
+        bring_to_kept_home(format, wanted, *file, std::move(text));
+      } else {
+        name_aside(format, *file, std::move(text));
+      }
+    }
+  }
+
+  void bring(const Format& format) {
+    // An image has tools of its own, with their own settings.
+    const bool has_hosts_tools = !site_.policy.image;
+    for (const auto pattern : split(has_hosts_tools ? format.places->user : "", ' '))
+      bring_users(format, pattern);
+    for (const auto name : split(format.places->named_by, ' ')) {
+      const auto value = caller_.variable(name).value_or("");
+      if (value.empty()) continue;
+      if (value == "/dev/null" || value == "off")
+        facts_.settings.variables[std::string(name)] = value;
+      const std::string path = absolute_path(value, caller_.folder, caller_.home);
+      const HostPath* file = site_.find_to_cover(path);
+      if (!file) continue;
+      cover(format, *file, true);
+      if (!has_hosts_tools || !site_.find(path)) continue;
+      facts_.settings.variables[std::string(name)] =
+          site_.is_in_place(*file)
+              ? file->real
+              : site_.put_aside(file->real, {text_to_bring(format, *file), 0644, file->real});
+    }
+  }
+
+  SettingsSite& site_;
+  HostFacts& facts_ = site_.facts;
+  const Caller& caller_ = facts_.caller;
+  const Caller at_home_{.home = caller_.home};
+  std::vector<Format> formats_;
+  std::set<SettingsFormat> has_users_;
+  bool in_project_ = false;
+};
+
+}  // namespace
+
+void find_settings(const Policy& policy, Resolver& resolver,
+                   const std::set<std::string>& other_homes, HostFacts& facts) {
+  SettingsSite site(policy, resolver, facts);
+  Finder(site).find(other_homes);
+}
+
+void name_trimmed_settings(const SettingsFacts& settings) {
+  constexpr size_t kMostNamed = 3;
+  if (!settings.unparsed.empty()) {
+    const std::string& path = *settings.unparsed.begin();
+    say(concat(quote(path),
+               " could not be parsed, and so was not shown; correct it, or add --read ",
+               shell_quote(path)));
+  }
+  for (size_t i = 0; i < std::min(settings.trimmed.size(), kMostNamed); ++i) {
+    const std::string& path = settings.trimmed[i];
+    if (settings.unparsed.contains(path)) continue;
+    say(concat(quote(path),
+               " was shown without the keys that may hold credentials; if the command ",
+               "needs them, add --read ", shell_quote(path)));
+  }
+}
+
+}  // namespace cordon

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/text.hpp"
+#include "host/git/config.hpp"
+
+// Tools' settings files, written anew from the keys that policies/settings.json allows.
+namespace cordon {
+
+inline constexpr size_t kLargestSettings = size_t{1} << 20;
+
+// In the order of policies/settings.json.
+enum class SettingsFormat { kGit, kCargo, kNpm, kPip, kConda, kMaven, kGo };
+
+struct Rebuilt {
+  std::string text;
+  // A key, a part of a value or a comment was left out, so the original may not be shown.
+  bool withholds = false;
+  bool withholds_values = false;  // more than comments
+  bool is_parsed = true;
+  Strings named_files;  // that the kept keys name, such as a bundle of certificates
+};
+
+// In a network of the sandbox's own, the host's proxy is out of reach and would displace Cordon's.
+enum class Proxies { kKeep, kDrop };
+
+Rebuilt rebuild_settings(SettingsFormat format, std::string_view text,
+                         Proxies proxies = Proxies::kKeep);
+
+// build.rustc-wrapper in the text of Cargo's config.
+std::optional<std::string> cargo_rustc_wrapper(std::string_view text);
+
+// Whether git, given this setting, runs no program, reads no further config and uses no other
+// working tree or hooks. So core.worktree is not inert, although `git submodule` writes it.
+bool is_inert(const GitSetting& setting);
+
+// Takes the userinfo, query and fragment out of each URL in a text such as a reflog.
+std::string without_url_credentials(std::string_view free_text);
+
+}  // namespace cordon

@@ -1,0 +1,65 @@
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "host/facts.hpp"
+#include "host/settings/rebuild.hpp"
+
+namespace cordon {
+
+// What one sandbox shows of the host, and so where a settings file can be put in it.
+class SettingsSite {
+ public:
+  SettingsSite(const Policy& policy, Resolver& resolver, HostFacts& facts);
+
+  const Policy& policy;
+  Resolver& resolver;
+  HostFacts& facts;
+  const bool has_mounts;  // the backend can lay one file over another
+
+  // Whether the host's `path` shows anywhere inside.
+  bool shows(std::string_view path) const;
+  // Whether a command may have written it.
+  bool is_untrusted(std::string_view path) const;
+  Proxies proxies() const;
+
+  // The regular file at `path`, unless it is hidden, or a symlink in the workspace chose it.
+  const HostPath* find_to_cover(const std::string& path) const;
+  // The same for one whose text is to come in, which no command's symlink may have chosen.
+  const HostPath* find(const std::string& path);
+  // The text of a file that a setting names, unless it is a credential.
+  std::optional<std::string> read_named(const HostPath& file) const;
+
+  // Keeps the original from being seen, if it withholds anything.
+  void cover(const HostPath& file, const Rebuilt& rebuilt, bool is_users);
+  bool has_seen(const HostPath& file) const { return seen_.contains(file.real); }
+  // Lays `text` over a file that has nothing to hide.
+  void replace(const HostPath& file, std::string text);
+
+  // Makes the path `wanted` lead to the file, or else to its copy. False if neither can be.
+  bool put_at(const std::string& wanted, const HostPath& file, SettingsFacts::Copy copy);
+  // The path of a copy in the spare folder.
+  std::string put_aside(std::string_view name, SettingsFacts::Copy copy);
+  // Whether the command finds the file, or its cover, at the file's own path.
+  bool is_in_place(const HostPath& file) const;
+  bool is_granted(const HostPath& file) const;
+
+ private:
+  using Folders = std::set<std::string_view>;
+  bool shows_in_place(std::string_view path) const;
+  // The folders with a symlink on the way to the file, that this command or an earlier may write.
+  Strings open_folders_passed(const HostPath& file) const;
+
+  Folders in_place_, elsewhere_, writable_, granted_, hidden_, emptied_;
+  std::set<std::string> credentials_, seen_, holes_, not_followed_;
+};
+
+// git's part of find_settings.
+void bring_git_settings(SettingsSite& site);
+
+// Whether the repository around the file tracks it, so that a cover would show as a change.
+// One that `withholds_values` and differs from the index is covered all the same.
+bool must_stay_as_tracked(Resolver& resolver, const HostPath& file, bool withholds_values);
+
+}  // namespace cordon

@@ -1,0 +1,57 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "network/proxy/event_loop.hpp"
+#include "policy/address.hpp"
+
+struct sockaddr;
+
+namespace cordon {
+
+// Looks names up as the host would, without waiting.
+class HostResolver {
+ public:
+  struct Answer {
+    std::vector<IpAddress> addresses;
+    std::string error;  // why there are none
+
+    void add(const sockaddr* address, size_t size);
+  };
+  using Callback = std::function<void(const Answer&)>;
+  // The callback is dropped with it.
+  using Request = std::shared_ptr<Callback>;
+
+  explicit HostResolver(EventLoop& loop) : loop_(loop) {}
+  HostResolver(const HostResolver&) = delete;
+  HostResolver& operator=(const HostResolver&) = delete;
+
+  // Sets `request`, and may call back before it returns. An address is its own answer.
+  void resolve(const std::string& host, Request& request, Callback callback);
+
+ private:
+  // What does the looking up. It answers each question once, by deliver(), on a later turn.
+  struct Service {
+    virtual ~Service() = default;
+    virtual void ask(const std::string& name) = 0;
+  };
+  class SystemService;  // in host_resolver_linux.cpp or host_resolver_posix.cpp
+  struct Kept {
+    Answer answer;
+    uint64_t expires;
+  };
+
+  std::unique_ptr<Service> start_service();
+  void deliver(const std::string& name, const Answer& answer);
+
+  EventLoop& loop_;
+  std::map<std::string, Kept> answers_;
+  std::map<std::string, std::vector<std::weak_ptr<Callback>>> waiting_;
+  std::unique_ptr<Service> service_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,96 @@
+#include "network/netns/gateway.hpp"
+
+#include <linux/filter.h>
+#include <linux/sock_diag.h>
+#include <netinet/tcp.h>
+
+#include <array>
+
+#include "base/error.hpp"
+
+namespace cordon {
+namespace {
+
+// From the ranges for benchmarks and for unique local addresses, where no public host lives.
+constexpr std::string_view kGatewayAddressV6 = "fd63:6f72:646f::1";
+constexpr uint16_t kFirstFakeAddress = 255;  // after the gateway's own
+constexpr int kOuterLink = 100, kInnerLink = 101;
+
+// Keeps the headers of the resets that answer a SYN: RST and ACK, with sequence number 0.
+void filter_refusals(int socket, bool v4) {
+  // An IPv4 raw socket sees the IP header too.
+  constexpr sock_filter kSkipHeader = BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0);
+  constexpr sock_filter kSkipNothing = BPF_STMT(BPF_LDX | BPF_IMM, 0);
+  std::array<sock_filter, 7> program{{
+      v4 ? kSkipHeader : kSkipNothing,
+      BPF_STMT(BPF_LD | BPF_B | BPF_IND, 13),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, TH_RST | TH_ACK, 0, 3),
+      BPF_STMT(BPF_LD | BPF_W | BPF_IND, 4),
+      BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 0, 1),
+      BPF_STMT(BPF_RET | BPF_K, 128),
+      BPF_STMT(BPF_RET | BPF_K, 0),
+  }};
+  const sock_fprog filter{program.size(), program.data()};
+  check(setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter),
+        "filter a socket");
+}
+
+Fd make_refusal_watcher(bool v4) {
+  Fd watcher(
+      check(socket(v4 ? AF_INET : AF_INET6, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP),
+            "make a raw socket"));
+  filter_refusals(watcher.get(), v4);
+  set_option(watcher.get(), SOL_SOCKET, SO_BINDTOIFINDEX, kInnerLink);
+  set_option(watcher.get(), SOL_SOCKET, SO_RCVBUF, 4 << 20);
+  return watcher;
+}
+
+}  // namespace
+
+Gateway::Gateway() { links_.raise(Links::kLoopback); }
+
+void Gateway::connect(const NetworkNamespace& sandbox) {
+  Links inner(sandbox);
+  links_.connect({"sandbox0", kOuterLink}, inner, {"relay0", kInnerLink});
+  for (const IpAddress& gateway : {ip(kGatewayAddress), ip(kGatewayAddressV6)}) {
+    const IpAddress client = gateway.plus(1);
+    if (!inner.add_address(kInnerLink, client, gateway.is_v4() ? 30 : 126)) continue;
+    inner.route_all_through(kInnerLink, gateway);
+    links_.own_all_but(kOuterLink, client);
+    has_ipv6_ = !gateway.is_v4();
+  }
+  sandbox.visit([&] {
+    refusal_watchers_.push_back(make_refusal_watcher(true));
+    if (has_ipv6_) refusal_watchers_.push_back(make_refusal_watcher(false));
+  });
+}
+
+std::vector<IpAddress> Gateway::substitutes(uint16_t number) const {
+  std::vector<IpAddress> addresses{ip(kGatewayAddress).plus(kFirstFakeAddress + number)};
+  if (has_ipv6_) addresses.push_back(ip(kGatewayAddressV6).plus(kFirstFakeAddress + number));
+  return addresses;
+}
+
+Fd Gateway::listen(const IpAddress& address, uint16_t port) {
+  Fd listener(check(sockets_.take(address.is_v4()).release(), "make a socket"));
+  set_option(listener.get(), IPPROTO_IP, IP_FREEBIND, 1);
+  listen_at(listener.get(), {address, port});
+  return listener;
+}
+
+std::optional<SocketAddress> read_refusal(int watcher) {
+  std::array<uint8_t, 128> packet{};
+  SocketAddress from;
+  if (recvfrom(watcher, packet.data(), packet.size(), 0, from.raw(), &from.size) < 0) return {};
+  const size_t tcp = from.address().is_v4() ? (packet[0] & 0x0f) * 4 : 0;
+  return SocketAddress(from.address(), static_cast<uint16_t>(packet[tcp] << 8 | packet[tcp + 1]));
+}
+
+bool has_missed_refusals(int watcher) {
+  std::array<uint32_t, SK_MEMINFO_VARS> counters{};
+  socklen_t size = sizeof counters;
+  check(getsockopt(watcher, SOL_SOCKET, SO_MEMINFO, counters.data(), &size), "inspect a socket");
+  return counters[SK_MEMINFO_DROPS] > 0;
+}
+
+}  // namespace cordon

@@ -1,0 +1,49 @@
+#pragma once
+
+#include <optional>
+#include <string_view>
+#include <vector>
+
+#include "network/netns/links.hpp"
+#include "network/proxy/sockets.hpp"
+
+//   the sandbox's namespace          the gateway's namespace           the host's
+//   command ──► relay0 ═══ veth ═══► every address is local:
+//                                    a listener for each allowed  ──►  relay ──► the real host
+//                                    address and port
+//
+// The gateway has no other link and forwards nothing, so a packet ends at one of the relay's
+// listeners or is refused. Being outside the sandbox, they take no port from the command.
+namespace cordon {
+
+// Where clients that use the proxy variables connect.
+inline constexpr std::string_view kGatewayAddress = "198.18.0.1";
+inline constexpr uint16_t kProxyPort = 3128;
+
+class Gateway {
+ public:
+  Gateway();
+  void connect(const NetworkNamespace& sandbox);
+
+  bool has_ipv6() const { return has_ipv6_; }
+  // The addresses that stand for the name with this number: IPv4, then IPv6 if there is any.
+  std::vector<IpAddress> substitutes(uint16_t number) const;
+  Fd listen(const IpAddress& address, uint16_t port);
+
+  // Raw sockets, one for each family, that see each connection that the gateway refuses.
+  std::vector<Fd> take_refusal_watchers() { return std::move(refusal_watchers_); }
+
+ private:
+  NetworkNamespace namespace_ = NetworkNamespace::create();
+  Links links_{namespace_};
+  SocketSupply sockets_{namespace_};
+  bool has_ipv6_ = false;
+  std::vector<Fd> refusal_watchers_;
+};
+
+// Where the next refused connection was to go, if a watcher holds one.
+std::optional<SocketAddress> read_refusal(int watcher);
+// Whether a watcher missed some because it was not read in time.
+bool has_missed_refusals(int watcher);
+
+}  // namespace cordon

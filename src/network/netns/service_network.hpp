@@ -1,0 +1,36 @@
+#pragma once
+
+#include <map>
+#include <memory>
+#include <string>
+
+#include "network/netns/links.hpp"
+#include "network/proxy/sockets.hpp"
+#include "supervise/extension.hpp"
+
+namespace cordon {
+
+// An internal network: a hub with a link to each member and to nothing else. Members know the
+// services by name. Processes that are forked from its maker may use it too.
+class ServiceNetwork {
+ public:
+  explicit ServiceNetwork(Strings names);
+
+  // The extensions that put one run on it. They must not outlive it.
+  std::unique_ptr<Extension> service(size_t index) const { return member(index, true); }
+  std::unique_ptr<Extension> next_client() { return member(names_.size() + clients_++, false); }
+
+  // A socket that has started to connect to a service, or none.
+  Fd dial(size_t index, uint16_t port);
+
+ private:
+  class Member;
+  std::unique_ptr<Extension> member(size_t number, bool is_service) const;
+
+  Strings names_;
+  NetworkNamespace hub_ = NetworkNamespace::create();
+  SocketSupply sockets_{hub_};
+  size_t clients_ = 0;
+};
+
+}  // namespace cordon

@@ -1,0 +1,368 @@
+#include "network/proxy/connection.hpp"
+
+#include <sys/socket.h>
+
+#include "base/error.hpp"
+
+namespace cordon {
+namespace {
+
+using Permit = AllowList::Permit;
+
+// After this many, a busy connection lets the others have their turn.
+constexpr int kMovesInTurn = 8;
+constexpr std::string_view kForbidden = "403 Forbidden";
+// A fatal access_denied alert.
+constexpr std::string_view kTlsDenial{"\x15\x03\x03\x00\x02\x02\x31", 7};
+
+std::string authorization_for(const UpstreamProxy& proxy) {
+  return proxy.credentials.empty() ? "" : basic_authorization(proxy.credentials);
+}
+
+std::string connect_request(const Endpoint& target, const UpstreamProxy& proxy) {
+  const std::string authorization = authorization_for(proxy);
+  return concat("CONNECT ", target.text(), " HTTP/1.1\r\nHost: ", target.text(), "\r\n",
+                authorization.empty() ? "" : "Proxy-Authorization: " + authorization + "\r\n",
+                "\r\n");
+}
+
+std::string explain_address(const Endpoint& target, const IpAddress& address) {
+  const std::string cause =
+      concat("denied ", target.text(), ", which resolves to ", address.text());
+  if (may_dial(target, Permit::kPrivate, address)) {
+    return concat(cause, ", not a public address; allow it with --allow-private ",
+                  shell_quote(target.text()));
+  }
+  const std::string option = option_to_allow({address.text(), target.port});
+  return concat(cause, ", where no name may lead",
+                option.empty() ? "" : "; allow the address itself with " + option);
+}
+
+}  // namespace
+
+Switchboard::Switchboard(const Policy::Network& network, int channel)
+    : allowed(network), journal(channel) {
+  if (!network.proxy) return;
+  proxy = upstream_proxy_of(*network.proxy);
+  if (const std::string header = authorization_for(*proxy); !header.empty()) {
+    proxy_password = std::make_shared<SecretForms>(Strings{header.substr(0, header.find('='))});
+  }
+}
+
+std::string Switchboard::deny_unlisted(const Endpoint& endpoint) {
+  std::string option = option_to_allow(endpoint);
+  for (const auto& [port, permit] : allowed.ports_of(endpoint.host)) {
+    if (permit == Permit::kPrivate) option = "--allow-private " + shell_quote(endpoint.text());
+  }
+  std::string message =
+      concat("denied ", endpoint.text(), option.empty() ? "" : "; allow it with ", option);
+  journal.note({RelayEvent::kDenied, endpoint.text(), message});
+  return message;
+}
+
+Connection::Connection(Switchboard& board, Fd client, EventLoop::Handler on_closed)
+    : board_(board),
+      on_closed_(std::move(on_closed)),
+      client_(board.loop, std::move(client), Watched::kChanges, [this] { advance(); }),
+      up_(client_, server_, board.buffers),
+      down_(server_, client_, board.buffers),
+      dialer_(board.loop),
+      next_turn_(board.loop) {
+  // A new client has usually spoken already, and can be answered.
+  client_.assume(kReadable | kWritable);
+}
+
+void Connection::lead_to(const Endpoint& target) {
+  inspector_.emplace();
+  target_ = target;
+  dial_target();
+}
+
+void Connection::act_as_proxy(std::string_view already_read) {
+  inspector_ = Inspector::for_proxy();
+  inspector_->receive(already_read);
+  if (inspect()) advance();
+}
+
+void Connection::lead_inside(Dialer::Source sandbox, uint16_t port) {
+  phase_ = Phase::kDialing;
+  target_.port = port;
+  dial({loopback_addresses()}, port, std::move(sandbox));
+}
+
+bool Connection::is_delivering() const {
+  if (phase_ == Phase::kClosed) return false;
+  return inspector_ ? !told_server_ && up_.state() != Flow::State::kUnwritable : !told_client_;
+}
+
+bool Connection::press_on() {
+  if (!is_delivering() || !server_) return false;
+  // The kernel reports room only once there is a lot of it.
+  (inspector_ ? server_ : client_).assume(kWritable);
+  advance();
+  return (inspector_ ? up_ : down_).has_moved();
+}
+
+void Connection::abandon() {
+  if (!is_delivering()) return settle_log();
+  if (target_.port != 0) {
+    const std::string peer =
+        inspector_ ? target_.text() : concat("a client of port ", target_.port);
+    board_.journal.note(
+        {RelayEvent::kTrouble, peer,
+         concat("the run ended before ", peer, " had taken all that was sent to it")});
+  }
+  close(true);
+}
+
+// A host counts as reached if the upstream proxy has not answered for it: it may have sent the
+// request on.
+void Connection::settle_log() {
+  if (unanswered_) board_.journal.note({RelayEvent::kReached, unanswered_->text()});
+  unanswered_.reset();
+}
+
+// The list comes first, so that a name which is not on it never reaches a name server.
+void Connection::dial_target() {
+  phase_ = Phase::kDialing;
+  permit_ = board_.allowed.permit(target_);
+  if (permit_ == Permit::kNone) return turn_away(kForbidden, board_.deny_unlisted(target_));
+  through_proxy_ = board_.proxy && permit_ == Permit::kPublic;
+  // Proxies commonly refuse CONNECT to port 80.
+  forwards_requests_ = through_proxy_ && (target_.port == 80 || inspector_->is_proxy());
+  board_.resolver.resolve(target_.host, look_up_,
+                          [this](const auto& answer) { check_addresses(answer); });
+}
+
+void Connection::check_addresses(const HostResolver::Answer& answer) {
+  for (const IpAddress& address : answer.addresses) {
+    if (!may_dial(target_, permit_, address)) {
+      return deny(target_, explain_address(target_, address));
+    }
+  }
+  if (!through_proxy_) return dial(answer, target_.port);
+  // Behind a proxy, public names often do not resolve at all.
+  const Endpoint& proxy = board_.proxy->endpoint;
+  board_.resolver.resolve(proxy.host, look_up_,
+                          [this, port = proxy.port](const auto& found) { dial(found, port); });
+}
+
+void Connection::dial(const HostResolver::Answer& answer, uint16_t port, Dialer::Source source) {
+  if (phase_ == Phase::kClosed) return;
+  if (answer.addresses.empty()) return fail(answer.error);
+  dialer_.dial(answer.addresses, port, std::move(source),
+               [this](Watched server, int error) { take_server(std::move(server), error); });
+}
+
+void Connection::take_server(Watched server, int error) {
+  if (phase_ == Phase::kClosed) return;
+  if (!server) return inspector_ ? fail(error_text(error)) : close(true);
+  server_ = std::move(server);
+  server_.set_handler([this] { advance(); });
+  if (through_proxy_ && !forwards_requests_) {
+    phase_ = Phase::kAwaitingProxy;
+    up_.queued = connect_request(target_, *board_.proxy);
+  } else {
+    start_relaying();
+  }
+  advance();
+}
+
+void Connection::read_proxy_answer() {
+  up_.flush();
+  size_t length = 0;
+  while (length == 0) {
+    const std::string_view bytes = down_.read();
+    if (down_.state() != Flow::State::kOpen || proxy_answer_.size() > kLongestHead) {
+      return fail("it gave no answer");
+    }
+    if (bytes.empty()) return;
+    length = head_length(proxy_answer_.append(bytes));
+  }
+  const unsigned status = parse_status(proxy_answer_).value_or(0);
+  if (status / 100 != 2) return fail(concat("it answered with status ", status));
+  start_relaying();
+  down_.queued += std::exchange(proxy_answer_, {}).substr(length);
+}
+
+void Connection::start_relaying() {
+  phase_ = Phase::kRelaying;
+  if (!inspector_) return;
+  Inspector::Aim aim{target_, permit_ == Permit::kPrivate};
+  redactor_.reset();
+  if (forwards_requests_) {
+    if (board_.proxy_password) redactor_.emplace(board_.proxy_password);
+    aim.forward_with = authorization_for(*board_.proxy);
+    unanswered_ = target_;
+  } else {
+    board_.journal.note({RelayEvent::kReached, target_.text()});
+  }
+  inspector_->aim(std::move(aim));
+  if (std::exchange(owes_tunnel_, false)) down_.queued += "HTTP/1.1 200 Connected\r\n\r\n";
+  inspect();
+}
+
+void Connection::advance() {
+  if (phase_ == Phase::kAwaitingProxy) read_proxy_answer();
+  for (int moves = 0; phase_ != Phase::kClosed; ++moves) {
+    if (moves == kMovesInTurn) return next_turn_.set(0, [this] { advance(); });
+    const bool sent = move_from_client();
+    if (!move_from_server() && !sent) break;
+  }
+  if (phase_ != Phase::kClosed) pass_on_ends();
+}
+
+bool Connection::move_from_client() {
+  if (phase_ != Phase::kRelaying && phase_ != Phase::kAwaitingRequest) return false;
+  if (!up_.flush()) return false;
+  if (const uint64_t most = inspector_ ? inspector_->unchecked() : UINT64_MAX; most > 0) {
+    const size_t moved = up_.pass(most);
+    if (inspector_) inspector_->skip(moved);
+    return moved > 0;
+  }
+  const std::string_view bytes = up_.read();
+  if (bytes.empty()) return false;
+  inspector_->receive(bytes);
+  return inspect();
+}
+
+bool Connection::move_from_server() {
+  if (phase_ != Phase::kRelaying && phase_ != Phase::kLeavingServer) return false;
+  if (!down_.flush()) return false;
+  if (unanswered_) return read_forwarded_answer();
+  if (!redactor_) return down_.pass(UINT64_MAX) > 0;
+  const std::string_view bytes = down_.read();
+  down_.queued += (*redactor_)(bytes);
+  return !bytes.empty();
+}
+
+// Only 407 is surely the proxy's own answer. Any other may be the host's.
+bool Connection::read_forwarded_answer() {
+  const std::string_view bytes = down_.read();
+  proxy_answer_ += bytes;
+  if (bytes.find('\n') == std::string_view::npos && down_.state() == Flow::State::kOpen &&
+      proxy_answer_.size() <= kLongestHead) {
+    return !bytes.empty();
+  }
+  if (unanswered_ && parse_status(proxy_answer_) == 407U) {
+    target_ = *unanswered_;
+    unanswered_.reset();
+    fail("it answered with status 407");
+    return false;
+  }
+  settle_log();
+  const std::string answer = std::exchange(proxy_answer_, {});
+  down_.queued += redactor_ ? (*redactor_)(answer) : answer;
+  return true;
+}
+
+bool Connection::inspect() {
+  const auto finding = inspector_->next(up_.queued);
+  if (finding) std::visit([this](const auto& found) { act_on(found); }, *finding);
+  return phase_ != Phase::kClosed;
+}
+
+void Connection::pass_on_ends() {
+  using enum Flow::State;
+  const bool leaving = phase_ == Phase::kLeavingServer;
+  if (up_.state() == kReset || down_.state() == kUnwritable) return close(true);
+  if (phase_ == Phase::kAwaitingRequest && up_.state() == kEnded) return close(false);
+  if (phase_ != Phase::kRelaying && !leaving) {
+    if (client_.saw(kBroken)) close(true);
+    return;
+  }
+  if (down_.state() == kReset) return close(true);
+  const bool client_done =
+      up_.state() == kUnwritable || ((leaving || up_.state() == kEnded) && up_.flush());
+  const bool server_done = down_.state() == kEnded && down_.flush();
+  if (server_done && leaving) {
+    server_.close();
+    told_server_ = false;
+    up_.queued.clear();
+    up_.reopen();
+    down_.reopen();
+    return dial_target();
+  }
+  if (client_done && server_done) return close(false);
+  if (client_done && !std::exchange(told_server_, true)) shutdown(server_.fd(), SHUT_WR);
+  if (server_done && !std::exchange(told_client_, true)) shutdown(client_.fd(), SHUT_WR);
+  // Nothing would read the error of a client that has finished sending and then gone.
+  if (client_done && client_.saw(kBroken)) close(true);
+}
+
+void Connection::act_on(const Inspector::Route& route) {
+  target_ = route.to;
+  owes_tunnel_ = route.tunnel;
+  if (server_) {
+    phase_ = Phase::kLeavingServer;
+  } else {
+    dial_target();
+  }
+}
+
+void Connection::act_on(const Inspector::WrongName& wrong) {
+  if (!wrong.named) return act_on(Inspector::Unreadable{"a TLS name that is no host name"});
+  const std::string cause = concat("denied ", wrong.named->text(), ", named on a connection to ",
+                                   target_.text(), "; connect to it by its own name");
+  const std::string option = option_to_allow(*wrong.named);
+  const bool needs_option = board_.allowed.permit(*wrong.named) == Permit::kNone && !option.empty();
+  deny(*wrong.named, needs_option ? concat(cause, ", and allow it with ", option) : cause);
+}
+
+void Connection::act_on(const Inspector::Unreadable& unreadable) {
+  if (target_.host.empty()) {
+    board_.journal.note({RelayEvent::kTrouble, "", concat("the proxy refused ", unreadable.what)});
+    return turn_away("400 Bad Request", unreadable.what);
+  }
+  deny(target_, concat("denied ", unreadable.what, " to ", target_.text(),
+                       ", since the host that it is for cannot be checked"));
+}
+
+// BusyBox's wget does this, and takes its proxy from http_proxy whatever the scheme.
+void Connection::act_on(const Inspector::WantsTls& request) {
+  if (board_.allowed.permit(request.to) == Permit::kNone) {
+    return turn_away(kForbidden, board_.deny_unlisted(request.to));
+  }
+  deny(request.to, concat("denied ", request.to.text(),
+                          ", since the client asked the proxy to speak TLS for it; let it connect "
+                          "by itself, where the backend allows that, with --env http_proxy="));
+}
+
+void Connection::deny(const Endpoint& what, const std::string& message) {
+  board_.journal.note({RelayEvent::kDenied, what.text(), message});
+  turn_away(kForbidden, message);
+}
+
+void Connection::fail(std::string_view reason) {
+  const std::string message = concat(
+      "cannot reach ", target_.text(),
+      through_proxy_ ? " through the proxy " + board_.proxy->endpoint.text() : "", ": ", reason);
+  board_.journal.note({RelayEvent::kTrouble, target_.text(), message});
+  turn_away("502 Bad Gateway", message);
+}
+
+// Tells the client why, if it is known what it would understand.
+void Connection::turn_away(std::string_view status, std::string_view message) {
+  if (phase_ == Phase::kClosed) return;
+  std::string answer;
+  if (owes_tunnel_ || inspector_->speaks_http()) {
+    answer = http_error(status, message);
+  } else if (inspector_->speaks_tls()) {
+    answer = kTlsDenial;
+  }
+  down_.queued += answer;
+  close(!down_.flush() || answer.empty());
+}
+
+// It is destroyed on a later turn, when none of its own functions is running.
+void Connection::close(bool reset) {
+  settle_log();
+  phase_ = Phase::kClosed;
+  for (Watched* socket : {&server_, &client_}) {
+    if (reset && *socket) reset_on_close(socket->fd());
+    socket->close();
+  }
+  next_turn_.set(0, on_closed_);
+}
+
+}  // namespace cordon

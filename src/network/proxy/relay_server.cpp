@@ -1,0 +1,106 @@
+#include "network/proxy/relay_server.hpp"
+
+#include <sys/resource.h>
+
+#include "base/error.hpp"
+#include "base/units.hpp"
+#include "network/proxy/system.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr size_t kMostConnections = 8192;
+constexpr size_t kSpareDescriptors = 64;  // for further addresses, pipes and look-ups
+constexpr uint64_t kLongestStallMs = 5000, kHurriedMs = 1000;
+
+// Returns how many descriptors the process may have.
+size_t raise_descriptor_limit() {
+  rlimit limit{};
+  check(getrlimit(RLIMIT_NOFILE, &limit), "read the descriptor limit");
+  // macOS calls its hard limit infinite, and may refuse more than OPEN_MAX.
+  limit.rlim_cur = limit.rlim_max == RLIM_INFINITY ? 10'240 : limit.rlim_max;
+  check(setrlimit(RLIMIT_NOFILE, &limit), "raise the descriptor limit");
+  return limit.rlim_cur;
+}
+
+}  // namespace
+
+RelayServer::RelayServer(const Policy::Network& network, int channel)
+    : board_(network, channel), most_descriptors_(raise_descriptor_limit()), channel_(channel) {}
+
+void RelayServer::watch(Fd fd, EventLoop::Handler handler) {
+  watched_.emplace_back(board_.loop, std::move(fd), kReadable, std::move(handler));
+}
+
+void RelayServer::accept_on(Fd listener, Start start) {
+  const int number = listener.get();
+  watch(std::move(listener), [this, number, kept = &starts_.emplace_back(std::move(start))] {
+    if (Fd client = accept_client(number)) admit(std::move(client), *kept);
+  });
+}
+
+void RelayServer::admit(Fd client, const Start& start) {
+  const size_t needed = watched_.size() + 2 * connections_.size() + kSpareDescriptors;
+  if (connections_.size() >= kMostConnections || needed > most_descriptors_) {
+    reset_on_close(client.get());
+    return board_.journal.note(
+        {RelayEvent::kTrouble, "",
+         "the relay holds all the connections that it can, and resets further ones"});
+  }
+  const auto place = connections_.emplace(connections_.end());
+  start(place->emplace(board_, std::move(client), [this, place] { connections_.erase(place); }));
+}
+
+bool RelayServer::has_room_for(size_t listeners) const {
+  const size_t watched = watched_.size() + listeners;
+  return watched <= most_descriptors_ / 2 &&
+         watched + 2 * connections_.size() + kSpareDescriptors / 2 <= most_descriptors_;
+}
+
+size_t RelayServer::set_descriptors_aside() {
+  const size_t count = std::min<size_t>(most_descriptors_ / 4, 1024);
+  most_descriptors_ -= count;
+  return count;
+}
+
+void RelayServer::serve() {
+  bool is_stopping = false;
+  Watched channel(board_.loop, Fd(check(dup(channel_), "copy a descriptor")), kReadable,
+                  [&] { is_stopping = true; });
+  board_.journal.note({RelayEvent::kReady});
+  while (!is_stopping) board_.loop.turn();
+  channel.take();
+  board_.journal.note({RelayEvent::kFinishing});
+}
+
+// A command may send something and exit at once, as it could without a relay.
+void RelayServer::finish() {
+  bool is_over = false;
+  Timer stall(board_.loop), hurry(board_.loop);
+  const auto press_on = [&] {
+    bool moved = false;
+    for (auto& connection : connections_) moved = connection->press_on() || moved;
+    return moved;
+  };
+  const EventLoop::Handler check_progress = [&] {
+    if (!press_on()) is_over = true;
+    stall.set(kLongestStallMs, check_progress);
+  };
+  press_on();
+  stall.set(kLongestStallMs, check_progress);
+  Watched channel(board_.loop, Fd(channel_), kReadable, [&] {
+    if (char word = 0; read(channel_, &word, 1) == 1) return;
+    channel.take().release();
+    hurry.set(kHurriedMs, [&] { is_over = true; });
+  });
+  const auto is_delivering = [](const auto& connection) { return connection->is_delivering(); };
+  while (!is_over) {
+    const bool waits = std::any_of(connections_.begin(), connections_.end(), is_delivering);
+    if (!board_.loop.turn(waits ? -1 : 0) && !waits) break;
+  }
+  for (auto& connection : connections_) connection->abandon();
+  board_.journal.note({RelayEvent::kFinished});
+  _exit(0);
+}
+
+}  // namespace cordon

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <list>
+
+#include "network/proxy/connection.hpp"
+
+namespace cordon {
+
+// The connections of a relay's process, wherever they come from.
+class RelayServer {
+ public:
+  using Start = std::function<void(Connection&)>;
+
+  RelayServer(const Policy::Network& network, int channel);
+
+  Switchboard& board() { return board_; }
+  // Calls the handler whenever the descriptor is readable, from now on.
+  void watch(Fd fd, EventLoop::Handler handler);
+  void accept_on(Fd listener, Start start);
+  void admit(Fd client, const Start& start);
+  // Whether the limit on descriptors leaves room for this many more listeners.
+  bool has_room_for(size_t listeners) const;
+  // Keeps some descriptors for the caller, and returns how many.
+  size_t set_descriptors_aside();
+
+  // Until the supervisor writes to the channel or shuts it down.
+  void serve();
+  // Delivers what the command has already sent, completes the journal, and exits. It gives up when
+  // nothing more is taken, or soon after the channel is shut down.
+  [[noreturn]] void finish();
+
+ private:
+  Switchboard board_;
+  size_t most_descriptors_;
+  const int channel_;
+  std::list<Watched> watched_;
+  std::list<Start> starts_;
+  std::list<std::optional<Connection>> connections_;
+};
+
+}  // namespace cordon

@@ -1,0 +1,15 @@
+#pragma once
+
+#include <memory>
+
+#include "runner/runner.hpp"
+#include "secrets/secrets.hpp"
+
+namespace cordon {
+
+// The extension of --explain. It comes after the relay, whose findings it reads. `secrets` may be
+// null.
+std::unique_ptr<Extension> make_explainer(const RunRequest& request, const Policy& policy,
+                                          const HostFacts& facts, const SecretGuard* secrets);
+
+}  // namespace cordon

@@ -1,0 +1,5 @@
+core_parts += {
+  'secrets': {
+    'all': files('redactor.cpp', 'secrets.cpp'),
+  },
+}

@@ -1,0 +1,111 @@
+#include "supervise/cgroup/cgroup.hpp"
+
+#include <sys/stat.h>
+
+#include <set>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "host/resolver.hpp"
+#include "supervise/cgroup/place.hpp"
+
+namespace cordon {
+namespace {
+
+std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {
+  const Strings controllers = v1_controllers(limits);
+  const OwnCgroups own = own_cgroups();
+  if (!parent.empty()) {
+    const HostPath found = Resolver().resolve(parent);
+    if (prepare_v2_parent(controllers, found.real))
+      return make_cgroup_v2(limits, found.real, own, nested);
+    throw Refusal(concat(quote(parent), " cannot hold this run's cgroup"),
+                  "give --cgroup-parent a cgroup v2 folder of yours that has no processes and "
+                  "has the cpu, memory and pids controllers");
+  }
+  const bool on_v1 = uses_v1(controllers, own);
+  if (on_v1 && std::all_of(controllers.begin(), controllers.end(), [&](const auto& controller) {
+        return access(own.at(controller).folder.c_str(), W_OK) == 0;
+      })) {
+    return make_cgroup_v1(limits, own, nested);
+  }
+  if (const auto unified = own.find(""); unified != own.end()) {
+    const std::string folder = delegated_parent(controllers, unified->second);
+    if (!folder.empty()) return make_cgroup_v2(limits, folder, own, nested);
+    if (!on_v1 && systemd_is_running()) {
+      const std::string scope = enter_systemd_scope(controllers, unified->second);
+      // The scope has the limits of the cgroup that was left, which systemd may be removing.
+      return make_cgroup_v2(limits, scope, own_cgroups(), nested);
+    }
+  }
+  throw no_cgroup_refusal(controllers, own);
+}
+
+// The kernel rounds memory down to whole pages.
+bool matches(const Limits& asked, const Limits& applied) {
+  const auto same = [](const Limit& wanted, const Limit& got, uint64_t slack) {
+    return !is_limited(wanted) || (got && *got <= *wanted && *wanted - *got <= slack);
+  };
+  return same(asked.memory, applied.memory, getpagesize() - 1) &&
+         same(asked.millicpus, applied.millicpus, 0) && same(asked.pids, applied.pids, 0);
+}
+
+}  // namespace
+
+bool needs_cgroup(const Limits& limits) { return !v1_controllers(limits).empty(); }
+
+std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
+                                    bool nested) try {
+  auto cgroup = place_cgroup(limits, parent, nested);
+  if (!matches(limits, cgroup->applied())) {
+    throw Refusal("the kernel did not take the limits as they were given", "ask for smaller ones");
+  }
+  return cgroup;
+} catch (const SystemError& error) {
+  throw Refusal(concat("the limits cannot be applied: ", error.what()),
+                "ask for no more than your own cgroup has, or name another with --cgroup-parent");
+}
+
+std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process) {
+  const OwnCgroups theirs = cgroups_of(concat(process));
+  const OwnCgroups ours = own_cgroups();
+  const auto is_its_own = [&](const std::string& controller) {
+    const auto found = theirs.find(controller), own = ours.find(controller);
+    return found != theirs.end() &&
+           (own == ours.end() || !is_within(own->second.folder, found->second.folder));
+  };
+  const Strings controllers = v1_controllers(limits);
+  std::unique_ptr<Cgroup> cgroup;
+  if (std::all_of(controllers.begin(), controllers.end(), is_its_own)) {
+    cgroup = adopt_cgroup_v1(limits, theirs);
+  } else if (is_its_own("")) {
+    cgroup = adopt_cgroup_v2(limits, theirs.at("").folder);
+  }
+  if (cgroup && matches(limits, cgroup->applied())) return cgroup;
+  throw Refusal("the engine did not apply the limits",
+                "give a rootless engine a delegated cgroup v2 with the cpu, memory and pids "
+                "controllers, or use --backend native");
+}
+
+void sweep_cgroups(const std::string& parent) {
+  if (!parent.empty()) return sweep_abandoned(parent, remove_cgroup);
+  const OwnCgroups own = own_cgroups();
+  std::set<std::string> parents;
+  if (const auto unified = own.find(""); unified != own.end()) {
+    const auto& [folder, mount] = unified->second;
+    parents = {folder, folder == mount ? folder : std::string(parent_path(folder))};
+  }
+  for (const char* controller : kV1Controllers) {
+    if (own.contains(controller)) parents.insert(own.at(controller).folder);
+  }
+  for (const auto& folder : parents) {
+    // A folder's link count tells whether it has any folders, without listing its many files.
+    struct stat status {};
+    if (stat(folder.c_str(), &status) == 0 && status.st_nlink > 2) {
+      sweep_abandoned(folder, remove_cgroup);
+    }
+  }
+}
+
+}  // namespace cordon

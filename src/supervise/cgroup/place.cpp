@@ -1,0 +1,234 @@
+#include "supervise/cgroup/place.hpp"
+
+#include <set>
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/program.hpp"
+#include "base/units.hpp"
+#include "supervise/cgroup/inherit.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr uint64_t kSystemdPatienceMs = 25'000;  // as for any D-Bus call
+
+Strings absent_from(const std::string& folder, std::string_view file, const Strings& controllers) {
+  const std::string listed = read_trimmed(folder, file);
+  Strings absent;
+  for (const auto& controller : controllers) {
+    // v2 counts CPU time without a controller.
+    if (controller != "cpuacct" && !contains(split(listed, ' '), controller)) {
+      absent.push_back(controller);
+    }
+  }
+  return absent;
+}
+
+bool is_ours(const std::string& folder) {
+  return access(join_path(folder, "cgroup.procs").c_str(), W_OK) == 0 &&
+         access(folder.c_str(), W_OK) == 0;
+}
+
+// The top of a cgroup namespace is not that of the hierarchy.
+bool is_top(const std::string& folder) { return !path_exists(join_path(folder, "cgroup.type")); }
+
+// systemd switches controllers off in these whenever its own units have no use for them.
+bool holds_units(const std::string& folder) {
+  const std::string_view name = base_name(folder);
+  return name.ends_with(".slice") || name.starts_with("user@") ||
+         path_exists(join_path(folder, "init.scope"));
+}
+
+// Runs one of systemd's clients against the caller's own manager. No word holds a space.
+Captured ask_systemd(std::string_view client, std::string_view request) {
+  for (const char* folder : {"/usr/bin", "/bin", "/run/current-system/sw/bin"}) {
+    Strings words{join_path(folder, client), geteuid() == 0 ? "--system" : "--user"};
+    if (!path_exists(words[0])) continue;
+    for (const auto word : split(request, ' ')) words.emplace_back(word);
+    return capture({words, {concat("XDG_RUNTIME_DIR=/run/user/", geteuid())}});
+  }
+  return {127, "", concat(client, " is not installed")};
+}
+
+// systemd may reset the controllers of a unit that it has not delegated, though it looks ours. A
+// unit of the system's that an ordinary user owns has been delegated.
+bool is_undelegated_unit(const std::string& folder) {
+  const bool is_unit = folder.ends_with(".scope") || folder.ends_with(".service");
+  const bool is_our_managers = geteuid() == 0 || folder.find("/user@") != std::string::npos;
+  return is_unit && is_our_managers && systemd_is_running() &&
+         ask_systemd("systemctl", concat("show -p Delegate -- ", base_name(folder))).out !=
+             "Delegate=yes\n";
+}
+
+// A cgroup with a process in it cannot hand controllers down.
+void step_into_leaf(const std::string& folder) {
+  const std::string leaf = join_path(folder, "supervisor");
+  make_folders(leaf, 0755);
+  write_existing(join_path(leaf, "cgroup.procs"), "0");
+}
+
+// As properties, since systemd would undo a write to the scope's own files.
+std::map<std::string_view, uint64_t> limits_for_scope(const OwnCgroup& own) {
+  const std::map<std::string_view, std::string_view> names{{"memory.max", "MemoryMax"},
+                                                           {"memory.high", "MemoryHigh"},
+                                                           {"memory.swap.max", "MemorySwapMax"},
+                                                           {"pids.max", "TasksMax"},
+                                                           {"cpu.max", "CPUQuotaPerSecUSec"}};
+  const uid_t uid = geteuid();
+  const std::string slice =
+      uid == 0 ? "system.slice"
+               : concat("user.slice/user-", uid, ".slice/user@", uid, ".service/app.slice");
+  std::map<std::string_view, uint64_t> properties{{"TasksMax", UINT64_MAX}};
+  for (const CgroupLimit& limit : limits_left_behind(own, join_path(own.mount, slice))) {
+    const auto name = names.find(limit.file);
+    const Limit amount = limit.amount();
+    if (name == names.end() || !amount) throw cannot_inherit(limit);
+    uint64_t& value = properties.try_emplace(name->second, UINT64_MAX).first->second;
+    value = std::min(value, *amount * (limit.file == "cpu.max" ? 1000 : 1));
+  }
+  return properties;
+}
+
+// By way of busctl, because libsystemd cannot be linked statically.
+void ask_for_scope(const std::string& unit, const OwnCgroup& own) {
+  const uid_t uid = geteuid();
+  const std::string runtime = concat("/run/user/", uid);
+  if (uid != 0 && !path_exists(runtime + "/systemd")) {
+    throw Refusal("limits need a cgroup, and no systemd user manager is running to give you one",
+                  concat("run: sudo loginctl enable-linger ", uid));
+  }
+  if (uid != 0 && !path_exists(runtime + "/bus")) {
+    throw Refusal("limits need a cgroup, and your systemd user manager has no D-Bus to ask it on",
+                  "run: sudo apt install dbus-user-session && systemctl --user daemon-reload && "
+                  "systemctl --user start dbus.socket");
+  }
+  const auto limits = limits_for_scope(own);
+  std::string call = concat(
+      "call org.freedesktop.systemd1 /org/freedesktop/systemd1 org.freedesktop.systemd1.Manager "
+      "StartTransientUnit ssa(sv)a(sa(sv)) ",
+      unit, " fail ", 3 + limits.size(), " PIDs au 1 ", getpid(),
+      " Delegate b true CollectMode s inactive-or-failed");
+  for (const auto& [name, value] : limits) call += concat(" ", name, " t ", value);
+  const Captured answer = ask_systemd("busctl", call + " 0");
+  if (answer.status != 0) {
+    throw Refusal(concat("limits need a cgroup, and systemd gave none: ", quote(trim(answer.err))),
+                  "see that D-Bus is running, or name a cgroup with --cgroup-parent");
+  }
+}
+
+// systemd answers the call before it moves the process.
+std::string await_scope(const std::string& unit) {
+  const uint64_t deadline = monotonic_ms() + kSystemdPatienceMs;
+  for (useconds_t pause = 200; !read_trimmed("/proc/self", "cgroup").ends_with(unit);
+       pause = std::min(pause + pause / 4, 20'000U)) {
+    if (monotonic_ms() > deadline) {
+      throw Refusal(
+          concat("systemd did not start the scope ", unit),
+          concat("see why with: journalctl ", geteuid() == 0 ? "" : "--user ", "-u ", unit));
+    }
+    usleep(pause);
+  }
+  return own_cgroups().at("").folder;
+}
+
+std::string v1_commands(const OwnCgroups& own, const std::string& name) {
+  std::set<std::string> folders;
+  for (const char* controller : kV1Controllers) {
+    const auto found = own.find(controller);
+    if (found != own.end()) folders.insert(shell_quote(join_path(found->second.folder, name)));
+  }
+  return concat("for d in ", join({folders.begin(), folders.end()}, " "),
+                "; do sudo mkdir -p \"$d\" && sudo chown -R ", geteuid(),
+                " \"$d\" && echo $$ >\"$d/cgroup.procs\"; done");
+}
+
+std::string v2_commands(const std::string& top, const std::string& name) {
+  std::string script = concat("cd ", shell_quote(top), "; ");
+  if (!is_top(top)) {
+    script +=
+        "mkdir -p init; for p in $(cat cgroup.procs); do echo $p >init/cgroup.procs || :; done; ";
+  }
+  script +=
+      concat("echo +cpu +memory +pids >cgroup.subtree_control; mkdir -p ", name,
+             "/shell; chown -R ", geteuid(), " ", name, "; echo $0 >", name, "/shell/cgroup.procs");
+  return concat(geteuid() == 0 ? "" : "sudo ", "sh -ec ", shell_quote(script), " $$");
+}
+
+}  // namespace
+
+bool prepare_v2_parent(const Strings& controllers, const std::string& parent) {
+  if (!is_ours(parent) || !path_exists(join_path(parent, "cgroup.subtree_control"))) return false;
+  const Strings wanted = absent_from(parent, "cgroup.subtree_control", controllers);
+  if (wanted.empty()) return true;
+  // Enabling only cpu or pids beside processes succeeds, and turns the cgroup into a threaded one.
+  if (!is_top(parent) && !read_trimmed(parent, "cgroup.procs").empty()) return false;
+  const std::string change = "+" + join(wanted, " +");
+  const Fd file(open(join_path(parent, "cgroup.subtree_control").c_str(), O_WRONLY | O_CLOEXEC));
+  return file && write(file.get(), change.data(), change.size()) >= 0;
+}
+
+std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
+  if (prepare_v2_parent(controllers, own.folder)) return own.folder;
+  // Beside the caller, unless that would take the run out of limits that the caller is under.
+  std::string above(parent_path(own.folder));
+  if (own.folder != own.mount && !holds_units(above) && limits_set_on(own.folder).empty() &&
+      prepare_v2_parent(controllers, above)) {
+    return above;
+  }
+  // Cordon moves no process but its own.
+  if (is_ours(own.folder) && absent_from(own.folder, "cgroup.controllers", controllers).empty() &&
+      read_trimmed(own.folder, "cgroup.procs") == concat(getpid()) &&
+      !is_undelegated_unit(own.folder)) {
+    step_into_leaf(own.folder);
+    if (prepare_v2_parent(controllers, own.folder)) return own.folder;
+  }
+  return "";
+}
+
+bool systemd_is_running() { return path_exists("/run/systemd/system"); }
+
+std::string enter_systemd_scope(const Strings& controllers, const OwnCgroup& own) {
+  const std::string unit = concat("cordon-", getpid(), "-", monotonic_ms(), ".scope");
+  ask_for_scope(unit, own);
+  std::string scope = await_scope(unit);
+  step_into_leaf(scope);
+  if (prepare_v2_parent(controllers, scope)) return scope;
+  throw Refusal(
+      concat("systemd does not delegate the cgroup controller for ",
+             join(absent_from(scope, "cgroup.controllers", controllers), " and "), " to you"),
+      "run: sudo mkdir -p /etc/systemd/system/user@.service.d && printf "
+      "'[Service]\\nDelegate=cpu memory pids\\n' | sudo tee "
+      "/etc/systemd/system/user@.service.d/delegate.conf && sudo systemctl daemon-reload && sudo "
+      "systemctl restart user@$(id -u)");
+}
+
+Refusal no_cgroup_refusal(const Strings& controllers, const OwnCgroups& own) {
+  const bool on_v1 = uses_v1(controllers, own);
+  const auto found = own.find(on_v1 ? controllers.front() : "");
+  if (found == own.end() || (access(found->second.mount.c_str(), W_OK) < 0 && errno == EROFS)) {
+    return {"limits need a cgroup, and /sys/fs/cgroup is read-only or not mounted here",
+            "start the container with --privileged, or set the limits on the container or the "
+            "sandbox around this one"};
+  }
+  const std::string& top = found->second.mount;
+  if (const Strings absent = absent_from(top, "cgroup.controllers", controllers);
+      !on_v1 && !absent.empty()) {
+    return {concat("this host has no cgroup controller for ", join(absent, " and ")),
+            concat("boot with cgroup_enable=", absent.front(),
+                   ", or have it delegated to this container")};
+  }
+  const std::string name = concat("user-", geteuid());
+  // The usual commands would take the caller's shell out of its limits.
+  if (const auto& folder = found->second.folder; !on_v1 && folder != top) {
+    if (const auto limits = limits_set_on(folder); !limits.empty()) {
+      return {concat("limits need a cgroup, and none has been delegated to you beneath the ",
+                     limits.front().file, " of ", quote(folder)),
+              "run: " + v2_commands(folder, name)};
+    }
+  }
+  return {"limits need a cgroup, and none has been delegated to you",
+          "run: " + (on_v1 ? v1_commands(own, name) : v2_commands(top, name))};
+}
+
+}  // namespace cordon

@@ -1,0 +1,172 @@
+#include <sys/eventfd.h>
+#include <sys/timerfd.h>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "supervise/cgroup/folder.hpp"
+
+namespace cordon {
+namespace {
+
+class CgroupV1 : public Cgroup {
+ public:
+  CgroupV1(const Limits& limits, const OwnCgroups& own, bool nested) {
+    for (const auto& controller : v1_controllers(limits)) {
+      // Controllers that are mounted together share a folder.
+      const OwnCgroup& parent = own.at(controller);
+      const auto [entry, is_new] = folders_.try_emplace(parent.mount, parent.folder);
+      CgroupFolder& made = entry->second;
+      controllers_[controller] = &made;
+      if (!is_new) continue;
+      if (nested) made.add_inner();
+      tasks_.push_back(open_file("tasks", O_WRONLY, 0, made.leaf_fd()));
+    }
+    plan_view(own);
+    if (const auto* memory = folder("memory")) limit_memory(*memory, *limits.memory);
+    if (const auto* cpu = folder("cpu")) {
+      cpu->set_limit("cpu.cfs_quota_us", concat(cpu_quota_us(*limits.millicpus)));
+    }
+    if (const auto* pids = folder("pids")) pids->set_limit("pids.max", concat(*limits.pids));
+  }
+
+  CgroupV1(const Limits& limits, const OwnCgroups& theirs) {
+    for (const auto& controller : v1_controllers(limits)) {
+      const auto& [path, mount] = theirs.at(controller);
+      controllers_[controller] =
+          &folders_.try_emplace(mount, CgroupFolder::Adopted{path}).first->second;
+    }
+    const auto* memory = folder("memory");
+    if (memory && faccessat(memory->fd(), "cgroup.event_control", W_OK, 0) == 0) {
+      watch_memory(*memory);
+    } else if (memory) {
+      watch_memory_by_the_clock();
+    }
+  }
+
+  bool can_swap() const {
+    const auto with_swap = number("memory", "memory.memsw.limit_in_bytes");
+    if (folder("memory") && !with_swap) refuse_if_host_swaps();
+    return with_swap && with_swap != applied().memory;
+  }
+
+  const char* version() const override { return "v1"; }
+
+  CgroupEntry entry() const override {
+    CgroupEntry entry;
+    for (const Fd& tasks : tasks_) entry.tasks.push_back(tasks.get());
+    return entry;
+  }
+
+  std::vector<Step> view() const override { return view_; }
+
+  Limits read_limits() const override {
+    Limits limits;
+    limits.memory = number("memory", "memory.limit_in_bytes");
+    limits.millicpus =
+        millicpus_of(number("cpu", "cpu.cfs_quota_us"), number("cpu", "cpu.cfs_period_us"));
+    limits.pids = number("pids", "pids.max");
+    return limits;
+  }
+
+  pollfd memory_alarm() const override { return {alarm_.get(), POLLIN}; }
+
+  bool killed_for_memory() override {
+    if (!alarm_) return false;
+    eventfd_t count = 0;
+    // The alarm rings before the kill is counted, and also for a parent that is out of memory.
+    for (int tries = eventfd_read(alarm_.get(), &count) == 0 && !by_the_clock_ ? 200 : 0;;
+         --tries) {
+      if (folder("memory")->counted("memory.oom_control", "oom_kill").value_or(false)) return true;
+      if (tries == 0) return false;
+      usleep(1000);
+    }
+  }
+
+  std::optional<uint64_t> cpu_ms() const override {
+    const auto nanoseconds = number("cpuacct", "cpuacct.usage");
+    return nanoseconds ? std::optional(*nanoseconds / 1'000'000) : std::nullopt;
+  }
+
+  std::optional<uint64_t> peak_memory() const override {
+    return number("memory", "memory.max_usage_in_bytes");
+  }
+
+  std::optional<bool> pids_limit_hit() const override {
+    return folder("pids") ? folder("pids")->counted("pids.events", "max") : std::nullopt;
+  }
+
+ private:
+  const CgroupFolder* folder(const std::string& controller) const {
+    const auto found = controllers_.find(controller);
+    return found == controllers_.end() ? nullptr : found->second;
+  }
+
+  std::optional<uint64_t> number(const std::string& controller, const std::string& file,
+                                 std::string_view key = {}) const {
+    return folder(controller) ? folder(controller)->number(file, key) : std::nullopt;
+  }
+
+  void plan_view(const OwnCgroups& own) {
+    std::map<std::string, Bind> shown;
+    for (const auto& [mount, made] : folders_) shown.emplace(mount, Bind{made.leaf_path()});
+    if (folder("memory")) list_v1_mounts(own, shown);
+    for (auto& [mount, bind] : shown) view_.push_back({mount, std::move(bind), true});
+  }
+
+  void limit_memory(const CgroupFolder& memory, uint64_t bytes) {
+    memory.set_limit("memory.limit_in_bytes", concat(bytes));
+    if (memory.has("memory.memsw.limit_in_bytes")) {
+      memory.set_limit("memory.memsw.limit_in_bytes", concat(bytes));
+    } else {
+      refuse_if_host_swaps();
+    }
+    // A parent that pauses at its limit hands that setting down.
+    memory.write("memory.oom_control", "0");
+    watch_memory(memory);
+  }
+
+  void watch_memory(const CgroupFolder& memory) {
+    alarm_ = Fd(check(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK), "make an eventfd"));
+    // It rings in the cgroup whose limit was reached, and in all beneath that.
+    const Fd control = open_file("memory.oom_control", O_RDONLY, 0, memory.leaf_fd());
+    write_existing("cgroup.event_control", concat(alarm_.get(), " ", control.get()),
+                   memory.leaf_fd());
+  }
+
+  // Only a cgroup's owner can ask for an alarm.
+  void watch_memory_by_the_clock() {
+    constexpr itimerspec kEvery{{0, 100'000'000}, {0, 100'000'000}};
+    alarm_ = Fd(check(timerfd_create(CLOCK_MONOTONIC, TFD_CLOEXEC | TFD_NONBLOCK), "make a timer"));
+    check(timerfd_settime(alarm_.get(), 0, &kEvery, nullptr), "set a timer");
+    by_the_clock_ = true;
+  }
+
+  std::map<std::string, CgroupFolder> folders_;  // by where their hierarchy is mounted
+  std::vector<Step> view_;
+  std::map<std::string, const CgroupFolder*> controllers_;
+  std::vector<Fd> tasks_;
+  Fd alarm_;
+  bool by_the_clock_ = false;
+};
+
+}  // namespace
+
+void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Bind>& shown) {
+  for (const char* controller : {"memory", "cpu", "cpuacct", "cpuset"}) {
+    const auto found = own.find(controller);
+    if (found == own.end()) continue;
+    shown.emplace(found->second.mount,
+                  Bind{found->second.folder + "/notify_on_release", Access::kRead, false});
+  }
+}
+
+std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested) {
+  return std::make_unique<CgroupV1>(limits, own, nested);
+}
+
+std::unique_ptr<Cgroup> adopt_cgroup_v1(const Limits& limits, const OwnCgroups& theirs) {
+  auto cgroup = std::make_unique<CgroupV1>(limits, theirs);
+  return cgroup->can_swap() ? nullptr : std::move(cgroup);
+}
+
+}  // namespace cordon

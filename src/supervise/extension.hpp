@@ -1,0 +1,62 @@
+#pragma once
+
+#include <sys/types.h>
+
+#include <array>
+
+#include "base/fd.hpp"
+#include "plan/plan.hpp"
+#include "policy/receipt.hpp"
+
+namespace cordon {
+
+// A sandbox that is built and whose command has not started.
+struct BuiltSandbox {
+  pid_t init;
+  int pidfd;                   // init's
+  Fd& name_server;             // take it to answer look-ups yourself; none with --net host
+  int root = -1, mounts = -1;  // its root folder and mount namespace; native only
+};
+
+// A system call that Plan::watch names. Its thread waits until every extension has seen it.
+struct WatchedCall {
+  pid_t thread;  // as the host numbers it
+  uint32_t architecture;
+  int number;
+  std::array<uint64_t, 6> arguments;
+  int refusal;  // the errno that the filter answers, or 0
+  int listener;
+  uint64_t id;
+
+  bool is(const char* name) const;
+  // Ask after using `thread`, whose number may have gone to another.
+  bool is_waiting() const;
+  // The path that an argument points to. Other threads can change it before the kernel reads it.
+  std::optional<std::string> path_at(size_t argument) const;
+};
+
+// Something that works beside one run, such as the relay. A throw before the command starts
+// refuses or fails the run.
+class Extension {
+ public:
+  virtual ~Extension() = default;
+
+  // May be called more than once, each time with a fresh plan.
+  virtual void amend(Plan&) {}
+  // While the sandbox is being built, for work that need not wait for it. A backend may skip it.
+  virtual void prepare() {}
+  virtual void attach(const BuiltSandbox&) {}
+  // Whether the command has to wait for attach().
+  virtual bool holds_the_start() const { return true; }
+  // While the run lasts, on_ready() is called whenever this is readable. It must not block.
+  virtual int descriptor() const { return -1; }
+  virtual void on_ready() {}
+  // With each call that any extension's amend() added to Plan::watch.
+  virtual void on_call(const WatchedCall&) {}
+  // As soon as the command and all that it started have gone, for work that can overlap the rest.
+  virtual void on_emptied() {}
+  // After the last process of the run has gone.
+  virtual void finish(Receipt&) {}
+};
+
+}  // namespace cordon

@@ -1,0 +1,128 @@
+#include "verify/baseline/baseline.hpp"
+
+#include <mutex>
+#include <span>
+
+#include "workspace/parallel.hpp"
+
+namespace cordon::verify {
+namespace {
+
+TestFiles::Links read_links(const Listing& commit, Repository& repository) {
+  Listing listed;
+  for (const auto& file : commit) {
+    if (S_ISLNK(file.second.mode)) listed.insert(file);
+  }
+  TestFiles::Links links;
+  repository.read_each(
+      listed, [&](const std::string& path, const Pieces& target) { links[path] = target(); });
+  return links;
+}
+
+std::optional<Stamp> stamp_at(Copy::Finder& finder, const std::string& path) {
+  const auto shown = finder.locate(path);
+  return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
+}
+
+// Adds to the base the files of its submodules of tests. Returns those that it cannot have.
+Paths unfold_tests(const Comparison& sides, const ProjectFiles& change, const Globs& tests) {
+  const bool is_checkout = sides.tree.top == sides.repository.folder();
+  Paths lacking;
+  for (auto next = sides.base.begin(); next != sides.base.end();) {
+    const auto& [name, file] = *next++;
+    if (!file.is_submodule() || !tests.matches(name + "/*") || is_covered(name, sides.unseen))
+      continue;
+    const std::string path = name;
+    const Entry* entry = sides.tree.find(path);
+    const bool is_folder = entry && entry->is_folder();
+    // One that is not checked out has no tests to run on either side.
+    if (is_folder && !change.has_folder(path)) continue;
+    if (!is_folder || !is_checkout || !sides.repository.unfold(sides.base, path))
+      lacking.insert(path);
+    next = sides.base.upper_bound(path);
+  }
+  return lacking;
+}
+
+}  // namespace
+
+Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
+  const ProjectFiles change(sides.tree);
+  const Paths lacking = unfold_tests(sides, change, test_names(checks));
+  const ProjectFiles base(sides.base, sides.repository);
+  const Paths differences = Repository::differences(sides.base, sides.tree);
+  TestFiles tests(checks, base, read_links(sides.base, sides.repository));
+  tests.note_differences(differences, change);
+  const Paths targets = tests.link_targets(change);
+  const Globs accepted(accept);
+  Baseline baseline;
+  for (const auto& path : differences) {
+    const auto names = split(path, '/');
+    // The second is left out of every tree, the base's too.
+    if (contains(names, ".git") || contains(names, "__pycache__")) continue;
+    if (is_covered(path, sides.unseen)) continue;
+    if (change.has(path)) baseline.changed.insert(path);
+    if (change.has(path) && tests.is_test(path)) baseline.changed_tests.insert(path);
+    const bool judges = tests.must_restore(path, change);
+    if (!judges && !is_covered(path, targets)) continue;
+    if (accepted.matches(path)) {
+      baseline.accepted.insert(path);
+      continue;
+    }
+    baseline.restored.insert(path);
+    if (!judges) baseline.linked.insert(path);
+    const auto original = sides.base.find(path);
+    if (original != sides.base.end()) baseline.originals.insert(*original);
+  }
+  for (const auto& path : lacking) {
+    (accepted.matches(path + "/*") ? baseline.accepted : baseline.submodules).insert(path);
+  }
+  for (const auto& original : baseline.originals) baseline.judges.insert(original.first);
+  std::mutex guard;
+  in_parallel(change.paths().size(), [&](size_t first, size_t end) {
+    for (const auto path : std::span(change.paths()).subspan(first, end - first)) {
+      if (baseline.restored.contains(path)) continue;
+      if (!tests.is_judge(path) && !targets.contains(path)) continue;
+      const std::lock_guard lock(guard);
+      baseline.judges.emplace(path);
+    }
+  });
+  return baseline;
+}
+
+void Baseline::restore(Copy& copy, Repository& repository, const Paths& kept) const {
+  for (const auto& path : restored) {
+    if (!kept.contains(path)) copy.remove(path);
+  }
+  repository.read_each(originals, [&](const std::string& path, const Pieces& content) {
+    if (!kept.contains(path)) copy.put(path, originals.at(path).mode, content);
+  });
+}
+
+TestGuard::TestGuard(const Copy& copy, const Paths& judges) : copy_(copy) {
+  Copy::Finder finder(copy);
+  Paths folders{""};
+  for (const auto& path : judges) {
+    // A package manager rebuilds this folder whole.
+    if (path.find("node_modules/") != std::string::npos) continue;
+    const auto& stamp = stamps_[path] = stamp_at(finder, path);
+    if (stamp && S_ISREG(stamp->mode)) files_.push_back(path);
+    for (auto folder = folder_of(path); folders.emplace(folder).second;) folder = folder_of(folder);
+  }
+  for (const auto& folder : folders) {
+    for (const auto name : split(kRunnerHooks, ' ')) {
+      const std::string path = path_in(folder, name);
+      stamps_[path] = stamp_at(finder, path);
+    }
+  }
+}
+
+std::optional<std::string> TestGuard::first_change() const {
+  Copy::Finder finder(copy_);
+  for (const auto& [path, stamp] : stamps_) {
+    if (stamp_at(finder, path) != stamp) return path;
+  }
+  return std::nullopt;
+}
+
+}  // namespace cordon::verify

@@ -1,0 +1,48 @@
+#pragma once
+
+#include <string>
+
+#include "verify/baseline/test_files.hpp"
+#include "workspace/copy/copy.hpp"
+#include "workspace/git/repository.hpp"
+
+namespace cordon::verify {
+
+// How the verified tree stands to the commit of --base.
+struct Baseline {
+  Paths changed;        // added or altered, and still there
+  Paths changed_tests;  // those of them that are tests
+  Paths restored;       // tests and their settings that differ, and that nobody has accepted
+  Paths linked;         // those of them that count only since a test is a symlink to them
+  Paths accepted;
+  Paths submodules;   // of tests, that lack the base's commit, and that nobody has accepted
+  Listing originals;  // what the base has of `restored`
+  Paths judges;       // the tests and their settings, once restored
+
+  // Makes a copy of the verified tree pristine, but for `kept`.
+  void restore(Copy& copy, Repository& repository, const Paths& kept) const;
+};
+
+struct Comparison {
+  Repository& repository;
+  Listing& base;  // gains the files of its submodules of tests
+  const Tree& tree;
+  const Paths& unseen;  // left out of the tree by the operator, so not deleted by the change
+};
+Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept);
+
+// Notices a stage that got round the read-only mounts, or that planted settings for the runner.
+class TestGuard {
+ public:
+  TestGuard(const Copy& copy, const Paths& judges);
+  // The regular files among them.
+  const Strings& files() const { return files_; }
+  std::optional<std::string> first_change() const;
+
+ private:
+  const Copy& copy_;
+  Strings files_;
+  std::map<std::string, std::optional<Stamp>> stamps_;
+};
+
+}  // namespace cordon::verify

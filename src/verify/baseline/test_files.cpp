@@ -1,0 +1,252 @@
+#include "verify/baseline/test_files.hpp"
+
+#include <climits>
+
+#include "base/error.hpp"
+#include "base/json.hpp"
+#include "base/path.hpp"
+#include "verify/baseline/build_files.hpp"
+#include "verify/detect/python_modules.hpp"
+
+namespace cordon::verify {
+namespace {
+
+constexpr std::string_view kTests =
+    "test tests __tests__ __mocks__ __snapshots__ testdata /spec test[_-]* test.* tests.* *_test.* "
+    "*_tests.* *.test.* *.spec.* *.snap *.golden *Test.java *Tests.java *Test.kt "
+    "Tests testsuite __fixtures__ *-test.[jt]s *-test.[cm][jt]s spec.[jt]s spec.[jt]sx "
+    "*_unittest.* *_spec.rb *.bats";
+constexpr std::string_view kSettings =
+    "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc "
+    "jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* "
+    "ava.config.* karma.conf.* playwright.config.* setupTests.* .npmrc .yarnrc* .pnpmfile.cjs "
+    "node_modules .cargo nextest.toml .mvn mvnw gradlew gradle-wrapper.* CTestCustom.cmake "
+    "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work /buildSrc";
+
+Strings with(std::string_view list, Strings more) {
+  for (const auto item : split(list, ' ')) more.emplace_back(item);
+  return more;
+}
+
+Variables package_scripts(const JsonInput& package) {
+  Variables scripts;
+  if (const auto listed = package.find("scripts")) {
+    for (const auto& [name, script] : listed->members()) scripts[name] = json_text(script.value());
+  }
+  return scripts;
+}
+
+std::string_view without_extension(std::string_view path) {
+  const size_t dot = base_name(path).rfind('.');
+  return dot == std::string_view::npos ? path
+                                       : path.substr(0, path.size() - base_name(path).size() + dot);
+}
+
+std::string_view stem_of(std::string_view path) { return without_extension(base_name(path)); }
+
+// Whether a list may mean a file of the same stem: an object file stands for what it is made from.
+bool is_kind_for(std::string_view listed, std::string_view path) {
+  if (!listed.ends_with(".o")) return base_name(listed) == base_name(path);
+  return is_source(path) && path[path.rfind('.') + 1] != 'h';
+}
+
+// A word that may stand before the script in a command.
+bool is_launcher(std::string_view word) {
+  static const auto launchers = split(
+      "sh bash dash zsh node ruby perl php exec env . source command time timeout nice xvfb-run "
+      "npx tsx bun deno uv poetry pipenv coverage run if then else do !",
+      ' ');
+  const std::string_view name = base_name(word);
+  const bool is_python = name.starts_with("python") &&
+                         name.find_first_not_of("0123456789.", 6) == std::string_view::npos;
+  const bool is_time = word.find_first_not_of("0123456789smh") == std::string_view::npos;
+  return contains(launchers, name) || is_python || is_time || word.starts_with('-') ||
+         has_any_of(word, "= $");
+}
+
+}  // namespace
+
+Globs test_names(const Checks& checks) { return Globs(with(kTests, checks.tests)); }
+
+TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
+    : base_(base),
+      links_(std::move(links)),
+      tests_(test_names(checks)),
+      settings_(with(kSettings, {})) {
+  Paths folders;
+  for (const Stage& stage : checks.stages) {
+    add_scripts(stage.run, stage.dir);
+    if (!folders.insert(stage.dir).second) continue;
+    for (const auto& [path, text] : read_makefiles(base.within(stage.dir))) {
+      makefiles_.insert(path_in(stage.dir, path));
+      add_scripts(test_settings("Makefile", text), stage.dir);
+    }
+    try {
+      const std::string text = base.read(path_in(stage.dir, "package.json")).value_or("{}");
+      for (const auto& [name, script] : package_scripts(JsonInput::parse(text, "package.json"))) {
+        if (name.find("test") != std::string::npos) add_scripts(script, stage.dir);
+      }
+    } catch (const Refusal&) {
+      // Then npm cannot run its scripts either.
+    }
+  }
+}
+
+// The scripts that a command starts and that are, by their names, there to check something. Any
+// other may be the code under test.
+void TestFiles::add_scripts(std::string_view command, const std::string& folder) {
+  std::string text;
+  for (const char byte : command) {
+    if (contains(std::string_view(";&|()\t"), byte)) {
+      text += '\n';
+    } else if (!contains(std::string_view("\"'@"), byte)) {
+      text += byte;
+    }
+  }
+  std::string_view entered;  // by the last cd, which may or may not still hold
+  const auto consider = [&](std::string_view word) {
+    for (const auto from : {std::string_view(), entered}) {
+      const std::string path = normal_path(concat("/", folder, "/", from, "/", word)).substr(1);
+      if (!has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) continue;
+      Paths way;
+      if (path.size() < PATH_MAX && base_.has(follow(path, way))) scripts_.merge(way);
+    }
+  };
+  for (const auto line : split(text, '\n')) {
+    const auto words = split(line, ' ');
+    for (const auto word : words) {
+      if (word == "cd" && words.back().size() < PATH_MAX) entered = words.back();
+      // A script may have a launcher's name, as ci/run has.
+      consider(word);
+      if (!is_launcher(word)) break;
+    }
+  }
+}
+
+// Where `path` leads in the base, or empty if out of it. Adds that, and the links passed, to `way`.
+std::string TestFiles::follow(std::string_view path, Paths& way) const {
+  constexpr int kMostLinks = 40;
+  std::string at;
+  std::string rest(path);
+  for (int passed = 0; !rest.empty();) {
+    const std::string name = rest.substr(0, rest.find('/'));
+    rest.erase(0, name.size() + 1);
+    if (name == ".." && at.empty()) return "";
+    if (name != ".") at = name == ".." ? std::string(folder_of(at)) : path_in(at, name);
+    const auto link = links_.find(at);
+    if (link == links_.end()) continue;
+    way.insert(at);
+    if (++passed > kMostLinks || link->second.starts_with('/')) return "";
+    rest = concat(link->second, "/", rest);
+    at = std::string(folder_of(at));
+  }
+  // A link to a folder above itself is a way to the code.
+  if (!at.empty() && (at == path || !is_within(path, at))) way.insert(at);
+  return at;
+}
+
+Paths TestFiles::link_targets(const ProjectFiles& change) const {
+  Paths targets;
+  Strings pending;
+  for (const auto& [path, target] : links_) {
+    if (must_restore(path, change) || is_test(path + "/*")) pending.push_back(path);
+  }
+  while (!pending.empty()) {
+    Paths way;
+    follow(pending.back(), way);
+    pending.pop_back();
+    for (const auto& path : way) {
+      if (!targets.insert(path).second) continue;
+      auto link = links_.upper_bound(path);
+      for (; link != links_.end() && is_within(link->first, path); ++link)
+        pending.push_back(link->first);
+    }
+  }
+  return targets;
+}
+
+bool TestFiles::is_judge(std::string_view path) const {
+  return is_test(path) || settings_.matches(path) || scripts_.contains(path);
+}
+
+bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change) const {
+  if (base_.has(path)) return false;
+  const bool is_module = path.ends_with(".py") || path.ends_with(".pyc") || path.ends_with(".so");
+  std::string_view module = path;
+  if (base_name(path).starts_with("__init__.") || base_name(path).starts_with("__main__."))
+    module = folder_of(path);
+  const std::string_view name = base_name(module);
+  const std::string_view folder = folder_of(module);
+  // The base's checks may have any of its folders on Python's path, unless it is a package there.
+  const ProjectFiles& first_with_folder = base_.has_folder(folder) ? base_ : change;
+  if (!folder.empty() && first_with_folder.has(path_in(folder, "__init__.py"))) return false;
+  static const auto runner = split(kRunnerModules, ' ');
+  static const auto standard = split(kStandardModules, ' ');
+  const std::string_view imported = is_module ? name.substr(0, name.find('.')) : name;
+  if (!contains(runner, imported) && !contains(standard, imported)) return false;
+  return is_module || !change.read(path);  // a symlink to a folder can be a package
+}
+
+void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change) {
+  for (const auto& path : paths) {
+    if (is_source(path) && base_.has(path) != change.has(path)) namesakes_[stem_of(path)];
+  }
+  if (namesakes_.empty()) return;
+  const auto note = [&](std::string_view path, bool is_new) {
+    const auto found = namesakes_.find(stem_of(path));
+    if (found == namesakes_.end() || (is_new && base_.has(path))) return;
+    found->second.push_back({path, !is_new, change.has(path), is_judge(path)});
+  };
+  for (const auto path : base_.paths()) note(path, /*is_new=*/false);
+  for (const auto& path : paths) note(path, /*is_new=*/true);
+}
+
+// Whether all that a build file in `folder` may mean by `listed` is code that the `other` side
+// lacks. A name that leads to no source from there, as with VPATH or a folder for object files,
+// may mean one in any folder.
+bool TestFiles::is_own_source(std::string_view listed, std::string_view folder,
+                              bool Namesake::*other) const {
+  const auto found = namesakes_.find(stem_of(listed));
+  const std::string resolved = normal_path(concat("/", folder, "/", listed)).substr(1);
+  if (found == namesakes_.end() || is_judge(resolved)) return false;
+  const auto is_there = [&](const Namesake& file) {
+    return without_extension(file.path) == without_extension(resolved) &&
+           is_kind_for(listed, file.path);
+  };
+  const bool resolves = std::ranges::any_of(found->second, is_there);
+  const std::string tail = normal_path(concat("/", without_extension(listed)));
+  bool is_own = false;
+  for (const Namesake& file : found->second) {
+    const bool fits = is_kind_for(listed, file.path);
+    // The build file may put a folder before the name, or make the source from a test's grammar.
+    if (file.is_judge && file.in_base &&
+        (!resolves || (fits && without_extension(file.path).ends_with(tail)))) {
+      return false;
+    }
+    if (resolves ? !is_there(file) : !fits) continue;
+    if (file.*other || (resolves && file.is_judge)) return false;
+    is_own = is_own || !file.is_judge;
+  }
+  return is_own;
+}
+
+bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
+  if (is_judge(path) || shadows_runner(path, change)) return true;
+  const std::string_view name = makefiles_.contains(path) ? "Makefile" : base_name(path);
+  // A build file in a new folder belongs to new code, which the base's tests do not judge.
+  if (!is_build_file(name) || !base_.has_folder(folder_of(path))) return false;
+  // A go.mod takes its folder out of the module above.
+  if (!base_.has(path) && (name == "GNUmakefile" || name == "makefile" || name == "go.mod"))
+    return true;
+  const auto before = base_.read(path);
+  const auto after = change.read(path);
+  if ((base_.has(path) && !before) || (change.has(path) && !after)) return true;
+  const std::string none = name == "package.json" ? "{}" : "";
+  const auto missing_from = [&](bool Namesake::*side) {
+    return [&, side](auto listed) { return is_own_source(listed, folder_of(path), side); };
+  };
+  return may_alter_tests(name, {before.value_or(none), missing_from(&Namesake::in_change)},
+                         {after.value_or(none), missing_from(&Namesake::in_base)});
+}
+
+}  // namespace cordon::verify

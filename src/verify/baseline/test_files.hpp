@@ -1,0 +1,55 @@
+#pragma once
+
+#include <string>
+
+#include "verify/detect/checks.hpp"
+#include "verify/detect/project_files.hpp"
+#include "verify/glob.hpp"
+
+namespace cordon::verify {
+
+// Those of tests, snapshots and test data.
+Globs test_names(const Checks& checks);
+
+// Tells which files decide whether the tests pass, apart from the code under test.
+class TestFiles {
+ public:
+  using Links = std::map<std::string, std::string, PathOrder>;  // the base's, with their targets
+  TestFiles(const Checks& checks, const ProjectFiles& base, Links links);
+
+  // A test, a snapshot or test data.
+  bool is_test(std::string_view path) const { return tests_.matches(path); }
+  // A test, or a file whose whole job is to set up or start the runner.
+  bool is_judge(std::string_view path) const;
+  // Call it first, with all the files that differ from the base's. It borrows both.
+  void note_differences(const Paths& paths, const ProjectFiles& change);
+  // Whether a file that differs from the base's has to be restored, or removed.
+  bool must_restore(const std::string& path, const ProjectFiles& change) const;
+  // The files and folders that the base's judges lead to. Each may be a judge, or code under test.
+  Paths link_targets(const ProjectFiles& change) const;
+
+ private:
+  struct Namesake {
+    std::string_view path;
+    bool in_base, in_change, is_judge;
+  };
+
+  bool is_own_source(std::string_view listed, std::string_view folder, bool Namesake::*other) const;
+  std::string follow(std::string_view path, Paths& way) const;
+  bool shadows_runner(std::string_view path, const ProjectFiles& change) const;
+  void add_scripts(std::string_view command, const std::string& folder);
+
+  const ProjectFiles& base_;
+  Links links_;
+  Globs tests_, settings_;
+  Paths scripts_;
+  Paths makefiles_;  // what the base's include, by any name
+  // For the stem of each source that the change adds or deletes, all files that have it.
+  std::map<std::string_view, std::vector<Namesake>> namesakes_;
+};
+
+// Names that a runner obeys in any folder that leads to a test.
+inline constexpr std::string_view kRunnerHooks =
+    "conftest.py pytest.ini .pytest.ini pytest.toml pytest.py sitecustomize.py";
+
+}  // namespace cordon::verify

@@ -1,0 +1,81 @@
+#include "verify/detect/project_files.hpp"
+
+#include "base/file.hpp"
+#include "base/path.hpp"
+
+namespace cordon::verify {
+
+bool has_any_of(std::string_view text, std::string_view words) {
+  const auto list = split(words, ' ');
+  return std::any_of(list.begin(), list.end(), [&](auto word) { return has_text(text, word); });
+}
+
+ProjectFiles::ProjectFiles(const Tree& tree) {
+  for (const Entry& entry : tree.entries) {
+    if (!entry.is_folder()) paths_.push_back(entry.path);
+  }
+  load_ = [&tree](const std::string& path) -> std::optional<Content> {
+    const Entry* entry = tree.find(path);
+    if (entry && entry->is_link()) return Content{TreeCursor(tree.top).link_target(path), true};
+    auto bytes = tree.read(path);
+    return bytes ? std::optional(Content{std::move(*bytes), false}) : std::nullopt;
+  };
+}
+
+ProjectFiles::ProjectFiles(const Listing& commit, Repository& repository) {
+  for (const auto& file : commit) paths_.push_back(file.first);
+  load_ = [&commit, &repository](const std::string& path) -> std::optional<Content> {
+    const auto file = commit.find(path);
+    if (file == commit.end() || file->second.is_submodule() || file->second.size > kLargestInput) {
+      return std::nullopt;
+    }
+    return Content{repository.read(file->second), S_ISLNK(file->second.mode)};
+  };
+}
+
+ProjectFiles ProjectFiles::within(const std::string& folder) const {
+  if (folder.empty()) return *this;
+  ProjectFiles part({}, load_);
+  part.folder_ = path_in(folder_, folder);
+  auto path = std::upper_bound(paths_.begin(), paths_.end(), folder, PathOrder());
+  for (; path != paths_.end() && is_within(*path, folder); ++path) {
+    part.paths_.push_back(path->substr(folder.size() + 1));
+  }
+  return part;
+}
+
+bool ProjectFiles::has(std::string_view path) const {
+  return std::binary_search(paths_.begin(), paths_.end(), path, PathOrder());
+}
+
+bool ProjectFiles::has_folder(std::string_view path) const {
+  const auto next = std::upper_bound(paths_.begin(), paths_.end(), path, PathOrder());
+  return path.empty() || (next != paths_.end() && is_within(*next, path));
+}
+
+bool ProjectFiles::has_any(std::string_view paths) const {
+  const auto list = split(paths, ' ');
+  return std::any_of(list.begin(), list.end(), [&](auto path) { return has(path); });
+}
+
+std::optional<std::string> ProjectFiles::read(std::string_view path) const {
+  constexpr int kMostLinks = 8;
+  std::string whole = path_in(folder_, path);
+  for (int links = 0; links <= kMostLinks; ++links) {
+    auto content = load_(whole);
+    if (!content || (content->is_link && content->bytes.starts_with('/'))) break;
+    if (!content->is_link) return std::move(content->bytes);
+    whole = normal_path(concat("/", folder_of(whole), "/", content->bytes)).substr(1);
+  }
+  return std::nullopt;
+}
+
+std::string ProjectFiles::text_of(std::string_view paths) const {
+  std::string text;
+  for (const auto path : split(paths, ' ')) {
+    if (const auto content = read(path)) text += *content + "\n";
+  }
+  return text;
+}
+
+}  // namespace cordon::verify

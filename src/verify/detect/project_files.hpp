@@ -1,0 +1,51 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "workspace/git/repository.hpp"
+#include "workspace/tree.hpp"
+
+namespace cordon::verify {
+
+inline bool has_text(std::string_view text, std::string_view part) {
+  return text.find(part) != std::string_view::npos;
+}
+// `words` is a list with spaces between.
+bool has_any_of(std::string_view text, std::string_view words);
+
+// The files of a working tree or of a commit, to look at. It borrows what it is made from.
+class ProjectFiles {
+ public:
+  struct Content {
+    std::string bytes;
+    bool is_link;
+  };
+  using Loader = std::function<std::optional<Content>(const std::string& path)>;
+  // `paths` are in PathOrder, without folders.
+  ProjectFiles(std::vector<std::string_view> paths, Loader load)
+      : paths_(std::move(paths)), load_(std::move(load)) {}
+  explicit ProjectFiles(const Tree& tree);
+  ProjectFiles(const Listing& commit, Repository& repository);
+  // Those in one folder, with paths from there.
+  ProjectFiles within(const std::string& folder) const;
+
+  const std::vector<std::string_view>& paths() const { return paths_; }
+  bool has(std::string_view path) const;
+  bool has_folder(std::string_view path) const;
+  // `paths` is a list with spaces between.
+  bool has_any(std::string_view paths) const;
+  // Nothing unless it is, or is a symlink in the tree to, a file of at most 16 MiB.
+  std::optional<std::string> read(std::string_view path) const;
+  // The text of those of `paths`, a list with spaces between, that exist.
+  std::string text_of(std::string_view paths) const;
+
+ private:
+  std::vector<std::string_view> paths_;
+  std::string folder_;
+  Loader load_;
+};
+
+}  // namespace cordon::verify

@@ -1,0 +1,85 @@
+#include "base/units.hpp"
+#include "verify/report/output.hpp"
+#include "verify/report/report.hpp"
+
+namespace cordon::verify {
+namespace {
+
+std::string xml(std::string_view raw) {
+  const std::string text = plain_text(raw);
+  std::string escaped;
+  for (size_t i = 0; i < text.size(); ++i) {
+    const std::string_view rest = std::string_view(text).substr(i);
+    if (rest.starts_with("\xef\xbf\xbe") || rest.starts_with("\xef\xbf\xbf")) {
+      i += 2;  // XML has no way to write these two
+    } else if (contains(std::string_view("<>&\""), text[i])) {
+      escaped += concat("&#", int{text[i]}, ";");
+    } else {
+      escaped += text[i];
+    }
+  }
+  return escaped;
+}
+
+class Cases {
+ public:
+  // `problem` is "failure", "error", "skipped" or empty.
+  void add(const StageResult& stage, const std::string& problem, std::string_view type,
+           std::string_view message) {
+    const uint64_t ms = stage.receipt ? stage.receipt->usage.wall_ms.value_or(0) : 0;
+    ++counts_[problem];
+    ++total_;
+    ms_ += ms;
+    body_ += concat("    <testcase classname=\"cordon.", stage.pristine ? "pristine" : "visible",
+                    "\" name=\"", xml(stage.name), "\" time=\"", format_millis(ms), "\">\n");
+    if (!problem.empty()) {
+      body_ += concat("      <", problem, type.empty() ? "" : concat(" type=\"", type, "\""),
+                      " message=\"", xml(message), "\"/>\n");
+    }
+    body_ += concat("      <system-out>", xml(stage.out), "</system-out>\n      <system-err>",
+                    xml(stage.err), "</system-err>\n    </testcase>\n");
+  }
+
+  std::string document() {
+    const std::string counts =
+        concat(" name=\"cordon verify\" tests=\"", total_, "\" failures=\"", counts_["failure"],
+               "\" errors=\"", counts_["error"], "\" time=\"", format_millis(ms_), "\"");
+    return concat("<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites", counts,
+                  ">\n  <testsuite", counts, " skipped=\"", counts_["skipped"], "\">\n", body_,
+                  "  </testsuite>\n</testsuites>\n");
+  }
+
+ private:
+  std::map<std::string, size_t> counts_;
+  size_t total_ = 0;
+  uint64_t ms_ = 0;
+  std::string body_;
+};
+
+}  // namespace
+
+std::string report_junit(const Report& report) {
+  Cases cases;
+  bool untold = report.finding.has_value();
+  const auto tell = [&](const StageResult& stage) {
+    if (!report.finding) return;
+    cases.add(stage, verdict_of(report) == Status::kFail ? "failure" : "error",
+              name_of(report.finding->reason), report.finding->detail);
+    untold = false;
+  };
+  for (const StageResult& stage : report.stages) {
+    if (stage.status == Status::kPass) {
+      cases.add(stage, "", "", "");
+    } else if (stage.status == Status::kSkipped || !stage.receipt) {
+      cases.add(stage, "skipped", "",
+                stage.receipt ? "it had nothing to check" : "it was not reached");
+    } else {
+      tell(stage);
+    }
+  }
+  // A reader of JUnit must never see green where the verdict is not a pass.
+  if (untold) tell({"verdict"});
+  return cases.document();
+}
+
+}  // namespace cordon::verify

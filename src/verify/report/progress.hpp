@@ -1,0 +1,18 @@
+#pragma once
+
+#include <set>
+
+#include "verify/detect/checks.hpp"
+#include "verify/report/report.hpp"
+
+// What people read, on stderr.
+namespace cordon::verify {
+
+void show_choice(const Report& report, const Checks& checks);
+void show_start(const StageResult& stage);
+// Those that are not yet in `shown`.
+void show_network_notices(const StageResult& stage, std::set<std::string>& shown);
+void show_end(const StageResult& stage);
+void show_verdict(const Report& report);
+
+}  // namespace cordon::verify

@@ -1,0 +1,147 @@
+#include "verify/report/report.hpp"
+
+#include <array>
+#include <nlohmann/json.hpp>
+#include <set>
+
+#include "base/digest.hpp"
+#include "base/inert_json.hpp"
+#include "policy/write.hpp"
+#include "verify/report/canonical_json.hpp"
+
+namespace cordon::verify {
+namespace {
+
+constexpr const char* kAssurance =
+    "Only the suite's exit status is trusted. Code under test runs in the suite's process and can "
+    "lie from there, and folders of installed dependencies are used as they are found.";
+
+Json or_null(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
+
+Json stage_json(const StageResult& stage) {
+  Json object;
+  object["name"] = stage.name;
+  object["run"] = stage.run;
+  object["setup"] = stage.is_setup;
+  object["tree"] = stage.pristine ? "pristine" : "visible";
+  object["status"] = name_of(stage.status);
+  object["outcome"] = stage.receipt ? to_json(stage.receipt->outcome) : Json();
+  object["usage"] = stage.receipt ? to_json(stage.receipt->usage) : Json();
+  object["stdout"] = stage.out;
+  object["stderr"] = stage.err;
+  object["dropped_bytes"] = stage.dropped_bytes;
+  return object;
+}
+
+Json network_json(const Report& report) {
+  std::optional<NetworkLog> all;
+  for (const StageResult& stage : report.stages) {
+    if (!stage.receipt || !stage.receipt->network) continue;
+    const NetworkLog& log = *stage.receipt->network;
+    if (!all) all.emplace();
+    all->complete = all->complete && log.complete;
+    for (const auto list : {&NetworkLog::reached, &NetworkLog::denied, &NetworkLog::unresolved}) {
+      Strings& into = (*all).*list;
+      std::set<std::string> names(into.begin(), into.end());
+      names.insert((log.*list).begin(), (log.*list).end());
+      into.assign(names.begin(), names.end());
+    }
+  }
+  return all ? to_json(*all) : Json();
+}
+
+Json artifacts_json(const Artifacts& artifacts) {
+  Json object;
+  Json& files = object["files"] = Json::array();
+  for (const auto& [path, bytes, digest] : artifacts.files) {
+    Json& file = files.emplace_back();
+    file["path"] = path;
+    file["bytes"] = bytes;
+    file["digest"] = digest;
+  }
+  object["omitted"] = artifacts.omitted;
+  object["truncated"] = artifacts.omitted > 0;
+  return object;
+}
+
+Json identity_json(const Report& report) {
+  if (report.dimensions.empty()) return {};
+  Json object;
+  const Json& dimensions = object["dimensions"] = report.dimensions;
+  object["algorithm"] = "sha256";
+  object["digest"] = digest_text("cordon-identity-1\n" + canonical_json(dimensions));
+  return object;
+}
+
+}  // namespace
+
+std::string_view name_of(Reason reason) {
+  constexpr std::array<std::string_view, 16> kNames{"stage_failed",
+                                                    "masked_failure",
+                                                    "resource_exhausted",
+                                                    "timed_out",
+                                                    "cancelled",
+                                                    "backend_unavailable",
+                                                    "backend_failed",
+                                                    "config_error",
+                                                    "nothing_to_run",
+                                                    "nothing_changed",
+                                                    "dependencies_missing",
+                                                    "missing_credential",
+                                                    "environment_unattestable",
+                                                    "services_unavailable",
+                                                    "cleanup_failed",
+                                                    "egress_log_incomplete"};
+  return kNames.at(static_cast<size_t>(reason));
+}
+
+std::string_view name_of(Status status) {
+  constexpr std::array<std::string_view, 4> kNames{"pass", "fail", "skipped", "not_run"};
+  return kNames.at(static_cast<size_t>(status));
+}
+
+Status verdict_of(const Report& report) {
+  if (!report.finding) return Status::kPass;
+  return report.finding->reason <= Reason::kMaskedFailure ? Status::kFail : Status::kNotRun;
+}
+
+int exit_status(const Report& report) {
+  const Status verdict = verdict_of(report);
+  return verdict == Status::kPass ? 0 : verdict == Status::kFail ? 1 : 2;
+}
+
+std::string report_json(const Report& report) {
+  const auto& finding = report.finding;
+  Json object;
+  object["version"] = 1;
+  object["verdict"] = name_of(verdict_of(report));
+  object["reason"] = finding ? Json(name_of(finding->reason)) : Json();
+  object["detail"] = finding ? Json(finding->detail) : Json();
+  object["resource"] = finding && !finding->resource.empty() ? Json(finding->resource) : Json();
+  object["stages"] = Json::array();
+  object["backend"] = object["enforced"] = Json();
+  for (const StageResult& stage : report.stages) {
+    object["stages"].push_back(stage_json(stage));
+    if (!stage.receipt || stage.receipt->backend.empty()) continue;
+    object["backend"] = stage.receipt->backend;
+    object["enforced"] = to_json(stage.receipt->enforced);
+  }
+  object["checks_source"] = or_null(report.checks_source);
+  object["detected"] = report.detected;
+  object["commits"]["head"] = or_null(report.head);
+  object["commits"]["rev"] = or_null(report.rev);
+  object["commits"]["base"] = or_null(report.base);
+  object["restored_tests"] = report.restored_tests;
+  object["accepted_tests"] = report.accepted_tests;
+  object["output_withheld"] = report.output_withheld;
+  object["network"] = network_json(report);
+  object["artifacts"] = artifacts_json(report.artifacts);
+  Json& assurance = object["oracle_assurance"];
+  assurance["trusted"] = "suite_exit_status";
+  assurance["note"] = kAssurance;
+  assurance["dependency_folders"] = report.dependency_folders;
+  object["identity"] = identity_json(report);
+  return inert_json(json_text(object, true));
+}
+
+}  // namespace cordon::verify

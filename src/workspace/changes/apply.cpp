@@ -1,0 +1,306 @@
+#include <sys/file.h>
+#include <sys/statvfs.h>
+
+#include <climits>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/units.hpp"
+#include "host/git/disarmer.hpp"
+#include "workspace/changes/apply_notes.hpp"
+#include "workspace/changes/changes.hpp"
+#include "workspace/changes/conflicts.hpp"
+#include "workspace/changes/obeyed_changes.hpp"
+#include "workspace/copy/copy_file.hpp"
+#include "workspace/interruption.hpp"
+#include "workspace/parallel.hpp"
+
+namespace cordon {
+namespace {
+
+// A name in a folder, which stays open until the cursor moves on.
+struct Place {
+  Place(TreeCursor& tree, std::string_view path)
+      : folder(tree.folder(folder_of(path))), name(base_name(path)) {}
+  int folder;
+  std::string name;
+};
+
+// Permissions that the command left alone stay as they are now.
+mode_t permissions_for(const Change& change, const Found& found) {
+  if (!found.status || (found.status->st_mode & S_IFMT) != (change.after.mode & S_IFMT))
+    return change.after.mode & ACCESSPERMS;
+  const mode_t changed = change.before.mode ^ change.after.mode;
+  return ((found.status->st_mode & ~changed) | (change.after.mode & changed)) & ACCESSPERMS;
+}
+
+// First everything is checked, then each new file and folder is made under a spare name, and only
+// then do names change. So neither a conflict nor a full disk leaves the tree half changed.
+class Applier {
+ public:
+  Applier(KeptChanges& kept, const Changes& changes, const std::string& workspace)
+      : kept_(kept), changes_(changes), list_(changes_.list), workspace_(workspace) {
+    if (flock(lock_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+      throw Refusal("another cordon apply is at work in this workspace", "wait for it");
+    }
+    for (const Change& change : list_) {
+      const Change* above = changes_.find(folder_of(change.path));
+      const bool stays = !above || above->keeps_folder();
+      anchors_.push_back(stays ? folder_of(change.path) : anchors_[above - list_.data()]);
+    }
+  }
+
+  void apply() {
+    const ApplyNotes notes(changes_, workspace_, first_anchor(), prefix_);
+    if (notes.resumes()) {
+      remove_drafts();
+      notes.close_folders();
+    }
+    survey_ = survey_changes(changes_, workspace_, notes.resumes());
+    kept_.check_contents({&Change::after});
+    refuse_if_too_large();
+    plan_drafts();
+    try {
+      notes.begin(survey_);
+      write_drafts();
+      confirm_survey(changes_, workspace_, survey_);
+      stop_if_asked();
+      add_new_names();
+    } catch (...) {
+      tidy_up(notes, /*is_begun=*/notes.resumes());
+      throw;
+    }
+    try {
+      const Interruptible to_the_end(/*grace_ms=*/UINT32_MAX);
+      change_old_names();
+      notes.close_folders();
+      set_folder_modes(notes.resumes());
+      notes.remove_marker();
+    } catch (const SystemError& error) {
+      tidy_up(notes, /*is_begun=*/true);
+      throw Refusal(concat("only a part was applied: ", error.what()),
+                    "put that right, and apply again to finish");
+    }
+  }
+
+ private:
+  // Only a folder in which a name changes has to be writable.
+  std::string_view first_anchor() const {
+    const auto first =
+        std::find_if_not(list_.begin(), list_.end(), std::mem_fn(&Change::keeps_folder));
+    return first == list_.end() ? "" : anchors_[first - list_.begin()];
+  }
+
+  std::string spare_name(size_t index) const {
+    return path_in(anchors_[index], concat(prefix_, index));
+  }
+  bool needs_draft(size_t index) const {
+    return list_[index].after.has_content() && !survey_[index].is_applied;
+  }
+
+  bool makes_folder(size_t index) const {
+    const Change& change = list_[index];
+    return S_ISDIR(change.after.mode) && !change.keeps_folder() && !survey_[index].is_applied;
+  }
+  // Whether its draft has to be renamed. Any other comes with the folder that it is in.
+  bool has_spare_name(size_t index) const { return drafts_[index] == spare_name(index); }
+
+  void plan_drafts() {
+    drafts_.resize(list_.size());
+    for (size_t i = 0; i < list_.size(); ++i) {
+      if (!needs_draft(i) && !makes_folder(i)) continue;
+      const Change* above = changes_.find(folder_of(list_[i].path));
+      drafts_[i] = above && makes_folder(above - list_.data())
+                       ? path_in(drafts_[above - list_.data()], base_name(list_[i].path))
+                       : spare_name(i);
+    }
+  }
+
+  static void discard(TreeCursor& tree, const std::string& path) try {
+    const Place place(tree, path);
+    if (place.folder >= 0) remove_tree(place.name, place.folder);
+  } catch (const SystemError&) {
+    // The fault that led here is the one to tell.
+  }
+
+  void tidy_up(const ApplyNotes& notes, bool is_begun) const try {
+    remove_drafts();
+    notes.close_folders();
+    if (!is_begun) notes.remove_marker();
+  } catch (const SystemError&) {
+    // As above.
+  }
+
+  void remove_drafts() const {
+    TreeCursor tree(workspace_);
+    for (size_t i = 0; i < list_.size(); ++i) discard(tree, spare_name(i));
+  }
+
+  // One content can stand for any number of files, such as the hard links that a command made.
+  void refuse_if_too_large() const {
+    uint64_t needed = 0;
+    uint64_t distinct = 0;
+    for (size_t i = 0; i < list_.size(); ++i) {
+      if (needs_draft(i)) needed += stored_bytes(kept_.contents().at(list_[i].after.digest));
+    }
+    for (const auto& content : kept_.contents()) distinct += stored_bytes(content.second);
+    struct statvfs disk {};
+    if (fstatvfs(lock_.get(), &disk) < 0 || disk.f_blocks == 0) return;
+    if (needed <= distinct + uint64_t{disk.f_bfree} * disk.f_frsize) return;
+    throw Refusal(concat("nothing was applied, since the new files would take ",
+                         format_size(needed >> 20 << 20), ", more than the disk has free"),
+                  "see what cordon diff shows, or make room");
+  }
+
+  // As in a run, what root makes in another user's workspace is that user's. Otherwise a file keeps
+  // its owner and its group.
+  void hand_over(const Place& place, const std::string& path, const Found& found) const {
+    const bool is_root = geteuid() == 0;
+    const bool is_lent = is_root && top_.st_uid != 0;
+    if (!found.status && !is_lent) return;
+    const bool stays = found.status && (!is_lent || found.status->st_uid == top_.st_uid);
+    const struct stat& model = stays ? *found.status : top_;
+    const int result = fchownat(place.folder, place.name.c_str(), is_root ? model.st_uid : -1,
+                                model.st_gid, AT_SYMLINK_NOFOLLOW);
+    // Only root can give a file to a group that it is not in.
+    if (is_root && errno != EINVAL) check(result, "set the owner of", path);
+  }
+
+  void write_drafts() const {
+    TreeCursor folders(workspace_);
+    for (size_t i = 0; i < list_.size(); ++i) {
+      if (!makes_folder(i)) continue;
+      stop_if_asked();
+      const Place draft(folders, drafts_[i]);
+      const mode_t mode = (list_[i].after.mode & ACCESSPERMS) | S_IRWXU;
+      check(mkdirat(draft.folder, draft.name.c_str(), mode), "make", list_[i].path);
+      hand_over(draft, list_[i].path, {});
+    }
+    in_parallel(list_.size(), [&](size_t first, size_t end) {
+      TreeCursor tree(workspace_);
+      for (size_t i = first; i < end; ++i) {
+        if (needs_draft(i)) write_draft(list_[i], survey_[i], Place(tree, drafts_[i]));
+      }
+    });
+  }
+
+  void write_draft(const Change& change, const Found& found, const Place& draft) const {
+    const Fd content = kept_.open_content(change.after.digest);
+    if (S_ISLNK(change.after.mode)) {
+      const std::string target = read_all(content.get(), PATH_MAX);
+      check(symlinkat(target.c_str(), draft.folder, draft.name.c_str()), "make", change.path);
+      return hand_over(draft, change.path, found);
+    }
+    const Fd file = open_file(draft.name, O_WRONLY | O_CREAT | O_EXCL, 0600, draft.folder);
+    copy_content(content.get(), kept_.contents().at(change.after.digest), file.get());
+    hand_over(draft, change.path, found);
+    check(fchmod(file.get(), permissions_for(change, found)), "set the mode of", change.path);
+  }
+
+  void put_in_place(size_t index, TreeCursor& drafts, TreeCursor& tree) const {
+    const Place draft(drafts, drafts_[index]);
+    const Place place(tree, list_[index].path);
+    check(renameat(draft.folder, draft.name.c_str(), place.folder, place.name.c_str()), "write",
+          list_[index].path);
+  }
+
+  // A folder may need room for one more name. So these come first, while all can be taken back.
+  void add_new_names() const {
+    TreeCursor drafts(workspace_);
+    TreeCursor tree(workspace_);
+    const auto is_new = [&](size_t index) {
+      return !survey_[index].status && has_spare_name(index);
+    };
+    size_t next = 0;
+    try {
+      for (; next < list_.size(); ++next) {
+        if (is_new(next)) put_in_place(next, drafts, tree);
+      }
+    } catch (const SystemError&) {
+      while (next-- > 0) {
+        if (is_new(next)) discard(tree, list_[next].path);
+      }
+      throw;
+    }
+  }
+
+  void change_old_names() const {
+    TreeCursor before(workspace_);
+    for (size_t i = list_.size(); i-- > 0;) {
+      if (!survey_[i].is_applied && survey_[i].status) clear(list_[i], before);
+    }
+    // A file system may write the new file out and free the old one's blocks here, which is half of
+    // all the work.
+    const auto replace_range = [&](size_t first, size_t end) {
+      TreeCursor drafts(workspace_);
+      TreeCursor after(workspace_);
+      for (size_t i = first; i < end; ++i) {
+        if (survey_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
+      }
+    };
+    in_parallel(list_.size(), replace_range, /*range=*/64, /*threads_per_cpu=*/4);
+  }
+
+  // Last, and from the inside out, since a new mode may close a folder.
+  void set_folder_modes(bool resumes) const {
+    TreeCursor tree(workspace_);
+    for (size_t i = list_.size(); i-- > 0;) {
+      const auto& status = survey_[i].status;
+      const bool is_new = makes_folder(i) || (resumes && survey_[i].is_applied);
+      if (is_new && (list_[i].after.mode & S_IWUSR) == 0) set_writable(tree, list_[i].path, false);
+      if (!list_[i].keeps_folder() || !status) continue;
+      const Place place(tree, list_[i].path);
+      const mode_t special = status->st_mode & (S_ISGID | S_ISVTX);
+      check(fchmodat(place.folder, place.name.c_str(),
+                     special | permissions_for(list_[i], survey_[i]), AT_SYMLINK_NOFOLLOW),
+            "set the mode of", list_[i].path);
+    }
+  }
+
+  static void clear(const Change& change, TreeCursor& tree) {
+    const auto& [path, before, after, raced] = change;
+    if (after.mode != 0 && S_ISDIR(before.mode) == S_ISDIR(after.mode)) return;
+    const Place place(tree, path);
+    const int flags = S_ISDIR(before.mode) ? AT_REMOVEDIR : 0;
+    // A folder stays for the sake of files that are no part of the change.
+    if (unlinkat(place.folder, place.name.c_str(), flags) < 0 && errno != ENOTEMPTY) {
+      throw_errno("remove", path);
+    }
+  }
+
+  KeptChanges& kept_;
+  const Changes& changes_;
+  const std::vector<Change>& list_;
+  const std::string& workspace_;
+  const Fd lock_ = open_file(workspace_, O_RDONLY | O_DIRECTORY);
+  const struct stat top_ = status_of(lock_.get());
+  const std::string prefix_ = concat(".cordon-", kept_.id(), "-");
+  std::vector<std::string_view> anchors_;  // for each change, the nearest folder that stays
+  std::vector<Found> survey_;
+  Strings drafts_;  // for each change, where its new file or folder is made, if it has one
+};
+
+}  // namespace
+
+void apply_changes(KeptChanges& kept, const std::string& workspace) try {
+  const Interruptible work;  // but not once names change
+  if (kept.changes().list.empty()) return;
+  // No change is to a .git, but git also takes any folder with the right files for a repository.
+  Resolver resolver;
+  const Caller caller = current_caller();
+  const GitFacts git = inspect_git(resolver, caller, workspace);
+  GitDisarmer disarmer(caller, workspace, git);
+  const auto [changes, notices] = set_obeyed_aside(kept.changes(), workspace, git);
+  if (!changes.list.empty()) Applier(kept, changes, workspace).apply();
+  for (const auto& notice : notices) say(notice);
+  disarmer.finish();
+  for (const auto& notice : disarmer.originals().take_notices(/*all=*/true)) say(notice);
+} catch (const Interrupted& interrupted) {
+  throw Refusal(concat("nothing was applied, since ", interrupted.what()), "apply again");
+} catch (const SystemError& error) {
+  throw Refusal(concat("nothing was applied: ", error.what()), "put that right, and apply again");
+}
+
+}  // namespace cordon

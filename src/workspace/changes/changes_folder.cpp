@@ -1,0 +1,244 @@
+#include "workspace/changes/changes_folder.hpp"
+
+#include <poll.h>
+#include <sys/file.h>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/scratch.hpp"
+#include "workspace/changes/changes.hpp"
+#include "workspace/changes/kept_commits.hpp"
+#include "workspace/interruption.hpp"
+#include "workspace/system.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr const char* kNote = "unfinished";  // in the folder of the changes
+constexpr const char* kRecord = "record";    // in the scratch folder
+constexpr std::string_view kRecordHeader = "cordon-copy 1";
+
+// Where locks do not work, the note alone tells that the folder is taken.
+bool is_in_use(const Fd& folder) {
+  return flock(folder.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
+}
+
+[[noreturn]] void refuse_taken(const std::string& path, std::string_view option) {
+  throw Refusal(concat(option, ": another run is using ", quote(path)), "name a new folder");
+}
+
+Fd claim_empty_folder(const std::string& path, std::string_view option) {
+  make_folders(path, 0777);
+  Fd folder = open_file(path, O_RDONLY | O_DIRECTORY);
+  check(faccessat(folder.get(), ".", W_OK, 0), "write", path);
+  if (is_in_use(folder)) refuse_taken(path, option);
+  const Strings names = list_folder(".", folder.get());
+  if (contains(names, kNote)) {
+    throw Refusal(concat(option, ": ", quote(path), " has the work of a run that did not finish"),
+                  concat("see it with cordon diff ", shell_quote(path), ", or name a new folder"));
+  }
+  if (!names.empty()) {
+    throw Refusal(concat(option, ": ", quote(path), " is not empty"),
+                  "remove it, or name a new folder");
+  }
+  return folder;
+}
+
+void write_note(const Fd& folder, const std::string& scratch) {
+  const Fd note = open_file(kNote, O_WRONLY | O_CREAT | O_EXCL, 0666, folder.get());
+  try {
+    write_all(note.get(), scratch + "\n");
+  } catch (const SystemError&) {
+    unlinkat(folder.get(), kNote, 0);
+    throw;
+  }
+}
+
+// For changes that their own folder cannot take. No sweep removes it.
+std::string spare_folder(std::string_view scratch) {
+  return concat(scratch_root(), "/changes-", scratch.substr(scratch.rfind('-') + 1));
+}
+
+// Returns whether the copy has work that the changes lack.
+bool name_left_out(const Omissions& omitted, const Copy& copy) {
+  constexpr size_t kMostNamed = 20;
+  size_t named = 0;
+  bool has_work = false;
+  for (const auto& [path, why] : omitted) {
+    if (named++ < kMostNamed) say(concat("--changes leaves out ", quote(path), ": ", why));
+    has_work = has_work || !std::string_view(why).starts_with(kOnlyMode);
+  }
+  if (named > kMostNamed) say(concat("and ", named - kMostNamed, " more"));
+  if (has_work) say(concat("what the command wrote there stays in ", copy.upper(), " for a week"));
+  return has_work;
+}
+
+// Keeps the changes in `folder` and returns nothing, or else in the spare folder and returns why.
+std::string keep_somewhere(Copy& copy, const Beginning& began, const std::string& scratch,
+                           const Fd& folder) {
+  std::string failure = folder ? "" : "it has been removed or taken";
+  Omissions omitted;
+  try {
+    if (folder) omitted = keep_changes(copy, began, folder.get());
+  } catch (const SystemError& error) {
+    failure = error.what();
+  }
+  if (!failure.empty()) {
+    const std::string spare = spare_folder(scratch);
+    make_folders(spare);
+    try {
+      omitted = keep_changes(copy, began, open_file(spare, O_RDONLY | O_DIRECTORY).get());
+    } catch (...) {
+      rmdir(spare.c_str());
+      throw;
+    }
+  }
+  const std::string link = join_path(scratch, kWantedBy);
+  unlink(link.c_str());
+  if (name_left_out(omitted, copy) && symlink("nothing", link.c_str()) < 0) {
+    say(concat("it cannot stay after all: ", error_text(errno)));
+  }
+  if (failure.empty()) unlinkat(folder.get(), kNote, 0);
+  return failure;
+}
+
+// None if it is gone. The processes of a run that was just killed take a moment to end.
+Fd lock_scratch(const std::string& scratch, const std::string& folder) {
+  constexpr int kTries = 100, kPauseMs = 20;
+  Fd lock(open(scratch.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  for (int tries = 0; lock && is_in_use(lock); ++tries) {
+    if (tries == kTries) {
+      throw Refusal(concat("the run that writes ", quote(folder), " has not ended"), "wait for it");
+    }
+    poll(nullptr, 0, kPauseMs);
+  }
+  return lock;
+}
+
+void transfer(Record& record, Beginning& began) {
+  std::string header(kRecordHeader);
+  record.transfer(header);
+  if (header != kRecordHeader) {
+    throw Refusal("the run was started by another version of Cordon", "use that version");
+  }
+  record.transfer(began.workspace, began.time_ns, began.folders, began.skipped, began.mount_points);
+}
+
+}  // namespace
+
+Fd open_result_folder(const std::string& path, std::string_view option, HostFacts& facts) try {
+  if (facts.workspace && Resolver().resolve(path).escapes(facts.workspace->real)) {
+    throw Refusal(concat(option, ": ", quote(path), " leaves the workspace through a symlink"),
+                  "name the real path");
+  }
+  Fd folder = claim_empty_folder(path, option);
+  facts.hidden.push_back(Resolver().resolve(path));
+  return folder;
+} catch (const SystemError& error) {
+  throw Refusal(concat(option, ": ", error.what()), "name a folder that you can write");
+}
+
+ChangesFolder::ChangesFolder(const std::string& path, HostFacts& facts)
+    : folder_(open_result_folder(path, "--changes", facts)), path_(facts.hidden.back().real) {}
+
+void ChangesFolder::expect(const std::string& scratch, Copy& copy, Beginning& began) {
+  scratch_ = scratch;
+  Record record;
+  transfer(record, began);
+  copy.transfer(record);
+  create_file(join_path(scratch, kRecord), 0600, in_one_piece(record.text()));
+  try {
+    write_note(folder_, scratch);
+  } catch (const SystemError& error) {
+    if (error.code() == EEXIST) refuse_taken(path_, "--changes");
+    throw Refusal(concat("--changes: ", error.what()), "name a folder on a disk that has room");
+  }
+  if (symlink(join_path(path_, kNote).c_str(), join_path(scratch, kWantedBy).c_str()) < 0) {
+    const int code = errno;
+    unlinkat(folder_.get(), kNote, 0);
+    throw SystemError("prepare to keep the changes", code);
+  }
+}
+
+// The host may have renamed, emptied or removed it.
+void ChangesFolder::find_again() {
+  try {
+    if (const auto now = current_path(folder_.get())) {
+      if (*now != path_) say(concat("the folder of the changes has moved to ", quote(*now)));
+      path_ = *now;
+    } else {
+      folder_.reset();
+      if (!Resolver().resolve(path_).links.empty()) return;
+      folder_ = claim_empty_folder(path_, "--changes");
+      say(concat(quote(path_), " was removed during the run, and has been made again"));
+    }
+    if (!path_exists(kNote, folder_.get())) write_note(folder_, scratch_);
+  } catch (const std::runtime_error&) {
+    // The spare folder takes the changes if this one cannot.
+  }
+}
+
+void ChangesFolder::keep(Copy& copy, const Beginning& began, Outcome& outcome) {
+  const auto way_on = [&] {
+    const bool has_note = folder_ && faccessat(folder_.get(), kNote, R_OK, 0) == 0;
+    return concat("the work is not lost: cordon diff ", shell_quote(has_note ? path_ : scratch_),
+                  " finishes keeping it");
+  };
+  try {
+    // With a grace time, so that a second Ctrl-C does not stop what is nearly done.
+    const Interruptible work(kGraceMs);
+    find_again();
+    const std::string failure = keep_somewhere(copy, began, scratch_, folder_);
+    if (failure.empty()) return;
+    outcome = BackendFailed{concat(quote(path_), " could not take the changes (", failure,
+                                   "); see them with cordon diff ", spare_folder(scratch_))};
+  } catch (const Interrupted& interrupted) {
+    say(concat("--changes stopped, since ", interrupted.what(), "; ", way_on()));
+    outcome = Cancelled{interrupted.signal};
+  } catch (const std::runtime_error& error) {
+    outcome = BackendFailed{concat(error.what(), "; ", way_on(), ", once that is put right")};
+  }
+}
+
+void ChangesFolder::vacate_if_unchanged() const {
+  if (!folder_ || !path_exists(kChangesIndex, folder_.get())) return;
+  if (!KeptChanges(path_).changes().list.empty() || path_exists(kChangesCommits, folder_.get()))
+    return;
+  for (const char* name : {kChangesIndex, kChangesContents}) remove_tree(name, folder_.get());
+}
+
+std::string find_changes(const std::string& folder, const std::string& near) {
+  const auto is_kept_in = [](const std::string& path) {
+    return path_exists(join_path(path, kChangesIndex));
+  };
+  if (is_kept_in(folder)) return folder;
+  // The folder may have come from anyone, so its note gives no more than a name.
+  const bool is_scratch = parent_path(folder) == scratch_root();
+  const std::string note =
+      is_scratch ? folder : read_if_regular(join_path(folder, kNote)).value_or("");
+  const std::string_view name = base_name(trim(note));
+  if (!is_random_name(name)) return folder;
+  const std::string scratch = join_path(private_scratch_root(), name);
+  const Fd lock = lock_scratch(scratch, folder);
+  const std::string spare = spare_folder(scratch);
+  if (is_kept_in(folder) || is_kept_in(spare)) return is_kept_in(folder) ? folder : spare;
+  if (!lock || !path_exists(kWantedBy, lock.get())) {
+    throw Refusal(concat("the run of ", quote(folder), " did not finish, and ", quote(scratch),
+                         " does not have its copy"),
+                  "do this as the user who started it, on the same machine");
+  }
+  const std::string text = read_all(open_file(kRecord, O_RDONLY, 0, lock.get()).get(), SIZE_MAX);
+  Record record(text);
+  Beginning began{};
+  transfer(record, began);
+  Copy copy(record, near);
+  const Fd opened = is_scratch ? Fd() : open_file(folder, O_RDONLY | O_DIRECTORY);
+  const bool is_in_place = keep_somewhere(copy, began, scratch, opened).empty();
+  if (!path_exists(kWantedBy, lock.get())) remove_leftover(scratch);
+  say(concat("the run did not finish; what it had changed by then is now kept in ",
+             quote(is_in_place ? folder : spare)));
+  return is_in_place ? folder : spare;
+}
+
+}  // namespace cordon

@@ -1,0 +1,253 @@
+#include "workspace/changes/keep.hpp"
+
+#include <chrono>
+#include <cstdio>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "workspace/changes/changes.hpp"
+#include "workspace/changes/kept_commits.hpp"
+#include "workspace/parallel.hpp"
+#include "workspace/system.hpp"
+
+namespace cordon {
+namespace {
+
+constexpr const char* kIndexDraft = "index.new";
+
+// Sockets, FIFOs and devices are no part of a change.
+FileState recorded(FileState state) {
+  return S_ISDIR(state.mode) || state.has_content() ? std::move(state) : FileState();
+}
+
+bool is_change(const Change& change) { return change.before != change.after; }
+
+// The mode that the command left a folder with, less what the copy added to the original's.
+mode_t mode_left(const Copy& copy, const std::string& folder, mode_t original, mode_t found) {
+  const mode_t added = copy.has_opened(folder) ? S_IRWXU & ~original : 0;
+  return found & (S_IFMT | ACCESSPERMS) & ~added;
+}
+
+// Settles the modes of folders. One that stays, and has changed outside as well, may not be the
+// command's doing, and the format has no record for the top.
+void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::FolderModes& modes,
+                  int64_t started_ns, Omissions& omitted) {
+  TreeCursor original(copy.source());
+  for (Change& change : list) {
+    const mode_t before = change.keeps_folder() ? change.before.mode : S_IRWXU;
+    if (const auto found = modes.find(change.path); found != modes.end())
+      change.after.mode = mode_left(copy, change.path, before, found->second);
+    if (!change.keeps_folder() || !is_change(change)) continue;
+    const auto status = original.status(change.path);
+    if (status && stamp_of(*status).changed_ns <= started_ns) continue;
+    omitted[change.path] = "only its mode, since the real folder changed during the run";
+    change.after = change.before;
+  }
+  const mode_t top = status_of(original.folder("")).st_mode & (S_IFMT | ACCESSPERMS);
+  if (modes.contains("") && mode_left(copy, "", top, modes.at("")) != top)
+    omitted["."] = "only its mode, since it is the workspace itself";
+}
+
+// A file's time does not tell that a folder above it was moved there, and so that the command may
+// never have seen it. A move stamps the folder and its parent. One that was moved away and back is
+// told by its times, since a new entry would set both.
+void mark_moved(std::vector<Change>& list, const Copy& copy, const Beginning& began) {
+  const int64_t started_ns = began.time_ns;
+  TreeCursor original(copy.source());
+  const auto stamp_at = [&](std::string_view path) {
+    const auto status = original.status(path);
+    return status ? stamp_of(*status) : Stamp();
+  };
+  const auto may_have_moved = [&](std::string_view folder) {
+    const Stamp own = stamp_at(folder);
+    if (own.changed_ns <= started_ns || stamp_at(folder_of(folder)).modified_ns <= started_ns)
+      return false;
+    const Entry* first = began.folders.find(folder);
+    if (!first || first->stamp.inode != own.inode) return true;
+    const Change* change = find_sorted(list, folder);
+    return own.changed_ns != own.modified_ns || (change && !change->keeps_folder());
+  };
+  Paths seen{""};
+  Paths moved;
+  for (Change& change : list) {
+    if (!change.before.has_content()) continue;
+    for (auto folder = folder_of(change.path); seen.emplace(folder).second;
+         folder = folder_of(folder)) {
+      if (may_have_moved(folder)) moved.emplace(folder);
+    }
+    change.raced = change.raced || is_covered(change.path, moved);
+  }
+}
+
+// One thread's part in keeping the changes.
+class Subreaper {
+ public:
+  Subreaper(const Copy& copy, FileDigests& digests, int64_t started_ns, int contents)
+      : copy_(copy), digests_(digests), started_ns_(started_ns), contents_(contents) {}
+
+  // Fills in the change at its path, and stores its contents.
+  void keep(Change& change) {
+    const std::string& path = change.path;
+    const auto shown = finder_.locate(path);
+    TreeCursor& holder = shown && shown->top == copy_.upper() ? upper_ : original_;
+    std::optional<struct stat> status;
+    change.before = recorded(state_at(original_, path, digests_, status));
+    if (shown) change.after = recorded(state_at(holder, shown->path, digests_, status));
+    if (!is_change(change)) return;
+    store(change.before, original_, path);
+    if (shown) store(change.after, holder, shown->path);
+    if (!change.before.has_content()) return;
+    status = original_.status(path);
+    change.raced = !status || stamp_of(*status).changed_ns > started_ns_;
+  }
+
+ private:
+  void store(const FileState& state, TreeCursor& tree, const std::string& path) const {
+    if (!state.has_content()) return;
+    // A second name takes no room, and the run may have been stopped for the lack of it.
+    const bool can_link = &tree == &upper_ && S_ISREG(state.mode);
+    if (can_link && linkat(tree.folder(folder_of(path)), std::string(base_name(path)).c_str(),
+                           contents_, state.digest.c_str(), 0) == 0) {
+      return;
+    }
+    const Fd file(
+        openat(contents_, state.digest.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!file && errno == EEXIST) return;
+    if (!file) throw_errno("keep", path);
+    if (S_ISLNK(state.mode)) return write_all(file.get(), tree.link_target(path));
+    struct stat status {};
+    const Fd from = tree.open(path, status);
+    copy_content(from.get(), status, file.get());
+  }
+
+  const Copy& copy_;
+  FileDigests& digests_;
+  int64_t started_ns_;
+  int contents_;
+  Copy::Finder finder_{copy_};
+  TreeCursor original_{copy_.source()}, upper_{copy_.upper()};
+};
+
+void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, int contents,
+             Omissions& omitted) {
+  FileDigests digests;
+  std::mutex guard;
+  const auto omit = [&](const Change& change, const char* why) {
+    const std::lock_guard lock(guard);
+    omitted[change.path] = why;
+  };
+  in_parallel(list.size(), [&](size_t first, size_t end) {
+    Subreaper subreaper(copy, digests, started_ns, contents);
+    for (size_t i = first; i < end; ++i) {
+      try {
+        subreaper.keep(list[i]);
+      } catch (const TooSparse&) {
+        omit(list[i], "it takes the sparse files past 1 GiB");
+      } catch (const SystemError& error) {
+        if (error.code() != EACCES) throw;
+        omit(list[i], kUnreadable);
+      }
+    }
+  });
+}
+
+// A mount point is an empty file or folder, or a symlink where a backend has no mounts.
+void remove_mount_points(const Copy& copy, const Paths& points) {
+  for (auto point = points.rbegin(); point != points.rend(); ++point) {
+    TreeCursor upper(copy.upper());
+    const auto status = upper.status(*point);
+    if (!status || S_ISCHR(status->st_mode) || (S_ISREG(status->st_mode) && status->st_size > 0))
+      continue;
+    unlinkat(upper.folder(folder_of(*point)), std::string(base_name(*point)).c_str(),
+             S_ISDIR(status->st_mode) ? AT_REMOVEDIR : 0);
+  }
+}
+
+// The workspace that the changes are for, wherever that is by now.
+std::string find_workspace(Copy& copy, const std::string& first) {
+  if (copy.follow_source()) {
+    if (copy.source() != first) {
+      say(concat("the workspace has moved to ", quote(copy.source()), "; apply the changes there"));
+    }
+    return copy.source();
+  }
+  say("the workspace was removed during the run; the files that the command wrote are kept");
+  if (access(copy.source().c_str(), R_OK | X_OK) < 0) copy.forget_source();
+  return first;
+}
+
+// The .git that holds the command's work at `path`. Nothing brings that back, since only the
+// repositories that the run found have private git folders.
+std::optional<std::string> git_folder_with_work(const Copy& copy, const std::string& path) {
+  std::string_view top = path;
+  while (!folder_of(top).empty() && !is_safe_path(folder_of(top))) top = folder_of(top);
+  const auto shown = copy.locate(path);
+  if (!shown || (S_ISDIR(shown->status.st_mode) && TreeCursor(copy.source()).status(path)))
+    return std::nullopt;
+  return std::string(top);
+}
+
+void remove_drafts(int folder) {
+  for (const char* name : {kChangesContents, kChangesCommits, kIndexDraft})
+    remove_tree(name, folder);
+}
+
+}  // namespace
+
+Beginning note_beginning(const std::string& source) {
+  const auto now = std::chrono::system_clock::now().time_since_epoch();
+  Beginning began{source, std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
+  const auto keep = [&](const std::string& path, bool is_folder) {
+    return is_folder && is_safe_path(path) &&
+           access(path_in(source, path).c_str(), R_OK | X_OK) == 0;
+  };
+  try {
+    began.folders = scan_tree(source, {.keep = keep, .may_change = true});
+  } catch (const SystemError&) {
+    // Without the list, more folders count as moved.
+  }
+  return began;
+}
+
+Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
+  remove_drafts(folder);  // of an attempt that was killed
+  const int64_t started_ns = began.time_ns;
+  Omissions omitted;
+  Changes changes{find_workspace(copy, began.workspace)};
+  remove_mount_points(copy, began.mount_points);
+  const Paths withheld = copy.withheld();
+  Copy::FolderModes modes;
+  for (const auto& path : copy.touched(omitted, &modes)) {
+    if (is_covered(path, began.skipped)) continue;
+    if (!is_safe_path(path)) {
+      if (const auto git = git_folder_with_work(copy, path)) omitted[*git] = "it is git's own";
+    } else if (!is_covered(path, withheld)) {
+      changes.list.push_back({path});
+    } else if (const auto shown = withheld.contains(path) ? copy.locate(path) : std::nullopt;
+               shown && !S_ISLNK(shown->status.st_mode)) {
+      omitted[path] = "the real one is hidden";
+    }
+  }
+  check(mkdirat(folder, kChangesContents, 0700), "keep the changes");
+  const Fd contents = open_file(kChangesContents, O_RDONLY | O_DIRECTORY, 0, folder);
+  fill_in(changes.list, copy, started_ns, contents.get(), omitted);
+  // A file that stays has no room for a folder's entries.
+  Paths staying;
+  for (const auto& omission : omitted) staying.insert(staying.end(), omission.first);
+  settle_modes(changes.list, copy, modes, started_ns, omitted);
+  std::erase_if(changes.list, [&](const Change& change) {
+    return !is_change(change) || is_covered(change.path, staying);
+  });
+  mark_moved(changes.list, copy, began);
+  keep_commits(std::string(parent_path(parent_path(copy.upper()))), path_of(folder));
+  write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
+            changes_text(changes));
+  check(renameat(folder, kIndexDraft, folder, kChangesIndex), "keep the changes");
+  return omitted;
+} catch (...) {
+  remove_drafts(folder);
+  throw;
+}
+
+}  // namespace cordon

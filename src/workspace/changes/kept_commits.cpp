@@ -1,0 +1,208 @@
+#include "workspace/changes/kept_commits.hpp"
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "base/scratch.hpp"
+#include "host/git/facts.hpp"
+#include "policy/options.hpp"
+#include "workspace/commits/git_data.hpp"
+#include "workspace/commits/git_proof.hpp"
+#include "workspace/commits/git_record.hpp"
+#include "workspace/commits/git_return.hpp"
+#include "workspace/commits/return_index.hpp"
+#include "workspace/commits/return_refs.hpp"
+#include "workspace/tree.hpp"
+
+namespace cordon {
+namespace {
+
+struct Kept {
+  std::string folder;
+  GitRecord record;
+};
+
+std::vector<Kept> kept_in(const std::string& changes) {
+  std::vector<Kept> all;
+  Resolver resolver;
+  const std::string top = resolver.resolve(path_from(current_caller().folder, changes)).real;
+  Strings names = list_folder(path_in(top, kChangesCommits));
+  std::sort(names.begin(), names.end());
+  for (const auto& name : names) {
+    const std::string folder = concat(top, "/", kChangesCommits, "/", name);
+    for (const char* part : {kBaseGit, kPrivateGit}) {
+      if (resolver.resolve(folder, part).links.empty()) continue;
+      throw Refusal(concat("the kept changes are damaged: ", quote(folder), " has a symlink"),
+                    "run the command again");
+    }
+    if (auto record = read_git_record(folder)) all.push_back({folder, std::move(*record)});
+  }
+  return all;
+}
+
+struct Copied {
+  GitData base, left;
+};
+Copied copy_work(const std::string& from, const std::string& to, const GitDataOptions& options) {
+  return {copy_git_data(path_in(from, kBaseGit), path_in(to, kBaseGit), options),
+          copy_git_data(path_in(from, kPrivateGit), path_in(to, kPrivateGit), options)};
+}
+
+Strings describe_moves(const Copied& work, const std::string& name, const GitRecord& record,
+                       const std::string& scratch) {
+  const std::string base = path_in(work.base.top, name), left = path_in(work.left.top, name);
+  const GitPlumbing git(GitFormat::read(concat(base, "/config", kInert)), scratch,
+                        record.workspace);
+  const auto refs_of = [&](const std::string& folder) {
+    RefState state{git.in(folder).refs()};
+    for (const auto& checkout : record.checkouts) {
+      if (checkout.inside != name && folder_of(checkout.inside) != path_in(name, "worktrees"))
+        continue;
+      const GitHead head = git.in(concat(folder, "/", checkout.inside.substr(name.size()))).head();
+      if (head.branch.empty()) state.refs["HEAD"] = head.commit;
+    }
+    return state;
+  };
+  Strings moves;
+  for (const auto& [ref, object] : compare_refs(refs_of(base), refs_of(left))) {
+    if (ref == "HEAD" && object.empty()) continue;
+    moves.push_back(concat(quote(ref), name.empty() ? "" : concat(" of ", quote(name)),
+                           object.empty() ? " is deleted" : " goes to " + object.substr(0, 12)));
+  }
+  return moves;
+}
+
+// Finds the git folder that has the record's checkouts here, which may be another clone's.
+std::optional<HostPath> fit_to_workspace(GitRecord& record, const std::string& workspace,
+                                         const GitFacts& git) {
+  std::optional<HostPath> host;
+  std::vector<GitRecord::Checkout> found;
+  for (const auto& checkout : record.checkouts) {
+    const auto here = std::find_if(
+        git.checkouts.begin(), git.checkouts.end(),
+        [&](const auto& one) { return one.tree == path_in(workspace, checkout.tree); });
+    if (here == git.checkouts.end()) continue;
+    for (const HostPath& folder : git.folders) {
+      const bool is_wider = !host || is_within(host->real, folder.real);
+      if (found.empty() && is_wider && is_within(here->git_folder, folder.real)) host = folder;
+    }
+    if (!host || !is_within(here->git_folder, host->real)) continue;
+    found.push_back(
+        {checkout.inside, path_within(here->git_folder, host->real).value_or(""), checkout.tree});
+  }
+  record = {workspace, std::move(found)};
+  return host;
+}
+
+// The folders of the work, as copy_git_data() leaves them. Nothing if the git folder is gone.
+std::optional<Copied> data_in(const std::string& folder, const std::string& to) {
+  const auto whole_copy = read_link(path_in(folder, kWholeCopy));
+  const HostPath left = Resolver().resolve(whole_copy.value_or(path_in(folder, kPrivateGit)));
+  if (!left.is_folder() || !left.links.empty()) return std::nullopt;
+  const GitDataOptions options{.may_link = true,
+                               .original = read_link(path_in(folder, kOriginalGit)).value_or("")};
+  return Copied{copy_git_data(path_in(folder, kBaseGit), path_in(to, kBaseGit), options),
+                copy_git_data(left.real, path_in(to, kPrivateGit), options)};
+}
+
+bool has_commits(const Copied& work) {
+  return std::any_of(work.left.repositories.begin(), work.left.repositories.end(), [&](auto& one) {
+    return !has_same_data(work.base, work.left, one.first, /*but_index=*/true);
+  });
+}
+
+// Git rewrites an index even to note the status of files, so other bytes do not tell.
+bool has_staged(const Copied& work, const GitRecord& record, const std::string& scratch) {
+  size_t number = 0;
+  for (const auto& [name, repository] : work.left.repositories) {
+    if (has_same_data(work.base, work.left, name)) continue;
+    const GitPlumbing git(GitFormat::read(concat(path_in(work.base.top, name), "/config", kInert)),
+                          concat(scratch, "/", number++), record.workspace);
+    for (const auto& checkout : record.checkouts) {
+      const std::string left = path_in(work.left.top, checkout.inside);
+      if (!contains(repository.checkouts, checkout.inside) || !path_exists(left + "/index"))
+        continue;
+      const Index before = read_index(git.in(path_in(work.base.top, checkout.inside)));
+      if (!compare_indexes(before, read_index(git.in(left))).empty()) return true;
+    }
+  }
+  return false;
+}
+
+}  // namespace
+
+void keep_commits(const std::string& layers, const std::string& changes) {
+  const std::string commits = path_in(changes, kChangesCommits);
+  for (const auto& name : list_folder(layers)) {
+    const std::string folder = path_in(layers, name);
+    const auto record = name.starts_with(kGitInCopy) ? read_git_record(folder) : std::nullopt;
+    if (!record) continue;
+    const std::string data = folder + "/data";
+    remove_tree(data);  // of an attempt that was killed
+    try {
+      const auto work = data_in(folder, data);
+      if (!work || !(has_commits(*work) || has_staged(*work, *record, data))) continue;
+    } catch (const Refusal& refusal) {
+      say(concat("--changes leaves out the commits: ", refusal.what()));
+      continue;
+    }
+    const std::string kept = concat(commits, "/", list_folder(commits).size());
+    make_folders(kept);
+    copy_work(data, kept, {.may_link = true});
+    copy_masked_paths(folder, kept);
+    write_git_record(kept, *record);
+  }
+}
+
+void name_kept_commits(const std::string& changes) {
+  constexpr size_t kMostNamed = 20;
+  for (const auto& [folder, record] : kept_in(changes)) {
+    const ScratchFolder scratch;
+    const Copied work = copy_work(folder, scratch.path(), {.may_link = true});
+    Strings moves;
+    size_t number = 0;
+    for (const auto& [name, repository] : work.left.repositories) {
+      if (!work.base.repositories.contains(name) || has_same_data(work.base, work.left, name))
+        continue;
+      try {
+        const Strings more =
+            describe_moves(work, name, record, concat(scratch.path(), "/", number++));
+        moves.insert(moves.end(), more.begin(), more.end());
+      } catch (const Refusal& refusal) {
+        moves.emplace_back(refusal.what());
+      }
+    }
+    if (moves.size() > kMostNamed) {
+      moves[kMostNamed] = concat("and ", moves.size() - kMostNamed, " more");
+      moves.resize(kMostNamed + 1);
+    }
+    say(moves.empty()
+            ? "cordon apply also stages what the command staged"
+            : "cordon apply also brings back the command's commits: " + join(moves, ", "));
+  }
+}
+
+void apply_kept_commits(const std::string& changes, const std::string& workspace) {
+  auto all = kept_in(changes);
+  if (all.empty()) return;
+  Resolver resolver;
+  const GitFacts git = inspect_git(resolver, current_caller(), workspace);
+  for (auto& [folder, record] : all) {
+    const auto host = fit_to_workspace(record, workspace, git);
+    if (!host) {
+      say(concat("the commits stay in ", quote(folder), ", since their repository is not here"));
+      continue;
+    }
+    const ClaimedFolder work = claim_git_work(*host);
+    copy_work(folder, work.path, {.owner = owner_of_files_in(*host)});
+    copy_masked_paths(folder, proof_of(work.path));
+    write_git_record(proof_of(work.path), record);
+    write_git_record(work.path, record);
+    if (!return_git_work(work.lock, workspace)) {
+      throw Refusal("the files were applied, but the commits were not",
+                    "put that right, and then run: cordon run -- true");
+    }
+  }
+}
+
+}  // namespace cordon

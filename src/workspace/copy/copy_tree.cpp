@@ -1,0 +1,145 @@
+#include "workspace/copy/copy_tree.hpp"
+
+#include <array>
+#include <atomic>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/overlay.hpp"
+#include "workspace/interruption.hpp"
+#include "workspace/parallel.hpp"
+
+namespace cordon {
+namespace {
+
+std::array<timespec, 2> times_of(const Entry& entry) {
+  return {timespec{0, UTIME_OMIT}, timespec_of(entry.stamp.modified_ns)};
+}
+
+// One thread's part in a copy. It leaves each entry with the stamp of its copy.
+class Copier {
+ public:
+  Copier(const std::string& source, const std::string& destination, bool owners_too)
+      : from_(source), to_(destination), owners_too_(owners_too) {}
+
+  // True if the copy shares the original's blocks.
+  bool copy_file(Entry& entry) {
+    struct stat status {};
+    Fd original;
+    try {
+      original = from_.open(entry.path, status);
+    } catch (const SystemError& error) {
+      // What the caller cannot read, its command could not have read either.
+      if (error.code() != EACCES && !means_gone(error.code())) throw;
+      entry.stamp = {};
+      return false;
+    }
+    const Fd file = open_copy(entry, O_WRONLY | O_CREAT | O_EXCL);
+    const bool shares_blocks = copy_content(original.get(), status, file.get());
+    finish(entry, file);
+    return shares_blocks;
+  }
+
+  void copy_link(Entry& entry) {
+    const int folder = folder_for(entry);
+    const std::string name(base_name(entry.path));
+    const char* link = name.c_str();
+    const auto target = read_link(name, from_.folder(folder_of(entry.path)));
+    if (!target) {
+      entry.stamp = {};
+      return;
+    }
+    check(symlinkat(target->c_str(), folder, link), "copy", entry.path);
+    if (owners_too_) {
+      check(fchownat(folder, link, entry.owner.uid, entry.owner.gid, AT_SYMLINK_NOFOLLOW),
+            "copy the owner of", entry.path);
+    }
+    check(utimensat(folder, link, times_of(entry).data(), AT_SYMLINK_NOFOLLOW), "copy the time of",
+          entry.path);
+    struct stat status {};
+    check(fstatat(folder, link, &status, AT_SYMLINK_NOFOLLOW), "inspect", entry.path);
+    entry.stamp = stamp_of(status);
+  }
+
+  void finish_folder(Entry& entry) { finish(entry, open_copy(entry, O_RDONLY | O_DIRECTORY)); }
+
+ private:
+  int folder_for(const Entry& entry) {
+    return check(to_.folder(folder_of(entry.path)), "copy", entry.path);
+  }
+
+  Fd open_copy(const Entry& entry, int flags) {
+    return open_file(std::string(base_name(entry.path)), flags, 0600, folder_for(entry));
+  }
+
+  void finish(Entry& entry, const Fd& copy) const {
+    copy_attributes(entry, copy.get(), owners_too_);
+    entry.stamp = stamp_of(status_of(copy.get()));
+  }
+
+  TreeCursor from_, to_;
+  bool owners_too_;
+};
+
+}  // namespace
+
+void copy_attributes(const Entry& entry, int file, bool owner_too) {
+  if (owner_too) {
+    check(fchown(file, entry.owner.uid, entry.owner.gid), "copy the owner of", entry.path);
+  }
+  const mode_t mode = (entry.stamp.mode & ACCESSPERMS) | (entry.is_folder() ? S_IRWXU : 0);
+  check(fchmod(file, mode), "copy the mode of", entry.path);
+  check(futimens(file, times_of(entry).data()), "copy the time of", entry.path);
+}
+
+bool copy_tree(Tree& tree, const std::string& destination, bool owners_too) {
+  auto& entries = tree.entries;
+  const Fd top = open_file(destination, O_RDONLY | O_DIRECTORY);
+  for (const Entry& entry : entries) {
+    if (!entry.is_folder()) continue;
+    stop_if_asked();
+    check(mkdirat(top.get(), entry.path.c_str(), S_IRWXU), "copy", entry.path);
+  }
+  const auto for_each_entry = [&](const std::function<void(Copier&, Entry&)>& work) {
+    in_parallel(entries.size(), [&](size_t first, size_t end) {
+      Copier copier(tree.top, destination, owners_too);
+      for (Entry& entry : std::span(entries).subspan(first, end - first)) work(copier, entry);
+    });
+  };
+  std::atomic<bool> shares_blocks = false;
+  for_each_entry([&](Copier& copier, Entry& entry) {
+    if (entry.is_link()) copier.copy_link(entry);
+    if (entry.is_file() && copier.copy_file(entry)) shares_blocks = true;
+  });
+  // Last, since filling a folder changes its time.
+  for_each_entry([](Copier& copier, Entry& entry) {
+    if (entry.is_folder()) copier.finish_folder(entry);
+  });
+  std::erase_if(entries, [](const Entry& entry) {
+    return !entry.is_folder() && !entry.is_file() && !entry.is_link();
+  });
+  tree.top = destination;
+  return shares_blocks;
+}
+
+void mirror_tree(const std::string& from, const std::string& to, bool for_root) {
+  Tree tree = scan_tree(from, {.unlock = true});
+  Strings whiteouts;  // commands can make no other device
+  for (const Entry& entry : tree.entries) {
+    if (S_ISCHR(entry.stamp.mode)) whiteouts.push_back(path_in(to, entry.path));
+  }
+  copy_tree(tree, to, for_root);
+  for (const auto& path : whiteouts) check(mknod(path.c_str(), S_IFCHR, 0), "copy", path);
+  for (const Entry& entry : tree.entries) {
+    if (!entry.is_folder()) continue;
+    for (const char* mark : {kOpaque, kRedirect}) {
+      const auto value = overlay_mark(path_in(from, entry.path), mark, for_root);
+      if (value) set_overlay_mark(path_in(to, entry.path), mark, *value, for_root);
+    }
+  }
+}
+
+}  // namespace cordon

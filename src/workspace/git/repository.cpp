@@ -1,0 +1,247 @@
+#include "workspace/git/repository.hpp"
+
+#include <charconv>
+#include <climits>
+#include <mutex>
+#include <span>
+
+#include "base/error.hpp"
+#include "base/file.hpp"
+#include "base/path.hpp"
+#include "workspace/file_digests.hpp"
+#include "workspace/git/bounds.hpp"
+#include "workspace/parallel.hpp"
+
+namespace cordon {
+namespace {
+
+Hasher blob_hasher(bool sha256, uint64_t size) {
+  Hasher hasher(sha256 ? Hasher::kSha256 : Hasher::kSha1);
+  return hasher.add(concat("blob ", size, std::string_view("\0", 1)));
+}
+
+bool is_same(const Entry& entry, const Committed& file, TreeCursor& cursor) {
+  const bool sha256 = file.id.size() == 64;
+  const auto holds = [&](const std::string& content) {
+    return blob_hasher(sha256, content.size()).add(content).finish_hex() == file.id;
+  };
+  if (entry.is_link() || S_ISLNK(file.mode)) {
+    return entry.is_link() && S_ISLNK(file.mode) && holds(cursor.link_target(entry.path));
+  }
+  if (!entry.is_file() || ((entry.stamp.mode ^ file.mode) & S_IXUSR) != 0) return false;
+  if (entry.stamp.size != file.size) {
+    return holds(concat("version https://git-lfs.github.com/spec/v1\noid sha256:",
+                        hex(entry.digest), "\nsize ", entry.stamp.size, "\n"));
+  }
+  struct stat status {};
+  const Fd opened = cursor.open(entry.path, status);
+  Hasher hasher = blob_hasher(sha256, file.size);
+  hash_content(hasher, opened.get(), file.size);
+  return hasher.finish_hex() == file.id;
+}
+
+bool is_object_id(std::string_view text) {
+  return (text.size() == 40 || text.size() == 64) &&
+         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
+}
+
+// Every verification asks for HEAD, and to start git would be a tenth of a small one's time.
+std::optional<std::string> loose_head(const GitFolders& folders) {
+  const auto read = [](const std::string& path) {
+    const bool is_plain = Resolver().resolve(path).links.empty();
+    return std::string(trim(is_plain ? read_if_regular(path).value_or("") : ""));
+  };
+  std::string text = read(folders.own.real + "/HEAD");
+  if (text.starts_with("ref: refs/heads/") && is_safe_path(text)) {
+    const std::string branch = path_in(folders.common.real, text.substr(text.find(' ') + 1));
+    text = read(branch);
+  }
+  return is_object_id(text) ? std::optional(text) : std::nullopt;
+}
+
+}  // namespace
+
+bool add_listed(Listing& listing, std::string_view record) {
+  const size_t tab = record.find('\t');
+  const auto fields = split(record.substr(0, tab), ' ');
+  if (tab == std::string_view::npos || fields.size() != 4 || !is_object_id(fields[2])) return false;
+  Committed file{0, parse_unsigned(fields[3]).value_or(0), std::string(fields[2])};
+  std::from_chars(fields[0].data(), fields[0].data() + fields[0].size(), file.mode, 8);
+  // A crafted commit can hold "..", ".git", or both a symlink and files beneath it, in any order.
+  const std::string_view path = record.substr(tab + 1);
+  if (path.size() >= PATH_MAX || !is_safe_path(path)) return false;
+  const auto next = listing.lower_bound(path);
+  if (next != listing.end() && is_within(next->first, path)) return false;
+  if (next != listing.begin() && is_within(path, std::prev(next)->first)) return false;
+  listing.emplace_hint(next, path, std::move(file));
+  return true;
+}
+
+Repository::Repository(std::string folder, std::string scratch, const HostFacts& facts)
+    : folder_(std::move(folder)), scratch_(std::move(scratch)), top_(folder_), facts_(facts) {
+  Resolver resolver;
+  if (const auto tree = find_working_tree(resolver, folder_)) {
+    folders_ = find_git_folders(resolver, *tree);
+    if (folders_) top_ = *tree;
+  }
+}
+
+const GitRunner& Repository::git() {
+  if (git_) return *git_;
+  GitRunner& made = git_.emplace(folders_, scratch_, top_, folder_);
+  made.use_settings_of(facts_.caller);
+  return made;
+}
+
+std::optional<std::string> Repository::main_checkout() const {
+  if (!folders_ || folders_->own.real == folders_->common.real ||
+      base_name(folders_->common.real) != ".git") {
+    return std::nullopt;
+  }
+  return rebase_path(folder_, top_, parent_path(folders_->common.real));
+}
+
+Paths Repository::ignored(const Strings& also) {
+  Paths paths;
+  if (!exists() && !path_exists(folder_ + "/.gitignore")) return paths;
+  Strings arguments{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"};
+  for (const auto& pattern : also) arguments.push_back("--exclude=" + pattern);
+  const std::string listing = git().run(arguments);
+  for (std::string_view path : split(listing, '\0')) {
+    if (path.ends_with('/')) path.remove_suffix(1);
+    if (is_safe_path(path)) paths.emplace(path);
+  }
+  return paths;
+}
+
+std::optional<Repository> Repository::nested(const std::string& path) {
+  const std::string folder = path_in(folder_, path);
+  struct stat status {};
+  if (lstat((folder + "/.git").c_str(), &status) < 0) return std::nullopt;
+  Repository inner(folder, concat(scratch_, "/", ++nested_count_), facts_);
+  if (!inner.folders_ || inner.top_ != folder) return std::nullopt;
+  return inner;
+}
+
+std::optional<std::string> Repository::find_commit(const std::string& revision) {
+  if (!folders_) return std::nullopt;
+  if (const auto path = foreign_git_data(*folders_, facts_)) {
+    throw Refusal(concat("the repository has alternates or symlinks that lead to ", quote(*path),
+                         ", which is hidden or has not been granted"),
+                  "grant it with --read, or verify a clone made with git clone --no-local");
+  }
+  return parse_commit(revision);
+}
+
+std::optional<std::string> Repository::head() {
+  if (!folders_) return std::nullopt;
+  if (auto id = loose_head(*folders_)) return id;
+  return foreign_git_data(*folders_, facts_) ? std::nullopt : parse_commit("HEAD");
+}
+
+std::optional<std::string> Repository::parse_commit(const std::string& revision) {
+  GitOutput output =
+      git().start({"rev-parse", "--verify", "--quiet", "--end-of-options", revision + "^{commit}"});
+  try {
+    const std::string_view id = trim(output.take(SIZE_MAX));
+    return is_object_id(id) ? std::optional(std::string(id)) : std::nullopt;
+  } catch (const Refusal&) {
+    return std::nullopt;
+  }
+}
+
+Listing Repository::list(const std::string& commit) {
+  Listing listing;
+  GitOutput output = git().start({"ls-tree", "-r", "-l", "-z", commit});
+  for (std::string_view record; !(record = output.take_until('\0')).empty();) {
+    // Trees can share subtrees, so a tiny repository may list without end.
+    if (listing.size() == kMostEntries) {
+      throw Refusal(concat("commit ", commit, " has more than 2,000,000 files"), "name another");
+    }
+    record.remove_suffix(1);
+    if (add_listed(listing, record)) continue;
+    throw Refusal(concat("commit ", commit, " cannot be checked out at ",
+                         quote(record.substr(record.find('\t') + 1))),
+                  "see what git fsck says of it");
+  }
+  return listing;
+}
+
+bool Repository::unfold(Listing& listing, const std::string& submodule) {
+  const std::string commit = listing.at(submodule).id;
+  auto inner = nested(submodule);
+  if (!inner || inner->find_commit(commit) != commit) return false;
+  const auto holder = std::make_shared<Repository>(std::move(*inner));
+  listing.erase(submodule);
+  for (auto& [path, file] : holder->list(commit)) {
+    file.holder = holder;
+    listing.emplace(path_in(submodule, path), std::move(file));
+  }
+  return true;
+}
+
+std::string Repository::read(const Committed& file) {
+  return (file.holder ? *file.holder : *this).git().run({"cat-file", "blob", file.id});
+}
+
+void Repository::read_each(const Listing& files, const Taker& take) {
+  std::map<Repository*, std::vector<const Listing::value_type*>> by_holder;
+  for (const auto& listed : files) {
+    const Committed& file = listed.second;
+    if (!file.is_submodule()) by_holder[file.holder ? file.holder.get() : this].push_back(&listed);
+  }
+  for (const auto& [holder, held] : by_holder) holder->read_own(held, take);
+}
+
+void Repository::read_own(const std::vector<const Listing::value_type*>& files, const Taker& take) {
+  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+  std::string ids;
+  for (const auto* listed : files) ids += listed->second.id + "\n";
+  GitOutput output = git().start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
+  for (const auto* listed : files) {
+    const Committed& file = listed->second;
+    const auto expect = [&](bool is_there) {
+      if (is_there) return;
+      throw Refusal(concat("the repository lacks the content of ", quote(listed->first)),
+                    "fetch the commit whole, without --filter");
+    };
+    expect(output.take_until('\n') == concat(file.id, " blob ", file.size, "\n"));
+    uint64_t left = file.size;
+    const Pieces content = [&] {
+      const std::string_view piece = output.take(std::min(left, kPieceBytes));
+      left -= piece.size();
+      return piece;
+    };
+    take(listed->first, content);
+    while (!content().empty()) {
+    }
+    expect(left == 0 && output.take(1) == "\n");
+  }
+}
+
+Paths Repository::differences(const Listing& commit, const Tree& tree) {
+  Paths paths;
+  Paths submodules;
+  for (const auto& [path, file] : commit) {
+    const Entry* entry = tree.find(path);
+    if (file.is_submodule()) {
+      submodules.insert(path);
+    } else if (!entry || entry->is_folder()) {
+      paths.insert(path);
+    }
+  }
+  std::mutex guard;
+  in_parallel(tree.entries.size(), [&](size_t first, size_t end) {
+    TreeCursor cursor(tree.top);
+    for (const Entry& entry : std::span(tree.entries).subspan(first, end - first)) {
+      if (entry.is_folder() || is_covered(entry.path, submodules)) continue;
+      const auto file = commit.find(entry.path);
+      if (file != commit.end() && is_same(entry, file->second, cursor)) continue;
+      const std::lock_guard lock(guard);
+      paths.insert(entry.path);
+    }
+  });
+  return paths;
+}
+
+}  // namespace cordon

@@ -1,0 +1,74 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+
+#include "host/facts.hpp"
+#include "workspace/copy/copy_file.hpp"
+#include "workspace/git/runner.hpp"
+#include "workspace/tree.hpp"
+
+namespace cordon {
+
+class Repository;
+
+// A file, a symlink or a submodule in a commit.
+struct Committed {
+  mode_t mode;
+  uint64_t size;
+  std::string id;
+  std::shared_ptr<Repository> holder;  // the submodule that it comes from, if any
+  bool is_submodule() const { return !S_ISREG(mode) && !S_ISLNK(mode); }
+};
+using Listing = std::map<std::string, Committed, PathOrder>;
+
+// Adds a record of `git ls-tree -r -l -z`, without its NUL. False if it could not be checked out.
+bool add_listed(Listing& listing, std::string_view record);
+
+// What git knows of a folder, which need not be in a repository. Paths are relative to the folder.
+class Repository {
+ public:
+  // `scratch` is a name for a folder that it may make.
+  Repository(std::string folder, std::string scratch, const HostFacts& facts);
+
+  // The folder of the main working tree that matches this one, if this is a linked worktree.
+  std::optional<std::string> main_checkout() const;
+  const std::string& folder() const { return folder_; }
+  bool exists() const { return folders_.has_value(); }
+
+  // The submodule or clone whose top is at `path`, if there is one.
+  std::optional<Repository> nested(const std::string& path);
+
+  // The outermost files and folders that git ignores, with untracked ones that match `also`. Git
+  // does not look into a nested repository.
+  Paths ignored(const Strings& also);
+  // Refuses a repository that draws on another which the sandbox could not read.
+  std::optional<std::string> find_commit(const std::string& revision);
+  // Nothing where find_commit would refuse.
+  std::optional<std::string> head();
+  Listing list(const std::string& commit);
+  // Puts a submodule's files in its place. False unless its checkout has the commit that is listed.
+  bool unfold(Listing& listing, const std::string& submodule);
+  std::string read(const Committed& file);
+  // Calls `take` with each file's content, holding a bounded amount in memory.
+  using Taker = std::function<void(const std::string& path, const Pieces&)>;
+  void read_each(const Listing& files, const Taker& take);
+  // The files and symlinks that differ. It trusts neither the index nor any attribute.
+  static Paths differences(const Listing& commit, const Tree& tree);
+
+ private:
+  const GitRunner& git();
+  void read_own(const std::vector<const Listing::value_type*>& files, const Taker& take);
+  std::optional<std::string> parse_commit(const std::string& revision);
+
+  std::string folder_, scratch_, top_;
+  const HostFacts& facts_;
+  std::optional<GitFolders> folders_;
+  std::optional<GitRunner> git_;
+  size_t nested_count_ = 0;
+};
+
+}  // namespace cordon
