@@ -36,7 +36,7 @@ class Pair:
         box.host_sh("cd seed; rm work/.keep; ln -s d link; ln -s /t/b d/abs; ln -s ../../.. d/up")
         box.write("filter", ALLOW_ALL)
         box.write("args", "--setenv\0FROM\0a file\0--perms\0" "0711\0--dir\0/t/from-args\0")
-        self.probe = box.write("probe.py", (TOP / "tests/bwrap_probe.py").read_text())
+        self.probe = box.write("probe.py", (TOP / "tests/support/bwrap_probe.py").read_text())
 
     def same(self, line, **options):
         theirs, ours = (

@@ -24,7 +24,7 @@ def installed():
     for compiler, standard, source in (
         ("cc", "c99", "examples/run.c"),
         ("c++", "c++17", "examples/run.cpp"),
-        ("c++", "c++20", "tests/library_client.cpp"),
+        ("c++", "c++20", "tests/support/library_client.cpp"),
     ):
         strict = [f"-std={standard}", "-Wall", "-Wextra", "-Wpedantic", "-Werror", "-pthread"]
         subprocess.run([compiler, *strict, TOP / source, "-o", top / Path(source).name, *flags], check=True)

@@ -21,7 +21,7 @@ def client():
     subprocess.run(["meson", "compile", "-C", top / "build", "cordon:shared_library"], check=True)
     library = shutil.copy(top / "build/libcordon.so.1", top)
     copy_programs(top)
-    source = ["-std=c++20", "-I", TOP / "include", TOP / "tests/library_client.cpp"]
+    source = ["-std=c++20", "-I", TOP / "include", TOP / "tests/support/library_client.cpp"]
     subprocess.run(["c++", "-fsanitize=thread", *source, library, f"-Wl,-rpath,{top}", "-o", top / "client"], check=True)
     # GCC 12's runtime cannot find room in the address space that newer kernels randomise.
     yield ["setarch", "--addr-no-randomize", top / "client"]

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from images import Image, archive, busybox_layer
 
-RIG = Path(__file__).resolve().parent / "rigs/engine"
+RIG = Path(__file__).resolve().parents[1] / "rigs/engine"
 
 
 def unpacked_packages():

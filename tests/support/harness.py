@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-TOP = Path(__file__).resolve().parents[1]
+TOP = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("CORDON_BUILD", TOP / "build"))
 IS_ROOT = os.geteuid() == 0
 ORDINARY_UID = 54321  # in no user database, like a directory user

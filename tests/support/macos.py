@@ -26,7 +26,7 @@ seatbelt_stand_in.main("{notes}", {weakness!r})
 """
     box.write(folder / "bin/sandbox-exec", script, mode=0o755)
     for name in ("seatbelt.py", "seatbelt_stand_in.py"):
-        shutil.copy(TOP / "tests" / name, folder)
+        shutil.copy(TOP / "tests/support" / name, folder)
     compileall.compile_dir(folder, quiet=1)
     libc, become = ctypes.CDLL(None), box.become
 
