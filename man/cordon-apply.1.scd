@@ -10,32 +10,53 @@ cordon-apply - apply the changes that a run kept
 
 # DESCRIPTION
 
-Makes in the workspace the changes that *cordon run --changes* _dir_ kept. If any
-of their paths has changed since the run began, it touches nothing. It follows
-no symlink, and never writes outside the workspace, and writes no file of
-the changes into git's data. What your git obeys, such as a folder of hooks,
-stays as it is, and the command's version is put beside it as
-_name_.made-in-sandbox.
+Applies to the workspace the changes that *cordon run --changes* _dir_ kept. If
+that run was killed, it first finishes keeping them.
 
-Then it brings back the command's commits, as *cordon run --git write* does: each
-ref only if it has not moved since the run began, and otherwise under
-_refs/cordon_.
+It checks every path before it writes anything. If one has changed since the run
+began, it names that path and changes nothing. It follows no symlink, and never
+writes outside the workspace. None of the changed files is written into git's
+data.
 
-It writes all new files and folders under spare names, which start with
-_.cordon-_, before it changes any other. A full disk or a signal until then
-leaves the workspace as it was. If it is killed, run it again: it finishes the
-work, and removes those files.
+After the files, it brings back the command's commits, as *cordon run --git
+write* does. A ref is moved only if you have not moved it since the run began.
+Otherwise the commit is kept under _refs/cordon_. See *cordon-commits*(7).
 
-A file that is replaced keeps its group, and the permissions that the command
-left alone. So does a folder with a new mode. The umask applies to new folders.
-
-A folder of yours that lacks *u+w* has it while names change in there. The
-workspace itself is never opened in that way.
-
-If the run was killed, it first finishes keeping the changes.
+# OPTIONS
 
 *--workspace* _path_
-	Apply them here. Without it, you have to be in the workspace of the run.
+	Apply the changes to this folder. Without this option, you have to be in the
+	workspace of the run that made them.
+
+# FILES THAT MAKE GIT RUN CODE
+
+The changes may include a folder of hooks, a filter's script, an included
+config, or another path that makes your git run code. *cordon apply* leaves each
+of those as it is, and also the symlinks and folders that lead to it. It applies
+the rest.
+
+It puts the command's version beside the original as _name_.made-in-sandbox, and
+says so. If that name is taken, it adds a number. For a folder, the command's
+version holds only the files that changed.
+
+# INTERRUPTIONS
+
+It first writes every new file and folder under a temporary name that starts
+with _.cordon-_. Only then does it change anything else. If the disk fills or a
+signal arrives before that point, the workspace is left as it was.
+
+If it is killed, each file is whole, in either its old or its new version. Run
+it again to finish the work and remove the temporary files.
+
+# PERMISSIONS
+
+A file that is replaced keeps its group, and any permission bits that the
+command did not change. So does a folder whose permissions change. Your umask
+applies to new folders.
+
+To add, remove or rename an entry in a read-only folder of yours, *cordon apply*
+makes the folder writable, and makes it read-only again afterwards. It never
+does that to the workspace folder itself.
 
 # EXIT STATUS
 
@@ -43,4 +64,4 @@ If the run was killed, it first finishes keeping the changes.
 
 # SEE ALSO
 
-*cordon-diff*(1), *cordon-changes*(5)
+*cordon-diff*(1), *cordon-changes*(5), *cordon-copies*(7)

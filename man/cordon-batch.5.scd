@@ -6,57 +6,74 @@ cordon-batch - the requests and replies of cordon batch and libcordon
 
 # REQUESTS
 
-One JSON object a line, of at most 16 MiB and 250,000 values. Blank lines and those that start with
-// are skipped. The text is UTF-8, or UTF-16 with a byte-order mark. In a string,
-\\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
+Each request is a JSON object on one line. Blank lines and lines that start with
+// are skipped. The text is UTF-8, or UTF-16 with a byte-order mark. In a
+string, \\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
 
 *command*
 	The program and its arguments, as a list. Required.
 
 *id*
-	Any JSON value. It comes back in each line about this request.
+	Any JSON value. Each line of output about this request repeats it.
 
 *stdin*
 	The command's input. By default it has none.
 
 *policy*
-	A *cordon-policy*(5), or a list of up to 20,000, added in order to the options.
-	Together they extend at most 256 files.
+	A *cordon-policy*(5), or a list of them. They are added to the options in
+	order.
 
 *encoding*
-	"base64" for *stdin*, *stdout*, *stderr* and *data*. The default is "utf-8".
+	How *stdin*, *stdout*, *stderr* and *data* are encoded: "utf-8", the
+	default, or "base64".
 
 *capture*
-	How much of each stream the reply holds: a size, up to 1G. The default is 8M.
-	The rest is read and dropped. To end the run instead, set *limits.output*.
+	How much of each stream the reply holds: a size, up to 1G. The default is
+	8M. The rest is read and dropped. To end the run at that point instead, set
+	*limits.output* in the policy.
 
 *stream*
-	If true, all output comes in lines of its own, before the reply.
+	If true, output is sent as it is produced, in separate lines before the
+	reply.
 
-The line *{"cancel":* _id_*}* sends that command SIGTERM, and kills it five
-seconds later. It has no reply of its own, and does nothing if the request has
-already been answered.
+The line *{"cancel":* _id_*}* sends SIGTERM to that request's command, and kills
+it five seconds later. It has no reply of its own, and does nothing if the
+request has already been answered.
+
+# LIMITS OF A REQUEST
+
+- A line may have up to 16 MiB and 250,000 JSON values, nested up to 64 deep.
+- A list of policies, and any list inside a policy, may have up to 20,000
+  entries.
+- A request's policies may together extend up to 256 files.
+
+A request that exceeds a limit is *refused* at once, with its *id*. The next
+line is read as usual.
 
 # REPLIES
 
-Each request gets one: a *cordon-receipt*(5) with these members too.
+Each request gets one reply. It is a *cordon-receipt*(5) with these extra
+members.
 
 *id*, *stdout*, *stderr*
-	As above.
+	The request's id, and the command's output.
 
 *dropped_bytes*
-	How much output was past *capture*, with a character that it cut in two.
+	How many bytes of output were dropped because of *capture*. If the limit
+	falls inside a character, that whole character is dropped.
 
 *lossy*
-	Present and true if bytes that are not UTF-8 became U+FFFD.
+	Present and true if the output had bytes that are not UTF-8. They are
+	replaced by U+FFFD.
 
 *line*
-	For a line that is not a valid request, its number. The outcome is *refused*,
+	The line's number, if it was not a valid request. The outcome is *refused*,
 	and *id* is null if it could not be read.
 
 *enforced.methods.start* is "warm" if the sandbox was built before the request.
 
-Streamed output has no *outcome*, and never splits a character:
+A line of streamed output differs from a reply by having no *outcome*. It never
+splits a character:
 
 ```
 {"id": 7, "stream": "stdout", "data": "compiling..."}

@@ -2,7 +2,7 @@ cordon-bwrap(1)
 
 # NAME
 
-cordon-bwrap - bubblewrap's command line, on Cordon's mount engine
+cordon-bwrap - a replacement for bubblewrap that can also set limits
 
 # SYNOPSIS
 
@@ -11,20 +11,20 @@ cordon-bwrap - bubblewrap's command line, on Cordon's mount engine
 # DESCRIPTION
 
 Takes every option of bubblewrap 0.12, with the meaning that *bwrap*(1) gives
-it, and works through a link named *bwrap*. *--help* lists the options.
-Diagnostics start with "bwrap: ". It adds none of the defaults of
+it. It can be called through a link named *bwrap*. *--help* lists the options.
+Error messages start with "bwrap: ". It adds none of the defaults of
 *cordon-run*(1), and no ceiling binds it.
 
-SIGTERM, SIGINT, SIGHUP and SIGQUIT are passed on to the command, which is killed
-if it has not ended five seconds later. If the launcher is killed during the
-set-up, nothing runs.
+SIGTERM, SIGINT, SIGHUP and SIGQUIT are passed on to the command, which is
+killed if it has not ended five seconds later. If *cordon-bwrap* is killed
+during the set-up, nothing runs.
 
 # ADDED OPTIONS
 
 With any of these, every process of the sandbox ends with the command.
 
 *--memory* _size_, *--cpus* _n_, *--pids* _n_
-	Limits for all of the sandbox's processes, its reaper included.
+	Limits for all of the sandbox's processes together, including its PID 1.
 
 *--timeout* _time_
 	Ends the sandbox this long after the command has started.
@@ -32,14 +32,15 @@ With any of these, every process of the sandbox ends with the command.
 *--receipt* _file_
 	Writes how the run ended: see *cordon-receipt*(5).
 
-A hostile command must not be able to signal the launcher or write its own
-cgroup. Use *--unshare-pid --new-session*, *--cap-drop ALL* as root, and no
-writable _/sys/fs/cgroup_.
+A hostile command could escape these limits by signalling *cordon-bwrap* or by
+writing to its own cgroup. To prevent that, use *--unshare-pid --new-session*,
+add *--cap-drop ALL* if you are root, and do not make _/sys/fs/cgroup_ writable.
 
 # EXIT STATUS
 
 The command's, or 128 + N if signal N ended it. 1 if the sandbox or the command
-could not be started. 124 after *--timeout*, and 137 at *--memory*.
+could not be started. 124 after *--timeout*, and 137 after an out-of-memory
+kill.
 
 # SEE ALSO
 

@@ -12,43 +12,138 @@ cordon-ceiling - the most that a policy may ask
 
 # DESCRIPTION
 
-A ceiling has the format of *cordon-policy*(5). A run has to be within the
-system's ceiling and every one that is named, or it is refused. A ceiling does
-not bind *cordon-bwrap*(1), or a user with a shell on the host.
+A ceiling has the format of *cordon-policy*(5), with three more keys. A run has
+to be within the system's ceiling and within each one that *--ceiling* names.
+Otherwise it is refused, and the message names the ceiling and the field. A run
+is also refused if a ceiling cannot be read.
 
-Its masks, *syscalls.deny* and *environment.set* always apply. Its limits and
-*workspace.mode* are the default and the most. Its *backend*, *image*,
-*engine_socket*, *user* and *network.proxy* are the default and the only choice.
-If it names no *backend*, only the default one is allowed.
+Cordon refuses a run whose command could write to the ceiling, to a file that
+the ceiling extends, or to a symlink on the way to either.
 
-Its grants give nothing by themselves: they are what may be asked for. Where it
-lists none, only the default sandbox is allowed. A folder covers what is beneath
-it, but for credentials, git data, /dev, /proc and /sys. Paths are compared after
-their symlinks are followed. An entry allows nothing if it passes through a
-symlink in a folder that a run under the ceiling may write.
+A ceiling does not bind *cordon-bwrap*(1), or a user with a shell on the host.
 
-A relative *hide* or *protect* applies in the workspace, the default workspace,
-the repositories around the workspace, and the folders up to *workspace.path*.
+# FIELDS THAT ALWAYS APPLY
 
-A run that could write the ceiling, or a file that it extends, is refused.
+*filesystem.hide*, *filesystem.protect*, *filesystem.tmpfs*, *syscalls.deny*
+	These are added to every run. Note that *tmpfs* gives an empty folder but
+	keeps nothing secret, because a run can ask for the real folder at another
+	path.
 
-# FURTHER KEYS
+*environment.set*
+	These variables are always set, and a run cannot give them other values. A
+	run may set any variable that is not listed.
 
-Each binds only if it is there.
+# FIELDS THAT SET A MAXIMUM
+
+*limits*
+	Each limit is both the default and the maximum, and a run cannot lift it
+	with "none". A limit that is left out is not restricted.
+
+*workspace.mode*
+	The default and the maximum, in the order none, read, copy, write. If it is
+	left out, it is write.
 
 *workspace.path*
-	The folder in which the workspace has to lie. A request may choose all of it.
-	The git data of a repository two or more levels inside the chosen workspace
-	is writable, unless it is a submodule.
+	The workspace has to be this folder or lie inside it. If it is left out, the
+	workspace may be anything except _/_, a system folder, a shared folder, a
+	home folder, or a folder above a home.
+
+# FIELDS THAT FIX A CHOICE
+
+Each of these is the default, and a run cannot choose anything else.
+
+*backend*
+	If it is left out, only the default backend is allowed.
+
+*network.proxy*
+	If it is left out, no proxy is allowed.
+
+*image*, *engine_socket*, *user*
+	If one is left out, a run may choose any.
+
+# FIELDS THAT SAY WHAT MAY BE ASKED FOR
+
+These give a run nothing by themselves. If one is left out, a run cannot ask for
+anything of that kind, except that it may always ask to read or write paths in
+its workspace.
+
+*filesystem.read*, *filesystem.write*, *filesystem.sockets*, *filesystem.devices*
+	These paths, and everything beneath them. A path in *write* may also be
+	asked for read-only.
+
+*environment.pass*, *environment.secrets*
+	These variables of the host. A variable in *pass* may also be asked for as a
+	secret.
+
+*network.allow*, *network.allow_private*
+	These hosts and ports. A host in *allow_private* may also be asked for with
+	*--allow*.
+
+*network.publish*
+	These ports of the host.
+
+*network.mode*
+	With "host", a run may ask for *--net host* or for any other network access.
+
+*syscalls.allow*, *syscalls.nested*, *workspace.git*, *state*
+	A run may ask for what is given here.
+
+# KEYS THAT ONLY A CEILING HAS
+
+These are not inherited through *extends*.
 
 *toolchains*
-	Folders. A toolchain outside them and the ceiling's grants is not shown.
+	A list of folders. A toolchain is shown only if it lies in one of them, or
+	in a folder that the ceiling lets a run ask for. If the key is left out, a
+	run gets the toolchains on the *PATH* of whoever starts Cordon, and the
+	interpreter of the workspace's virtualenv.
 
 *keep_fds*
-	The numbers that *--keep-fd* may name.
+	The descriptors that *--keep-fd* may name. If it is left out, any may be
+	named.
 
 *cgroup_parents*
-	The folders in which *--cgroup-parent* has to lie.
+	The folders in which *--cgroup-parent* has to lie. If it is left out, it may
+	lie anywhere.
+
+# PATHS
+
+In a ceiling, ~ is the home of whoever starts Cordon. A relative path is in the
+run's workspace, whichever that is.
+
+Cordon follows the symlinks in both the ceiling's path and the requested path
+before it compares them. It builds the sandbox from those same resolved paths.
+
+An entry allows nothing if its path goes through a symlink that a run under this
+ceiling could have made. Name the real path instead. Such a symlink is one in
+the ceiling's *write*, *sockets*, *devices* or *state*, or in its
+*workspace.path*. Without *workspace.path*, it is one in any folder that could
+be a workspace.
+
+Allowing a folder does not allow the credential files, untracked _.env_ files or
+git data beneath it, nor _/dev_, _/proc_ or _/sys_. For example, with
+"read": ["~"], a run is still refused *--read ~/.ssh*. To allow that, list
+_~/.ssh_ itself.
+
+A run could avoid a relative *hide* or *protect* by choosing another workspace.
+So Cordon applies it in all of these folders, and matches a pattern in each of
+them:
+
+- the workspace that the run chose;
+- the workspace that it would have had by default;
+- each repository around the chosen workspace;
+- each folder from there up to *workspace.path*.
+
+It does not apply in other projects that lie inside the workspace or a grant.
+Use an absolute path for those.
+
+# EXTENDING OTHER POLICIES
+
+A name in a ceiling's *extends* is looked up in the folder _policies_ beside the
+ceiling, and then among the built-in policies.
+
+Under a ceiling, a request to *cordon batch* or the library may extend named
+policies. It may extend a file only if the ceiling would let it read that file.
 
 # EXAMPLE
 

@@ -6,39 +6,67 @@ cordon-changes - the folder that cordon run --changes keeps
 
 # DESCRIPTION
 
-_contents/_ holds each old and new file, and each symlink's target, under its
-SHA-256 in hex.
+The folder has these entries.
 
-_index_ is written last. It is a list of records, each ended by NUL:
-*cordon-changes 1*, the workspace's path, one record for each changed path, and
-*end*. A path's record is five fields with spaces between, a tab, and the path:
+## contents/
+
+Holds the old and new content of each changed file, and the target of each
+changed symlink. Each is named by its SHA-256 in hex. A folder with more than 1
+GiB of sparse contents is refused.
+
+## index
+
+Lists the changes, and is written last. An index larger than 1 GiB is refused.
+It is a series of records, each ended by NUL:
+
+. The text "cordon-changes 1".
+. The workspace's path.
+. One record for each changed path, in the order of *cordon-fingerprint*(1).
+. The text "end".
+
+A path's record has five fields separated by spaces, then a tab, and then the
+path:
 
 ```
 OLD_MODE OLD_DIGEST NEW_MODE NEW_DIGEST FLAG
 ```
 
-A mode is in octal, as from *stat*(2), and 0 where there is nothing. A digest is
-*-* unless it is of a file or a symlink. The flag is *raced* if the real file
-changed during the run, or a folder above it may have been moved, and else *-*.
-Paths are in the order of *cordon-fingerprint*(1).
+A mode is in octal, as *stat*(2) gives it, or 0 if the path does not exist on
+that side. A digest is "-" for anything but a file or a symlink. If both sides
+are folders, the record changes only the mode.
 
-A record with a folder on both sides changes only its mode.
+The flag is "raced" if the real file changed during the run, or if a folder
+above it may have been moved. Otherwise it is "-".
 
-_commits/N/_ is there for each git folder in which the command committed, staged
-or moved a ref. _base/_ and _git/_ in it hold the refs and indexes from before and after
-the run, laid out as in a git folder, and _git/_ also the new objects. _record_
-has fields that are each ended by NUL: *cordon-git 1*, the workspace's path, and
-three for each working tree: its folder in _git/_, its folder in the real git
-folder, and its path in the workspace, each after a */*. _masked_, if it is there,
-lists the paths that were hidden from the command, each ended by NUL.
+## commits/N/
 
-An index larger than 1 GiB, and sparse contents past 1 GiB in all, are refused.
+There is one of these for each git folder in which the command committed, staged
+a file or moved a ref. It holds:
 
-Until there is an index, the file _unfinished_ names the folder that holds the
-run's copy. It stays if Cordon is killed, if the disk fills, or if 5 seconds after
-a signal the changes have not been kept. *cordon-diff*(1) and *cordon-apply*(1)
-then finish keeping them, for the same user on the same machine.
+_base/_
+	The refs and indexes from before the run, laid out as in a git folder.
+
+_git/_
+	The same from after the run, and the new objects.
+
+_record_
+	A series of fields, each ended by NUL. The first is "cordon-git 1", and the
+	second is the workspace's path. Three fields follow for each working tree:
+	its folder in _git/_, its folder in the real git folder, and its path in the
+	workspace. Each of those three has a / in front.
+
+_masked_
+	The paths that were hidden from the command, each ended by NUL. This file
+	may be absent.
+
+## unfinished
+
+Exists until the index has been written, and names the folder that holds the
+run's copy. It is left behind if Cordon is killed, if the disk fills, or if the
+changes have not been saved 5 seconds after a signal. *cordon-diff*(1) and
+*cordon-apply*(1) then finish saving them, provided that the same user runs them
+on the same machine.
 
 # SEE ALSO
 
-*cordon-diff*(1), *cordon-apply*(1)
+*cordon-diff*(1), *cordon-apply*(1), *cordon-copies*(7)

@@ -6,8 +6,9 @@ cordon-checks - cordon.json, the checks that cordon verify runs
 
 # DESCRIPTION
 
-_cordon.json_ lies at the top of the workspace. It says what to run, never what
-may be reached. Comments, a byte-order mark and CRLF are accepted.
+_cordon.json_ lies at the top of the workspace. It says what to run. It cannot
+grant paths, hosts or secrets. Comments, a byte-order mark and CRLF are
+accepted.
 
 ```
 {
@@ -28,42 +29,101 @@ may be reached. Comments, a byte-order mark and CRLF are accepted.
 	1, the default.
 
 *stages*
-	At most 256. Each has a *name* of its own and *run*, which goes to
-	*/bin/sh -c*. *dir* is its folder in the workspace. *timeout* can only lower
-	its time limit.
+	A list of up to 256 stages. Each needs a unique *name*, and a command in
+	*run*, which is given to */bin/sh -c*. *dir* is the folder of the workspace
+	to run it in. *timeout* can lower its time limit, but cannot raise it.
 
 *setup*
-	Stages that install dependencies. Only they reach the hosts of
-	*--setup-allow*. If one fails, the verdict is *dependencies_missing*.
+	Stages that install dependencies. They run first, and only they can reach
+	the hosts of *--setup-allow*. If one fails, the reason is
+	*dependencies_missing*.
 
 *env*
-	Variables for the commands; not Cordon's, a proxy's or a secret's. *--env*
-	replaces one.
+	Variables for setup and the stages. It cannot set Cordon's own variables,
+	proxy variables, or one that holds a secret. *--env* overrides a value given
+	here.
 
 *services*
-	At most 32 servers that the stages reach by name. Each has a *name*, *run*
-	or *image* or both, and may have *port*, *health* and *env*. They start in
-	order after *setup*, each in its own sandbox with no way out. Each has 30
-	seconds to open its *port* on 0.0.0.0 or, with *health*, to answer 2xx at that
-	path. If one does not, or ends, the verdict is *services_unavailable*.
+	A list of up to 32 servers that the stages can reach by name. See below.
 
 *artifacts*
 	Globs for the files that *--artifacts* keeps.
 
 *tests*
-	Globs for more files that *--base* restores.
+	Globs for further files that *--base* treats as tests, and restores.
 
 *profiles*
-	Named sets of the keys above. Those that a profile has replace the top
-	level's.
+	Named sets of the keys above, which *--profile* chooses among. Each key of
+	the chosen profile replaces the same key at the top level.
+
+# SERVICES
+
+A service needs a *name*, and *run* or *image* or both.
+
+*name*
+	Its host name, made of letters, digits, hyphens and underscores. Two names
+	must differ in more than case. "localhost" and "cordon" are reserved.
+
+*run*
+	Its command, which is given to */bin/sh -c* in the workspace. It has to stay
+	in the foreground.
+
+*image*
+	A reference that *cordon image import* printed. Without *run*, the image's
+	own command is run.
+
+*port*
+	The service is up once this TCP port is open. If there is no port, Cordon
+	does not wait for the service.
+
+*health*
+	A URL path on *port*. The service is up once a GET of that path is answered
+	with a 2xx status. Redirects are not followed.
+
+*env*
+	Its variables. The top-level *env* does not apply to services.
+
+## Starting and stopping
+
+Services start after setup, in order. Each starts once the one before it is up,
+and has 30 seconds to come up. After the last stage they are stopped in reverse
+order, with SIGTERM and, 5 seconds later, SIGKILL. With *--base*, the second run
+of the suite gets new services.
+
+The reason is *services_unavailable* if a service is not up in time, if it ends,
+or if its port is closed when a stage ends. A service that ends also ends the
+stage that is running. The report's *detail* has the service's last output.
+
+## What a service has
+
+Network
+	It can reach the other services and the running stage over IPv4. It can
+	reach nothing outside, whatever *--allow* says. It has to listen on 0.0.0.0.
+	It may use any port, and two services may use the same one.
+
+Files
+	It has its own copy of the workspace, the home folder and _/tmp_, as setup
+	left them. It does not see what the stages build, and they do not see what
+	it writes. An image is read-only, and its volumes are empty folders in
+	memory.
+
+Identity
+	It is never uid 0, unless its image names that user. If root runs *cordon
+	verify*, services are uid 1000.
+
+Limits
+	All services together have the same limits as one stage.
+
+It gets no secrets, and no sockets of *--socket*. Services need the *native*,
+*docker* or *podman* backend, and cannot be combined with *--net host*.
 
 # GLOBS
 
-As in _.gitignore_: *\*\** stands for any folders, a glob without a slash matches
-at any depth, and one that matches a folder matches all that is in it. One that
-starts with *!* takes back what earlier ones in its list match. Folders are
-separated by */*, never by a backslash.
+Globs work as in _.gitignore_. \*\* stands for any number of folders. A glob
+with no slash matches at any depth. A glob that matches a folder matches
+everything in it. A glob that starts with ! excludes what earlier globs in the
+same list matched. Separate folders with /, never with a backslash.
 
 # SEE ALSO
 
-*cordon-verify*(1)
+*cordon-verify*(1), *cordon-verify*(7)

@@ -10,9 +10,13 @@ cordon-conformance - prove that a backend does what it declares
 
 # DESCRIPTION
 
-Runs a small probe in one sandbox after another, and compares what it could do
-with what the backend declares. It touches only files, sockets and processes
-that it has made. With a _PREFIX_, it runs only the cases whose ids start so.
+Runs a small test program in one sandbox after another. Each case tries one
+action, and compares the result with the protections that the backend declares.
+It touches only files, sockets and processes that it has made. With a _PREFIX_,
+it runs only the cases whose ids start with that prefix.
+
+A case with "guardian" in its id writes the policy to a file, and has another
+process rebuild the run from that file alone.
 
 # OPTIONS
 
@@ -21,30 +25,32 @@ that it has made. With a _PREFIX_, it runs only the cases whose ids start so.
 
 *--json*
 	Print an object with *version*, *backend* and *cases*. Each case has *id*,
-	*verdict*, *detail* and, if it is a refusal, the id of its admitted *sibling*.
+	*verdict* and *detail*. A case whose action must be refused also has
+	*sibling*, the id of the case in which the same action is allowed.
 
 # VERDICTS
 
 *conforms*
-	It went as the contract says.
+	The action was allowed or refused, as it should be.
 
 *not_measured*
-	The protection is not to be had here, and the act was seen to succeed.
+	The action succeeded, and the backend declares that it lacks this protection
+	or refuses the option.
 
 *not_applicable*
-	The act cannot be tried on this host or with this backend.
+	The action cannot be tried on this host or with this backend.
 
 *escaped*
-	A forbidden act succeeded.
+	A forbidden action succeeded.
 
 *overrefused*
-	An allowed act failed.
+	An allowed action failed.
 
 *contradiction*
 	The backend's declaration and its behaviour disagree.
 
 *probe_broken*
-	The probe could not tell.
+	The test program gave no answer, or the action fails even with no sandbox.
 
 # ENVIRONMENT
 

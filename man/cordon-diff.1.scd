@@ -10,24 +10,25 @@ cordon-diff - show the changes that a run kept
 
 # DESCRIPTION
 
-Prints what *cordon run --changes* _dir_ kept, as a patch that *git apply*
-accepts. It needs git, and does not read the workspace. A patch has no place for
-empty folders, or for permissions other than the executable bit. On a terminal,
-control codes are shown as escapes.
+Prints the changes that *cordon run --changes* _dir_ kept, as a patch that *git
+apply* accepts. If that run was killed, it first finishes keeping them. It needs
+git, and does not read the workspace.
 
-If the command committed, it names on stderr the refs that *cordon apply* would
-move.
+A patch cannot show empty folders, or permissions other than the executable bit.
+On a terminal, control characters are shown as escapes.
 
-It takes at most about 100 MB of memory for files of any size. One with more than
-8 MiB or 250,000 lines comes last, and its patch may not be the shortest.
+If the command made commits, *cordon diff* prints on stderr the refs that
+*cordon apply* would move.
 
-If the run was killed, it first finishes keeping the changes.
+It uses at most about 100 MB of memory, however large the files are. A file with
+more than 8 MiB or 250,000 lines is printed last, and its patch may be longer
+than necessary.
 
 # EXIT STATUS
 
-0, or 125 if _dir_ holds no changes or they are damaged. 141 if the reader has
-stopped.
+0, or 125 if _dir_ holds no changes or they are damaged. 141 if the program that
+reads the output has closed the pipe.
 
 # SEE ALSO
 
-*cordon-apply*(1), *cordon-changes*(5)
+*cordon-apply*(1), *cordon-changes*(5), *cordon-copies*(7)

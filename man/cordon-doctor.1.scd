@@ -12,9 +12,11 @@ cordon-doctor - what this host can enforce, and how to fix the rest
 
 Tries each mechanism as the calling user: user namespaces, seccomp, the native
 and landlock backends, each cgroup limit, workspace copies, the relay and
-nesting. For one that works, it says what that enables and which protections a
-backend lacks. For one that does not, it gives the cause and the fix. It changes
-no setting, and contacts no container engine unless *--backend* names one.
+nesting. If a mechanism works, it says what that enables, and for a backend
+which protections it lacks. If not, it gives the cause and the fix.
+
+It changes no setting, and contacts no container engine unless *--backend* names
+one.
 
 # OPTIONS
 
@@ -25,6 +27,21 @@ no setting, and contacts no container engine unless *--backend* names one.
 *--json*
 	Print an object with *version*, *kernel* and *mechanisms*. Each mechanism
 	has *id*, *works*, *enables*, *detail*, *fix* and *missing*.
+
+# WHY USER NAMESPACES ARE REFUSED
+
+It tells the causes apart like this:
+
+The seccomp filter of a container or another sandbox
+	It makes a call that the kernel always answers with *EINVAL*, and gets a
+	different answer.
+
+A sysctl
+	user.max_user_namespaces or kernel.unprivileged_userns_clone is 0.
+
+AppArmor, as on Ubuntu 24.04
+	Neither of the above applies, and either AppArmor's restriction of user
+	namespaces is on or a profile confines the caller.
 
 # EXIT STATUS
 

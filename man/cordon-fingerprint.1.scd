@@ -10,19 +10,21 @@ cordon-fingerprint - print a digest of a tree
 
 # DESCRIPTION
 
-Prints *sha256:* and a digest of _dir_, or of the current folder, without its
-top _.git_. It is the same on any machine: times, owners and permissions other
-than the executable bit play no part. It follows no symlink in the tree.
+Prints "sha256:" and a digest of everything in _dir_, or in the current folder,
+except the _.git_ at its top. The digest is the same on any machine: times,
+owners and permissions other than the executable bit play no part. It follows no
+symlink in the tree.
 
 The digest is the SHA-256 of *cordon-tree-1*, a NUL, and for each entry:
 
 - its kind: *d* for a folder, *f* for a file, *x* for a file that its owner may
   execute, *l* for a symlink, *o* for any other;
 - its path from _dir_, and a NUL;
-- the 32 bytes of the SHA-256 of its content or target, or else 32 zeros.
+- the 32 bytes of the SHA-256 of its content or, for a symlink, its target.
+  Other entries have 32 zero bytes.
 
-Names are sorted by their bytes, and a folder is followed at once by all that is
-in it.
+Names are sorted by their bytes, and a folder's contents come directly after the
+folder.
 
 # EXIT STATUS
 

@@ -16,8 +16,8 @@ GitLab Runner calls it for each stage of a job, and adds _SCRIPT_ and _STAGE_.
 Jobs and caches live in _FOLDER_. The options are those of *cordon-run*(1).
 
 It runs nothing without a ceiling: _/etc/cordon/ceiling.json_, or *--ceiling*.
-A job may ask for hosts, limits and system calls beneath it, with a policy in
-the variable *CORDON_POLICY*.
+Within the ceiling, a job may ask for hosts, limits and system calls by putting
+a policy in the variable *CORDON_POLICY*.
 
 # EXIT STATUS
 

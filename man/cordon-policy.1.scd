@@ -10,17 +10,20 @@ cordon-policy - print the resolved policy, or the steps that enforce it
 
 # DESCRIPTION
 
-Takes the policy options of *cordon-run*(1), and prints the result as JSON: with
-*extends* followed, the workspace found and every path absolute. The output is
-itself a policy. Nothing is run.
+Takes the policy options of *cordon-run*(1), and prints the resolved policy as
+JSON. Resolved means that *extends* has been followed, the workspace has been
+found, and every path is absolute. The output is itself a valid policy. Nothing
+is run.
+
+# OPTIONS
 
 *--plan*
-	Print the steps that the backend would take, one a line. They are for
-	people, and may change between releases.
+	Print the steps that the backend would take, one on each line. They are
+	meant for people to read, and may change between releases.
 
 *--show-password*
 	Print the password of *network.proxy* too. Without this, stars take its
-	place, and a run refuses the printed policy until you write it in.
+	place, and a run refuses the printed policy until you put the password back.
 
 # EXIT STATUS
 

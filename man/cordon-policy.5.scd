@@ -6,25 +6,31 @@ cordon-policy - the format of a policy file
 
 # DESCRIPTION
 
-A policy is a JSON object of at most 16 MiB, in UTF-8 or UTF-16. Comments, a
-byte-order mark and CRLF are accepted. An unknown key, a repeated key or a wrong
-type is an error that names the place. Every field may be left out.
-A byte that is not UTF-8 is written \\udc80 to \\udcff, as Python does.
+A policy is a JSON object, in UTF-8 or UTF-16. Comments, a byte-order mark and
+CRLF are accepted. An unknown key, a repeated key or a wrong type is an error
+that says where it is. Every field may be left out. A byte that is not UTF-8 is
+written as \\udc80 to \\udcff, as in Python.
 
-A *size* is bytes, or a number with K, M, G or T, in powers of 1024: 512M, 512MiB
-and 1.5G. A *time* is seconds, or parts in ms, s, m, h and d: 500ms and 1h30m.
-A *path* may start with ~, your home; a relative one is from the workspace.
+A *size* is a number of bytes, or a number followed by K, M, G or T, which are
+powers of 1024. Examples are 512M, 512MiB and 1.5G.
+
+A *time* is a number of seconds, or one or more numbers each followed by ms, s,
+m, h or d. Examples are 500ms and 1h30m.
+
+A *path* may start with ~, which is your home. A relative path starts at the
+workspace.
 
 # FIELDS
 
-Each means what its option does in *cordon-run*(1).
+Each field has the same meaning as the matching option of *cordon-run*(1).
 
 *version*
 	1.
 
 *extends*
-	A name or a file, or a list of them (*--policy*). A relative file is from
-	the file that names it.
+	A policy's name or file, as for *--policy*, or a list of them. They are
+	applied first, in order. A relative path starts at the folder of the file
+	that names it.
 
 *workspace*
 	*path*, *mode* and *git*.
@@ -36,21 +42,32 @@ Each means what its option does in *cordon-run*(1).
 	Lists of paths: *read*, *write*, *hide*, *protect*, *tmpfs*, *sockets* and
 	*devices*. An item of *read* or *write* may be {"path": _source_, "at":
 	_destination_}. An item of *hide* may be a pattern, as for *--hide* in
-	*cordon-run*(1); it starts at the top of the workspace.
+	*cordon-run*(1). A relative pattern starts at the top of the workspace.
 
 *environment*
-	*pass*, a list of names; *set*, an object; *secrets*, a list of _name_ or
-	_name_=_host-name_.
+	*pass* is a list of variables to pass. *set* is an object of variables and
+	their values. *secrets* is a list of _name_ or _name_=_host-name_.
 
 *network*
 	*mode* and *proxy*, and the lists *allow*, *allow_private* and *publish*.
 
 *limits*
-	The sizes *memory*, *disk*, *output* and *shm*; the numbers *cpus* and *pids*;
-	the times *timeout* and *cpu_time*; and *rlimits*, an object. Each may be "none".
+	The sizes *memory*, *disk*, *output* and *shm*; the numbers *cpus* and
+	*pids*; the times *timeout* and *cpu_time*; and *rlimits*, an object. Each
+	may be "none".
 
 *syscalls*
 	The lists *allow* and *deny*, and *nested*, true or false.
+
+# LIMITS
+
+- One file may have up to 16 MiB and 250,000 JSON values, nested up to 64 deep.
+- *extends* may reach up to 256 files, of 64 MiB in all.
+- There may be up to 20,000 grants and masks, and up to 20,000 entries in any
+  list.
+- *hide* may have up to 1,000 patterns. They may match up to 20,000 paths, and
+  search up to 2,000,000 files.
+- There may be up to 1,000 secrets and 10,000 allowed hosts.
 
 # EXAMPLE
 

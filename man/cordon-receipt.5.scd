@@ -6,84 +6,120 @@ cordon-receipt - how a run ended, and what was enforced
 
 # DESCRIPTION
 
-*cordon run --receipt* _file_ writes one JSON object, whole or not at all, for
-every outcome. What was not measured is null. Later releases may add keys.
+*cordon run --receipt* _file_ writes one JSON object, however the run ends. The
+file is never half written. A value that was not measured is null, and a byte
+that is not UTF-8 is shown as U+FFFD. Later releases may add keys.
 
-The command cannot forge it. A _file_ in a folder that the command can write is
-masked, and until the run ends it holds a *backend_failed* receipt. An earlier
-_file_ is removed before the command starts, so it cannot pass for the receipt
-of a run that was killed. A byte that is not UTF-8 is shown as U+FFFD.
+The command cannot forge a receipt. If _file_ is in a folder that the command
+can write, it is masked, and holds a *backend_failed* receipt until the run
+ends. If _file_ already exists, it is removed before the command starts, so that
+an old receipt cannot be mistaken for that of a run that was killed.
 
 # OUTCOMES
 
-*outcome.kind* is one of these, with the exit status in brackets. The first
-cause wins: a timeout that leads to a kill is a timeout.
+*outcome.kind* is one of these, with the exit status in brackets. It names the
+first cause. For example, a command that is killed because of a timeout is
+*timed_out*.
 
 *exited* (the command's), with *code*
-	Also for a command that exits 124, 125 or 137 by itself.
+	The command exited by itself. That includes exiting with 124, 125 or 137.
 
 *signaled* (128 + _N_), with *signal*
-	A signal that did not come through Cordon ended it.
+	The command was ended by a signal that did not come through Cordon.
 
 *resource_exhausted* (137), with *resource*
-	*memory*, if the kernel confirmed an out-of-memory kill anywhere in the tree;
-	*cpu_time*; *output*; or *disk*, at *--disk* or before the host's disk is full.
+	The resource is *memory*, *cpu_time*, *output* or *disk*. *memory* means
+	that the kernel confirmed an out-of-memory kill of any of the run's
+	processes. *disk* means that the run reached *--disk*, or was stopped before
+	it filled the host's disk.
 
 *timed_out* (124)
 	It reached *--timeout*. If that was during the set-up, *enforced* is empty.
 
 *cancelled* (128 + _N_), with *signal*
-	Cordon passed the signal on, and the command died of it or was killed
+	Cordon got a signal and passed it on. The command died of it, or was killed
 	5 seconds later.
 
 *refused* (125), with *reason* and *fix*
-	Bad usage or policy, or this host cannot enforce it. Nothing ran.
+	The options or the policy are invalid, or this host cannot enforce them.
+	Nothing ran.
 
 *backend_failed* (125), with *reason*
-	The sandbox broke, or the output could not be written. It says nothing
-	about the command.
+	The sandbox broke, or the output could not be written. It says nothing about
+	the command.
 
 *not_started* (126 or 127), with *reason*
 	The command is not executable, or was not found.
 
 # FIELDS
 
-*version*, *command*, *backend.name*
-	1, the arguments, and the backend.
+*version*
+	1.
+
+*command*
+	The command and its arguments.
+
+*backend.name*
+	The backend that was used.
 
 *enforced*
-	What was applied; empty if no sandbox was built. *limits* has memory_bytes,
-	swap_bytes, cpus, pids, timeout_ms, cpu_time_ms, output_bytes, shm_bytes,
-	disk_bytes and rlimits, with those of the cgroup read back from the kernel.
-	*outer_limits* has the memory_bytes and cpus of the caller's cgroup, if it has
-	any. *cgroup* is v1
-	or v2. *namespaces*, *filter* and *masks* name what was in force. *missing*
-	lists the protections of the default sandbox that this run lacked. *methods*
-	says how something was done where there is a choice.
+	What was applied. It is empty if no sandbox was built.
+
+*enforced.limits*
+	memory_bytes, swap_bytes, cpus, pids, timeout_ms, cpu_time_ms, output_bytes,
+	shm_bytes, disk_bytes and rlimits. Those that a cgroup enforces are read
+	back from the kernel.
+
+*enforced.outer_limits*
+	The memory_bytes and cpus of the cgroup that Cordon was started in, if it
+	has any.
+
+*enforced.cgroup*
+	v1 or v2.
+
+*enforced.namespaces*, *enforced.filter*, *enforced.masks*
+	The namespaces, the system call filter and the masks that were in force.
+
+*enforced.missing*
+	The protections of the default sandbox that this run lacked.
+
+*enforced.methods*
+	How Cordon did something that it can do in several ways, such as making a
+	copy.
 
 *usage*
-	*wall_ms* and *cpu_ms*; *peak_memory_bytes* with a memory limit;
-	*pids_limit_hit* with a process limit; *disk_bytes* with *--disk*.
-	*private_bytes* is the size that the private folders shared. A run that
-	failed may have *outer_oom_kill*, if the kernel killed a process because the
-	caller's cgroup or the host ran out of memory; *private_full*, if it left its
-	private folders full; or *host_disk_full*.
+	Always has *wall_ms* and *cpu_ms*. *peak_memory_bytes* is measured if there
+	is a memory limit, *pids_limit_hit* if there is a process limit, and
+	*disk_bytes* with *--disk*. *private_bytes* is the size that the private
+	folders shared.
+
+	A run that failed may have three more. *outer_oom_kill* means that the
+	kernel killed a process because the host, or the cgroup that Cordon was
+	started in, ran out of memory. *private_full* means that the run left its
+	private folders full. *host_disk_full* means that it was stopped before it
+	filled the host's disk.
 
 *network*
-	*reached* and *denied*, as host:port, and *unresolved* names. Null with
-	*--net host*.
+	*reached* and *denied* list hosts as host:port. *unresolved* lists the names
+	that were looked up and not answered. If *complete* is false, the lists may
+	lack entries. The whole field is null with *--net host*. See
+	*cordon-network*(7).
 
 *policy_digest*
-	SHA-256 of the resolved policy as compact JSON with sorted keys.
+	The SHA-256 of the resolved policy, written as compact JSON with sorted
+	keys.
 
 *guard_events*
-	Present if something happened to a guarded path during the run. Each has the
-	*path* on the host, a *count* and a *kind*: put_back, for a guard whose path the
-	host replaced; undone, for a change that git on the host would have obeyed; or
-	lost, for a guard that could not be put back, which ended the run.
+	Present if something happened to a guarded path during the run. Each entry
+	has the *path* on the host, a *count*, and one of three values of *kind*.
+	"put_back" means that the path was replaced on the host, and Cordon restored
+	its guard. "undone" means that Cordon undid a change that git on the host
+	would have obeyed. "lost" means that a guard could not be restored, which
+	ended the run. See *cordon-guards*(7).
 
 *denials*
-	With *--explain*: *kind*, *what* and *fix* for each.
+	With *--explain*, what the sandbox refused. Each entry has *kind*, *what*
+	and *fix*.
 
 # FILES
 

@@ -13,9 +13,10 @@ cordon-run - run one command in a sandbox
 With no options the command can write the workspace, which is the git repository
 around the current folder or else that folder. It can read the system and the
 toolchains on *PATH*. It has an empty home, a cleared environment, no network
-and no capabilities, and nothing that it starts outlives it.
+and no capabilities, and nothing that it starts outlives it. *cordon-sandbox*(7)
+has the exact rules.
 
-A relative path is from the current folder. Sizes and times are as in
+A relative path starts at the current folder. Sizes and times are as in
 *cordon-policy*(5).
 
 # POLICY OPTIONS
@@ -24,85 +25,94 @@ A relative path is from the current folder. Sizes and times are as in
 the *--policy* files, and a later single value replaces an earlier one.
 
 *--policy* _name_|_file_
-	Start from a policy.
+	Start from a named policy or a policy file. See *cordon-policy*(5).
 
 *--workspace* _dir_
-	Use this folder as the workspace. Without it, a run has none in a system
-	folder, a home, or a folder that other programs share, such as _/tmp_.
+	Use this folder as the workspace. Without this option, a run has no
+	workspace if it starts in a system folder, a home, or a shared folder such
+	as _/tmp_.
 
 *--workspace-mode* write|read|copy|none
-	With *copy* it is writable, but the real tree is untouched.
+	What the command may do with the workspace. The default is *write*. With
+	*copy* it can write, but your real files stay as they are. See
+	*cordon-copies*(7).
 
 *--git* read|write
-	With *write* the command can commit. It gets a private git folder, and when the
-	run ends its objects, refs and index come back, each ref only if the host has
-	not moved it. A commit that cannot take its place is kept under _refs/cordon_.
-	Config, hooks and lock files never come back.
+	With *write* the command can commit. It gets a private git folder, and
+	Cordon brings its commits into your repository when the run ends. Changes to
+	config and hooks never come back. See *cordon-commits*(7).
 
 *--chdir* _dir_
-	Start here.
+	Start the command in this folder.
 
 *--state* _name_
-	Use a home that is kept between runs.
+	Use a home folder that is kept between runs. See *cordon-state*(1).
 
 *--read* _path_, *--write* _path_
-	Grant a path. A FIFO that is only to be read takes no writes. The exact path of
-	a credential or of a tool's settings file shows the original.
+	Let the command read, or read and write, a file or folder. A FIFO that is
+	granted with *--read* cannot be written. To show a credential, or the
+	original of a tool's settings file, grant its exact path.
 
 *--read-at* _source_ _destination_, *--write-at* _source_ _destination_
-	Grant it at another path.
+	Grant _source_, and show it inside at _destination_.
 
 *--hide* _path_|_pattern_
-	Mask a file or folder. This beats every grant. A value with \*, ? or [ is a
-	pattern as in *gitignore*(5), matched at the start, unless it has only brackets
-	and names a path that exists. With no slash, or after \*\*/, it matches anywhere
-	in the workspace. Untracked _.env_, _.env.\*_ and _.envrc_ at the top of the
-	workspace and in the current folder are masked unless a grant names them.
+	Show an empty file or folder in place of this one. This wins over every
+	grant. A value that contains \*, ? or [ is a pattern as in *gitignore*(5),
+	and is matched when the run starts. Untracked _.env_ files are hidden by
+	default. *cordon-sandbox*(7) has the rules for both.
 
 *--protect* _path_
-	Hide a folder, its repository and every linked worktree.
+	Hide a folder, the repository that it is in, and all of that repository's
+	worktrees.
 
 *--tmpfs* _path_
 	Add a private, empty, writable folder.
 
 *--socket* _path_
-	Grant a host socket, or a folder in which to connect and bind.
+	Grant a socket of the host, or a folder in which the command may connect to
+	sockets and make its own.
 
 *--device* _path_
-	Grant a device, such as _/dev/kvm_. It also allows every ioctl that is not a
-	file system's.
+	Grant a device, such as _/dev/kvm_. This also allows every ioctl request
+	except those of file systems.
 
 *--user* _uid_[:_gid_]
-	Set the identity inside. Files still belong to you outside.
+	Run as this user inside. On the host, the files that it makes still belong
+	to you.
 
 *--env* _name_[=_value_]
-	Pass or set a variable.
+	Pass one of your variables to the command, or set it to _value_.
 
 *--secret* _name_[=_host-name_]
-	Pass a host variable, and keep its value out of output and receipts.
+	Pass a host variable, and keep its value out of output and receipts. With
+	_host-name_, the value comes from the variable of that name. See
+	*cordon-secrets*(7).
 
 *--net* none|host
-	With *host* the command shares the host's loopback and routes.
+	With *host* the command shares the host's whole network. The default is
+	*none*.
 
 *--allow* _host_[:_port_]
-	Allow a way out to a public host: ports 80 and 443 unless one is named.
-	\*.example.com allows subdomains.
+	Let the command connect to a public host, on ports 80 and 443 unless you
+	name one. \*.example.com allows subdomains. See *cordon-network*(7).
 
 *--allow-private* _host_:_port_
-	The same for a loopback or private address.
+	The same, for a host that may have a loopback or private address.
 
 *--proxy* _url_
 	Reach allowed hosts through this upstream proxy.
 
 *--publish* [_host-port_:]_port_
-	Serve a port inside on the host's loopback.
+	Make a port of the sandbox available on the host's loopback.
 
 *--memory* _size_, *--cpus* _n_, *--pids* _n_
-	Limit the whole process tree. Memory means no swap. *none* lifts a limit.
+	Limit all of the run's processes together. *--memory* also forbids swap. The
+	value *none* lifts a limit. See *cordon-limits*(7).
 
 *--timeout* _time_, *--cpu-time* _time_
-	Limit the wall time and the CPU time of the whole tree. *--timeout* includes
-	Cordon's own set-up, and holds while Cordon is stopped.
+	Limit the time on the clock, or the CPU time of all processes. *--timeout*
+	includes Cordon's own set-up, and applies even while Cordon is stopped.
 
 *--max-output* _size_
 	Limit stdout and stderr together.
@@ -111,33 +121,39 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Limit _/dev/shm_.
 
 *--disk* _size_
-	The most that the run may add to what Cordon keeps for it: the copy, caches,
-	the home folder and the private folders. Cordon measures it, so a fast writer
-	passes it a little before the run ends. Native backend only.
+	Limit what the run may add to a copy of the workspace, to caches, and to its
+	home and other private folders. Cordon enforces this by measuring, so a fast
+	writer gets somewhat past the limit before it is stopped. Only the native
+	backend supports it.
 
 *--rlimit* _name_=_value_
-	Set as, core, cpu, data, fsize, memlock, nofile, nproc or stack.
+	Set a resource limit of *setrlimit*(2). The names are as, core, cpu, data,
+	fsize, memlock, nofile, nproc and stack.
 
 *--allow-syscall* _name_, *--deny-syscall* _name_
-	Change the filter by a call or a @group. Denying wins.
+	Allow or deny a system call, or a @group of them. If a call is both allowed
+	and denied, it is denied.
 
 *--nested*
-	Allow sandboxes inside. Masks stay locked.
+	Let the command start sandboxes of its own. It still cannot remove a mask.
 
 *--backend* native|landlock|docker|podman|sandbox-exec
-	Choose how the policy is enforced. It is never switched silently.
+	Choose how the policy is enforced. Cordon never falls back to another
+	backend.
 
 *--image* _name_@sha256:_digest_
-	Use this root file system. It is never pulled.
+	Use this image as the root file system. Cordon never downloads it. See
+	*cordon-image*(1).
 
 *--engine-socket* _path_
-	Use this local engine. *DOCKER_HOST* is ignored.
+	Use the local Docker or Podman at this socket. *DOCKER_HOST* is ignored.
 
 *--cgroup-parent* _path_
 	Make the run's cgroup beneath this one.
 
 *--ceiling* _file_
-	Refuse a policy that asks for more than this one.
+	Refuse a policy that asks for more than this file allows. See
+	*cordon-ceiling*(5).
 
 # OTHER OPTIONS
 
@@ -146,26 +162,39 @@ the *--policy* files, and a later single value replaces an earlier one.
 
 *--changes* _dir_
 	Work on a copy, and keep what the command changed for *cordon-diff*(1). The
-	folder belongs to one run. If Cordon is killed, *cordon diff* finishes keeping
-	the changes.
+	folder belongs to one run. If Cordon is killed, *cordon diff* finishes
+	keeping the changes.
 
 *--explain*
 	Afterwards, list what the sandbox refused, and the options that allow it.
 
 *--save-policy* _file_
-	Explain, and save those options as a policy. It adds to a file that it wrote
-	before.
+	Like *--explain*, and also save the suggested options as a policy. If Cordon
+	wrote _file_ before, it adds to it.
 
 *--keep-fd* _n_
-	Pass descriptor _n_ to the command. With 0, a pipe on stdin is passed as it is,
-	so that others can read it at the same time, and the command can write to it.
+	Pass descriptor _n_ to the command unchanged. Use *--keep-fd 0* if other
+	processes read the same pipe on stdin. The command can then also write to
+	that pipe.
 
 # EXIT STATUS
 
-The command's own, or 128 + _N_ for signal _N_; 124 after a timeout; 125 if the
-run was refused or the sandbox failed; 126 or 127 if the command could not be
-run or found; 137 at a memory, CPU time, disk or output limit. The receipt tells
-these apart from a command that exits with the same number.
+Normally the command's own status, or 128 + _N_ if signal _N_ ended it.
+Otherwise:
+
+*124*
+	The run timed out.
+
+*125*
+	The run was refused, or the sandbox failed.
+
+*126*, *127*
+	The command could not be executed, or was not found.
+
+*137*
+	The run reached its limit on memory, CPU time, disk or output.
+
+The receipt tells these apart from a command that exits with the same number.
 
 # EXAMPLES
 
@@ -176,4 +205,4 @@ cordon run --memory 2G --timeout 10m --hide '*.pem' -- npm test
 
 # SEE ALSO
 
-*cordon*(1), *cordon-policy*(5), *cordon-receipt*(5)
+*cordon*(1), *cordon-policy*(5), *cordon-receipt*(5), *cordon-sandbox*(7)

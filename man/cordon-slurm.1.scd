@@ -10,14 +10,14 @@ cordon-slurm - verify many workspaces as a Slurm job array
 
 # DESCRIPTION
 
-Runs *cordon verify* with the options on each workspace in the file _LIST_, one
-a line. It waits, and prints each verdict, reason and workspace. SIGINT, SIGTERM
-or SIGHUP cancels the job.
+Runs *cordon verify* with the options on each workspace in the file _LIST_,
+which has one on each line. It waits, and prints each verdict, reason and
+workspace. SIGINT, SIGTERM or SIGHUP cancels the job.
 
-_FOLDER_ must be new, and shared with the nodes. It gets _N.json_ and _N.log_
-for the Nth workspace, and _summary.json_, whose *results* hold each
-*workspace*, *verdict*, *reason*, *detail* and *report*. A task that left no
-report is *not_run*, with the reason *no_report*.
+_FOLDER_ must not exist yet, and the nodes must be able to reach it. It gets
+_N.json_ and _N.log_ for the Nth workspace, and _summary.json_, whose *results*
+hold each *workspace*, *verdict*, *reason*, *detail* and *report*. A task that
+left no report is *not_run*, with the reason *no_report*.
 
 # EXIT STATUS
 

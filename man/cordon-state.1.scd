@@ -13,7 +13,7 @@ cordon-state - list and remove the homes that --state keeps
 # DESCRIPTION
 
 *cordon run --state* _name_ keeps the command's home in
-_~/.local/state/cordon/homes/name_. *list* prints the names, one a line.
+_~/.local/state/cordon/homes/name_. *list* prints the names, one on each line.
 *remove* deletes one with all that it holds, and follows no symlink in it.
 
 # EXIT STATUS

@@ -10,28 +10,34 @@ cordon-verify - run a project's checks in a sandbox and give a verdict
 
 # DESCRIPTION
 
-Runs the checks in order on a copy of the workspace that lacks what git ignores,
-and stops at the first that does not pass. They are _command_, else those of
-_cordon.json_ (*cordon-checks*(5)), else those of the kind of project found.
-Progress and a summary go to stderr.
+Runs a project's checks in order, and stops at the first that does not pass.
+They run on a copy of the workspace that leaves out what git ignores. Progress
+and a summary go to stderr.
 
-Each stage has 2 GiB of memory, no swap, 2 CPUs, 256 processes and 10 minutes.
-All together have 30 minutes. Only the suite's exit status is trusted: code
-under test can lie from inside the suite's process.
+The checks are _command_ if you give one. Otherwise they are those of
+_cordon.json_ (see *cordon-checks*(5)), or else those that Cordon detects.
+*cordon-verify*(7) has the exact rules.
+
+By default each stage has 2 GiB of memory, no swap, 2 CPUs, 256 processes and 10
+minutes. All stages together have 30 minutes.
+
+The verdict rests only on the exit status of the checks. The code under test
+runs inside the test runner, so hostile code can make the runner exit with 0.
 
 # OPTIONS
 
 The policy options of *cordon-run*(1) apply. *--memory*, *--cpus* and *--pids*
-change the limits, and *--timeout* the time for all stages. *--state* gives a
-throwaway copy of that home.
+change the limits, and *--timeout* the time for all stages. With *--state*, the
+stages get a copy of that home, which is thrown away afterwards.
 
 *--base* _rev_
-	Take the checks from this revision. If tests, their settings or build files
-	differ from its own, run the suite again with those restored. Tests inside
-	source files, as in Rust, are not restored.
+	Take the checks from this revision. If the change alters any tests, test
+	settings or build files, run the suite again with those restored from _rev_.
+	Tests inside source files, as in Rust, are not restored.
 
 *--accept-tests* _glob_
-	Do not restore these: you have reviewed them.
+	With *--base*, do not restore these files. Use it once you have reviewed
+	them.
 
 *--rev* _rev_
 	Verify this commit, not the working tree.
@@ -40,11 +46,11 @@ throwaway copy of that home.
 	Use a profile of _cordon.json_.
 
 *--stage-timeout* _time_
-	The time for each stage.
+	The time limit for each stage.
 
 *--setup-allow* _host_[:_port_]
-	A way out to this host, for *setup* only. It may be *localhost* or a private
-	address, with a port.
+	Let the *setup* stages, and no others, connect to this host. It may be
+	*localhost* or a private address, with a port.
 
 *--setup-allow-private* _host_:_port_
 	The same, for a name whose address may be private.
@@ -59,71 +65,125 @@ throwaway copy of that home.
 	Write the report as JSON or as JUnit XML. The stages cannot see the file.
 
 *--artifacts* _dir_
-	Copy the artifacts into this new or empty folder: regular files only, at
-	most 200 and 50 MiB.
+	Copy the artifacts into this new or empty folder. Only regular files are
+	copied, up to 200 files and 50 MiB.
 
 *--keep-output*
 	With *--secret*, keep the stages' output, redacted.
 
 # ENVIRONMENT
 
-The stages get these.
+Cordon sets these variables for the stages.
 
 *CORDON_OUTPUT_DIR*
-	A folder whose files are artifacts.
+	A folder. Each file that a stage puts there is an artifact.
 
 *CORDON_CHANGED_FILES*, *CORDON_CHANGED_TEST_FILES*
-	With *--base*, the added and altered paths, one a line. With *\_LIST* at the
-	end of the name, a file that holds them separated by NUL. A stage that exits
-	0 in silence while all of these that it names are empty is *skipped*.
+	With *--base*, the paths that the change added or altered, one on each line.
+	The second variable has only those that are tests. The same names with
+	*\_LIST* at the end each name a file that holds the paths, separated by NUL.
+
+	A stage counts as *skipped* if its command uses these variables, all that it
+	uses are empty, and it exits with 0 and prints nothing.
 
 # REPORT
 
 *version*, *verdict*, *reason*, *detail*, *resource*
-	*resource* is set with *resource_exhausted*: *memory*, *pids*, *disk*,
-	*cpu_time* or *output*.
+	*verdict* and *reason* are listed under EXIT STATUS, and *detail* is a
+	message for people. If the reason is *resource_exhausted*, *resource* is
+	*memory*, *pids*, *disk*, *cpu_time* or *output*.
 
 *stages*
 	Each has *name*, *run*, *setup*, *tree* (*visible* or *pristine*), *status*
 	(*pass*, *fail*, *skipped* or *not_run*), *outcome* and *usage* as in
-	*cordon-receipt*(5), *stdout*, *stderr* and *dropped_bytes*. Each stream
-	keeps its head and tail within 64 KiB.
+	*cordon-receipt*(5), *stdout*, *stderr* and *dropped_bytes*. The tree is
+	*pristine* when the base's tests have been restored. Of long output, the
+	start and the end of each stream are kept, up to 64 KiB in all.
 
-*checks_source*, *detected*
-	*operator*, *base*, *workspace* or *detected*; the kinds of project found.
+*checks_source*
+	Where the checks came from: *operator* (the command line), *base*,
+	*workspace* or *detected*.
+
+*detected*
+	The kinds of project that were found.
 
 *commits*
-	*head*, *rev* and *base*.
+	The commits of *head*, *rev* and *base*.
 
 *restored_tests*, *accepted_tests*
-	The tests and settings that differ from the base's.
+	The tests and settings that differ from the base's: those that were
+	restored, and those that *--accept-tests* named.
 
 *backend*, *enforced*, *network*
-	As in a receipt: of the last stage that ran, and the connections of all.
+	As in a receipt. The first two describe the last stage that ran. *network*
+	covers all stages.
 
 *artifacts*
 	*files* (*path*, *bytes*, *digest*), *omitted* and *truncated*.
 
-*output_withheld*, *oracle_assurance*
-	Whether a secret kept the output out; what the verdict rests on.
+*output_withheld*
+	Whether the stages' output was left out because the run had a secret.
+
+*oracle_assurance*
+	What the verdict rests on, including the folders of installed dependencies
+	that were used as they were found.
 
 *identity*
 	*algorithm*, *digest* and *dimensions*. Equal inputs give equal digests.
 
 # EXIT STATUS
 
-*0*, pass
-	The reason is null.
+The status is 0 for the verdict *pass*, whose reason is null.
 
-*1*, fail
-	*stage_failed* or *masked_failure*.
+It is 1 for *fail*, with one of these reasons:
 
-*2*, not_run
-	*resource_exhausted*, *timed_out*, *cancelled*, *backend_unavailable*,
-	*backend_failed*, *config_error*, *nothing_to_run*, *nothing_changed*,
-	*dependencies_missing*, *missing_credential*, *environment_unattestable*,
-	*services_unavailable*, *cleanup_failed* or *egress_log_incomplete*.
+*stage_failed*
+	A stage ran to its end and failed.
+
+*masked_failure*
+	The change passes with its own tests and build files, but not with the
+	base's.
+
+It is 2 for *not_run*, with one of these reasons:
+
+*resource_exhausted*
+	A stage reached a limit, or failed after it reached the process limit or
+	filled the disk.
+
+*timed_out*, *cancelled*
+	A time limit was reached, or Cordon got a signal.
+
+*backend_unavailable*, *backend_failed*
+	No sandbox could be built on this host, or the sandbox broke.
+
+*config_error*
+	The options or _cordon.json_ are invalid.
+
+*nothing_to_run*
+	Cordon found no checks, or no test runner found any tests.
+
+*nothing_changed*
+	Every stage was skipped, because its list of changed files was empty.
+
+*dependencies_missing*
+	Something that the project needs is not installed, or setup failed.
+
+*missing_credential*
+	The variable that *--secret* names is unset or empty.
+
+*environment_unattestable*
+	Cordon cannot vouch for what it tested, for example because a file changed
+	during the run.
+
+*services_unavailable*
+	A service did not come up, or did not stay up.
+
+*cleanup_failed*
+	Cordon could not clean up after the checks.
+
+*egress_log_incomplete*
+	The log of network connections may lack entries.
 
 # SEE ALSO
 
-*cordon-checks*(5), *cordon-run*(1), *cordon-fingerprint*(1)
+*cordon-verify*(7), *cordon-checks*(5), *cordon-run*(1), *cordon-fingerprint*(1)

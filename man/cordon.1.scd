@@ -12,9 +12,15 @@ cordon - run commands in a sandbox, and say how they ended
 
 # DESCRIPTION
 
-Cordon runs a command with only what a policy grants it. What the policy says is
-enforced, or nothing runs: a refusal has exit status 125, and names the cause
-and the fix. Cordon's own messages go to stderr and start with "cordon: ".
+Cordon runs a command with only what a policy grants it. If Cordon cannot
+enforce all of the policy, it runs nothing. It then exits with 125, and prints
+the cause and the fix. Cordon's own messages go to stderr and start with
+"cordon: ".
+
+The man pages are the reference. The guide is installed in
+_share/doc/cordon/docs_, under _/usr_ or _/usr/local_. Start with _tutorial.md_
+there. _glossary.md_ defines the terms that these pages use, such as workspace,
+grant, mask and receipt.
 
 # COMMANDS
 
@@ -48,6 +54,27 @@ and the fix. Cordon's own messages go to stderr and start with "cordon: ".
 *cordon-state*(1)
 	List and remove the homes that *--state* keeps.
 
+# TOPICS
+
+*cordon-sandbox*(7)
+	What a command can see and do: grants, masks, system calls, streams and
+	signals.
+
+*cordon-limits*(7)
+	Memory, CPU, process, disk and time limits.
+
+*cordon-network*(7), *cordon-secrets*(7)
+	Allowed hosts and proxies, and the redaction of secrets.
+
+*cordon-settings*(7)
+	The settings of git and the package tools.
+
+*cordon-guards*(7), *cordon-commits*(7)
+	Editing files and using git during a run, and commits made inside.
+
+*cordon-copies*(7), *cordon-verify*(7)
+	Copies of the workspace, and the rules of *cordon verify*.
+
 # FILES
 
 _~/.config/cordon/policies/_
@@ -57,11 +84,12 @@ _~/.local/state/cordon/homes/_
 	The homes of *--state*. *XDG_STATE_HOME* moves it.
 
 _/var/tmp/cordon-UID/_
-	What runs keep on disk while they last.
+	Cordon's working files, such as copies of workspaces.
 
 _/etc/cordon/ceiling.json_
 	The most that anyone may ask for.
 
 # SEE ALSO
 
-*cordon-policy*(5), *cordon-receipt*(5), *cordon-bwrap*(1)
+*cordon-policy*(5), *cordon-ceiling*(5), *cordon-receipt*(5), *cordon-bwrap*(1),
+*libcordon*(3)

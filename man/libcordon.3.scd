@@ -36,58 +36,67 @@ Any thread may call any function, until the handle is freed. None installs a
 signal handler, changes the process's state, prints or exits, and none is a
 cancellation point. The ABI of _libcordon.so.1_ is stable.
 
-The library starts *cordon-helper*, which it finds from its own place, with the
-environment and current folder of that moment. The helper is reaped when its pool
-and all its runs have been freed.
+The library starts the program *cordon-helper*, which it finds relative to its
+own file. The helper keeps the environment and the current folder that your
+process had at that moment. The helper is reaped when its pool and all its runs
+have been freed.
 
 ## Pools
 
-*cordon_pool_new* keeps sandboxes built ahead. _options_ is NULL or a JSON object:
+*cordon_pool_new* makes a pool, which builds sandboxes ahead of time. _options_
+is NULL or a JSON object:
 
 *policy*
 	A *cordon-policy*(5), or a list of them, for every run.
 
 *size*
-	How many sandboxes are kept ready; 2 by default, and at most one for every 16
-	descriptors of the hard limit. It does not limit how many runs go on at once.
+	How many sandboxes are kept ready. The default is 2. The most is one for
+	every 16 descriptors that the hard limit on open files allows. It does not
+	limit how many runs go on at once.
 
 *ceilings*, *cgroup_parent*
 	A list of files, and a path, as for *--ceiling* and *--cgroup-parent*.
 
 *cordon_pool_error* returns NULL, or the receipt of a pool that was refused.
-*cordon_pool_free* leaves the pool's runs going.
+*cordon_pool_free* does not stop the pool's runs.
 
 ## Runs
 
-*cordon_spawn* takes a request of *cordon-batch*(5), without *stream*. _pool_ may
-be NULL. *cordon_spawn_argv* takes the command and the input as bytes instead, and
-its _request_ may be NULL. A command or an input that is given both ways is
-refused.
+*cordon_spawn* takes a request of *cordon-batch*(5), without *stream*. _pool_
+may be NULL. *cordon_spawn_argv* takes the command and the input as bytes
+instead, and its _request_ may be NULL. A command or an input that is given both
+ways is refused.
 
 _stdio_ is NULL, or one of these for each stream:
 
 *CORDON_COLLECT*
-	Input from the request, and output into the reply. This is the default.
+	Input comes from the request, and output goes into the reply. This is the
+	default.
 
 *CORDON_PIPE*
-	Replaced by your end of a pipe, which you close; or by -1 if the request was
-	refused before there was one.
+	The call replaces this value with your end of a pipe, which you have to
+	close. If the request was refused before the pipe was made, it is replaced
+	with -1.
 
 a descriptor
-	Used as *cordon-run*(1) uses its own. It stays yours.
+	It is treated as *cordon-run*(1) treats its own streams. You still have to
+	close it.
 
 *cordon_wait* returns 1 once the run has ended, and 0 if _timeout_ms_ passes
-first. A negative one never passes. It also moves the collected streams, so an
-event loop calls it with 0 whenever *cordon_fd* is readable. That is -1 only for a
-run that has already failed for want of descriptors.
+first. With a negative timeout it waits until the run ends.
+
+*cordon_wait* also sends the input and collects the output. So an event loop
+should call it with a timeout of 0 whenever the descriptor from *cordon_fd* is
+readable. *cordon_fd* returns -1 only for a run that has already failed because
+no descriptor was free.
 
 *cordon_cancel* sends the command SIGTERM, and kills it five seconds later.
 *cordon_run_free* cancels a run that has not ended, and waits for it.
 
 ## Results
 
-These return NULL or -1 until *cordon_wait* has returned 1. The text belongs to
-the run.
+These return NULL or -1 until *cordon_wait* has returned 1. The strings belong
+to the run, and are freed with it.
 
 *cordon_reply* is the reply of *cordon-batch*(5), and *cordon_receipt* the same
 without the output. *cordon_outcome* is its *outcome.kind*, and *cordon_status*
@@ -105,11 +114,12 @@ _<cordon/cordon.hpp>_ needs C++17. In the namespace *cordon*:
 	*argv*, *policy*, *input*, *stdio* and *capture*.
 
 *spawn*(command), *Pool::spawn*(command)
-	Return a *Run*. A *Pool* whose policy is refused throws *std::runtime_error*.
+	Return a *Run*. A *Pool* whose policy is refused throws
+	*std::runtime_error*.
 
 *Run*
-	*wait*, *wait_for*, *wait_until*, *cancel*, *fd*, *pipe* and *close_pipe*. Its
-	destructor is *cordon_run_free*.
+	*wait*, *wait_for*, *wait_until*, *cancel*, *fd*, *pipe* and *close_pipe*.
+	Its destructor is *cordon_run_free*.
 
 *Receipt*
 	*outcome*, *status*, *out*, *err*, *dropped_bytes* and *json*.
@@ -117,7 +127,8 @@ _<cordon/cordon.hpp>_ needs C++17. In the namespace *cordon*:
 # ERRORS
 
 A function that makes a handle returns NULL only when out of memory. Any other
-failure is a run whose outcome is *refused* or *backend_failed*, with the reason.
+failure is a run whose outcome is *refused* or *backend_failed*, with the
+reason.
 
 # SEE ALSO
 

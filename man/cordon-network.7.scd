@@ -1,0 +1,181 @@
+cordon-network(7)
+
+# NAME
+
+cordon-network - the exact rules for allowed hosts, proxies and published ports
+
+# DESCRIPTION
+
+A sandbox has only its own loopback interface. *--allow*, *--allow-private* and
+*--publish* open exactly what they name, to every program in the sandbox. They
+need no privileges and no other software.
+
+Only the operator can give these, as options or in *--policy* files. They cannot
+be combined with *--net host*, which shares the host's whole network.
+
+# HOSTS
+
+A host is written in one of three ways:
+
+- A name. Case and a trailing dot make no difference. Write an international
+  name in its xn-- form. A name that resolvers read as a number, such as 127.1,
+  is refused.
+- A wildcard. \*.example.com covers every name beneath example.com, but not
+  example.com itself.
+- An address. With a port, an IPv6 address is written [2001:db8::1]:443.
+
+Without a port, *--allow* opens ports 80 and 443.
+
+Cordon looks a name up on the host only when the command connects to it. It uses
+_/etc/hosts_ and _/etc/resolv.conf_. It checks every address in the answer, and
+connects to one of the addresses that it checked.
+
+Public addresses
+	Allowed by *--allow* and by *--allow-private*.
+
+Loopback and private addresses, and those reserved for documentation and benchmarks
+	Allowed only by *--allow-private*.
+
+Link-local addresses, and those of cloud metadata services
+	Allowed only by *--allow-private* with the address itself, never by a name.
+
+Unspecified and multicast addresses
+	Never allowed.
+
+An IPv6 address that stands for an IPv4 address (mapped, NAT64 or 6to4) counts
+as that IPv4 address.
+
+*--allow-private localhost:5432* connects port 5432 of the sandbox's loopback to
+the same port of the host's. The command therefore cannot listen on that port.
+No other kind of grant takes a port away from the command. Names such as
+app.localhost are the same host as localhost, so allowing one of them opens the
+port under all such names.
+
+# PUBLISHED PORTS
+
+*--publish* serves a port of the sandbox at the host's 127.0.0.1 and ::1. Any
+user of the host can connect to it. Cordon listens on no other port of the host,
+except on the *sandbox-exec* backend.
+
+# THE LOG
+
+Cordon reports each denied host once on stderr, for up to 20 hosts. The
+receipt's *network* lists all of them in *denied*, and the hosts that the
+command connected to in *reached*.
+
+A denied entry with no port is a look-up of a name that is not allowed. An
+allowed host that could not be reached is in neither list, and stderr says why.
+
+If *complete* is false, the log may lack entries, because the relay was killed
+or passed one of the limits below. *cordon verify* then ends with the reason
+*egress_log_incomplete*.
+
+# AN UPSTREAM PROXY
+
+*--proxy* http://[_user_:_password_@]_host_[:_port_] sends the connections of
+*--allow* through an HTTP proxy. It allows no host by itself. The hosts of
+*--allow-private* are still reached directly. The host's own proxy variables are
+ignored.
+
+Plain HTTP is forwarded to the proxy. Everything else is tunnelled with CONNECT.
+
+The proxy is given the host's name, so the proxy chooses the address. Cordon
+still denies a name that resolves to a private address on this machine. If this
+machine cannot resolve the name, Cordon leaves it to the proxy.
+
+A host is not logged as reached if the proxy refuses the tunnel or the password.
+For plain HTTP, any other answer may have come from the host itself, so the host
+is logged as reached. It is also logged if there is no answer at all.
+
+The command never learns the proxy's password. Cordon replaces it with stars in
+its own command line, in its messages, and in any answer of the proxy that
+repeats it. So does *cordon policy*, unless you add *--show-password*. Digests
+are computed without it. Other users of the host can read the command line in
+the instant before Cordon overwrites it, so on a shared host put the URL in a
+policy file.
+
+# HOW CONNECTIONS ARE RELAYED
+
+The sandbox is joined by a veth pair to a second network namespace. That
+namespace has a listener for each allowed address and port. The relay, a process
+on the host, takes each connection from there and makes its own connection to
+the real host.
+
+The sandbox has its own name server, which forwards no query. It answers each
+allowed name with a placeholder address in 198.18.0.0/16 and
+fd63:6f72:646f::/112. To every other name it answers "no such name". A client
+that ignores proxies connects to the placeholder address, and so reaches the
+relay.
+
+For clients that use a proxy, Cordon sets *https_proxy*, *HTTPS_PROXY*,
+*HTTP_PROXY* and *no_proxy*. You can override one, as in *--env https_proxy=*.
+Cordon does not set *http_proxy*, because BusyBox's *wget* would then ask the
+relay to speak TLS on its behalf.
+
+Connections that stay on this machine use TCP Reno, whatever the host's default
+congestion control is. Connections to other machines use the default, and send
+keep-alives while they are idle.
+
+## What the relay checks
+
+One address may serve many hosts. So the relay reads the server name of each TLS
+connection and the Host header of each HTTP request, and denies any that is not
+the host that the command connected to. It also denies HTTP and TLS that
+different servers could read in different ways.
+
+Ports 80 and 443 carry only TLS, HTTP, and protocols that HTTP upgrades to. Port
+443 also carries SSH.
+
+On other ports any protocol may pass. If the first line could be an HTTP
+request, such as "GET /key", a lenient web server might take it for one. The
+relay then reads every later line, and checks each Host line and each URL that
+is the second word of a line. It does so whatever bytes the method consists of,
+and also after a PROXY protocol header. If the first line could not be a
+request, the connection is not read.
+
+# ON THE SANDBOX-EXEC BACKEND
+
+That backend has no network namespace, so the relay is only an HTTP proxy. It
+makes the same checks and keeps the same log. The command may connect to one
+port of the host's loopback. *http_proxy* and *https_proxy*, in lower and upper
+case, hold that port and a password made for the run. A client that ignores them
+reaches nothing. *--publish* is refused. On macOS, names are looked up by the
+system's resolver.
+
+Other users of the host can connect to the port. Without the password they get
+the status 407, and nothing that they send is logged or shown. If many of them
+connect and send nothing, the oldest connections are dropped. Your own other
+processes can read the password from the command's environment.
+
+# LIMITS
+
+- Only TCP is relayed. UDP, and therefore QUIC, reaches nothing.
+- An allowed host can be sent anything that the command can read. Package
+  registries accept uploads too.
+- TLS is not decrypted. If a CDN routes by the encrypted Host header, or by an
+  encrypted client hello, the command can reach the CDN's other customers. A
+  hello with no server name is let through, and so is a name sent after
+  STARTTLS.
+- On ports other than 80 and 443, the relay does not understand protocols other
+  than HTTP and TLS. If such a protocol can name another host, as SMTP and SOCKS
+  can, the allowed server decides where that leads.
+- A client that sends the relay "GET https://..." is denied. The relay does not
+  speak TLS on a client's behalf.
+- The relay cannot read HTTP/2 without TLS. It denies that to the hosts of
+  *--allow*, and lets it through to those of *--allow-private*.
+- A client that ignores proxies sees its connection succeed before the relay has
+  connected to the real host. If that then fails, the client sees a reset.
+- A run can hold 8,192 connections at once, and look up 16,384 allowed names.
+  Both numbers are smaller under a low hard limit on open files.
+- The log holds 40,000 entries. The head of a request, or a TLS hello, may be up
+  to 64 KiB.
+- After the command exits, the run goes on until the data that it sent has been
+  delivered. The relay gives up when the server has accepted nothing for 5 to 10
+  seconds, after a minute in all, at *--timeout*, or on a signal. It then says
+  so, and resets the connection so that the server cannot mistake part of an
+  upload for the whole.
+- The kernel must support veth. The *landlock* backend has no relay.
+
+# SEE ALSO
+
+*cordon-run*(1), *cordon-receipt*(5), *cordon-secrets*(7)
