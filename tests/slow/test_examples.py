@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import pytest
+from downloads import cached
 from engines import private_engine
 from example_projects import add_project, add_source
 from harness import TOP
@@ -13,6 +14,7 @@ from throwaway import example_lab, machine, staged  # noqa: F401
 
 pytestmark = pytest.mark.xdist_group("examples")
 INSTALL = TOP / "docs/install.md"
+CODEX, SANDBOX_RUNTIME = "0.177.4", "0.0.84"  # docs/agents.md names these versions
 
 
 def own_blocks(page):
@@ -30,6 +32,16 @@ def docker():
         yield engine
 
 
+def agent_programs():
+    """The folder of `codex` and `srt`, as `npm install -g` leaves them. They run with no login."""
+
+    def install(prefix):
+        packages = [f"@openai/codex@{CODEX}", f"@anthropic-ai/sandbox-runtime@{SANDBOX_RUNTIME}"]
+        call("npm", "install", "--global", "--silent", "--ignore-scripts", "--prefix", prefix, *packages)
+
+    return cached(f"agents-{CODEX}-{SANDBOX_RUNTIME}", install) / "bin"
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES + MAN_PAGES if p != INSTALL and own_blocks(p)], ids=lambda page: page.name)
 def test_page(machine, staged, page, request):
     examples = own_blocks(page)
@@ -42,6 +54,8 @@ def test_page(machine, staged, page, request):
         machine.as_root('ln -s "$1" /run/docker.sock && ln -sf "$2"/bin/* /usr/local/bin', engine.socket, engine.folder)
         # The engine is outside the machine, and has to find Cordon's init.
         machine.box.env["PATH"] = f"{staged}/usr/local/bin:{machine.box.env['PATH']}"
+    if "codex " in text:
+        machine.box.env["PATH"] += f":{agent_programs()}"
     Reader(machine.box).follow(examples)
 
 

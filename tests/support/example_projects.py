@@ -43,6 +43,8 @@ def add_project(machine, page_text=""):
     add_npm_project(box, machine.lab)
     box.write("Makefile", NEEDY_MAKEFILE if "/opt/sdk" in page_text else MAKEFILE)
     box.write("agent", "#!/bin/sh\necho fixed >> notes.txt\n", 0o755)
+    box.write("answer.sh", "echo 42\n")
+    box.write("tests/answer.sh", 'test "$(sh answer.sh)" = 42\n')
     box.write(".gitignore", "node_modules\n.env\n")
     if "run --backend landlock" not in page_text:  # which refuses a workspace that has one
         box.write(".env", "TOKEN=canary\n")
