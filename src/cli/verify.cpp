@@ -14,7 +14,7 @@ namespace cordon::cli {
 namespace {
 
 using verify::Reason;
-using verify::Report;
+using verify::VerifyReport;
 
 constexpr std::string_view kVerifyHelp = R"(Usage: cordon verify [OPTIONS] [-- COMMAND [ARG...]]
 
@@ -38,7 +38,7 @@ The limits default to 2G of memory, 2 CPUs, 256 processes and 30m in all.
 
 struct Output {
   std::string option, path;
-  std::string (*format)(const Report&);
+  std::string (*format)(const VerifyReport&);
   std::optional<AtomicFile> file;
 };
 
@@ -53,12 +53,12 @@ class VerifyCommand {
   int run(Arguments& arguments) {
     read_options(arguments);
     for (Output& output : outputs_) attempt([&] { open(output); });
-    Report report = mistake_ ? Report{mistake_} : verify::verify(request_);
+    VerifyReport report = mistake_ ? VerifyReport{mistake_} : verify::verify(request_);
     for (const Output& output : outputs_) {
       try {
         if (output.file) replace(*output.file, output.format(report));
       } catch (const SystemError& error) {
-        report.finding = {Reason::kBackendFailed, concat(output.option, ": ", error.what())};
+        report.problem = {Reason::kBackendFailed, concat(output.option, ": ", error.what())};
       }
     }
     verify::show_verdict(report);
@@ -122,17 +122,17 @@ class VerifyCommand {
     const AtomicFile& file =
         output.file.emplace(open_result_file(output.path, output.option, request_.run.policy));
     if (file.is_stream()) return;
-    replace(file, output.format({verify::Finding{Reason::kCancelled,
+    replace(file, output.format({verify::Problem{Reason::kCancelled,
                                                  "cordon was killed before it had a verdict"}}));
     request_.report_files.push_back(output.path);
   } catch (const SystemError& error) {
     throw Refusal(concat(output.option, ": ", error.what()), "name a file that you can write");
   }
 
-  verify::Request request_;
+  verify::VerifyOptions request_;
   std::list<Output> outputs_;
   bool prints_ = false;
-  std::optional<verify::Finding> mistake_;
+  std::optional<verify::Problem> mistake_;
 };
 
 }  // namespace

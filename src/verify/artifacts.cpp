@@ -54,7 +54,7 @@ class Collector {
   uint64_t bytes_ = 0;
 };
 
-void take_from_tree(Collector& collector, const Copy& copy, const Tree& original,
+void take_from_tree(Collector& collector, const TreeCopy& copy, const Tree& original,
                     const Globs& wanted) {
   Omissions omitted;
   Paths paths = copy.touched(omitted);
@@ -64,7 +64,7 @@ void take_from_tree(Collector& collector, const Copy& copy, const Tree& original
   for (const Entry& entry : original.entries) {
     if (wanted.matches(entry.path)) paths.insert(entry.path);
   }
-  Copy::Finder finder(copy);
+  TreeCopy::Finder finder(copy);
   for (const auto& path : paths) {
     const auto shown = wanted.matches(path) ? finder.locate(path) : std::nullopt;
     // Of the real tree, only what was verified: nothing that is hidden or ignored.

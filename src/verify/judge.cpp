@@ -8,8 +8,8 @@ namespace {
 
 constexpr int kNotFound = 127;
 
-bool shows_any(std::string_view output, const Strings& signs) {
-  return std::any_of(signs.begin(), signs.end(),
+bool shows_any(std::string_view output, const Strings& patterns) {
+  return std::any_of(patterns.begin(), patterns.end(),
                      [&](const auto& sign) { return output.find(sign) != std::string_view::npos; });
 }
 
@@ -22,31 +22,31 @@ bool filled_disk(std::string_view output, uint64_t free_bytes) {
 }
 
 // Where the command did not get to give its answer.
-std::optional<Finding> interruption(const Receipt& receipt, const Circumstances& circumstances) {
+std::optional<Problem> interruption(const Receipt& receipt, const StageFacts& facts) {
   const Outcome& outcome = receipt.outcome;
   const std::string said = describe_outcome(receipt);
   if (const auto* exhausted = std::get_if<ResourceExhausted>(&outcome)) {
-    return Finding{Reason::kResourceExhausted, said, exhausted->resource};
+    return Problem{Reason::kResourceExhausted, said, exhausted->resource};
   }
   if (std::holds_alternative<TimedOut>(outcome)) {
-    if (circumstances.out_of_budget) {
-      return Finding{Reason::kTimedOut, "the time for all stages ran out; raise it with --timeout"};
+    if (facts.out_of_budget) {
+      return Problem{Reason::kTimedOut, "the time for all stages ran out; raise it with --timeout"};
     }
-    if (!receipt.enforced.limits.timeout) return Finding{Reason::kTimedOut, said};
-    return Finding{
+    if (!receipt.enforced.limits.timeout) return Problem{Reason::kTimedOut, said};
+    return Problem{
         Reason::kTimedOut,
         concat("it timed out after ", format_duration(receipt.enforced.limits.timeout.value_or(0)),
                "; raise that with --stage-timeout, or with the stage's own timeout")};
   }
   if (std::holds_alternative<Cancelled>(outcome) || receipt.asked_to_end != 0 ||
       receipt.interrupted) {
-    return Finding{Reason::kCancelled, "it was cancelled by a signal"};
+    return Problem{Reason::kCancelled, "it was cancelled by a signal"};
   }
-  if (std::holds_alternative<Refused>(outcome)) return Finding{Reason::kBackendUnavailable, said};
-  if (std::holds_alternative<BackendFailed>(outcome)) return Finding{Reason::kBackendFailed, said};
-  if (std::holds_alternative<NotStarted>(outcome)) return Finding{Reason::kConfigError, said};
+  if (std::holds_alternative<Refused>(outcome)) return Problem{Reason::kBackendUnavailable, said};
+  if (std::holds_alternative<BackendFailed>(outcome)) return Problem{Reason::kBackendFailed, said};
+  if (std::holds_alternative<NotStarted>(outcome)) return Problem{Reason::kConfigError, said};
   if (receipt.network && !receipt.network->complete) {
-    return Finding{Reason::kEgressLogIncomplete, "not every connection could be logged"};
+    return Problem{Reason::kEgressLogIncomplete, "not every connection could be logged"};
   }
   return std::nullopt;
 }
@@ -58,30 +58,30 @@ std::string wanted_host(const Receipt& receipt) {
 }
 
 // Where its "no" may be the envelope's or the machine's doing.
-std::optional<Finding> excuse(const Stage& stage, const StageResult& result, const Receipt& receipt,
-                              std::string_view output, const Circumstances& circumstances) {
+std::optional<Problem> environment_problem(const Stage& stage, const StageResult& result,
+                                           const Receipt& receipt, std::string_view output,
+                                           const StageFacts& facts) {
   if (receipt.usage.pids_limit_hit.value_or(false)) {
-    return Finding{Reason::kResourceExhausted,
+    return Problem{Reason::kResourceExhausted,
                    "it failed after reaching the process limit; raise that with --pids", "pids"};
   }
-  if (filled_disk(output, circumstances.free_bytes)) {
-    return Finding{Reason::kResourceExhausted, "it failed on a full disk; free some of /var/tmp",
+  if (filled_disk(output, facts.free_bytes)) {
+    return Problem{Reason::kResourceExhausted, "it failed on a full disk; free some of /var/tmp",
                    "disk"};
   }
-  if (circumstances.lacks_folder && circumstances.empty_submodule.empty() &&
-      shows_any(output, {"cd: "})) {
-    return Finding{Reason::kConfigError, concat("its dir, ", quote(stage.dir),
+  if (facts.lacks_folder && facts.empty_submodule.empty() && shows_any(output, {"cd: "})) {
+    return Problem{Reason::kConfigError, concat("its dir, ", quote(stage.dir),
                                                 ", does not exist; correct it in cordon.json")};
   }
-  if (!circumstances.empty_submodule.empty()) {
-    return Finding{Reason::kDependenciesMissing,
-                   concat("it failed while the submodule ", quote(circumstances.empty_submodule),
+  if (!facts.empty_submodule.empty()) {
+    return Problem{Reason::kDependenciesMissing,
+                   concat("it failed while the submodule ", quote(facts.empty_submodule),
                           " is empty; run git submodule update --init, and verify without --rev")};
   }
-  const bool not_found = stage.signs.is_detected && exit_status(receipt.outcome) == kNotFound;
-  if (!result.is_setup && !not_found && !shows_any(output, stage.signs.missing))
+  const bool not_found = stage.patterns.is_detected && exit_status(receipt.outcome) == kNotFound;
+  if (!result.is_setup && !not_found && !shows_any(output, stage.patterns.missing))
     return std::nullopt;
-  return Finding{
+  return Problem{
       Reason::kDependenciesMissing,
       concat("what the project needs is not installed; install it, or let setup fetch it "
              "with --setup-allow ",
@@ -91,28 +91,28 @@ std::optional<Finding> excuse(const Stage& stage, const StageResult& result, con
 }  // namespace
 
 Judgement judge(const Stage& stage, const StageResult& result, const Receipt& receipt,
-                const Circumstances& circumstances) {
-  const auto ended = [&](Status status, Finding finding) {
-    finding.detail = concat("stage ", quote(stage.name), ": ", finding.detail);
-    return Judgement{status, std::move(finding)};
+                const StageFacts& facts) {
+  const auto ended = [&](Status status, Problem problem) {
+    problem.detail = concat("stage ", quote(stage.name), ": ", problem.detail);
+    return Judgement{status, std::move(problem)};
   };
-  if (auto finding = interruption(receipt, circumstances)) return ended(Status::kNotRun, *finding);
+  if (auto problem = interruption(receipt, facts)) return ended(Status::kNotRun, *problem);
 
   const int status = exit_status(receipt.outcome);
-  const Signs& signs = stage.signs;
+  const OutputPatterns& patterns = stage.patterns;
   const std::string output =
-      status == 0 && !signs.runs_tests ? "" : plain_text(result.out + result.err);
-  if ((status == 0 || status == signs.no_tests_status) && result.dropped_bytes == 0 &&
-      shows_any(output, status == 0 ? signs.no_tests : signs.no_tests_error) &&
-      !shows_any(output, signs.some_tests)) {
+      status == 0 && !patterns.runs_tests ? "" : plain_text(result.out + result.err);
+  if ((status == 0 || status == patterns.no_tests_status) && result.dropped_bytes == 0 &&
+      shows_any(output, status == 0 ? patterns.no_tests : patterns.no_tests_error) &&
+      !shows_any(output, patterns.some_tests)) {
     return {Status::kSkipped};
   }
   if (status == 0) {
     const bool silent = result.out.empty() && result.err.empty();
-    return {silent && circumstances.lists_are_empty ? Status::kSkipped : Status::kPass};
+    return {silent && facts.lists_are_empty ? Status::kSkipped : Status::kPass};
   }
-  if (auto finding = excuse(stage, result, receipt, output, circumstances)) {
-    return ended(Status::kNotRun, *finding);
+  if (auto problem = environment_problem(stage, result, receipt, output, facts)) {
+    return ended(Status::kNotRun, *problem);
   }
   const bool exited = std::holds_alternative<Exited>(receipt.outcome);
   return ended(Status::kFail,

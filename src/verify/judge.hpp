@@ -8,7 +8,7 @@
 
 namespace cordon::verify {
 
-struct Circumstances {
+struct StageFacts {
   bool lists_are_empty = false;      // it names CORDON_CHANGED_* variables, and all are empty
   bool out_of_budget = false;        // its time limit was what was left of the whole run's
   uint64_t free_bytes = UINT64_MAX;  // on the disk that it wrote to, afterwards
@@ -18,11 +18,11 @@ struct Circumstances {
 
 struct Judgement {
   Status status;
-  std::optional<Finding> finding;  // set if the suite ends here
+  std::optional<Problem> problem;  // set if the suite ends here
 };
 
 // What a stage's end is evidence of. A `fail` needs a command that ran to its own end and said no.
 Judgement judge(const Stage& stage, const StageResult& result, const Receipt& receipt,
-                const Circumstances& circumstances);
+                const StageFacts& facts);
 
 }  // namespace cordon::verify

@@ -1,8 +1,8 @@
 helper_parts += {
   'verify': {
-    'all': files('artifacts.cpp', 'glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'subject.cpp',
-      'suite.cpp', 'suite_files.cpp', 'verify.cpp', 'report/canonical_json.cpp',
-      'report/identity.cpp', 'report/junit.cpp', 'report/output.cpp', 'report/progress.cpp',
+    'all': files('artifacts.cpp', 'glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'source_tree.cpp',
+      'suite.cpp', 'suite_files.cpp', 'verify.cpp', 'report/identity.cpp',
+      'report/junit.cpp', 'report/output.cpp', 'report/progress.cpp',
       'report/report.cpp'),
     'linux': files('report/build_id_linux.cpp', 'services/probe.cpp', 'services/process.cpp',
       'services/request.cpp', 'services/services_linux.cpp'),

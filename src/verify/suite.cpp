@@ -22,7 +22,7 @@ uint64_t free_bytes(const std::string& folder) {
 }
 
 // One that is not checked out, and that no stage has filled. Empty if there is none.
-std::string empty_submodule(const Tree& tree, const Copy& copy) {
+std::string empty_submodule(const Tree& tree, const TreeCopy& copy) {
   const std::string modules = tree.read(".gitmodules").value_or("");
   for (const auto& path : parse_git_config(modules).values("submodule", "path")) {
     const Entry* entry = tree.find(path);
@@ -37,68 +37,68 @@ std::string empty_submodule(const Tree& tree, const Copy& copy) {
 
 class Suite {
  public:
-  Suite(const Case& given, SuiteFiles& files, SuiteOptions options, Report& report)
-      : case_(given),
+  Suite(const VerifyJob& job, SuiteFiles& files, SuiteOptions options, VerifyReport& report)
+      : job_(job),
         files_(files),
         report_(report),
         next_(report.stages.size()),
-        lists_(given.baseline ? &*given.baseline : nullptr, files) {
-    for (const auto* stages : {&given.checks.setup, &given.checks.stages}) {
+        lists_(job.baseline ? &*job.baseline : nullptr, files) {
+    for (const auto* stages : {&job.checks.setup, &job.checks.stages}) {
       for (const Stage& stage : *stages) {
         lists_.check(stage);
         report.stages.push_back(
-            {stage.name, stage.run, stages == &given.checks.setup, options.pristine});
+            {stage.name, stage.run, stages == &job.checks.setup, options.pristine});
       }
     }
-    if (options.guard_tests && given.baseline) {
-      files.freeze(guard_.emplace(files.tree(), given.baseline->judges).files());
+    if (options.guard_tests && job.baseline) {
+      files.freeze(guard_.emplace(files.tree(), job.baseline->test_inputs).files());
     }
   }
 
-  std::optional<Finding> run() {
-    if (auto finding = run_each(case_.checks.setup)) return finding;
+  std::optional<Problem> run() {
+    if (auto problem = run_each(job_.checks.setup)) return problem;
     const size_t first = next_;
-    auto finding =
-        case_.checks.services.empty() ? run_each(case_.checks.stages) : run_with_services();
-    return finding ? finding : lack_of_evidence(first);
+    auto problem =
+        job_.checks.services.empty() ? run_each(job_.checks.stages) : run_with_services();
+    return problem ? problem : lack_of_evidence(first);
   }
 
  private:
-  std::optional<Finding> run_with_services() {
-    services_ = make_services(case_, report_.output_withheld);
+  std::optional<Problem> run_with_services() {
+    services_ = make_services(job_, report_.output_withheld);
     Services& services = *services_;
-    const bool is_fresh = case_.checks.setup.empty() && !report_.stages.back().pristine;
-    auto finding = services.start(is_fresh ? nullptr : &files_);
-    if (!finding) finding = run_each(case_.checks.stages);
+    const bool is_fresh = job_.checks.setup.empty() && !report_.stages.back().pristine;
+    auto problem = services.start(is_fresh ? nullptr : &files_);
+    if (!problem) problem = run_each(job_.checks.stages);
     try {
       services.stop();
     } catch (const SystemError& error) {
-      return Finding{Reason::kCleanupFailed, error.what()};
+      return Problem{Reason::kCleanupFailed, error.what()};
     }
-    return finding;
+    return problem;
   }
 
-  std::optional<Finding> run_each(const std::vector<Stage>& stages) {
+  std::optional<Problem> run_each(const std::vector<Stage>& stages) {
     for (const Stage& stage : stages) {
       StageResult& result = report_.stages[next_++];
       show_start(result);
-      auto finding = run_stage(stage, result);
+      auto problem = run_stage(stage, result);
       if (report_.output_withheld) result.out = result.err = "";
       show_network_notices(result, notices_shown_);
       show_end(result);
-      if (finding) return finding;
+      if (problem) return problem;
     }
     return std::nullopt;
   }
 
-  std::optional<Finding> run_stage(const Stage& stage, StageResult& result) {
-    Circumstances circumstances{.lists_are_empty = lists_.are_empty_for(stage)};
+  std::optional<Problem> run_stage(const Stage& stage, StageResult& result) {
+    StageFacts facts{.lists_are_empty = lists_.are_empty_for(stage)};
     RunRequest request = request_for(stage, result.is_setup);
-    if (case_.deadline_ms) {
-      const uint64_t left = *case_.deadline_ms - std::min(monotonic_ms(), *case_.deadline_ms - 1);
+    if (job_.deadline_ms) {
+      const uint64_t left = *job_.deadline_ms - std::min(monotonic_ms(), *job_.deadline_ms - 1);
       Limit& timeout = request.policy.limits.timeout;
-      circumstances.out_of_budget = left < timeout.value_or(kNoLimit);
-      if (circumstances.out_of_budget) timeout = left;
+      facts.out_of_budget = left < timeout.value_or(kNoLimit);
+      if (facts.out_of_budget) timeout = left;
     }
     if (services_) services_->admit(request);
     request.options.disk_used = &disk_used_;
@@ -111,30 +111,30 @@ class Suite {
     result.out = output[0].text();
     result.err = output[1].text();
     result.dropped_bytes = output[0].dropped() + output[1].dropped();
-    circumstances.free_bytes = free_bytes(files_.folder());
+    facts.free_bytes = free_bytes(files_.folder());
     // The pristine tree runs only once the visible one has done without.
     if (!result.pristine) {
-      circumstances.empty_submodule = empty_submodule(case_.subject.tree, files_.tree());
-      circumstances.lacks_folder = !files_.tree().locate(stage.dir);
+      facts.empty_submodule = empty_submodule(job_.sources.tree, files_.tree());
+      facts.lacks_folder = !files_.tree().locate(stage.dir);
     }
 
-    Judgement judgement = judge(stage, result, receipt, circumstances);
-    if (const auto path = guard_ && !judgement.finding ? guard_->first_change() : std::nullopt) {
+    Judgement judgement = judge(stage, result, receipt, facts);
+    if (const auto path = guard_ && !judgement.problem ? guard_->first_change() : std::nullopt) {
       judgement = {Status::kFail,
-                   Finding{Reason::kMaskedFailure,
+                   Problem{Reason::kMaskedFailure,
                            concat("stage ", quote(stage.name), " wrote ", quote(*path),
                                   ", which decides whether the tests pass")}};
     }
-    const bool was_cancelled = judgement.finding && judgement.finding->reason == Reason::kCancelled;
+    const bool was_cancelled = judgement.problem && judgement.problem->reason == Reason::kCancelled;
     if (auto lost = services_ && !was_cancelled ? services_->check_all() : std::nullopt) {
       judgement = {Status::kNotRun, std::move(lost)};
     }
     result.status = judgement.status;
-    return judgement.finding;
+    return judgement.problem;
   }
 
   RunRequest request_for(const Stage& stage, bool is_setup) const {
-    RunRequest request = case_.run;
+    RunRequest request = job_.run;
     Policy& policy = request.policy;
     request.command = stage.command;
     if (stage.command.empty()) {
@@ -144,12 +144,12 @@ class Suite {
       request.command = {
           "/bin/sh", "-c",
           concat(enter, stage.prepare, stage.prepare.empty() ? "" : "; ", stage.run)};
-      policy.chdir = case_.subject.workspace;
+      policy.chdir = job_.sources.workspace;
     }
     policy.limits.timeout =
-        std::min(case_.stage_timeout.value_or(kNoLimit), stage.timeout_ms.value_or(kNoLimit));
-    if (is_setup) merge(policy, case_.request.setup_hosts);
-    Variables variables = case_.checks.env;
+        std::min(job_.stage_timeout.value_or(kNoLimit), stage.timeout_ms.value_or(kNoLimit));
+    if (is_setup) merge(policy, job_.request.setup_hosts);
+    Variables variables = job_.checks.env;
     for (const auto& name : policy.environment.pass) variables.erase(name);  // the operator's wins
     variables.insert(lists_.variables().begin(), lists_.variables().end());
     variables["CORDON_OUTPUT_DIR"] = files_.output_inside();
@@ -158,30 +158,30 @@ class Suite {
   }
 
   // Every stage has passed or been skipped.
-  std::optional<Finding> lack_of_evidence(size_t first) const {
+  std::optional<Problem> lack_of_evidence(size_t first) const {
     size_t passed = 0;
     size_t runners = 0;
     size_t runners_passed = 0;
-    for (const Stage& stage : case_.checks.stages) {
+    for (const Stage& stage : job_.checks.stages) {
       const bool passes = report_.stages[first++].status == Status::kPass;
       passed += passes ? 1 : 0;
-      runners += stage.signs.runs_tests ? 1 : 0;
-      runners_passed += stage.signs.runs_tests && passes ? 1 : 0;
+      runners += stage.patterns.runs_tests ? 1 : 0;
+      runners_passed += stage.patterns.runs_tests && passes ? 1 : 0;
     }
     if (runners > 0 && runners_passed == 0) {
-      return Finding{
+      return Problem{
           Reason::kNothingToRun,
           "the test runner found no tests; add some, or write the checks in cordon.json"};
     }
     if (passed > 0) return std::nullopt;
-    return Finding{Reason::kNothingChanged,
+    return Problem{Reason::kNothingChanged,
                    concat("every stage was skipped, since its list of changed files is empty",
-                          case_.baseline ? "" : "; name the revision to compare with --base")};
+                          job_.baseline ? "" : "; name the revision to compare with --base")};
   }
 
-  const Case& case_;
+  const VerifyJob& job_;
   SuiteFiles& files_;
-  Report& report_;
+  VerifyReport& report_;
   size_t next_;  // in the report's stages
   uint64_t disk_used_ = 0;
   ChangedLists lists_;
@@ -193,9 +193,9 @@ class Suite {
 
 }  // namespace
 
-std::optional<Finding> run_suite(const Case& given, SuiteFiles& files, SuiteOptions options,
-                                 Report& report) {
-  return Suite(given, files, options, report).run();
+std::optional<Problem> run_suite(const VerifyJob& job, SuiteFiles& files, SuiteOptions options,
+                                 VerifyReport& report) {
+  return Suite(job, files, options, report).run();
 }
 
 }  // namespace cordon::verify

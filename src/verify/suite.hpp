@@ -7,11 +7,11 @@
 namespace cordon::verify {
 
 // All that is settled before the first stage.
-struct Case {
-  const Request& request;
+struct VerifyJob {
+  const VerifyOptions& request;
   RunRequest run;  // resolved, under the envelope; each stage starts from it
   HostFacts facts;
-  Subject subject;
+  SourceTree sources;
   Checks checks;
   std::optional<Baseline> baseline;
   Limit stage_timeout;
@@ -24,7 +24,7 @@ struct SuiteOptions {
 };
 
 // Runs setup and the stages in order, until one does not pass, and adds them all to the report.
-std::optional<Finding> run_suite(const Case& given, SuiteFiles& files, SuiteOptions options,
-                                 Report& report);
+std::optional<Problem> run_suite(const VerifyJob& job, SuiteFiles& files, SuiteOptions options,
+                                 VerifyReport& report);
 
 }  // namespace cordon::verify

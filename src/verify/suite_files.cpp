@@ -8,27 +8,17 @@
 #include "workspace/copy/overlay.hpp"
 
 namespace cordon::verify {
-namespace {
-
-bool owns_all(const Tree& tree, const Caller& caller) {
-  return caller.is_root ||
-         std::all_of(tree.entries.begin(), tree.entries.end(),
-                     [&](const Entry& entry) { return entry.owner == caller.id; });
-}
-
-}  // namespace
 
 bool has_mounts(const Policy& policy) {
   return policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
 }
 
-SuiteFiles::SuiteFiles(const Subject& subject, const Policy& policy, const HostFacts& facts)
-    : copy_(facts,
-            {.may_layer = policy.backend == BackendKind::kNative,
-             .suits_overlay = !subject.needs_real_copies && owns_all(subject.tree, facts.caller),
-             .left_out = subject.left_out,
-             .source = Resolver().resolve(subject.tree.top)}),
-      workspace_(subject.workspace),
+SuiteFiles::SuiteFiles(const SourceTree& sources, const Policy& policy, const HostFacts& facts)
+    : copy_(facts, {.may_layer = policy.backend == BackendKind::kNative,
+                    .may_watch_renames = false,
+                    .left_out = sources.left_out,
+                    .source = Resolver().resolve(sources.tree.top)}),
+      workspace_(sources.workspace),
       for_root_(facts.caller.is_root),
       owner_(facts.caller.is_root ? Resolver().resolve(workspace_).owner : facts.caller.id) {
   output_ = make_folder("output", 0755);
@@ -43,9 +33,9 @@ SuiteFiles::SuiteFiles(const Subject& subject, const Policy& policy, const HostF
   for (const auto& grant : facts.grants) {
     substitutes_.folders.erase(grant.at.empty() ? grant.source.real : grant.at);
   }
-  add_dependencies(subject);
+  add_dependencies(sources);
   const std::string git = workspace_ + "/.git";
-  if (subject.tree.top != workspace_ && path_exists(git)) show(GrantKind::kRead, git, git);
+  if (sources.tree.top != workspace_ && path_exists(git)) show(GrantKind::kRead, git, git);
 }
 
 std::string SuiteFiles::make_folder(const std::string& name, mode_t mode) {
@@ -68,12 +58,12 @@ void SuiteFiles::add_home(const HostFacts& facts) {
     return;
   }
   const bool layered = copy_.has_layers() && suits_overlay(*facts.state, facts.caller);
-  home = Copy(*facts.state, copy_.layers(), {layered, facts.caller.is_root}).substitute();
+  home = TreeCopy(*facts.state, copy_.layers(), {layered, facts.caller.is_root}).substitute();
 }
 
-void SuiteFiles::add_dependencies(const Subject& subject) {
-  for (const auto& [path, source] : subject.installed) {
-    if (source == path_in(subject.tree.top, path)) continue;  // the copy has it
+void SuiteFiles::add_dependencies(const SourceTree& sources) {
+  for (const auto& [path, source] : sources.installed) {
+    if (source == path_in(sources.tree.top, path)) continue;  // the copy has it
     const std::string at = is_virtualenv(source) ? source : path_in(workspace_, path);
     show(GrantKind::kRead, source, at);
     if (copy_.has_layers()) {
@@ -83,11 +73,11 @@ void SuiteFiles::add_dependencies(const Subject& subject) {
       tree().put(path, S_IFLNK, in_one_piece(at));
   }
   // An editable install names the main checkout's files. Those names lead to this tree's instead.
-  if (!subject.main_checkout) return;
-  for (const Entry& entry : subject.tree.entries) {
+  if (!sources.main_checkout) return;
+  for (const Entry& entry : sources.tree.entries) {
     if (folder_of(entry.path).empty()) {
       links_.push_back(
-          {path_in(*subject.main_checkout, entry.path), path_in(workspace_, entry.path)});
+          {path_in(*sources.main_checkout, entry.path), path_in(workspace_, entry.path)});
     }
   }
 }

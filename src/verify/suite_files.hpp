@@ -5,7 +5,7 @@
 
 #include "runner/runner.hpp"
 #include "verify/detect/checks.hpp"
-#include "verify/subject.hpp"
+#include "verify/source_tree.hpp"
 #include "workspace/copy/workspace_copy.hpp"
 
 namespace cordon::verify {
@@ -18,10 +18,9 @@ bool has_mounts(const Policy& policy);
 // something that runs beside them needs files of its own.
 class SuiteFiles {
  public:
-  SuiteFiles(const Subject& subject, const Policy& policy, const HostFacts& facts);
+  SuiteFiles(const SourceTree& sources, const Policy& policy, const HostFacts& facts);
 
-  Copy& tree() { return copy_.tree(); }
-  bool watches_renames() const { return copy_.watches_renames(); }
+  TreeCopy& tree() { return copy_.tree(); }
   const std::string& folder() { return copy_.scratch().path(); }
   // $CORDON_OUTPUT_DIR, on the host and inside.
   const std::string& output() const { return output_; }
@@ -45,7 +44,7 @@ class SuiteFiles {
  private:
   std::string make_folder(const std::string& name, mode_t mode);
   void add_home(const HostFacts& facts);
-  void add_dependencies(const Subject& subject);
+  void add_dependencies(const SourceTree& sources);
   void show(GrantKind kind, const std::string& source, const std::string& at);
 
   WorkspaceCopy copy_;

@@ -24,7 +24,7 @@ namespace {
 constexpr uint64_t kMinute = 60'000;
 
 // A ceiling fills in its own limits where none were asked for. It can only lower the envelope.
-void apply_envelope(const Limits& asked, Limits& limits) {
+void apply_default_limits(const Limits& asked, Limits& limits) {
   const auto fill = [&](Limit Limits::*limit, uint64_t usual) {
     if (!(asked.*limit)) limits.*limit = std::min(usual, (limits.*limit).value_or(kNoLimit));
   };
@@ -36,18 +36,18 @@ void apply_envelope(const Limits& asked, Limits& limits) {
 
 // Runs `work`, and gives any error that has no verdict of its own this one.
 template <typename Work>
-auto or_stop(Reason reason, Work work) {
+auto with_reason(Reason reason, Work work) {
   try {
     return work();
   } catch (const Refusal& refusal) {
-    throw Stop(reason, concat(refusal.what(), "; ", refusal.fix()));
+    throw VerifyError(reason, concat(refusal.what(), "; ", refusal.fix()));
   } catch (const SystemError& error) {
     if (error.code() == ENOSPC || error.code() == EDQUOT) throw;
-    throw Stop(reason, error.what());
+    throw VerifyError(reason, error.what());
   }
 }
 
-Finding masked_by(const Baseline& baseline, const Finding& failure) {
+Problem masked_by(const Baseline& baseline, const Problem& failure) {
   constexpr size_t kMostNamed = 20;
   Strings names;
   std::string options;
@@ -65,55 +65,45 @@ Finding masked_by(const Baseline& baseline, const Finding& failure) {
 }
 
 // The base's tests in a submodule are in another repository, which need not even have them.
-std::optional<Finding> unrestored_tests(const Baseline& baseline) {
+std::optional<Problem> unrestored_tests(const Baseline& baseline) {
   if (baseline.submodules.empty()) return std::nullopt;
   const std::string& path = *baseline.submodules.begin();
-  return Finding{Reason::kEnvironmentUnattestable,
+  return Problem{Reason::kEnvironmentUnattestable,
                  concat("the tests in the submodule ", quote(path),
                         " cannot be restored, since it lacks the base's commit; fetch that, or "
                         "review them and accept them with --accept-tests ",
                         shell_quote(glob_for(path)))};
 }
 
-bool met_an_interrupted_call(const Report& report, const Finding& finding) {
-  if (finding.reason != Reason::kStageFailed && finding.reason != Reason::kDependenciesMissing)
-    return false;
-  const auto last =
-      std::find_if(report.stages.rbegin(), report.stages.rend(),
-                   [](const StageResult& stage) { return stage.receipt.has_value(); });
-  if (last == report.stages.rend()) return false;
-  const std::string output = last->out + last->err;
-  return has_text(output, "nterrupted system call") || has_text(output, "EINTR");
-}
-
 class Verifier {
  public:
-  Verifier(const Request& request, Report& report)
-      : request_(request), report_(report), case_{request, request.run} {}
+  Verifier(const VerifyOptions& request, VerifyReport& report)
+      : request_(request), report_(report), job_{request, request.run} {}
 
   void run() {
-    or_stop(Reason::kConfigError, [&] { settle_policy(); });
+    with_reason(Reason::kConfigError, [&] { settle_policy(); });
     const Interruptible work;  // during a stage, its supervisor answers instead
     const ScratchFolder& scratch =
-        or_stop(Reason::kBackendUnavailable, [&] { return std::ref(scratch_.emplace()); });
-    Repository repository(workspace_, scratch.path() + "/git", case_.facts);
-    or_stop(Reason::kConfigError, [&] { find_commits(repository); });
-    or_stop(Reason::kEnvironmentUnattestable, [&] { read_subject(repository, scratch.path()); });
-    or_stop(Reason::kConfigError, [&] { settle_checks(repository); });
-    auto dimensions = identify(case_, report_);
-    show_choice(report_, case_.checks);
+        with_reason(Reason::kBackendUnavailable, [&] { return std::ref(scratch_.emplace()); });
+    Repository repository(workspace_, scratch.path() + "/git", job_.facts);
+    with_reason(Reason::kConfigError, [&] { find_commits(repository); });
+    with_reason(Reason::kEnvironmentUnattestable,
+                [&] { read_sources(repository, scratch.path()); });
+    with_reason(Reason::kConfigError, [&] { settle_checks(repository); });
+    auto dimensions = identify(job_, report_);
+    show_choice(report_, job_.checks);
 
-    report_.finding = run_suites(repository);
-    if (report_.finding && report_.finding->reason == Reason::kStageFailed)
-      name_hidden_env_files(case_.run.policy, case_.facts);
-    if (!report_.finding && case_.baseline) report_.finding = unrestored_tests(*case_.baseline);
+    report_.problem = run_suites(repository);
+    if (report_.problem && report_.problem->reason == Reason::kStageFailed)
+      name_hidden_env_files(job_.run.policy, job_.facts);
+    if (!report_.problem && job_.baseline) report_.problem = unrestored_tests(*job_.baseline);
     const auto& first = report_.stages.front().receipt;
     if (first && !first->backend.empty()) {
       dimensions["backend"] = identify_backend(*first);
       report_.dimensions = std::move(dimensions);
     }
-    attest();
-    or_stop(Reason::kCleanupFailed, [&] { scratch_->remove(); });
+    check_source_unchanged();
+    with_reason(Reason::kCleanupFailed, [&] { scratch_->remove(); });
   }
 
  private:
@@ -121,14 +111,14 @@ class Verifier {
     const uint64_t started_ms = monotonic_ms();
     Caller caller = current_caller();
     Resolver resolver;
-    Policy& policy = case_.run.policy;
-    const Ceilings ceilings(case_.run.ceilings);
+    Policy& policy = job_.run.policy;
+    const Ceilings ceilings(job_.run.ceilings);
     Policy asked = with_extended(policy, caller.policy_search());
     asked.workspace.mode = WorkspaceMode::kCopy;
     policy = ceilings.impose(asked, caller);
-    apply_envelope(asked.limits, policy.limits);
+    apply_default_limits(asked.limits, policy.limits);
     if (const Limit& timeout = policy.limits.timeout; is_limited(timeout)) {
-      case_.deadline_ms = started_ms + *timeout;
+      job_.deadline_ms = started_ms + *timeout;
       // However short the time is, a mistake in the checks is the more useful answer.
       constexpr uint64_t kLeastForReadingMs = 2000;
       probe_for_hung_mounts(
@@ -142,22 +132,23 @@ class Verifier {
     Policy for_setup = policy;
     merge(for_setup, request_.setup_hosts);
     validate(for_setup);
-    case_.stage_timeout = request_.stage_timeout.value_or(10 * kMinute);
+    job_.stage_timeout = request_.stage_timeout.value_or(10 * kMinute);
     for (const auto& [name, host_name] : policy.environment.secrets) {
       if (!caller.variable(host_name).value_or("").empty()) continue;
-      throw Stop(Reason::kMissingCredential,
-                 concat("the secret ", quote(name), " has no value; export ", quote(host_name)));
+      throw VerifyError(
+          Reason::kMissingCredential,
+          concat("the secret ", quote(name), " has no value; export ", quote(host_name)));
     }
     report_.output_withheld = !policy.environment.secrets.empty() && !request_.keep_output;
 
     Strings& hide = policy.filesystem.hide;
     hide.insert(hide.end(), request_.report_files.begin(), request_.report_files.end());
-    case_.facts = gather_facts(policy, std::move(caller), resolver);
+    job_.facts = gather_facts(policy, std::move(caller), resolver);
     workspace_ = resolver.resolve(*policy.workspace.path).real;
-    ceilings.enforce(policy, case_.run.options, case_.facts, resolver);
-    protect_folders(policy.filesystem.protect, case_.facts);
+    ceilings.enforce(policy, job_.run.options, job_.facts, resolver);
+    protect_folders(policy.filesystem.protect, job_.facts);
     if (request_.artifacts.empty()) return;
-    artifacts_ = open_result_folder(request_.artifacts, "--artifacts", case_.facts);
+    artifacts_ = open_result_folder(request_.artifacts, "--artifacts", job_.facts);
     hide.push_back(request_.artifacts);
   }
 
@@ -176,124 +167,116 @@ class Verifier {
     report_.head = repository.head();
   }
 
-  void read_subject(Repository& repository, const std::string& scratch) {
+  void read_sources(Repository& repository, const std::string& scratch) {
     const SetupBounds bounds(read_by_ms_);
-    unseen_ = hidden_in_workspace(case_.facts);
+    excluded_ = hidden_in_workspace(job_.facts);
     // As with `cordon verify 2>log`: that file changes during the run, and is no part of the tree.
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-      if (const auto path = path_within(path_of(stream), workspace_)) unseen_.insert(*path);
+      if (const auto path = path_within(path_of(stream), workspace_)) excluded_.insert(*path);
     }
-    case_.subject = report_.rev ? read_commit(case_.facts, repository, *report_.rev,
-                                              scratch + "/commit", unseen_)
-                                : read_working_tree(case_.facts, repository, unseen_);
-    for (const auto& folder : case_.subject.installed)
+    job_.sources = report_.rev ? read_commit(job_.facts, repository, *report_.rev,
+                                             scratch + "/commit", excluded_)
+                               : read_working_tree(job_.facts, repository, excluded_);
+    for (const auto& folder : job_.sources.installed)
       report_.dependency_folders.push_back(folder.first);
   }
 
   void settle_checks(Repository& repository) {
-    const Tree& tree = case_.subject.tree;
+    const Tree& tree = job_.sources.tree;
     if (!report_.base) {
-      case_.checks = choose_checks(case_, ProjectFiles(tree), report_);
+      job_.checks = choose_checks(job_, ProjectFiles(tree), report_);
       return;
     }
-    Listing base = repository.list(*report_.base);
-    case_.checks = choose_checks(case_, ProjectFiles(base, repository), report_);
-    const Baseline& baseline = case_.baseline.emplace(
-        compare_with_base({repository, base, tree, unseen_}, case_.checks, request_.accept_tests));
+    CommitFiles base = repository.list(*report_.base);
+    job_.checks = choose_checks(job_, ProjectFiles(base, repository), report_);
+    const Baseline& baseline = job_.baseline.emplace(
+        compare_with_base({repository, base, tree, excluded_}, job_.checks, request_.accept_tests));
     report_.restored_tests.assign(baseline.restored.begin(), baseline.restored.end());
     report_.accepted_tests.assign(baseline.accepted.begin(), baseline.accepted.end());
   }
 
-  std::optional<Finding> run_suites(Repository& repository) {
-    const bool twice = case_.baseline && !case_.baseline->restored.empty();
-    auto finding = run_with_files(repository, {.guard_tests = !twice});
+  std::optional<Problem> run_suites(Repository& repository) {
+    const bool twice = job_.baseline && !job_.baseline->restored.empty();
+    auto problem = run_with_files(repository, {.guard_tests = !twice});
     // A runner that found no tests may have had them deleted.
-    const bool goes_on = !finding || finding->reason == Reason::kNothingToRun;
-    if (!twice || !goes_on) return finding;
+    const bool goes_on = !problem || problem->reason == Reason::kNothingToRun;
+    if (!twice || !goes_on) return problem;
     say(concat(report_.restored_tests.size(),
                " of the tests or their settings differ from the base's; running those too"));
     const SuiteOptions pristine{.pristine = true, .guard_tests = true};
     auto second = run_with_files(repository, pristine);
     // What a test links to may be the code, which the base's tests have then not yet met.
-    if (!second && case_.baseline) {
-      const Paths& linked = case_.baseline->linked;
-      if (!linked.empty() && linked != case_.baseline->restored)
+    if (!second && job_.baseline) {
+      const Paths& linked = job_.baseline->linked;
+      if (!linked.empty() && linked != job_.baseline->restored)
         second = run_with_files(repository, pristine, linked);
     }
-    if (second && second->reason == Reason::kStageFailed && case_.baseline)
-      return masked_by(*case_.baseline, *second);
+    if (second && second->reason == Reason::kStageFailed && job_.baseline)
+      return masked_by(*job_.baseline, *second);
     // A pristine tree lacks the added tests, so stages that run only those have nothing to do.
-    return second && second->reason != Reason::kNothingChanged ? second : finding;
+    return second && second->reason != Reason::kNothingChanged ? second : problem;
   }
 
-  std::optional<Finding> run_with_files(Repository& repository, SuiteOptions options,
+  std::optional<Problem> run_with_files(Repository& repository, SuiteOptions options,
                                         const Paths& kept = {}) {
-    std::optional<SetupBounds> bounds(std::in_place, case_.deadline_ms);
-    SuiteFiles files(case_.subject, case_.run.policy, case_.facts);
-    if (options.pristine && case_.baseline) case_.baseline->restore(files.tree(), repository, kept);
+    std::optional<SetupBounds> bounds(std::in_place, job_.deadline_ms);
+    SuiteFiles files(job_.sources, job_.run.policy, job_.facts);
+    if (options.pristine && job_.baseline) job_.baseline->restore(files.tree(), repository, kept);
     bounds.reset();
-    const size_t first_stage = report_.stages.size();
-    auto finding = run_suite(case_, files, options, report_);
-    if (finding && files.watches_renames() && met_an_interrupted_call(report_, *finding)) {
-      say("the overlay may have made a rename fail; running the checks again on a real copy");
-      or_stop(Reason::kCleanupFailed, [&] { files.remove(); });
-      report_.stages.resize(first_stage);
-      case_.subject.needs_real_copies = true;
-      return run_with_files(repository, options, kept);
-    }
+    auto problem = run_suite(job_, files, options, report_);
     // A secret could be in any of them.
-    if (!options.pristine && case_.run.policy.environment.secrets.empty()) {
+    if (!options.pristine && job_.run.policy.environment.secrets.empty()) {
       report_.artifacts =
-          collect_artifacts(files, case_.subject.tree, case_.checks.artifacts, artifacts_.get());
+          collect_artifacts(files, job_.sources.tree, job_.checks.artifacts, artifacts_.get());
     }
-    or_stop(Reason::kCleanupFailed, [&] { files.remove(); });
-    return finding;
+    with_reason(Reason::kCleanupFailed, [&] { files.remove(); });
+    return problem;
   }
 
-  void attest() {
-    const auto path = or_stop(Reason::kEnvironmentUnattestable,
-                              [&] { return case_.subject.tree.first_change(); });
+  void check_source_unchanged() {
+    const auto path = with_reason(Reason::kEnvironmentUnattestable,
+                                  [&] { return job_.sources.tree.first_change(); });
     if (!path) return;
     report_.dimensions.clear();
-    report_.finding = {
+    report_.problem = {
         Reason::kEnvironmentUnattestable,
         concat(quote(*path),
                " changed during the run, so it is not known what was "
                "verified; leave the tree alone meanwhile, or verify a commit with --rev")};
   }
 
-  const Request& request_;
-  Report& report_;
-  Case case_;
+  const VerifyOptions& request_;
+  VerifyReport& report_;
+  VerifyJob job_;
   std::string workspace_;
   std::optional<ScratchFolder> scratch_;
   std::optional<uint64_t> read_by_ms_;  // the deadline for reading the tree
-  Paths unseen_;
+  Paths excluded_;
   Fd artifacts_;
 };
 
 }  // namespace
 
-Report verify(const Request& request) {
-  Report report;
+VerifyReport verify(const VerifyOptions& request) {
+  VerifyReport report;
   try {
     Verifier(request, report).run();
-  } catch (const Stop& stop) {
-    report.finding = {stop.reason, stop.what()};
+  } catch (const VerifyError& stop) {
+    report.problem = {stop.reason, stop.what()};
   } catch (const Interrupted& interrupted) {
-    report.finding = {Reason::kCancelled, interrupted.what()};
+    report.problem = {Reason::kCancelled, interrupted.what()};
   } catch (const SetupStopped& stopped) {
     const bool is_full = stopped.cause == SetupStopped::kDisk;
-    report.finding = {is_full ? Reason::kResourceExhausted : Reason::kTimedOut, stopped.what(),
+    report.problem = {is_full ? Reason::kResourceExhausted : Reason::kTimedOut, stopped.what(),
                       is_full ? "disk" : ""};
   } catch (const Refusal& refusal) {
-    report.finding = {Reason::kBackendUnavailable, concat(refusal.what(), "; ", refusal.fix())};
+    report.problem = {Reason::kBackendUnavailable, concat(refusal.what(), "; ", refusal.fix())};
   } catch (const SystemError& error) {
     const bool is_full = error.code() == ENOSPC || error.code() == EDQUOT;
-    report.finding = {is_full ? Reason::kResourceExhausted : Reason::kBackendFailed, error.what(),
+    report.problem = {is_full ? Reason::kResourceExhausted : Reason::kBackendFailed, error.what(),
                       is_full ? "disk" : ""};
   } catch (const std::exception& error) {
-    report.finding = {Reason::kBackendFailed, error.what()};
+    report.problem = {Reason::kBackendFailed, error.what()};
   }
   return report;
 }

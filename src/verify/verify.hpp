@@ -9,7 +9,7 @@
 namespace cordon::verify {
 
 // What the operator asks for.
-struct Request {
+struct VerifyOptions {
   RunRequest run;  // the policy, and the command if there is one
   std::string profile;
   std::optional<std::string> rev, base;
@@ -22,6 +22,6 @@ struct Request {
 };
 
 // Never throws: whatever goes wrong is a verdict. It shows its progress on stderr.
-Report verify(const Request& request);
+VerifyReport verify(const VerifyOptions& request);
 
 }  // namespace cordon::verify

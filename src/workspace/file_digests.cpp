@@ -22,7 +22,7 @@ Digest FileDigests::of(int fd, const struct stat& status, std::string_view path)
     const std::lock_guard lock(guard_);
     if (const auto known = linked_.find(inode); known != linked_.end()) return known->second;
   }
-  ration_holes(status, path);
+  limit_sparse_bytes(status, path);
   Hasher hasher;
   hash_content(hasher, fd, status.st_size);
   const Digest digest = hasher.finish();
@@ -33,7 +33,7 @@ Digest FileDigests::of(int fd, const struct stat& status, std::string_view path)
   return digest;
 }
 
-void FileDigests::ration_holes(const struct stat& status, std::string_view path) {
+void FileDigests::limit_sparse_bytes(const struct stat& status, std::string_view path) {
   constexpr uint64_t kMostBytes = uint64_t{1} << 30;
   constexpr uint64_t kRatio = 16;    // above what a file system's compression usually gains
   constexpr uint64_t kInline = 512;  // so little may be stored in no block at all

@@ -26,7 +26,7 @@ class FileDigests {
   Digest of(int fd, const struct stat& status, std::string_view path);
 
  private:
-  void ration_holes(const struct stat& status, std::string_view path);
+  void limit_sparse_bytes(const struct stat& status, std::string_view path);
 
   std::mutex guard_;
   uint64_t sparse_bytes_ = 0;

@@ -1,7 +1,7 @@
 helper_parts += {
   'copy': {
     'all': files('file_digests.cpp', 'interruption.cpp', 'parallel.cpp', 'protect.cpp',
-      'record.cpp', 'tree.cpp', 'copy/copy.cpp', 'copy/copy_file.cpp', 'copy/copy_tree.cpp',
+      'archive.cpp', 'tree.cpp', 'copy/copy.cpp', 'copy/copy_file.cpp', 'copy/copy_tree.cpp',
       'copy/grants.cpp', 'copy/mask_layer.cpp', 'copy/run.cpp', 'copy/workspace_copy.cpp'),
     'linux': files('system_linux.cpp', 'copy/folder_rename.cpp', 'copy/overlay_linux.cpp'),
     'darwin': files('system_macos.cpp', 'copy/overlay_macos.cpp'),

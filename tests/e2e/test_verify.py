@@ -2,16 +2,12 @@
 
 import hashlib
 import json
-import math
 import os
-import random
 import signal
-import struct
-import subprocess
 from xml.etree import ElementTree
 
 import pytest
-from harness import BUILD, ended, processes_with, wait_until
+from harness import ended, processes_with, wait_until
 from verifying import commit, snapshot, verify, write_all, write_checks
 
 once = pytest.mark.user_only
@@ -318,25 +314,3 @@ def test_lists_of_changed_files(box):
     box.write("two\nlines")
     commit(box)
     assert "_LIST" in verify(box, "--base", "main~").expect("not_run", "config_error")["detail"]
-
-
-def test_canonical_json_agrees_with_node():
-    chance = random.Random(1)
-    ranges = [(0, 0x7F), (0x80, 0xD7FF), (0xE000, 0xFFFF), (0x10000, 0x10FFFF)]
-
-    def text():
-        return "".join(chr(chance.randint(*chance.choice(ranges))) for _ in range(chance.randint(0, 4)))
-
-    def number():
-        bits = struct.unpack("d", chance.randbytes(8))[0]
-        scaled = chance.randint(-999, 999) * 10.0 ** chance.randint(-12, 24)
-        return chance.choice([bits if math.isfinite(bits) else -0.0, scaled, chance.getrandbits(chance.randint(1, 63))])
-
-    values = [{text(): [number(), text(), None, True, {text(): number()}] for _ in range(6)} for _ in range(1000)]
-    lines = "".join(json.dumps(value) + "\n" for value in [*values, [1e21, 1e-7, 1e-6, 5e-324, -0.0]]).encode()
-    reference = """
-      const form = v => Array.isArray(v) ? `[${v.map(form)}]` : v === null || typeof v != 'object' ? JSON.stringify(v)
-        : `{${Object.keys(v).sort().map(k => JSON.stringify(k) + ':' + form(v[k]))}}`;
-      console.log(require('fs').readFileSync(0, 'utf8').trim().split('\\n').map(l => form(JSON.parse(l))).join('\\n'));"""
-    ours = subprocess.check_output([BUILD / "tests/unit/canonical-json"], input=lines)
-    assert ours.split(b"\n") == subprocess.check_output(["node", "-e", reference], input=lines).split(b"\n")

@@ -100,13 +100,28 @@ def test_a_file_of_a_commit_that_takes_many_reads_is_whole(box):
     assert verify(box, "--rev", "main", "--", "cksum", "big", "small").expect("pass").out == box.host_sh("cksum big small")
 
 
-def test_a_stage_whose_rename_was_interrupted_runs_again_on_a_real_copy(box):
-    # Where the overlay is, fail as a rename there can.
-    script = "[ $(stat -fc %T .) != overlayfs ] || { echo \"$0\"; exit 1; }"
-    report = verify(box, "--", "sh", "-c", script, "mv: Interrupted system call").expect("pass")
-    assert report.statuses == ["pass"] and report["enforced"]["methods"]["copy"] != "overlay"
-    verify(box, "--", "sh", "-c", script, "another failure").expect("fail", "stage_failed")
-    verify(box, "--", "sh", "-c", "echo EINTR; false").expect("fail", "stage_failed")
+# Python's handlers lack SA_RESTART, and os.rename() does not try again.
+RENAME_IN_A_STORM = """
+import os, signal
+caught = []
+signal.signal(signal.SIGALRM, lambda *_: caught.append(1))
+signal.setitimer(signal.ITIMER_REAL, 0.0001, 0.0001)
+for name in os.listdir("folders") * 50:
+    os.rename(f"folders/{name}", "moved")
+    os.rename("moved", f"folders/{name}")
+signal.setitimer(signal.ITIMER_REAL, 0)
+assert caught and all(os.listdir(f"folders/{name}") == ["file"] for name in os.listdir("folders"))
+"""
+
+
+def test_no_signal_makes_a_rename_fail(box):
+    write_all(box, {f"folders/{number}/file": "" for number in range(50)})
+    assert verify(box, "--", "python3", "-c", RENAME_IN_A_STORM).expect("pass").statuses == ["pass"]
+
+
+def test_a_stage_runs_once_whatever_it_prints(box):
+    done = box.cordon("verify", "--", "sh", "-c", "echo Interrupted system call, EINTR; false")
+    assert done.returncode == 1 and done.stderr.count("[command] fail") == 1
 
 
 def test_a_virtualenv_in_a_copy_at_another_path_is_used(box):

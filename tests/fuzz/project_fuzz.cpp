@@ -62,7 +62,7 @@ void try_build_file(const Parts& parts) {
 
 // What git ls-tree prints.
 void try_listing(const Parts& records) {
-  Listing listing;
+  CommitFiles listing;
   for (const auto record : records) add_listed(listing, record);
   for (const auto& [path, file] : listing) {
     must_hold(normal_path("/top/" + path) == "/top/" + path);

@@ -18,9 +18,6 @@ endforeach
 executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: helper_dep,
   link_args: program_link_args, override_options: 'optimization=1')
 
-executable('canonical-json', 'canonical_json.cpp', dependencies: helper_dep, link_args: program_link_args,
-  cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')
-
 # The proxy as macOS has it.
 executable('posix-proxy', 'posix_proxy.cpp', helper_parts['proxy_system']['darwin'],
   link_with: parts['proxy'], dependencies: [core_dep, dependency('threads')],

@@ -8,8 +8,8 @@
 namespace cordon::verify {
 namespace {
 
-TestFiles::Links read_links(const Listing& commit, Repository& repository) {
-  Listing listed;
+TestFiles::Links read_links(const CommitFiles& commit, Repository& repository) {
+  CommitFiles listed;
   for (const auto& file : commit) {
     if (S_ISLNK(file.second.mode)) listed.insert(file);
   }
@@ -19,25 +19,26 @@ TestFiles::Links read_links(const Listing& commit, Repository& repository) {
   return links;
 }
 
-std::optional<Stamp> stamp_at(Copy::Finder& finder, const std::string& path) {
+std::optional<Stamp> stamp_at(TreeCopy::Finder& finder, const std::string& path) {
   const auto shown = finder.locate(path);
   return shown ? std::optional(stamp_of(shown->status)) : std::nullopt;
 }
 
 // Adds to the base the files of its submodules of tests. Returns those that it cannot have.
-Paths unfold_tests(const Comparison& sides, const ProjectFiles& change, const Globs& tests) {
+Paths expand_test_submodules(const Comparison& sides, const ProjectFiles& change,
+                             const Globs& tests) {
   const bool is_checkout = sides.tree.top == sides.repository.folder();
   Paths lacking;
   for (auto next = sides.base.begin(); next != sides.base.end();) {
     const auto& [name, file] = *next++;
-    if (!file.is_submodule() || !tests.matches(name + "/*") || is_covered(name, sides.unseen))
+    if (!file.is_submodule() || !tests.matches(name + "/*") || is_covered(name, sides.excluded))
       continue;
     const std::string path = name;
     const Entry* entry = sides.tree.find(path);
     const bool is_folder = entry && entry->is_folder();
     // One that is not checked out has no tests to run on either side.
     if (is_folder && !change.has_folder(path)) continue;
-    if (!is_folder || !is_checkout || !sides.repository.unfold(sides.base, path))
+    if (!is_folder || !is_checkout || !sides.repository.expand_submodule(sides.base, path))
       lacking.insert(path);
     next = sides.base.upper_bound(path);
   }
@@ -48,7 +49,7 @@ Paths unfold_tests(const Comparison& sides, const ProjectFiles& change, const Gl
 
 Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
   const ProjectFiles change(sides.tree);
-  const Paths lacking = unfold_tests(sides, change, test_names(checks));
+  const Paths lacking = expand_test_submodules(sides, change, test_names(checks));
   const ProjectFiles base(sides.base, sides.repository);
   const Paths differences = Repository::differences(sides.base, sides.tree);
   TestFiles tests(checks, base, read_links(sides.base, sides.repository));
@@ -60,37 +61,37 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
     const auto names = split(path, '/');
     // The second is left out of every tree, the base's too.
     if (contains(names, ".git") || contains(names, "__pycache__")) continue;
-    if (is_covered(path, sides.unseen)) continue;
+    if (is_covered(path, sides.excluded)) continue;
     if (change.has(path)) baseline.changed.insert(path);
     if (change.has(path) && tests.is_test(path)) baseline.changed_tests.insert(path);
-    const bool judges = tests.must_restore(path, change);
-    if (!judges && !is_covered(path, targets)) continue;
+    const bool test_inputs = tests.must_restore(path, change);
+    if (!test_inputs && !is_covered(path, targets)) continue;
     if (accepted.matches(path)) {
       baseline.accepted.insert(path);
       continue;
     }
     baseline.restored.insert(path);
-    if (!judges) baseline.linked.insert(path);
+    if (!test_inputs) baseline.linked.insert(path);
     const auto original = sides.base.find(path);
     if (original != sides.base.end()) baseline.originals.insert(*original);
   }
   for (const auto& path : lacking) {
     (accepted.matches(path + "/*") ? baseline.accepted : baseline.submodules).insert(path);
   }
-  for (const auto& original : baseline.originals) baseline.judges.insert(original.first);
+  for (const auto& original : baseline.originals) baseline.test_inputs.insert(original.first);
   std::mutex guard;
   in_parallel(change.paths().size(), [&](size_t first, size_t end) {
     for (const auto path : std::span(change.paths()).subspan(first, end - first)) {
       if (baseline.restored.contains(path)) continue;
-      if (!tests.is_judge(path) && !targets.contains(path)) continue;
+      if (!tests.is_test_input(path) && !targets.contains(path)) continue;
       const std::lock_guard lock(guard);
-      baseline.judges.emplace(path);
+      baseline.test_inputs.emplace(path);
     }
   });
   return baseline;
 }
 
-void Baseline::restore(Copy& copy, Repository& repository, const Paths& kept) const {
+void Baseline::restore(TreeCopy& copy, Repository& repository, const Paths& kept) const {
   for (const auto& path : restored) {
     if (!kept.contains(path)) copy.remove(path);
   }
@@ -99,10 +100,10 @@ void Baseline::restore(Copy& copy, Repository& repository, const Paths& kept) co
   });
 }
 
-TestGuard::TestGuard(const Copy& copy, const Paths& judges) : copy_(copy) {
-  Copy::Finder finder(copy);
+TestGuard::TestGuard(const TreeCopy& copy, const Paths& test_inputs) : copy_(copy) {
+  TreeCopy::Finder finder(copy);
   Paths folders{""};
-  for (const auto& path : judges) {
+  for (const auto& path : test_inputs) {
     // A package manager rebuilds this folder whole.
     if (path.find("node_modules/") != std::string::npos) continue;
     const auto& stamp = stamps_[path] = stamp_at(finder, path);
@@ -118,7 +119,7 @@ TestGuard::TestGuard(const Copy& copy, const Paths& judges) : copy_(copy) {
 }
 
 std::optional<std::string> TestGuard::first_change() const {
-  Copy::Finder finder(copy_);
+  TreeCopy::Finder finder(copy_);
   for (const auto& [path, stamp] : stamps_) {
     if (stamp_at(finder, path) != stamp) return path;
   }

@@ -15,32 +15,32 @@ struct Baseline {
   Paths restored;       // tests and their settings that differ, and that nobody has accepted
   Paths linked;         // those of them that count only since a test is a symlink to them
   Paths accepted;
-  Paths submodules;   // of tests, that lack the base's commit, and that nobody has accepted
-  Listing originals;  // what the base has of `restored`
-  Paths judges;       // the tests and their settings, once restored
+  Paths submodules;       // of tests, that lack the base's commit, and that nobody has accepted
+  CommitFiles originals;  // what the base has of `restored`
+  Paths test_inputs;      // the tests and their settings, once restored
 
   // Makes a copy of the verified tree pristine, but for `kept`.
-  void restore(Copy& copy, Repository& repository, const Paths& kept) const;
+  void restore(TreeCopy& copy, Repository& repository, const Paths& kept) const;
 };
 
 struct Comparison {
   Repository& repository;
-  Listing& base;  // gains the files of its submodules of tests
+  CommitFiles& base;  // gains the files of its submodules of tests
   const Tree& tree;
-  const Paths& unseen;  // left out of the tree by the operator, so not deleted by the change
+  const Paths& excluded;  // left out of the tree by the operator, so not deleted by the change
 };
 Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept);
 
 // Notices a stage that got round the read-only mounts, or that planted settings for the runner.
 class TestGuard {
  public:
-  TestGuard(const Copy& copy, const Paths& judges);
+  TestGuard(const TreeCopy& copy, const Paths& test_inputs);
   // The regular files among them.
   const Strings& files() const { return files_; }
   std::optional<std::string> first_change() const;
 
  private:
-  const Copy& copy_;
+  const TreeCopy& copy_;
   Strings files_;
   std::map<std::string, std::optional<Stamp>> stamps_;
 };

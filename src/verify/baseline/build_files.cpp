@@ -163,7 +163,7 @@ std::string without_libraries(std::string_view pom) {
 
 // A program without what changes in the ordinary course of writing code: its own sources, the
 // libraries that it uses, and blank lines.
-std::string skeleton_of(std::string_view name, const BuildFile& file) {
+std::string test_relevant_text(std::string_view name, const BuildFile& file) {
   std::string text = name == "pom.xml" ? without_libraries(file.text) : std::string(file.text);
   const bool is_make = is_makefile(name);
   for (size_t at = 0; is_make && (at = text.find("\\\n", at)) != std::string::npos; at += 2) {
@@ -171,12 +171,12 @@ std::string skeleton_of(std::string_view name, const BuildFile& file) {
     if ((at - other) % 2 == 1) text[at] = text[at + 1] = ' ';  // else the backslash is escaped
   }
   text = with_plain_lists(text, is_make ? " \t" : " \t\r\n,", file);
-  std::string skeleton;
+  std::string relevant;
   for (const auto line : split(text, '\n')) {
     if (trim(line).empty() || (is_gradle(name) && names_a_library(trim(line)))) continue;
-    (skeleton += line) += '\n';
+    (relevant += line) += '\n';
   }
-  return skeleton;
+  return relevant;
 }
 
 // The names in a Makefile's include lines, but for those that depend on a variable.
@@ -227,7 +227,7 @@ std::string test_settings(std::string_view name, std::string_view text) {
 }
 
 bool may_alter_tests(std::string_view name, const BuildFile& base, const BuildFile& change) {
-  if (is_program(name)) return skeleton_of(name, base) != skeleton_of(name, change);
+  if (is_program(name)) return test_relevant_text(name, base) != test_relevant_text(name, change);
   if (test_settings(name, base.text) != test_settings(name, change.text)) return true;
   return name == "Cargo.toml" &&
          !std::ranges::includes(enabled_parts(change.text), enabled_parts(base.text));

@@ -43,11 +43,12 @@ ChangedLists::ChangedLists(const Baseline* baseline, SuiteFiles& files) {
 void ChangedLists::check(const Stage& stage) const {
   for (const auto& name : named_in(stage)) {
     if (!lengths_.contains(name) || variables_.contains(name)) continue;
-    throw Stop(Reason::kConfigError,
-               concat("stage ", quote(stage.name), ": $", name,
-                      " cannot hold its list, which is too long or has a name with a newline; use "
-                      "xargs -0 <\"$",
-                      name, "_LIST\""));
+    throw VerifyError(
+        Reason::kConfigError,
+        concat("stage ", quote(stage.name), ": $", name,
+               " cannot hold its list, which is too long or has a name with a newline; use "
+               "xargs -0 <\"$",
+               name, "_LIST\""));
   }
 }
 

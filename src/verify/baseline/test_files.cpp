@@ -108,8 +108,8 @@ void TestFiles::add_scripts(std::string_view command, const std::string& folder)
     for (const auto from : {std::string_view(), entered}) {
       const std::string path = normal_path(concat("/", folder, "/", from, "/", word)).substr(1);
       if (!has_any_of("/" + lowercase(path), "test check verify lint /ci. /ci/ /.ci/")) continue;
-      Paths way;
-      if (path.size() < PATH_MAX && base_.has(follow(path, way))) scripts_.merge(way);
+      Paths visited;
+      if (path.size() < PATH_MAX && base_.has(follow(path, visited))) scripts_.merge(visited);
     }
   };
   for (const auto line : split(text, '\n')) {
@@ -124,7 +124,7 @@ void TestFiles::add_scripts(std::string_view command, const std::string& folder)
 }
 
 // Where `path` leads in the base, or empty if out of it. Adds that, and the links passed, to `way`.
-std::string TestFiles::follow(std::string_view path, Paths& way) const {
+std::string TestFiles::follow(std::string_view path, Paths& visited) const {
   constexpr int kMostLinks = 40;
   std::string at;
   std::string rest(path);
@@ -135,13 +135,13 @@ std::string TestFiles::follow(std::string_view path, Paths& way) const {
     if (name != ".") at = name == ".." ? std::string(folder_of(at)) : path_in(at, name);
     const auto link = links_.find(at);
     if (link == links_.end()) continue;
-    way.insert(at);
+    visited.insert(at);
     if (++passed > kMostLinks || link->second.starts_with('/')) return "";
     rest = concat(link->second, "/", rest);
     at = std::string(folder_of(at));
   }
   // A link to a folder above itself is a way to the code.
-  if (!at.empty() && (at == path || !is_within(path, at))) way.insert(at);
+  if (!at.empty() && (at == path || !is_within(path, at))) visited.insert(at);
   return at;
 }
 
@@ -152,10 +152,10 @@ Paths TestFiles::link_targets(const ProjectFiles& change) const {
     if (must_restore(path, change) || is_test(path + "/*")) pending.push_back(path);
   }
   while (!pending.empty()) {
-    Paths way;
-    follow(pending.back(), way);
+    Paths visited;
+    follow(pending.back(), visited);
     pending.pop_back();
-    for (const auto& path : way) {
+    for (const auto& path : visited) {
       if (!targets.insert(path).second) continue;
       auto link = links_.upper_bound(path);
       for (; link != links_.end() && is_within(link->first, path); ++link)
@@ -165,7 +165,7 @@ Paths TestFiles::link_targets(const ProjectFiles& change) const {
   return targets;
 }
 
-bool TestFiles::is_judge(std::string_view path) const {
+bool TestFiles::is_test_input(std::string_view path) const {
   return is_test(path) || settings_.matches(path) || scripts_.contains(path);
 }
 
@@ -189,13 +189,13 @@ bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change
 
 void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change) {
   for (const auto& path : paths) {
-    if (is_source(path) && base_.has(path) != change.has(path)) namesakes_[stem_of(path)];
+    if (is_source(path) && base_.has(path) != change.has(path)) files_by_stem_[stem_of(path)];
   }
-  if (namesakes_.empty()) return;
+  if (files_by_stem_.empty()) return;
   const auto note = [&](std::string_view path, bool is_new) {
-    const auto found = namesakes_.find(stem_of(path));
-    if (found == namesakes_.end() || (is_new && base_.has(path))) return;
-    found->second.push_back({path, !is_new, change.has(path), is_judge(path)});
+    const auto found = files_by_stem_.find(stem_of(path));
+    if (found == files_by_stem_.end() || (is_new && base_.has(path))) return;
+    found->second.push_back({path, !is_new, change.has(path), is_test_input(path)});
   };
   for (const auto path : base_.paths()) note(path, /*is_new=*/false);
   for (const auto& path : paths) note(path, /*is_new=*/true);
@@ -205,33 +205,33 @@ void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change)
 // lacks. A name that leads to no source from there, as with VPATH or a folder for object files,
 // may mean one in any folder.
 bool TestFiles::is_own_source(std::string_view listed, std::string_view folder,
-                              bool Namesake::*other) const {
-  const auto found = namesakes_.find(stem_of(listed));
+                              bool SameStemFile::*other) const {
+  const auto found = files_by_stem_.find(stem_of(listed));
   const std::string resolved = normal_path(concat("/", folder, "/", listed)).substr(1);
-  if (found == namesakes_.end() || is_judge(resolved)) return false;
-  const auto is_there = [&](const Namesake& file) {
+  if (found == files_by_stem_.end() || is_test_input(resolved)) return false;
+  const auto is_there = [&](const SameStemFile& file) {
     return without_extension(file.path) == without_extension(resolved) &&
            is_kind_for(listed, file.path);
   };
   const bool resolves = std::ranges::any_of(found->second, is_there);
   const std::string tail = normal_path(concat("/", without_extension(listed)));
   bool is_own = false;
-  for (const Namesake& file : found->second) {
+  for (const SameStemFile& file : found->second) {
     const bool fits = is_kind_for(listed, file.path);
     // The build file may put a folder before the name, or make the source from a test's grammar.
-    if (file.is_judge && file.in_base &&
+    if (file.is_test_input && file.in_base &&
         (!resolves || (fits && without_extension(file.path).ends_with(tail)))) {
       return false;
     }
     if (resolves ? !is_there(file) : !fits) continue;
-    if (file.*other || (resolves && file.is_judge)) return false;
-    is_own = is_own || !file.is_judge;
+    if (file.*other || (resolves && file.is_test_input)) return false;
+    is_own = is_own || !file.is_test_input;
   }
   return is_own;
 }
 
 bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
-  if (is_judge(path) || shadows_runner(path, change)) return true;
+  if (is_test_input(path) || shadows_runner(path, change)) return true;
   const std::string_view name = makefiles_.contains(path) ? "Makefile" : base_name(path);
   // A build file in a new folder belongs to new code, which the base's tests do not judge.
   if (!is_build_file(name) || !base_.has_folder(folder_of(path))) return false;
@@ -242,11 +242,11 @@ bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change
   const auto after = change.read(path);
   if ((base_.has(path) && !before) || (change.has(path) && !after)) return true;
   const std::string none = name == "package.json" ? "{}" : "";
-  const auto missing_from = [&](bool Namesake::*side) {
+  const auto missing_from = [&](bool SameStemFile::*side) {
     return [&, side](auto listed) { return is_own_source(listed, folder_of(path), side); };
   };
-  return may_alter_tests(name, {before.value_or(none), missing_from(&Namesake::in_change)},
-                         {after.value_or(none), missing_from(&Namesake::in_base)});
+  return may_alter_tests(name, {before.value_or(none), missing_from(&SameStemFile::in_change)},
+                         {after.value_or(none), missing_from(&SameStemFile::in_base)});
 }
 
 }  // namespace cordon::verify

@@ -20,7 +20,7 @@ class TestFiles {
   // A test, a snapshot or test data.
   bool is_test(std::string_view path) const { return tests_.matches(path); }
   // A test, or a file whose whole job is to set up or start the runner.
-  bool is_judge(std::string_view path) const;
+  bool is_test_input(std::string_view path) const;
   // Call it first, with all the files that differ from the base's. It borrows both.
   void note_differences(const Paths& paths, const ProjectFiles& change);
   // Whether a file that differs from the base's has to be restored, or removed.
@@ -29,13 +29,14 @@ class TestFiles {
   Paths link_targets(const ProjectFiles& change) const;
 
  private:
-  struct Namesake {
+  struct SameStemFile {
     std::string_view path;
-    bool in_base, in_change, is_judge;
+    bool in_base, in_change, is_test_input;
   };
 
-  bool is_own_source(std::string_view listed, std::string_view folder, bool Namesake::*other) const;
-  std::string follow(std::string_view path, Paths& way) const;
+  bool is_own_source(std::string_view listed, std::string_view folder,
+                     bool SameStemFile::*other) const;
+  std::string follow(std::string_view path, Paths& visited) const;
   bool shadows_runner(std::string_view path, const ProjectFiles& change) const;
   void add_scripts(std::string_view command, const std::string& folder);
 
@@ -45,7 +46,7 @@ class TestFiles {
   Paths scripts_;
   Paths makefiles_;  // what the base's include, by any name
   // For the stem of each source that the change adds or deletes, all files that have it.
-  std::map<std::string_view, std::vector<Namesake>> namesakes_;
+  std::map<std::string_view, std::vector<SameStemFile>> files_by_stem_;
 };
 
 // Names that a runner obeys in any folder that leads to a test.

@@ -13,7 +13,7 @@ namespace cordon::verify {
 using Variables = std::map<std::string, std::string>;
 
 // How to read a detected tool's output, where its exit status alone would mislead.
-struct Signs {
+struct OutputPatterns {
   bool is_detected = false;  // then a program that is not found is a missing dependency
   bool runs_tests = false;
   Strings missing;          // in a failure: something is not installed
@@ -30,7 +30,7 @@ struct Stage {
   std::optional<uint64_t> timeout_ms;
   Strings command;      // the operator's, in place of `run`
   std::string prepare;  // shell commands that go before a detected `run`
-  Signs signs;
+  OutputPatterns patterns;
 };
 
 struct Service {

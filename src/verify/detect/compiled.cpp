@@ -8,11 +8,11 @@ void detect_maven(Project& project) {
   const std::string maven = project.files.has("mvnw") ? "sh mvnw -B" : "mvn -B";
   const Strings missing{"in offline mode", "Could not resolve dependencies", "Failed to fetch"};
   // Surefire fetches its own parts only when it runs, so it runs, on a group with no tests in it.
-  if (project.surroundings.setup_is_online) {
+  if (project.options.setup_is_online) {
     project.add_setup(maven + " -q test -Dgroups=java.lang.Void -DfailIfNoTests=false || true");
   }
   project.add_stage("build", maven + " -o -q test-compile").missing = missing;
-  Signs& test = project.add_stage("test", maven + " -o test");
+  OutputPatterns& test = project.add_stage("test", maven + " -o test");
   test.missing = missing;
   test.no_tests = {"No tests to run", "Tests run: 0,"};
   for (int digit = 1; digit <= 9; ++digit) test.some_tests.push_back(concat("Tests run: ", digit));
@@ -24,11 +24,11 @@ void detect_gradle(Project& project) {
                                     " --no-daemon --no-build-cache --console=plain");
   const Strings missing{"No cached version", "offline mode", "UnknownHostException",
                         "was not found in any of the following sources"};
-  if (project.surroundings.setup_is_online) {
+  if (project.options.setup_is_online) {
     project.add_setup(gradle + " test --test-dry-run || " + gradle + " testClasses || true");
   }
   project.add_stage("build", gradle + " --offline testClasses").missing = missing;
-  Signs& test = project.add_stage("test", gradle + " --offline cleanTest test");
+  OutputPatterns& test = project.add_stage("test", gradle + " --offline cleanTest test");
   test.missing = missing;
   test.no_tests = {":test NO-SOURCE"};
   test.some_tests = {":test\n"};
@@ -44,10 +44,10 @@ void detect_cargo(Project& project) {
   project.add_setup(
       concat("cargo tree --offline --workspace >/dev/null 2>&1 ||\n"
              "! cargo metadata --offline --no-deps >/dev/null 2>&1 ||\ncargo fetch",
-             project.surroundings.setup_is_online ? "" : " --offline"));
+             project.options.setup_is_online ? "" : " --offline"));
   project.add_stage("build", "cargo build --offline --workspace --all-targets").missing = {
       "is not installed", "rustup could not choose", "could not download file"};
-  Signs& test = project.add_stage("test", "cargo test --offline --workspace");
+  OutputPatterns& test = project.add_stage("test", "cargo test --offline --workspace");
   test.no_tests = {"running 0 tests"};
   for (int digit = 1; digit <= 9; ++digit) test.some_tests.push_back(concat("running ", digit));
   const Strings missing{"no such command", "no such subcommand", "is not installed"};
@@ -65,12 +65,12 @@ void detect_go(Project& project) {
   project.begin("go");
   if (has_text(project.files.text_of("go.mod"), "require")) {
     project.add_setup(concat("GOPROXY=off go list -deps -test ./... >/dev/null 2>&1 ||\n",
-                             project.surroundings.setup_is_online ? "" : "GOPROXY=off ",
+                             project.options.setup_is_online ? "" : "GOPROXY=off ",
                              "go mod download"));
   }
   project.add_stage("build", "GOPROXY=off go build -buildvcs=false -o /dev/null ./...").missing = {
       "toolchain not available", "requires go >=", "module requires Go"};
-  Signs& test = project.add_stage("test", "GOPROXY=off go test -count=1 ./...");
+  OutputPatterns& test = project.add_stage("test", "GOPROXY=off go test -count=1 ./...");
   test.no_tests = {"[no test files]", "[no tests to run]"};
   for (int digit = 0; digit <= 9; ++digit) test.some_tests.push_back(concat(digit, "s\n"));
   const bool has_linter = project.files.has_any(".golangci.yml .golangci.yaml .golangci.toml");
@@ -92,7 +92,7 @@ void detect_java(Project& project) {
 }
 
 void detect_meson_or_cmake(Project& project) {
-  const bool online = project.surroundings.setup_is_online;
+  const bool online = project.options.setup_is_online;
   // The build folder is removed first, so that the tree cannot bring its own.
   const std::string fresh = "rm -rf .cordon-build && ";
   if (has_text(project.files.text_of("meson.build"), "project")) {
@@ -129,13 +129,13 @@ void detect_make(Project& project) {
   // Beside another kind of project a Makefile mostly wraps its tool.
   const auto& found = project.checks.stages;
   if (!found.empty() && (test.empty() || std::any_of(found.begin(), found.end(), [](auto& stage) {
-                           return stage.signs.runs_tests;
+                           return stage.patterns.runs_tests;
                          }))) {
     return;
   }
   project.begin("make");
   // Make goes by time stamps, which say nothing in a tree that brings compiled files along.
-  const std::string make = project.surroundings.has_build_output ? "make -B" : "make";
+  const std::string make = project.options.has_build_output ? "make -B" : "make";
   const auto add = [&](const char* name, std::string_view target) {
     project.add_stage(name, concat(make, target.empty() ? "" : " ", target)).missing = {
         "] Error 127"};

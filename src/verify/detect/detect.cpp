@@ -5,8 +5,9 @@
 namespace cordon::verify {
 namespace {
 
-Checks detect_in(const ProjectFiles& files, const std::string& folder, const Surroundings& around) {
-  Project project(files, folder, around);
+Checks detect_in(const ProjectFiles& files, const std::string& folder,
+                 const DetectOptions& detect_options) {
+  Project project(files, folder, detect_options);
   for (const auto detect : {detect_cargo, detect_go, detect_java, detect_meson_or_cmake,
                             detect_node, detect_python, detect_make}) {
     detect(project);
@@ -28,7 +29,7 @@ void shorten_names(Checks& checks) {
 }
 
 // As in a repository with a backend/ and a frontend/.
-Checks detect_in_subfolders(const ProjectFiles& files, const Surroundings& around) {
+Checks detect_in_subfolders(const ProjectFiles& files, const DetectOptions& detect_options) {
   constexpr size_t kMostProjects = 32;
   Checks all;
   std::string_view last;
@@ -39,7 +40,7 @@ Checks detect_in_subfolders(const ProjectFiles& files, const Surroundings& aroun
       continue;
     }
     last = folder;
-    const Checks found = detect_in(files, std::string(folder), around);
+    const Checks found = detect_in(files, std::string(folder), detect_options);
     all.setup.insert(all.setup.end(), found.setup.begin(), found.setup.end());
     all.stages.insert(all.stages.end(), found.stages.begin(), found.stages.end());
     all.detected.insert(all.detected.end(), found.detected.begin(), found.detected.end());
@@ -50,27 +51,27 @@ Checks detect_in_subfolders(const ProjectFiles& files, const Surroundings& aroun
 
 }  // namespace
 
-Checks detect_checks(const ProjectFiles& files, const Surroundings& surroundings) {
-  Checks checks = detect_in(files, "", surroundings);
-  if (checks.stages.empty() && !surroundings.start_folder.empty()) {
-    checks = detect_in(files, surroundings.start_folder, surroundings);
+Checks detect_checks(const ProjectFiles& files, const DetectOptions& options) {
+  Checks checks = detect_in(files, "", options);
+  if (checks.stages.empty() && !options.start_folder.empty()) {
+    checks = detect_in(files, options.start_folder, options);
   }
-  if (checks.stages.empty()) checks = detect_in_subfolders(files, surroundings);
+  if (checks.stages.empty()) checks = detect_in_subfolders(files, options);
   shorten_names(checks);
   return checks;
 }
 
-Signs& Project::add(std::vector<Stage>& list, const char* name, std::string run) {
+OutputPatterns& Project::add(std::vector<Stage>& list, const char* name, std::string run) {
   list.push_back({concat(checks.detected.back(), ":", name), std::move(run), folder_});
-  Signs& signs = list.back().signs;
-  signs.is_detected = true;
-  signs.runs_tests = std::string_view(name) == "test";
-  return signs;
+  OutputPatterns& patterns = list.back().patterns;
+  patterns.is_detected = true;
+  patterns.runs_tests = std::string_view(name) == "test";
+  return patterns;
 }
 
 std::optional<std::string> Project::installed(const std::string& path) const {
   for (std::string_view folder = folder_;; folder = folder_of(folder)) {
-    auto found = surroundings.find_installed(path_in(folder, path));
+    auto found = options.find_installed(path_in(folder, path));
     if (found && !found->starts_with('/')) {
       for (size_t up = split(folder_, '/').size(); up > 0; --up) found->insert(0, "../");
     }

@@ -10,7 +10,7 @@
 namespace cordon::verify {
 
 // What the checks will find around them. Paths are from the top of the workspace.
-struct Surroundings {
+struct DetectOptions {
   bool setup_is_online = false;
   bool has_build_output = false;  // compiled files that git does not ignore
   std::string start_folder;
@@ -19,21 +19,23 @@ struct Surroundings {
   std::function<std::optional<std::string>(const std::string& path)> find_installed;
 };
 
-Checks detect_checks(const ProjectFiles& files, const Surroundings& surroundings);
+Checks detect_checks(const ProjectFiles& files, const DetectOptions& options);
 
 // One folder that may be a project, and the checks found in it so far.
 class Project {
  public:
-  Project(const ProjectFiles& all, std::string folder, const Surroundings& around)
-      : files(all.within(folder)), surroundings(around), folder_(std::move(folder)) {}
+  Project(const ProjectFiles& all, std::string folder, const DetectOptions& detect_options)
+      : files(all.within(folder)), options(detect_options), folder_(std::move(folder)) {}
 
   const ProjectFiles files;
-  const Surroundings& surroundings;
+  const DetectOptions& options;
   Checks checks;
 
   void begin(std::string kind) { checks.detected.push_back(std::move(kind)); }
-  Signs& add_setup(std::string run) { return add(checks.setup, "install", std::move(run)); }
-  Signs& add_stage(const char* name, std::string run) {
+  OutputPatterns& add_setup(std::string run) {
+    return add(checks.setup, "install", std::move(run));
+  }
+  OutputPatterns& add_stage(const char* name, std::string run) {
     return add(checks.stages, name, std::move(run));
   }
 
@@ -44,7 +46,7 @@ class Project {
   bool has_make_target(std::string_view target);
 
  private:
-  Signs& add(std::vector<Stage>& list, const char* name, std::string run);
+  OutputPatterns& add(std::vector<Stage>& list, const char* name, std::string run);
 
   std::string folder_;
   std::optional<std::string> automation_;

@@ -31,7 +31,7 @@ bool lacks_packages(const Project& project, const JsonInput& package) {
 }
 
 std::string install_command(const Project& project, const std::string& manager) {
-  const char* network = project.surroundings.setup_is_online ? " --prefer-offline" : " --offline";
+  const char* network = project.options.setup_is_online ? " --prefer-offline" : " --offline";
   if (manager == "npm") {
     const bool locked = project.files.has_any("package-lock.json npm-shrinkwrap.json");
     return concat(locked ? "npm ci" : "npm install --no-package-lock", " --no-audit --no-fund",
@@ -41,7 +41,7 @@ std::string install_command(const Project& project, const std::string& manager) 
   return concat(manager, " install --frozen-lockfile", network);
 }
 
-void read_test_output(Signs& test) {
+void read_test_output(OutputPatterns& test) {
   test.no_tests = {"# tests 0\n", "\u2139 tests 0\n", "No tests found, exiting",
                    "No test files found", "  0 passing"};
   test.some_tests = {" failing", "FAIL", "not ok"};
@@ -78,7 +78,7 @@ void add_scripts(Project& project, const JsonInput& package) {
   }
   const size_t earlier = project.checks.stages.size();
   project.begin(manager);
-  const auto add = [&](const char* name, std::string_view candidates) -> Signs* {
+  const auto add = [&](const char* name, std::string_view candidates) -> OutputPatterns* {
     for (const auto script : split(candidates, ' ')) {
       if (!scripts.contains(std::string(script))) continue;
       return &project.add_stage(
@@ -88,7 +88,7 @@ void add_scripts(Project& project, const JsonInput& package) {
   };
   add("syntax", "typecheck type-check check-types");
   add("build", "build");
-  if (Signs* test = add("test", "test")) {
+  if (OutputPatterns* test = add("test", "test")) {
     read_test_output(*test);
     if (runs_only_a_runner(scripts)) {
       test->no_tests_status = 1;

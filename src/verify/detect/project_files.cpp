@@ -22,7 +22,7 @@ ProjectFiles::ProjectFiles(const Tree& tree) {
   };
 }
 
-ProjectFiles::ProjectFiles(const Listing& commit, Repository& repository) {
+ProjectFiles::ProjectFiles(const CommitFiles& commit, Repository& repository) {
   for (const auto& file : commit) paths_.push_back(file.first);
   load_ = [&commit, &repository](const std::string& path) -> std::optional<Content> {
     const auto file = commit.find(path);

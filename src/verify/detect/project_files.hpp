@@ -28,7 +28,7 @@ class ProjectFiles {
   ProjectFiles(std::vector<std::string_view> paths, Loader load)
       : paths_(std::move(paths)), load_(std::move(load)) {}
   explicit ProjectFiles(const Tree& tree);
-  ProjectFiles(const Listing& commit, Repository& repository);
+  ProjectFiles(const CommitFiles& commit, Repository& repository);
   // Those in one folder, with paths from there.
   ProjectFiles within(const std::string& folder) const;
 

@@ -126,13 +126,13 @@ void detect_python(Project& project) {
              shell_quote(concat("import site; site.addsitedir(site.getusersitepackages())\n",
                                 kFindMissing)),
              " ", kRequirements,
-             project.surroundings.setup_is_online ? " && exit\n" + install_script(project) : ""));
+             project.options.setup_is_online ? " && exit\n" + install_script(project) : ""));
   project.checks.setup.back().prepare = prepare;
   project.add_stage("syntax",
                     "python3 -I -m compileall -q -x "
                     "'/(\\..*|venv|site-packages|node_modules|"
                     "tests?|testdata|fixtures|templates?|docs?|examples?)/' .");
-  Signs& test = project.add_stage("test", "python3 -m pytest");
+  OutputPatterns& test = project.add_stage("test", "python3 -m pytest");
   test.missing = import_errors(files);
   test.no_tests = {"no tests ran", "collected 0 items", " deselected in "};
   test.some_tests = {" passed"};

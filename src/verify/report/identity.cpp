@@ -22,9 +22,9 @@ constexpr std::string_view kSelections =
     "settings.toml toolchains version versions installs conda-meta";
 
 // A digest of a list of texts, which no other list shares.
-class Fields {
+class FieldDigest {
  public:
-  explicit Fields(std::string workspace) : workspace_(std::move(workspace)) {}
+  explicit FieldDigest(std::string workspace) : workspace_(std::move(workspace)) {}
 
   template <typename... Parts>
   void add(const Parts&... parts) {
@@ -65,20 +65,20 @@ class Fields {
 std::string own_build() {
   const std::string id = hex(own_build_id());
   if (id.empty()) {
-    throw Stop(Reason::kEnvironmentUnattestable,
-               "this Cordon has no build id; link it with --build-id");
+    throw VerifyError(Reason::kEnvironmentUnattestable,
+                      "this Cordon has no build id; link it with --build-id");
   }
   return concat(CORDON_VERSION "+", id);
 }
 
-std::string checks_digest(const Case& given, const Report& report) {
-  const Checks& checks = given.checks;
-  Fields fields(given.subject.workspace);
+std::string checks_digest(const VerifyJob& job, const VerifyReport& report) {
+  const Checks& checks = job.checks;
+  FieldDigest fields(job.sources.workspace);
   for (const auto* stages : {&checks.setup, &checks.stages}) {
     fields.add(stages->size());
     for (const Stage& stage : *stages) {
       fields.add(stage.name, stage.run, stage.dir, stage.prepare, stage.timeout_ms.value_or(0));
-      if (!stage.command.empty()) fields.add(given.facts.start_folder.real);
+      if (!stage.command.empty()) fields.add(job.facts.start_folder.real);
     }
   }
   fields.add(checks.services.size());
@@ -93,40 +93,40 @@ std::string checks_digest(const Case& given, const Report& report) {
   return fields.digest();
 }
 
-std::string whole_policy_digest(const Case& given) {
-  Policy policy = without_password(given.run.policy);
+std::string whole_policy_digest(const VerifyJob& job) {
+  Policy policy = without_password(job.run.policy);
   policy.workspace.path.reset();
   // Where the results go changes nothing.
   std::erase_if(policy.filesystem.hide, [&](const std::string& path) {
-    return path == given.request.artifacts || contains(given.request.report_files, path);
+    return path == job.request.artifacts || contains(job.request.report_files, path);
   });
-  Fields fields(given.subject.workspace);
-  fields.add(policy_text(policy), given.stage_timeout.value_or(0));
-  fields.add(policy_text(given.request.setup_hosts));
+  FieldDigest fields(job.sources.workspace);
+  fields.add(policy_text(policy), job.stage_timeout.value_or(0));
+  fields.add(policy_text(job.request.setup_hosts));
   for (const auto& name : policy.environment.pass)
-    fields.add(given.facts.caller.variable(name).value_or(""));
+    fields.add(job.facts.caller.variable(name).value_or(""));
   return fields.digest();
 }
 
 // By size and time: reading compilers would take longer than many suites do.
-std::string toolchains_digest(const Case& given) {
-  Fields fields(given.subject.workspace);
+std::string toolchains_digest(const VerifyJob& job) {
+  FieldDigest fields(job.sources.workspace);
   const auto add = [&](const std::string& path) {
     struct stat status {};
     if (stat(path.c_str(), &status) < 0) return false;
     fields.add(path, status.st_size, stamp_of(status).modified_ns);
     return true;
   };
-  const Caller& caller = given.facts.caller;
-  const std::string search = search_path(given.run.policy, caller);
+  const Caller& caller = job.facts.caller;
+  const std::string search = search_path(job.run.policy, caller);
   for (const auto tool : split(kTools, ' ')) {
     for (const auto folder : split(search, ':')) {
-      const bool is_own = !folder.starts_with('/') || is_within(folder, given.subject.workspace);
+      const bool is_own = !folder.starts_with('/') || is_within(folder, job.sources.workspace);
       if (!is_own && add(join_path(folder, tool))) break;
     }
   }
   for (const auto inventory : split(kInventories, ' ')) add(std::string(inventory));
-  for (const HostPath& root : given.facts.toolchains.read) {
+  for (const HostPath& root : job.facts.toolchains.read) {
     for (const auto name : split(kSelections, ' ')) add(join_path(root.real, name));
   }
   for (const char* name : {"RUSTUP_TOOLCHAIN", "PYENV_VERSION", "JAVA_HOME", "CC", "CXX"}) {
@@ -137,15 +137,15 @@ std::string toolchains_digest(const Case& given) {
 
 }  // namespace
 
-std::map<std::string, std::string> identify(const Case& given, const Report& report) {
+std::map<std::string, std::string> identify(const VerifyJob& job, const VerifyReport& report) {
   std::map<std::string, std::string> dimensions{{"cordon", own_build()},
-                                                {"workspace", given.subject.tree.fingerprint()},
-                                                {"checks", checks_digest(given, report)},
-                                                {"policy", whole_policy_digest(given)}};
-  if (const auto& image = given.run.policy.image) {
+                                                {"workspace", job.sources.tree.fingerprint()},
+                                                {"checks", checks_digest(job, report)},
+                                                {"policy", whole_policy_digest(job)}};
+  if (const auto& image = job.run.policy.image) {
     dimensions["image"] = *image;
   } else {
-    dimensions["toolchains"] = toolchains_digest(given);
+    dimensions["toolchains"] = toolchains_digest(job);
   }
   return dimensions;
 }

@@ -9,7 +9,7 @@ namespace cordon::verify {
 
 // What the verdict depends on, by the names that the report uses, apart from the backend. None
 // holds the workspace's path. Stops the run if one cannot be established.
-std::map<std::string, std::string> identify(const Case& given, const Report& report);
+std::map<std::string, std::string> identify(const VerifyJob& job, const VerifyReport& report);
 
 // From what a stage's receipt says of it.
 std::string identify_backend(const Receipt& receipt);

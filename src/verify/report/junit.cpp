@@ -21,7 +21,7 @@ std::string xml(std::string_view raw) {
   return escaped;
 }
 
-class Cases {
+class TestCases {
  public:
   // `problem` is "failure", "error", "skipped" or empty.
   void add(const StageResult& stage, const std::string& problem, std::string_view type,
@@ -58,13 +58,13 @@ class Cases {
 
 }  // namespace
 
-std::string report_junit(const Report& report) {
-  Cases cases;
-  bool untold = report.finding.has_value();
+std::string report_junit(const VerifyReport& report) {
+  TestCases cases;
+  bool untold = report.problem.has_value();
   const auto tell = [&](const StageResult& stage) {
-    if (!report.finding) return;
+    if (!report.problem) return;
     cases.add(stage, verdict_of(report) == Status::kFail ? "failure" : "error",
-              name_of(report.finding->reason), report.finding->detail);
+              name_of(report.problem->reason), report.problem->detail);
     untold = false;
   };
   for (const StageResult& stage : report.stages) {

@@ -29,7 +29,7 @@ void show_last_lines(std::string_view output) {
 
 }  // namespace
 
-void show_choice(const Report& report, const Checks& checks) {
+void show_choice(const VerifyReport& report, const Checks& checks) {
   if (report.checks_source == "operator") return;
   Strings names;
   for (const auto* list : {&checks.setup, &checks.stages}) {
@@ -64,17 +64,17 @@ void show_end(const StageResult& stage) {
              ms ? concat(" in ", format_millis(*ms), "s") : ""));
 }
 
-void show_verdict(const Report& report) {
+void show_verdict(const VerifyReport& report) {
   if (report.artifacts.omitted > 0) {
     say(concat(report.artifacts.omitted,
                " artifacts were left out: only regular files are kept, up to 200 and 50 MiB"));
   }
-  const auto& finding = report.finding;
+  const auto& problem = report.problem;
   // A detail's further lines are a service's output.
-  const std::string detail = finding ? finding->detail : "";
+  const std::string detail = problem ? problem->detail : "";
   const size_t end = std::min(detail.find('\n'), detail.size());
   say(concat("verdict: ", name_of(verdict_of(report)),
-             finding ? concat(" (", name_of(finding->reason), "): ", detail.substr(0, end)) : ""));
+             problem ? concat(" (", name_of(problem->reason), "): ", detail.substr(0, end)) : ""));
   show_last_lines(detail.substr(end));
 }
 

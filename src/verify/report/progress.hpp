@@ -8,11 +8,11 @@
 // What people read, on stderr.
 namespace cordon::verify {
 
-void show_choice(const Report& report, const Checks& checks);
+void show_choice(const VerifyReport& report, const Checks& checks);
 void show_start(const StageResult& stage);
 // Those that are not yet in `shown`.
 void show_network_notices(const StageResult& stage, std::set<std::string>& shown);
 void show_end(const StageResult& stage);
-void show_verdict(const Report& report);
+void show_verdict(const VerifyReport& report);
 
 }  // namespace cordon::verify

@@ -7,7 +7,6 @@
 #include "base/digest.hpp"
 #include "base/inert_json.hpp"
 #include "policy/write.hpp"
-#include "verify/report/canonical_json.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -33,7 +32,7 @@ Json stage_json(const StageResult& stage) {
   return object;
 }
 
-Json network_json(const Report& report) {
+Json network_json(const VerifyReport& report) {
   std::optional<NetworkLog> all;
   for (const StageResult& stage : report.stages) {
     if (!stage.receipt || !stage.receipt->network) continue;
@@ -64,12 +63,13 @@ Json artifacts_json(const Artifacts& artifacts) {
   return object;
 }
 
-Json identity_json(const Report& report) {
+Json identity_json(const VerifyReport& report) {
   if (report.dimensions.empty()) return {};
   Json object;
   const Json& dimensions = object["dimensions"] = report.dimensions;
   object["algorithm"] = "sha256";
-  object["digest"] = digest_text("cordon-identity-1\n" + canonical_json(dimensions));
+  // For an object of strings with ASCII keys, compact JSON is the canonical form of RFC 8785.
+  object["digest"] = digest_text("cordon-identity-1\n" + json_text(dimensions));
   return object;
 }
 
@@ -100,24 +100,24 @@ std::string_view name_of(Status status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
-Status verdict_of(const Report& report) {
-  if (!report.finding) return Status::kPass;
-  return report.finding->reason <= Reason::kMaskedFailure ? Status::kFail : Status::kNotRun;
+Status verdict_of(const VerifyReport& report) {
+  if (!report.problem) return Status::kPass;
+  return report.problem->reason <= Reason::kMaskedFailure ? Status::kFail : Status::kNotRun;
 }
 
-int exit_status(const Report& report) {
+int exit_status(const VerifyReport& report) {
   const Status verdict = verdict_of(report);
   return verdict == Status::kPass ? 0 : verdict == Status::kFail ? 1 : 2;
 }
 
-std::string report_json(const Report& report) {
-  const auto& finding = report.finding;
+std::string report_json(const VerifyReport& report) {
+  const auto& problem = report.problem;
   Json object;
   object["version"] = 1;
   object["verdict"] = name_of(verdict_of(report));
-  object["reason"] = finding ? Json(name_of(finding->reason)) : Json();
-  object["detail"] = finding ? Json(finding->detail) : Json();
-  object["resource"] = finding && !finding->resource.empty() ? Json(finding->resource) : Json();
+  object["reason"] = problem ? Json(name_of(problem->reason)) : Json();
+  object["detail"] = problem ? Json(problem->detail) : Json();
+  object["resource"] = problem && !problem->resource.empty() ? Json(problem->resource) : Json();
   object["stages"] = Json::array();
   object["backend"] = object["enforced"] = Json();
   for (const StageResult& stage : report.stages) {

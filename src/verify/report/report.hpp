@@ -30,16 +30,16 @@ enum class Reason {
   kEgressLogIncomplete,
 };
 
-struct Finding {
+struct Problem {
   Reason reason;
   std::string detail;
   std::string resource;  // with kResourceExhausted
 };
 
 // Ends a verification early, with this finding.
-class Stop : public std::runtime_error {
+class VerifyError : public std::runtime_error {
  public:
-  Stop(Reason why, const std::string& detail) : std::runtime_error(detail), reason(why) {}
+  VerifyError(Reason why, const std::string& detail) : std::runtime_error(detail), reason(why) {}
   Reason reason;
 };
 
@@ -65,8 +65,8 @@ struct Artifacts {
   uint64_t omitted = 0;  // past a limit, or no regular file
 };
 
-struct Report {
-  std::optional<Finding> finding;  // unset for a pass
+struct VerifyReport {
+  std::optional<Problem> problem;  // unset for a pass
   std::vector<StageResult> stages;
   std::optional<std::string> checks_source;
   Strings detected;
@@ -80,10 +80,10 @@ struct Report {
 
 std::string_view name_of(Reason reason);
 std::string_view name_of(Status status);
-Status verdict_of(const Report& report);
-int exit_status(const Report& report);
+Status verdict_of(const VerifyReport& report);
+int exit_status(const VerifyReport& report);
 
-std::string report_json(const Report& report);
-std::string report_junit(const Report& report);
+std::string report_json(const VerifyReport& report);
+std::string report_junit(const VerifyReport& report);
 
 }  // namespace cordon::verify

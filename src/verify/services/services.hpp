@@ -14,16 +14,16 @@ class Services {
 
   // Starts them in order, each once the one before it is healthy. `state`, if given, holds the
   // files that theirs start as copies of.
-  virtual std::optional<Finding> start(const SuiteFiles* state) = 0;
+  virtual std::optional<Problem> start(const SuiteFiles* state) = 0;
   // Puts a stage's run on their network, and ends it if one of them ends. One run at a time.
   virtual void admit(RunRequest& request) = 0;
   // Whether one has ended or stopped listening.
-  virtual std::optional<Finding> check_all() = 0;
+  virtual std::optional<Problem> check_all() = 0;
   // In reverse order. Throws if anything is left.
   virtual void stop() = 0;
 };
 
 // Refuses on a system that has no network namespaces.
-std::unique_ptr<Services> make_services(const Case& given, bool withhold_output);
+std::unique_ptr<Services> make_services(const VerifyJob& job, bool withhold_output);
 
 }  // namespace cordon::verify

@@ -3,7 +3,7 @@
 
 namespace cordon::verify {
 
-std::unique_ptr<Services> make_services(const Case& /*given*/, bool /*withhold_output*/) {
+std::unique_ptr<Services> make_services(const VerifyJob& /*job*/, bool /*withhold_output*/) {
   throw Refusal("services need Linux", "run there, or use a --profile without services");
 }
 

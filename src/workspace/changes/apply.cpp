@@ -21,15 +21,15 @@ namespace cordon {
 namespace {
 
 // A name in a folder, which stays open until the cursor moves on.
-struct Place {
-  Place(TreeCursor& tree, std::string_view path)
+struct NameInFolder {
+  NameInFolder(TreeCursor& tree, std::string_view path)
       : folder(tree.folder(folder_of(path))), name(base_name(path)) {}
   int folder;
   std::string name;
 };
 
 // Permissions that the command left alone stay as they are now.
-mode_t permissions_for(const Change& change, const Found& found) {
+mode_t permissions_for(const Change& change, const PathStatus& found) {
   if (!found.status || (found.status->st_mode & S_IFMT) != (change.after.mode & S_IFMT))
     return change.after.mode & ACCESSPERMS;
   const mode_t changed = change.before.mode ^ change.after.mode;
@@ -58,14 +58,14 @@ class Applier {
       remove_drafts();
       notes.close_folders();
     }
-    survey_ = survey_changes(changes_, workspace_, notes.resumes());
+    statuses_ = check_for_conflicts(changes_, workspace_, notes.resumes());
     kept_.check_contents({&Change::after});
     refuse_if_too_large();
     plan_drafts();
     try {
-      notes.begin(survey_);
+      notes.begin(statuses_);
       write_drafts();
-      confirm_survey(changes_, workspace_, survey_);
+      check_still_unchanged(changes_, workspace_, statuses_);
       stop_if_asked();
       add_new_names();
     } catch (...) {
@@ -97,12 +97,12 @@ class Applier {
     return path_in(anchors_[index], concat(prefix_, index));
   }
   bool needs_draft(size_t index) const {
-    return list_[index].after.has_content() && !survey_[index].is_applied;
+    return list_[index].after.has_content() && !statuses_[index].is_applied;
   }
 
   bool makes_folder(size_t index) const {
     const Change& change = list_[index];
-    return S_ISDIR(change.after.mode) && !change.keeps_folder() && !survey_[index].is_applied;
+    return S_ISDIR(change.after.mode) && !change.keeps_folder() && !statuses_[index].is_applied;
   }
   // Whether its draft has to be renamed. Any other comes with the folder that it is in.
   bool has_spare_name(size_t index) const { return drafts_[index] == spare_name(index); }
@@ -119,7 +119,7 @@ class Applier {
   }
 
   static void discard(TreeCursor& tree, const std::string& path) try {
-    const Place place(tree, path);
+    const NameInFolder place(tree, path);
     if (place.folder >= 0) remove_tree(place.name, place.folder);
   } catch (const SystemError&) {
     // The fault that led here is the one to tell.
@@ -156,7 +156,8 @@ class Applier {
 
   // As in a run, what root makes in another user's workspace is that user's. Otherwise a file keeps
   // its owner and its group.
-  void hand_over(const Place& place, const std::string& path, const Found& found) const {
+  void hand_over(const NameInFolder& place, const std::string& path,
+                 const PathStatus& found) const {
     const bool is_root = geteuid() == 0;
     const bool is_lent = is_root && top_.st_uid != 0;
     if (!found.status && !is_lent) return;
@@ -173,7 +174,7 @@ class Applier {
     for (size_t i = 0; i < list_.size(); ++i) {
       if (!makes_folder(i)) continue;
       stop_if_asked();
-      const Place draft(folders, drafts_[i]);
+      const NameInFolder draft(folders, drafts_[i]);
       const mode_t mode = (list_[i].after.mode & ACCESSPERMS) | S_IRWXU;
       check(mkdirat(draft.folder, draft.name.c_str(), mode), "make", list_[i].path);
       hand_over(draft, list_[i].path, {});
@@ -181,12 +182,12 @@ class Applier {
     in_parallel(list_.size(), [&](size_t first, size_t end) {
       TreeCursor tree(workspace_);
       for (size_t i = first; i < end; ++i) {
-        if (needs_draft(i)) write_draft(list_[i], survey_[i], Place(tree, drafts_[i]));
+        if (needs_draft(i)) write_draft(list_[i], statuses_[i], NameInFolder(tree, drafts_[i]));
       }
     });
   }
 
-  void write_draft(const Change& change, const Found& found, const Place& draft) const {
+  void write_draft(const Change& change, const PathStatus& found, const NameInFolder& draft) const {
     const Fd content = kept_.open_content(change.after.digest);
     if (S_ISLNK(change.after.mode)) {
       const std::string target = read_all(content.get(), PATH_MAX);
@@ -200,8 +201,8 @@ class Applier {
   }
 
   void put_in_place(size_t index, TreeCursor& drafts, TreeCursor& tree) const {
-    const Place draft(drafts, drafts_[index]);
-    const Place place(tree, list_[index].path);
+    const NameInFolder draft(drafts, drafts_[index]);
+    const NameInFolder place(tree, list_[index].path);
     check(renameat(draft.folder, draft.name.c_str(), place.folder, place.name.c_str()), "write",
           list_[index].path);
   }
@@ -211,7 +212,7 @@ class Applier {
     TreeCursor drafts(workspace_);
     TreeCursor tree(workspace_);
     const auto is_new = [&](size_t index) {
-      return !survey_[index].status && has_spare_name(index);
+      return !statuses_[index].status && has_spare_name(index);
     };
     size_t next = 0;
     try {
@@ -229,7 +230,7 @@ class Applier {
   void change_old_names() const {
     TreeCursor before(workspace_);
     for (size_t i = list_.size(); i-- > 0;) {
-      if (!survey_[i].is_applied && survey_[i].status) clear(list_[i], before);
+      if (!statuses_[i].is_applied && statuses_[i].status) clear(list_[i], before);
     }
     // A file system may write the new file out and free the old one's blocks here, which is half of
     // all the work.
@@ -237,7 +238,7 @@ class Applier {
       TreeCursor drafts(workspace_);
       TreeCursor after(workspace_);
       for (size_t i = first; i < end; ++i) {
-        if (survey_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
+        if (statuses_[i].status && has_spare_name(i)) put_in_place(i, drafts, after);
       }
     };
     in_parallel(list_.size(), replace_range, /*range=*/64, /*threads_per_cpu=*/4);
@@ -247,14 +248,14 @@ class Applier {
   void set_folder_modes(bool resumes) const {
     TreeCursor tree(workspace_);
     for (size_t i = list_.size(); i-- > 0;) {
-      const auto& status = survey_[i].status;
-      const bool is_new = makes_folder(i) || (resumes && survey_[i].is_applied);
+      const auto& status = statuses_[i].status;
+      const bool is_new = makes_folder(i) || (resumes && statuses_[i].is_applied);
       if (is_new && (list_[i].after.mode & S_IWUSR) == 0) set_writable(tree, list_[i].path, false);
       if (!list_[i].keeps_folder() || !status) continue;
-      const Place place(tree, list_[i].path);
+      const NameInFolder place(tree, list_[i].path);
       const mode_t special = status->st_mode & (S_ISGID | S_ISVTX);
       check(fchmodat(place.folder, place.name.c_str(),
-                     special | permissions_for(list_[i], survey_[i]), AT_SYMLINK_NOFOLLOW),
+                     special | permissions_for(list_[i], statuses_[i]), AT_SYMLINK_NOFOLLOW),
             "set the mode of", list_[i].path);
     }
   }
@@ -262,7 +263,7 @@ class Applier {
   static void clear(const Change& change, TreeCursor& tree) {
     const auto& [path, before, after, raced] = change;
     if (after.mode != 0 && S_ISDIR(before.mode) == S_ISDIR(after.mode)) return;
-    const Place place(tree, path);
+    const NameInFolder place(tree, path);
     const int flags = S_ISDIR(before.mode) ? AT_REMOVEDIR : 0;
     // A folder stays for the sake of files that are no part of the change.
     if (unlinkat(place.folder, place.name.c_str(), flags) < 0 && errno != ENOTEMPTY) {
@@ -278,7 +279,7 @@ class Applier {
   const struct stat top_ = status_of(lock_.get());
   const std::string prefix_ = concat(".cordon-", kept_.id(), "-");
   std::vector<std::string_view> anchors_;  // for each change, the nearest folder that stays
-  std::vector<Found> survey_;
+  std::vector<PathStatus> statuses_;
   Strings drafts_;  // for each change, where its new file or folder is made, if it has one
 };
 

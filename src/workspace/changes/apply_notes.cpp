@@ -48,10 +48,10 @@ void ApplyNotes::remove(const std::string& name) const {
   if (is_closed) set_writable(tree, folder_, false);
 }
 
-void ApplyNotes::begin(const std::vector<Found>& survey) const {
+void ApplyNotes::begin(const std::vector<PathStatus>& statuses) const {
   if (!resumes_) create(marker_);
   std::string list;
-  for (const Found& found : survey) list += found.is_closed_in ? kOpened : '0';
+  for (const PathStatus& found : statuses) list += found.is_in_read_only_folder ? kOpened : '0';
   if (!contains(list, kOpened)) return;
   write_all(create(opened_).get(), list);
   TreeCursor tree(workspace_);

@@ -23,7 +23,7 @@ class ApplyNotes {
   bool resumes() const { return resumes_; }
 
   // Makes the marker, and opens each closed folder in which a name has to change.
-  void begin(const std::vector<Found>& survey) const;
+  void begin(const std::vector<PathStatus>& statuses) const;
   // Closes those that this apply, or a killed one, has opened.
   void close_folders() const;
   void remove_marker() const;

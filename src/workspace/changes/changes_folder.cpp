@@ -61,7 +61,7 @@ std::string spare_folder(std::string_view scratch) {
 }
 
 // Returns whether the copy has work that the changes lack.
-bool name_left_out(const Omissions& omitted, const Copy& copy) {
+bool name_left_out(const Omissions& omitted, const TreeCopy& copy) {
   constexpr size_t kMostNamed = 20;
   size_t named = 0;
   bool has_work = false;
@@ -75,12 +75,12 @@ bool name_left_out(const Omissions& omitted, const Copy& copy) {
 }
 
 // Keeps the changes in `folder` and returns nothing, or else in the spare folder and returns why.
-std::string keep_somewhere(Copy& copy, const Beginning& began, const std::string& scratch,
+std::string keep_somewhere(TreeCopy& copy, const StartState& start, const std::string& scratch,
                            const Fd& folder) {
   std::string failure = folder ? "" : "it has been removed or taken";
   Omissions omitted;
   try {
-    if (folder) omitted = keep_changes(copy, began, folder.get());
+    if (folder) omitted = keep_changes(copy, start, folder.get());
   } catch (const SystemError& error) {
     failure = error.what();
   }
@@ -88,7 +88,7 @@ std::string keep_somewhere(Copy& copy, const Beginning& began, const std::string
     const std::string spare = spare_folder(scratch);
     make_folders(spare);
     try {
-      omitted = keep_changes(copy, began, open_file(spare, O_RDONLY | O_DIRECTORY).get());
+      omitted = keep_changes(copy, start, open_file(spare, O_RDONLY | O_DIRECTORY).get());
     } catch (...) {
       rmdir(spare.c_str());
       throw;
@@ -116,13 +116,14 @@ Fd lock_scratch(const std::string& scratch, const std::string& folder) {
   return lock;
 }
 
-void transfer(Record& record, Beginning& began) {
+void transfer(Archive& archive, StartState& start) {
   std::string header(kRecordHeader);
-  record.transfer(header);
+  archive.transfer(header);
   if (header != kRecordHeader) {
     throw Refusal("the run was started by another version of Cordon", "use that version");
   }
-  record.transfer(began.workspace, began.time_ns, began.folders, began.skipped, began.mount_points);
+  archive.transfer(start.workspace, start.time_ns, start.folders, start.skipped,
+                   start.mount_points);
 }
 
 }  // namespace
@@ -142,12 +143,12 @@ Fd open_result_folder(const std::string& path, std::string_view option, HostFact
 ChangesFolder::ChangesFolder(const std::string& path, HostFacts& facts)
     : folder_(open_result_folder(path, "--changes", facts)), path_(facts.hidden.back().real) {}
 
-void ChangesFolder::expect(const std::string& scratch, Copy& copy, Beginning& began) {
+void ChangesFolder::expect(const std::string& scratch, TreeCopy& copy, StartState& start) {
   scratch_ = scratch;
-  Record record;
-  transfer(record, began);
-  copy.transfer(record);
-  create_file(join_path(scratch, kRecord), 0600, in_one_piece(record.text()));
+  Archive archive;
+  transfer(archive, start);
+  copy.transfer(archive);
+  create_file(join_path(scratch, kRecord), 0600, in_one_piece(archive.text()));
   try {
     write_note(folder_, scratch);
   } catch (const SystemError& error) {
@@ -179,8 +180,8 @@ void ChangesFolder::find_again() {
   }
 }
 
-void ChangesFolder::keep(Copy& copy, const Beginning& began, Outcome& outcome) {
-  const auto way_on = [&] {
+void ChangesFolder::keep(TreeCopy& copy, const StartState& start, Outcome& outcome) {
+  const auto advice = [&] {
     const bool has_note = folder_ && faccessat(folder_.get(), kNote, R_OK, 0) == 0;
     return concat("the work is not lost: cordon diff ", shell_quote(has_note ? path_ : scratch_),
                   " finishes keeping it");
@@ -189,15 +190,15 @@ void ChangesFolder::keep(Copy& copy, const Beginning& began, Outcome& outcome) {
     // With a grace time, so that a second Ctrl-C does not stop what is nearly done.
     const Interruptible work(kGraceMs);
     find_again();
-    const std::string failure = keep_somewhere(copy, began, scratch_, folder_);
+    const std::string failure = keep_somewhere(copy, start, scratch_, folder_);
     if (failure.empty()) return;
     outcome = BackendFailed{concat(quote(path_), " could not take the changes (", failure,
                                    "); see them with cordon diff ", spare_folder(scratch_))};
   } catch (const Interrupted& interrupted) {
-    say(concat("--changes stopped, since ", interrupted.what(), "; ", way_on()));
+    say(concat("--changes stopped, since ", interrupted.what(), "; ", advice()));
     outcome = Cancelled{interrupted.signal};
   } catch (const std::runtime_error& error) {
-    outcome = BackendFailed{concat(error.what(), "; ", way_on(), ", once that is put right")};
+    outcome = BackendFailed{concat(error.what(), "; ", advice(), ", once that is put right")};
   }
 }
 
@@ -229,12 +230,12 @@ std::string find_changes(const std::string& folder, const std::string& near) {
                   "do this as the user who started it, on the same machine");
   }
   const std::string text = read_all(open_file(kRecord, O_RDONLY, 0, lock.get()).get(), SIZE_MAX);
-  Record record(text);
-  Beginning began{};
-  transfer(record, began);
-  Copy copy(record, near);
+  Archive archive(text);
+  StartState start{};
+  transfer(archive, start);
+  TreeCopy copy(archive, near);
   const Fd opened = is_scratch ? Fd() : open_file(folder, O_RDONLY | O_DIRECTORY);
-  const bool is_in_place = keep_somewhere(copy, began, scratch, opened).empty();
+  const bool is_in_place = keep_somewhere(copy, start, scratch, opened).empty();
   if (!path_exists(kWantedBy, lock.get())) remove_leftover(scratch);
   say(concat("the run did not finish; what it had changed by then is now kept in ",
              quote(is_in_place ? folder : spare)));

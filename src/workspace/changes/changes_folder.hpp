@@ -20,9 +20,9 @@ class ChangesFolder {
   ChangesFolder(const std::string& path, HostFacts& facts);
 
   // Call it before the command starts. `scratch` holds the copy.
-  void expect(const std::string& scratch, Copy& copy, Beginning& began);
+  void expect(const std::string& scratch, TreeCopy& copy, StartState& start);
   // Tells the user, and the outcome, of anything that has not gone as asked.
-  void keep(Copy& copy, const Beginning& began, Outcome& outcome);
+  void keep(TreeCopy& copy, const StartState& start, Outcome& outcome);
   // For a run whose command may not have started: empties the folder if there were no changes.
   void vacate_if_unchanged() const;
 

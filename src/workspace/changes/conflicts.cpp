@@ -57,12 +57,12 @@ void refuse_conflicts(const Changes& changes, const std::string& workspace,
                 "run the command again, or merge what cordon diff shows by hand");
 }
 
-class Surveyor {
+class ConflictChecker {
  public:
-  Surveyor(const Changes& changes, const std::string& workspace, bool resumes)
+  ConflictChecker(const Changes& changes, const std::string& workspace, bool resumes)
       : changes_(changes), workspace_(workspace), resumes_(resumes), git_(git_paths(workspace)) {}
 
-  const char* conflict_in(TreeCursor& tree, const Change& change, Found& found) {
+  const char* conflict_in(TreeCursor& tree, const Change& change, PathStatus& found) {
     const auto& [path, before, after, raced] = change;
     if (is_covered(path, git_)) return "is git's own";
     if (raced) return "changed during the run";
@@ -90,7 +90,7 @@ class Surveyor {
     });
   }
 
-  const char* conflict_above(TreeCursor& tree, const Change& change, Found& found) const {
+  const char* conflict_above(TreeCursor& tree, const Change& change, PathStatus& found) const {
     const std::string_view folder = folder_of(change.path);
     const Change* above = changes_.find(folder);
     const int opened = tree.folder(folder);
@@ -100,9 +100,9 @@ class Surveyor {
     }
     if (!exists || faccessat(opened, ".", W_OK, 0) == 0) return nullptr;
     const struct stat status = status_of(opened);
-    found.is_closed_in =
+    found.is_in_read_only_folder =
         !folder.empty() && status.st_uid == geteuid() && (status.st_mode & S_IWUSR) == 0;
-    return found.is_closed_in ? nullptr : "is in a folder that you cannot write";
+    return found.is_in_read_only_folder ? nullptr : "is in a folder that you cannot write";
   }
 
   const Changes& changes_;
@@ -114,18 +114,18 @@ class Surveyor {
 
 }  // namespace
 
-std::vector<Found> survey_changes(const Changes& changes, const std::string& workspace,
-                                  bool resumes) {
-  std::vector<Found> survey(changes.list.size());
-  Surveyor surveyor(changes, workspace, resumes);
+std::vector<PathStatus> check_for_conflicts(const Changes& changes, const std::string& workspace,
+                                            bool resumes) {
+  std::vector<PathStatus> statuses(changes.list.size());
+  ConflictChecker checker(changes, workspace, resumes);
   refuse_conflicts(changes, workspace, [&](TreeCursor& tree, size_t index) {
-    return surveyor.conflict_in(tree, changes.list[index], survey[index]);
+    return checker.conflict_in(tree, changes.list[index], statuses[index]);
   });
-  return survey;
+  return statuses;
 }
 
-void confirm_survey(const Changes& changes, const std::string& workspace,
-                    const std::vector<Found>& survey) {
+void check_still_unchanged(const Changes& changes, const std::string& workspace,
+                           const std::vector<PathStatus>& statuses) {
   // The drafts have touched the folders.
   const auto stamp = [](const std::optional<struct stat>& status) {
     return !status                    ? Stamp()
@@ -133,7 +133,8 @@ void confirm_survey(const Changes& changes, const std::string& workspace,
                                       : stamp_of(*status);
   };
   refuse_conflicts(changes, workspace, [&](TreeCursor& tree, size_t index) {
-    const bool holds = stamp(tree.status(changes.list[index].path)) == stamp(survey[index].status);
+    const bool holds =
+        stamp(tree.status(changes.list[index].path)) == stamp(statuses[index].status);
     return holds ? nullptr : kHasChanged;
   });
 }

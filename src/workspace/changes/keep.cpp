@@ -24,15 +24,15 @@ FileState recorded(FileState state) {
 bool is_change(const Change& change) { return change.before != change.after; }
 
 // The mode that the command left a folder with, less what the copy added to the original's.
-mode_t mode_left(const Copy& copy, const std::string& folder, mode_t original, mode_t found) {
+mode_t mode_left(const TreeCopy& copy, const std::string& folder, mode_t original, mode_t found) {
   const mode_t added = copy.has_opened(folder) ? S_IRWXU & ~original : 0;
   return found & (S_IFMT | ACCESSPERMS) & ~added;
 }
 
 // Settles the modes of folders. One that stays, and has changed outside as well, may not be the
 // command's doing, and the format has no record for the top.
-void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::FolderModes& modes,
-                  int64_t started_ns, Omissions& omitted) {
+void settle_modes(std::vector<Change>& list, const TreeCopy& copy,
+                  const TreeCopy::FolderModes& modes, int64_t started_ns, Omissions& omitted) {
   TreeCursor original(copy.source());
   for (Change& change : list) {
     const mode_t before = change.keeps_folder() ? change.before.mode : S_IRWXU;
@@ -52,8 +52,8 @@ void settle_modes(std::vector<Change>& list, const Copy& copy, const Copy::Folde
 // A file's time does not tell that a folder above it was moved there, and so that the command may
 // never have seen it. A move stamps the folder and its parent. One that was moved away and back is
 // told by its times, since a new entry would set both.
-void mark_moved(std::vector<Change>& list, const Copy& copy, const Beginning& began) {
-  const int64_t started_ns = began.time_ns;
+void mark_moved(std::vector<Change>& list, const TreeCopy& copy, const StartState& start) {
+  const int64_t started_ns = start.time_ns;
   TreeCursor original(copy.source());
   const auto stamp_at = [&](std::string_view path) {
     const auto status = original.status(path);
@@ -63,7 +63,7 @@ void mark_moved(std::vector<Change>& list, const Copy& copy, const Beginning& be
     const Stamp own = stamp_at(folder);
     if (own.changed_ns <= started_ns || stamp_at(folder_of(folder)).modified_ns <= started_ns)
       return false;
-    const Entry* first = began.folders.find(folder);
+    const Entry* first = start.folders.find(folder);
     if (!first || first->stamp.inode != own.inode) return true;
     const Change* change = find_sorted(list, folder);
     return own.changed_ns != own.modified_ns || (change && !change->keeps_folder());
@@ -81,9 +81,9 @@ void mark_moved(std::vector<Change>& list, const Copy& copy, const Beginning& be
 }
 
 // One thread's part in keeping the changes.
-class Subreaper {
+class ChangeWriter {
  public:
-  Subreaper(const Copy& copy, FileDigests& digests, int64_t started_ns, int contents)
+  ChangeWriter(const TreeCopy& copy, FileDigests& digests, int64_t started_ns, int contents)
       : copy_(copy), digests_(digests), started_ns_(started_ns), contents_(contents) {}
 
   // Fills in the change at its path, and stores its contents.
@@ -121,15 +121,15 @@ class Subreaper {
     copy_content(from.get(), status, file.get());
   }
 
-  const Copy& copy_;
+  const TreeCopy& copy_;
   FileDigests& digests_;
   int64_t started_ns_;
   int contents_;
-  Copy::Finder finder_{copy_};
+  TreeCopy::Finder finder_{copy_};
   TreeCursor original_{copy_.source()}, upper_{copy_.upper()};
 };
 
-void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, int contents,
+void fill_in(std::vector<Change>& list, const TreeCopy& copy, int64_t started_ns, int contents,
              Omissions& omitted) {
   FileDigests digests;
   std::mutex guard;
@@ -138,10 +138,10 @@ void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, in
     omitted[change.path] = why;
   };
   in_parallel(list.size(), [&](size_t first, size_t end) {
-    Subreaper subreaper(copy, digests, started_ns, contents);
+    ChangeWriter writer(copy, digests, started_ns, contents);
     for (size_t i = first; i < end; ++i) {
       try {
-        subreaper.keep(list[i]);
+        writer.keep(list[i]);
       } catch (const TooSparse&) {
         omit(list[i], "it takes the sparse files past 1 GiB");
       } catch (const SystemError& error) {
@@ -153,7 +153,7 @@ void fill_in(std::vector<Change>& list, const Copy& copy, int64_t started_ns, in
 }
 
 // A mount point is an empty file or folder, or a symlink where a backend has no mounts.
-void remove_mount_points(const Copy& copy, const Paths& points) {
+void remove_mount_points(const TreeCopy& copy, const Paths& points) {
   for (auto point = points.rbegin(); point != points.rend(); ++point) {
     TreeCursor upper(copy.upper());
     const auto status = upper.status(*point);
@@ -165,7 +165,7 @@ void remove_mount_points(const Copy& copy, const Paths& points) {
 }
 
 // The workspace that the changes are for, wherever that is by now.
-std::string find_workspace(Copy& copy, const std::string& first) {
+std::string find_workspace(TreeCopy& copy, const std::string& first) {
   if (copy.follow_source()) {
     if (copy.source() != first) {
       say(concat("the workspace has moved to ", quote(copy.source()), "; apply the changes there"));
@@ -179,7 +179,7 @@ std::string find_workspace(Copy& copy, const std::string& first) {
 
 // The .git that holds the command's work at `path`. Nothing brings that back, since only the
 // repositories that the run found have private git folders.
-std::optional<std::string> git_folder_with_work(const Copy& copy, const std::string& path) {
+std::optional<std::string> git_folder_with_work(const TreeCopy& copy, const std::string& path) {
   std::string_view top = path;
   while (!folder_of(top).empty() && !is_safe_path(folder_of(top))) top = folder_of(top);
   const auto shown = copy.locate(path);
@@ -195,31 +195,31 @@ void remove_drafts(int folder) {
 
 }  // namespace
 
-Beginning note_beginning(const std::string& source) {
+StartState read_start_state(const std::string& source) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
-  Beginning began{source, std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
+  StartState start{source, std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
   const auto keep = [&](const std::string& path, bool is_folder) {
     return is_folder && is_safe_path(path) &&
            access(path_in(source, path).c_str(), R_OK | X_OK) == 0;
   };
   try {
-    began.folders = scan_tree(source, {.keep = keep, .may_change = true});
+    start.folders = scan_tree(source, {.keep = keep, .may_change = true});
   } catch (const SystemError&) {
     // Without the list, more folders count as moved.
   }
-  return began;
+  return start;
 }
 
-Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
+Omissions keep_changes(TreeCopy& copy, const StartState& start, int folder) try {
   remove_drafts(folder);  // of an attempt that was killed
-  const int64_t started_ns = began.time_ns;
+  const int64_t started_ns = start.time_ns;
   Omissions omitted;
-  Changes changes{find_workspace(copy, began.workspace)};
-  remove_mount_points(copy, began.mount_points);
+  Changes changes{find_workspace(copy, start.workspace)};
+  remove_mount_points(copy, start.mount_points);
   const Paths withheld = copy.withheld();
-  Copy::FolderModes modes;
+  TreeCopy::FolderModes modes;
   for (const auto& path : copy.touched(omitted, &modes)) {
-    if (is_covered(path, began.skipped)) continue;
+    if (is_covered(path, start.skipped)) continue;
     if (!is_safe_path(path)) {
       if (const auto git = git_folder_with_work(copy, path)) omitted[*git] = "it is git's own";
     } else if (!is_covered(path, withheld)) {
@@ -239,7 +239,7 @@ Omissions keep_changes(Copy& copy, const Beginning& began, int folder) try {
   std::erase_if(changes.list, [&](const Change& change) {
     return !is_change(change) || is_covered(change.path, staying);
   });
-  mark_moved(changes.list, copy, began);
+  mark_moved(changes.list, copy, start);
   keep_commits(std::string(parent_path(parent_path(copy.upper()))), path_of(folder));
   write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
             changes_text(changes));

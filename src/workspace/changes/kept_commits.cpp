@@ -17,13 +17,13 @@
 namespace cordon {
 namespace {
 
-struct Kept {
+struct KeptGitFolder {
   std::string folder;
   GitRecord record;
 };
 
-std::vector<Kept> kept_in(const std::string& changes) {
-  std::vector<Kept> all;
+std::vector<KeptGitFolder> kept_in(const std::string& changes) {
+  std::vector<KeptGitFolder> all;
   Resolver resolver;
   const std::string top = resolver.resolve(path_from(current_caller().folder, changes)).real;
   Strings names = list_folder(path_in(top, kChangesCommits));
@@ -40,15 +40,16 @@ std::vector<Kept> kept_in(const std::string& changes) {
   return all;
 }
 
-struct Copied {
+struct GitDataPair {
   GitData base, left;
 };
-Copied copy_work(const std::string& from, const std::string& to, const GitDataOptions& options) {
+GitDataPair copy_work(const std::string& from, const std::string& to,
+                      const GitDataOptions& options) {
   return {copy_git_data(path_in(from, kBaseGit), path_in(to, kBaseGit), options),
           copy_git_data(path_in(from, kPrivateGit), path_in(to, kPrivateGit), options)};
 }
 
-Strings describe_moves(const Copied& work, const std::string& name, const GitRecord& record,
+Strings describe_moves(const GitDataPair& work, const std::string& name, const GitRecord& record,
                        const std::string& scratch) {
   const std::string base = path_in(work.base.top, name), left = path_in(work.left.top, name);
   const GitPlumbing git(GitFormat::read(concat(base, "/config", kInert)), scratch,
@@ -95,24 +96,24 @@ std::optional<HostPath> fit_to_workspace(GitRecord& record, const std::string& w
 }
 
 // The folders of the work, as copy_git_data() leaves them. Nothing if the git folder is gone.
-std::optional<Copied> data_in(const std::string& folder, const std::string& to) {
+std::optional<GitDataPair> data_in(const std::string& folder, const std::string& to) {
   const auto whole_copy = read_link(path_in(folder, kWholeCopy));
   const HostPath left = Resolver().resolve(whole_copy.value_or(path_in(folder, kPrivateGit)));
   if (!left.is_folder() || !left.links.empty()) return std::nullopt;
   const GitDataOptions options{.may_link = true,
                                .original = read_link(path_in(folder, kOriginalGit)).value_or("")};
-  return Copied{copy_git_data(path_in(folder, kBaseGit), path_in(to, kBaseGit), options),
-                copy_git_data(left.real, path_in(to, kPrivateGit), options)};
+  return GitDataPair{copy_git_data(path_in(folder, kBaseGit), path_in(to, kBaseGit), options),
+                     copy_git_data(left.real, path_in(to, kPrivateGit), options)};
 }
 
-bool has_commits(const Copied& work) {
+bool has_commits(const GitDataPair& work) {
   return std::any_of(work.left.repositories.begin(), work.left.repositories.end(), [&](auto& one) {
     return !has_same_data(work.base, work.left, one.first, /*but_index=*/true);
   });
 }
 
 // Git rewrites an index even to note the status of files, so other bytes do not tell.
-bool has_staged(const Copied& work, const GitRecord& record, const std::string& scratch) {
+bool has_staged(const GitDataPair& work, const GitRecord& record, const std::string& scratch) {
   size_t number = 0;
   for (const auto& [name, repository] : work.left.repositories) {
     if (has_same_data(work.base, work.left, name)) continue;
@@ -158,7 +159,7 @@ void name_kept_commits(const std::string& changes) {
   constexpr size_t kMostNamed = 20;
   for (const auto& [folder, record] : kept_in(changes)) {
     const ScratchFolder scratch;
-    const Copied work = copy_work(folder, scratch.path(), {.may_link = true});
+    const GitDataPair work = copy_work(folder, scratch.path(), {.may_link = true});
     Strings moves;
     size_t number = 0;
     for (const auto& [name, repository] : work.left.repositories) {

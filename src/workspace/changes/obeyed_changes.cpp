@@ -10,9 +10,9 @@ namespace {
 
 using ChangesByPath = std::map<std::string, Change, PathOrder>;
 
-class Sorter {
+class ObeyedChangeFilter {
  public:
-  Sorter(const Changes& changes, const std::string& workspace, const GitFacts& git)
+  ObeyedChangeFilter(const Changes& changes, const std::string& workspace, const GitFacts& git)
       : changes_(changes), workspace_(workspace) {
     Paths data;
     for (const HostPath& folder : git.folders) {
@@ -51,8 +51,8 @@ class Sorter {
   // The outermost path that has to stay as it is for the sake of this change, if any does.
   std::string top_to_leave(const Change& change) const {
     const auto& [path, before, after, raced] = change;
-    const bool bars_the_way = S_ISLNK(after.mode) || (S_ISDIR(before.mode) && S_ISREG(after.mode));
-    std::string_view top = bars_the_way && above_.contains(path) ? std::string_view(path) : "";
+    const bool blocks_path = S_ISLNK(after.mode) || (S_ISDIR(before.mode) && S_ISREG(after.mode));
+    std::string_view top = blocks_path && above_.contains(path) ? std::string_view(path) : "";
     for (std::string_view at = path; !at.empty(); at = folder_of(at)) {
       if (obeyed_.contains(at)) top = at;
     }
@@ -87,7 +87,7 @@ class Sorter {
     return true;
   }
 
-  bool is_spoken_for(const std::string& name) const {
+  bool is_name_taken(const std::string& name) const {
     const auto next = std::ranges::lower_bound(changes_.list, name, PathOrder(), &Change::path);
     return (next != changes_.list.end() && is_within(next->path, name)) || obeyed_.contains(name) ||
            above_.contains(name);
@@ -102,7 +102,7 @@ class Sorter {
         std::ranges::any_of(changes, [](auto& one) { return one.after.mode == 0; });
     for (size_t count = 1;; ++count) {
       const std::string name = concat(top, ".made-in-sandbox", count > 1 ? concat(".", count) : "");
-      if (is_spoken_for(name)) continue;
+      if (is_name_taken(name)) continue;
       ChangesByPath moved = renamed(changes, top, name);
       if (moved.empty())
         return concat(stays, "; cordon diff shows what the command ", removes ? "removed" : "did");
@@ -124,7 +124,7 @@ class Sorter {
 
 HarmlessChanges set_obeyed_aside(const Changes& changes, const std::string& workspace,
                                  const GitFacts& git) {
-  return Sorter(changes, workspace, git).sort();
+  return ObeyedChangeFilter(changes, workspace, git).sort();
 }
 
 }  // namespace cordon

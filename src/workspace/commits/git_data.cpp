@@ -56,15 +56,16 @@ class DataCopier {
   GitData copy() && {
     enter("", "");
     for (const Entry& entry : tree_.entries) {
-      while (way_.size() > 1 && !is_within(entry.path, way_.back().checkout)) way_.pop_back();
-      const std::string& checkout = way_.back().checkout;
+      while (ancestors_.size() > 1 && !is_within(entry.path, ancestors_.back().checkout))
+        ancestors_.pop_back();
+      const std::string& checkout = ancestors_.back().checkout;
       visit(entry, std::string_view(entry.path).substr(checkout.empty() ? 0 : checkout.size() + 1));
     }
     return std::move(data_);
   }
 
  private:
-  struct Place {
+  struct GitFolder {
     std::string checkout, repository;
   };
 
@@ -78,20 +79,20 @@ class DataCopier {
       create_file(folder + "/commondir", 0644, in_one_piece("../..\n"));
       give_to(options_.owner, folder + "/commondir");
     }
-    way_.push_back({checkout, repository});
+    ancestors_.push_back({checkout, repository});
   }
 
   void visit(const Entry& entry, std::string_view name) {
-    const bool in_repository = way_.back().checkout == way_.back().repository;
+    const bool in_repository = ancestors_.back().checkout == ancestors_.back().repository;
     if (name.ends_with(kInert) && folder_of(name).empty()) name.remove_suffix(kInert.size());
-    const std::string path = path_in(way_.back().checkout, name);
+    const std::string path = path_in(ancestors_.back().checkout, name);
     if (is_operation(name)) {
       add(concat(path, kInert), nullptr);
     } else if (entry.is_folder()) {
       const Entry* head = tree_.find(entry.path + "/HEAD");
       if (!head || !head->is_file()) return;
       if (in_repository && folder_of(name) == "worktrees") {
-        enter(entry.path, std::string(way_.back().repository));
+        enter(entry.path, std::string(ancestors_.back().repository));
       } else if (name.starts_with("modules/") && tree_.find(entry.path + "/objects")) {
         enter(entry.path, entry.path);
       }
@@ -110,7 +111,7 @@ class DataCopier {
     const std::string to = path_in(data_.top, path);
     if (path.ends_with(kInert) && path_exists(to)) return;
     if (made_ != parent_path(to)) make_folders_for(options_.owner, made_ = parent_path(to));
-    data_.repositories[way_.back().repository].files.push_back(path);
+    data_.repositories[ancestors_.back().repository].files.push_back(path);
     if (!source) {
       create_file(to, 0644, in_one_piece(""));
       return give_to(options_.owner, to);
@@ -133,7 +134,7 @@ class DataCopier {
   TreeCursor cursor_;
   Tree tree_;
   GitData data_;
-  std::vector<Place> way_;  // the checkouts' folders that the current entry lies in
+  std::vector<GitFolder> ancestors_;  // the checkouts' folders that the current entry lies in
   std::string made_;
 };
 

@@ -28,7 +28,7 @@ namespace {
 constexpr int kPauseMs = 20;
 
 // One run's commits come back at a time, and a new run waits for them.
-Fd take_turn(const std::string& works) {
+Fd lock_work_folders(const std::string& works) {
   constexpr int kPatienceMs = 60'000;
   Fd folder(open(works.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
   for (int waited = 0; folder && waited < kPatienceMs; waited += kPauseMs) {
@@ -186,7 +186,7 @@ bool work_as_child(const Fd& lock, const std::string& workspace, bool was_killed
     auto work = read_notes(lock);
     take_no_git_from(workspace);
     confine_to_owner(status_of(lock.get()));
-    const Fd turn = take_turn(works);
+    const Fd turn = lock_work_folders(works);
     if (work) {
       work->was_killed = was_killed;
       bring_back(lock, *work);
@@ -269,7 +269,7 @@ void return_abandoned_git_work(const std::string& git_folder, const std::string&
   sweep_abandoned(works, [&](const std::string& folder) {
     return_git_work(open_file(folder, O_DIRECTORY | O_NOFOLLOW), workspace, /*was_killed=*/true);
   });
-  take_turn(works);
+  lock_work_folders(works);
   rmdir(works.c_str());
 }
 

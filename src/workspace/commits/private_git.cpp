@@ -200,11 +200,12 @@ void PrivateGit::pass_over(const Paths& masked) {
       if (const auto found = path_within(path, path_in(record_.workspace, checkout.tree)))
         own.insert(*found);
     }
-    if (!own.empty()) pass_over_in(checkout, own);
+    if (!own.empty()) ignore_in_checkout(checkout, own);
   }
 }
 
-void PrivateGit::pass_over_in(const GitRecord::Checkout& checkout, const Paths& masked) const {
+void PrivateGit::ignore_in_checkout(const GitRecord::Checkout& checkout,
+                                    const Paths& masked) const {
   constexpr size_t kMostPathspecs = 50;  // git tries each on every entry
   const std::string_view parent = folder_of(checkout.inside);
   const std::string repository(base_name(parent) == "worktrees" ? folder_of(parent)

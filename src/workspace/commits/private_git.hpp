@@ -45,7 +45,7 @@ class PrivateGit {
   void add_objects(size_t store) const;
   void copy(int folder, const std::string& path) const;
   void write(const std::string& name, std::string_view text) const;
-  void pass_over_in(const GitRecord::Checkout& checkout, const Paths& masked) const;
+  void ignore_in_checkout(const GitRecord::Checkout& checkout, const Paths& masked) const;
 
   const HostFacts& facts_;
   const HostPath host_;

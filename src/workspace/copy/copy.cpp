@@ -25,7 +25,7 @@ bool can_be_listed(const std::string& folder) { return access(folder.c_str(), R_
 
 }  // namespace
 
-Copy::Copy(const HostPath& source, const std::string& layers, const Options& options)
+TreeCopy::TreeCopy(const HostPath& source, const std::string& layers, const Options& options)
     : source_(source.real),
       source_folder_(open_file(source.real, O_RDONLY | O_DIRECTORY)),
       upper_(concat(layers, "/", layer_name(source.real), "/upper")),
@@ -53,8 +53,8 @@ Copy::Copy(const HostPath& source, const std::string& layers, const Options& opt
   for (const auto& path : left_out_) remove(path);
 }
 
-Copy::Copy(Record& record, const std::string& near) {
-  transfer(record);
+TreeCopy::TreeCopy(Archive& archive, const std::string& near) {
+  transfer(archive);
   Strings places{source_};
   for (std::string_view path = near; path.size() > 1; path = parent_path(path)) {
     places.emplace_back(path);
@@ -73,31 +73,31 @@ Copy::Copy(Record& record, const std::string& near) {
   source_folder_ = open_file(found == places.end() ? source_ : *found, O_RDONLY | O_DIRECTORY);
 }
 
-void Copy::transfer(Record& record) {
-  record.transfer(source_, source_device_, source_inode_, upper_, owner_.uid, owner_.gid, layered_,
-                  for_root_, opened_, masks_.hidden, masks_.links, covered_, filled_);
+void TreeCopy::transfer(Archive& archive) {
+  archive.transfer(source_, source_device_, source_inode_, upper_, owner_.uid, owner_.gid, layered_,
+                   for_root_, opened_, masks_.hidden, masks_.links, covered_, filled_);
 }
 
-Substitute Copy::substitute() const { return {layered_ ? source_ : upper_, owner_, layered_}; }
+Substitute TreeCopy::substitute() const { return {layered_ ? source_ : upper_, owner_, layered_}; }
 
-bool Copy::follow_source() const {
+bool TreeCopy::follow_source() const {
   const auto now = current_path(source_folder_.get());
   if (now) source_ = *now;
   return now.has_value();
 }
 
-void Copy::forget_source() {
+void TreeCopy::forget_source() {
   source_ = concat(parent_path(upper_), "/nothing");
   make_folders(source_);
   check(chmod(source_.c_str(), status_of(source_folder_.get()).st_mode & ACCESSPERMS), "make",
         source_);
 }
 
-bool Copy::leaves_out(std::string_view path) const {
+bool TreeCopy::leaves_out(std::string_view path) const {
   return is_covered(path, left_out_) || is_covered(path, masks_.hidden);
 }
 
-Paths Copy::withheld() const {
+Paths TreeCopy::withheld() const {
   TreeCursor source(source_);
   Paths paths;
   for (const auto& path : masks_.hidden) {
@@ -110,14 +110,14 @@ Paths Copy::withheld() const {
 }
 
 // Whether the layer of masks keeps what the source has there from showing.
-bool Copy::is_masked(const std::string& lower) const {
+bool TreeCopy::is_masked(const std::string& lower) const {
   const auto link = masks_.links.find(lower);
   if (link != masks_.links.end() && read_link(path_in(source_, lower)) == link->second)
     return false;
   return is_covered(lower, covered_);
 }
 
-void Copy::fill() {
+void TreeCopy::fill() {
   const auto keep = [&](const std::string& path, bool is_folder) {
     return !left_out_.contains(path) && !masks_.hidden.contains(path) &&
            !masks_.links.contains(path) && (!is_folder || can_be_listed(path_in(source_, path)));
@@ -129,11 +129,11 @@ void Copy::fill() {
   }
 }
 
-void Copy::hand_over(const std::string& file) const {
+void TreeCopy::hand_over(const std::string& file) const {
   if (for_root_) check(lchown(file.c_str(), owner_.uid, owner_.gid), "set the owner of", file);
 }
 
-void Copy::make_parents(std::string_view path) {
+void TreeCopy::make_parents(std::string_view path) {
   const std::string folder(folder_of(path));
   if (folder.empty()) return;
   make_parents(folder);
@@ -154,7 +154,7 @@ void Copy::make_parents(std::string_view path) {
   hand_over(made);
 }
 
-void Copy::remove(const std::string& path) {
+void TreeCopy::remove(const std::string& path) {
   stop_if_asked();
   if (!locate(path)) return;
   make_parents(path);
@@ -163,7 +163,7 @@ void Copy::remove(const std::string& path) {
   if (locate(path)) check(mknod(file.c_str(), S_IFCHR, 0), "leave out", path);
 }
 
-void Copy::put(const std::string& path, mode_t mode, const Pieces& content) {
+void TreeCopy::put(const std::string& path, mode_t mode, const Pieces& content) {
   make_parents(path);
   const std::string file = path_in(upper_, path);
   remove_tree(file);
@@ -171,7 +171,7 @@ void Copy::put(const std::string& path, mode_t mode, const Pieces& content) {
   hand_over(file);
 }
 
-void Copy::put_from(const std::string& top, const std::string& path) {
+void TreeCopy::put_from(const std::string& top, const std::string& path) {
   make_parents(path);
   remove_tree(path_in(upper_, path));
   const std::string folder(folder_of(path));
@@ -188,8 +188,8 @@ void Copy::put_from(const std::string& top, const std::string& path) {
 }
 
 // The source's folder that shows in the upper folder `path`. `parent` is the same for its parent.
-std::optional<std::string> Copy::lower_of(const std::string& path,
-                                          const std::optional<std::string>& parent) const {
+std::optional<std::string> TreeCopy::lower_of(const std::string& path,
+                                              const std::optional<std::string>& parent) const {
   const std::string folder = path_in(upper_, path);
   if (!layered_ || overlay_mark(folder, kOpaque, for_root_) == "y") return std::nullopt;
   const auto redirect = for_root_ ? overlay_mark(folder, kRedirect, for_root_) : std::nullopt;
@@ -200,46 +200,48 @@ std::optional<std::string> Copy::lower_of(const std::string& path,
   return status && S_ISDIR(status->st_mode) ? std::optional(std::move(lower)) : std::nullopt;
 }
 
-std::optional<Copy::Shown> Copy::look_in(const Shown& folder, std::string_view name) const {
+std::optional<TreeCopy::Location> TreeCopy::look_in(const Location& folder,
+                                                    std::string_view name) const {
   if (!S_ISDIR(folder.status.st_mode)) return std::nullopt;
   const std::string path = path_in(folder.path, name);
   if (const auto held = folder.top == upper_ ? status_in(upper_, path) : std::nullopt) {
     if (is_whiteout(*held)) return std::nullopt;
-    return Shown{upper_, path, *held,
-                 S_ISDIR(held->st_mode) ? lower_of(path, folder.merged_with) : std::nullopt};
+    return Location{upper_, path, *held,
+                    S_ISDIR(held->st_mode) ? lower_of(path, folder.merged_with) : std::nullopt};
   }
   if (!folder.merged_with) return std::nullopt;
   const std::string lower = path_in(*folder.merged_with, name);
   const auto original = is_masked(lower) ? std::nullopt : status_in(source_, lower);
   if (!original) return std::nullopt;
-  return Shown{source_, lower, *original,
-               S_ISDIR(original->st_mode) ? std::optional(lower) : std::nullopt};
+  return Location{source_, lower, *original,
+                  S_ISDIR(original->st_mode) ? std::optional(lower) : std::nullopt};
 }
 
-std::optional<Copy::Shown> Copy::Finder::locate(std::string_view path) {
-  Shown top{copy_.upper_, "", {}, copy_.layered_ ? std::optional<std::string>("") : std::nullopt};
+std::optional<TreeCopy::Location> TreeCopy::Finder::locate(std::string_view path) {
+  Location top{
+      copy_.upper_, "", {}, copy_.layered_ ? std::optional<std::string>("") : std::nullopt};
   top.status.st_mode = S_IFDIR;
   size_t depth = 0;
   for (const auto name : split(path, '/')) {
-    if (depth == way_.size() || way_[depth].first != name) {
-      way_.resize(depth);
-      auto shown = copy_.look_in(depth == 0 ? top : way_.back().second, name);
+    if (depth == ancestors_.size() || ancestors_[depth].first != name) {
+      ancestors_.resize(depth);
+      auto shown = copy_.look_in(depth == 0 ? top : ancestors_.back().second, name);
       if (!shown) return std::nullopt;
-      way_.emplace_back(name, std::move(*shown));
+      ancestors_.emplace_back(name, std::move(*shown));
     }
     ++depth;
   }
-  return depth == 0 ? top : way_[depth - 1].second;
+  return depth == 0 ? top : ancestors_[depth - 1].second;
 }
 
-bool Copy::is_in_reach(const std::string& path, Omissions& omitted) const {
+bool TreeCopy::is_in_reach(const std::string& path, Omissions& omitted) const {
   if (std::max(upper_.size(), source_.size()) + 1 + path.size() < PATH_MAX) return true;
   omitted[path] = "its path is too long";
   return false;
 }
 
-void Copy::add_source_paths(const std::string& from, const std::string& at, Paths& paths,
-                            Omissions& omitted) const {
+void TreeCopy::add_source_paths(const std::string& from, const std::string& at, Paths& paths,
+                                Omissions& omitted) const {
   const auto status = TreeCursor(source_).status(from);
   if (!status || !S_ISDIR(status->st_mode)) return;
   const auto keep = [&](const std::string& path, bool is_folder) {
@@ -257,7 +259,7 @@ void Copy::add_source_paths(const std::string& from, const std::string& at, Path
   }
 }
 
-Paths Copy::touched(Omissions& omitted, FolderModes* modes) const {
+Paths TreeCopy::touched(Omissions& omitted, FolderModes* modes) const {
   Paths paths;
   const auto keep = [&](const std::string& path, bool is_folder) {
     if (!is_in_reach(path, omitted)) return false;

@@ -6,9 +6,9 @@
 
 #include "host/resolver.hpp"
 #include "host/substitutes.hpp"
+#include "workspace/archive.hpp"
 #include "workspace/copy/copy_file.hpp"
 #include "workspace/copy/mask_layer.hpp"
-#include "workspace/record.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -19,7 +19,7 @@ inline constexpr const char* kUnreadable = "it cannot be read";
 
 // A writable copy of a folder: either a real one, or the upper layer of an overlay on it. Runs may
 // share it one after another, never at once. Its methods are for when none is running.
-class Copy {
+class TreeCopy {
  public:
   struct Options {
     bool layered = false;
@@ -28,11 +28,11 @@ class Copy {
     Masks masks;
   };
   // It lives in `layers`, as in Substitutes, and goes with that folder.
-  Copy(const HostPath& source, const std::string& layers, const Options& options);
+  TreeCopy(const HostPath& source, const std::string& layers, const Options& options);
   // The one that an earlier process left. If its source has been moved, it looks for that beside
   // where it was, and at and above `near`.
-  Copy(Record& record, const std::string& near);
-  void transfer(Record& record);
+  TreeCopy(Archive& archive, const std::string& near);
+  void transfer(Archive& archive);
 
   Substitute substitute() const;
   bool is_layered() const { return layered_; }
@@ -56,24 +56,24 @@ class Copy {
   // Adds the file or folder at `path` in another tree, without what the masks hide.
   void put_from(const std::string& top, const std::string& path);
 
-  struct Shown {
+  struct Location {
     std::string top, path;  // source() or upper(), and its path there
     struct stat status;
     std::optional<std::string> merged_with;  // for a folder: the source's folder that shows in it
   };
   // What a command would find at `path`.
-  std::optional<Shown> locate(std::string_view path) const { return Finder(*this).locate(path); }
+  std::optional<Location> locate(std::string_view path) const { return Finder(*this).locate(path); }
 
   // The same for many paths, while the copy stays as it is. It remembers the way to the last one,
   // so sorted paths are cheap.
   class Finder {
    public:
-    explicit Finder(const Copy& copy) : copy_(copy) {}
-    std::optional<Shown> locate(std::string_view path);
+    explicit Finder(const TreeCopy& copy) : copy_(copy) {}
+    std::optional<Location> locate(std::string_view path);
 
    private:
-    const Copy& copy_;
-    std::vector<std::pair<std::string, Shown>> way_;  // each name, and what it is
+    const TreeCopy& copy_;
+    std::vector<std::pair<std::string, Location>> ancestors_;  // each name, and what it is
   };
 
   // Every path that may differ from the source's. The outermost of those that are out of reach go
@@ -90,7 +90,7 @@ class Copy {
   void fill();
   void make_parents(std::string_view path);
   void hand_over(const std::string& file) const;
-  std::optional<Shown> look_in(const Shown& folder, std::string_view name) const;
+  std::optional<Location> look_in(const Location& folder, std::string_view name) const;
   std::optional<std::string> lower_of(const std::string& path,
                                       const std::optional<std::string>& parent) const;
   bool is_masked(const std::string& lower) const;

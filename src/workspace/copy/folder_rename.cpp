@@ -58,7 +58,7 @@ void move_folder(int from, const std::string& name, int to, const std::string& n
   check(fchmod(new_folder.get(), status.stx_mode), "set the mode of", name);
 }
 
-void lift(int parent, const std::string& name) {
+void move_to_upper_layer(int parent, const std::string& name) {
   const std::string draft = "." + random_name();
   try {
     move_folder(parent, name, parent, draft);
@@ -70,7 +70,7 @@ void lift(int parent, const std::string& name) {
 
 class FolderRenamer : public Extension {
  public:
-  FolderRenamer(const Copy& copy, std::string workspace)
+  FolderRenamer(const TreeCopy& copy, std::string workspace)
       : copy_(copy), workspace_(std::move(workspace)) {}
 
   void amend(Plan& plan) override;
@@ -80,9 +80,9 @@ class FolderRenamer : public Extension {
  private:
   std::optional<std::string> path_in_copy(std::string_view inside) const;
   bool is_own_mount(uint64_t id) const;
-  void lift_source(const WatchedCall& call, int from, size_t path_argument) const;
+  void prepare_rename(const WatchedCall& call, int from, size_t path_argument) const;
 
-  const Copy& copy_;
+  const TreeCopy& copy_;
   std::string workspace_;
   pid_t init_ = 0;
   // The folder of the copy that each of its mounts shows, by the mount's path inside.
@@ -124,17 +124,17 @@ bool FolderRenamer::is_own_mount(uint64_t id) const {
 
 void FolderRenamer::on_call(const WatchedCall& call) try {
   if (call.refusal != 0) return;
-  if (call.is("rename")) return lift_source(call, AT_FDCWD, 0);
+  if (call.is("rename")) return prepare_rename(call, AT_FDCWD, 0);
   if (!call.is("renameat") && !call.is("renameat2")) return;
-  lift_source(call, static_cast<int>(call.arguments[0]), 1);
+  prepare_rename(call, static_cast<int>(call.arguments[0]), 1);
   if (call.is("renameat2") && (call.arguments[4] & RENAME_EXCHANGE) != 0) {
-    lift_source(call, static_cast<int>(call.arguments[2]), 3);
+    prepare_rename(call, static_cast<int>(call.arguments[2]), 3);
   }
 } catch (const SystemError&) {
   // The call goes on as it is, and the kernel tells the command what is wrong with it.
 }
 
-void FolderRenamer::lift_source(const WatchedCall& call, int from, size_t path_argument) const {
+void FolderRenamer::prepare_rename(const WatchedCall& call, int from, size_t path_argument) const {
   auto path = call.path_at(path_argument);
   if (!path || path->empty()) return;
   const std::string process = concat("/proc/", call.thread);
@@ -159,12 +159,13 @@ void FolderRenamer::lift_source(const WatchedCall& call, int from, size_t path_a
   const auto shown = copy_.locate(*inside);
   // From outside the sandbox's mount namespace a pinned folder would move, so only Cordon's own
   // mount is touched, where paths mean what the plan says.
-  if (shown && shown->merged_with && is_own_mount(folder.stx_mnt_id)) lift(parent.get(), name);
+  if (shown && shown->merged_with && is_own_mount(folder.stx_mnt_id))
+    move_to_upper_layer(parent.get(), name);
 }
 
 }  // namespace
 
-std::unique_ptr<Extension> make_folder_renamer(const Copy& copy, std::string workspace) {
+std::unique_ptr<Extension> make_folder_renamer(const TreeCopy& copy, std::string workspace) {
   return std::make_unique<FolderRenamer>(copy, std::move(workspace));
 }
 

@@ -24,7 +24,7 @@ class CopyOwner : public Extension {
  public:
   CopyOwner(HostFacts& facts, bool may_layer, const std::string& changes)
       : folder_(changes.empty() ? std::nullopt : std::optional(ChangesFolder(changes, facts))),
-        began_(folder_ && facts.workspace ? note_beginning(facts.workspace->real) : Beginning()),
+        start_(folder_ && facts.workspace ? read_start_state(facts.workspace->real) : StartState()),
         copy_(facts, {.may_layer = may_layer}) {}
   CopyOwner(const CopyOwner&) = delete;
   CopyOwner& operator=(const CopyOwner&) = delete;
@@ -34,7 +34,7 @@ class CopyOwner : public Extension {
     if (!folder_ || !awaits_changes_) return;
     try {
       Outcome outcome = Exited{0};
-      folder_->keep(copy_.tree(), began_, outcome);
+      folder_->keep(copy_.tree(), start_, outcome);
       if (const auto* failed = std::get_if<BackendFailed>(&outcome)) say(failed->reason);
       folder_->vacate_if_unchanged();
     } catch (const std::exception& error) {
@@ -45,14 +45,14 @@ class CopyOwner : public Extension {
   std::vector<std::unique_ptr<Extension>> lend(HostFacts& facts) {
     auto extensions = copy_.lend(facts);
     if (!folder_) return extensions;
-    began_.skipped = git_data(facts, began_.workspace);
+    start_.skipped = git_data(facts, start_.workspace);
     for (const auto& point : mount_points_in_workspace(facts)) {
       for (std::string_view path = point; !path.empty() && !copy_.tree().locate(path);
            path = folder_of(path)) {
-        began_.mount_points.emplace(path);
+        start_.mount_points.emplace(path);
       }
     }
-    folder_->expect(copy_.scratch().path(), copy_.tree(), began_);
+    folder_->expect(copy_.scratch().path(), copy_.tree(), start_);
     awaits_changes_ = true;
     return extensions;
   }
@@ -60,12 +60,12 @@ class CopyOwner : public Extension {
   void finish(Receipt& receipt) override {
     if (!folder_ || std::holds_alternative<Refused>(receipt.outcome)) return;
     awaits_changes_ = false;
-    folder_->keep(copy_.tree(), began_, receipt.outcome);
+    folder_->keep(copy_.tree(), start_, receipt.outcome);
   }
 
  private:
   std::optional<ChangesFolder> folder_;
-  Beginning began_;
+  StartState start_;
   WorkspaceCopy copy_;
   bool awaits_changes_ = false;
 };

@@ -83,7 +83,8 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   }
   make_folders(layers_);
   has_layers_ = options.may_layer && overlay_works(source.real, scratch_.path(), caller);
-  const bool layered = has_layers_ && options.suits_overlay && suits_overlay(source, caller);
+  const bool layered =
+      has_layers_ && (caller.is_root || options.may_watch_renames) && suits_overlay(source, caller);
   // A private git folder is mounted over each, so a real copy need not hold their bulk.
   for (const HostPath& folder : facts.git.folders) {
     const auto path = path_within(folder.real, workspace_);
@@ -95,7 +96,7 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   Masks masks = masks_for(facts, source.real == workspace_, options.left_out);
   tree_.emplace(
       source, layers_,
-      Copy::Options{layered, caller.is_root, std::move(options.left_out), std::move(masks)});
+      TreeCopy::Options{layered, caller.is_root, std::move(options.left_out), std::move(masks)});
   add_what_is_written(facts);
   watches_renames_ = layered && !caller.is_root;
   if (layered) return;

@@ -18,21 +18,21 @@ Paths hidden_in_workspace(const HostFacts& facts);
 class WorkspaceCopy {
  public:
   struct Options {
-    bool may_layer = true;      // only the native backend mounts overlays
-    bool suits_overlay = true;  // false where the caller has looked deeper, and knows better
+    bool may_layer = true;  // only the native backend mounts overlays
+    // An ordinary user's overlay needs its renames watched, and a signal can fail a watched call
+    // with EINTR. A caller that cannot accept that gets a real copy instead.
+    bool may_watch_renames = true;
     Paths left_out;
     std::optional<HostPath> source;  // to copy in place of the workspace
   };
   WorkspaceCopy(const HostFacts& facts, Options options);
 
-  Copy& tree() { return *tree_; }
-  const Copy& tree() const { return *tree_; }
+  TreeCopy& tree() { return *tree_; }
+  const TreeCopy& tree() const { return *tree_; }
   ScratchFolder& scratch() { return scratch_; }
   const std::string& layers() const { return layers_; }
   // Whether other folders can have overlays that write to layers().
   bool has_layers() const { return has_layers_; }
-  // Then a signal can interrupt a rename, which it never could in a real copy.
-  bool watches_renames() const { return watches_renames_; }
 
   // Makes a run use it. The run needs the extensions too.
   std::vector<std::unique_ptr<Extension>> lend(HostFacts& facts) const;
@@ -45,7 +45,7 @@ class WorkspaceCopy {
   ScratchFolder scratch_;
   std::string workspace_, layers_;
   bool has_layers_ = false, watches_renames_ = false;
-  std::optional<Copy> tree_;
+  std::optional<TreeCopy> tree_;
   Paths added_;  // from the workspace, though the source lacks them or they were left out
 };
 

@@ -7,9 +7,9 @@
 namespace cordon {
 namespace {
 
-class Search {
+class ForeignDataSearch {
  public:
-  Search(const GitFolders& folders, const HostFacts& facts)
+  ForeignDataSearch(const GitFolders& folders, const HostFacts& facts)
       : common_(folders.common.real), facts_(facts) {}
 
   std::optional<std::string> run() {
@@ -94,7 +94,7 @@ class Search {
 }  // namespace
 
 std::optional<std::string> foreign_git_data(const GitFolders& folders, const HostFacts& facts) {
-  return Search(folders, facts).run();
+  return ForeignDataSearch(folders, facts).run();
 }
 
 }  // namespace cordon

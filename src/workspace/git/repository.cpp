@@ -20,7 +20,7 @@ Hasher blob_hasher(bool sha256, uint64_t size) {
   return hasher.add(concat("blob ", size, std::string_view("\0", 1)));
 }
 
-bool is_same(const Entry& entry, const Committed& file, TreeCursor& cursor) {
+bool is_same(const Entry& entry, const CommitEntry& file, TreeCursor& cursor) {
   const bool sha256 = file.id.size() == 64;
   const auto holds = [&](const std::string& content) {
     return blob_hasher(sha256, content.size()).add(content).finish_hex() == file.id;
@@ -61,11 +61,11 @@ std::optional<std::string> loose_head(const GitFolders& folders) {
 
 }  // namespace
 
-bool add_listed(Listing& listing, std::string_view record) {
+bool add_listed(CommitFiles& listing, std::string_view record) {
   const size_t tab = record.find('\t');
   const auto fields = split(record.substr(0, tab), ' ');
   if (tab == std::string_view::npos || fields.size() != 4 || !is_object_id(fields[2])) return false;
-  Committed file{0, parse_unsigned(fields[3]).value_or(0), std::string(fields[2])};
+  CommitEntry file{0, parse_unsigned(fields[3]).value_or(0), std::string(fields[2])};
   std::from_chars(fields[0].data(), fields[0].data() + fields[0].size(), file.mode, 8);
   // A crafted commit can hold "..", ".git", or both a symlink and files beneath it, in any order.
   const std::string_view path = record.substr(tab + 1);
@@ -150,8 +150,8 @@ std::optional<std::string> Repository::parse_commit(const std::string& revision)
   }
 }
 
-Listing Repository::list(const std::string& commit) {
-  Listing listing;
+CommitFiles Repository::list(const std::string& commit) {
+  CommitFiles listing;
   GitOutput output = git().start({"ls-tree", "-r", "-l", "-z", commit});
   for (std::string_view record; !(record = output.take_until('\0')).empty();) {
     // Trees can share subtrees, so a tiny repository may list without end.
@@ -167,7 +167,7 @@ Listing Repository::list(const std::string& commit) {
   return listing;
 }
 
-bool Repository::unfold(Listing& listing, const std::string& submodule) {
+bool Repository::expand_submodule(CommitFiles& listing, const std::string& submodule) {
   const std::string commit = listing.at(submodule).id;
   auto inner = nested(submodule);
   if (!inner || inner->find_commit(commit) != commit) return false;
@@ -180,26 +180,27 @@ bool Repository::unfold(Listing& listing, const std::string& submodule) {
   return true;
 }
 
-std::string Repository::read(const Committed& file) {
+std::string Repository::read(const CommitEntry& file) {
   return (file.holder ? *file.holder : *this).git().run({"cat-file", "blob", file.id});
 }
 
-void Repository::read_each(const Listing& files, const Taker& take) {
-  std::map<Repository*, std::vector<const Listing::value_type*>> by_holder;
+void Repository::read_each(const CommitFiles& files, const Taker& take) {
+  std::map<Repository*, std::vector<const CommitFiles::value_type*>> by_holder;
   for (const auto& listed : files) {
-    const Committed& file = listed.second;
+    const CommitEntry& file = listed.second;
     if (!file.is_submodule()) by_holder[file.holder ? file.holder.get() : this].push_back(&listed);
   }
   for (const auto& [holder, held] : by_holder) holder->read_own(held, take);
 }
 
-void Repository::read_own(const std::vector<const Listing::value_type*>& files, const Taker& take) {
+void Repository::read_own(const std::vector<const CommitFiles::value_type*>& files,
+                          const Taker& take) {
   constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
   std::string ids;
   for (const auto* listed : files) ids += listed->second.id + "\n";
   GitOutput output = git().start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
   for (const auto* listed : files) {
-    const Committed& file = listed->second;
+    const CommitEntry& file = listed->second;
     const auto expect = [&](bool is_there) {
       if (is_there) return;
       throw Refusal(concat("the repository lacks the content of ", quote(listed->first)),
@@ -219,7 +220,7 @@ void Repository::read_own(const std::vector<const Listing::value_type*>& files, 
   }
 }
 
-Paths Repository::differences(const Listing& commit, const Tree& tree) {
+Paths Repository::differences(const CommitFiles& commit, const Tree& tree) {
   Paths paths;
   Paths submodules;
   for (const auto& [path, file] : commit) {

@@ -16,17 +16,17 @@ namespace cordon {
 class Repository;
 
 // A file, a symlink or a submodule in a commit.
-struct Committed {
+struct CommitEntry {
   mode_t mode;
   uint64_t size;
   std::string id;
   std::shared_ptr<Repository> holder;  // the submodule that it comes from, if any
   bool is_submodule() const { return !S_ISREG(mode) && !S_ISLNK(mode); }
 };
-using Listing = std::map<std::string, Committed, PathOrder>;
+using CommitFiles = std::map<std::string, CommitEntry, PathOrder>;
 
 // Adds a record of `git ls-tree -r -l -z`, without its NUL. False if it could not be checked out.
-bool add_listed(Listing& listing, std::string_view record);
+bool add_listed(CommitFiles& listing, std::string_view record);
 
 // What git knows of a folder, which need not be in a repository. Paths are relative to the folder.
 class Repository {
@@ -49,19 +49,19 @@ class Repository {
   std::optional<std::string> find_commit(const std::string& revision);
   // Nothing where find_commit would refuse.
   std::optional<std::string> head();
-  Listing list(const std::string& commit);
+  CommitFiles list(const std::string& commit);
   // Puts a submodule's files in its place. False unless its checkout has the commit that is listed.
-  bool unfold(Listing& listing, const std::string& submodule);
-  std::string read(const Committed& file);
+  bool expand_submodule(CommitFiles& listing, const std::string& submodule);
+  std::string read(const CommitEntry& file);
   // Calls `take` with each file's content, holding a bounded amount in memory.
   using Taker = std::function<void(const std::string& path, const Pieces&)>;
-  void read_each(const Listing& files, const Taker& take);
+  void read_each(const CommitFiles& files, const Taker& take);
   // The files and symlinks that differ. It trusts neither the index nor any attribute.
-  static Paths differences(const Listing& commit, const Tree& tree);
+  static Paths differences(const CommitFiles& commit, const Tree& tree);
 
  private:
   const GitRunner& git();
-  void read_own(const std::vector<const Listing::value_type*>& files, const Taker& take);
+  void read_own(const std::vector<const CommitFiles::value_type*>& files, const Taker& take);
   std::optional<std::string> parse_commit(const std::string& revision);
 
   std::string folder_, scratch_, top_;

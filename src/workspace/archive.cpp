@@ -1,4 +1,4 @@
-#include "workspace/record.hpp"
+#include "workspace/archive.hpp"
 
 #include "base/error.hpp"
 
@@ -12,7 +12,7 @@ namespace {
 
 }  // namespace
 
-void Record::transfer_one(std::string& word) {
+void Archive::transfer_one(std::string& word) {
   if (!reads_) {
     (written_ += word) += '\0';
     return;
@@ -23,7 +23,7 @@ void Record::transfer_one(std::string& word) {
   unread_.remove_prefix(end + 1);
 }
 
-uint64_t Record::transfer_number(uint64_t number) {
+uint64_t Archive::transfer_number(uint64_t number) {
   std::string digits = concat(number);
   transfer_one(digits);
   const auto read = parse_unsigned(digits);
@@ -31,7 +31,7 @@ uint64_t Record::transfer_number(uint64_t number) {
   return *read;
 }
 
-void Record::transfer_one(Paths& paths) {
+void Archive::transfer_one(Paths& paths) {
   const size_t count = transfer_number(paths.size());
   for (std::string path : paths) transfer_one(path);
   for (size_t i = 0; reads_ && i < count; ++i) {
@@ -41,14 +41,14 @@ void Record::transfer_one(Paths& paths) {
   }
 }
 
-void Record::transfer_one(std::map<std::string, std::string, PathOrder>& pairs) {
+void Archive::transfer_one(std::map<std::string, std::string, PathOrder>& pairs) {
   Paths keys;
   for (const auto& pair : pairs) keys.insert(pair.first);
   transfer_one(keys);
   for (const auto& key : keys) transfer_one(pairs[key]);
 }
 
-void Record::transfer_one(Tree& tree) {
+void Archive::transfer_one(Tree& tree) {
   const size_t count = transfer_number(tree.entries.size());
   if (count > kMostEntries) refuse_damaged();
   tree.entries.resize(count);

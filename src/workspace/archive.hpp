@@ -9,11 +9,11 @@
 namespace cordon {
 
 // Values in a file of Cordon's own, for a later process. One function lists them for both ways.
-class Record {
+class Archive {
  public:
-  Record() = default;  // to write
+  Archive() = default;  // to write
   // To read. Refuses text that has been cut short.
-  explicit Record(std::string_view text) : unread_(text), reads_(true) {}
+  explicit Archive(std::string_view text) : unread_(text), reads_(true) {}
 
   template <typename... Values>
   void transfer(Values&... values) {

@@ -11,14 +11,13 @@
 namespace cordon::verify {
 
 // The files that are verified: the working tree or a commit, without what git ignores.
-struct Subject {
+struct SourceTree {
   std::string workspace;
   Tree tree;       // with digests; its top is not the workspace for a commit
   Paths left_out;  // in the top folder, and not to be in a copy
   // Folders of installed dependencies, which are not in `tree`: by their path, where each is.
   std::map<std::string, std::string, PathOrder> installed;
   std::optional<std::string> main_checkout;  // of a linked worktree
-  bool needs_real_copies = false;
 
   // Where a command finds `path`, if that is, or is in, an installed dependency. What the
   // tree brings along is not one.
@@ -27,10 +26,10 @@ struct Subject {
 };
 
 // `unwanted` is left out as well.
-Subject read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted);
+SourceTree read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted);
 // Checks it out into `folder`, which it makes.
-Subject read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
-                    const std::string& folder, const Paths& unwanted);
+SourceTree read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
+                       const std::string& folder, const Paths& unwanted);
 
 // A virtualenv holds its own path, so it is shown where it is. Others are shown in the workspace.
 bool is_virtualenv(const std::string& folder);

@@ -1,4 +1,4 @@
-#include "verify/subject.hpp"
+#include "verify/source_tree.hpp"
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -34,7 +34,8 @@ bool is_stale_output(const std::string& top, const std::string& path) {
 }
 
 // `repository` is that of a working tree, and null for a commit that was checked out.
-void scan(Subject& subject, const std::string& top, Repository* repository, const Paths& unwanted) {
+void scan(SourceTree& sources, const std::string& top, Repository* repository,
+          const Paths& unwanted) {
   const Strings never_source{"node_modules", ".venv", "venv"};
   Paths ignored = repository ? repository->ignored(never_source) : Paths();
   const bool untracked = repository && !repository->exists();
@@ -45,11 +46,11 @@ void scan(Subject& subject, const std::string& top, Repository* repository, cons
     const bool may_be_installed =
         is_ignored || (untracked && is_folder && base_name(path) != "vendor");
     if (!is_unwanted && may_be_installed && holds_dependencies(top, path)) {
-      subject.installed[path] = path_in(top, path);
+      sources.installed[path] = path_in(top, path);
       return false;
     }
     if (is_unwanted || is_ignored) {
-      subject.left_out.insert(path);
+      sources.left_out.insert(path);
       return false;
     }
     if (auto inner = repository && is_folder ? repository->nested(path) : std::nullopt) {
@@ -61,29 +62,29 @@ void scan(Subject& subject, const std::string& top, Repository* repository, cons
     }
     return true;
   };
-  subject.tree = scan_tree(top, {keep, /*digests=*/true});
+  sources.tree = scan_tree(top, {keep, /*digests=*/true});
 }
 
 // Takes from another checkout of the project what is installed there and not here.
-void borrow(Subject& subject, const std::string& lender, const HostFacts& facts) {
-  TreeCursor there(lender);
+void borrow_dependencies(SourceTree& sources, const std::string& checkout, const HostFacts& facts) {
+  TreeCursor there(checkout);
   const auto consider = [&](const std::string& path) {
-    const std::string source = path_in(lender, path);
+    const std::string source = path_in(checkout, path);
     const auto status = there.status(path);
     const auto hides = [&](const HostPath& hidden) { return is_within(source, hidden.real); };
-    if (!status || !S_ISDIR(status->st_mode) || subject.tree.find(path) ||
+    if (!status || !S_ISDIR(status->st_mode) || sources.tree.find(path) ||
         std::any_of(facts.hidden.begin(), facts.hidden.end(), hides)) {
       return;
     }
-    const auto [own, is_new] = subject.installed.emplace(path, source);
+    const auto [own, is_new] = sources.installed.emplace(path, source);
     // A symlink to the lender's folder would lead nowhere inside.
     if (!is_new && own->second != source && Resolver().resolve(own->second).real == source) {
       own->second = source;
-      if (!is_virtualenv(source)) subject.left_out.insert(path);
+      if (!is_virtualenv(source)) sources.left_out.insert(path);
     }
   };
   Paths projects{""};
-  for (const Entry& entry : subject.tree.entries) {
+  for (const Entry& entry : sources.tree.entries) {
     const std::string_view name = base_name(entry.path);
     if (name == "package.json" || name == "pyproject.toml") projects.emplace(folder_of(entry.path));
   }
@@ -99,7 +100,7 @@ void check_out(Repository& repository, const std::string& commit, const std::str
     const Identity owner = facts.workspace->owner;
     check(lchown(path.c_str(), owner.uid, owner.gid), "set the owner of", path);
   };
-  const Listing listing = repository.list(commit);
+  const CommitFiles listing = repository.list(commit);
   Paths folders{""};
   for (const auto& [path, file] : listing) {
     std::string_view above = file.is_submodule() ? path : folder_of(path);
@@ -120,7 +121,7 @@ void check_out(Repository& repository, const std::string& commit, const std::str
 
 bool is_virtualenv(const std::string& folder) { return path_exists(folder + "/pyvenv.cfg"); }
 
-std::optional<std::string> Subject::find_installed(const std::string& path) const {
+std::optional<std::string> SourceTree::find_installed(const std::string& path) const {
   for (std::string_view folder = path; !folder.empty(); folder = folder_of(folder)) {
     const auto found = installed.find(folder);
     if (found == installed.end()) continue;
@@ -131,7 +132,7 @@ std::optional<std::string> Subject::find_installed(const std::string& path) cons
   return std::nullopt;
 }
 
-bool Subject::has_build_output() const {
+bool SourceTree::has_build_output() const {
   TreeCursor cursor(tree.top);
   return std::any_of(tree.entries.begin(), tree.entries.end(), [&](const Entry& entry) {
     if (!entry.is_file()) return false;
@@ -143,21 +144,22 @@ bool Subject::has_build_output() const {
   });
 }
 
-Subject read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted) {
-  Subject subject{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
-  scan(subject, subject.workspace, &repository, unwanted);
-  if (subject.main_checkout) borrow(subject, *subject.main_checkout, facts);
-  return subject;
+SourceTree read_working_tree(const HostFacts& facts, Repository& repository,
+                             const Paths& unwanted) {
+  SourceTree sources{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
+  scan(sources, sources.workspace, &repository, unwanted);
+  if (sources.main_checkout) borrow_dependencies(sources, *sources.main_checkout, facts);
+  return sources;
 }
 
-Subject read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
-                    const std::string& folder, const Paths& unwanted) {
-  Subject subject{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
+SourceTree read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
+                       const std::string& folder, const Paths& unwanted) {
+  SourceTree sources{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
   check_out(repository, commit, folder, facts);
-  scan(subject, folder, nullptr, unwanted);
-  borrow(subject, subject.workspace, facts);
-  if (subject.main_checkout) borrow(subject, *subject.main_checkout, facts);
-  return subject;
+  scan(sources, folder, nullptr, unwanted);
+  borrow_dependencies(sources, sources.workspace, facts);
+  if (sources.main_checkout) borrow_dependencies(sources, *sources.main_checkout, facts);
+  return sources;
 }
 
 }  // namespace cordon::verify
