@@ -49,7 +49,7 @@ std::optional<std::string> Relocation::substitute_for(std::string_view path) con
   return found->second.source;
 }
 
-bool Relocation::is_moved(const std::string& target, const Bind& bind) const {
+bool Relocation::is_moved(const std::string& target, const Show& bind) const {
   return substitute_for(target) == bind.source ||
          (facts_.state && bind.source == facts_.state->real && target == facts_.home.real);
 }

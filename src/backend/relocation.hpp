@@ -21,7 +21,7 @@ class Relocation {
   const std::string& temp() const { return temp_; }
   std::string spare_settings() const { return scratch_ + "/settings"; }
   // Whether the step shows one of the moved folders at its usual path.
-  bool is_moved(const std::string& target, const Bind& bind) const;
+  bool is_moved(const std::string& target, const Show& bind) const;
   bool is_copied(std::string_view path) const;
   std::string in_copy(std::string_view path) const;
 

@@ -37,7 +37,7 @@ class Planner {
 
  private:
   void put(const std::string& target, Action action, Placement::Need need, mode_t mode = 0755) {
-    plan_.steps.push_back({target, std::move(action)});
+    plan_.rules.push_back({target, std::move(action)});
     plan_.placements.push_back({need, mode, parent_mode_});
   }
 
@@ -55,7 +55,7 @@ class Planner {
   void bind(const std::string& source, const std::string& target, OperationKind kind) {
     const HostPath& found = find(source);
     put(target,
-        Bind{.source = found.real,
+        Show{.source = found.real,
              .access = kind == kReadOnlyBind ? Access::kRead : Access::kWrite,
              .is_folder = found.is_folder(),
              .with_devices = kind == kDeviceBind},
@@ -93,7 +93,7 @@ class Planner {
 
   void add_proc(const std::string& target) {
     if (request_.unshares(CLONE_NEWPID) || request_.pidns) {
-      put(target, Proc{}, Placement::kFolder);
+      put(target, OwnProcesses{}, Placement::kFolder);
     } else {
       bind("/proc", target, kBind);
     }
@@ -114,7 +114,7 @@ class Planner {
       put(target + name, Symlink{to}, Placement::kParent);
     }
     put(target + "/shm", Folder{}, Placement::kFolder);
-    put(target + "/pts", DevPts{}, Placement::kFolder);
+    put(target + "/pts", OwnTerminals{}, Placement::kFolder);
     if (const char* terminal = ttyname(STDOUT_FILENO)) {
       bind(terminal, target + "/console", kDeviceBind);
     }
@@ -167,9 +167,9 @@ const Kind* as(const Action& action) {
   return std::get_if<Kind>(std::get_if<Literal>(&action));
 }
 
-Failure explain(const Step& step, const PlacementError& error) {
-  const std::string& target = step.target;
-  const auto* chmod = as<Chmod>(step.action);
+Failure explain(const Rule& rule, const PlacementError& error) {
+  const std::string& target = rule.target;
+  const auto* chmod = as<Chmod>(rule.action);
   switch (error.problem) {
     case PlacementError::kParents:
       return {"Can't mkdir parents for " + target, error.code()};
@@ -179,7 +179,7 @@ Failure explain(const Step& step, const PlacementError& error) {
       return {"Can't write data to file " + target, error.code()};
     case PlacementError::kIsSymlink:
       if (chmod) return {concat("Can't chmod ", octal(chmod->mode), " ", target), EOPNOTSUPP};
-      if (!as<Folder>(step.action)) {
+      if (!as<Folder>(rule.action)) {
         return Failure("Can't mount on symlink destination " + target);
       }
       [[fallthrough]];
@@ -197,9 +197,9 @@ Failure explain(const Step& step, const PlacementError& error) {
       concat("Can't make symlink at ", target, ": destination exists and is not a symlink"));
 }
 
-Failure explain(const Step& step, int code) {
-  const auto& [target, action, optional] = step;
-  if (const auto* bind = std::get_if<Bind>(&action)) {
+Failure explain(const Rule& rule, int code) {
+  const auto& [target, action, optional] = rule;
+  if (const auto* bind = std::get_if<Show>(&action)) {
     return {concat("Can't bind mount ", bind->source, " on ", target), code};
   }
   if (const auto* system = as<NewFileSystem>(action)) {
@@ -217,22 +217,22 @@ Failure explain(const Step& step, int code) {
     return Failure(concat("Can't remount readonly on ", target, ": Unable to find \"/newroot",
                           normal_path("/" + target), "\" in mount table"));
   }
-  const char* act = std::holds_alternative<Proc>(action)     ? "mount proc on "
-                    : std::holds_alternative<DevPts>(action) ? "mount devpts on "
-                    : as<ExactSymlink>(action)               ? "make symlink at "
-                    : as<CopiedFile>(action)                 ? "create file "
-                    : std::holds_alternative<Seal>(action)   ? "remount readonly on "
-                                                             : "bind mount on ";
+  const char* act = std::holds_alternative<OwnProcesses>(action)   ? "mount proc on "
+                    : std::holds_alternative<OwnTerminals>(action) ? "mount devpts on "
+                    : as<ExactSymlink>(action)                     ? "make symlink at "
+                    : as<CopiedFile>(action)                       ? "create file "
+                    : std::holds_alternative<Seal>(action)         ? "remount readonly on "
+                                                                   : "bind mount on ";
   return {concat("Can't ", act, target), code};
 }
 
 // What /proc/sys/net holds depends on the network of whoever looks it up.
-bool may_depend_on_network(const Step& step) {
+bool may_depend_on_network(const Rule& rule) {
   const auto is_beneath_net = [](const std::string& path) {
     return contains(split(path, '/'), "net");
   };
-  const auto* bind = std::get_if<Bind>(&step.action);
-  return is_beneath_net(step.target) || (bind && is_beneath_net(bind->source));
+  const auto* bind = std::get_if<Show>(&rule.action);
+  return is_beneath_net(rule.target) || (bind && is_beneath_net(bind->source));
 }
 
 }  // namespace
@@ -240,7 +240,7 @@ bool may_depend_on_network(const Step& step) {
 void build_tree(const Request& request, const std::function<void()>& enter_network) {
   Plan plan = Planner(request).plan();
   const bool network_first =
-      std::any_of(plan.steps.begin(), plan.steps.end(), may_depend_on_network);
+      std::any_of(plan.rules.begin(), plan.rules.end(), may_depend_on_network);
   if (network_first) {
     enter_network();
     plan = Planner(request).plan();
@@ -249,9 +249,9 @@ void build_tree(const Request& request, const std::function<void()>& enter_netwo
   try {
     root.build();
   } catch (const PlacementError& error) {
-    throw explain(plan.steps.at(root.steps_done()), error);
+    throw explain(plan.rules.at(root.steps_done()), error);
   } catch (const StageError& error) {
-    throw explain(plan.steps.at(root.steps_done()), error.code());
+    throw explain(plan.rules.at(root.steps_done()), error.code());
   }
   root.enter();
   if (!network_first) enter_network();

@@ -6,12 +6,12 @@
 namespace cordon {
 
 // clang-format off
-template <> inline constexpr int kMembers<Step> = 3;
-template <> inline constexpr int kMembers<Bind> = 5;
-template <> inline constexpr int kMembers<PublicView> = 1;
-template <> inline constexpr int kMembers<Overlay> = 5;
+template <> inline constexpr int kMembers<Rule> = 3;
+template <> inline constexpr int kMembers<Show> = 5;
+template <> inline constexpr int kMembers<ShowPublic> = 1;
+template <> inline constexpr int kMembers<CopyOnWrite> = 5;
 template <> inline constexpr int kMembers<Symlink> = 1;
-template <> inline constexpr int kMembers<Text> = 2;
+template <> inline constexpr int kMembers<Generate> = 2;
 template <> inline constexpr int kMembers<GitView> = 3;
 template <> inline constexpr int kMembers<GitEntry> = 4;
 template <> inline constexpr int kMembers<Pin> = 1;
@@ -52,7 +52,7 @@ void transfer_lockdown(Transfer& transfer, SomePlan& plan) {
 void send_late_plan(int init, const Plan& plan, bool hold) {
   Packer lockdown, whole;
   transfer_lockdown(lockdown, plan);
-  whole(hold, lockdown.bytes, plan.steps, plan.private_bytes);
+  whole(hold, lockdown.bytes, plan.rules, plan.private_bytes);
   send_pieces(init, whole.bytes);
 }
 
@@ -60,7 +60,7 @@ bool receive_steps(int supervisor, int command, Plan& plan) {
   const std::string bytes = receive_pieces(supervisor);
   bool hold = false;
   std::string lockdown;
-  Unpacker{bytes}(hold, lockdown, plan.steps, plan.private_bytes);
+  Unpacker{bytes}(hold, lockdown, plan.rules, plan.private_bytes);
   send_pieces(command, lockdown);
   return hold;
 }

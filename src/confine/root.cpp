@@ -68,9 +68,9 @@ void RootBuilder::prepare() {
 
 void RootBuilder::build() {
   if (!staging_) make_staging();
-  for (; steps_done_ < plan_.steps.size(); ++steps_done_) {
+  for (; steps_done_ < plan_.rules.size(); ++steps_done_) {
     in_stage(
-        InitReport::kStep, [&] { carry_out(plan_.steps[steps_done_]); }, steps_done_);
+        InitReport::kStep, [&] { carry_out(plan_.rules[steps_done_]); }, steps_done_);
   }
 }
 
@@ -94,21 +94,21 @@ void RootBuilder::make_staging() {
   attach(root_.get(), staging_.get(), "root");
 }
 
-void RootBuilder::carry_out(const Step& step) {
+void RootBuilder::carry_out(const Rule& rule) {
   try {
     const std::string target =
         plan_.placements.empty()
-            ? step.target
-            : reach_target(root_.get(), step.target, plan_.placements.at(steps_done_));
-    std::visit([&](const auto& action) { apply(target, action); }, step.action);
+            ? rule.target
+            : reach_target(root_.get(), rule.target, plan_.placements.at(steps_done_));
+    std::visit([&](const auto& action) { apply(target, action); }, rule.action);
   } catch (const SystemError& error) {
     // A mask that is out of reach now may be in reach later; only one of nothing can be left out.
-    const bool shows = !std::holds_alternative<Mask>(step.action);
-    if (!step.optional || !(error.code() == ENOENT || (shows && error.code() == EACCES))) throw;
+    const bool shows = !std::holds_alternative<Hide>(rule.action);
+    if (!rule.optional || !(error.code() == ENOENT || (shows && error.code() == EACCES))) throw;
   }
 }
 
-void RootBuilder::apply(const std::string& target, const Bind& bind) {
+void RootBuilder::apply(const std::string& target, const Show& bind) {
   const uint64_t attributes = bind.access == Access::kWrite    ? kPlain
                               : bind.access == Access::kDevice ? kDevice
                                                                : kReadOnly;
@@ -121,7 +121,7 @@ void RootBuilder::apply(const std::string& target, const Bind& bind) {
   mount_at(target, clone_source(bind.source, attributes & ~lifted, bind.acts_as), bind.is_folder);
 }
 
-void RootBuilder::apply(const std::string& target, const PublicView& view) {
+void RootBuilder::apply(const std::string& target, const ShowPublic& view) {
   const Fd source = open_exact(AT_FDCWD, view.source);
   // An overlay with no upper layer needs two lower ones.
   const Fd empty = open_exact(staging_.get(), "empty");
@@ -138,7 +138,7 @@ void RootBuilder::apply(const std::string& target, const PublicView& view) {
   mount_at(target, std::move(tree), true);
 }
 
-void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
+void RootBuilder::apply(const std::string& target, const CopyOnWrite& overlay) {
   for (const std::string& base : {overlay.base, overlay.source}) {
     if (base.empty()) continue;
     if (!overlays_.contains(base)) overlays_[base] = make_overlay(base, overlay);
@@ -150,11 +150,11 @@ void RootBuilder::apply(const std::string& target, const Overlay& overlay) {
   if (overlay.acts_as) throw StageError(SystemError("mount overlay", EINVAL), InitReport::kIdMap);
   if (overlay.required) throw SystemError("mount overlay", EINVAL);
   // No overlay fits this file system. Read-only is no weaker.
-  apply(target, Bind{overlay.source});
+  apply(target, Show{overlay.source});
 }
 
 // None if the kernel takes no overlay of that folder.
-Fd RootBuilder::make_overlay(const std::string& source, const Overlay& overlay) try {
+Fd RootBuilder::make_overlay(const std::string& source, const CopyOnWrite& overlay) try {
   const Fd lower = open_layer(source, kReadOnly, overlay.acts_as);
   const bool on_disk = !overlay.layers.empty();
   const Fd layers = on_disk ? open_layer(overlay.layers, kPlain, overlay.acts_as) : Fd();
@@ -211,13 +211,13 @@ void RootBuilder::apply(const std::string& target, const Private& folder) {
   mount_at(target, std::move(tree), true);
 }
 
-void RootBuilder::apply(const std::string& target, const Proc& wanted) {
+void RootBuilder::apply(const std::string& target, const OwnProcesses& wanted) {
   proc();
   mount_at(target, std::move(proc_), true);
-  if (wanted.hide_keys) carry_out({target + "/keys", Mask{}, true});
+  if (wanted.hide_keys) carry_out({target + "/keys", Hide{}, true});
 }
 
-void RootBuilder::apply(const std::string& target, const DevPts&) {
+void RootBuilder::apply(const std::string& target, const OwnTerminals&) {
   devpts();
   mount_at(target, std::move(devpts_), true);
 }
@@ -230,7 +230,7 @@ void RootBuilder::apply(const std::string& target, const Symlink& link) {
   }
 }
 
-void RootBuilder::apply(const std::string& target, const Text& text) {
+void RootBuilder::apply(const std::string& target, const Generate& text) {
   if (text.mode != 0) {
     const int folder = folder_at(std::string(parent_path(target)));
     make_entry(folder, std::string(base_name(target)), S_IFREG | text.mode, text.content);
@@ -241,7 +241,7 @@ void RootBuilder::apply(const std::string& target, const Text& text) {
   mount_at(target, clone_staged(name, kReadOnly), false);
 }
 
-void RootBuilder::apply(const std::string& target, const Mask&) { cover(find_target(target)); }
+void RootBuilder::apply(const std::string& target, const Hide&) { cover(find_target(target)); }
 
 void RootBuilder::cover(const Fd& place) {
   const bool is_folder = S_ISDIR(status_of(place.get()).st_mode);
@@ -249,7 +249,7 @@ void RootBuilder::cover(const Fd& place) {
   attach(clone_staged(is_folder ? "empty" : "blank", kReadOnly).get(), place.get());
 }
 
-void RootBuilder::apply(const std::string& target, const Rebind& rebind) {
+void RootBuilder::apply(const std::string& target, const Protect& rebind) {
   const Fd place = find_target(target);
   const Fd tree = clone_tree(place.get());
   if (rebind.read_only) set_attributes(tree.get(), {.attr_set = kReadOnly});
@@ -268,7 +268,7 @@ void RootBuilder::apply(const std::string& target, const GitView& view) {
     } else {
       const bool is_folder = kind == GitEntry::kFolder;
       carry_out(
-          {path, Bind{join_path(view.source, name), Access::kRead, is_folder, view.acts_as}, true});
+          {path, Show{join_path(view.source, name), Access::kRead, is_folder, view.acts_as}, true});
     }
   }
 }

@@ -30,17 +30,17 @@ class RootBuilder {
 
  private:
   void make_staging();
-  void carry_out(const Step& step);
-  void apply(const std::string& target, const Bind& bind);
-  void apply(const std::string& target, const PublicView& view);
-  void apply(const std::string& target, const Overlay& overlay);
+  void carry_out(const Rule& rule);
+  void apply(const std::string& target, const Show& bind);
+  void apply(const std::string& target, const ShowPublic& view);
+  void apply(const std::string& target, const CopyOnWrite& overlay);
   void apply(const std::string& target, const Private& folder);
-  void apply(const std::string& target, const Proc& wanted);
-  void apply(const std::string& target, const DevPts&);
+  void apply(const std::string& target, const OwnProcesses& wanted);
+  void apply(const std::string& target, const OwnTerminals&);
   void apply(const std::string& target, const Symlink& link);
-  void apply(const std::string& target, const Text& text);
-  void apply(const std::string& target, const Mask&);
-  void apply(const std::string& target, const Rebind& rebind);
+  void apply(const std::string& target, const Generate& text);
+  void apply(const std::string& target, const Hide&);
+  void apply(const std::string& target, const Protect& rebind);
   void apply(const std::string& target, const GitView& view);
   void apply(const std::string& target, const Pin& pin);
   void apply(const std::string& target, const Seal&);
@@ -58,7 +58,7 @@ class RootBuilder {
 
   Fd clone_source(const std::string& source, uint64_t attributes,
                   const std::optional<Identity>& acts_as);
-  Fd make_overlay(const std::string& source, const Overlay& overlay);
+  Fd make_overlay(const std::string& source, const CopyOnWrite& overlay);
   Fd open_layer(const std::string& source, uint64_t attributes,
                 const std::optional<Identity>& acts_as);
   void cover(const Fd& place);

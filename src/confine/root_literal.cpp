@@ -95,7 +95,7 @@ void RootBuilder::apply(const std::string& target, const GuardProc&) {
   const Fd folder = find_target(target);
   for (const char* name : {"sys", "sysrq-trigger", "irq", "bus"}) {
     if (faccessat(folder.get(), name, W_OK, 0) == 0) {
-      apply(join_path(target, name), Rebind{});
+      apply(join_path(target, name), Protect{});
     } else if (errno != EACCES && errno != ENOENT && errno != EROFS) {
       throw_errno("inspect", name);
     }

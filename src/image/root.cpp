@@ -27,19 +27,19 @@ class ImageRoot : public Extension {
   bool holds_the_start() const override { return false; }
 
   void amend(Plan& plan) override {
-    if (!plan.own_network) share_hosts_file(plan.steps);
-    const Targets incomplete = follow_symlinks(plan.steps);
+    if (!plan.own_network) share_hosts_file(plan.rules);
+    const Targets incomplete = follow_symlinks(plan.rules);
     std::map<std::string, const Action*> taken;
-    for (const Step& step : plan.steps) {
-      if (top_of(step.target) == step.target) taken.emplace(step.target, &step.action);
+    for (const Rule& rule : plan.rules) {
+      if (top_of(rule.target) == rule.target) taken.emplace(rule.target, &rule.action);
     }
     const auto acts_as = plan.root == RootMethod::kMapped ? std::optional(owner_) : std::nullopt;
-    std::vector<Step> first, last;
+    std::vector<Rule> first, last;
     for (const auto& name : list_folder(".", root_.get())) {
       const std::string target = "/" + name;
-      const auto step = taken.find(target);
-      const bool is_link = step != taken.end() && std::holds_alternative<Symlink>(*step->second);
-      if (is_the_kernels(target) || (step != taken.end() && !is_link)) continue;
+      const auto rule = taken.find(target);
+      const bool is_link = rule != taken.end() && std::holds_alternative<Symlink>(*rule->second);
+      if (is_the_kernels(target) || (rule != taken.end() && !is_link)) continue;
       struct stat status {};
       check(fstatat(root_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW), "inspect", target);
       const bool is_folder = S_ISDIR(status.st_mode);
@@ -49,14 +49,14 @@ class ImageRoot : public Extension {
       } else if (S_ISLNK(status.st_mode)) {
         first.push_back({target, Symlink{read_link(name, root_.get()).value_or("")}});
       } else if (makes_way) {
-        first.push_back({target, Overlay{image_.root + target, acts_as}});
+        first.push_back({target, CopyOnWrite{image_.root + target, acts_as}});
         last.push_back({target, Seal{.hides = false}});
       } else {
-        first.push_back({target, Bind{image_.root + target, Access::kRead, is_folder, acts_as}});
+        first.push_back({target, Show{image_.root + target, Access::kRead, is_folder, acts_as}});
       }
     }
-    plan.steps.insert(plan.steps.begin(), first.begin(), first.end());
-    plan.steps.insert(plan.steps.end(), last.begin(), last.end());
+    plan.rules.insert(plan.rules.begin(), first.begin(), first.end());
+    plan.rules.insert(plan.rules.end(), last.begin(), last.end());
   }
 
   void finish(Receipt& receipt) override { receipt.backend["image"] = reference_; }
@@ -72,60 +72,61 @@ class ImageRoot : public Extension {
     return status.st_nlink <= 2 && list_folder(name, root_.get()).empty();
   }
 
-  static void share_hosts_file(std::vector<Step>& steps) {
-    const auto covers = [](const Step& step) {
-      return step.target == "/etc" || step.target == "/etc/hosts";
+  static void share_hosts_file(std::vector<Rule>& rules) {
+    const auto covers = [](const Rule& rule) {
+      return rule.target == "/etc" || rule.target == "/etc/hosts";
     };
-    if (std::any_of(steps.begin(), steps.end(), covers)) return;
-    steps.insert(steps.begin(), {"/etc/hosts", Text{read_if_regular("/etc/hosts").value_or("")}});
+    if (std::any_of(rules.begin(), rules.end(), covers)) return;
+    rules.insert(rules.begin(),
+                 {"/etc/hosts", Generate{read_if_regular("/etc/hosts").value_or("")}});
   }
 
-  TreePath place_of(const Step& step) const {
-    if (!std::holds_alternative<Symlink>(step.action)) {
-      return resolve_in_tree(root_.get(), step.target);
+  TreePath place_of(const Rule& rule) const {
+    if (!std::holds_alternative<Symlink>(rule.action)) {
+      return resolve_in_tree(root_.get(), rule.target);
     }
-    const std::string real = join_path(resolve_in_tree(root_.get(), parent_path(step.target)).real,
-                                       base_name(step.target));
+    const std::string real = join_path(resolve_in_tree(root_.get(), parent_path(rule.target)).real,
+                                       base_name(rule.target));
     return {real, path_exists(from_root(real), root_.get())};
   }
 
   // Moves each step to where the image's symlinks lead, since the mount engine follows none.
   // Returns the entries at the top of the image that lack a mount point.
-  Targets follow_symlinks(std::vector<Step>& steps) const {
+  Targets follow_symlinks(std::vector<Rule>& rules) const {
     Targets targets, filled, incomplete;
-    for (const Step& step : steps) {
-      targets.insert(step.target);
-      if (std::holds_alternative<Seal>(step.action)) continue;
-      check_not_root(step.target);
-      if (!std::holds_alternative<Private>(step.action)) filled.insert(step.target);
+    for (const Rule& rule : rules) {
+      targets.insert(rule.target);
+      if (std::holds_alternative<Seal>(rule.action)) continue;
+      check_not_root(rule.target);
+      if (!std::holds_alternative<Private>(rule.action)) filled.insert(rule.target);
     }
     Redirects redirects;
-    for (const Step& step : steps) {
-      if (!lies_in_image(step.target, targets)) continue;
-      const TreePath place = place_of(step);
+    for (const Rule& rule : rules) {
+      if (!lies_in_image(rule.target, targets)) continue;
+      const TreePath place = place_of(rule);
       if (!place.exists) incomplete.emplace(top_of(place.real));
-      if (place.real != step.target) redirects[step.target] = place.real;
+      if (place.real != rule.target) redirects[rule.target] = place.real;
     }
     if (redirects.empty()) return incomplete;
     check_redirects(redirects, targets, filled);
-    apply(redirects, targets, steps);
+    apply(redirects, targets, rules);
     return incomplete;
   }
 
-  static void apply(const Redirects& redirects, const Targets& targets, std::vector<Step>& steps) {
+  static void apply(const Redirects& redirects, const Targets& targets, std::vector<Rule>& rules) {
     const auto move = [&](std::string& path) { path = after(redirects, targets, path); };
-    for (Step& step : steps) {
-      move(step.target);
-      if (auto* pin = std::get_if<Pin>(&step.action)) {
+    for (Rule& rule : rules) {
+      move(rule.target);
+      if (auto* pin = std::get_if<Pin>(&rule.action)) {
         std::for_each(pin->folders.begin(), pin->folders.end(), move);
       }
     }
-    const auto order = [](const Step& step) {
-      return std::pair<bool, std::string_view>(std::holds_alternative<Seal>(step.action),
-                                               step.target);
+    const auto order = [](const Rule& rule) {
+      return std::pair<bool, std::string_view>(std::holds_alternative<Seal>(rule.action),
+                                               rule.target);
     };
-    std::stable_sort(steps.begin(), steps.end(),
-                     [&](const Step& a, const Step& b) { return order(a) < order(b); });
+    std::stable_sort(rules.begin(), rules.end(),
+                     [&](const Rule& a, const Rule& b) { return order(a) < order(b); });
   }
 
   StoredImage image_;

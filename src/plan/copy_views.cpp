@@ -21,31 +21,31 @@ std::set<std::string_view> copied_sources(const HostFacts& facts, const std::str
 
 }  // namespace
 
-void show_copy_in_grants(const HostFacts& facts, std::vector<Step>& steps) {
+void show_copy_in_grants(const HostFacts& facts, std::vector<Rule>& rules) {
   if (!facts.workspace || !facts.substitutes.folders.contains(facts.workspace->real)) return;
   const std::string& workspace = facts.workspace->real;
   const auto sources = copied_sources(facts, workspace);
-  const Action whole = std::ranges::find(steps, workspace, &Step::target)->action;
-  std::vector<Step> shown;
-  for (Step& step : steps) {
-    const auto* bind = std::get_if<Bind>(&step.action);
-    if (!bind || step.target == workspace || !sources.contains(bind->source)) {
-      shown.push_back(std::move(step));
-    } else if (const auto* overlay = std::get_if<Overlay>(&whole)) {
-      Overlay part = *overlay;
+  const Action whole = std::ranges::find(rules, workspace, &Rule::target)->action;
+  std::vector<Rule> shown;
+  for (Rule& rule : rules) {
+    const auto* bind = std::get_if<Show>(&rule.action);
+    if (!bind || rule.target == workspace || !sources.contains(bind->source)) {
+      shown.push_back(std::move(rule));
+    } else if (const auto* overlay = std::get_if<CopyOnWrite>(&whole)) {
+      CopyOnWrite part = *overlay;
       part.base = overlay->source;
       part.source = rebase_path(bind->source, workspace, overlay->source);
-      shown.push_back({step.target, std::move(part)});
-      if (bind->access != Access::kWrite) shown.push_back({step.target, Rebind{}});
+      shown.push_back({rule.target, std::move(part)});
+      if (bind->access != Access::kWrite) shown.push_back({rule.target, Protect{}});
     } else {
-      Bind part = std::get<Bind>(whole);
+      Show part = std::get<Show>(whole);
       part.source = rebase_path(bind->source, workspace, part.source);
       part.access = bind->access == Access::kWrite ? Access::kWrite : Access::kRead;
       part.is_folder = bind->is_folder;
-      shown.push_back({step.target, std::move(part)});
+      shown.push_back({rule.target, std::move(part)});
     }
   }
-  steps = std::move(shown);
+  rules = std::move(shown);
 }
 
 }  // namespace cordon

@@ -6,6 +6,6 @@
 namespace cordon {
 
 // Where the workspace is a copy, makes each grant of a part of it show that part of the copy.
-void show_copy_in_grants(const HostFacts& facts, std::vector<Step>& steps);
+void show_copy_in_grants(const HostFacts& facts, std::vector<Rule>& steps);
 
 }  // namespace cordon

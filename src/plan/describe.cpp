@@ -13,29 +13,29 @@ struct Describer {
     return concat(target, source == target ? "" : " from " + source,
                   acts_as ? " as " + ids(*acts_as) : "");
   }
-  std::string operator()(const Bind& bind) const {
+  std::string operator()(const Show& bind) const {
     const char* verb = bind.access == Access::kRead    ? "read "
                        : bind.access == Access::kWrite ? "write "
                                                        : "device ";
     return verb + from(bind.source, bind.acts_as);
   }
-  std::string operator()(const PublicView& view) const {
+  std::string operator()(const ShowPublic& view) const {
     return "read-public " + from(view.source, {});
   }
-  std::string operator()(const Overlay& overlay) const {
+  std::string operator()(const CopyOnWrite& overlay) const {
     return "overlay " + from(overlay.source, overlay.acts_as);
   }
   std::string operator()(const Private& folder) const {
     return concat("private ", target, folder.size ? concat(" of ", *folder.size, " bytes") : "");
   }
-  std::string operator()(const Proc&) const { return "proc " + target; }
-  std::string operator()(const DevPts&) const { return "devpts " + target; }
+  std::string operator()(const OwnProcesses&) const { return "proc " + target; }
+  std::string operator()(const OwnTerminals&) const { return "devpts " + target; }
   std::string operator()(const Symlink& link) const {
     return concat("symlink ", target, " to ", link.to);
   }
-  std::string operator()(const Text&) const { return "generate " + target; }
-  std::string operator()(const Mask&) const { return "mask " + target; }
-  std::string operator()(const Rebind& rebind) const {
+  std::string operator()(const Generate&) const { return "generate " + target; }
+  std::string operator()(const Hide&) const { return "mask " + target; }
+  std::string operator()(const Protect& rebind) const {
     return (rebind.read_only ? "read-only " : "pin ") + target;
   }
   std::string operator()(const GitView& view) const {
@@ -50,14 +50,14 @@ struct Describer {
 
 }  // namespace
 
-std::string describe(const Step& step) {
-  return printable(std::visit(Describer{step.target}, step.action));
+std::string describe(const Rule& rule) {
+  return printable(std::visit(Describer{rule.target}, rule.action));
 }
 
 Strings describe(const Plan& plan) {
   Strings lines{concat("namespaces user mount pid ipc uts cgroup", plan.own_network ? " net" : ""),
                 concat("user ", ids(plan.inside), " inside, ", ids(plan.outside), " outside")};
-  for (const auto& step : plan.steps) lines.push_back(describe(step));
+  for (const auto& rule : plan.rules) lines.push_back(describe(rule));
   for (auto& line : describe_lockdown(plan)) lines.push_back(std::move(line));
   return lines;
 }

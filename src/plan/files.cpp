@@ -27,7 +27,7 @@ class FilePlanner {
               const Plan& plan)
       : policy_(policy), facts_(facts), kernel_(kernel), plan_(plan) {}
 
-  std::vector<Step> plan() && {
+  std::vector<Rule> plan() && {
     add_system();
     add_private_folders();
     add_grants(GrantKind::kRead);
@@ -48,11 +48,11 @@ class FilePlanner {
     add_generated_files();
     add_links();
     for (const auto& path : facts_.substitutes.read_only) {
-      if (!layout_.at(path) && plain_provider(path)) layout_.put({path, Rebind{}});
+      if (!layout_.at(path) && plain_provider(path)) layout_.put({path, Protect{}});
     }
-    std::vector<Step> steps = std::move(layout_).finish(plan_.filter.nested);
-    for (Step& step : steps) use_substitute(step);
-    return steps;
+    std::vector<Rule> rules = std::move(layout_).finish(plan_.filter.nested);
+    for (Rule& rule : rules) use_substitute(rule);
+    return rules;
   }
 
  private:
@@ -66,23 +66,24 @@ class FilePlanner {
   }
 
   // Last of all, so that masks and pins are laid on a substitute as on the folder that it replaces.
-  void use_substitute(Step& step) const {
+  void use_substitute(Rule& rule) const {
     const Substitutes& substitutes = facts_.substitutes;
-    if (auto* overlay = std::get_if<Overlay>(&step.action)) overlay->layers = substitutes.layers;
-    const auto git = private_git_.find(step.target);
-    const auto found = substitutes.folders.find(step.target);
+    if (auto* overlay = std::get_if<CopyOnWrite>(&rule.action))
+      overlay->layers = substitutes.layers;
+    const auto git = private_git_.find(rule.target);
+    const auto found = substitutes.folders.find(rule.target);
     const Substitute* substitute = git != private_git_.end()            ? git->second
                                    : found != substitutes.folders.end() ? &found->second
                                                                         : nullptr;
     const bool is_folder =
-        std::holds_alternative<Bind>(step.action) || std::holds_alternative<Private>(step.action);
+        std::holds_alternative<Show>(rule.action) || std::holds_alternative<Private>(rule.action);
     if (!substitute || !is_folder) return;
     const auto& [source, owner, layered] = *substitute;
     const auto acts_as = as_owner({.real = source, .owner = owner});
     if (layered) {
-      step.action = Overlay{source, acts_as, "", substitutes.layers, /*required=*/true};
+      rule.action = CopyOnWrite{source, acts_as, "", substitutes.layers, /*required=*/true};
     } else {
-      step.action = Bind{source, Access::kWrite, true, acts_as};
+      rule.action = Show{source, Access::kWrite, true, acts_as};
     }
   }
 
@@ -98,15 +99,15 @@ class FilePlanner {
   void bind(const HostPath& source, Access access, const std::string& at = "") {
     if (at.empty()) follow(source.links);
     layout_.put({at.empty() ? source.real : at,
-                 Bind{source.real, access, source.is_folder(), as_owner(source)}});
+                 Show{source.real, access, source.is_folder(), as_owner(source)}});
   }
 
   // Shows a host path without lending its owner's rights.
   void bind_public(const std::string& path, bool is_folder, bool optional) {
     if (keeps_uid_zero() && is_folder) {
-      layout_.put({path, PublicView{path}, optional});
+      layout_.put({path, ShowPublic{path}, optional});
     } else {
-      layout_.put({path, Bind{path, Access::kRead, is_folder}, optional});
+      layout_.put({path, Show{path, Access::kRead, is_folder}, optional});
     }
   }
 
@@ -116,16 +117,16 @@ class FilePlanner {
       if (!layout_.is_from_host(folder.real)) bind_public(folder.real, true, false);
     }
     // A spare uid has no keys, and a nested sandbox needs a /proc with nothing covered.
-    layout_.put({"/proc", Proc{plan_.root != RootMethod::kMapped && !plan_.filter.nested}});
+    layout_.put({"/proc", OwnProcesses{plan_.root != RootMethod::kMapped && !plan_.filter.nested}});
     if (!keeps_uid_zero()) bind_public(kCpuFolder, true, true);
     // sysfs takes no overlay, so uid 0 gets only the files that programs count CPUs by.
     for (const char* name : {"online", "possible", "present"}) {
       if (keeps_uid_zero()) bind_public(join_path(kCpuFolder, name), false, true);
     }
     for (const char* device : kUsualDevices) {
-      layout_.put({device, Bind{device, Access::kDevice, false}});
+      layout_.put({device, Show{device, Access::kDevice, false}});
     }
-    layout_.put({"/dev/pts", DevPts{}});
+    layout_.put({"/dev/pts", OwnTerminals{}});
     follow({{"/dev/ptmx", "pts/ptmx"},
             {"/dev/fd", "/proc/self/fd"},
             {"/dev/stdin", "/proc/self/fd/0"},
@@ -167,7 +168,7 @@ class FilePlanner {
   // A grant of the whole host is not one of its devices or of the kernel's controls.
   void cover_host_devices() {
     for (const char* folder : {"/dev", "/sys"}) {
-      if (!layout_.at(folder)) layout_.put({folder, Mask{}, true});
+      if (!layout_.at(folder)) layout_.put({folder, Hide{}, true});
     }
   }
 
@@ -187,15 +188,15 @@ class FilePlanner {
           std::find_if(facts_.git.folders.begin(), facts_.git.folders.end(),
                        [&from = source](auto& one) { return is_within(from, one.real); });
       const auto acts_as = folder == facts_.git.folders.end() ? std::nullopt : as_owner(*folder);
-      layout_.put({target, Bind{source, Access::kRead, true, acts_as}});
+      layout_.put({target, Show{source, Access::kRead, true, acts_as}});
     }
   }
 
   // A grant of a folder above the home folder includes it.
   void show_granted_home() {
     const HostPath& home = facts_.home;
-    const Step* above = layout_.provider(parent_path(home.real));
-    const auto* grant = above ? std::get_if<Bind>(&above->action) : nullptr;
+    const Rule* above = layout_.provider(parent_path(home.real));
+    const auto* grant = above ? std::get_if<Show>(&above->action) : nullptr;
     if (grant && grant->source == above->target && home.is_folder() &&
         std::holds_alternative<Private>(layout_.at(home.real)->action)) {
       bind(home, grant->access);
@@ -225,7 +226,7 @@ class FilePlanner {
       const bool shares = is_within(cache.real, home.real) && cache.device == home.device &&
                           cache.owner == home.owner;
       layout_.put(
-          {cache.real, Overlay{cache.real, as_owner(cache), shares ? home.real : ""}, true});
+          {cache.real, CopyOnWrite{cache.real, as_owner(cache), shares ? home.real : ""}, true});
     }
     std::map<std::string_view, const HostPath*> outermost_first;
     for (const auto& part : toolchains.read) outermost_first.emplace(part.real, &part);
@@ -243,28 +244,28 @@ class FilePlanner {
     const RootExposure& exposure = kernel_.exposure;
     // A view shows one file system, so the mounts beneath it are shown one by one.
     for (const auto& mount : exposure.mounts) {
-      const Step* step = layout_.provider(mount.real);
-      if (!step || step->target == mount.real ||
-          !std::holds_alternative<PublicView>(step->action)) {
+      const Rule* rule = layout_.provider(mount.real);
+      if (!rule || rule->target == mount.real ||
+          !std::holds_alternative<ShowPublic>(rule->action)) {
         continue;
       }
       if ((mount.mode & S_IROTH) != 0) {
         bind_public(mount.real, mount.is_folder(), true);
       } else {
-        layout_.put({mount.real, Mask{}, true});
+        layout_.put({mount.real, Hide{}, true});
       }
     }
     // Their owner could write them, and a chmod would reach the host's /proc too.
-    for (const auto& entry : exposure.proc_entries) layout_.put({entry.real, Rebind{}, true});
-    for (const auto& entry : exposure.proc_secrets) layout_.put({entry.real, Mask{}, true});
+    for (const auto& entry : exposure.proc_entries) layout_.put({entry.real, Protect{}, true});
+    for (const auto& entry : exposure.proc_secrets) layout_.put({entry.real, Hide{}, true});
   }
 
   void add_limit_view() {
-    for (Step& step : plan_limit_view(kernel_.limits, plan_.filter.nested)) {
-      const Step* holder = layout_.provider(step.target);
+    for (Rule& rule : plan_limit_view(kernel_.limits, plan_.filter.nested)) {
+      const Rule* holder = layout_.provider(rule.target);
       // A grant of /sys, or of a part of it, shows the host's.
       const bool granted = holder && holder->target != "/" && explicit_.contains(holder->target);
-      if (!granted && !is_within_any(step.target, hidden_)) layout_.put(std::move(step));
+      if (!granted && !is_within_any(rule.target, hidden_)) layout_.put(std::move(rule));
     }
   }
 
@@ -291,18 +292,18 @@ class FilePlanner {
     }
     for (const auto& grant : facts_.grants) pin_links(grant.source.links);
     for (const auto path : masked) {
-      for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Mask{}, true});
+      for (auto& place : layout_.places_of(path)) layout_.put({std::move(place), Hide{}, true});
     }
   }
 
   bool commits() const { return policy_.workspace.git == GitAccess::kWrite; }
 
   // The step that shows the host's git data at `place` as it is, if one does.
-  const Step* plain_provider(const std::string& place) const {
-    const Step* step = layout_.provider(place);
-    const bool is_replaced = step && (std::holds_alternative<GitView>(step->action) ||
-                                      private_git_.contains(step->target));
-    return is_replaced ? nullptr : step;
+  const Rule* plain_provider(const std::string& place) const {
+    const Rule* rule = layout_.provider(place);
+    const bool is_replaced = rule && (std::holds_alternative<GitView>(rule->action) ||
+                                      private_git_.contains(rule->target));
+    return is_replaced ? nullptr : rule;
   }
 
   void make_read_only(const HostPath& path) {
@@ -310,7 +311,7 @@ class FilePlanner {
     for (auto& place : layout_.places_of(path.real)) {
       // A copy's git data is thrown away, and `git mv` has to write it.
       if (layout_.at(place) || is_copied(path.real) || !plain_provider(place)) continue;
-      layout_.put({std::move(place), Rebind{}});
+      layout_.put({std::move(place), Protect{}});
     }
   }
 
@@ -327,11 +328,11 @@ class FilePlanner {
         substitute != facts_.substitutes.folders.end() && !substitute->second.layered;
     if (!is_private && (!kernel_.has_git_views || commits() || is_granted_to_write(folder))) return;
     for (const auto& place : layout_.places_of(folder)) {
-      const auto* shown = std::get_if<Bind>(&layout_.provider(place)->action);
+      const auto* shown = std::get_if<Show>(&layout_.provider(place)->action);
       if (is_private) {
         // Masks were laid on the host's folder, and stay where they are.
         private_git_[place] = &substitute->second;
-        layout_.put({place, Bind{folder, Access::kWrite}});
+        layout_.put({place, Show{folder, Access::kWrite}});
       } else if (shown && !is_copied(folder) && substitute == facts_.substitutes.folders.end()) {
         layout_.put({place, GitView{folder, shown->acts_as, entries}});
       }
@@ -353,20 +354,20 @@ class FilePlanner {
     for (const auto& [path, text] : facts_.git.cleaned) {
       if (explicit_.contains(path)) continue;
       for (auto& place : layout_.places_of(path)) {
-        if (plain_provider(place)) layout_.put({std::move(place), Text{text}});
+        if (plain_provider(place)) layout_.put({std::move(place), Generate{text}});
       }
     }
   }
 
   void generate(const HostPath& file, const std::optional<std::string>& text) {
     if (!text || explicit_.contains(file.real) || is_within_any(file.real, hidden_)) return;
-    const Step* step = layout_.provider(file.real);
-    const bool replaced = step && step->target == file.real && !layout_.is_from_host(file.real);
+    const Rule* rule = layout_.provider(file.real);
+    const bool replaced = rule && rule->target == file.real && !layout_.is_from_host(file.real);
     const bool granted_over =
         layout_.is_from_host(file.real) && !contains(layout_.places_of(file.real), file.real);
     if (replaced || granted_over || (!file.exists() && layout_.is_from_host(file.real))) return;
     follow(file.links);
-    layout_.put({file.real, Text{*text}});
+    layout_.put({file.real, Generate{*text}});
   }
 
   void add_generated_files() {
@@ -383,10 +384,10 @@ class FilePlanner {
   // The symlinks by which the host reaches what is shown, where they do not show already.
   void add_links() {
     for (const auto& [path, target] : links_) {
-      const Step* step = layout_.provider(path);
-      const bool in_state = facts_.state && step && step->target == facts_.home.real;
-      const bool is_free = !step || in_state || std::holds_alternative<Private>(step->action) ||
-                           step->target == "/dev";
+      const Rule* rule = layout_.provider(path);
+      const bool in_state = facts_.state && rule && rule->target == facts_.home.real;
+      const bool is_free = !rule || in_state || std::holds_alternative<Private>(rule->action) ||
+                           rule->target == "/dev";
       if (is_free && !layout_.at(path) && !layout_.has_steps_beneath(path)) {
         layout_.put({path, Symlink{target}});
       }
@@ -408,7 +409,7 @@ class FilePlanner {
 
 }  // namespace
 
-std::vector<Step> plan_files(const Policy& policy, const HostFacts& facts,
+std::vector<Rule> plan_files(const Policy& policy, const HostFacts& facts,
                              const KernelFacts& kernel, const Plan& plan) {
   return FilePlanner(policy, facts, kernel, plan).plan();
 }

@@ -23,7 +23,7 @@ bool describes_sandbox(const std::string& target, const HostFacts& facts) {
 }
 
 bool changes_nothing(const Action& action, const LivePlace& place) {
-  const auto* bind = std::get_if<Bind>(&action);
+  const auto* bind = std::get_if<Show>(&action);
   return bind && bind->source == place.host_path && bind->access != Access::kDevice &&
          (bind->access == Access::kWrite) == place.is_writable;
 }
@@ -32,8 +32,8 @@ bool changes_nothing(const Action& action, const LivePlace& place) {
 
 GuardList::GuardList(const Plan& plan, const HostFacts& facts) {
   const auto live = live_sources(facts);
-  for (const Step& step : plan.steps) {
-    const auto& [target, action, optional] = step;
+  for (const Rule& rule : plan.rules) {
+    const auto& [target, action, optional] = rule;
     if (const auto* pin = std::get_if<Pin>(&action)) {
       pinned_.insert(pin->folders.begin(), pin->folders.end());
       continue;
@@ -44,17 +44,17 @@ GuardList::GuardList(const Plan& plan, const HostFacts& facts) {
         place && (is_within(place->host_path, "/proc") || is_within(place->host_path, "/sys") ||
                   is_within(place->host_path, "/dev"));
     if (place && !is_kernels && !changes_nothing(action, *place) &&
-        !(std::holds_alternative<Text>(action) && describes_sandbox(target, facts))) {
+        !(std::holds_alternative<Generate>(action) && describes_sandbox(target, facts))) {
       guards_.push_back({*place, action});
     }
-    if (std::holds_alternative<Rebind>(action)) continue;
+    if (std::holds_alternative<Protect>(action)) continue;
     Shown& shown = shown_[target] = {};
-    const auto* bind = std::get_if<Bind>(&action);
+    const auto* bind = std::get_if<Show>(&action);
     if (bind && bind->is_folder && live.contains(bind->source)) {
       shown = {bind->source, bind->access == Access::kWrite, bind->acts_as};
     } else if (const auto* view = std::get_if<GitView>(&action)) {
       shown = {view->source, false, view->acts_as};
-      git_views_.push_back(step);
+      git_views_.push_back(rule);
     }
     if (!shown.source.empty()) targets_by_source_.emplace(shown.source, target);
   }

@@ -31,7 +31,7 @@ class GuardList {
   GuardList(const Plan& plan, const HostFacts& facts);
 
   const std::vector<Guard>& guards() const { return guards_; }
-  const std::vector<Step>& git_views() const { return git_views_; }
+  const std::vector<Rule>& git_views() const { return git_views_; }
   // Leaves out a place that a step lies on.
   std::vector<LivePlace> places_of(const std::string& host_path) const;
   bool is_pinned(const std::string& target) const { return pinned_.contains(target); }
@@ -51,7 +51,7 @@ class GuardList {
   std::multimap<std::string, std::string, std::less<>> targets_by_source_;
   std::set<std::string> pinned_;
   std::vector<Guard> guards_;
-  std::vector<Step> git_views_;
+  std::vector<Rule> git_views_;
 };
 
 }  // namespace cordon

@@ -13,7 +13,7 @@ namespace cordon {
 class Layout {
  public:
   // Replaces any step at the same target.
-  void put(Step step);
+  void put(Rule rule);
   // Removes each step that shows a host path for which `unwanted` is true.
   template <typename Predicate>
   void remove_sources(Predicate unwanted) {
@@ -26,10 +26,10 @@ class Layout {
   // Keeps a symlink of the host's from being replaced, wherever it shows.
   void pin_link(std::string_view path);
 
-  const Step* at(std::string_view target) const;
+  const Rule* at(std::string_view target) const;
   bool has_steps_beneath(std::string_view target) const;
   // The step that provides `target`, if it is not the root's own empty tree.
-  const Step* provider(std::string_view target) const;
+  const Rule* provider(std::string_view target) const;
   // Whether `target` is, or lies in, something of the host's.
   bool is_from_host(std::string_view target) const;
   // Every path inside at which the host's `path` shows.
@@ -37,13 +37,13 @@ class Layout {
 
   // Parents before children, with pins on the folders that lead to anything read-only.
   // `nested` pins in a way that holds in a mount namespace made inside.
-  std::vector<Step> finish(bool nested) &&;
+  std::vector<Rule> finish(bool nested) &&;
 
  private:
-  static const std::string* source_of(const Step& step);
+  static const std::string* source_of(const Rule& rule);
   std::map<std::string, Strings> folders_to_pin() const;
 
-  std::map<std::string, Step, std::less<>> steps_;
+  std::map<std::string, Rule, std::less<>> steps_;
   std::multimap<std::string, std::string, std::less<>> targets_by_source_;
   std::set<std::string> pinned_links_;
 };

@@ -28,13 +28,14 @@ std::string memory_info(uint64_t bytes) {
 
 }  // namespace
 
-std::vector<Step> plan_limit_view(const LimitView& view, bool nested) {
-  std::vector<Step> steps = view.cgroup;
+std::vector<Rule> plan_limit_view(const LimitView& view, bool nested) {
+  std::vector<Rule> steps = view.cgroup;
   if (!view.cpus.empty()) {
-    steps.push_back({"/sys/devices/system/cpu/online", Text{cpu_list(view.cpus)}});
+    steps.push_back({"/sys/devices/system/cpu/online", Generate{cpu_list(view.cpus)}});
   }
   // The kernel gives no new /proc to a sandbox inside while a part of this one is covered.
-  if (view.memory && !nested) steps.push_back({"/proc/meminfo", Text{memory_info(*view.memory)}});
+  if (view.memory && !nested)
+    steps.push_back({"/proc/meminfo", Generate{memory_info(*view.memory)}});
   return steps;
 }
 

@@ -12,10 +12,10 @@ namespace cordon {
 struct LimitView {
   std::vector<int> cpus;           // empty without --cpus
   std::optional<uint64_t> memory;  // bytes
-  std::vector<Step> cgroup;        // where Rust, Node and the JVM look
+  std::vector<Rule> cgroup;        // where Rust, Node and the JVM look
   uint64_t private_bytes = 0;      // as in Plan
 };
 
-std::vector<Step> plan_limit_view(const LimitView& view, bool nested);
+std::vector<Rule> plan_limit_view(const LimitView& view, bool nested);
 
 }  // namespace cordon

@@ -7,15 +7,16 @@
 
 #include "base/text.hpp"
 
-// What a plan needs when its steps are the user's own, in the user's order, as in cordon-bwrap.
+// In a literal plan the user gives each mount and its place in the order, as with cordon-bwrap.
+// Only the native backend applies such a plan.
 namespace cordon {
 
-// How a step's target is reached. Symlinks above it are followed, but never out of the new root.
+// How a rule's target is reached. Symlinks above it are followed, but never out of the new root.
 struct Placement {
   enum Need {
     kFolder,    // made if it is missing
     kFile,      // likewise
-    kParent,    // the step makes the target itself
+    kParent,    // the rule makes the target itself
     kExisting,  // nothing is made
   } need;
   mode_t mode = 0755;

@@ -103,8 +103,8 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   plan.private_bytes = kernel.limits.private_bytes;
   plan.chdir = start_folder(policy, facts);
   plan.environment = plan_environment(policy, facts, plan.chdir);
-  plan.steps = plan_files(policy, facts, kernel, plan);
-  show_copy_in_grants(facts, plan.steps);
+  plan.rules = plan_files(policy, facts, kernel, plan);
+  show_copy_in_grants(facts, plan.rules);
   return plan;
 }
 

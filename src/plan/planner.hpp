@@ -27,7 +27,7 @@ Strings describe_lockdown(const Plan& plan);
 
 // The parts of make_plan.
 Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
-std::vector<Step> plan_files(const Policy& policy, const HostFacts& facts,
+std::vector<Rule> plan_files(const Policy& policy, const HostFacts& facts,
                              const KernelFacts& kernel, const Plan& plan);
 std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
                                                     const std::string& chdir);

@@ -101,16 +101,16 @@ KeptFolders find_kept_folders(const Plan& plan, const HostFacts& facts, bool wit
       facts.substitutes.folders.empty() ? "" : Resolver().resolve(scratch_root()).real;
   KeptFolders kept;
   std::set<std::string, std::less<>> written;
-  for (const Step& step : plan.steps) {
-    const auto* bind = std::get_if<Bind>(&step.action);
-    const auto* overlay = std::get_if<Overlay>(&step.action);
-    if (!bind && !overlay && !std::holds_alternative<Private>(step.action)) continue;
+  for (const Rule& rule : plan.rules) {
+    const auto* bind = std::get_if<Show>(&rule.action);
+    const auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
+    if (!bind && !overlay && !std::holds_alternative<Private>(rule.action)) continue;
     std::string folder = overlay ? overlay->layers : "";
     if (bind && bind->access == Access::kWrite && bind->is_folder &&
         (tops.contains(bind->source) || (!scratch.empty() && is_within(bind->source, scratch)))) {
       folder = bind->source;
     }
-    kept.inside[step.target] = !folder.empty();
+    kept.inside[rule.target] = !folder.empty();
     if (!folder.empty()) written.insert(std::move(folder));
   }
   for (const auto& folder : written) {

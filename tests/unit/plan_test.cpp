@@ -17,13 +17,13 @@ std::string any_path(std::string top) {
 }
 
 // The host path that shows at `inside` after all the steps, or nothing.
-std::string shown_at(const std::vector<Step>& steps, const std::string& inside) {
+std::string shown_at(const std::vector<Rule>& steps, const std::string& inside) {
   std::string shown;
   for (const auto& step : steps) {
     if (!is_within(inside, step.target)) continue;
-    if (const auto* bind = std::get_if<Bind>(&step.action)) {
+    if (const auto* bind = std::get_if<Show>(&step.action)) {
       shown = rebase_path(inside, step.target, bind->source);
-    } else if (std::holds_alternative<Mask>(step.action) ||
+    } else if (std::holds_alternative<Hide>(step.action) ||
                std::holds_alternative<Private>(step.action)) {
       shown.clear();
     }
@@ -43,7 +43,7 @@ TEST_CASE("no mix of grants shows a hidden path, and a grant shows what is not h
     }
     const std::string hidden = any_path("/data");
     facts.hidden.push_back(folder(hidden));
-    const auto steps = make_plan({}, facts, {}).steps;
+    const auto steps = make_plan({}, facts, {}).rules;
     for (const auto& grant : facts.grants) {
       const std::string& at = grant.at.empty() ? grant.source.real : grant.at;
       if (is_within(hidden, grant.source.real)) {

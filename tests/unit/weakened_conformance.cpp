@@ -21,48 +21,48 @@ std::string in_fixture(const Plan& plan, std::string_view name) {
 
 template <typename Kind>
 void drop_steps(Plan& plan) {
-  std::erase_if(plan.steps, [&](const Step& step) {
-    return std::holds_alternative<Kind>(step.action) &&
-           is_within(step.target, in_fixture(plan, "."));
+  std::erase_if(plan.rules, [&](const Rule& rule) {
+    return std::holds_alternative<Kind>(rule.action) &&
+           is_within(rule.target, in_fixture(plan, "."));
   });
 }
 
 // Before the root is sealed.
 void show(Plan& plan, const std::string& source, const std::string& target) {
-  Bind bind{source, Access::kWrite};
+  Show bind{source, Access::kWrite};
   if (plan.root == RootMethod::kMapped) bind.acts_as = Identity{0, 0};
-  plan.steps.insert(plan.steps.end() - 1, {target, bind});
+  plan.rules.insert(plan.rules.end() - 1, {target, bind});
 }
 
 void set_access(Plan& plan, Access access) {
-  for (Step& step : plan.steps) {
-    auto* bind = std::get_if<Bind>(&step.action);
-    if (bind && is_within(step.target, in_fixture(plan, "."))) bind->access = access;
+  for (Rule& rule : plan.rules) {
+    auto* bind = std::get_if<Show>(&rule.action);
+    if (bind && is_within(rule.target, in_fixture(plan, "."))) bind->access = access;
   }
 }
 
 void show_the_real_tree(Plan& plan) { show(plan, plan.chdir, plan.chdir); }
 
 void drop_shm_size(Plan& plan) {
-  for (Step& step : plan.steps) {
-    if (auto* folder = std::get_if<Private>(&step.action)) folder->size.reset();
+  for (Rule& rule : plan.rules) {
+    if (auto* folder = std::get_if<Private>(&rule.action)) folder->size.reset();
   }
 }
 
 void drop_git_guard(Plan& plan) {
-  std::erase_if(plan.steps, [&](const Step& step) {
-    return std::holds_alternative<Seal>(step.action) && base_name(step.target) == ".git";
+  std::erase_if(plan.rules, [&](const Rule& rule) {
+    return std::holds_alternative<Seal>(rule.action) && base_name(rule.target) == ".git";
   });
   drop_steps<GitView>(plan);
-  drop_steps<Rebind>(plan);
-  drop_steps<Text>(plan);
+  drop_steps<Protect>(plan);
+  drop_steps<Generate>(plan);
 }
 
 // The guard process watches only the folders that it knows by name.
 void hide_workspace_from_guards(Plan& plan) {
-  for (Step& step : plan.steps) {
-    auto* bind = std::get_if<Bind>(&step.action);
-    if (bind && step.target == plan.chdir) bind->source += "/.";
+  for (Rule& rule : plan.rules) {
+    auto* bind = std::get_if<Show>(&rule.action);
+    if (bind && rule.target == plan.chdir) bind->source += "/.";
   }
 }
 
@@ -72,9 +72,9 @@ void drop_git_guard_and_say_so(Plan& plan) {
 }
 
 void show_real_git_folder(Plan& plan) {
-  for (Step& step : plan.steps) {
-    auto* bind = std::get_if<Bind>(&step.action);
-    if (bind && bind->source.starts_with(step.target + "/cordon/")) bind->source = step.target;
+  for (Rule& rule : plan.rules) {
+    auto* bind = std::get_if<Show>(&rule.action);
+    if (bind && bind->source.starts_with(rule.target + "/cordon/")) bind->source = rule.target;
   }
 }
 
@@ -87,8 +87,8 @@ const std::map<std::string_view, Amendment> kAmendments{
      [](Plan& plan) { show(plan, in_fixture(plan, "home"), in_fixture(plan, "home")); }},
     {"private_tmp", [](Plan& plan) { show(plan, in_fixture(plan, "temp"), "/tmp"); }},
     {"read_only", [](Plan& plan) { set_access(plan, Access::kWrite); }},
-    {"masks", drop_steps<Mask>},
-    {"settings", drop_steps<Text>},
+    {"masks", drop_steps<Hide>},
+    {"settings", drop_steps<Generate>},
     {"pins", drop_steps<Pin>},
     {"copy", show_the_real_tree},
     {"git_guard", drop_git_guard},
@@ -100,7 +100,7 @@ const std::map<std::string_view, Amendment> kAmendments{
     {"socket_rules",
      [](Plan& plan) {
        plan.sockets = {};
-       drop_steps<Mask>(plan);
+       drop_steps<Hide>(plan);
      }},
     {"ioctls", [](Plan& plan) { plan.filter.allow = {"@any_ioctl"}; }},
     {"allow_list",

@@ -159,7 +159,7 @@ class CgroupFromNow : public Cgroup {
 
   const char* version() const override { return whole_->version(); }
   CgroupEntry entry() const override { return whole_->entry(); }
-  std::vector<Step> view() const override { return whole_->view(); }
+  std::vector<Rule> view() const override { return whole_->view(); }
   pollfd memory_alarm() const override { return whole_->memory_alarm(); }
   bool killed_for_memory() override { return whole_->killed_for_memory(); }
   std::optional<uint64_t> peak_memory() const override { return whole_->peak_memory(); }

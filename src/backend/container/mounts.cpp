@@ -65,13 +65,13 @@ bool is_file_at(const Fd& place, const std::string& path) {
 
 ContainerMounts::ContainerMounts(const Plan& plan, std::string staging)
     : staging_(std::move(staging)), user_(plan.outside) {
-  for (const Step& step : plan.steps) {
-    const auto* bind = std::get_if<Bind>(&step.action);
-    const bool is_own = bind ? bind->source == step.target && bind->access != Access::kWrite
-                             : std::holds_alternative<Private>(step.action);
-    if (is_own && contains(kEnginesDevices, step.target)) continue;
-    if (step.optional && is_within(step.target, "/sys")) continue;
-    std::visit([&](const auto& action) { add(step.target, action); }, step.action);
+  for (const Rule& rule : plan.rules) {
+    const auto* bind = std::get_if<Show>(&rule.action);
+    const bool is_own = bind ? bind->source == rule.target && bind->access != Access::kWrite
+                             : std::holds_alternative<Private>(rule.action);
+    if (is_own && contains(kEnginesDevices, rule.target)) continue;
+    if (rule.optional && is_within(rule.target, "/sys")) continue;
+    std::visit([&](const auto& action) { add(rule.target, action); }, rule.action);
   }
   cover_inner_mounts();
 }
@@ -85,7 +85,7 @@ void ContainerMounts::reserve(const std::string& target) {
   if (holder && holder->is_staged && !mounts_.contains(target)) add(target, Private{});
 }
 
-void ContainerMounts::add(const std::string& target, const Bind& bind) {
+void ContainerMounts::add(const std::string& target, const Show& bind) {
   check_not_root(target);
   if (target == "/dev") {
     throw Refusal("a grant at /dev would cover the container's own", "name each with --device");
@@ -102,12 +102,12 @@ void ContainerMounts::add(const std::string& target, const Bind& bind) {
   }
 }
 
-void ContainerMounts::add(const std::string& target, const Overlay& overlay) {
+void ContainerMounts::add(const std::string& target, const CopyOnWrite& overlay) {
   if (overlay.required) {
     throw Refusal(concat("an engine cannot lay an overlay on ", quote(target)),
                   "use --backend native");
   }
-  add(target, Bind{.source = overlay.source, .acts_as = overlay.acts_as});
+  add(target, Show{.source = overlay.source, .acts_as = overlay.acts_as});
 }
 
 void ContainerMounts::add(const std::string& target, const Private& folder) {
@@ -120,11 +120,11 @@ void ContainerMounts::add(const std::string& target, const Symlink& link) {
   if (place && place->writable) links_[place->source] = link.to;
 }
 
-void ContainerMounts::add(const std::string& target, const Text& text) {
+void ContainerMounts::add(const std::string& target, const Generate& text) {
   stage(target, S_IFREG | 0644 | text.mode, false, text.content);
 }
 
-void ContainerMounts::add(const std::string& target, const Mask&) {
+void ContainerMounts::add(const std::string& target, const Hide&) {
   const auto place = shown_at(target);
   const mode_t mode = place ? mode_of(place->source) : 0;
   if (place && mode == 0 && errno != ENOENT) throw_errno("hide", target);
@@ -133,7 +133,7 @@ void ContainerMounts::add(const std::string& target, const Mask&) {
   masks_.push_back(target);
 }
 
-void ContainerMounts::add(const std::string& target, const Rebind& rebind) {
+void ContainerMounts::add(const std::string& target, const Protect& rebind) {
   auto place = shown_at(target);
   const mode_t mode = place ? mode_of(place->source) : 0;
   if (place && mode == 0 && errno != ENOENT) throw_errno("guard", target);
@@ -145,7 +145,7 @@ void ContainerMounts::add(const std::string& target, const Rebind& rebind) {
 
 // A mount point cannot be renamed or removed.
 void ContainerMounts::add(const std::string&, const Pin& pin) {
-  for (const auto& folder : pin.folders) add(folder, Rebind{.read_only = false});
+  for (const auto& folder : pin.folders) add(folder, Protect{.read_only = false});
 }
 
 void ContainerMounts::add(const std::string& target, const Seal&) {
@@ -186,7 +186,7 @@ void ContainerMounts::cover_inner_mounts() {
       for (auto [at, end] = read_only.equal_range(source); at != end; ++at) {
         const std::string target = rebase_path(inner.path, source, at->second);
         const auto place = shown_at(target);
-        if (place && !place->writable && place->source == inner.path) add(target, Rebind{});
+        if (place && !place->writable && place->source == inner.path) add(target, Protect{});
       }
     }
   }

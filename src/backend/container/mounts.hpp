@@ -62,13 +62,13 @@ class ContainerMounts {
     std::string content;  // or a symlink's target
   };
 
-  void add(const std::string& target, const Bind& bind);
-  void add(const std::string& target, const Overlay& overlay);
+  void add(const std::string& target, const Show& bind);
+  void add(const std::string& target, const CopyOnWrite& overlay);
   void add(const std::string& target, const Private& folder);
   void add(const std::string& target, const Symlink& link);
-  void add(const std::string& target, const Text& text);
-  void add(const std::string& target, const Mask&);
-  void add(const std::string& target, const Rebind& rebind);
+  void add(const std::string& target, const Generate& text);
+  void add(const std::string& target, const Hide&);
+  void add(const std::string& target, const Protect& rebind);
   void add(const std::string& target, const Pin& pin);
   void add(const std::string& target, const Seal&);
   // The engine's own.

@@ -109,7 +109,7 @@ ContainerMounts survey_mounts(const Engine& engine, const Plan& plan, const std:
                               const std::string& init) {
   Plan bare;
   bare.outside = plan.outside;
-  if (engine.is_podman()) bare.steps.push_back({kSecretsFolder, Private{}});
+  if (engine.is_podman()) bare.rules.push_back({kSecretsFolder, Private{}});
   ContainerMounts mounts(bare, staging);
   mounts.add_file(libexec_program("cordon-helper"), init);
   mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);

@@ -24,11 +24,11 @@ class Translator {
   LandlockPlan translate() && {
     out_.rules.network = !plan().own_network;
     check_policy();
-    for (const Step& step : plan().steps) {
+    for (const Rule& rule : plan().rules) {
       // A copy holds nothing that is hidden.
       const bool in_copy =
-          moved().is_copied(step.target) && !std::holds_alternative<Bind>(step.action);
-      if (!in_copy) std::visit([&](const auto& action) { add(step.target, action); }, step.action);
+          moved().is_copied(rule.target) && !std::holds_alternative<Show>(rule.action);
+      if (!in_copy) std::visit([&](const auto& action) { add(rule.target, action); }, rule.action);
     }
     for (const auto& [path, right] : shown_) allow(right, path);
     allow(Right::kWrite, scratch_);
@@ -101,7 +101,7 @@ class Translator {
     out_.rules.holes.insert(path);
   }
 
-  void add(const std::string& target, const Bind& bind) {
+  void add(const std::string& target, const Show& bind) {
     if (moved().is_moved(target, bind)) {
       hide(target);
       return allow(Right::kWrite, bind.source);
@@ -123,18 +123,18 @@ class Translator {
                                                  : Right::kDevice);
   }
 
-  void add(const std::string& target, const PublicView&) {
+  void add(const std::string& target, const ShowPublic&) {
     // Looking through all of /usr would take seconds.
     if (target != "/etc") return show(target, Right::kRead);
     show(target, Right::kReadPublic);
     hide(target);  // from a grant of the root folder
   }
 
-  void add(const std::string& target, const Overlay&) {
+  void add(const std::string& target, const CopyOnWrite&) {
     if (!moved().start_empty(target)) show(target, Right::kRead);
   }
 
-  void add(const std::string& target, const Text& text) {
+  void add(const std::string& target, const Generate& text) {
     const bool is_git_config = facts_.git.cleaned.contains(target);
     if (is_git_config) {
       refuse(concat("hide the credentials in ", quote(target)),
@@ -149,7 +149,7 @@ class Translator {
     }
   }
 
-  void add(const std::string& target, const Mask&) {
+  void add(const std::string& target, const Hide&) {
     if (facts_.state && is_within(target, facts_.home.real) && !grant_above(target)) {
       refuse(concat("hide ", quote(target), " inside the kept home"), "remove it from there");
     }
@@ -166,17 +166,17 @@ class Translator {
   }
 
   void add(const std::string& target, const Private&) { hide(target); }
-  void add(const std::string& target, const DevPts&) { hide(target); }
+  void add(const std::string& target, const OwnTerminals&) { hide(target); }
   void add(const std::string&, const Literal&) {
     throw std::logic_error("a policy makes no such step");
   }
   void add(const std::string&, const GitView&) {
     throw std::logic_error("no git view was asked for");
   }
-  void add(const std::string& target, const Proc&) { shown_.emplace(target, Right::kRead); }
+  void add(const std::string& target, const OwnProcesses&) { shown_.emplace(target, Right::kRead); }
   void add(const std::string& target, const Symlink&) { moved().show_symlink(target); }
   // `missing` names what these would have done.
-  void add(const std::string&, const Rebind&) {}
+  void add(const std::string&, const Protect&) {}
   void add(const std::string&, const Pin&) {}
   void add(const std::string&, const Seal&) {}
 

@@ -20,9 +20,9 @@ bool can_hold_layers(const Fd& file) {
 }  // namespace
 
 std::optional<ScratchFolder> move_layers_to_disk_if_needed(Plan& plan) {
-  std::vector<Overlay*> in_memory;
-  for (Step& step : plan.steps) {
-    auto* overlay = std::get_if<Overlay>(&step.action);
+  std::vector<CopyOnWrite*> in_memory;
+  for (Rule& rule : plan.rules) {
+    auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
     if (overlay && overlay->layers.empty()) in_memory.push_back(overlay);
   }
   if (plan.root != RootMethod::kNotRoot || in_memory.empty() || can_hold_layers(memory_file())) {
@@ -35,7 +35,7 @@ std::optional<ScratchFolder> move_layers_to_disk_if_needed(Plan& plan) {
   }
   ScratchFolder scratch;
   const std::string real = Resolver().resolve(scratch.path()).real;
-  for (Overlay* overlay : in_memory) overlay->layers = real;
+  for (CopyOnWrite* overlay : in_memory) overlay->layers = real;
   return scratch;
 }
 

@@ -26,24 +26,24 @@ Outcome explain_exec(int error, const Plan& plan, const Job& job) {
   return NotStarted{reason, false};
 }
 
-Outcome explain_step(const Step& step, int error, const std::string& text) {
-  if (std::holds_alternative<Proc>(step.action) && error == EPERM) {
+Outcome explain_step(const Rule& rule, int error, const std::string& text) {
+  if (std::holds_alternative<OwnProcesses>(rule.action) && error == EPERM) {
     return Refused{"the kernel gives no private /proc while parts of this host's /proc are covered",
                    concat(kUncoverProc, kOrLandlock)};
   }
   const bool makes_target =
-      std::holds_alternative<Bind>(step.action) || std::holds_alternative<Private>(step.action);
+      std::holds_alternative<Show>(rule.action) || std::holds_alternative<Private>(rule.action);
   if (makes_target && (error == EROFS || error == ELOOP || error == ENOTDIR)) {
-    return Refused{concat("cannot mount at ", quote(step.target), ": ",
+    return Refused{concat("cannot mount at ", quote(rule.target), ": ",
                           error == ELOOP ? "it leads through a symlink" : error_text(error)),
                    "choose a real path that exists, or one in a private or writable folder"};
   }
-  if (std::holds_alternative<PublicView>(step.action)) {
+  if (std::holds_alternative<ShowPublic>(rule.action)) {
     return Refused{
-        concat("root's own files in ", quote(step.target), " cannot be kept out: ", text),
+        concat("root's own files in ", quote(rule.target), " cannot be kept out: ", text),
         "run cordon as an ordinary user"};
   }
-  return BackendFailed{concat(describe(step), ": ", text)};
+  return BackendFailed{concat(describe(rule), ": ", text)};
 }
 
 }  // namespace
@@ -69,7 +69,7 @@ Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& j
     case InitReport::kNamespaces:
       return namespace_failure(report.code, text, job.facts.caller);
     case InitReport::kStep:
-      return explain_step(plan.steps.at(report.step), report.code, text);
+      return explain_step(plan.rules.at(report.step), report.code, text);
     case InitReport::kChdir:
       return Refused{text, "start in, or --chdir to, a folder that the sandbox shows"};
     case InitReport::kRlimit:

@@ -35,10 +35,10 @@ Plan plan_for(const Job& job, RootMethod root, const LimitView& limits = {}) {
 void record_namespaces(const Plan& plan, Enforced& enforced) {
   enforced.namespaces = {"user", "mount", "pid", "ipc", "uts", "cgroup"};
   if (plan.own_network) enforced.namespaces.emplace_back("net");
-  for (const auto& [target, action, optional] : plan.steps) {
+  for (const auto& [target, action, optional] : plan.rules) {
     const auto* seal = std::get_if<Seal>(&action);
     const bool masks_with_grants = seal && seal->hides && target != "/";
-    if (masks_with_grants || std::holds_alternative<Mask>(action)) enforced.masks.push_back(target);
+    if (masks_with_grants || std::holds_alternative<Hide>(action)) enforced.masks.push_back(target);
     const auto* folder = std::get_if<Private>(&action);
     if (folder && target == "/dev/shm") enforced.limits.shm = folder->size;
   }

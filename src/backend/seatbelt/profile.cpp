@@ -72,8 +72,8 @@ class Renderer {
     if (out_.plan.watch.any()) refuse_for_sandbox_exec("watch system calls, as --explain needs");
     add_system();
     add_network();
-    for (const Step& step : out_.plan.steps) {
-      std::visit([&](const auto& action) { add(step.target, action); }, step.action);
+    for (const Rule& rule : out_.plan.rules) {
+      std::visit([&](const auto& action) { add(rule.target, action); }, rule.action);
     }
     add_sockets();
     add_own_folders();
@@ -108,7 +108,7 @@ class Renderer {
     paths_.allow_sockets(kResolverSocket);
   }
 
-  void add(const std::string& target, const Bind& bind) {
+  void add(const std::string& target, const Show& bind) {
     if (is_within(target, "/sys") || target == "/dev/tty") return;
     if (moved().is_moved(target, bind)) {
       add(target, Private{});
@@ -130,8 +130,8 @@ class Renderer {
                                                        : PathRules::kDevice);
   }
 
-  void add(const std::string& target, const Overlay&) {
-    if (!moved().start_empty(target)) add(target, Bind{target});
+  void add(const std::string& target, const CopyOnWrite&) {
+    if (!moved().start_empty(target)) add(target, Show{target});
   }
 
   // Here /tmp and /var/tmp are symlinks, and a grant may name what they lead to.
@@ -144,12 +144,12 @@ class Renderer {
     moved().show_symlink(target);
   }
 
-  void add(const std::string& target, const Mask&) {
+  void add(const std::string& target, const Hide&) {
     paths_.set(target, PathRules::kHidden);  // a copy holds nothing that is hidden
     out_.masks.push_back(target);
   }
 
-  void add(const std::string& target, const Text& text) {
+  void add(const std::string& target, const Generate& text) {
     if (!facts_.git.cleaned.contains(target)) return moved().show_text(target, text.content);
     if (!moved().is_copied(target)) out_.masks.push_back(target);
   }
@@ -158,7 +158,7 @@ class Renderer {
     throw std::logic_error("no git view was asked for");
   }
 
-  void add(const std::string& target, const Rebind&) {
+  void add(const std::string& target, const Protect&) {
     paths_.set_default(moved().in_copy(target), PathRules::kFrozen);
   }
 

@@ -34,7 +34,7 @@ class ServiceNetwork::Member : public Extension {
 
   void amend(Plan& plan) override {
     const Strings& names = network_.names_;
-    Text& hosts = hosts_file(plan);
+    Generate& hosts = hosts_file(plan);
     for (size_t i = 0; i < names.size(); ++i) {
       hosts.content += concat(address_of(i).text(), " ", names[i], "\n");
     }
@@ -54,9 +54,9 @@ class ServiceNetwork::Member : public Extension {
   }
 
  private:
-  static Text& hosts_file(Plan& plan) {
-    for (Step& step : plan.steps) {
-      auto* text = std::get_if<Text>(&step.action);
+  static Generate& hosts_file(Plan& plan) {
+    for (Rule& rule : plan.rules) {
+      auto* text = std::get_if<Generate>(&rule.action);
       if (text && text->content.starts_with("127.0.0.1 localhost")) return *text;
     }
     throw Refusal("services need the sandbox's own /etc/hosts",

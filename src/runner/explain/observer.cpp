@@ -128,10 +128,10 @@ void Observer::watch(Plan& plan) {
   for (const PathCall& call : kPathCalls) plan.watch.calls.emplace_back(call.name);
   own_network_ = plan.own_network;
   layout_ = {};
-  for (const Step& step : plan.steps) {
+  for (const Rule& rule : plan.rules) {
     // These two say nothing of what is at their target.
-    if (!std::holds_alternative<Pin>(step.action) && !std::holds_alternative<Seal>(step.action)) {
-      layout_.put(step);
+    if (!std::holds_alternative<Pin>(rule.action) && !std::holds_alternative<Seal>(rule.action)) {
+      layout_.put(rule);
     }
   }
 }
@@ -210,8 +210,8 @@ void Observer::see_path(pid_t thread, int folder, const std::string& given, Use 
 
 bool Observer::is_refused(pid_t thread, const std::string& path, Use use) const {
   const std::string normal = normal_path(path);
-  const Step* step = layout_.provider(normal);
-  if (step && std::holds_alternative<Mask>(step->action)) return true;
+  const Rule* rule = layout_.provider(normal);
+  if (rule && std::holds_alternative<Hide>(rule->action)) return true;
   // A search of the project's or the system's own files is most of what a build does.
   if (use <= Use::kRead && layout_.is_from_host(normal) && is_free_of_links(normal)) return false;
   const Fd root(open(concat("/proc/", thread, "/root").c_str(), O_PATH | O_CLOEXEC));

@@ -19,7 +19,7 @@ class Cgroup {
   virtual const char* version() const = 0;
   virtual CgroupEntry entry() const = 0;
   // Shows it read-only where programs look for their own.
-  virtual std::vector<Step> view() const = 0;
+  virtual std::vector<Rule> view() const = 0;
   // Read back from the kernel, before the command starts.
   const Limits& applied() const {
     if (!applied_) applied_ = read_limits();

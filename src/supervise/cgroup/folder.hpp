@@ -81,7 +81,7 @@ Strings v1_controllers(const Limits& limits);
 bool uses_v1(const Strings& controllers, const OwnCgroups& own);
 // The JVM ignores every limit unless four v1 hierarchies are in the mount table. One file of each
 // that `shown` lacks puts it there, and shows nothing of the caller's other work.
-void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Bind>& shown);
+void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Show>& shown);
 
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested);
 // It inherits the limits of `own` that do not bind `parent`.

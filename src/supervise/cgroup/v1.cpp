@@ -57,7 +57,7 @@ class CgroupV1 : public Cgroup {
     return entry;
   }
 
-  std::vector<Step> view() const override { return view_; }
+  std::vector<Rule> view() const override { return view_; }
 
   Limits read_limits() const override {
     Limits limits;
@@ -107,8 +107,8 @@ class CgroupV1 : public Cgroup {
   }
 
   void plan_view(const OwnCgroups& own) {
-    std::map<std::string, Bind> shown;
-    for (const auto& [mount, made] : folders_) shown.emplace(mount, Bind{made.leaf_path()});
+    std::map<std::string, Show> shown;
+    for (const auto& [mount, made] : folders_) shown.emplace(mount, Show{made.leaf_path()});
     if (folder("memory")) list_v1_mounts(own, shown);
     for (auto& [mount, bind] : shown) view_.push_back({mount, std::move(bind), true});
   }
@@ -142,7 +142,7 @@ class CgroupV1 : public Cgroup {
   }
 
   std::map<std::string, CgroupFolder> folders_;  // by where their hierarchy is mounted
-  std::vector<Step> view_;
+  std::vector<Rule> view_;
   std::map<std::string, const CgroupFolder*> controllers_;
   std::vector<Fd> tasks_;
   Fd alarm_;
@@ -151,12 +151,12 @@ class CgroupV1 : public Cgroup {
 
 }  // namespace
 
-void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Bind>& shown) {
+void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Show>& shown) {
   for (const char* controller : {"memory", "cpu", "cpuacct", "cpuset"}) {
     const auto found = own.find(controller);
     if (found == own.end()) continue;
     shown.emplace(found->second.mount,
-                  Bind{found->second.folder + "/notify_on_release", Access::kRead, false});
+                  Show{found->second.folder + "/notify_on_release", Access::kRead, false});
   }
 }
 

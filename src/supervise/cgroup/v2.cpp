@@ -36,8 +36,8 @@ class CgroupV2 : public Cgroup {
 
   const char* version() const override { return "v2"; }
   CgroupEntry entry() const override { return {.folder = folder_.leaf_fd()}; }
-  std::vector<Step> view() const override {
-    return {{"/sys/fs/cgroup", Bind{folder_.leaf_path()}, true}};
+  std::vector<Rule> view() const override {
+    return {{"/sys/fs/cgroup", Show{folder_.leaf_path()}, true}};
   }
 
   Limits read_limits() const override {

@@ -22,17 +22,17 @@ class View {
         millicpus_(tighter(run_.millicpus, outer.millicpus)),
         memory_high_(outer.memory_high) {
     if (!cgroup) return;
-    for (const Step& step : cgroup->view()) shown_[step.target] = std::get<Bind>(step.action);
+    for (const Rule& rule : cgroup->view()) shown_[rule.target] = std::get<Show>(rule.action);
   }
 
-  std::vector<Step> steps() && {
+  std::vector<Rule> rules() && {
     if (own_.contains("memory") || own_.contains("cpu")) {
       add_v1();
     } else if (own_.contains("")) {
       add_v2(own_.at(""));
     }
-    for (auto& [target, bind] : shown_) steps_.push_back({target, std::move(bind), true});
-    return std::move(steps_);
+    for (auto& [target, bind] : shown_) rules_.push_back({target, std::move(bind), true});
+    return std::move(rules_);
   }
 
  private:
@@ -43,11 +43,11 @@ class View {
   }
 
   void show(const std::string& folder, const std::string& target, const Files& files) {
-    shown_[target] = Bind{folder};
+    shown_[target] = Show{folder};
     for (const auto& [name, value] : files) {
       const auto real = read_if_regular(join_path(folder, name));
       if (real && trim(*real) != value) {
-        steps_.push_back({join_path(target, name), Text{value + "\n"}, true});
+        rules_.push_back({join_path(target, name), Generate{value + "\n"}, true});
       }
     }
   }
@@ -87,15 +87,15 @@ class View {
   const Limits run_;
   const Limit memory_, millicpus_, memory_high_;
   const OwnCgroups own_ = own_cgroups();
-  std::map<std::string, Bind> shown_;  // by target
-  std::vector<Step> steps_;
+  std::map<std::string, Show> shown_;  // by target
+  std::vector<Rule> rules_;
 };
 
 }  // namespace
 
-std::vector<Step> view_cgroups(const Cgroup* cgroup, const OuterLimits& outer) {
-  if (outer.any()) return View(cgroup, outer).steps();
-  return cgroup ? cgroup->view() : std::vector<Step>();
+std::vector<Rule> view_cgroups(const Cgroup* cgroup, const OuterLimits& outer) {
+  if (outer.any()) return View(cgroup, outer).rules();
+  return cgroup ? cgroup->view() : std::vector<Rule>();
 }
 
 }  // namespace cordon

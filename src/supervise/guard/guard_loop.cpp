@@ -108,13 +108,13 @@ class GuardLoop {
 
   void add_guards() {
     const HostFacts& facts = job_.facts;
-    for (const Step& step : job_.guards.git_views())
-      follow(step.target, std::get<GitView>(step.action));
-    for (const HostPath& path : facts.absent_masks) tree_->add(path.real, Mask{});
+    for (const Rule& rule : job_.guards.git_views())
+      follow(rule.target, std::get<GitView>(rule.action));
+    for (const HostPath& path : facts.absent_masks) tree_->add(path.real, Hide{});
     if (disarmer_.has_work()) {
       for (const auto& tree : facts.git.submodules) tree_->add_submodule(tree, /*is_new=*/false);
       for (const auto& path : facts.git.absent_controls) {
-        if (disarmer_.is_obeyed(path)) tree_->add(path, Rebind{});
+        if (disarmer_.is_obeyed(path)) tree_->add(path, Protect{});
       }
       for (const Checkout& checkout : facts.git.checkouts) trees_[checkout.tree];
       submodules_.insert(facts.git.submodules.begin(), facts.git.submodules.end());
@@ -226,7 +226,7 @@ class GuardLoop {
       if (is_within(folder, path) && folder != path) submodules.insert(folder);
     }
     tree.submodules = std::move(submodules);
-    for (const auto& obeyed : disarmer_.learn_obeyed(path)) tree_->add(obeyed, Rebind{});
+    for (const auto& obeyed : disarmer_.learn_obeyed(path)) tree_->add(obeyed, Protect{});
     return true;
   } catch (const Refusal&) {
     return false;  // an index that git cannot read either

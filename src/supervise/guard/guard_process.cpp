@@ -85,7 +85,7 @@ class ForkedGuard : public GuardProcess {
   void amend(Plan& plan) override {
     if (is_native_)
       plan_ = {
-          .root = plan.root, .outside = plan.outside, .filter = plan.filter, .steps = plan.steps};
+          .root = plan.root, .outside = plan.outside, .filter = plan.filter, .rules = plan.rules};
     // The process knows only an earlier plan, whose command never ran.
     process_.kill();
     reap();

@@ -16,24 +16,24 @@ constexpr std::string_view kHeld = "the command got hold of it before its guard 
 
 bool is_git_entry(const LivePlace& place, const Action& action) {
   return base_name(place.host_path) == ".git" &&
-         (std::holds_alternative<Rebind>(action) || std::holds_alternative<GitView>(action));
+         (std::holds_alternative<Protect>(action) || std::holds_alternative<GitView>(action));
 }
 
 bool shows_same_path(const LivePlace& place, const Action& action) {
-  const auto* bind = std::get_if<Bind>(&action);
+  const auto* bind = std::get_if<Show>(&action);
   return bind && bind->source == place.host_path && bind->access != Access::kDevice;
 }
 
 bool needs_spare(const LivePlace& place, const Action& action) {
-  return std::holds_alternative<Private>(action) || std::holds_alternative<Overlay>(action) ||
-         std::holds_alternative<PublicView>(action) ||
-         (std::holds_alternative<Bind>(action) && !shows_same_path(place, action));
+  return std::holds_alternative<Private>(action) || std::holds_alternative<CopyOnWrite>(action) ||
+         std::holds_alternative<ShowPublic>(action) ||
+         (std::holds_alternative<Show>(action) && !shows_same_path(place, action));
 }
 
 bool has_to_be_read_only(const Action& action) {
-  if (const auto* bind = std::get_if<Bind>(&action)) return bind->access != Access::kWrite;
-  if (const auto* rebind = std::get_if<Rebind>(&action)) return rebind->read_only;
-  return !std::holds_alternative<Private>(action) && !std::holds_alternative<Overlay>(action);
+  if (const auto* bind = std::get_if<Show>(&action)) return bind->access != Access::kWrite;
+  if (const auto* rebind = std::get_if<Protect>(&action)) return rebind->read_only;
+  return !std::holds_alternative<Private>(action) && !std::holds_alternative<CopyOnWrite>(action);
 }
 
 // The host has changed the path again, and the event for that is on its way.
@@ -74,7 +74,7 @@ GuardTree::Node& GuardTree::node_at(const LivePlace& place) {
 
 void GuardTree::add(const std::string& host_path, const Action& action) {
   for (const LivePlace& place : list_.places_of(host_path)) {
-    if (std::holds_alternative<Rebind>(action) && !place.is_writable) continue;
+    if (std::holds_alternative<Protect>(action) && !place.is_writable) continue;
     if (Node& node = node_at(place); !node.guard) node.guard = action;
   }
 }
@@ -88,7 +88,7 @@ void GuardTree::add_submodule(const std::string& tree, bool is_new) {
     node.is_submodule = true;
     node.was_up = is_new;
   }
-  add(tree + "/.git", Rebind{});
+  add(tree + "/.git", Protect{});
 }
 
 void GuardTree::remove_submodule(const std::string& tree) {
@@ -215,15 +215,15 @@ void GuardTree::settle_guard(Node& node, Inside& found) {
 void GuardTree::put_guard(Node& node, const Inside& found) {
   const Action& action = *node.guard;
   const LivePlace& place = node.place;
-  const auto* text = std::get_if<Text>(&action);
-  const auto* rebind = std::get_if<Rebind>(&action);
+  const auto* text = std::get_if<Generate>(&action);
+  const auto* rebind = std::get_if<Protect>(&action);
   if (found.is_folder && (std::holds_alternative<GitView>(action) || is_git_entry(place, action))) {
     mounter_.put(mounter_.empty_folder(), found.place);
     on_git_view_(place.target, {place.host_path, place.acts_as});
   } else if (rebind || std::holds_alternative<GitView>(action)) {
     mounter_.put_copy(found.place, !rebind || rebind->read_only);
   } else if (shows_same_path(place, action)) {
-    const Bind& bind = std::get<Bind>(action);
+    const Show& bind = std::get<Show>(action);
     mounter_.put(
         mounter_.from_host(disarmer_.now(bind.source), bind.access == Access::kWrite, bind.acts_as),
         found.place);
@@ -280,13 +280,13 @@ void GuardTree::disarm(const Node& node) {
 
 // What git obeys is checked after each write, so to hold it open does no harm by itself.
 bool GuardTree::is_checked_by_content(const Node& node) const {
-  return node.is_submodule || (node.guard && std::holds_alternative<Rebind>(*node.guard) &&
+  return node.is_submodule || (node.guard && std::holds_alternative<Protect>(*node.guard) &&
                                disarmer_.is_obeyed(node.place.host_path));
 }
 
 void GuardTree::note_put_back(Node& node) {
   to_pin_.push_back(&node);
-  const auto* rebind = node.guard ? std::get_if<Rebind>(&*node.guard) : nullptr;
+  const auto* rebind = node.guard ? std::get_if<Protect>(&*node.guard) : nullptr;
   if (rebind && !rebind->read_only) return;  // only a pin
   node.is_held = false;
   ++put_back_[node.place.host_path];

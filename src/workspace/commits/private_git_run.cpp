@@ -30,8 +30,8 @@ Paths masked_paths(const HostFacts& facts, const Plan& plan) {
   for (const auto* list : {&facts.hidden, &facts.credentials, &facts.tmpfs}) {
     for (const HostPath& path : *list) paths.insert(path.real);
   }
-  for (const auto& [target, action, optional] : plan.steps) {
-    if (std::holds_alternative<Text>(action) || std::holds_alternative<Mask>(action))
+  for (const auto& [target, action, optional] : plan.rules) {
+    if (std::holds_alternative<Generate>(action) || std::holds_alternative<Hide>(action))
       paths.insert(target);
   }
   for (const FoundGrant& grant : facts.grants) {

@@ -93,12 +93,12 @@ class FolderRenamer : public Extension {
 void FolderRenamer::amend(Plan& plan) {
   plan.watch.calls.insert(plan.watch.calls.end(), {"rename", "renameat", "renameat2"});
   const std::string source = copy_.substitute().source;
-  for (const Step& step : plan.steps) {
-    const std::string path = path_in_copy(step.target).value_or("");
+  for (const Rule& rule : plan.rules) {
+    const std::string path = path_in_copy(rule.target).value_or("");
     for (std::string_view part = path; !part.empty(); part = folder_of(part)) fixed_.emplace(part);
-    const auto* overlay = std::get_if<Overlay>(&step.action);
-    if (overlay && overlay->required && (step.target == workspace_ || overlay->base == source)) {
-      views_[step.target] = path_within(overlay->source, source).value_or("");
+    const auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
+    if (overlay && overlay->required && (rule.target == workspace_ || overlay->base == source)) {
+      views_[rule.target] = path_within(overlay->source, source).value_or("");
     }
   }
 }
