@@ -17,7 +17,7 @@ core_libraries = [
   dependency('nlohmann_json'),
   dependency('tomlplusplus').partial_dependency(includes: true, compile_args: not linux),
 ]
-helper_libraries = [dependency('threads')]
+helper_libraries = [dependency('threads'), dependency('libevent_core', static: static)]
 if linux
   foreach name : ['expat', 'libcap', 'libmd', 'libseccomp', 'yaml-0.1']
     core_libraries += dependency(name, static: static)
@@ -60,7 +60,7 @@ if linux
   core += static_library('builtin_filters', dependencies: core_libraries, sources: custom_target(
     'builtin_filters', output: 'builtin_filters.cpp', capture: true, command: compile_filters))
 
-  # Parts of c-ares and libnl that Cordon never calls refer to NSS, which a static program lacks.
+  # Parts of c-ares, libevent and libnl that Cordon never calls need NSS, which a static program lacks.
   foreach name : static ? ['getaddrinfo', 'getprotobyname', 'getprotobynumber', 'getservbyname',
                            'getservbyport_r'] : []
     helper_link_args += '-Wl,--wrap=@0@,--undefined=abort,--defsym=__wrap_@0@=abort'.format(name)

@@ -6,10 +6,8 @@ helper_parts += {
       'proxy/relay_server.cpp', 'proxy/sockets.cpp', 'proxy/tls_hello.cpp'),
   },
   'proxy_system': {
-    'linux': files('dns/host_resolver_linux.cpp', 'proxy/event_loop_linux.cpp',
-      'proxy/system_linux.cpp'),
-    'darwin': files('dns/host_resolver_posix.cpp', 'proxy/event_loop_posix.cpp',
-      'proxy/system_posix.cpp'),
+    'linux': files('dns/host_resolver_linux.cpp', 'proxy/system_linux.cpp'),
+    'darwin': files('dns/host_resolver_posix.cpp', 'proxy/system_posix.cpp'),
   },
   'netns': {
     'linux': files('relay.cpp', 'netns/gateway.cpp', 'netns/links.cpp', 'netns/namespace.cpp',

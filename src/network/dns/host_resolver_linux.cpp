@@ -62,9 +62,8 @@ class HostResolver::SystemService : public Service {
   void watch(int socket, bool readable, bool writable) {
     if (const auto watched = sockets_.extract(socket)) watched.mapped().take().release();
     if (!readable && !writable) return;
-    sockets_[socket] =
-        Watched(resolver_.loop_, Fd(socket), writable ? kReadable | kWritable : kReadable,
-                [this, socket] { process(socket); });
+    sockets_[socket] = Watched(resolver_.loop_, Fd(socket), writable ? EV_READ | EV_WRITE : EV_READ,
+                               [this, socket] { process(socket); });
   }
 
   void process(int socket) {

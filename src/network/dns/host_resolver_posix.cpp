@@ -37,7 +37,7 @@ class HostResolver::SystemService : public Service {
     if (running_.size() >= kMostThreads) return queued_.push_back(name);
     Pipe done = make_pipe();  // the thread closes it
     std::packaged_task<Answer(const std::string&)> task(look_up);
-    running_[name] = {task.get_future(), Watched(resolver_.loop_, std::move(done.read), kReadable,
+    running_[name] = {task.get_future(), Watched(resolver_.loop_, std::move(done.read), EV_READ,
                                                  [this, name] { finish(name); })};
     std::thread([task = std::move(task), name, end = std::move(done.write)]() mutable {
       task(name);

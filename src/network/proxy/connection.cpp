@@ -69,7 +69,7 @@ Connection::Connection(Switchboard& board, Fd client, EventLoop::Handler on_clos
       dialer_(board.loop),
       next_turn_(board.loop) {
   // A new client has usually spoken already, and can be answered.
-  client_.assume(kReadable | kWritable);
+  client_.assume(EV_READ | EV_WRITE);
 }
 
 void Connection::lead_to(const Endpoint& target) {
@@ -98,7 +98,7 @@ bool Connection::is_delivering() const {
 bool Connection::press_on() {
   if (!is_delivering() || !server_) return false;
   // The kernel reports room only once there is a lot of it.
-  (inspector_ ? server_ : client_).assume(kWritable);
+  (inspector_ ? server_ : client_).assume(EV_WRITE);
   advance();
   return (inspector_ ? up_ : down_).has_moved();
 }
@@ -268,7 +268,7 @@ void Connection::pass_on_ends() {
   if (up_.state() == kReset || down_.state() == kUnwritable) return close(true);
   if (phase_ == Phase::kAwaitingRequest && up_.state() == kEnded) return close(false);
   if (phase_ != Phase::kRelaying && !leaving) {
-    if (client_.saw(kBroken)) close(true);
+    if (client_.has_error()) close(true);
     return;
   }
   if (down_.state() == kReset) return close(true);
@@ -287,7 +287,7 @@ void Connection::pass_on_ends() {
   if (client_done && !std::exchange(told_server_, true)) shutdown(server_.fd(), SHUT_WR);
   if (server_done && !std::exchange(told_client_, true)) shutdown(client_.fd(), SHUT_WR);
   // Nothing would read the error of a client that has finished sending and then gone.
-  if (client_done && client_.saw(kBroken)) close(true);
+  if (client_done && client_.has_error()) close(true);
 }
 
 void Connection::act_on(const Inspector::Route& route) {

@@ -43,16 +43,15 @@ void Dialer::try_next() {
 void Dialer::finish_at_once() {
   Watched& socket = attempts_.back();
   tune_for_this_host(socket.fd());
-  socket.assume(kWritable);
+  socket.assume(EV_WRITE);
   finish(std::move(socket));
 }
 
 void Dialer::check_attempts() {
-  const auto attempt = std::find_if(attempts_.begin(), attempts_.end(), [](const Watched& socket) {
-    return socket.saw(kWritable | kBroken);
-  });
+  const auto attempt = std::find_if(attempts_.begin(), attempts_.end(),
+                                    [](const Watched& socket) { return socket.saw(EV_WRITE); });
   if (attempt == attempts_.end()) return;
-  const int error = attempt->saw(kBroken | kHungUp) ? connection_error(attempt->fd()) : 0;
+  const int error = is_connected(attempt->fd()) ? 0 : connection_error(attempt->fd());
   // A server may answer and hang up before this is looked at.
   if (error == 0 || error == ECONNRESET || error == EPIPE) return finish(std::move(*attempt));
   error_ = error;

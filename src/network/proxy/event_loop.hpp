@@ -1,109 +1,91 @@
 #pragma once
 
-#include <poll.h>
+#include <event2/event.h>
 
-#include <cstdint>
+#include <chrono>
+#include <exception>
 #include <functional>
-#include <map>
-#include <vector>
+#include <memory>
+#include <optional>
 
 #include "base/fd.hpp"
 
 namespace cordon {
 
-// The numbers are poll's and epoll's alike.
-enum SocketEvent : uint32_t {
-  kReadable = POLLIN,
-  kWritable = POLLOUT,
-  kBroken = POLLERR,
-  kHungUp = POLLHUP,
-  kEndIsQueued = 0x2000,  // the peer has finished sending; only Linux tells
-  kOnlyChanges = 1U << 31,
-};
-
-// The relay's one thread. Nothing that it calls may wait.
+// libevent's loop, on the relay's one thread. Nothing that it calls may wait.
 class EventLoop {
  public:
   using Handler = std::function<void()>;
 
   EventLoop();
-  // Handles what is ready or due, after waiting at most this long. False if there was nothing.
-  bool turn(int most_ms = -1);
+  // Both call the handlers that are ready or due, and throw what a handler threw. The first waits
+  // until there is one, and the second returns whether there was.
+  void wait_and_dispatch();
+  bool dispatch() { return run(EVLOOP_ONCE | EVLOOP_NONBLOCK); }
 
  private:
   friend class Watched;
   friend class Timer;
+  using Clock = std::chrono::steady_clock;
 
-  struct Slot {
+  struct Event {
+    Event(EventLoop& owner, Fd watched, short wanted, const timeval* delay, Handler on_event);
+
+    EventLoop& loop;
+    Fd fd;
     Handler handler;
-    uint32_t wanted = 0, events = 0;
-    uint32_t generation = 0;  // an event may be for the descriptor that had this number before
+    short seen = 0;
+    std::unique_ptr<event, void (*)(event*)> registration;
   };
-  struct Ready {
-    uint32_t descriptor, generation, events;
-  };
-  using Due = std::pair<uint64_t, uint64_t>;  // the time, and a serial number
 
-  // event_loop_linux.cpp and event_loop_posix.cpp define these, and the constructor.
-  void add(int descriptor);
-  void remove(int descriptor);
-  void wait(int most_ms);
+  static void call_handler(int descriptor, short events, void* argument);
+  bool run(int flags);
 
-  Fd poller_;
-  // For wait(): whether the last one was very short, and until when the CPUs count as taken.
-  bool is_busy_ = false;
-  uint64_t crowded_until_ms_ = 0;
-  std::vector<Slot> slots_;  // by descriptor
-  std::vector<Ready> ready_;
-  std::map<Due, Handler> timers_;
-  uint64_t timers_set_ = 0;
+  std::unique_ptr<event_base, void (*)(event_base*)> base_{nullptr, event_base_free};
+  std::exception_ptr error_;
+  std::optional<Clock::time_point> woke_;  // when the last run called its first handler
+  bool last_wait_was_short_ = false;
+  Clock::time_point no_spin_until_;
 };
 
 // A descriptor whose events call a handler for as long as this object lives.
 class Watched {
  public:
-  // Each change is reported once, and remembered until forget().
-  static constexpr uint32_t kChanges = kReadable | kWritable | kEndIsQueued | kOnlyChanges;
+  // Each change is reported once, and remembered until forget(). EV_CLOSED means that the peer has
+  // finished sending, and only Linux reports it. An error is reported as EV_READ and EV_WRITE.
+  static constexpr short kChanges = EV_READ | EV_WRITE | EV_CLOSED | EV_ET;
 
   Watched() = default;
-  Watched(EventLoop& loop, Fd fd, uint32_t events, EventLoop::Handler handler);
-  Watched(Watched&&) = default;
-  Watched& operator=(Watched&& other) noexcept;
-  ~Watched() { close(); }
+  Watched(EventLoop& loop, Fd fd, short events, EventLoop::Handler handler);
 
-  int fd() const { return fd_.get(); }
-  explicit operator bool() const { return static_cast<bool>(fd_); }
-  bool saw(uint32_t events) const { return fd_ && (slot().events & events) != 0; }
-  void assume(uint32_t events) { slot().events |= events; }
-  void forget(uint32_t events) { slot().events &= ~events; }
-  void set_handler(EventLoop::Handler handler) { slot().handler = std::move(handler); }
-  // Only for a socket that has no other descriptor, in any process.
-  void close();
-  // Stops watching it.
-  Fd take();
+  int fd() const { return event_ ? event_->fd.get() : -1; }
+  explicit operator bool() const { return event_ != nullptr; }
+  bool saw(short events) const { return event_ && (event_->seen & events) != 0; }
+  void assume(short events) { event_->seen |= events; }
+  void forget(short events) { event_->seen &= ~events; }
+  // Whether the socket has an error that no read or write has returned yet.
+  bool has_error() const;
+  void set_handler(EventLoop::Handler handler) { event_->handler = std::move(handler); }
+  void close() { event_.reset(); }
+  // Stops watching the descriptor, and leaves it open.
+  Fd take() { return std::move(std::exchange(event_, nullptr)->fd); }
 
  private:
-  EventLoop::Slot& slot() const { return loop_->slots_[fd_.get()]; }
-
-  EventLoop* loop_ = nullptr;
-  Fd fd_;
+  std::unique_ptr<EventLoop::Event> event_;
 };
 
 // Calls a handler once, unless it is set again or destroyed first.
 class Timer {
  public:
   explicit Timer(EventLoop& loop) : loop_(loop) {}
-  Timer(const Timer&) = delete;
-  Timer& operator=(const Timer&) = delete;
-  ~Timer() { cancel(); }
 
-  // With 0, it is called after everything else that is ready has had its turn.
+  // With 0, the handler is called after everything else that is ready has had its turn.
   void set(uint64_t in_ms, EventLoop::Handler handler);
-  void cancel() { loop_.timers_.erase(due_); }
+  void cancel() { event_.reset(); }
 
  private:
   EventLoop& loop_;
-  EventLoop::Due due_;
+  std::unique_ptr<EventLoop::Event> event_;
 };
 
 }  // namespace cordon

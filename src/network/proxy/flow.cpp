@@ -32,16 +32,14 @@ void FlowBuffers::give_back(Pipe pipe, bool is_empty) {
   if (is_empty) idle_.push_back(std::move(pipe));
 }
 
-bool Flow::can_read() const { return state_ == State::kOpen && from_.saw(kReadable | kBroken); }
+bool Flow::can_read() const { return state_ == State::kOpen && from_.saw(EV_READ); }
 
-bool Flow::can_write() const {
-  return state_ != State::kUnwritable && to_.saw(kWritable | kBroken);
-}
+bool Flow::can_write() const { return state_ != State::kUnwritable && to_.saw(EV_WRITE); }
 
 size_t Flow::note_read(ssize_t result) {
   if (result > 0) return result;
   if (result < 0 && errno == EAGAIN) {
-    from_.forget(kReadable);
+    from_.forget(EV_READ);
   } else {
     state_ = result == 0 ? State::kEnded : State::kReset;
   }
@@ -52,7 +50,7 @@ size_t Flow::note_written(ssize_t result) {
   has_moved_ = has_moved_ || result > 0;
   if (result >= 0) return result;
   if (errno == EAGAIN) {
-    to_.forget(kWritable);
+    to_.forget(EV_WRITE);
   } else {
     state_ = State::kUnwritable;
   }
@@ -61,7 +59,7 @@ size_t Flow::note_written(ssize_t result) {
 
 bool Flow::flush() {
   // If the sender has finished, the last bytes can share a packet with the end.
-  const bool end_follows = from_.saw(kEndIsQueued) && !from_.saw(kBroken);
+  const bool end_follows = from_.saw(EV_CLOSED);
   while (in_pipe_ > 0 && pipe_ && can_write()) {
     in_pipe_ -= note_written(splice_bytes(pipe_->read.get(), to_.fd(), in_pipe_, end_follows));
   }
@@ -77,10 +75,7 @@ bool Flow::flush() {
 std::string_view Flow::read() {
   if (!can_read()) return {};
   auto& buffer = buffers_.scratch;
-  const size_t got = note_read(recv(from_.fd(), buffer.data(), buffer.size(), 0));
-  // A short read emptied the socket, which saves asking again. Its end would not be reported twice.
-  if (got < buffer.size() && !from_.saw(kEndIsQueued)) from_.forget(kReadable);
-  return {buffer.data(), got};
+  return {buffer.data(), note_read(recv(from_.fd(), buffer.data(), buffer.size(), 0))};
 }
 
 size_t Flow::pass(uint64_t most) {

@@ -19,7 +19,7 @@ ProxyAuth::ProxyAuth(RelayServer& server, std::vector<Fd> listeners, std::string
     : server_(server), authorization_(std::move(authorization)) {
   for (Fd& listener : listeners) {
     const int number = listener.get();
-    listeners_.emplace_back(server.board().loop, std::move(listener), kReadable,
+    listeners_.emplace_back(server.board().loop, std::move(listener), EV_READ,
                             [this, number] { accept_one(number); });
   }
 }
@@ -40,7 +40,7 @@ bool ProxyAuth::accept_one(int listener) {
   if (strangers_.size() >= most_strangers_) listen_to(strangers_.begin());
   if (strangers_.size() >= most_strangers_) strangers_.pop_front();
   const auto stranger = strangers_.emplace(strangers_.end());
-  stranger->socket = Watched(server_.board().loop, std::move(client), kReadable,
+  stranger->socket = Watched(server_.board().loop, std::move(client), EV_READ,
                              [this, stranger] { listen_to(stranger); });
   return true;
 }

@@ -29,7 +29,7 @@ RelayServer::RelayServer(const Policy::Network& network, int channel)
     : board_(network, channel), most_descriptors_(raise_descriptor_limit()), channel_(channel) {}
 
 void RelayServer::watch(Fd fd, EventLoop::Handler handler) {
-  watched_.emplace_back(board_.loop, std::move(fd), kReadable, std::move(handler));
+  watched_.emplace_back(board_.loop, std::move(fd), EV_READ, std::move(handler));
 }
 
 void RelayServer::accept_on(Fd listener, Start start) {
@@ -65,11 +65,10 @@ size_t RelayServer::set_descriptors_aside() {
 
 void RelayServer::serve() {
   bool is_stopping = false;
-  Watched channel(board_.loop, Fd(check(dup(channel_), "copy a descriptor")), kReadable,
+  Watched channel(board_.loop, Fd(check(dup(channel_), "copy a descriptor")), EV_READ,
                   [&] { is_stopping = true; });
   board_.journal.note({RelayEvent::kReady});
-  while (!is_stopping) board_.loop.turn();
-  channel.take();
+  while (!is_stopping) board_.loop.wait_and_dispatch();
   board_.journal.note({RelayEvent::kFinishing});
 }
 
@@ -88,15 +87,18 @@ void RelayServer::finish() {
   };
   press_on();
   stall.set(kLongestStallMs, check_progress);
-  Watched channel(board_.loop, Fd(channel_), kReadable, [&] {
+  Watched channel(board_.loop, Fd(channel_), EV_READ, [&] {
     if (char word = 0; read(channel_, &word, 1) == 1) return;
     channel.take().release();
     hurry.set(kHurriedMs, [&] { is_over = true; });
   });
   const auto is_delivering = [](const auto& connection) { return connection->is_delivering(); };
   while (!is_over) {
-    const bool waits = std::any_of(connections_.begin(), connections_.end(), is_delivering);
-    if (!board_.loop.turn(waits ? -1 : 0) && !waits) break;
+    if (std::ranges::any_of(connections_, is_delivering)) {
+      board_.loop.wait_and_dispatch();
+    } else if (!board_.loop.dispatch()) {
+      break;
+    }
   }
   for (auto& connection : connections_) connection->abandon();
   board_.journal.note({RelayEvent::kFinished});
