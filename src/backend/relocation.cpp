@@ -8,7 +8,7 @@
 namespace cordon {
 namespace {
 
-// None where a symlink is in the way: an earlier stage of `verify` may have had this tree.
+// Fails at a symlink, since the command of an earlier stage of `verify` may have put one there.
 Fd make_real_folder(const std::string& top, std::string_view path) {
   constexpr int kFlags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
   Fd folder = open_file(top, kFlags);
@@ -49,9 +49,9 @@ std::optional<std::string> Relocation::substitute_for(std::string_view path) con
   return found->second.source;
 }
 
-bool Relocation::is_moved(const std::string& target, const Show& bind) const {
-  return substitute_for(target) == bind.source ||
-         (facts_.state && bind.source == facts_.state->real && target == facts_.home.real);
+bool Relocation::is_relocated(const std::string& target, const Show& show) const {
+  return substitute_for(target) == show.source ||
+         (facts_.state && show.source == facts_.state->real && target == facts_.home.real);
 }
 
 bool Relocation::is_copied(std::string_view path) const {
@@ -63,7 +63,7 @@ std::string Relocation::in_copy(std::string_view path) const {
   return rebase_path(path, facts_.workspace->real, *copy_);
 }
 
-// Nothing for a path that a shown folder above it already leads to.
+// Gives nothing if a folder above `path` is shown, since the link to that folder reaches it.
 std::optional<std::string> Relocation::in_new_home(std::string_view path) const {
   const std::string& home = facts_.home.real;
   if (facts_.state || is_copied(path) || path == home || !is_within(path, home))
@@ -109,7 +109,7 @@ bool Relocation::start_empty(const std::string& cache) {
 
 void Relocation::link_in_copy(const std::string& path, const std::string& source) {
   links_.emplace(in_copy(path), source);
-  // Otherwise what the copy has there is the same thing.
+  // If the two are equal, the copy's own file will do in place of the link.
   if (source != path) required_links_.insert(in_copy(path));
 }
 
@@ -147,7 +147,7 @@ void Relocation::move_environment(Plan& plan) const {
   const bool starts_at_home = plan.chdir == facts_.home.real && !shown_.contains(plan.chdir);
   plan.chdir = starts_at_home && !copy_ ? home_ : in_copy(plan.chdir);
   set_variable(plan, "PWD", plan.chdir);
-  // Such as a virtualenv in the workspace.
+  // A variable may name a path in the workspace, as PATH does for a virtualenv.
   for (auto& [name, value] : plan.environment) {
     const auto parts = split(value, ':');
     if (policy_.environment.secrets.contains(name) ||
@@ -160,7 +160,7 @@ void Relocation::move_environment(Plan& plan) const {
   }
 }
 
-void Relocation::furnish() const {
+void Relocation::create_folders() const {
   for (const auto& folder : {home_, temp_}) {
     if (is_within(folder, scratch_)) make_folders(folder);
   }
@@ -178,6 +178,26 @@ void Relocation::furnish() const {
     throw Refusal(concat("this backend cannot show ", quote(target), " over a part of the copy"),
                   "grant it at its own path, or at one that the workspace does not have");
   }
+}
+
+void HostTreeReader::apply(const std::string& target, const Show& show) {
+  if (relocation_.is_relocated(target, show)) return show_relocated(target, show.source);
+  const bool is_copied = relocation_.is_copied(target);
+  if (is_copied && show.access == Access::kRead) return show_read_only_in_copy(target, show);
+  if (is_copied || show.source != target) throw cannot_show_at(target, show);
+  relocation_.show(target);
+  show_in_place(show);
+}
+
+// Without an overlay the folder is either empty or read-only. The receipt lists "cache_writes".
+void HostTreeReader::apply(const std::string& target, const CopyOnWrite& folder) {
+  if (folder.required) refuse_native_only(target);
+  if (!relocation_.start_empty(target)) apply(target, Show{target});
+}
+
+Refusal HostTreeReader::cannot_show_at(const std::string& target, const Show& show) const {
+  return refusal(concat("show ", quote(show.source), " at ", quote(relocation_.in_copy(target))),
+                 "grant it at its own path, outside any copy");
 }
 
 }  // namespace cordon

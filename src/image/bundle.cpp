@@ -15,9 +15,9 @@ std::string member_path(std::string_view name) { return normal_path(concat("/", 
 
 }  // namespace
 
-Bundle::Bundle(const std::string& path, const std::string& spool_folder, Allowance& allowance,
+Bundle::Bundle(const std::string& path, const std::string& spool_folder, UnpackLimit& limit,
                const Report& report)
-    : allowance_(allowance),
+    : limit_(limit),
       file_(path == "-" ? dup(STDIN_FILENO) : ::open(path.c_str(), O_RDONLY | O_CLOEXEC)) {
   struct stat status {};
   if (!file_ || fstat(file_.get(), &status) < 0) {
@@ -32,7 +32,7 @@ Bundle::Bundle(const std::string& path, const std::string& spool_folder, Allowan
   if (is_folder_) return;
   spool_ = open_file(spool_folder + "/spool", O_RDWR | O_CREAT | O_EXCL, 0600);
   const bool seekable = S_ISREG(status.st_mode) && lseek(file_.get(), 0, SEEK_CUR) == 0;
-  if (seekable) allowance_.earn(status.st_size);
+  if (seekable) limit_.count_input(status.st_size);
   index(seekable, report);
 }
 
@@ -40,7 +40,7 @@ void Bundle::index(bool seekable, const Report& report) {
   const ByteSource file = file_bytes(file_.get());
   const auto given = [&] {
     const std::string_view bytes = file();
-    if (!seekable) allowance_.earn(bytes.size());
+    if (!seekable) limit_.count_input(bytes.size());
     return bytes;
   };
   TarReader reader(given, TarReader::kTar, seekable ? file_.get() : -1);
@@ -68,7 +68,7 @@ void Bundle::index(bool seekable, const Report& report) {
   }
   // Whatever writes to a pipe would fail if its last padding were left unread.
   if (!seekable) {
-    for (auto rest = file(); !rest.empty(); rest = file()) allowance_.spend(rest.size());
+    for (auto rest = file(); !rest.empty(); rest = file()) limit_.count_output(rest.size());
   }
 }
 
@@ -78,7 +78,7 @@ Bundle::Place Bundle::spool(TarReader& reader, off_t size, const Report& report)
     throw bad_image("it is too large");
   for (auto block = reader.read(); !block.bytes.empty(); block = reader.read()) {
     if (block.offset < 0 || block.offset > size) throw bad_image("a sparse file is damaged");
-    allowance_.spend(block.bytes.size());
+    limit_.count_output(block.bytes.size());
     check(lseek(spool_.get(), start + block.offset, SEEK_SET), "spool the image");
     write_all(spool_.get(), block.bytes);
     report(start + block.offset);
@@ -112,7 +112,7 @@ Bundle::Member Bundle::open(const std::string& name) const {
     throw bad_image(concat(quote(name), " is not a regular file"));
   }
   const auto size = static_cast<uint64_t>(status.st_size);
-  if (opened_.insert(status.st_ino).second) allowance_.earn(size);
+  if (opened_.insert(status.st_ino).second) limit_.count_input(size);
   return {[file, bytes = file_bytes(file->get(), 0, size)] { return bytes(); }, size};
 }
 

@@ -5,17 +5,32 @@
 #include <string>
 
 #include "base/fd.hpp"
-#include "image/allowance.hpp"
 #include "image/tar.hpp"
 
 namespace cordon {
+
+// Stops a decompression bomb. One import may decompress 1 GiB plus 1,000 times the size of its
+// input. That is about the most that gzip can pack, so no real image reaches the limit.
+class UnpackLimit {
+ public:
+  void count_input(uint64_t bytes) { left_ += static_cast<double>(bytes) * 1000; }
+  void count_output(uint64_t bytes) {
+    left_ -= static_cast<double>(bytes);
+    if (left_ >= 0) return;
+    throw Refusal("the image unpacks to more than 1,000 times its own size, and more than 1 GiB",
+                  "if that is meant, import it uncompressed");
+  }
+
+ private:
+  double left_ = 1 << 30;
+};
 
 // The files that `cordon image import` was given: a folder, or a tar archive of one.
 class Bundle {
  public:
   using Report = std::function<void(uint64_t spooled)>;
   // "-" is stdin. An archive that cannot be read in place is spooled in `spool_folder`.
-  Bundle(const std::string& path, const std::string& spool_folder, Allowance& allowance,
+  Bundle(const std::string& path, const std::string& spool_folder, UnpackLimit& limit,
          const Report& report);
 
   struct Member {
@@ -31,18 +46,18 @@ class Bundle {
   struct Place {
     int fd;
     off_t offset, size;
-    std::string link;  // if set, the member that this one stands for
+    std::string link;  // if set, this member is a link to that one
   };
   void index(bool seekable, const Report& report);
   Place spool(TarReader& reader, off_t size, const Report& report);
   const Place* find(const std::string& name) const;
 
-  Allowance& allowance_;
+  UnpackLimit& limit_;
   Fd file_, spool_;
   off_t spooled_ = 0;
   bool is_folder_ = false;
   std::map<std::string, Place> members_;
-  mutable std::set<ino_t> opened_;  // of a folder's files, each of which earns only once
+  mutable std::set<ino_t> opened_;  // so that each file of a folder counts as input only once
 };
 
 }  // namespace cordon

@@ -18,7 +18,7 @@ using Report = std::function<void(const ImportProgress&)>;
 // One pass decompresses, hashes and unpacks. A layer that turns out not to match has touched only
 // the draft.
 void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size_t& entries,
-                  Allowance& allowance,
+                  UnpackLimit& limit,
                   const std::function<void(uint64_t done, uint64_t size)>& report) {
   const Bundle::Member member = bundle.open(layer.member);
   const bool has_two_digests = !layer.stored.empty() && layer.stored != layer.unpacked;
@@ -26,7 +26,7 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
   uint64_t done = 0;
   const ByteSource stored = [&] {
     const std::string_view bytes = member.bytes();
-    allowance.spend(bytes.size());
+    limit.count_output(bytes.size());
     if (has_two_digests) stored_hash.add(bytes);
     if (!bytes.empty()) report(done += bytes.size(), member.size);
     return bytes;
@@ -40,7 +40,7 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
     if (!has_content) return std::string_view();
     const std::string_view bytes = decompressor ? decompressor->read().bytes : stored();
     has_content = !bytes.empty();
-    allowance.spend(bytes.size());
+    limit.count_output(bytes.size());
     unpacked_hash.add(bytes);
     if (has_content) report(done, member.size);
     return bytes;
@@ -59,12 +59,12 @@ bool is_out_of_room(const SystemError& error) {
 }
 
 void unpack_image(const Bundle& bundle, const ListedImage& image, const std::string& folder,
-                  Allowance& allowance, const Report& report) try {
+                  UnpackLimit& limit, const Report& report) try {
   make_folders(folder + "/rootfs");
   const Fd root = open_file(folder + "/rootfs", O_RDONLY | O_DIRECTORY);
   size_t entries = 0;
   for (size_t i = 0; i < image.layers.size(); ++i) {
-    unpack_layer(bundle, image.layers[i], root.get(), entries, allowance,
+    unpack_layer(bundle, image.layers[i], root.get(), entries, limit,
                  [&](uint64_t done, uint64_t size) {
                    report({image.name, i + 1, image.layers.size(), done, size});
                  });
@@ -85,8 +85,8 @@ std::string name_from_file(const std::string& path) {
 
 Strings import_in(const std::string& draft, const ImageStore& store, const std::string& path,
                   const std::string& name, const Report& report) {
-  Allowance allowance;
-  const Bundle bundle(path, draft, allowance, [&](uint64_t done) { report({.done = done}); });
+  UnpackLimit limit;
+  const Bundle bundle(path, draft, limit, [&](uint64_t done) { report({.done = done}); });
   std::vector<ListedImage> images = list_images(bundle);
   for (ListedImage& image : images) {
     if (!name.empty()) image.name = name;
@@ -94,9 +94,9 @@ Strings import_in(const std::string& draft, const ImageStore& store, const std::
     const std::string& id = image.digests.back();
     const std::string folder = join_path(draft, id);
     if (store.holds(id) || path_exists(folder)) continue;
-    unpack_image(bundle, image, folder, allowance, report);
+    unpack_image(bundle, image, folder, limit, report);
   }
-  // Only now, so that a bundle with one bad image adds none.
+  // The images are added only now, so that a bundle with one bad image adds none.
   Strings references;
   for (const ListedImage& image : images) {
     const std::string& id = image.digests.back();

@@ -51,8 +51,9 @@ class Unpacker {
     const std::string real = join_path(folder_path_, name);
     note_written(real, entry.kind);
     if (entry.kind == TarEntry::kHardLink) return link(path_in_image(entry.link), name);
-    if (entry.kind == TarEntry::kSpecial) return remove(name);  // a FIFO would join two runs
-    // Most names are new, so it tries before it looks.
+    if (entry.kind == TarEntry::kSpecial)
+      return remove(name);  // two runs could talk through a FIFO
+    // Most names are new, so it is faster to try first and to look only after a failure.
     if (!create(name, entry, content)) {
       if (entry.kind != TarEntry::kFolder || !is_folder(folder_.get(), name)) {
         remove(name);
@@ -65,7 +66,7 @@ class Unpacker {
     folder_times_[real] = entry.modified;
   }
 
-  // Last, since each entry changes the time of its folder.
+  // Call it last, since each new entry changes the time of its folder.
   void date_folders() const {
     for (const auto& [path, modified] : folder_times_) {
       const Fd folder = find_exact(root_, from_root(path));
@@ -134,7 +135,7 @@ class Unpacker {
   void remove(const std::string& name) {
     if (!path_exists(name, folder_.get())) return;
     remove_tree(name, folder_.get());
-    entered_as_.clear();  // the way here may have led through it
+    entered_as_.clear();  // the cached folder may have been reached through it
   }
 
   // Some builders list whiteouts for the contents of a folder that the layer has replaced.

@@ -39,9 +39,8 @@ std::vector<JsonInput> items_at(const JsonInput& object, std::string_view key) {
   return found ? found->items() : std::vector<JsonInput>();
 }
 
-// The fewer instructions a variant needs, the sooner it comes: every machine that shares a store
-// can run the first.
-std::vector<JsonInput> plainest_first(const std::vector<JsonInput>& descriptors) {
+// Sorts by CPU variant. Machines may share a store, and all of them can run the oldest variant.
+std::vector<JsonInput> oldest_variant_first(const std::vector<JsonInput>& descriptors) {
   std::multimap<std::string, JsonInput> by_variant;
   for (const auto& descriptor : descriptors) {
     const auto platform = descriptor.find("platform");
@@ -79,7 +78,7 @@ class Lister {
     if (bundle_.has("index.json")) {
       const auto index = JsonInput::parse(bundle_.read("index.json"), "index.json");
       for (const auto& descriptor : items_at(index, "manifests")) {
-        if (may_be_for_here(descriptor)) follow(descriptor, {name_in(descriptor)});
+        if (may_be_for_this_machine(descriptor)) follow(descriptor, {name_in(descriptor)});
       }
     } else if (bundle_.has("manifest.json")) {
       const std::string text = bundle_.read("manifest.json");
@@ -93,7 +92,7 @@ class Lister {
       throw bad_image("it has neither index.json nor manifest.json");
     }
     if (!images_.empty()) return std::move(images_);
-    if (!left_out_.empty()) required_member(left_out_);
+    if (!missing_manifest_.empty()) required_member(missing_manifest_);
     const std::string others = join({others_.begin(), others_.end()}, ", ");
     throw Refusal(concat("there is no image for ", kPlatform, " in it",
                          others.empty() ? "" : ", only for " + quote(others)),
@@ -124,7 +123,7 @@ class Lister {
     return JsonInput::parse(text, member);
   }
 
-  bool is_for_here(const JsonInput& object) {
+  bool is_for_this_machine(const JsonInput& object) {
     const std::string platform =
         concat(text_at(object, "os"), "/", text_at(object, "architecture"));
     if (platform != kPlatform) others_.insert(platform);
@@ -140,9 +139,9 @@ class Lister {
     return false;
   }
 
-  bool may_be_for_here(const JsonInput& descriptor) {
+  bool may_be_for_this_machine(const JsonInput& descriptor) {
     const auto platform = descriptor.find("platform");
-    return has_type(descriptor, kManifestTypes) && (!platform || is_for_here(*platform));
+    return has_type(descriptor, kManifestTypes) && (!platform || is_for_this_machine(*platform));
   }
 
   void follow(const JsonInput& descriptor, ListedImage image) {
@@ -154,10 +153,10 @@ class Lister {
   // An index pins one image for each machine. An engine saves only those that it has pulled.
   void choose_from(const JsonInput& index, const ListedImage& image) {
     const size_t known = images_.size();
-    for (const auto& descriptor : plainest_first(index.items())) {
-      if (images_.size() > known || !may_be_for_here(descriptor)) continue;
+    for (const auto& descriptor : oldest_variant_first(index.items())) {
+      if (images_.size() > known || !may_be_for_this_machine(descriptor)) continue;
       if (const auto digits = checked_hex(descriptor.at("digest")); member_for(digits).empty()) {
-        left_out_ = digits;
+        missing_manifest_ = digits;
       } else {
         follow(descriptor, image);
       }
@@ -171,7 +170,7 @@ class Lister {
     if (!has_type(descriptor, kConfigTypes)) return;
     const std::string id = checked_hex(descriptor.at("digest"));
     const JsonInput config = read_checked(required_member(id), id);
-    if (!is_for_here(config)) return;
+    if (!is_for_this_machine(config)) return;
     for (const auto& layer : items_at(manifest, "layers")) {
       if (text_at(layer, "mediaType").ends_with("+encrypted")) {
         throw Refusal("the image is encrypted", "fetch it with skopeo copy --decryption-key");
@@ -193,7 +192,7 @@ class Lister {
     const size_t start = member.find_last_of("/:") + 1;
     const std::string id = member.substr(start, member.find('.', start) - start);
     const JsonInput config = read_checked(member, id);
-    if (is_for_here(config)) add_image(config, id, std::move(image));
+    if (is_for_this_machine(config)) add_image(config, id, std::move(image));
   }
 
   void add_image(const JsonInput& config, const std::string& id, ListedImage image) {
@@ -219,7 +218,7 @@ class Lister {
   const Bundle& bundle_;
   std::vector<ListedImage> images_;
   std::set<std::string> others_;  // platforms and media types
-  std::string left_out_;          // a manifest for this machine that the bundle lacks
+  std::string missing_manifest_;  // a manifest for this machine that the bundle lacks
   size_t documents_ = 0;
 };
 

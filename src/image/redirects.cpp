@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
-#include "base/text.hpp"
+#include "plan/plan.hpp"
 
 namespace cordon {
 namespace {
@@ -20,12 +20,8 @@ std::string_view outermost(std::string_view path, const Targets& targets) {
 
 std::string_view top_of(std::string_view path) { return path.substr(0, path.find('/', 1)); }
 
-bool is_the_kernels(std::string_view path) {
-  return top_of(path) == "/dev" || top_of(path) == "/proc" || top_of(path) == "/sys";
-}
-
 bool lies_in_image(std::string_view target, const Targets& targets) {
-  return !is_the_kernels(target) && outermost(target, targets) == target;
+  return !is_kernel_path(target) && outermost(target, targets) == target;
 }
 
 void check_not_root(std::string_view target) {
@@ -34,7 +30,8 @@ void check_not_root(std::string_view target) {
   }
 }
 
-std::string after(const Redirects& redirects, const Targets& targets, const std::string& path) {
+std::string redirected(const Redirects& redirects, const Targets& targets,
+                       const std::string& path) {
   const auto found = redirects.find(outermost(path, targets));
   return found == redirects.end() ? path : rebase_path(path, found->first, found->second);
 }
@@ -45,17 +42,18 @@ void refuse_redirect(std::string_view from, std::string_view to) {
                 "use an image without that symlink, or grant at another path");
 }
 
-// A mount inside a grant would cover the host's files, or make its mount point among them. So
-// where moves bring two targets together, the nearest one around the other must be a private
-// folder.
-void check_redirects(const Redirects& redirects, const Targets& targets, const Targets& filled) {
+// A mount that a symlink sends into a grant would cover the host's files, or make its mount point
+// among them. So a redirect may put one target inside another only if that is a private folder.
+void check_redirects(const Redirects& redirects, const Targets& targets,
+                     const Targets& not_private) {
   for (const auto& [from, to] : redirects) {
-    if (to == "/" || is_the_kernels(to)) refuse_redirect(from, to);
+    if (to == "/" || is_kernel_path(to)) refuse_redirect(from, to);
   }
   std::map<std::string, Strings, std::less<>> arrivals;
-  for (const auto& target : targets) arrivals[after(redirects, targets, target)].push_back(target);
+  for (const auto& target : targets)
+    arrivals[redirected(redirects, targets, target)].push_back(target);
   for (const auto& target : targets) {
-    const std::string place = after(redirects, targets, target);
+    const std::string place = redirected(redirects, targets, target);
     const auto own_redirect = redirects.find(outermost(target, targets));
     const bool shares_place = own_redirect != redirects.end() && arrivals[place].size() > 1;
     std::string_view around = shares_place ? place : parent_path(place);
@@ -63,7 +61,7 @@ void check_redirects(const Redirects& redirects, const Targets& targets, const T
     if (around.size() <= 1) continue;
     for (const auto& holder : arrivals.find(around)->second) {
       const auto holders_redirect = redirects.find(outermost(holder, targets));
-      if (holders_redirect == own_redirect || !filled.contains(holder)) continue;
+      if (holders_redirect == own_redirect || !not_private.contains(holder)) continue;
       const auto& [from, to] = *(own_redirect != redirects.end() ? own_redirect : holders_redirect);
       refuse_redirect(from, to);
     }

@@ -12,8 +12,8 @@
 namespace cordon {
 namespace {
 
-// Each entry at the top of the image that holds anything is a mount of its own. That
-// starts faster than an overlay of the whole, which only a folder that lacks a mount point needs.
+// Each entry at the top of the image gets a rule of its own. That starts faster than an overlay of
+// the whole image. Only a folder in which a mount point has to be made needs an overlay.
 class ImageRoot : public Extension {
  public:
   ImageRoot(const Policy& policy, HostFacts& facts)
@@ -39,16 +39,16 @@ class ImageRoot : public Extension {
       const std::string target = "/" + name;
       const auto rule = taken.find(target);
       const bool is_link = rule != taken.end() && std::holds_alternative<Symlink>(*rule->second);
-      if (is_the_kernels(target) || (rule != taken.end() && !is_link)) continue;
+      if (is_kernel_path(target) || (rule != taken.end() && !is_link)) continue;
       struct stat status {};
       check(fstatat(root_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW), "inspect", target);
       const bool is_folder = S_ISDIR(status.st_mode);
-      const bool makes_way = is_folder && (is_link || incomplete.contains(target));
+      const bool needs_overlay = is_folder && (is_link || incomplete.contains(target));
       if (is_folder && is_empty(name, status)) {
-        if (!makes_way) first.push_back({target, Literal{Folder{}}});
+        if (!needs_overlay) first.push_back({target, Literal{Folder{}}});
       } else if (S_ISLNK(status.st_mode)) {
         first.push_back({target, Symlink{read_link(name, root_.get()).value_or("")}});
-      } else if (makes_way) {
+      } else if (needs_overlay) {
         first.push_back({target, CopyOnWrite{image_.root + target, acts_as}});
         last.push_back({target, Seal{.hides = false}});
       } else {
@@ -67,7 +67,7 @@ class ImageRoot : public Extension {
     return read_if_regular(real, root_.get()).value_or("");
   }
 
-  // Where the link count tells of folders within, it saves listing them.
+  // A link count above 2 means that it has subfolders, which saves listing it.
   bool is_empty(const std::string& name, const struct stat& status) const {
     return status.st_nlink <= 2 && list_folder(name, root_.get()).empty();
   }
@@ -90,15 +90,15 @@ class ImageRoot : public Extension {
     return {real, path_exists(from_root(real), root_.get())};
   }
 
-  // Moves each step to where the image's symlinks lead, since the mount engine follows none.
+  // Moves each rule to where the image's symlinks lead, since the native backend follows none.
   // Returns the entries at the top of the image that lack a mount point.
   Targets follow_symlinks(std::vector<Rule>& rules) const {
-    Targets targets, filled, incomplete;
+    Targets targets, not_private, incomplete;
     for (const Rule& rule : rules) {
       targets.insert(rule.target);
       if (std::holds_alternative<Seal>(rule.action)) continue;
       check_not_root(rule.target);
-      if (!std::holds_alternative<Private>(rule.action)) filled.insert(rule.target);
+      if (!std::holds_alternative<Private>(rule.action)) not_private.insert(rule.target);
     }
     Redirects redirects;
     for (const Rule& rule : rules) {
@@ -108,13 +108,13 @@ class ImageRoot : public Extension {
       if (place.real != rule.target) redirects[rule.target] = place.real;
     }
     if (redirects.empty()) return incomplete;
-    check_redirects(redirects, targets, filled);
+    check_redirects(redirects, targets, not_private);
     apply(redirects, targets, rules);
     return incomplete;
   }
 
   static void apply(const Redirects& redirects, const Targets& targets, std::vector<Rule>& rules) {
-    const auto move = [&](std::string& path) { path = after(redirects, targets, path); };
+    const auto move = [&](std::string& path) { path = redirected(redirects, targets, path); };
     for (Rule& rule : rules) {
       move(rule.target);
       if (auto* pin = std::get_if<Pin>(&rule.action)) {

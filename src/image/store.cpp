@@ -66,7 +66,7 @@ Strings ImageStore::list() const {
   Strings references;
   for (const auto& id : list_folder(path_ + "/unpacked")) {
     for (const auto& line : references_in(image_folder(id))) {
-      // A store may have one index on record for two images. Only one of them answers to it.
+      // Two images may list the same index digest, but it pins only one. The other goes by its ID.
       ImageReference reference = parse_image_reference(line);
       if (is_taken(reference.hex, id)) reference.hex = id;
       references.push_back(reference.text());
@@ -103,7 +103,7 @@ void ImageStore::remove(const std::string& reference) const {
   if (flock(image.get(), LOCK_EX | LOCK_NB) < 0) {
     throw Refusal(concat(quote(reference), " is in use"), "wait for its runs to end");
   }
-  // With that lock it is a draft of ours, which a sweep removes if this is killed.
+  // The image becomes a locked draft, so that a later sweep removes it if this process is killed.
   const std::string bin = concat(path_, "/drafts/", random_name());
   check(rename(image_folder(id).c_str(), bin.c_str()), "remove", reference);
   for (const auto& digest : list_folder(path_ + "/digests")) {

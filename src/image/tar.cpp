@@ -78,7 +78,8 @@ TarReader::TarReader(ByteSource source, Format format, int seekable)
   };
   succeeded(
       archive_read_open2(reader, this, nullptr, supply, seekable < 0 ? nullptr : +skip, nullptr));
-  // What the inner one takes in could not be counted. The source itself is the last filter.
+  // The output of the outer decompressor could not be counted. libarchive counts the source as one
+  // filter.
   if (archive_filter_count(reader) > 2) throw bad_image("an archive is compressed twice over");
 }
 

@@ -75,23 +75,23 @@ TreePath resolve_in_tree(int root, std::string_view path) {
     if (find_exact(root, from_root(normal))) return {normal};
   }
   Walk walk(root);
-  Strings turns;
+  Strings via;
   for (int links = 0; !left.empty();) {
     const std::string part = std::move(left.back());
     left.pop_back();
     if (part == ".") continue;
     if (part == "..") {
-      turns.push_back(walk.place().real);
+      via.push_back(walk.place().real);
       walk.up();
     } else if (const auto target = walk.down(part)) {
       if (++links > kMostLinks) throw SystemError(concat("follow ", quote(path)), ELOOP);
-      turns.push_back(join_path(walk.place().real, part));
+      via.push_back(join_path(walk.place().real, part));
       if (target->starts_with('/')) walk = Walk(root);
       push(*target);
     }
   }
   TreePath place = walk.place();
-  place.turns = std::move(turns);
+  place.via = std::move(via);
   return place;
 }
 

@@ -9,9 +9,9 @@ namespace cordon {
 struct TreePath {
   std::string real;  // absolute within the tree, and free of symlinks
   bool exists = true;
-  // Each symlink on the way, and each place that ".." left. All else on it lies above one of
-  // these, or above `real`.
-  std::vector<std::string> turns;
+  // Each symlink that was followed, and each folder that was left by "..". Every other folder that
+  // was passed lies above one of these or above `real`.
+  std::vector<std::string> via;
 };
 
 // Follows `path` as a process whose root is the folder `root` would, so no symlink or ".." leads

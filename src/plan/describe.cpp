@@ -13,11 +13,11 @@ struct Describer {
     return concat(target, source == target ? "" : " from " + source,
                   acts_as ? " as " + ids(*acts_as) : "");
   }
-  std::string operator()(const Show& bind) const {
-    const char* verb = bind.access == Access::kRead    ? "read "
-                       : bind.access == Access::kWrite ? "write "
+  std::string operator()(const Show& show) const {
+    const char* verb = show.access == Access::kRead    ? "read "
+                       : show.access == Access::kWrite ? "write "
                                                        : "device ";
-    return verb + from(bind.source, bind.acts_as);
+    return verb + from(show.source, show.acts_as);
   }
   std::string operator()(const ShowPublic& view) const {
     return "read-public " + from(view.source, {});
@@ -63,8 +63,8 @@ Strings describe(const Plan& plan) {
 }
 
 Strings describe_lockdown(const Plan& plan) {
-  Strings lines{"drop all capabilities, and set no_new_privs"};
-  lines.push_back("filter " + filter_name(plan.filter));
+  Strings lines{"drop all capabilities, and set no_new_privs",
+                "filter " + filter_name(plan.filter)};
   if (plan.sockets.refuse_host_paths) lines.push_back("refuse host sockets");
   for (const auto& path : plan.sockets.allowed_paths) {
     lines.push_back("allow sockets at " + printable(path));

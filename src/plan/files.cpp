@@ -2,10 +2,8 @@
 
 #include "base/error.hpp"
 #include "base/path_set.hpp"
-#include "plan/accounts.hpp"
 #include "plan/layout.hpp"
 #include "plan/planner.hpp"
-#include "plan/settings.hpp"
 
 namespace cordon {
 namespace {
@@ -20,7 +18,23 @@ PathSet real_paths(const std::vector<HostPath>& paths) {
   return set;
 }
 
-// Each part goes on top of those before it, so the order of the calls in plan() is the precedence.
+// These two give nothing where the host's file already fits. The new line goes first, because a
+// look-up takes the first match.
+std::optional<std::string> passwd_for(const HostFacts& facts, Identity inside) {
+  const Caller& caller = facts.caller;
+  const Strings account = account_fields(caller.passwd, inside.uid);
+  if (account.size() > 5 && (account[5] == caller.home || account[5] == facts.home.real)) return {};
+  const bool home_fits = facts.home.real.find_first_of(":\n") == std::string::npos;
+  return concat(account.empty() ? caller.name : account[0], ":x:", inside.uid, ":", inside.gid,
+                "::", home_fits ? facts.home.real : "/tmp", ":/bin/sh\n", caller.passwd);
+}
+
+std::optional<std::string> group_for(const HostFacts& facts, Identity inside) {
+  if (!account_fields(facts.group_text, inside.gid).empty()) return {};
+  return concat(facts.caller.name, ":x:", inside.gid, ":\n", facts.group_text);
+}
+
+// A rule replaces an earlier one for the same path, so the later calls in plan() take precedence.
 class FilePlanner {
  public:
   FilePlanner(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel,
@@ -38,17 +52,16 @@ class FilePlanner {
     show_granted_home();
     add_tmpfs();
     add_toolchains();
-    if (keeps_uid_zero()) shield_from_root();
+    if (keeps_uid_zero()) restrict_uid_zero();
     add_limit_view();
-    follow(facts_.settings.links);
-    plan_settings(facts_, layout_);
+    add_settings();
     add_masks();
-    guard_git();
+    protect_git();
     for (const auto& file : facts_.special.privileged) make_read_only(file);
     add_generated_files();
     add_links();
     for (const auto& path : facts_.substitutes.read_only) {
-      if (!layout_.at(path) && plain_provider(path)) layout_.put({path, Protect{}});
+      if (!layout_.at(path) && is_shown_directly(path)) layout_.put({path, Protect{}});
     }
     std::vector<Rule> rules = std::move(layout_).finish(plan_.filter.nested);
     for (Rule& rule : rules) use_substitute(rule);
@@ -65,7 +78,7 @@ class FilePlanner {
     return path.owner.uid == 0 ? facts_.caller.id : path.owner;
   }
 
-  // Last of all, so that masks and pins are laid on a substitute as on the folder that it replaces.
+  // This comes last, so that a substitute gets the masks and pins of the folder that it replaces.
   void use_substitute(Rule& rule) const {
     const Substitutes& substitutes = facts_.substitutes;
     if (auto* overlay = std::get_if<CopyOnWrite>(&rule.action))
@@ -75,9 +88,7 @@ class FilePlanner {
     const Substitute* substitute = git != private_git_.end()            ? git->second
                                    : found != substitutes.folders.end() ? &found->second
                                                                         : nullptr;
-    const bool is_folder =
-        std::holds_alternative<Show>(rule.action) || std::holds_alternative<Private>(rule.action);
-    if (!substitute || !is_folder) return;
+    if (!substitute || !is_one_of<Show, Private>(rule.action)) return;
     const auto& [source, owner, layered] = *substitute;
     const auto acts_as = as_owner({.real = source, .owner = owner});
     if (layered) {
@@ -92,47 +103,49 @@ class FilePlanner {
            facts_.substitutes.folders.contains(facts_.workspace->real);
   }
 
-  void follow(const std::vector<Link>& links) {
+  void keep_links(const std::vector<Link>& links) {
     for (const Link& link : links) links_.emplace(link.path, link.target);
   }
 
-  void bind(const HostPath& source, Access access, const std::string& at = "") {
-    if (at.empty()) follow(source.links);
+  void show(const HostPath& source, Access access, const std::string& at = "") {
+    if (at.empty()) keep_links(source.links);
     layout_.put({at.empty() ? source.real : at,
                  Show{source.real, access, source.is_folder(), as_owner(source)}});
   }
 
-  // Shows a host path without lending its owner's rights.
-  void bind_public(const std::string& path, bool is_folder, bool optional) {
-    if (keeps_uid_zero() && is_folder) {
-      layout_.put({path, ShowPublic{path}, optional});
-    } else {
-      layout_.put({path, Show{path, Access::kRead, is_folder}, optional});
-    }
+  // Shows a host path read-only, without giving the command its owner's rights.
+  void show_public(const std::string& path, bool is_folder, bool optional) {
+    const bool is_filtered = keeps_uid_zero() && is_folder;
+    layout_.put({path,
+                 is_filtered ? Action(ShowPublic{path}) : Show{path, Access::kRead, is_folder},
+                 optional});
   }
 
   void add_system() {
     for (const auto& folder : facts_.system) {
-      follow(folder.links);
-      if (!layout_.is_from_host(folder.real)) bind_public(folder.real, true, false);
+      keep_links(folder.links);
+      if (!layout_.is_from_host(folder.real)) show_public(folder.real, true, false);
     }
     // A spare uid has no keys, and a nested sandbox needs a /proc with nothing covered.
     layout_.put({"/proc", OwnProcesses{plan_.root != RootMethod::kMapped && !plan_.filter.nested}});
-    if (!keeps_uid_zero()) bind_public(kCpuFolder, true, true);
-    // sysfs takes no overlay, so uid 0 gets only the files that programs count CPUs by.
-    for (const char* name : {"online", "possible", "present"}) {
-      if (keeps_uid_zero()) bind_public(join_path(kCpuFolder, name), false, true);
+    if (keeps_uid_zero()) {
+      // ShowPublic does not work on sysfs, so uid 0 gets only the files that tell the CPU count.
+      for (const char* name : {"online", "possible", "present"}) {
+        show_public(join_path(kCpuFolder, name), false, true);
+      }
+    } else {
+      show_public(kCpuFolder, true, true);
     }
     for (const char* device : kUsualDevices) {
       layout_.put({device, Show{device, Access::kDevice, false}});
     }
     layout_.put({"/dev/pts", OwnTerminals{}});
-    follow({{"/dev/ptmx", "pts/ptmx"},
-            {"/dev/fd", "/proc/self/fd"},
-            {"/dev/stdin", "/proc/self/fd/0"},
-            {"/dev/stdout", "/proc/self/fd/1"},
-            {"/dev/stderr", "/proc/self/fd/2"},
-            {"/var/run", "/run"}});
+    keep_links({{"/dev/ptmx", "pts/ptmx"},
+                {"/dev/fd", "/proc/self/fd"},
+                {"/dev/stdin", "/proc/self/fd/0"},
+                {"/dev/stdout", "/proc/self/fd/1"},
+                {"/dev/stderr", "/proc/self/fd/2"},
+                {"/var/run", "/run"}});
   }
 
   void add_private_folders() {
@@ -141,10 +154,10 @@ class FilePlanner {
     layout_.put({"/tmp", Private{01777}});
     layout_.put({"/var/tmp", Private{01777}});
     layout_.put({"/run", Private{}});
-    follow(facts_.home.links);
+    keep_links(facts_.home.links);
     if (facts_.state) {
-      bind(*facts_.state, Access::kWrite, facts_.home.real);
-      explicit_.insert(facts_.state->real);
+      show(*facts_.state, Access::kWrite, facts_.home.real);
+      named_.insert(facts_.state->real);
     } else {
       layout_.put({facts_.home.real, Private{0700}});
     }
@@ -155,18 +168,18 @@ class FilePlanner {
       if (grant.kind != kind) continue;
       const bool writable =
           kind == GrantKind::kWrite || (kind == GrantKind::kSocket && grant.source.is_folder());
-      bind(grant.source,
+      show(grant.source,
            kind == GrantKind::kDevice ? Access::kDevice
            : writable                 ? Access::kWrite
                                       : Access::kRead,
            grant.at);
-      explicit_.insert(grant.source.real);
-      if (grant.at.empty() && grant.source.real == "/") cover_host_devices();
+      named_.insert(grant.source.real);
+      if (grant.at.empty() && grant.source.real == "/") hide_host_devices();
     }
   }
 
-  // A grant of the whole host is not one of its devices or of the kernel's controls.
-  void cover_host_devices() {
+  // A grant of the root folder does not include the host's devices or the kernel's controls.
+  void hide_host_devices() {
     for (const char* folder : {"/dev", "/sys"}) {
       if (!layout_.at(folder)) layout_.put({folder, Hide{}, true});
     }
@@ -176,12 +189,11 @@ class FilePlanner {
     if (!facts_.workspace) return;
     const bool writable = policy_.workspace.mode == WorkspaceMode::kWrite;
     const bool copied = is_copied(facts_.workspace->real);
-    bind(*facts_.workspace, writable || copied ? Access::kWrite : Access::kRead);
-    if (facts_.workspace->real == "/") cover_host_devices();
+    show(*facts_.workspace, writable || copied ? Access::kWrite : Access::kRead);
+    if (facts_.workspace->real == "/") hide_host_devices();
     for (const auto& folder : facts_.git.folders) {
-      if (is_within(folder.real, facts_.workspace->real) || explicit_.contains(folder.real))
-        continue;
-      bind(folder, writable && commits() ? Access::kWrite : Access::kRead);
+      if (is_within(folder.real, facts_.workspace->real) || named_.contains(folder.real)) continue;
+      show(folder, writable && may_commit() ? Access::kWrite : Access::kRead);
     }
     for (const auto& [target, source] : facts_.substitutes.read_only_sources) {
       const auto folder =
@@ -199,29 +211,29 @@ class FilePlanner {
     const auto* grant = above ? std::get_if<Show>(&above->action) : nullptr;
     if (grant && grant->source == above->target && home.is_folder() &&
         std::holds_alternative<Private>(layout_.at(home.real)->action)) {
-      bind(home, grant->access);
+      show(home, grant->access);
     }
   }
 
   void add_tmpfs() {
     for (const auto& folder : facts_.tmpfs) {
-      follow(folder.links);
+      keep_links(folder.links);
       layout_.put({folder.real, Private{}});
     }
   }
 
-  // Whether a toolchain's part has to be mounted: nothing shows it yet, and nothing forbids it.
-  bool wants(const HostPath& part) const {
-    return !is_within_any(part.real, credentials_) && !is_within_any(part.real, emptied_) &&
+  // Whether a toolchain's part needs a rule: nothing shows it yet, and nothing forbids it.
+  bool needs_rule(const HostPath& part) const {
+    return !is_within_any(part.real, credentials_) && !is_within_any(part.real, tmpfs_) &&
            !contains(layout_.places_of(part.real), part.real);
   }
 
   void add_toolchains() {
     const ToolchainFacts& toolchains = facts_.toolchains;
-    follow(toolchains.links);
+    keep_links(toolchains.links);
     for (const auto& cache : toolchains.caches) {
       // A kept home has caches of its own.
-      if (!wants(cache) || (facts_.state && is_within(cache.real, facts_.home.real))) continue;
+      if (!needs_rule(cache) || (facts_.state && is_within(cache.real, facts_.home.real))) continue;
       const HostPath& home = facts_.home;
       const bool shares = is_within(cache.real, home.real) && cache.device == home.device &&
                           cache.owner == home.owner;
@@ -231,18 +243,18 @@ class FilePlanner {
     std::map<std::string_view, const HostPath*> outermost_first;
     for (const auto& part : toolchains.read) outermost_first.emplace(part.real, &part);
     for (const auto& [real, part] : outermost_first) {
-      if (!wants(*part)) continue;
+      if (!needs_rule(*part)) continue;
       if (is_within(real, facts_.home.real) || (part->mode & S_IROTH) == 0) {
-        bind(*part, Access::kRead);
+        show(*part, Access::kRead);
       } else {
-        bind_public(part->real, part->is_folder(), false);
+        show_public(part->real, part->is_folder(), false);
       }
     }
   }
 
-  void shield_from_root() {
+  void restrict_uid_zero() {
     const RootExposure& exposure = kernel_.exposure;
-    // A view shows one file system, so the mounts beneath it are shown one by one.
+    // ShowPublic covers one file system, so each mount beneath it needs a rule of its own.
     for (const auto& mount : exposure.mounts) {
       const Rule* rule = layout_.provider(mount.real);
       if (!rule || rule->target == mount.real ||
@@ -250,12 +262,12 @@ class FilePlanner {
         continue;
       }
       if ((mount.mode & S_IROTH) != 0) {
-        bind_public(mount.real, mount.is_folder(), true);
+        show_public(mount.real, mount.is_folder(), true);
       } else {
         layout_.put({mount.real, Hide{}, true});
       }
     }
-    // Their owner could write them, and a chmod would reach the host's /proc too.
+    // Uid 0 owns these, so it could write them, and its chmod would reach the host's /proc too.
     for (const auto& entry : exposure.proc_entries) layout_.put({entry.real, Protect{}, true});
     for (const auto& entry : exposure.proc_secrets) layout_.put({entry.real, Hide{}, true});
   }
@@ -264,12 +276,41 @@ class FilePlanner {
     for (Rule& rule : plan_limit_view(kernel_.limits, plan_.filter.nested)) {
       const Rule* holder = layout_.provider(rule.target);
       // A grant of /sys, or of a part of it, shows the host's.
-      const bool granted = holder && holder->target != "/" && explicit_.contains(holder->target);
+      const bool granted = holder && holder->target != "/" && named_.contains(holder->target);
       if (!granted && !is_within_any(rule.target, hidden_)) layout_.put(std::move(rule));
     }
   }
 
-  // Pointed elsewhere, they would leave the real file unguarded in the next run.
+  bool is_in_kept_home(const Rule* provider) const {
+    return provider && facts_.state && provider->target == facts_.home.real;
+  }
+
+  // This comes before the masks, so that a settings file is shown rebuilt and is not hidden.
+  void add_settings() {
+    keep_links(facts_.settings.links);
+    for (const auto& [file, text] : facts_.settings.covers) {
+      if (is_within_any(file.real, hidden_)) continue;
+      for (auto& place : layout_.places_of(file.real)) layout_.put({place, Generate{text}});
+      // add_toolchains() has left it out, because it is among the credentials.
+      const auto& parts = facts_.toolchains.read;
+      if (std::ranges::count(parts, file.real, &HostPath::real) > 0 &&
+          !layout_.is_from_host(file.real)) {
+        layout_.put({file.real, Generate{text}});
+      }
+    }
+    for (const auto& [path, copy] : facts_.settings.copies) {
+      const Rule* holder = layout_.provider(path);
+      if (holder && holder->target == path) continue;
+      if (is_in_kept_home(holder)) {
+        // That folder outlasts the sandbox, so the text is not written into it.
+        layout_.put({path, Generate{copy.text}});
+      } else if (!layout_.is_from_host(path)) {
+        layout_.put({path, Generate{copy.text, copy.mode}});
+      }
+    }
+  }
+
+  // If the command pointed one of these elsewhere, the next run would protect the wrong file.
   void pin_links(const std::vector<Link>& links) {
     for (const Link& link : links) {
       if (!is_copied(link.path)) layout_.pin_link(link.path);
@@ -285,7 +326,7 @@ class FilePlanner {
     PathSet masked = hidden_;
     masked.merge(real_paths(facts_.special.endpoints));
     for (const auto path : credentials_) {
-      if (!explicit_.contains(path)) masked.insert(path);
+      if (!named_.contains(path)) masked.insert(path);
     }
     for (const auto* paths : {&facts_.hidden, &facts_.credentials}) {
       for (const HostPath& path : *paths) pin_links(path.links);
@@ -296,21 +337,19 @@ class FilePlanner {
     }
   }
 
-  bool commits() const { return policy_.workspace.git == GitAccess::kWrite; }
+  bool may_commit() const { return policy_.workspace.git == GitAccess::kWrite; }
 
-  // The step that shows the host's git data at `place` as it is, if one does.
-  const Rule* plain_provider(const std::string& place) const {
+  // Whether a rule shows `place`, and not through a git view or a private git folder.
+  bool is_shown_directly(const std::string& place) const {
     const Rule* rule = layout_.provider(place);
-    const bool is_replaced = rule && (std::holds_alternative<GitView>(rule->action) ||
-                                      private_git_.contains(rule->target));
-    return is_replaced ? nullptr : rule;
+    return rule && !is_one_of<GitView>(rule->action) && !private_git_.contains(rule->target);
   }
 
   void make_read_only(const HostPath& path) {
-    if (explicit_.contains(path.real)) return;
+    if (named_.contains(path.real)) return;
     for (auto& place : layout_.places_of(path.real)) {
       // A copy's git data is thrown away, and `git mv` has to write it.
-      if (layout_.at(place) || is_copied(path.real) || !plain_provider(place)) continue;
+      if (layout_.at(place) || is_copied(path.real) || !is_shown_directly(place)) continue;
       layout_.put({std::move(place), Protect{}});
     }
   }
@@ -326,11 +365,12 @@ class FilePlanner {
     const auto substitute = facts_.substitutes.folders.find(folder);
     const bool is_private =
         substitute != facts_.substitutes.folders.end() && !substitute->second.layered;
-    if (!is_private && (!kernel_.has_git_views || commits() || is_granted_to_write(folder))) return;
+    if (!is_private && (!kernel_.has_git_views || may_commit() || is_granted_to_write(folder)))
+      return;
     for (const auto& place : layout_.places_of(folder)) {
       const auto* shown = std::get_if<Show>(&layout_.provider(place)->action);
       if (is_private) {
-        // Masks were laid on the host's folder, and stay where they are.
+        // use_substitute() swaps the source later, so that the masks beneath stay in place.
         private_git_[place] = &substitute->second;
         layout_.put({place, Show{folder, Access::kWrite}});
       } else if (shown && !is_copied(folder) && substitute == facts_.substitutes.folders.end()) {
@@ -339,34 +379,35 @@ class FilePlanner {
     }
   }
 
-  void guard_git() {
+  void protect_git() {
     pin_links(facts_.git.links);
     for (const auto& [folder, entries] : facts_.git.contents) replace_git_folder(folder, entries);
     const PathSet folders = real_paths(facts_.git.folders);
     for (const auto& folder : facts_.git.folders) {
       pin_links(folder.links);
-      if (!commits() && !is_within_any(parent_path(folder.real), folders)) make_read_only(folder);
+      if (!may_commit() && !is_within_any(parent_path(folder.real), folders))
+        make_read_only(folder);
     }
     for (const auto& control : facts_.git.controls) {
-      const bool opened = commits() || is_within_any(control.real, explicit_);
+      const bool opened = may_commit() || is_within_any(control.real, named_);
       if (opened || !is_within_any(control.real, folders)) make_read_only(control);
     }
     for (const auto& [path, text] : facts_.git.cleaned) {
-      if (explicit_.contains(path)) continue;
+      if (named_.contains(path)) continue;
       for (auto& place : layout_.places_of(path)) {
-        if (plain_provider(place)) layout_.put({std::move(place), Generate{text}});
+        if (is_shown_directly(place)) layout_.put({std::move(place), Generate{text}});
       }
     }
   }
 
   void generate(const HostPath& file, const std::optional<std::string>& text) {
-    if (!text || explicit_.contains(file.real) || is_within_any(file.real, hidden_)) return;
+    if (!text || named_.contains(file.real) || is_within_any(file.real, hidden_)) return;
     const Rule* rule = layout_.provider(file.real);
     const bool replaced = rule && rule->target == file.real && !layout_.is_from_host(file.real);
     const bool granted_over =
         layout_.is_from_host(file.real) && !contains(layout_.places_of(file.real), file.real);
     if (replaced || granted_over || (!file.exists() && layout_.is_from_host(file.real))) return;
-    follow(file.links);
+    keep_links(file.links);
     layout_.put({file.real, Generate{*text}});
   }
 
@@ -381,14 +422,13 @@ class FilePlanner {
     }
   }
 
-  // The symlinks by which the host reaches what is shown, where they do not show already.
+  // Recreates the host's symlinks that lead to shown paths, unless they are shown themselves.
   void add_links() {
     for (const auto& [path, target] : links_) {
       const Rule* rule = layout_.provider(path);
-      const bool in_state = facts_.state && rule && rule->target == facts_.home.real;
-      const bool is_free = !rule || in_state || std::holds_alternative<Private>(rule->action) ||
+      const bool is_free = !rule || is_in_kept_home(rule) || is_one_of<Private>(rule->action) ||
                            rule->target == "/dev";
-      if (is_free && !layout_.at(path) && !layout_.has_steps_beneath(path)) {
+      if (is_free && !layout_.at(path) && !layout_.has_rules_beneath(path)) {
         layout_.put({path, Symlink{target}});
       }
     }
@@ -400,8 +440,8 @@ class FilePlanner {
   const Plan& plan_;
   const PathSet hidden_ = real_paths(facts_.hidden);
   const PathSet credentials_ = real_paths(facts_.credentials);
-  const PathSet emptied_ = real_paths(facts_.tmpfs);
-  PathSet explicit_;  // granted by their exact path
+  const PathSet tmpfs_ = real_paths(facts_.tmpfs);
+  PathSet named_;  // the paths that a grant names exactly
   std::map<std::string, std::string> links_;
   std::map<std::string, const Substitute*> private_git_;  // by the path inside
   Layout layout_;

@@ -5,7 +5,8 @@
 namespace cordon {
 namespace {
 
-// Nobody else changes Cordon's own folders, an image, or what the kernel makes up.
+// The folders that the host may change during a run. Cordon's own and an image's are not among
+// them.
 std::set<std::string_view> live_sources(const HostFacts& facts) {
   std::set<std::string_view> sources{facts.home.real};
   if (facts.workspace) sources.insert(facts.workspace->real);
@@ -16,16 +17,16 @@ std::set<std::string_view> live_sources(const HostFacts& facts) {
   return sources;
 }
 
-// These hide nothing, and /etc/resolv.conf is replaced all the time.
+// These generated files need no guard: they hide nothing, and hosts often replace resolv.conf.
 bool describes_sandbox(const std::string& target, const HostFacts& facts) {
   return target == facts.passwd.real || target == facts.group.real || target == facts.hosts.real ||
          target == facts.resolv_conf.real;
 }
 
 bool changes_nothing(const Action& action, const LivePlace& place) {
-  const auto* bind = std::get_if<Show>(&action);
-  return bind && bind->source == place.host_path && bind->access != Access::kDevice &&
-         (bind->access == Access::kWrite) == place.is_writable;
+  const auto* show = std::get_if<Show>(&action);
+  return show && show->source == place.host_path && show->access != Access::kDevice &&
+         (show->access == Access::kWrite) == place.is_writable;
 }
 
 }  // namespace
@@ -38,20 +39,17 @@ GuardList::GuardList(const Plan& plan, const HostFacts& facts) {
       pinned_.insert(pin->folders.begin(), pin->folders.end());
       continue;
     }
-    if (std::holds_alternative<Seal>(action) || std::holds_alternative<Symlink>(action)) continue;
+    if (is_one_of<Seal, Symlink>(action)) continue;
     const auto place = place_at(target);
-    const bool is_kernels =
-        place && (is_within(place->host_path, "/proc") || is_within(place->host_path, "/sys") ||
-                  is_within(place->host_path, "/dev"));
-    if (place && !is_kernels && !changes_nothing(action, *place) &&
-        !(std::holds_alternative<Generate>(action) && describes_sandbox(target, facts))) {
+    if (place && !is_kernel_path(place->host_path) && !changes_nothing(action, *place) &&
+        !(is_one_of<Generate>(action) && describes_sandbox(target, facts))) {
       guards_.push_back({*place, action});
     }
     if (std::holds_alternative<Protect>(action)) continue;
     Shown& shown = shown_[target] = {};
-    const auto* bind = std::get_if<Show>(&action);
-    if (bind && bind->is_folder && live.contains(bind->source)) {
-      shown = {bind->source, bind->access == Access::kWrite, bind->acts_as};
+    const auto* show = std::get_if<Show>(&action);
+    if (show && show->is_folder && live.contains(show->source)) {
+      shown = {show->source, show->access == Access::kWrite, show->acts_as};
     } else if (const auto* view = std::get_if<GitView>(&action)) {
       shown = {view->source, false, view->acts_as};
       git_views_.push_back(rule);
@@ -85,7 +83,7 @@ std::vector<LivePlace> GuardList::places_of(const std::string& host_path) const 
   return places;
 }
 
-Strings GuardList::steps_beneath(const std::string& target) const {
+Strings GuardList::rules_beneath(const std::string& target) const {
   Strings targets;
   const std::string prefix = target + "/";
   for (auto entry = shown_.lower_bound(prefix);

@@ -2,8 +2,6 @@
 
 #include <map>
 #include <set>
-#include <string>
-#include <vector>
 
 #include "host/facts.hpp"
 #include "plan/plan.hpp"
@@ -13,33 +11,33 @@ namespace cordon {
 // Where a path of the host shows, in a folder that the host's programs may change at any time.
 struct LivePlace {
   std::string target, host_path;
-  std::string top;  // the target of the step that shows that folder
+  std::string top;  // the target of the rule that shows that folder
   bool is_writable = false;
   std::optional<Identity> acts_as;
 };
 
-// A mount on such a place. The kernel drops it when the host replaces or removes the path, and
-// moves it when the host renames the path.
+// A rule for such a place. It needs watching, because the kernel drops its mount when the host
+// replaces or removes the path, and moves the mount when the host renames the path.
 struct Guard {
   LivePlace place;
   Action action;
 };
 
-// Which of a plan's steps are guards.
+// Which of a plan's rules are guards.
 class GuardList {
  public:
   GuardList(const Plan& plan, const HostFacts& facts);
 
   const std::vector<Guard>& guards() const { return guards_; }
   const std::vector<Rule>& git_views() const { return git_views_; }
-  // Leaves out a place that a step lies on.
+  // Where `host_path` shows, apart from places that have a rule of their own.
   std::vector<LivePlace> places_of(const std::string& host_path) const;
   bool is_pinned(const std::string& target) const { return pinned_.contains(target); }
-  // The targets of the steps beneath `target`.
-  Strings steps_beneath(const std::string& target) const;
+  // The targets of the rules beneath `target`.
+  Strings rules_beneath(const std::string& target) const;
 
  private:
-  // What a step shows. `source` is empty unless that is a live folder of the host's.
+  // What a rule shows. `source` is empty unless that is a live folder of the host's.
   struct Shown {
     std::string source;
     bool is_writable = false;

@@ -8,14 +8,14 @@ namespace cordon {
 namespace {
 
 bool is_writable(const Rule& rule) {
-  const auto* bind = std::get_if<Show>(&rule.action);
-  return bind ? bind->access == Access::kWrite : std::holds_alternative<CopyOnWrite>(rule.action);
+  const auto* show = std::get_if<Show>(&rule.action);
+  return show ? show->access == Access::kWrite : std::holds_alternative<CopyOnWrite>(rule.action);
 }
 
 }  // namespace
 
 const std::string* Layout::source_of(const Rule& rule) {
-  if (const auto* bind = std::get_if<Show>(&rule.action)) return &bind->source;
+  if (const auto* show = std::get_if<Show>(&rule.action)) return &show->source;
   if (const auto* view = std::get_if<ShowPublic>(&rule.action)) return &view->source;
   if (const auto* overlay = std::get_if<CopyOnWrite>(&rule.action)) return &overlay->source;
   if (const auto* git = std::get_if<GitView>(&rule.action)) return &git->source;
@@ -25,7 +25,7 @@ const std::string* Layout::source_of(const Rule& rule) {
 void Layout::put(Rule rule) {
   if (const std::string* source = source_of(rule)) targets_by_source_.emplace(*source, rule.target);
   std::string target = rule.target;
-  steps_.insert_or_assign(std::move(target), std::move(rule));
+  rules_.insert_or_assign(std::move(target), std::move(rule));
 }
 
 void Layout::pin_link(std::string_view path) {
@@ -33,14 +33,14 @@ void Layout::pin_link(std::string_view path) {
 }
 
 const Rule* Layout::at(std::string_view target) const {
-  const auto found = steps_.find(target);
-  return found == steps_.end() ? nullptr : &found->second;
+  const auto found = rules_.find(target);
+  return found == rules_.end() ? nullptr : &found->second;
 }
 
-bool Layout::has_steps_beneath(std::string_view target) const {
+bool Layout::has_rules_beneath(std::string_view target) const {
   const std::string prefix = concat(target, "/");
-  const auto next = steps_.lower_bound(prefix);
-  return next != steps_.end() && next->first.starts_with(prefix);
+  const auto next = rules_.lower_bound(prefix);
+  return next != rules_.end() && next->first.starts_with(prefix);
 }
 
 const Rule* Layout::provider(std::string_view target) const {
@@ -62,7 +62,7 @@ Strings Layout::places_of(std::string_view path) const {
     const auto [first, last] = targets_by_source_.equal_range(source);
     for (auto entry = first; entry != last; ++entry) {
       std::string place = rebase_path(path, source, entry->second);
-      // The index also holds steps that have since been replaced or covered.
+      // The index also holds rules that have since been replaced or covered.
       const Rule* rule = provider(place);
       const std::string* shown = rule ? source_of(*rule) : nullptr;
       if (shown && *shown == source && rule->target == entry->second) {
@@ -81,14 +81,13 @@ std::map<std::string, Strings> Layout::folders_to_pin() const {
       pins[holder.target].emplace_back(path);
     }
   };
-  for (const auto& [target, rule] : steps_) {
-    if (target == "/" || std::holds_alternative<Private>(rule.action)) continue;
+  for (const auto& [target, rule] : rules_) {
+    if (target == "/" || is_one_of<Private, Symlink>(rule.action)) continue;
     const Rule* holder = provider(parent_path(target));
-    if (!holder || !is_writable(*holder) || !source_of(*holder)) continue;
-    // A step that shows some other host path has nothing to lose to a rename.
+    if (!holder || !is_writable(*holder)) continue;
+    // A rule that shows some other host path protects nothing here, so a rename does no harm.
     const std::string* source = source_of(rule);
     if (source && *source != rebase_path(target, holder->target, *source_of(*holder))) continue;
-    if (std::holds_alternative<Symlink>(rule.action)) continue;
     pin_from(parent_path(target), *holder);
   }
   for (const auto& link : pinned_links_) {
@@ -109,12 +108,12 @@ std::vector<Rule> Layout::finish(bool nested) && {
     pins = folders_to_pin();  // only the symlinks are left
   }
   std::vector<Rule> rules;
-  rules.reserve(steps_.size() + pins.size() + 1);
+  rules.reserve(rules_.size() + pins.size() + 1);
   Strings sealed, git_views;
   if (!at("/")) sealed.emplace_back("/");
-  for (auto& [target, rule] : steps_) {
-    // What is granted beneath a mask needs somewhere to be mounted.
-    if (std::holds_alternative<Hide>(rule.action) && has_steps_beneath(target)) {
+  for (auto& [target, rule] : rules_) {
+    // A hidden folder with grants beneath it becomes an empty folder that holds only those.
+    if (std::holds_alternative<Hide>(rule.action) && has_rules_beneath(target)) {
       rule.action = Private{};
       sealed.push_back(target);
     }

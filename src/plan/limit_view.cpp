@@ -3,7 +3,7 @@
 namespace cordon {
 namespace {
 
-// "0-3,8": glibc and Go read ranges of any length, but only a line of a limited one.
+// Uses ranges, as in "0-3,8", because glibc and Go read only the start of a long line.
 std::string cpu_list(const std::vector<int>& cpus) {
   Strings ranges;
   for (size_t first = 0, last = 0; first < cpus.size(); first = ++last) {
@@ -29,14 +29,14 @@ std::string memory_info(uint64_t bytes) {
 }  // namespace
 
 std::vector<Rule> plan_limit_view(const LimitView& view, bool nested) {
-  std::vector<Rule> steps = view.cgroup;
+  std::vector<Rule> rules = view.cgroup;
   if (!view.cpus.empty()) {
-    steps.push_back({"/sys/devices/system/cpu/online", Generate{cpu_list(view.cpus)}});
+    rules.push_back({"/sys/devices/system/cpu/online", Generate{cpu_list(view.cpus)}});
   }
   // The kernel gives no new /proc to a sandbox inside while a part of this one is covered.
   if (view.memory && !nested)
-    steps.push_back({"/proc/meminfo", Generate{memory_info(*view.memory)}});
-  return steps;
+    rules.push_back({"/proc/meminfo", Generate{memory_info(*view.memory)}});
+  return rules;
 }
 
 }  // namespace cordon

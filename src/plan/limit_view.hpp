@@ -1,14 +1,11 @@
 #pragma once
 
-#include <optional>
-#include <vector>
-
 #include "plan/plan.hpp"
 
 namespace cordon {
 
-// What tells the programs inside how much they have, so that they do not size themselves for the
-// host. It informs; the cgroup enforces.
+// The limits as programs inside can read them, so that they do not size themselves for the host.
+// This enforces nothing: the cgroup does.
 struct LimitView {
   std::vector<int> cpus;           // empty without --cpus
   std::optional<uint64_t> memory;  // bytes

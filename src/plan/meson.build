@@ -1,7 +1,7 @@
 core_parts += {
   'plan': {
-    'all': files('accounts.cpp', 'copy_views.cpp', 'environment.cpp', 'files.cpp', 'layout.cpp',
-      'limit_view.cpp', 'planner.cpp', 'settings.cpp'),
+    'all': files('copy_views.cpp', 'environment.cpp', 'files.cpp', 'layout.cpp', 'limit_view.cpp',
+      'planner.cpp'),
     'linux': files('describe.cpp', 'guards.cpp'),
   },
   'seccomp': {

@@ -71,6 +71,9 @@ struct Plan {
 inline constexpr std::array kUsualDevices{"/dev/null",   "/dev/zero",    "/dev/full",
                                           "/dev/random", "/dev/urandom", "/dev/tty"};
 
+// Whether it is in /dev, /proc or /sys, whose contents the kernel provides.
+bool is_kernel_path(std::string_view path);
+
 // The address in /etc/resolv.conf where a sandbox with its own network sends look-ups.
 inline constexpr const char* kNameServer = "127.0.0.53";
 

@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
-#include "plan/copy_views.hpp"
 
 namespace cordon {
 namespace {
@@ -67,15 +66,19 @@ Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts&
   if (plan.own_network) plan.hostname = "cordon";
   plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
                  policy.syscalls.nested.value_or(false), facts.caller.is_root};
-  // Every folder in such a workspace has the bit, and chmod and cp pass it on.
+  // Every folder in a setgid workspace has that bit, and chmod and cp pass it on.
   if (facts.caller.is_root && facts.workspace && (facts.workspace->mode & S_ISGID) != 0) {
     plan.filter.allow.emplace_back("@setgid");
   }
   if (!policy.filesystem.devices.empty()) plan.filter.allow.emplace_back("@device_ioctl");
-  // Until the paths are known, init has to be ready for it.
+  // This is a guess until the paths are known. Init has to be prepared for it before then.
   plan.sockets.refuse_read_only_fifos =
       !policy.filesystem.read.empty() || policy.workspace.mode == WorkspaceMode::kRead;
   return plan;
+}
+
+bool is_kernel_path(std::string_view path) {
+  return is_within(path, "/dev") || is_within(path, "/proc") || is_within(path, "/sys");
 }
 
 bool has_same_frame(const Plan& a, const Plan& b) {
@@ -89,9 +92,9 @@ bool has_same_frame(const Plan& a, const Plan& b) {
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel) {
   Plan plan = plan_frame(policy, facts, kernel);
   plan_sockets(policy, facts, kernel.landlock_abi, plan);
-  // In a mount namespace of its own, with no such mount, the command may rename anything.
+  // A pin is a mount, and the command can make a mount namespace that lacks it.
   if (plan.filter.nested) plan.missing.emplace_back("pinned_paths");
-  // The filter lets some modes through with these, so the runner clears the bits afterwards.
+  // With these calls the filter cannot stop every setuid bit, so the runner clears them afterwards.
   for (const char* call : {"@setgid", "openat2", "@files", "@io_uring", "io_uring_setup"}) {
     if (facts.caller.is_root && (plan.filter.nested || contains(plan.filter.allow, call))) {
       plan.missing.emplace_back("setuid_files");
@@ -106,6 +109,11 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   plan.rules = plan_files(policy, facts, kernel, plan);
   show_copy_in_grants(facts, plan.rules);
   return plan;
+}
+
+void refuse_native_only(const std::string& target) {
+  throw Refusal(concat("this backend cannot enforce the rule for ", quote(target)),
+                "use --backend native");
 }
 
 }  // namespace cordon

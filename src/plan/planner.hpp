@@ -1,8 +1,5 @@
 #pragma once
 
-#include <map>
-#include <string>
-
 #include "host/facts.hpp"
 #include "host/kernel.hpp"
 #include "plan/limit_view.hpp"
@@ -22,6 +19,9 @@ struct KernelFacts {
 
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
 
+// For a rule that is planned only for the native backend, if it reaches another.
+[[noreturn]] void refuse_native_only(const std::string& target);
+
 // The last lines of describe(plan): what is done to the command's own process.
 Strings describe_lockdown(const Plan& plan);
 
@@ -31,5 +31,7 @@ std::vector<Rule> plan_files(const Policy& policy, const HostFacts& facts,
                              const KernelFacts& kernel, const Plan& plan);
 std::map<std::string, std::string> plan_environment(const Policy& policy, const HostFacts& facts,
                                                     const std::string& chdir);
+// Where the workspace is a copy, makes each grant of a part of it show that part of the copy.
+void show_copy_in_grants(const HostFacts& facts, std::vector<Rule>& rules);
 
 }  // namespace cordon

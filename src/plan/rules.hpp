@@ -97,6 +97,11 @@ struct Rule {
   bool optional = false;  // skipped if the path is gone or out of reach when the rule is applied
 };
 
+template <typename... Kinds>
+bool is_one_of(const Action& action) {
+  return (std::holds_alternative<Kinds>(action) || ...);
+}
+
 template <typename Reader, typename Kind>
 concept Applies = requires(Reader& reader, const std::string& target, const Kind& action) {
   reader.apply(target, action);

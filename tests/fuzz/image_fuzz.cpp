@@ -18,8 +18,8 @@ void put(const std::string& path, std::string_view content) {
 }
 
 void check_listing(const std::string& path, const std::string& folder) {
-  Allowance allowance;
-  const Bundle bundle(path, folder, allowance, [](uint64_t spooled) {
+  UnpackLimit limit;
+  const Bundle bundle(path, folder, limit, [](uint64_t spooled) {
     if (spooled > kLargestInput) throw bad_image("it would slow the search down");
   });
   for (const ListedImage& image : list_images(bundle)) {

@@ -20,8 +20,8 @@ std::vector<std::string_view> status_field(std::string_view status, std::string_
   return {"absent"};
 }
 
-// A mount's place says little, since an image's symlinks can take one anywhere. So these two go by
-// what is mounted there.
+// An image's symlinks can send a mount anywhere, so its path proves little. This function and the
+// next also check what is mounted there.
 bool is_kernels_mount(const HostMount& mount, const Fd& place) {
   constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kTypesByFolder{
       {{"/proc", "proc"},
@@ -44,7 +44,7 @@ bool is_kernels_mount(const HostMount& mount, const Fd& place) {
   return S_ISDIR(mode) && is_read_only(place) && list_folder(".", place.get()).empty();  // a mask
 }
 
-// An engine keeps them in a folder that is named by the container's ID.
+// An engine keeps its /etc/hosts and the like in a folder that is named by the container's ID.
 bool is_engines_file(std::string_view path, const HostMount& mount, const Fd& place) {
   auto parts = split(mount.root, '/');
   std::erase(parts, "userdata");
@@ -101,21 +101,21 @@ class Examiner {
     return size;
   }
 
-  // Returns Examined::has_doubtful_mount.
+  // Returns Examined::has_unknown_mount.
   bool check_mounts(const ContainerMounts& mounts) const {
-    bool has_doubtful = false;
+    bool has_unknown = false;
     const auto table = parse_mountinfo(read("mountinfo"));
     demand(!table.empty(), "a table of mounts");
     for (const HostMount& other : mounts.check_shown(root(), table)) {
       if (is_in_every_container(other)) continue;
-      has_doubtful = true;
+      has_unknown = true;
       if (mounts.is_granted(other.path)) continue;
       throw Refusal(
           concat("the engine added a mount at ", quote(other.path), ", which is no grant"),
           "take it out of the engine's settings (Podman's mounts.conf or "
           "containers.conf), or use --backend native");
     }
-    return has_doubtful;
+    return has_unknown;
   }
 
   int root() const { return root_.get(); }
@@ -123,7 +123,7 @@ class Examiner {
  private:
   bool is_in_every_container(const HostMount& mount) const {
     const Fd place = open_exact(root(), from_root(mount.path));
-    if (is_the_kernels(mount.path)) return is_kernels_mount(mount, place);
+    if (is_kernel_path(mount.path)) return is_kernels_mount(mount, place);
     if (mount.path == kFipsFolder) return mount.root.ends_with("/back-ends/FIPS");
     return std::any_of(kEnginesFiles.begin(), kEnginesFiles.end(), [&](std::string_view path) {
       return resolve_in_tree(root(), path).real == mount.path &&
@@ -144,32 +144,6 @@ class Examiner {
   const Engine& engine_;
   const Plan& plan_;
   Fd process_, root_;
-};
-
-// The runtime has worked in an engine's cgroup before Cordon sees it. That time is not the run's.
-class CgroupFromNow : public Cgroup {
- public:
-  explicit CgroupFromNow(std::unique_ptr<Cgroup> whole)
-      : whole_(std::move(whole)), earlier_ms_(whole_->cpu_ms().value_or(0)) {}
-
-  std::optional<uint64_t> cpu_ms() const override {
-    const auto all = whole_->cpu_ms();
-    return all ? std::optional(*all - std::min(*all, earlier_ms_)) : std::nullopt;
-  }
-
-  const char* version() const override { return whole_->version(); }
-  CgroupEntry entry() const override { return whole_->entry(); }
-  std::vector<Rule> view() const override { return whole_->view(); }
-  pollfd memory_alarm() const override { return whole_->memory_alarm(); }
-  bool killed_for_memory() override { return whole_->killed_for_memory(); }
-  std::optional<uint64_t> peak_memory() const override { return whole_->peak_memory(); }
-  std::optional<bool> pids_limit_hit() const override { return whole_->pids_limit_hit(); }
-
- private:
-  Limits read_limits() const override { return whole_->applied(); }
-
-  std::unique_ptr<Cgroup> whole_;
-  uint64_t earlier_ms_;
 };
 
 }  // namespace
@@ -195,8 +169,8 @@ Started accept_init(int listener, const Engine& engine, Identity user) {
           std::move(channel)};
 }
 
-ResolvedPaths survey_container(pid_t init, const Engine& engine, const Plan& plan,
-                               const ContainerMounts& mounts, const Targets& paths) {
+ResolvedPaths resolve_in_container(pid_t init, const Engine& engine, const Plan& plan,
+                                   const ContainerMounts& mounts, const Targets& paths) {
   const Examiner examiner(init, engine, plan);
   ResolvedPaths resolved = resolve_paths(examiner.root(), paths, engine.is_podman());
   examiner.check_mounts(mounts);  // any other would hide a part of the image
@@ -211,9 +185,10 @@ Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
   found.enforced.namespaces = examiner.own_namespaces();
   if (is_limited(limits.shm)) found.enforced.limits.shm = examiner.shm_size(*limits.shm);
   if (needs_cgroup(limits)) {
-    found.cgroup = std::make_unique<CgroupFromNow>(adopt_cgroup(limits, init));
+    found.cgroup = adopt_cgroup(limits, init);
+    found.cgroup->restart_cpu_time();  // the time that the engine has spent there is not the run's
   }
-  found.has_doubtful_mount = examiner.check_mounts(mounts);
+  found.has_unknown_mount = examiner.check_mounts(mounts);
   return found;
 }
 

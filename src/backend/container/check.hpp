@@ -13,15 +13,15 @@ namespace cordon {
 Started accept_init(int listener, const Engine& engine, Identity user);
 
 // Where `paths` lead in the image of a container that has only `mounts`.
-ResolvedPaths survey_container(pid_t init, const Engine& engine, const Plan& plan,
-                               const ContainerMounts& mounts, const Targets& paths);
+ResolvedPaths resolve_in_container(pid_t init, const Engine& engine, const Plan& plan,
+                                   const ContainerMounts& mounts, const Targets& paths);
 
 struct Examined {
   Enforced enforced;               // its namespaces, masks and shm
   std::unique_ptr<Cgroup> cgroup;  // none if no limit needs one
-  // A grant holds a mount that Cordon does not see on the host. Either the engine's view of the
-  // host differs, or it has added that, and then does so in a container with no grants too.
-  bool has_doubtful_mount = false;
+  // A grant holds a mount that Cordon does not see on the host. Either the engine sees the host's
+  // mounts differently, or it has added one. A container with no grants tells the two apart.
+  bool has_unknown_mount = false;
 };
 // Refuses a container that is not as planned.
 Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,

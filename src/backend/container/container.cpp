@@ -96,7 +96,7 @@ class ContainerRun {
     ContainerMounts mounts = plan_mounts(engine_, plan_, staging_);
     const ResolvedPathsCache kept(engine_.own_folder("ways-1"), image.id, mounts.paths_in_image());
     auto resolved = kept.read();
-    if (!resolved) resolved = survey(image, kept);
+    if (!resolved) resolved = resolve_in_image(image, kept);
     if (!resolved) return;
     mounts.follow_symlinks(*resolved);
     const Strings arguments =
@@ -112,8 +112,8 @@ class ContainerRun {
     const Started init = await_init(container_, std::move(listener));
     if (!init.channel) return container_.hurry();
     const Examined found = examine(init.init, mounts);
-    if (found.has_doubtful_mount && !survey(image, kept)) return;
-    mounts.lend(init.init);
+    if (found.has_unknown_mount && !resolve_in_image(image, kept)) return;
+    mounts.map_owners(init.init);
     const Ending ending = follow(init, filter, found.cgroup.get());
     if (record_ending(ending, plan_, job_, found.cgroup.get(), receipt_)) {
       record(found.enforced, ending);
@@ -131,14 +131,15 @@ class ContainerRun {
   }
 
   // Looks at the image from a container with no grants. Nothing if the run was cancelled first.
-  std::optional<ResolvedPaths> survey(const EngineImage& image, const ResolvedPathsCache& kept) {
-    const std::string staging = join_path(staging_, concat("survey", ++surveys_));
+  std::optional<ResolvedPaths> resolve_in_image(const EngineImage& image,
+                                                const ResolvedPathsCache& kept) {
+    const std::string staging = join_path(staging_, concat("bare", ++bare_containers_));
     make_folders(staging);
     Fd listener = listen_at_socket(join_path(staging, kStagedSocket), SOCK_SEQPACKET);
     Container container(engine_);
     // No image can have a symlink at a random name, or to it.
     const std::string program = "/" + container.name();
-    ContainerMounts mounts = survey_mounts(engine_, plan_, staging, program);
+    ContainerMounts mounts = bare_mounts(engine_, plan_, staging, program);
     mounts.prepare();
     container.start(
         run_arguments(engine_, job_, plan_, mounts, container.name(), image.id, program), staging);
@@ -147,7 +148,7 @@ class ContainerRun {
       container.hurry();
       return {};
     }
-    ResolvedPaths resolved = survey_container(init.init, engine_, plan_, mounts, kept.paths());
+    ResolvedPaths resolved = resolve_in_container(init.init, engine_, plan_, mounts, kept.paths());
     kept.write(resolved);
     engine_.final_state(container.name(), start_took_ms_, [&] { dismiss(init); });
     container.remove();
@@ -301,7 +302,7 @@ class ContainerRun {
   Container container_{engine_};
   std::string warning_;
   bool cancelled_ = false;
-  int surveys_ = 0;
+  int bare_containers_ = 0;
   uint64_t start_took_ms_ = 0;
 };
 

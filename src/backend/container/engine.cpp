@@ -48,10 +48,10 @@ std::string checked_socket(const std::string& path, const std::string& workspace
   return found.real;
 }
 
-// An engine answers with an error when a request meets the container in the act of ending: Podman
-// if the process goes while it reads /proc, Docker if it is still cleaning up.
+// An engine may fail a request that arrives while the container is ending: Podman does if the
+// process goes while it reads /proc, and Docker does if it is still cleaning up.
 template <typename Ask>
-auto persist(Ask ask) {
+auto with_retries(Ask ask) {
   constexpr useconds_t kLongestPause = 640'000;
   for (useconds_t pause = 5000;; pause *= 2) {
     const uint64_t asked_at = monotonic_ms();
@@ -170,7 +170,7 @@ EngineImage Engine::find_image(const ImageReference& reference, bool afresh) con
       return read_engine_image(*known, reference);
     }
   } catch (const Refusal&) {
-    // A crash has damaged it.
+    // A crash has damaged the cached record, so the engine is asked again.
   }
   const std::string text = ask_about(reference);
   EngineImage image = read_engine_image(text, reference);
@@ -202,7 +202,7 @@ std::string Engine::ask(const Strings& arguments, std::string_view line, uint64_
 }
 
 ContainerState Engine::state_of(const std::string& container) const {
-  return persist([&] {
+  return with_retries([&] {
     return read_container_state(
         ask({"container", "inspect", container}, concat("GET /containers/", container, "/json")));
   });
@@ -210,9 +210,9 @@ ContainerState Engine::state_of(const std::string& container) const {
 
 ContainerState Engine::final_state(const std::string& container, uint64_t start_took_ms,
                                    const std::function<void()>& end_it) const {
-  // An end starts Podman's own clean-up. A client that starts with it meets it at the lock of their
-  // database, where the loser sleeps for 50 ms; one that starts a little sooner is through by then.
-  // Too soon, and it finds the container running. A start shows how quick this host is.
+  // Podman cleans up when a container ends. If our client wants its database at the same moment,
+  // one of the two sleeps for 50 ms. So the client starts a little before the end, but not so early
+  // that it finds the container running. How long the start took shows how fast this host is.
   const uint64_t lead_ms = std::min<uint64_t>(start_took_ms / 6, 12);
   std::optional<ClientCall> early;
   if (socket_.empty()) {
@@ -224,7 +224,7 @@ ContainerState Engine::final_state(const std::string& container, uint64_t start_
     if (auto state = read_container_state(answer.out); !state.may_change()) return state;
   }
   // Docker answers once it has recorded the end. Podman would look only four times a second.
-  if (!is_podman()) persist([&] { request(concat("POST /containers/", container, "/wait")); });
+  if (!is_podman()) with_retries([&] { request(concat("POST /containers/", container, "/wait")); });
   const uint64_t deadline = monotonic_ms() + kEnginePatienceMs;
   for (;; usleep(2000)) {
     ContainerState state = state_of(container);
@@ -243,7 +243,7 @@ void Engine::remove_once(const std::string& claim) const {
 }
 
 void Engine::remove(const std::string& claim) const {
-  persist([&] { remove_once(claim); });
+  with_retries([&] { remove_once(claim); });
 }
 
 void Engine::sweep() const {
@@ -251,7 +251,7 @@ void Engine::sweep() const {
     try {
       remove_once(claim);
     } catch (const std::exception&) {
-      // It is no fault of this run's, and stays on record.
+      // This run is not affected. The container stays on record for the next sweep.
     }
   });
 }

@@ -67,7 +67,7 @@ class Engine {
 
  private:
   EngineReply request(std::string_view line) const;
-  // With the client if there is no socket. Throws the engine's complaint.
+  // Sends `line` to the socket, or runs the client if there is none. Throws the engine's error.
   std::string ask(const Strings& arguments, std::string_view line, uint64_t also_good = 0) const;
   void remove_once(const std::string& claim) const;
   Captured call(const Strings& arguments) const { return ClientCall(command(arguments)).finish(); }

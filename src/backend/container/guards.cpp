@@ -23,9 +23,8 @@ class GuardWatch : public Extension {
     epoll_event change{EPOLLPRI};
     check(epoll_ctl(changes_.get(), EPOLL_CTL_ADD, table_.get(), &change), "watch the mounts");
     const auto present = mount_points();
-    std::erase_if(guards_, [&](const auto& guard) {
-      return !present.contains(guard) && skipped_.insert(guard).second;
-    });
+    // A path that had gone before the container started got no mount.
+    std::erase_if(guards_, [&](const auto& guard) { return !present.contains(guard); });
   }
 
   int descriptor() const override { return changes_.get(); }
@@ -34,12 +33,9 @@ class GuardWatch : public Extension {
     if (const auto loss = find_loss(); !loss.empty()) throw std::runtime_error(loss);
   }
 
-  // A rename moves a mount with no signal.
+  // A rename moves a mount and causes no event, so this looks once more.
   void finish(Receipt& receipt) override {
     if (!table_) return;
-    // A path that had gone by the time of its step got no mask.
-    std::erase_if(receipt.enforced.masks,
-                  [&](const auto& mask) { return skipped_.contains(mask); });
     if (auto loss = find_loss(); !loss.empty()) receipt.outcome = BackendFailed{std::move(loss)};
   }
 
@@ -66,7 +62,6 @@ class GuardWatch : public Extension {
   }
 
   Strings guards_;
-  std::set<std::string> skipped_;
   Fd table_, changes_;
 };
 

@@ -7,8 +7,8 @@
 
 namespace cordon {
 
-// Nobody but the engine can mount in its container, so this ends the run when the host takes a
-// guard away. None where the plan has no guard.
+// Only the engine can mount in its container, so a guard that the host removes cannot be put back.
+// This ends the run then. Null if the plan has no guard.
 std::unique_ptr<Extension> make_guard_watch(const Plan& plan, const HostFacts& facts);
 
 }  // namespace cordon

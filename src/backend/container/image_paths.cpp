@@ -9,8 +9,8 @@
 namespace cordon {
 namespace {
 
-// A kept file has, for each path, its turns, its end and this word, with a NUL after each.
-constexpr std::string_view kEndOfWay = "end";
+// For each path, a cache file has TreePath's `via` and `real` and then this word, each with a NUL.
+constexpr std::string_view kEndOfEntry = "end";
 
 }  // namespace
 
@@ -31,9 +31,9 @@ ResolvedPaths resolve_paths(int root, const Targets& paths, bool has_secrets_fol
 ResolvedPathsCache::ResolvedPathsCache(const std::string& folder, const std::string& image_id,
                                        Targets paths)
     : paths_(std::move(paths)) {
-  std::string question = image_id;
-  for (const auto& path : paths_) question.append(1, '\0').append(path);
-  file_ = join_path(folder, sha256_hex(question));
+  std::string key = image_id;
+  for (const auto& path : paths_) key.append(1, '\0').append(path);
+  file_ = join_path(folder, sha256_hex(key));
 }
 
 std::optional<ResolvedPaths> ResolvedPathsCache::read() const {
@@ -46,8 +46,8 @@ std::optional<ResolvedPaths> ResolvedPathsCache::read() const {
       places.emplace_back(word);
       continue;
     }
-    if (word != kEndOfWay || places.empty() || path == paths_.end()) return {};
-    resolved[*path++] = {.real = places.back(), .turns = {places.begin(), places.end() - 1}};
+    if (word != kEndOfEntry || places.empty() || path == paths_.end()) return {};
+    resolved[*path++] = {.real = places.back(), .via = {places.begin(), places.end() - 1}};
     places.clear();
   }
   return path == paths_.end() ? std::optional(std::move(resolved)) : std::nullopt;
@@ -56,13 +56,13 @@ std::optional<ResolvedPaths> ResolvedPathsCache::read() const {
 void ResolvedPathsCache::write(const ResolvedPaths& resolved) const {
   std::string text;
   const auto add = [&](std::string_view word) { text.append(word).append(1, '\0'); };
-  for (const auto& [path, target_path] : resolved) {
-    std::for_each(target_path.turns.begin(), target_path.turns.end(), add);
-    add(target_path.real);
-    add(kEndOfWay);
+  for (const auto& [path, tree_path] : resolved) {
+    std::for_each(tree_path.via.begin(), tree_path.via.end(), add);
+    add(tree_path.real);
+    add(kEndOfEntry);
   }
   AtomicFile(file_).commit(text);
-  // A CI runner has new paths in each job.
+  // Old entries are removed, because a CI runner has new paths in each job.
   constexpr time_t kWeek = time_t{7} * 24 * 3600;
   const std::string folder(parent_path(file_));
   for (const auto& name : list_folder(folder)) {

@@ -6,7 +6,7 @@
 #include "image/redirects.hpp"
 #include "image/tree.hpp"
 
-// Where paths lead in an engine's image. Only a container can show that, so the answer is kept.
+// Where paths lead in an engine's image. Only a container can show that, so the answer is cached.
 namespace cordon {
 
 // What engines mount by themselves: in every container, or for their host's time zone.
@@ -20,8 +20,8 @@ inline constexpr const char* kSecretsFolder = "/run/secrets";
 
 using ResolvedPaths = std::map<std::string, TreePath, std::less<>>;
 
-// `root` is that of a container with no grants. Refuses an image that diverts the folders which
-// are mounted even there, since they could cover its other symlinks.
+// `root` is that of a container with no grants. Even that has mounts at /dev, /proc and /sys. This
+// refuses an image in which they are symlinks, since the mounts could then cover other symlinks.
 ResolvedPaths resolve_paths(int root, const Targets& paths, bool has_secrets_folder);
 
 class ResolvedPathsCache {
@@ -29,7 +29,7 @@ class ResolvedPathsCache {
   ResolvedPathsCache(const std::string& folder, const std::string& image_id, Targets paths);
 
   const Targets& paths() const { return paths_; }
-  // Nothing if they have not been kept, or a crash has damaged them.
+  // Nothing if they are not in the cache, or a crash has damaged the file.
   std::optional<ResolvedPaths> read() const;
   void write(const ResolvedPaths& resolved) const;
 

@@ -20,9 +20,9 @@ namespace {
 constexpr std::array<std::string_view, 7> kEnginesDevices{
     "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"};
 
-// A client reads it as CSV, which turns CRLF into LF, and sends it on as JSON, which replaces what
-// is not UTF-8. The engine would then mount, and make a mount point, at another path.
-bool survives_the_client(std::string_view path) {
+// The client reads a path as CSV, which turns CRLF into LF, and sends it on as JSON, which replaces
+// what is not UTF-8. The engine would then mount at another path.
+bool client_keeps_intact(std::string_view path) {
   std::string rest(path);
   std::replace_if(
       rest.begin(), rest.end(), [](unsigned char letter) { return letter < 0x80; }, 'a');
@@ -30,19 +30,14 @@ bool survives_the_client(std::string_view path) {
 }
 
 // --mount takes a line of CSV.
-std::string field(std::string_view key, std::string_view value) {
-  if (!survives_the_client(value)) {
+std::string csv_field(std::string_view key, std::string_view value) {
+  if (!client_keeps_intact(value)) {
     throw Refusal(concat("an engine cannot take the path ", quote(value)),
                   "rename it in plain UTF-8, or use --backend native");
   }
   std::string text = concat("\"", key, "=");
   for (const char letter : value) text.append(letter == '"' ? 2 : 1, letter);
   return text + "\"";
-}
-
-mode_t mode_of(const std::string& path) {
-  struct stat status {};
-  return lstat(path.c_str(), &status) == 0 ? status.st_mode : 0;
 }
 
 std::runtime_error not_as_asked(std::string_view target) {
@@ -66,12 +61,13 @@ bool is_file_at(const Fd& place, const std::string& path) {
 ContainerMounts::ContainerMounts(const Plan& plan, std::string staging)
     : staging_(std::move(staging)), user_(plan.outside) {
   for (const Rule& rule : plan.rules) {
-    const auto* bind = std::get_if<Show>(&rule.action);
-    const bool is_own = bind ? bind->source == rule.target && bind->access != Access::kWrite
-                             : std::holds_alternative<Private>(rule.action);
-    if (is_own && contains(kEnginesDevices, rule.target)) continue;
+    const auto* show = std::get_if<Show>(&rule.action);
+    // The engine provides these paths itself.
+    const bool is_default = show ? show->source == rule.target && show->access != Access::kWrite
+                                 : std::holds_alternative<Private>(rule.action);
+    if (is_default && contains(kEnginesDevices, rule.target)) continue;
     if (rule.optional && is_within(rule.target, "/sys")) continue;
-    std::visit([&](const auto& action) { add(rule.target, action); }, rule.action);
+    apply_rule(*this, rule);
   }
   cover_inner_mounts();
 }
@@ -82,18 +78,18 @@ void ContainerMounts::add_file(const std::string& source, const std::string& tar
 
 void ContainerMounts::reserve(const std::string& target) {
   const auto holder = shown_at(target);
-  if (holder && holder->is_staged && !mounts_.contains(target)) add(target, Private{});
+  if (holder && holder->is_staged && !mounts_.contains(target)) apply(target, Private{});
 }
 
-void ContainerMounts::add(const std::string& target, const Show& bind) {
+void ContainerMounts::apply(const std::string& target, const Show& show) {
   check_not_root(target);
   if (target == "/dev") {
     throw Refusal("a grant at /dev would cover the container's own", "name each with --device");
   }
-  if (bind.access != Access::kDevice) {
+  if (show.access != Access::kDevice) {
     const auto acts_as =
-        bind.acts_as && bind.acts_as->uid != user_.uid ? bind.acts_as : std::nullopt;
-    mounts_[target] = {bind.source, bind.access == Access::kWrite, bind.is_folder, acts_as};
+        show.acts_as && show.acts_as->uid != user_.uid ? show.acts_as : std::nullopt;
+    mounts_[target] = {show.source, show.access == Access::kWrite, show.is_folder, acts_as};
   } else if (target.find(':') == std::string::npos) {
     devices_.push_back(target);
   } else {
@@ -102,53 +98,58 @@ void ContainerMounts::add(const std::string& target, const Show& bind) {
   }
 }
 
-void ContainerMounts::add(const std::string& target, const CopyOnWrite& overlay) {
-  if (overlay.required) {
-    throw Refusal(concat("an engine cannot lay an overlay on ", quote(target)),
-                  "use --backend native");
-  }
-  add(target, Show{.source = overlay.source, .acts_as = overlay.acts_as});
+void ContainerMounts::apply(const std::string& target, const CopyOnWrite& folder) {
+  if (folder.required) refuse_native_only(target);
+  apply(target, Show{.source = folder.source, .acts_as = folder.acts_as});
 }
 
-void ContainerMounts::add(const std::string& target, const Private& folder) {
+void ContainerMounts::apply(const std::string& target, const Private& folder) {
   stage(target, S_IFDIR | folder.mode, true);
 }
 
-// One in the image's own tree is left out: the image says what is there.
-void ContainerMounts::add(const std::string& target, const Symlink& link) {
+// A symlink is made only in a writable folder, since the image cannot be changed.
+void ContainerMounts::apply(const std::string& target, const Symlink& link) {
   const auto place = shown_at(target);
   if (place && place->writable) links_[place->source] = link.to;
 }
 
-void ContainerMounts::add(const std::string& target, const Generate& text) {
-  stage(target, S_IFREG | 0644 | text.mode, false, text.content);
+void ContainerMounts::apply(const std::string& target, const Generate& file) {
+  stage(target, S_IFREG | 0644 | file.mode, false, file.content);
 }
 
-void ContainerMounts::add(const std::string& target, const Hide&) {
-  const auto place = shown_at(target);
-  const mode_t mode = place ? mode_of(place->source) : 0;
-  if (place && mode == 0 && errno != ENOENT) throw_errno("hide", target);
-  if (mode == 0) return;
-  stage(target, S_ISDIR(mode) ? S_IFDIR | 0555 : S_IFREG | 0444, false);
+// Like shown_at(), but nothing if the host has no such file.
+std::optional<ContainerMounts::Mount> ContainerMounts::existing_at(const std::string& target,
+                                                                   std::string_view action) const {
+  auto place = shown_at(target);
+  struct stat status {};
+  if (place && lstat(place->source.c_str(), &status) == 0) {
+    place->is_folder = S_ISDIR(status.st_mode);
+    return place;
+  }
+  if (place && errno != ENOENT) throw_errno(action, target);
+  return std::nullopt;
+}
+
+void ContainerMounts::apply(const std::string& target, const Hide&) {
+  const auto place = existing_at(target, "hide");
+  if (!place) return;
+  stage(target, place->is_folder ? S_IFDIR | 0555 : S_IFREG | 0444, false);
   masks_.push_back(target);
 }
 
-void ContainerMounts::add(const std::string& target, const Protect& rebind) {
-  auto place = shown_at(target);
-  const mode_t mode = place ? mode_of(place->source) : 0;
-  if (place && mode == 0 && errno != ENOENT) throw_errno("guard", target);
-  if (mode == 0) return;
-  place->writable = place->writable && !rebind.read_only;
-  place->is_folder = S_ISDIR(mode);
+void ContainerMounts::apply(const std::string& target, const Protect& protect) {
+  auto place = existing_at(target, "guard");
+  if (!place) return;
+  place->writable = place->writable && !protect.read_only;
   mounts_[target] = std::move(*place);
 }
 
 // A mount point cannot be renamed or removed.
-void ContainerMounts::add(const std::string&, const Pin& pin) {
-  for (const auto& folder : pin.folders) add(folder, Protect{.read_only = false});
+void ContainerMounts::apply(const std::string&, const Pin& pin) {
+  for (const auto& folder : pin.folders) apply(folder, Protect{.read_only = false});
 }
 
-void ContainerMounts::add(const std::string& target, const Seal&) {
+void ContainerMounts::apply(const std::string& target, const Seal&) {
   if (target == "/") return;
   mounts_.at(target).writable = false;
   masks_.push_back(target);
@@ -186,7 +187,7 @@ void ContainerMounts::cover_inner_mounts() {
       for (auto [at, end] = read_only.equal_range(source); at != end; ++at) {
         const std::string target = rebase_path(inner.path, source, at->second);
         const auto place = shown_at(target);
-        if (place && !place->writable && place->source == inner.path) add(target, Protect{});
+        if (place && !place->writable && place->source == inner.path) apply(target, Protect{});
       }
     }
   }
@@ -195,10 +196,10 @@ void ContainerMounts::cover_inner_mounts() {
 Strings ContainerMounts::arguments() const {
   Strings arguments;
   for (const auto& [target, mount] : mounts_) {
-    // An engine leaves out a file of its own only for a mount of that very name.
+    // An engine omits its own /etc/hosts, for one, only if a mount has exactly that target.
     const auto& name = contains(kEnginesFiles, mount.moved_from) ? mount.moved_from : target;
-    arguments.push_back(concat("--mount=type=bind,", field("source", mount.source), ",",
-                               field("target", name), mount.writable ? "" : ",readonly"));
+    arguments.push_back(concat("--mount=type=bind,", csv_field("source", mount.source), ",",
+                               csv_field("target", name), mount.writable ? "" : ",readonly"));
   }
   for (const auto& device : devices_) arguments.push_back("--device=" + device);
   return arguments;
@@ -268,7 +269,8 @@ std::vector<HostMount> ContainerMounts::check_shown(int root, std::vector<HostMo
   return table;
 }
 
-// Whether it is one of the `planned`, came along with one, or is covered.
+// Whether the mount is planned, lies beneath a planned source on the host, or is covered by
+// another.
 bool ContainerMounts::is_accounted_for(int root, const std::string& point, const Mounts& planned) {
   if (point == "/" || planned.contains(point)) return true;
   const Fd place = find_exact(root, from_root(point));
@@ -287,7 +289,7 @@ bool ContainerMounts::is_granted(std::string_view path) const {
   return holder && !holder->is_staged;
 }
 
-void ContainerMounts::lend(pid_t init) const {
+void ContainerMounts::map_owners(pid_t init) const {
   std::map<std::pair<uint32_t, uint32_t>, Fd> mappings;
   for (const auto& [target, mount] : mounts_) {
     if (!mount.acts_as) continue;
@@ -320,7 +322,7 @@ void ContainerMounts::lend(pid_t init) const {
   if (Process::fork("start a process", cover_all).wait() != 0) {
     throw Refusal(
         "the container's user is not root, and a writable grant of root's is on a file "
-        "system that cannot lend it to that user",
+        "system that has no id-mapped mounts",
         "run cordon as an ordinary user, or chown the workspace and the grants to one");
   }
 }

@@ -1,14 +1,9 @@
 #pragma once
 
-#include <map>
-#include <optional>
-#include <string>
-
 #include "backend/container/image_paths.hpp"
 #include "base/fd.hpp"
 #include "host/mounts.hpp"
-#include "image/redirects.hpp"
-#include "plan/plan.hpp"
+#include "plan/planner.hpp"
 
 namespace cordon {
 
@@ -16,17 +11,33 @@ bool is_read_only(const Fd& place);
 // Whether `place` is what `path` leads to on this host.
 bool is_file_at(const Fd& place, const std::string& path);
 
-// A plan's steps as bind mounts, the one kind that both engines take with any path and any owner.
+// A plan's rules as bind mounts, the one kind that both engines take with any path and any owner.
 // What is not the host's (private folders, masks, generated files) is made in a staging folder.
 class ContainerMounts {
  public:
   // Changes nothing on the host.
   ContainerMounts(const Plan& plan, std::string staging);
 
+  void apply(const std::string& target, const Show& show);
+  void apply(const std::string& target, const CopyOnWrite& folder);
+  void apply(const std::string& target, const Private& folder);
+  void apply(const std::string& target, const Symlink& link);
+  void apply(const std::string& target, const Generate& file);
+  void apply(const std::string& target, const Hide&);
+  void apply(const std::string& target, const Protect& protect);
+  void apply(const std::string& target, const Pin& pin);
+  void apply(const std::string& target, const Seal&);
+  // The engine gives every container these two.
+  void apply(const std::string&, const OwnProcesses&) {}
+  void apply(const std::string&, const OwnTerminals&) {}
+  void apply(const std::string& target, const ShowPublic&) { refuse_native_only(target); }
+  void apply(const std::string& target, const GitView&) { refuse_native_only(target); }
+  void apply(const std::string& target, const Literal&) { refuse_native_only(target); }
+
   void add_file(const std::string& source, const std::string& target);
-  // Mounts an empty folder there, if it lies in a private one and is free.
+  // Keeps the engine from mounting at `target`, where that lies in a private folder.
   void reserve(const std::string& target);
-  // The paths that follow_symlinks() has to know the ways to.
+  // The paths that have to be resolved in the image before follow_symlinks() is called.
   Targets paths_in_image() const;
   // Moves each mount to where the image's symlinks lead, since an engine would follow them through
   // the mounts that it has made by then. Refuses what the native backend does.
@@ -38,12 +49,12 @@ class ContainerMounts {
   // Fills the staging folder, makes the mount points, and notes what each source is.
   void prepare();
   // Throws unless the container whose root is `root` shows those very sources, as planned.
-  // Returns the others of its `table` of mounts.
+  // Returns the mounts in its `table` that the plan does not account for.
   std::vector<HostMount> check_shown(int root, std::vector<HostMount> table) const;
   // Whether the container has something of the host's there.
   bool is_granted(std::string_view path) const;
-  // For a root caller: lends its files to the container's user, with id-mapped mounts.
-  void lend(pid_t init) const;
+  // For a root caller, makes the granted files belong to the container's user by id-mapped mounts.
+  void map_owners(pid_t init) const;
 
  private:
   struct Mount {
@@ -62,23 +73,11 @@ class ContainerMounts {
     std::string content;  // or a symlink's target
   };
 
-  void add(const std::string& target, const Show& bind);
-  void add(const std::string& target, const CopyOnWrite& overlay);
-  void add(const std::string& target, const Private& folder);
-  void add(const std::string& target, const Symlink& link);
-  void add(const std::string& target, const Generate& text);
-  void add(const std::string& target, const Hide&);
-  void add(const std::string& target, const Protect& rebind);
-  void add(const std::string& target, const Pin& pin);
-  void add(const std::string& target, const Seal&);
-  // The engine's own.
-  template <typename Other>
-  void add(const std::string&, const Other&) {}
-
   void stage(const std::string& target, mode_t mode, bool writable, std::string content = {});
   // The mount that `target` is or lies in, with its source moved to match. None in the image.
   static std::optional<Mount> shown_at(std::string_view target, const Mounts& mounts);
   std::optional<Mount> shown_at(std::string_view target) const { return shown_at(target, mounts_); }
+  std::optional<Mount> existing_at(const std::string& target, std::string_view action) const;
   void cover_inner_mounts();
   Targets targets() const;
   bool drop_if_repeated(const std::string& from, const std::string& to);

@@ -97,23 +97,20 @@ Limits limits_with_init(Limits limits) {
   return limits;
 }
 
-ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging) {
+ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
+                            const std::string& init) {
   ContainerMounts mounts(plan, staging);
   if (engine.is_podman()) mounts.reserve(kSecretsFolder);
-  mounts.add_file(libexec_program("cordon-helper"), kContainerInit);
+  mounts.add_file(libexec_program("cordon-helper"), init);
   mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);
   return mounts;
 }
 
-ContainerMounts survey_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
-                              const std::string& init) {
-  Plan bare;
-  bare.outside = plan.outside;
+ContainerMounts bare_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
+                            const std::string& init) {
+  Plan bare{.outside = plan.outside};
   if (engine.is_podman()) bare.rules.push_back({kSecretsFolder, Private{}});
-  ContainerMounts mounts(bare, staging);
-  mounts.add_file(libexec_program("cordon-helper"), init);
-  mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);
-  return mounts;
+  return plan_mounts(engine, bare, staging, init);
 }
 
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,

@@ -16,11 +16,12 @@ void fit_facts_to_container(const Policy& policy, const ImageSettings& image, Ho
 
 // Refuses what an engine cannot enforce. `outside` is the user that the engine starts.
 Plan plan_container(const Job& job, const LimitView& limits = {});
-ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging);
+ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
+                            const std::string& init = kContainerInit);
 // For a container that only shows its image: it has Cordon's init, at `init`, and no grant.
-ContainerMounts survey_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
-                              const std::string& init);
-// The container's cgroup holds init too, which takes none of the command's places.
+ContainerMounts bare_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
+                            const std::string& init);
+// The container's cgroup holds init too, which must not count against the command's --pids.
 Limits limits_with_init(Limits limits);
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
                       const ContainerMounts& mounts, const std::string& name,

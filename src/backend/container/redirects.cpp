@@ -37,18 +37,18 @@ bool ContainerMounts::drop_if_repeated(const std::string& from, const std::strin
 void ContainerMounts::follow_symlinks(const ResolvedPaths& resolved) {
   const Targets all = targets();
   Redirects redirects;
-  for (const auto& [path, target_path] : resolved) {
-    if (target_path.real == path || !all.contains(path) || !lies_in_image(path, all)) continue;
-    if (!drop_if_repeated(path, target_path.real)) redirects[path] = target_path.real;
+  for (const auto& [path, resolved_path] : resolved) {
+    if (resolved_path.real == path || !all.contains(path) || !lies_in_image(path, all)) continue;
+    if (!drop_if_repeated(path, resolved_path.real)) redirects[path] = resolved_path.real;
   }
-  Targets filled;
+  Targets not_private;
   for (const auto& [target, mount] : mounts_) {
-    if (!mount.is_staged || !mount.writable) filled.insert(target);
+    if (!mount.is_staged || !mount.writable) not_private.insert(target);
   }
-  check_redirects(redirects, targets(), filled);
+  check_redirects(redirects, targets(), not_private);
   Mounts moved;
   for (auto& [target, mount] : mounts_) {
-    const std::string place = after(redirects, all, target);
+    const std::string place = redirected(redirects, all, target);
     if (place != target) mount.moved_from = target;
     const auto [other, is_free] = moved.try_emplace(place, mount);
     if (!is_free) refuse_redirect(place != target ? target : other->second.moved_from, place);
@@ -58,25 +58,30 @@ void ContainerMounts::follow_symlinks(const ResolvedPaths& resolved) {
   check_engine_mount(kFipsFolder, resolved.find(kFipsFolder)->second);
 }
 
-// The engine's own mounts cannot be moved. Their ways hold only if no mount lies across them.
-void ContainerMounts::check_engine_mount(std::string_view path, const TreePath& target_path) const {
+// The engine follows the image's symlinks when it mounts a file of its own, such as /etc/hosts, and
+// Cordon cannot move that mount. The symlinks were resolved in the bare image, so this refuses a
+// path that passes through one of Cordon's mounts, or that would end on the host's files.
+void ContainerMounts::check_engine_mount(std::string_view path,
+                                         const TreePath& resolved_path) const {
   const auto above = shown_at(parent_path(path));
-  if (above && above->moved_from.empty()) return;  // the image has no say there
-  for (const auto& turn : target_path.turns) {
-    if (is_the_kernels(turn) || shown_at(turn)) refuse_redirect(path, turn);
+  if (above && above->moved_from.empty()) return;  // the image's symlinks are covered there
+  for (const auto& passed : resolved_path.via) {
+    if (is_kernel_path(passed) || shown_at(passed)) refuse_redirect(path, passed);
   }
-  if (target_path.real == "/" || is_the_kernels(target_path.real))
-    refuse_redirect(path, target_path.real);
-  const auto holder = shown_at(target_path.real);
+  if (resolved_path.real == "/" || is_kernel_path(resolved_path.real))
+    refuse_redirect(path, resolved_path.real);
+  const auto holder = shown_at(resolved_path.real);
   if (!holder) return;
-  const auto is_on_way = [&](const auto& link) { return is_within(holder->source, link.first); };
-  // Most images link these two into /usr/share, which is a fair thing to grant for reading.
+  const auto passes_link = [&](const auto& link) { return is_within(holder->source, link.first); };
+  // Most images link these two into /usr/share, which a policy may well grant for reading.
   const bool may_be_shared = path == "/etc/localtime" || path == kFipsFolder;
-  const bool is_own = mounts_.contains(target_path.real) &&
-                      (holder->moved_from.empty() ? target_path.real : holder->moved_from) == path;
-  const bool is_harmless = holder->is_staged ? std::none_of(links_.begin(), links_.end(), is_on_way)
-                                             : may_be_shared && !holder->writable;
-  if (!is_own && !is_harmless) refuse_redirect(path, target_path.real);
+  const bool is_own =
+      mounts_.contains(resolved_path.real) &&
+      (holder->moved_from.empty() ? resolved_path.real : holder->moved_from) == path;
+  const bool is_harmless = holder->is_staged
+                               ? std::none_of(links_.begin(), links_.end(), passes_link)
+                               : may_be_shared && !holder->writable;
+  if (!is_own && !is_harmless) refuse_redirect(path, resolved_path.real);
 }
 
 }  // namespace cordon

@@ -34,7 +34,7 @@ enum class Change {
   kDropAttribute,
   kSize
 };
-// How a call names its file. The values follow the name.
+// How a call names its file. The new values are in the arguments after that.
 enum class Naming { kPath, kLink, kDescriptor, kAt };
 
 struct FileCall {
@@ -68,7 +68,7 @@ constexpr std::array<FileCall, 19> kFileCalls{{
 
 struct ProcessCall {
   const char* name;
-  unsigned target;  // the argument with a process, or minus a group
+  unsigned target;  // the argument with a process ID, or with a negated group ID
   bool signals;
 };
 
@@ -142,7 +142,7 @@ void guard_processes(FilterCompiler& filter, const HostRules& rules) {
   }
   if (rules.guards_signals()) return;
   filter.add(SCMP_ACT_NOTIFY, "fcntl", {low_equals(1, F_SETOWN)});
-  // These name their target where the subreaper cannot hold it still.
+  // The command could change the target of these after the broker has checked it.
   filter.add(SCMP_ACT_ERRNO(ENOSYS), "pidfd_send_signal");
   filter.add(kRefuse, "fcntl", {low_equals(1, F_SETOWN_EX)});
   for (const uint32_t request : {FIOSETOWN, SIOCSPGRP}) {
@@ -179,7 +179,7 @@ class Request {
     const pid_t group =
         target == 0 ? getpgid(static_cast<pid_t>(call_.pid)) : -std::max(target, -INT_MAX);
     if (only_asks || (target > 0 ? is_descendant(target) : is_group_of_descendants(group))) return;
-    // As in a PID namespace, the rest of the host is not there.
+    // The host's other processes seem not to exist, as they would in a PID namespace.
     throw SystemError("reach a process", ESRCH);
   }
 
@@ -240,7 +240,7 @@ class Request {
     return file;
   }
 
-  // These names mean the process that uses them.
+  // These paths depend on the process that opens them, so they are rewritten to the caller's.
   std::string as_subreaper_sees(std::string path) const {
     constexpr std::array<std::pair<std::string_view, std::string_view>, 6> kOwnNames{
         {{"/dev/fd", "/fd"},
@@ -327,8 +327,8 @@ bool Broker::may_change(int file, bool is_held) {
     if (writable_.contains(path)) return is_on_own_mount(file);
     if (path == "/") break;
   }
-  // A pipe, a memory file or a deleted file is nowhere on the host. The subreaper can reach those
-  // of other processes too.
+  // A pipe, a memory file or a deleted file has no path on the host, so it may be changed. It has
+  // to be the command's own, since /proc also leads to those of other processes.
   return is_held && (!real.starts_with('/') || status_of(file).st_nlink == 0);
 }
 
@@ -342,7 +342,7 @@ void Broker::answer() {
       const Target target = request.find_file(*file_call);
       if (!may_change(target.file.get(), target.is_held))
         throw SystemError("change a file", EACCES);
-      // The caller may have gone, and its number to another process.
+      // The caller may have ended, and another process may have its ID now.
       check(ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id), "find the caller");
       check(request.change(*file_call, descriptor_path(target.file.get()).c_str()),
             "change a file");

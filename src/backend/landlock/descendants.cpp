@@ -59,7 +59,8 @@ void kill_children() {
   if (!has_child(P_ALL, 0)) return;
   for (const pid_t process : newest_first()) {
     if (!has_child(P_PID, process)) continue;
-    // No fork outruns a signal to its group. An unreaped child keeps both numbers from reuse.
+    // A signal to the group also reaches processes that are just being forked. Neither ID can be
+    // reused while the child is not reaped.
     kill(process, SIGKILL);
     if (const pid_t group = getpgid(process); group > 1 && group != getpgrp()) {
       kill(-group, SIGKILL);

@@ -9,7 +9,7 @@ namespace cordon {
 bool is_descendant(pid_t process);
 bool is_group_of_descendants(pid_t group);
 
-// Their own children become this process's, for the next call.
+// Call it until none is left, since the children of those that it kills become this process's.
 void kill_children();
 
 }  // namespace cordon

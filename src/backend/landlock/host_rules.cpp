@@ -44,7 +44,8 @@ uint64_t rights_of(Right right) {
   return 0;
 }
 
-// With their modes, 0 where that is unknown. Most of /etc is symlinks, which cost nothing here.
+// Gives each entry's path and mode, which is 0 if unknown. It skips symlinks with no call to stat,
+// because most of /etc is symlinks.
 std::vector<std::pair<std::string, mode_t>> entries_but_links(const std::string& folder) {
   std::vector<std::pair<std::string, mode_t>> entries;
   const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
@@ -64,7 +65,8 @@ bool is_public(mode_t mode) {
   return (mode & open_to_all) == open_to_all;
 }
 
-// The most that is left out beneath a folder. The right to list it would reach a folder's names.
+// What is left out beneath a folder. If only files are, the folder may still be listed. If a folder
+// is, the right to list would show the names in that one too.
 enum class Gap { kNone, kFile, kFolder };
 
 Gap gap_of(mode_t mode) { return S_ISDIR(mode) ? Gap::kFolder : Gap::kFile; }
@@ -81,7 +83,7 @@ Gap holes_beneath(const HostRules& rules, const std::string& folder) {
   return gap;
 }
 
-// Visits nothing if there is no gap: one rule, here or further up, then does for all of it.
+// Visits nothing if there is no gap, since one rule for this folder or one above it is then enough.
 Gap visit_around_gaps(const HostRules& rules, Right right, const std::string& folder,
                       const RuleVisitor& visit) {
   const bool only_public = right == Right::kReadPublic;

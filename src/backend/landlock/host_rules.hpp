@@ -22,7 +22,7 @@ struct PathRule {
 struct HostRules {
   int abi = 0;
   std::vector<PathRule> paths;
-  std::set<std::string, std::less<>> holes;  // left out of the paths above them, unless writable
+  std::set<std::string, std::less<>> holes;  // left out of the read-only paths above them
   bool network = false;
   Strings refused_calls;  // beyond those that the plan's filter refuses
 
@@ -32,12 +32,12 @@ struct HostRules {
   bool guards_unix_sockets() const { return abi >= 9; }
 };
 
-// Landlock only adds rights, and a folder's reach all that is beneath it. So a path with holes in
-// it becomes a rule for each of the holes' neighbours.
+// Landlock only adds rights, and a right on a folder covers all that is beneath it. So a folder
+// with holes in it becomes one rule for each entry beside those holes.
 using RuleVisitor = std::function<void(Right right, const std::string& path)>;
 void for_each_rule(const HostRules& rules, const RuleVisitor& visit);
 
-// One that allows no path yet.
+// The new ruleset allows no path until add_paths() is called.
 Fd make_ruleset(const HostRules& rules);
 void add_paths(const Fd& ruleset, const HostRules& rules);
 // Adds a rule for what `place` refers to.

@@ -79,9 +79,9 @@ ScratchFolder make_scratch(Identity owner) {
   return {};
 }
 
-void furnish(const LandlockPlan& planned) {
+void create_folders(const LandlockPlan& planned) {
   const ActingAs acting(planned.plan.outside);
-  planned.relocation.furnish();
+  planned.relocation.create_folders();
 }
 
 // Waits until the subreaper has ended the run, on every way out.
@@ -110,7 +110,7 @@ Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const S
   Kept kept{start_subreaper(launch, planned.rules, ruleset)};
   streams.close_inside_ends();
   // While the subreaper starts, and the command's process compiles its filter.
-  furnish(planned);
+  create_folders(planned);
   add_paths(ruleset, planned.rules);
   DiskWatch disk({.on_host = {scratch.path()}});
   const OuterLimits outer = read_outer_limits();

@@ -8,62 +8,136 @@
 namespace cordon {
 namespace {
 
-[[noreturn]] void refuse(const std::string& what, const std::string& fix) {
-  throw Refusal("the landlock backend cannot " + what, fix + ", or use --backend native");
-}
-
-// Landlock only adds rights, so a writable folder can have no hole and nothing read-only in it.
-class Translator {
+// Landlock only adds rights, so nothing inside a writable folder can be hidden or read-only.
+class LandlockTranslator : public HostTreeReader {
  public:
-  Translator(Plan plan, const Job& job, int abi, const std::string& scratch)
-      : policy_(job.policy),
-        facts_(job.facts),
+  LandlockTranslator(Plan plan, const Job& job, int abi, const std::string& scratch)
+      : HostTreeReader(job, scratch),
         scratch_(scratch),
-        out_{std::move(plan), {job, scratch}, {.abi = abi}} {}
+        plan_(std::move(plan)),
+        rules_{.abi = abi, .network = !plan_.own_network} {}
 
   LandlockPlan translate() && {
-    out_.rules.network = !plan().own_network;
     check_policy();
-    for (const Rule& rule : plan().rules) {
-      // A copy holds nothing that is hidden.
-      const bool in_copy =
-          moved().is_copied(rule.target) && !std::holds_alternative<Show>(rule.action);
-      if (!in_copy) std::visit([&](const auto& action) { add(rule.target, action); }, rule.action);
+    for (const Rule& rule : plan_.rules) {
+      // The copy was made without what these rules would cover.
+      const bool covers =
+          is_one_of<Hide, Generate, Private, CopyOnWrite, ShowPublic, OwnProcesses, OwnTerminals>(
+              rule.action);
+      if (!covers || !relocation_.is_copied(rule.target)) apply_rule(*this, rule);
     }
     for (const auto& [path, right] : shown_) allow(right, path);
     allow(Right::kWrite, scratch_);
-    for (const auto& path : plan().sockets.allowed_paths) allow(Right::kSocket, path);
-    moved().move_environment(plan());
+    for (const auto& path : plan_.sockets.allowed_paths) allow(Right::kSocket, path);
+    relocation_.move_environment(plan_);
     refuse_shared_ipc();
     declare_missing();
-    return std::move(out_);
+    return {std::move(plan_), std::move(relocation_), std::move(rules_), std::move(masks_)};
   }
 
+  using HostTreeReader::apply;
+
+  void apply(const std::string& target, const ShowPublic&) {
+    relocation_.show(target);
+    // Only /etc is searched for private files. Searching all of /usr would take seconds.
+    if (target != "/etc") return grant(target, Right::kRead);
+    grant(target, Right::kReadPublic);
+    hide(target);  // from a grant of the root folder
+  }
+
+  void apply(const std::string& target, const Generate& file) {
+    if (facts_.git.cleaned.contains(target)) {
+      throw refusal(
+          concat("hide the credentials in ", quote(target)),
+          concat("take them out (for actions/checkout, persist-credentials: false), show them "
+                 "with --write ",
+                 shell_quote(target)));
+    }
+    relocation_.show_text(target, file.content);
+    // No file can replace another here, but the host's may be shown if it is the same.
+    if (!grant_above(target) && read_if_regular(target) == file.content) {
+      shown_.emplace(target, Right::kRead);
+    }
+  }
+
+  void apply(const std::string& target, const Hide&) {
+    if (facts_.state && is_within(target, facts_.home.real) && !grant_above(target)) {
+      throw refusal(concat("hide ", quote(target), " inside the kept home"),
+                    "remove it from there");
+    }
+    // The receipt is written anew once the command has gone.
+    if (writable_above(target) && target == facts_.receipt_file) return;
+    if (writable_above(target) &&
+        std::ranges::count(facts_.env_files, target, &HostPath::real) > 0) {
+      throw refusal(
+          concat("hide ", quote(target), ", which may hold credentials, in a writable folder"),
+          concat("show it with --write ", shell_quote(target),
+                 ", work on a copy without it with --changes DIR"));
+    }
+    hide(target);
+    masks_.push_back(target);
+  }
+
+  void apply(const std::string& target, const Private&) { hide(target); }
+  void apply(const std::string& target, const OwnTerminals&) { hide(target); }
+  void apply(const std::string& target, const OwnProcesses&) {
+    shown_.emplace(target, Right::kRead);
+  }
+  void apply(const std::string& target, const Symlink&) { relocation_.show_symlink(target); }
+  // Landlock cannot enforce these two. The receipt lists "git_read_only" and "pinned_paths".
+  void apply(const std::string&, const Protect&) {}
+  void apply(const std::string&, const Pin&) {}
+  // The Private rule before it has hidden the folder, so nothing can be written there.
+  void apply(const std::string&, const Seal&) {}
+
  private:
-  Plan& plan() { return out_.plan; }
-  Relocation& moved() { return out_.relocation; }
-  void allow(Right right, const std::string& path) { out_.rules.paths.push_back({right, path}); }
+  Refusal refusal(const std::string& what, const std::string& fix) const override {
+    return {"the landlock backend cannot " + what, fix + ", or use --backend native"};
+  }
+
+  void show_in_place(const Show& show) override {
+    if (show.access == Access::kDevice && show.is_folder && !is_within(show.source, "/dev")) {
+      throw refusal(concat("keep the ordinary files in ", quote(show.source), " read-only"),
+                    "give --device each device");
+    }
+    grant(show.source, show.access == Access::kRead    ? Right::kRead
+                       : show.access == Access::kWrite ? Right::kWrite
+                                                       : Right::kDevice);
+  }
+
+  void show_relocated(const std::string& target, const std::string& folder) override {
+    hide(target);
+    allow(Right::kWrite, folder);
+  }
+
+  void show_read_only_in_copy(const std::string& target, const Show& show) override {
+    if (relocation_.in_copy(show.source) != relocation_.in_copy(target))
+      throw cannot_show_at(target, show);
+    throw refusal(concat("keep ", quote(target), " read-only in a copy"), "grant it with --write");
+  }
+
+  void allow(Right right, const std::string& path) { rules_.paths.push_back({right, path}); }
 
   void check_policy() {
-    const auto unless = [](bool asked, const char* option, const char* reason) {
-      if (asked) refuse(concat("enforce ", option, ": ", reason), "leave it out");
+    const auto refuse_if = [&](bool asked, std::string_view option, const char* reason) {
+      if (asked) throw refusal(concat("enforce ", option, ": ", reason), "leave it out");
     };
-    unless(!policy_.filesystem.tmpfs.empty(), "--tmpfs", "it mounts nothing");
-    unless(is_limited(policy_.limits.shm), "--shm-size", "it mounts nothing");
-    unless(is_limited(policy_.limits.disk), "--disk", "it cannot count what a command hides");
-    unless(policy_.workspace.git == GitAccess::kRead &&
-               policy_.workspace.mode == WorkspaceMode::kWrite && !facts_.git.folders.empty(),
-           "--git read", "it cannot keep .git read-only in a writable workspace");
-    unless(policy_.user && policy_.user != plan().outside, "--user", "it maps no identities");
-    unless(!policy_.filesystem.sockets.empty() && !out_.rules.guards_unix_sockets(), "--socket",
-           "before ABI 9, Landlock cannot tell one socket from another");
-    unless(!facts_.substitutes.read_only.empty(), "--base",
-           "it cannot keep restored tests read-only");
-    unless(contains(plan().filter.allow, "@any_socket") && !out_.rules.network,
-           "--allow-syscall @any_socket", "without --net host it refuses every network socket");
+    refuse_if(!policy_.filesystem.tmpfs.empty(), "--tmpfs", "it mounts nothing");
+    refuse_if(is_limited(policy_.limits.shm), "--shm-size", "it mounts nothing");
+    refuse_if(is_limited(policy_.limits.disk), "--disk", "it cannot count what a command hides");
+    refuse_if(policy_.workspace.git == GitAccess::kRead &&
+                  policy_.workspace.mode == WorkspaceMode::kWrite && !facts_.git.folders.empty(),
+              "--git read", "it cannot keep .git read-only in a writable workspace");
+    refuse_if(policy_.user && policy_.user != plan_.outside, "--user", "it maps no identities");
+    refuse_if(!policy_.filesystem.sockets.empty() && !rules_.guards_unix_sockets(), "--socket",
+              "before ABI 9, Landlock cannot tell one socket from another");
+    refuse_if(!facts_.substitutes.read_only.empty(), "--base",
+              "it cannot keep restored tests read-only");
+    refuse_if(contains(plan_.filter.allow, "@any_socket") && !rules_.network,
+              "--allow-syscall @any_socket", "without --net host it refuses every network socket");
     for (const char* call : {"@32bit", "@io_uring", "io_uring_setup"}) {
-      unless(contains(plan().filter.allow, call), concat("--allow-syscall ", call).c_str(),
-             "it is a way around the filter that stands in for namespaces");
+      refuse_if(contains(plan_.filter.allow, call), concat("--allow-syscall ", call),
+                "it is a way around the filter that stands in for namespaces");
     }
   }
 
@@ -72,7 +146,7 @@ class Translator {
     while (path.size() > 1) {
       path = parent_path(path);
       if (const auto found = shown_.find(path); found != shown_.end()) return &*found;
-      if (out_.rules.holes.contains(path)) break;
+      if (rules_.holes.contains(path)) break;
     }
     return nullptr;
   }
@@ -83,133 +157,51 @@ class Translator {
     return above ? &above->first : nullptr;
   }
 
-  void show(const std::string& path, Right right) {
+  void grant(const std::string& path, Right right) {
     if (const std::string* above = writable_above(path);
         above && (right == Right::kRead || right == Right::kReadPublic)) {
-      refuse(concat("keep ", quote(path), " read-only inside the writable ", quote(*above)),
-             "grant it with --write, make less writable");
+      throw refusal(concat("keep ", quote(path), " read-only inside the writable ", quote(*above)),
+                    "grant it with --write, make less writable");
     }
-    moved().show(path);
     shown_.emplace(path, right);
   }
 
   void hide(const std::string& path) {
     if (const std::string* above = writable_above(path)) {
-      refuse(concat("hide ", quote(path), " inside the writable ", quote(*above)),
-             "move it out, make less writable");
+      throw refusal(concat("hide ", quote(path), " inside the writable ", quote(*above)),
+                    "move it out, make less writable");
     }
-    out_.rules.holes.insert(path);
+    rules_.holes.insert(path);
   }
 
-  void add(const std::string& target, const Show& bind) {
-    if (moved().is_moved(target, bind)) {
-      hide(target);
-      return allow(Right::kWrite, bind.source);
-    }
-    if (moved().is_copied(target) && bind.access == Access::kRead &&
-        (bind.source == target || bind.source == moved().in_copy(target))) {
-      refuse(concat("keep ", quote(target), " read-only in a copy"), "grant it with --write");
-    }
-    if (bind.source != target || moved().is_copied(target)) {
-      refuse(concat("show ", quote(bind.source), " at ", quote(moved().in_copy(target))),
-             "grant it at its own path");
-    }
-    if (bind.access == Access::kDevice && bind.is_folder && !is_within(target, "/dev")) {
-      refuse(concat("keep the ordinary files in ", quote(target), " read-only"),
-             "give --device each device");
-    }
-    show(target, bind.access == Access::kRead    ? Right::kRead
-                 : bind.access == Access::kWrite ? Right::kWrite
-                                                 : Right::kDevice);
-  }
-
-  void add(const std::string& target, const ShowPublic&) {
-    // Looking through all of /usr would take seconds.
-    if (target != "/etc") return show(target, Right::kRead);
-    show(target, Right::kReadPublic);
-    hide(target);  // from a grant of the root folder
-  }
-
-  void add(const std::string& target, const CopyOnWrite&) {
-    if (!moved().start_empty(target)) show(target, Right::kRead);
-  }
-
-  void add(const std::string& target, const Generate& text) {
-    const bool is_git_config = facts_.git.cleaned.contains(target);
-    if (is_git_config) {
-      refuse(concat("hide the credentials in ", quote(target)),
-             concat("take them out (for actions/checkout, persist-credentials: false), show them "
-                    "with --write ",
-                    shell_quote(target)));
-    }
-    moved().show_text(target, text.content);
-    // Replacements for the system's files describe namespaces that this run does not have.
-    if (!grant_above(target) && read_if_regular(target) == text.content) {
-      shown_.emplace(target, Right::kRead);
-    }
-  }
-
-  void add(const std::string& target, const Hide&) {
-    if (facts_.state && is_within(target, facts_.home.real) && !grant_above(target)) {
-      refuse(concat("hide ", quote(target), " inside the kept home"), "remove it from there");
-    }
-    // The receipt is written anew once the command has gone.
-    if (writable_above(target) && target == facts_.receipt_file) return;
-    const auto covers = [&](const HostPath& file) { return file.real == target; };
-    if (writable_above(target) && std::ranges::any_of(facts_.env_files, covers)) {
-      refuse(concat("hide ", quote(target), ", which may hold credentials, in a writable folder"),
-             concat("show it with --write ", shell_quote(target),
-                    ", work on a copy without it with --changes DIR"));
-    }
-    hide(target);
-    out_.masks.push_back(target);
-  }
-
-  void add(const std::string& target, const Private&) { hide(target); }
-  void add(const std::string& target, const OwnTerminals&) { hide(target); }
-  void add(const std::string&, const Literal&) {
-    throw std::logic_error("a policy makes no such step");
-  }
-  void add(const std::string&, const GitView&) {
-    throw std::logic_error("no git view was asked for");
-  }
-  void add(const std::string& target, const OwnProcesses&) { shown_.emplace(target, Right::kRead); }
-  void add(const std::string& target, const Symlink&) { moved().show_symlink(target); }
-  // `missing` names what these would have done.
-  void add(const std::string&, const Protect&) {}
-  void add(const std::string&, const Pin&) {}
-  void add(const std::string&, const Seal&) {}
-
-  // System V objects and message queues are the host's.
+  // With no IPC namespace, these calls would reach the host's objects and message queues.
   void refuse_shared_ipc() {
-    const Strings& allowed = plan().filter.allow;
+    const Strings& allowed = plan_.filter.allow;
     for (const auto& [group, calls] : tables::syscall_groups()) {
       if (group != "@ipc" || contains(allowed, group)) continue;
       for (const auto call : split(calls, ' ')) {
-        if (!contains(allowed, call)) out_.rules.refused_calls.emplace_back(call);
+        if (!contains(allowed, call)) rules_.refused_calls.emplace_back(call);
       }
     }
   }
 
   void declare_missing() {
-    const HostRules& rules = out_.rules;
-    Strings& missing = plan().missing;
+    Strings& missing = plan_.missing;
     // Where Landlock cannot guard host sockets, the filter refuses all Unix sockets.
     std::erase(missing, "host_sockets_in_grants");
     std::erase(missing, "host_abstract_sockets");
     missing.insert(missing.end(), {"private_pids", "private_ipc", "private_tmp", "private_ptys",
                                    "hidden_metadata", "masks_in_grants", "pinned_paths",
                                    "git_read_only", "cache_writes", "visible_limits"});
-    if (!rules.network) missing.emplace_back("own_loopback");
-    if (!rules.guards_unix_sockets()) missing.emplace_back("unix_sockets");
-    if (!rules.moves_files()) missing.emplace_back("rename_across_folders");
-    if (plan().outside.uid == 0) missing.emplace_back("root_only_files");
+    if (!rules_.network) missing.emplace_back("own_loopback");
+    if (!rules_.guards_unix_sockets()) missing.emplace_back("unix_sockets");
+    if (!rules_.moves_files()) missing.emplace_back("rename_across_folders");
+    if (plan_.outside.uid == 0) missing.emplace_back("root_only_files");
   }
 
-  const Policy& policy_;
-  const HostFacts& facts_;
   const std::string& scratch_;
-  LandlockPlan out_;
+  Plan plan_;
+  HostRules rules_;
   std::map<std::string, Right, std::less<>> shown_;
 };
 
@@ -217,7 +209,7 @@ class Translator {
 
 LandlockPlan translate_for_landlock(Plan plan, const Job& job, int abi,
                                     const std::string& scratch) {
-  return Translator(std::move(plan), job, abi, scratch).translate();
+  return LandlockTranslator(std::move(plan), job, abi, scratch).translate();
 }
 
 }  // namespace cordon

@@ -1,21 +1,20 @@
 #pragma once
 
-#include <string>
-
 #include "backend/landlock/host_rules.hpp"
 #include "backend/relocation.hpp"
 
 namespace cordon {
 
-// A plan for a sandbox with mounts, put in terms of the host's own tree.
+// A plan's rules as Landlock rules on the host's own tree.
 struct LandlockPlan {
-  Plan plan;  // with the folders in its environment and `missing` made to fit
+  Plan plan;  // its environment, start folder and `missing` are this backend's
   Relocation relocation;
   HostRules rules;
   Strings masks;
 };
 
-// Refuses what was asked for by name and cannot be done with Landlock of this version.
+// Refuses what the policy asks for and this version of Landlock cannot enforce. A default
+// protection that it cannot give goes into `missing` instead.
 LandlockPlan translate_for_landlock(Plan plan, const Job& job, int abi, const std::string& scratch);
 
 }  // namespace cordon

@@ -30,7 +30,7 @@ constexpr std::array kOpening{
     R"((allow mach-lookup (global-name "com.apple.system.opendirectoryd.libinfo") (global-name "com.apple.bsd.dirhelper")))",
     R"((allow file-read* (literal "/")))",
 };
-// Beside those that the planner finds. Not all of /System, which holds the data volume too.
+// These add to the planner's system folders. /System is not shown whole, since it holds user data.
 constexpr std::array kSystemPaths{"/Applications/Xcode.app",
                                   "/Library/Apple",
                                   "/Library/Developer",
@@ -44,7 +44,7 @@ constexpr std::array kSystemPaths{"/Applications/Xcode.app",
                                   "/private/var/db/timezone",
                                   "/private/var/db/xcode_select_link",
                                   "/private/var/select"};
-// The resolver and the certificate service go out on the command's behalf, to any host.
+// Only --net host gets the resolver and the certificate service, since both can reach any host.
 constexpr std::array kHostNetwork{
     R"((allow network-outbound (remote ip "*:*")))",
     R"((allow network-bind network-inbound (local ip "*:*")))",
@@ -56,123 +56,116 @@ constexpr std::array kHostNetwork{
 constexpr std::array kApplicationLogins{"Claude", "Firefox", "Google/Chrome"};
 constexpr const char* kResolverSocket = "/private/var/run/mDNSResponder";
 
-class Renderer {
+class ProfileWriter : public HostTreeReader {
  public:
-  Renderer(const Job& job, const RunPlaces& places)
-      : policy_(job.policy),
-        facts_(job.facts),
+  ProfileWriter(const Job& job, const RunPlaces& places)
+      : HostTreeReader(job, places.scratch),
         places_(places),
-        out_{make_plan(policy_, facts_, {}),
-             {job, places.scratch},
-             {kOpening.begin(), kOpening.end()}} {
-    for (Extension* extension : job.options.extensions) extension->amend(out_.plan);
+        plan_(make_plan(policy_, facts_, {})) {
+    for (Extension* extension : job.options.extensions) extension->amend(plan_);
   }
 
-  Profile render() && {
-    if (out_.plan.watch.any()) refuse_for_sandbox_exec("watch system calls, as --explain needs");
+  Profile write() && {
+    if (plan_.watch.any()) throw sandbox_exec_refusal("watch system calls, as --explain needs");
     add_system();
     add_network();
-    for (const Rule& rule : out_.plan.rules) {
-      std::visit([&](const auto& action) { add(rule.target, action); }, rule.action);
-    }
+    for (const Rule& rule : plan_.rules) apply_rule(*this, rule);
     add_sockets();
     add_own_folders();
     add_masks();
     paths_.set(own_program(), PathRules::kRead);  // the starter
-    for (auto& rule : std::move(paths_).render()) out_.rules.push_back(std::move(rule));
+    for (auto& line : std::move(paths_).render()) lines_.push_back(std::move(line));
     move_environment();
     declare_missing();
-    return std::move(out_);
+    return {std::move(plan_), std::move(relocation_), std::move(lines_), std::move(masks_)};
   }
 
+  using HostTreeReader::apply;
+
+  // On macOS, /tmp and /var/tmp are symlinks, and a grant may name what they lead to.
+  void apply(const std::string& target, const Private&) {
+    paths_.set_default(resolver_.resolve(target).real, PathRules::kHidden);
+  }
+
+  void apply(const std::string& target, const Symlink&) {
+    paths_.allow_stat(target);
+    relocation_.show_symlink(target);
+  }
+
+  void apply(const std::string& target, const Hide&) {
+    paths_.set(target, PathRules::kHidden);  // a copy holds nothing that is hidden
+    masks_.push_back(target);
+  }
+
+  // add_masks() hides the git files that have credentials.
+  void apply(const std::string& target, const Generate& file) {
+    if (!facts_.git.cleaned.contains(target)) return relocation_.show_text(target, file.content);
+    if (!relocation_.is_copied(target)) masks_.push_back(target);
+  }
+
+  void apply(const std::string& target, const Protect&) {
+    paths_.set_default(relocation_.in_copy(target), PathRules::kUnwritable);
+  }
+
+  void apply(const std::string&, const Pin& pin) {
+    for (const auto& folder : pin.folders) paths_.pin(relocation_.in_copy(folder));
+  }
+
+  // The Private rule before it has hidden the folder.
+  void apply(const std::string& target, const Seal&) {
+    if (target != "/") masks_.push_back(target);
+  }
+
+  void apply(const std::string& target, const ShowPublic&) { refuse_native_only(target); }
+  // macOS has no /proc or /dev/pts. The receipt lists "private_pids" and "private_ptys".
+  void apply(const std::string&, const OwnProcesses&) {}
+  void apply(const std::string&, const OwnTerminals&) {}
+
  private:
-  Relocation& moved() { return out_.relocation; }
+  Refusal refusal(const std::string& what, const std::string& fix) const override {
+    return sandbox_exec_refusal(what, fix);
+  }
+
+  void show_in_place(const Show& show) override {
+    // macOS has no /sys, and /dev/tty would be the caller's own terminal.
+    if (is_within(show.source, "/sys") || show.source == "/dev/tty") return;
+    paths_.set(show.source, show.access == Access::kRead    ? PathRules::kRead
+                            : show.access == Access::kWrite ? PathRules::kWrite
+                                                            : PathRules::kDevice);
+  }
+
+  void show_relocated(const std::string& target, const std::string& folder) override {
+    apply(target, Private{});
+    relocated_.push_back(folder);
+  }
+
+  void show_read_only_in_copy(const std::string& target, const Show& show) override {
+    const std::string place = relocation_.in_copy(target);
+    if (show.source != place) relocation_.link_in_copy(target, show.source);
+    paths_.set(place, PathRules::kUnwritable);
+    paths_.set_default(show.source, PathRules::kRead);
+  }
+
   std::string_view runs_folder() const { return parent_path(places_.scratch); }
 
   void add_system() {
     for (const char* path : kSystemPaths) paths_.set(path, PathRules::kRead);
     paths_.set("/dev/fd", PathRules::kDevice);
-    for (const char* link : {"/etc", "/tmp", "/var"}) paths_.pass_through(link);
+    for (const char* link : {"/etc", "/tmp", "/var"}) paths_.allow_stat(link);
   }
 
   void add_network() {
     if (!places_.proxy_port.empty()) {
-      out_.rules.push_back(
+      lines_.push_back(
           concat("(allow network-outbound (remote tcp \"localhost:", places_.proxy_port, "\"))"));
     }
-    if (out_.plan.own_network) return;
-    out_.rules.insert(out_.rules.end(), kHostNetwork.begin(), kHostNetwork.end());
+    if (plan_.own_network) return;
+    lines_.insert(lines_.end(), kHostNetwork.begin(), kHostNetwork.end());
     for (const char* path : {kResolverSocket, "/private/var/run/resolv.conf"}) {
       paths_.set(path, PathRules::kRead);
     }
     paths_.allow_sockets(kResolverSocket);
   }
-
-  void add(const std::string& target, const Show& bind) {
-    if (is_within(target, "/sys") || target == "/dev/tty") return;
-    if (moved().is_moved(target, bind)) {
-      add(target, Private{});
-      return moved_folders_.push_back(bind.source);
-    }
-    if (moved().is_copied(target) && bind.access == Access::kRead) {
-      if (bind.source != moved().in_copy(target)) moved().link_in_copy(target, bind.source);
-      paths_.set(moved().in_copy(target), PathRules::kFrozen);
-      return paths_.set_default(bind.source, PathRules::kRead);
-    }
-    if (bind.source != target || moved().is_copied(target)) {
-      refuse_for_sandbox_exec(
-          concat("show ", quote(bind.source), " at ", quote(moved().in_copy(target))),
-          "grant it at its own path, outside any copy");
-    }
-    moved().show(target);
-    paths_.set(target, bind.access == Access::kRead    ? PathRules::kRead
-                       : bind.access == Access::kWrite ? PathRules::kWrite
-                                                       : PathRules::kDevice);
-  }
-
-  void add(const std::string& target, const CopyOnWrite&) {
-    if (!moved().start_empty(target)) add(target, Show{target});
-  }
-
-  // Here /tmp and /var/tmp are symlinks, and a grant may name what they lead to.
-  void add(const std::string& target, const Private&) {
-    paths_.set_default(resolver_.resolve(target).real, PathRules::kHidden);
-  }
-
-  void add(const std::string& target, const Symlink&) {
-    paths_.pass_through(target);
-    moved().show_symlink(target);
-  }
-
-  void add(const std::string& target, const Hide&) {
-    paths_.set(target, PathRules::kHidden);  // a copy holds nothing that is hidden
-    out_.masks.push_back(target);
-  }
-
-  void add(const std::string& target, const Generate& text) {
-    if (!facts_.git.cleaned.contains(target)) return moved().show_text(target, text.content);
-    if (!moved().is_copied(target)) out_.masks.push_back(target);
-  }
-
-  void add(const std::string&, const GitView&) {
-    throw std::logic_error("no git view was asked for");
-  }
-
-  void add(const std::string& target, const Protect&) {
-    paths_.set_default(moved().in_copy(target), PathRules::kFrozen);
-  }
-
-  void add(const std::string&, const Pin& pin) {
-    for (const auto& folder : pin.folders) paths_.pin(moved().in_copy(folder));
-  }
-
-  void add(const std::string& target, const Seal&) {
-    if (target != "/") out_.masks.push_back(target);
-  }
-
-  // These are Linux's.
-  template <typename Other>
-  void add(const std::string&, const Other&) {}
 
   void add_sockets() {
     for (const auto& grant : facts_.grants) {
@@ -184,11 +177,11 @@ class Renderer {
   }
 
   void add_own_folders() {
-    // The profile is in there, and so are other runs.
+    // That folder holds this profile, and the folders of other runs.
     paths_.set(std::string(runs_folder()), PathRules::kHidden);
-    Strings folders = std::move(moved_folders_);
-    folders.insert(folders.end(), {moved().home(), moved().temp()});
-    if (!facts_.settings.copies.empty()) folders.push_back(moved().spare_settings());
+    Strings folders = std::move(relocated_);
+    folders.insert(folders.end(), {relocation_.home(), relocation_.temp()});
+    if (!facts_.settings.copies.empty()) folders.push_back(relocation_.spare_settings());
     for (const auto& folder : places_.user_folders) {
       folders.push_back(join_path(folder, places_.own_name));
     }
@@ -198,14 +191,15 @@ class Renderer {
     }
   }
 
-  // The planner masks only what it sees its grants show, and it goes by their spelling.
+  // The plan hides a path only where a grant shows it under the same spelling. On macOS another
+  // spelling may reach the same file, so this hides each of them whether or not it is granted.
   void add_masks() {
     for (const auto& path : facts_.credentials) paths_.set_default(path.real, PathRules::kHidden);
     for (const char* name : kApplicationLogins) {
       paths_.set_default(join_path(facts_.home.real, concat("Library/Application Support/", name)),
                          PathRules::kHidden);
     }
-    // No file can stand in for another, so one with credentials in it is hidden whole.
+    // No file can replace another here, so one with credentials in it is hidden whole.
     for (const auto& file : facts_.git.cleaned) paths_.set_default(file.first, PathRules::kHidden);
     for (const auto& path : facts_.hidden) {
       if (is_within(runs_folder(), path.real)) {
@@ -217,33 +211,32 @@ class Renderer {
   }
 
   void move_environment() {
-    moved().move_environment(out_.plan);
+    relocation_.move_environment(plan_);
     // Foundation takes no notice of HOME, and drafts an atomic write in TemporaryItems, beneath
     // the user's temporary folder.
-    out_.plan.environment.try_emplace("CFFIXED_USER_HOME", moved().home());
-    out_.plan.environment.try_emplace("DIRHELPER_USER_DIR_SUFFIX", places_.own_name);
+    plan_.environment.try_emplace("CFFIXED_USER_HOME", relocation_.home());
+    plan_.environment.try_emplace("DIRHELPER_USER_DIR_SUFFIX", places_.own_name);
   }
 
   void declare_missing() {
-    Strings& missing = out_.plan.missing;
+    Strings& missing = plan_.missing;
     missing = {"private_pids",  "private_ipc",     "private_tmp",
                "private_ptys",  "cache_writes",    "syscall_filter",
                "ended_daemons", "hidden_metadata", "cleaned_git_config"};
     if (facts_.workspace && policy_.workspace.mode == WorkspaceMode::kWrite) {
       missing.emplace_back("host_sockets_in_workspace");
     }
-    if (out_.plan.own_network) missing.emplace_back("own_loopback");
+    if (plan_.own_network) missing.emplace_back("own_loopback");
     if (!places_.proxy_port.empty()) missing.emplace_back("clients_without_proxy");
     if (facts_.caller.id.uid == 0) missing.emplace_back("root_only_files");
   }
 
-  const Policy& policy_;
-  const HostFacts& facts_;
   const RunPlaces& places_;
-  Profile out_;
+  Plan plan_;
+  Strings lines_{kOpening.begin(), kOpening.end()};
   PathRules paths_;
   Resolver resolver_;
-  Strings moved_folders_;
+  Strings relocated_;
 };
 
 }  // namespace
@@ -258,27 +251,27 @@ void refuse_the_unenforceable(const Job& job) {
     limits.emplace_back(field.option);
     lifted += concat(" ", field.option, " none");
   }
-  if (!limits.empty()) refuse_for_sandbox_exec("enforce " + join(limits, ", "), "add" + lifted);
-  const auto unless = [](bool asked, const char* option) {
-    if (asked) refuse_for_sandbox_exec(concat("enforce ", option));
+  if (!limits.empty()) throw sandbox_exec_refusal("enforce " + join(limits, ", "), "add" + lifted);
+  const auto refuse_if = [](bool asked, const char* option) {
+    if (asked) throw sandbox_exec_refusal(concat("enforce ", option));
   };
-  unless(!policy.limits.rlimits.empty(), "--rlimit");
-  unless(!policy.filesystem.tmpfs.empty(), "--tmpfs");
-  unless(!policy.syscalls.deny.empty(), "--deny-syscall");
-  unless(policy.syscalls.nested.value_or(false), "--nested");
-  unless(policy.user && policy.user != job.facts.caller.id, "--user");
-  unless(policy.image.has_value(), "--image");
+  refuse_if(!policy.limits.rlimits.empty(), "--rlimit");
+  refuse_if(!policy.filesystem.tmpfs.empty(), "--tmpfs");
+  refuse_if(!policy.syscalls.deny.empty(), "--deny-syscall");
+  refuse_if(policy.syscalls.nested.value_or(false), "--nested");
+  refuse_if(policy.user && policy.user != job.facts.caller.id, "--user");
+  refuse_if(policy.image.has_value(), "--image");
   // A profile that lets a server listen on the loopback lets it listen on every address.
-  unless(!policy.network.publish.empty(), "--publish");
+  refuse_if(!policy.network.publish.empty(), "--publish");
 }
 
 Profile make_profile(const Job& job, const RunPlaces& places) {
   if (job.facts.workspace && is_within(places.scratch, job.facts.workspace->real)) {
-    refuse_for_sandbox_exec(concat("keep its profile, in ", quote(parent_path(places.scratch)),
-                                   ", out of the workspace"),
-                            "choose a smaller workspace");
+    throw sandbox_exec_refusal(concat("keep its profile, in ", quote(parent_path(places.scratch)),
+                                      ", out of the workspace"),
+                               "choose a smaller workspace");
   }
-  return Renderer(job, places).render();
+  return ProfileWriter(job, places).write();
 }
 
 }  // namespace cordon

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <string>
-
 #include "backend/relocation.hpp"
 
 namespace cordon {
@@ -12,12 +10,12 @@ struct RunPlaces {
   // Apple's libraries ignore TMPDIR. They use a folder of this name in each of `user_folders`.
   std::string own_name;
   Strings user_folders;
-  std::string proxy_port;  // empty: there is no way out
+  std::string proxy_port;  // empty if the run has no proxy
 };
 
-// A plan for a sandbox with mounts, as a profile for macOS's sandbox over the host's own tree.
+// A plan's rules as a profile for macOS's sandbox.
 struct Profile {
-  Plan plan;  // with its environment, its first folder and `missing` made to fit
+  Plan plan;  // its environment, start folder and `missing` are this backend's
   Relocation relocation;
   Strings rules;
   Strings masks;
@@ -25,7 +23,7 @@ struct Profile {
 
 // Refuses what a policy asks for by name and no profile can enforce.
 void refuse_the_unenforceable(const Job& job);
-// For a job that has passed that. It may yet refuse a path.
+// Call that first. This refuses only paths that a profile cannot express.
 Profile make_profile(const Job& job, const RunPlaces& places);
 
 }  // namespace cordon

@@ -1,6 +1,5 @@
 #include "backend/seatbelt/rules.hpp"
 
-#include "base/error.hpp"
 #include "base/path.hpp"
 #include "base/platform.hpp"
 
@@ -18,8 +17,8 @@ std::string rule(std::string_view action, std::string_view filter, std::string_v
   std::string text = concat("(", action, " (", filter, " \"");
   for (const char letter : path) {
     if (std::iscntrl(static_cast<unsigned char>(letter)) != 0) {
-      refuse_for_sandbox_exec(concat("name ", quote(path), ", which has a control character"),
-                              "rename it");
+      throw sandbox_exec_refusal(concat("name ", quote(path), ", which has a control character"),
+                                 "rename it");
     }
     if (letter == '"' || letter == '\\') text += '\\';
     text += letter;
@@ -33,7 +32,7 @@ Strings actions_for(PathRules::Use use) {
       return {concat("deny", kReading, kWriting, kSockets)};
     case PathRules::kRead:
       return {concat("allow", kReading), concat("deny", kWriting, kSockets)};
-    case PathRules::kFrozen:
+    case PathRules::kUnwritable:
       return {concat("deny", kWriting, kSockets)};
     case PathRules::kWrite:
       return {concat("allow", kReading, kWriting)};
@@ -45,8 +44,8 @@ Strings actions_for(PathRules::Use use) {
 
 }  // namespace
 
-void refuse_for_sandbox_exec(const std::string& what, std::string_view fix) {
-  throw Refusal("the sandbox-exec backend cannot " + what, concat(fix, ", or run on Linux"));
+Refusal sandbox_exec_refusal(const std::string& what, std::string_view fix) {
+  return {"the sandbox-exec backend cannot " + what, concat(fix, ", or run on Linux")};
 }
 
 void PathRules::set(const std::string& path, Use use) { uses_[kernel_spelling(path)] = use; }
@@ -66,23 +65,20 @@ void PathRules::hide_all(const std::string& path) {
 
 void PathRules::allow_sockets(const std::string& path) { sockets_.insert(kernel_spelling(path)); }
 
-void PathRules::pass_through(std::string_view path) {
-  while (path.size() > 1 && passed_.emplace(path).second) path = parent_path(path);
+void PathRules::allow_stat(std::string_view path) {
+  while (path.size() > 1 && stat_allowed_.emplace(path).second) path = parent_path(path);
 }
 
 void PathRules::pin(const std::string& path) { pinned_.insert(kernel_spelling(path)); }
 
-// Rules go by name, so a rename would take a path out from under its rule.
-void PathRules::pin_the_way_to(std::string_view path) {
-  std::vector<std::string_view> way;
-  for (; path.size() > 1; path = parent_path(path)) way.push_back(path);
-  const auto root = uses_.find("/");
-  bool is_writable = root != uses_.end() && root->second == kWrite;
-  for (auto step = way.rbegin(); step != way.rend(); ++step) {
-    const auto found = uses_.find(*step);
-    if (found != uses_.end()) is_writable = found->second == kWrite;
-    if (is_writable) pinned_.emplace(*step);
-  }
+// Rules go by name, so renaming a folder above a path would take the path out from under its rule.
+// Returns whether `path` is writable.
+bool PathRules::pin_writable_parents(std::string_view path) {
+  const bool inherited = path.size() > 1 && pin_writable_parents(parent_path(path));
+  const auto found = uses_.find(path);
+  const bool is_writable = found == uses_.end() ? inherited : found->second == kWrite;
+  if (is_writable && path.size() > 1) pinned_.emplace(path);
+  return is_writable;
 }
 
 Strings PathRules::render() && {
@@ -93,10 +89,10 @@ Strings PathRules::render() && {
     if (use != kHidden && sockets_.contains(path)) {
       rules.push_back(rule(concat("allow", kSockets), "subpath", path));
     }
-    if (use != kHidden && use != kFrozen) pass_through(parent_path(path));
-    pin_the_way_to(path);
+    if (use != kHidden && use != kUnwritable) allow_stat(parent_path(path));
+    pin_writable_parents(path);
   }
-  for (const auto& path : passed_)
+  for (const auto& path : stat_allowed_)
     rules.push_back(rule("allow file-read-metadata", "literal", path));
   for (const auto& path : pinned_) rules.push_back(rule("deny file-write-unlink", "literal", path));
   return rules;

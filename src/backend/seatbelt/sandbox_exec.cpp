@@ -120,7 +120,7 @@ void SandboxExecBackend::run(const Job& job, Receipt& receipt) const {
   const RunPlaces places = places_for(Resolver().resolve(scratch.path()).real, std::move(port));
   const OwnUserFolders own_folders(places);
   const Profile profile = make_profile(job, places);
-  profile.relocation.furnish();
+  profile.relocation.create_folders();
 
   const StartReport report =
       start_and_supervise(job, profile, write_profile(profile, places.scratch), signals, receipt);

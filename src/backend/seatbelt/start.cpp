@@ -9,8 +9,8 @@
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): not in every unistd.h
 
-// An order is words that each end in NUL: their number, the first folder, the variables, an empty
-// word, and the command.
+// The supervisor sends the starter a list of words that each end in NUL: their number, the start
+// folder, the variables, an empty word, and the command.
 namespace cordon {
 namespace {
 

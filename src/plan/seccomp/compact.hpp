@@ -15,9 +15,9 @@ struct FilterAnswer {
 // What the kernel would answer for this call.
 FilterAnswer evaluate(std::span<const sock_filter> program, const seccomp_data& call);
 
-// An equivalent program, for one that looks only at the ABI and the call's number. libseccomp
-// spends an instruction on each call and this one on each run of like answers, which the kernel
-// then translates in a fraction of the time, at every start.
+// Shortens a program that looks only at the ABI and the call's number. libseccomp has a test for
+// each call, and the result has one for each range of calls with the same answer. The kernel
+// compiles the filter at every start, so a shorter one starts faster.
 FilterProgram compact(const FilterProgram& program, uint32_t architecture);
 
 }  // namespace cordon

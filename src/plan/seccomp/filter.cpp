@@ -46,7 +46,8 @@ std::map<std::string_view, int> decide(const FilterSpec& spec) {
   answer(split(tables::absent_syscalls(), ' '), ENOSYS);
   answer(split(tables::default_syscalls(), ' '), 0);
   if (spec.nested) answer(split(tables::nested_syscalls(), ' '), 0);
-  // Its mode is in a structure, where no filter can see a setuid bit. bubblewrap needs it, though.
+  // openat2 passes its mode in a structure, where a filter cannot see a setuid bit. It stays for
+  // --nested, because bubblewrap needs it.
   if (spec.for_root && !spec.nested) answers["openat2"] = ENOSYS;
   for (const auto& name : spec.allow) answer(calls_in(name), 0);
   // In a namespace of its own the command could give root's files capabilities.
@@ -95,7 +96,7 @@ void guard_mode(FilterCompiler& guards, uint32_t bit) {
   }
 }
 
-// For a group that holds no calls, and stands for a guard that is left out.
+// Some groups hold no calls. Allowing one of those switches off a check of arguments.
 bool lifts(const FilterSpec& spec, std::string_view group) {
   return contains(spec.allow, group) && !contains(spec.deny, group);
 }

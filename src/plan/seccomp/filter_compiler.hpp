@@ -56,8 +56,8 @@ class FilterCompiler {
   }
 
  private:
-  // Left to itself, libseccomp offers only what the running kernel has. A cross-build's has
-  // nothing.
+  // By default libseccomp offers only the features of the running kernel, and finds none under the
+  // emulator of a cross-build.
   static scmp_filter_ctx start(uint32_t otherwise) {
     constexpr unsigned kWithNotifications = 5;
     must(seccomp_api_set(kWithNotifications), "set up libseccomp");

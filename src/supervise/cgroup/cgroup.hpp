@@ -30,13 +30,19 @@ class Cgroup {
   virtual pollfd memory_alarm() const = 0;
   // Whether the kernel has killed something in it for memory. Quiets the alarm.
   virtual bool killed_for_memory() = 0;
-  virtual std::optional<uint64_t> cpu_ms() const = 0;
+  std::optional<uint64_t> cpu_ms() const {
+    const auto total = total_cpu_ms();
+    return total ? std::optional(*total - std::min(*total, earlier_cpu_ms_)) : std::nullopt;
+  }
+  void restart_cpu_time() { earlier_cpu_ms_ = total_cpu_ms().value_or(0); }
   virtual std::optional<uint64_t> peak_memory() const = 0;
   virtual std::optional<bool> pids_limit_hit() const = 0;
 
  private:
   virtual Limits read_limits() const = 0;
+  virtual std::optional<uint64_t> total_cpu_ms() const = 0;
 
+  uint64_t earlier_cpu_ms_ = 0;
   mutable std::optional<Limits> applied_;
 };
 

@@ -82,7 +82,7 @@ class CgroupV1 : public Cgroup {
     }
   }
 
-  std::optional<uint64_t> cpu_ms() const override {
+  std::optional<uint64_t> total_cpu_ms() const override {
     const auto nanoseconds = number("cpuacct", "cpuacct.usage");
     return nanoseconds ? std::optional(*nanoseconds / 1'000'000) : std::nullopt;
   }

@@ -61,7 +61,7 @@ class CgroupV2 : public Cgroup {
     return keyed_number(read_all(events_.get()), "oom_kill").value_or(0) > 0;
   }
 
-  std::optional<uint64_t> cpu_ms() const override {
+  std::optional<uint64_t> total_cpu_ms() const override {
     const auto microseconds = folder_.number("cpu.stat", "usage_usec");
     return microseconds ? std::optional(*microseconds / 1000) : std::nullopt;
   }

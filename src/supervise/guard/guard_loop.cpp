@@ -124,7 +124,7 @@ class GuardLoop {
 
   void follow(const std::string& target, const GitView& view) {
     followers_.push_back(
-        {{*mounter_, target, view, job_.guards.steps_beneath(target)}, target, view.source});
+        {{*mounter_, target, view, job_.guards.rules_beneath(target)}, target, view.source});
     update_at_ = 0;
   }
 

@@ -3,7 +3,7 @@
 #include "host/facts.hpp"
 #include "workspace/tree.hpp"
 
-// What a policy's grants mean where the workspace is a copy. plan/copy_views.hpp does the rest.
+// What a policy's grants mean where the workspace is a copy. plan/copy_views.cpp does the rest.
 namespace cordon {
 
 // Rewrites the grants so that each place where the workspace would show has a grant whose source
