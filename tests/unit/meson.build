@@ -5,9 +5,10 @@ doctest_main = declare_dependency(
 # Each entry becomes build/tests/unit/test-NAME: [sources, dependencies].
 unit_tests = {
   'ceiling': [['ceiling_test.cpp'], [core_dep]],
-  'core': [['base_test.cpp', 'filter_test.cpp', 'plan_test.cpp'], [helper_dep]],
+  'core': [['base_test.cpp', 'filter_test.cpp'], [helper_dep]],
   'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [core_dep]],
   'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [helper_dep]],
+  'plan': [['backend_rules_test.cpp', 'plan_test.cpp', 'policy_test.cpp'], [helper_dep]],
   'settings': [['settings_test.cpp'], [core_dep]],
 }
 foreach name, unit : unit_tests
