@@ -120,8 +120,8 @@ Cordon uses the first of these places that works. The receipt's
 Cordon moves no process but its own. It makes no cgroup in a systemd slice or in
 a unit that is not delegated, because systemd may switch controllers off there.
 
-A scope's name starts with "cordon-". It goes away when *cordon* exits. Making one
-costs one D-Bus call, through *busctl*, for each *cordon* process.
+A scope's name starts with "cordon-". It goes away when *cordon* exits. Making
+one costs one D-Bus call, through *busctl*, for each *cordon* process.
 
 A scope or a *--cgroup-parent* may lie outside the cgroup in which *cordon* was
 started. So that the run does not escape that cgroup's limits, Cordon copies
