@@ -28,7 +28,8 @@ The receipt's *enforced.methods.copy* names the method.
 	something is mounted beneath the workspace; and when the kernel or the file
 	system of _/var/tmp_ does not support overlays. For a user other than root,
 	it also makes one when an entry at the top of the workspace has another
-	owner or group.
+	owner or group. *cordon verify* always makes a real copy for such a user, so
+	that the limits below cannot fail a check.
 
 An overlay shows the real tree as it is at each moment, so what you change
 during the run may show inside. For a user other than root, an overlay has three
@@ -42,9 +43,7 @@ limits:
 - Cordon watches for renames with a seccomp listener. A process can have only
   one, so the command cannot install its own. A rename can also fail with
   *EINTR* if a signal arrives just before Cordon picks up the call, and the
-  signal's handler does not restart system calls. When a stage of *cordon
-  verify* fails with that error in its output, the checks are run again on a
-  real copy.
+  signal's handler does not restart system calls.
 
 # GRANTS IN A COPY
 
