@@ -4,18 +4,12 @@
 #include <string>
 #include <vector>
 
+#include "base/process.hpp"
 #include "host/facts.hpp"
 #include "policy/receipt.hpp"
-#include "supervise/extension.hpp"
-#include "supervise/stdio/streams.hpp"
+#include "supervise/supervisor.hpp"
 
 namespace cordon {
-
-class Cgroup;
-struct HeadStart;
-
-// This run cannot use a sandbox that was built ahead of its command. Nothing has run.
-struct NotWarm {};
 
 // What a run needs that is no part of its policy.
 struct RunOptions {
@@ -30,21 +24,30 @@ struct RunOptions {
   std::optional<uint64_t> began_ms;
   // If set, it holds what earlier runs under the same --disk have added, and this run adds to it.
   uint64_t* disk_used = nullptr;
-  // The process exits right after the run, so it need not wait for the kernel to free namespaces.
-  bool last_in_process = false;
-  // If set, init is kept until this is closed, and the kernel's freeing with it.
-  Fd* idle_init = nullptr;
-  // If set, the sandbox is built first, and this then waits for its command. It is given a
-  // descriptor that is readable if the sandbox has broken, and may throw NotWarm.
-  std::function<Strings(int sandbox)> await_command;
-  std::shared_ptr<HeadStart> head_start;  // native only
+  // The sandbox may wait a long time for its command. Native only.
+  bool is_built_ahead = false;
 };
 
 struct Job {
   const Policy& policy;  // resolved
   const HostFacts& facts;
-  const Strings& command;
   const RunOptions& options;
+};
+
+// A backend's side of one sandbox. Nothing of it outlives this object.
+class BackendSandbox {
+ public:
+  virtual ~BackendSandbox() = default;
+
+  // Waits until it is built. False if that failed, or if it no longer fits the host.
+  virtual bool is_ready() { return true; }
+  // The command has to last until wait() returns.
+  virtual void start(const Strings& command) = 0;
+  // Fills in the outcome, what was enforced, and the usage.
+  virtual void wait() = 0;
+  // After wait(): an init that is all that is left. The kernel is slow to free its namespaces, so
+  // the caller does its other work before it reaps this.
+  virtual Process take_idle_init() { return {}; }
 };
 
 // A backend enforces all of a policy, or throws a Refusal before anything runs.
@@ -55,10 +58,11 @@ class Backend {
   // The protections of the default sandbox that it cannot give on this host, by the names that
   // `enforced.missing` uses.
   virtual Strings missing(const Job& job) const = 0;
-  // The steps that run() would take, one a line.
+  // The steps that create() would take, one a line.
   virtual Strings describe(const Job& job) const = 0;
-  // Fills in the outcome, what was enforced, and the usage. The process must have one thread.
-  virtual void run(const Job& job, Receipt& receipt) const = 0;
+  // What the job refers to, and the receipt, have to outlive the sandbox. The process must have one
+  // thread.
+  virtual std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) = 0;
 };
 
 }  // namespace cordon

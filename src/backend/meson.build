@@ -1,12 +1,12 @@
 core_parts += {
   'native': {
     'linux': files('native/attempt.cpp', 'native/background_free.cpp', 'native/disk_layers.cpp',
-      'native/failure.cpp', 'native/native.cpp'),
+      'native/failure.cpp', 'native/init_launch.cpp', 'native/native.cpp'),
   },
 }
 helper_parts += {
   'seatbelt': {
-    'all': files('relocation.cpp', 'seatbelt/profile.cpp', 'seatbelt/rules.cpp',
+    'all': files('relocation.cpp', 'seatbelt/group_supervisor.cpp', 'seatbelt/profile.cpp', 'seatbelt/rules.cpp',
       'seatbelt/sandbox_exec.cpp', 'seatbelt/start.cpp'),
   },
   'landlock': {

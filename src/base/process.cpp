@@ -1,6 +1,7 @@
 #include "base/process.hpp"
 
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include <algorithm>
 
@@ -17,7 +18,6 @@ bool left_a_stuck_child = false;
 Process& Process::operator=(Process&& other) noexcept {
   kill();
   pid_ = other.detach();
-  pidfd_ = std::move(other.pidfd_);
   return *this;
 }
 

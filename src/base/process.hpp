@@ -3,12 +3,11 @@
 #include <sys/types.h>
 
 #include <csignal>
+#include <cstdint>
 #include <functional>
 #include <string_view>
 #include <utility>
 #include <vector>
-
-#include "base/fd.hpp"
 
 namespace cordon {
 
@@ -20,8 +19,8 @@ inline constexpr uint64_t kKillPatienceMs = 3000;
 class Process {
  public:
   Process() = default;
-  explicit Process(pid_t pid, Fd pidfd = {}) : pid_(pid), pidfd_(std::move(pidfd)) {}
-  Process(Process&& other) noexcept : pid_(other.detach()), pidfd_(std::move(other.pidfd_)) {}
+  explicit Process(pid_t pid) : pid_(pid) {}
+  Process(Process&& other) noexcept : pid_(other.detach()) {}
   Process& operator=(Process&& other) noexcept;
   ~Process() { kill(); }
 
@@ -31,8 +30,6 @@ class Process {
 
   explicit operator bool() const { return pid_ > 0; }
   pid_t pid() const { return pid_; }
-  // Readable once it has ended. -1 unless one was given to the constructor.
-  int pidfd() const { return pidfd_.get(); }
 
   void signal(int number) const;
   // Reaps it, and returns the status that waitpid() gives.
@@ -49,7 +46,6 @@ class Process {
 
  private:
   pid_t pid_ = 0;
-  Fd pidfd_;
 };
 
 // Whether wait_unless_stuck() has left one. A wait for all children might then never return.

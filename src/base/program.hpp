@@ -5,6 +5,7 @@
 #include <string>
 #include <string_view>
 
+#include "base/fd.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 

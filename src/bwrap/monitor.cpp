@@ -1,15 +1,11 @@
 #include "bwrap/monitor.hpp"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
 
-#include <climits>
 #include <cstring>
-#include <ctime>
 
 #include "backend/landlock/descendants.hpp"
 #include "base/error.hpp"
@@ -20,8 +16,7 @@
 #include "bwrap/sandbox.hpp"
 #include "bwrap/start.hpp"
 #include "confine/reaper.hpp"
-#include "supervise/cgroup/cgroup.hpp"
-#include "supervise/signals.hpp"
+#include "supervise/supervisor.hpp"
 
 namespace cordon::bwrap {
 namespace {
@@ -40,29 +35,18 @@ void unblock_stops(const sigset_t& callers_mask) {
   sigprocmask(SIG_UNBLOCK, &stops, nullptr);
 }
 
-// There may be no process inside that could keep the clock while this one is stopped.
-void continue_after(uint64_t milliseconds) {
-  sigevent wake{};
-  wake.sigev_notify = SIGEV_SIGNAL;
-  wake.sigev_signo = SIGCONT;
-  const itimerspec when{{0, 100'000'000},
-                        {static_cast<time_t>(milliseconds / 1000),
-                         static_cast<long>(milliseconds % 1000 * 1'000'000)}};
-  timer_t timer{};
-  must(timer_create(CLOCK_MONOTONIC, &wake, &timer), "timer_create");
-  must(timer_settime(timer, 0, &when, nullptr), "timer_settime");
-}
-
-class Monitor {
+// It cannot give orders, as other supervisors give them to an init: bubblewrap's callers expect the
+// command in their own session, with their own streams, and perhaps as PID 1.
+class BwrapSupervisor : public Supervisor {
  public:
-  Monitor(const Request& request, const Signals& signals, Cgroup* cgroup, Started child)
-      : request_(request), signals_(signals), cgroup_(cgroup), child_(std::move(child)) {}
+  BwrapSupervisor(const Request& request, const Signals& signals, Cgroup* cgroup, Started child)
+      : Supervisor({request.limits, signals, nullptr, cgroup, {}, monotonic_ms()}),
+        request_(request),
+        child_(std::move(child)) {}
 
-  int run(Receipt& receipt) && {
-    if (const Limit& timeout = request_.limits.timeout) {
-      timeout_at_ = monotonic_ms() + *timeout;
-      continue_after(*timeout);
-    }
+  int wait(Receipt& receipt) && {
+    // There may be no process inside that could keep the clock while this one is stopped.
+    const ContinueTimer timer(deadline());
     if (request_.userns_block_fd) {
       block_ = Fd(*request_.userns_block_fd);
       fcntl(block_.get(), F_SETFD, FD_CLOEXEC);
@@ -71,12 +55,12 @@ class Monitor {
     }
     // Those who wait for the end of a pipe should wait for the sandbox alone.
     close_descriptors(/*own=*/false, request_.status_fd.value_or(-1));
-    while (!status_) wait_once();
-    if (started_at_) receipt.usage.wall_ms = monotonic_ms() - *started_at_;
-    if (request_.is_supervised() || passed_on_ != 0) end_everything();
-    // It is about to end anyway, and PID 1 of a container may never reap it.
-    if (reaper_is_done_) end_reaper();
-    conclude(receipt);
+    wait_for_end(receipt.usage);
+    end_what_is_left();
+    if (started_at_) record_enforced(receipt.enforced);
+    Usage unused;
+    read_cgroup(started_at_ ? receipt.usage : unused);
+    receipt.outcome = failure_ && !cause_ ? *failure_ : outcome();
     const int status = failure_ && !cause_ ? kFailed : exit_status(receipt.outcome);
     if (request_.status_fd && started_at_ && !failure_) {
       const std::string line = concat("{ \"exit-code\": ", status, " }\n");
@@ -86,36 +70,15 @@ class Monitor {
   }
 
  private:
-  void wait_once() {
-    enum Source { kChannel, kChild, kSignals, kMemory, kBlock };
-    std::array<pollfd, 5> ready{{{child_.channel.get(), POLLIN},
-                                 {child_.pidfd.get(), POLLIN},
-                                 {signals_.fd(), POLLIN},
-                                 cgroup_ && !cause_ ? cgroup_->memory_alarm() : pollfd{-1},
-                                 {block_.get(), POLLIN}}};
-    const uint64_t now = monotonic_ms();
-    const uint64_t deadline = cause_ ? abandon_at_ : std::min(timeout_at_, kill_at_);
-    if (now >= deadline && cause_) {
-      abandoned_ = true;
-      status_ = SIGKILL;
-      return;
-    }
-    if (now >= deadline) {
-      return end(deadline == timeout_at_ ? Outcome(TimedOut{}) : Cancelled{passed_on_});
-    }
-    const int wait_ms = static_cast<int>(std::min<uint64_t>(deadline - now, INT_MAX));
-    if (poll(ready.data(), ready.size(), deadline == UINT64_MAX ? -1 : wait_ms) <= 0) return;
-    if (ready[kMemory].revents != 0 && cgroup_->killed_for_memory())
-      end(ResourceExhausted{"memory"});
-    if (ready[kBlock].revents != 0) release_child();
-    if (ready[kChannel].revents != 0) return take_report();
-    if (ready[kSignals].revents != 0) take_signal();
-    if (ready[kChild].revents != 0 && !is_readable(child_.channel.get())) {
-      int status = 0;
-      must(waitpid(child_.init, &status, 0), "waitpid");
-      status_ = status;
-    }
+  void watch(Poller& poller) override {
+    poller.on_readable(block_.get(), [&] { release_child(); });
+    poller.on_readable(child_.channel.get(), [&] { take_report(); });
+    poller.on_readable(child_.pidfd.get(), [&] {
+      if (!status_ && !is_readable(child_.channel.get())) status_ = reap_child();
+    });
   }
+
+  int reap_child() { return Process(std::exchange(child_.init, 0)).wait(); }
 
   void release_child() {
     char byte = 0;
@@ -126,6 +89,7 @@ class Monitor {
 
   // The command can reach the reaper's end, so a report may be anything.
   void take_report() {
+    if (!is_readable(child_.channel.get())) return;
     Message message = receive_message(child_.channel.get(), sizeof(InitReport));
     InitReport report{};
     if (message.bytes.size() != sizeof report) return child_.channel.reset();
@@ -133,7 +97,7 @@ class Monitor {
     report.text.back() = '\0';
     if (report.kind == InitReport::kBuilt && !started_at_ && !message.descriptors.empty()) {
       command_ = std::move(message.descriptors[0]);
-      started_at_ = monotonic_ms();
+      start_clock();
     } else if (report.kind == InitReport::kEnded) {
       status_ = report.code;
       reaper_is_done_ =
@@ -146,63 +110,38 @@ class Monitor {
     }
   }
 
-  void take_signal() {
-    const auto signal = signals_.take();
-    if (!signal || signal->number == SIGWINCH || signal->number == SIGCONT) return;
-    const bool ends = asks_to_end(signal->number);
-    if (ends) passed_on_ = signal->number;
-    if (!command_) return ends ? end(Cancelled{signal->number}) : void();
-    // In the caller's session it has the keyboard's signals already, and may carry on after them.
-    if (signal->from_keyboard && !request_.new_session) return;
-    send_signal(command_, signal->number);
-    if (ends) kill_at_ = std::min(kill_at_, monotonic_ms() + kGraceMs);
+  void forward(Signals::Received signal) override {
+    if (signal.number == SIGWINCH || signal.number == SIGCONT) return;
+    if (!command_) take_report();  // it may have just started
+    const bool ends = asks_to_end(signal.number);
+    if (!command_) return ends ? end(Cancelled{signal.number}) : void();
+    // In the caller's session it has the keyboard's signals already.
+    signal.from_keyboard = signal.from_keyboard && !request_.new_session;
+    if (!signal.from_keyboard) send_signal(command_, signal.number);
+    if (ends) note_request_to_end(signal);
   }
 
-  void end(Outcome cause) {
-    if (!cause_) cause_ = std::move(cause);
-    if (!std::holds_alternative<ResourceExhausted>(*cause_)) {
-      abandon_at_ = std::min(abandon_at_, monotonic_ms() + kKillPatienceMs);
-    }
+  void kill_all() override {
     send_signal(command_, SIGKILL);
     send_signal(child_.pidfd, SIGKILL);
   }
 
-  void end_everything() const {
-    if (abandoned_) return;
-    if (!request_.is_supervised() && kill_at_ == UINT64_MAX && !cause_ && !died_of_signal()) return;
+  // As under bubblewrap, what the command started may go on, unless there are limits to keep or the
+  // run was cut short. A reaper with no work left is ended too: PID 1 of a container may not reap
+  // it.
+  void end_what_is_left() {
+    const bool was_cut_short = kill_at_ != kNever || std::holds_alternative<Cancelled>(outcome());
+    if (is_abandoned_ || !(request_.is_supervised() || was_cut_short || reaper_is_done_)) return;
     send_signal(child_.pidfd, SIGKILL);
-    if (request_.unshares(CLONE_NEWPID) || !request_.is_supervised()) {
-      waitpid(child_.init, nullptr, 0);
-      return;
-    }
-    kill_and_reap(kill_children);
+    if (request_.is_supervised() && !request_.unshares(CLONE_NEWPID))
+      return kill_and_reap(kill_children);
+    if (child_.init != 0) reap_child();
   }
 
-  void end_reaper() const {
-    send_signal(child_.pidfd, SIGKILL);
-    waitpid(child_.init, nullptr, 0);
-  }
-
-  bool died_of_signal() const {
-    return status_ && WIFSIGNALED(*status_) && WTERMSIG(*status_) == passed_on_;
-  }
-
-  void conclude(Receipt& receipt) {
-    if (!cause_ && cgroup_ && cgroup_->killed_for_memory()) cause_ = ResourceExhausted{"memory"};
-    const int status = status_.value_or(0);
-    receipt.outcome = cause_                ? *cause_
-                      : failure_            ? *failure_
-                      : died_of_signal()    ? Cancelled{passed_on_}
-                      : WIFSIGNALED(status) ? Outcome(Signaled{WTERMSIG(status)})
-                                            : Exited{WEXITSTATUS(status)};
-    if (!started_at_) return;
-    Enforced& enforced = receipt.enforced;
-    if (cgroup_) {
-      enforced.limits = cgroup_->applied();
-      enforced.cgroup = cgroup_->version();
-      receipt.usage.cpu_ms = cgroup_->cpu_ms();
-      receipt.usage.peak_memory_bytes = cgroup_->peak_memory();
-      receipt.usage.pids_limit_hit = cgroup_->pids_limit_hit();
+  void record_enforced(Enforced& enforced) const {
+    if (run_.cgroup) {
+      enforced.limits = run_.cgroup->applied();
+      enforced.cgroup = run_.cgroup->version();
     }
     enforced.limits.timeout = request_.limits.timeout;
     enforced.namespaces = namespace_names(request_);
@@ -210,16 +149,10 @@ class Monitor {
   }
 
   const Request& request_;
-  const Signals& signals_;
-  Cgroup* cgroup_;
   Started child_;
   Fd command_, block_;
-  std::optional<int> status_;
-  std::optional<Outcome> cause_, failure_;
-  std::optional<uint64_t> started_at_;
-  uint64_t timeout_at_ = UINT64_MAX, kill_at_ = UINT64_MAX, abandon_at_ = UINT64_MAX;
-  int passed_on_ = 0;
-  bool reaper_is_done_ = false, abandoned_ = false;
+  std::optional<Outcome> failure_;
+  bool reaper_is_done_ = false;
 };
 
 }  // namespace
@@ -234,7 +167,7 @@ int run(Request& request, Receipt& receipt) {
       needs_cgroup(request.limits) ? make_cgroup(request.limits, "", true) : nullptr;
   Started child = start_child(request, cgroup ? cgroup->entry() : CgroupEntry(), callers_mask);
   if (cgroup) sweep_cgroups("");
-  return Monitor(request, signals, cgroup.get(), std::move(child)).run(receipt);
+  return BwrapSupervisor(request, signals, cgroup.get(), std::move(child)).wait(receipt);
 }
 
 }  // namespace cordon::bwrap

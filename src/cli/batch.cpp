@@ -188,7 +188,7 @@ class Batch {
 
   void take_signal() {
     const auto signal = signals_.take();
-    if (signal && signal->number == SIGTSTP) suspend(SIGTSTP, false, std::nullopt);
+    if (signal && signal->number == SIGTSTP) suspend(SIGTSTP, false);
     if (!signal || !asks_to_end(signal->number) || stopped_by_ != 0) return;
     stopped_by_ = signal->number;
     for (const Exchange& exchange : running_) exchange.cancel();

@@ -5,28 +5,56 @@
 
 #include <climits>
 
+#include "backend/native/native.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/program.hpp"
 #include "cli/commands.hpp"
-#include "runner/features.hpp"
+
+namespace cordon {
+namespace {
+
+char** own_arguments = nullptr;
+
+// Nothing has been done yet, so the helper starts from the same words.
+[[noreturn]] void become_helper() {
+  const std::string helper = libexec_program("cordon-helper");
+  execv(helper.c_str(), own_arguments);
+  throw_errno("start", helper);
+}
+
+}  // namespace
+
+void require_features(const RunRequest& request, const Policy& policy) {
+  const bool is_plain =
+      !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
+      policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
+      !needs_relay(policy) && !policy.network.proxy && policy.environment.secrets.empty() &&
+      policy.workspace.git != GitAccess::kWrite;
+  if (!is_plain) become_helper();
+}
+
+std::unique_ptr<Backend> start_backend_early(const Job& job) {
+  return start_native_backend_early(job);
+}
+
+void add_own_features(RunRequest&, Preparation::Purpose, Prepared&, Features& features) {
+  if (!features.backend) features.backend = make_native_backend();
+}
+
+}  // namespace cordon
 
 int main(int count, char** argv) try {
   using namespace cordon;
+  own_arguments = argv;
   // Giving memory back on the way out would only delay the exit.
   mallopt(M_TRIM_THRESHOLD, INT_MAX);
   cli::fill_standard_descriptors();
-  // A pipe can be read only once, so the helper has to be the one to.
-  before_reading_a_stream = [] { throw NeedsHelper{}; };
-  try {
-    Arguments arguments({argv + 1, argv + std::max(count, 1)});
-    if (arguments.word() == "run") return cli::run_command(arguments);
-  } catch (const NeedsHelper&) {
-    // Nothing has been done, so it starts from the same words.
-  }
-  const std::string helper = libexec_program("cordon-helper");
-  execv(helper.c_str(), argv);
-  throw_errno("start", helper);
+  // A pipe can be read only once, so the helper has to be the one that reads it.
+  before_reading_a_stream = become_helper;
+  Arguments arguments({argv + 1, argv + std::max(count, 1)});
+  if (arguments.word() != "run") become_helper();
+  return cli::run_command(arguments);
 } catch (const std::exception& error) {
   return cordon::cli::report_error(error);
 }

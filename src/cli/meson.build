@@ -10,5 +10,5 @@ helper_parts += {
     'linux': files('image.cpp', 'serve_pool.cpp'),
   },
 }
-cordon_main = linux ? [files('main.cpp'), lean_features] : files('macos_main.cpp')
+cordon_main = files(linux ? 'main.cpp' : 'macos_main.cpp')
 helper_main = files('helper_main.cpp')

@@ -103,9 +103,10 @@ void die_of_interrupt() {
 }  // namespace
 
 int run_command(Arguments& arguments) {
-  RunRequest request{.options = {.last_in_process = true}, .announce = true};
+  RunRequest request{.announce = true};
   const auto mistake = read_run_options(arguments, request);
-  const Receipt receipt = mistake ? refuse_run(request, *mistake) : run(request);
+  const Receipt receipt =
+      mistake ? refuse_run(request, outcome_of(*mistake)) : run(std::move(request));
   if (const std::string message = describe_outcome(receipt); !message.empty()) say(message);
   point_to_explain(receipt);
   if (receipt.interrupted) die_of_interrupt();

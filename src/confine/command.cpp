@@ -85,7 +85,7 @@ void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int superv
   for (int number = 0; number < 3; ++number) check(dup2(stdio[number], number), "set up stdio");
   // Close-on-exec would be too late: chdir and execve can follow /proc/self/fd to the host.
   std::vector<int> kept = launch.keep_fds;
-  kept.insert(kept.end(), {0, 1, 2, supervisor, init, launch.late_command});
+  kept.insert(kept.end(), {0, 1, 2, supervisor, init, launch.command_channel});
   close_all_but(std::move(kept));
   for (const int number : launch.keep_fds) check(fcntl(number, F_SETFD, 0), "keep a descriptor");
 }
@@ -137,12 +137,9 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   // This process is still in the caller's folder on the host, where /proc/self/cwd would lead.
   check(chdir("/"), "enter the new root");
   restrict_sockets(plan.sockets);
-  std::optional<Strings> late_command;
-  if (launch.late_command >= 0) {
-    late_command = receive_words(launch.late_command);
-    if (!late_command) _exit(1);
-    program.arguments = c_strings(*late_command);
-  }
+  const auto command = receive_words(launch.command_channel);
+  if (!command) _exit(1);
+  program.arguments = c_strings(*command);
   // Only now: the host may have replaced the folder while a warm sandbox waited.
   in_stage(InitReport::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
   execute(launch, std::move(program), supervisor, !plan.filter.is_builtin());

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "base/fd.hpp"
+#include "confine/cgroup_entry.hpp"
 #include "confine/private_terminal.hpp"
 #include "plan/plan.hpp"
 
@@ -25,14 +26,9 @@
 // limit can stop it from ending the run.
 namespace cordon {
 
-struct CgroupEntry {
-  int folder = -1;         // v2: cloned into
-  std::vector<int> tasks;  // v1: each controller's "tasks" file
-};
-
 struct Launch {
   const Plan& plan;
-  const Strings& command;
+  Strings command;
   std::span<const sock_filter> filter;
   std::array<int, 3> stdio;  // the caller's descriptors, or kPrivateTerminal
   std::string stdin_file;    // if set, stdin is this file, opened again on a read-only mount
@@ -41,7 +37,7 @@ struct Launch {
   CgroupEntry cgroup;
   bool hold = false;                          // wait for kStart once the sandbox is built
   std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
-  int late_command = -1;       // a channel on which the command's words come, just before execve
+  int command_channel = -1;    // if set, the command's words come there, just before execve
   bool reports_space = false;  // send kSpace
   // If set, it is `plan`, which has only its frame. The rest and `hold` follow: see late_plan.hpp.
   Plan* unfinished = nullptr;

@@ -15,7 +15,7 @@ std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts) {
   }
   if (policy.backend == BackendKind::kLandlock) return std::make_unique<LandlockBackend>();
   if (policy.backend == BackendKind::kSandboxExec) return std::make_unique<SandboxExecBackend>();
-  return std::make_unique<NativeBackend>();
+  return make_native_backend();
 }
 
 std::unique_ptr<Extension> make_relay(const Policy& policy, RelayOptions options) {

@@ -17,6 +17,7 @@ class Ceilings {
  public:
   explicit Ceilings(std::vector<Ceiling> given);
 
+  bool empty() const { return ceilings_.empty(); }
   // Before the policy is resolved: adds what always applies.
   Policy impose(const Policy& request, const Caller& caller) const;
   // Once its paths are open: refuses what is beyond a ceiling, and drops such toolchains.

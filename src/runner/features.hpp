@@ -3,30 +3,29 @@
 #include <memory>
 #include <vector>
 
-#include "backend/backend.hpp"
-#include "runner/runner.hpp"
+#include "runner/prepare.hpp"
 
-// What differs between Cordon's two programs. `cordon` links features_lean.cpp, so that a plain
-// run loads nothing else, and `cordon-helper` links features_full.cpp.
+// What differs between Cordon's two programs. `cordon` defines these in cli/main.cpp, for plain
+// runs alone, so that it loads nothing else. `cordon-helper` has features.cpp.
 namespace cordon {
-
-// Thrown by the lean program before it has done anything: the helper has to take over.
-struct NeedsHelper {};
 
 struct Features {
   std::unique_ptr<Backend> backend;
   std::vector<std::unique_ptr<Extension>> extensions;
 };
 
-// As soon as the policy is resolved. It may give `options` a head start, or throw NeedsHelper.
-void begin_features(const RunRequest& request, const Job& job, RunOptions& options);
+// Where this program lacks something that the request needs, it executes cordon-helper instead.
+void require_features(const RunRequest& request, const Policy& policy);
 
-// The backend and the extensions that a resolved policy calls for. It may add to `facts` and
-// `options`.
-Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
-                           RunOptions& options);
+// A backend that is at work while the facts are gathered, or null.
+std::unique_ptr<Backend> start_backend_early(const Job& job);
 
-// Whether the request needs nothing but the native backend.
-bool is_plain(const RunRequest& request, const Policy& policy);
+// Makes the backend, unless there is one, and the extensions that the request calls for. It adds to
+// the request's options and to the facts. For a question, nothing is made on the host.
+void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
+                  Features& features);
+// The part of that which differs between the programs.
+void add_own_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
+                      Features& features);
 
 }  // namespace cordon

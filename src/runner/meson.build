@@ -1,18 +1,17 @@
 core_parts += {
   'runner': {
-    'all': files('ceilings.cpp', 'hung_mounts.cpp', 'receipt_file.cpp', 'runner.cpp',
+    'all': files('ceilings.cpp', 'hung_mounts.cpp', 'prepare.cpp', 'receipt_file.cpp', 'sandbox.cpp', 'runner.cpp',
       'rustc_wrapper.cpp', 'setuid_cleanup.cpp'),
   },
 }
 helper_parts += {
   'features': {
-    'all': files('features_full.cpp', 'pool/cancel.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
+    'all': files('features.cpp', 'pool/cancel.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
     'linux': files('backends_linux.cpp', 'pool/system_linux.cpp', 'explain/advice.cpp',
       'explain/explain.cpp', 'explain/observer.cpp'),
-    'darwin': files('features_macos.cpp', 'pool/system_macos.cpp'),
+    'darwin': files('backends_macos.cpp', 'pool/system_macos.cpp'),
   },
   'exchange': {
     'all': files('pool/exchange.cpp', 'pool/request.cpp', 'pool/ticket.cpp'),
   },
 }
-lean_features = files('features_lean.cpp')

@@ -5,6 +5,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/settings/rebuild.hpp"
+#include "runner/runner.hpp"
 
 namespace cordon {
 namespace {

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "host/facts.hpp"
-#include "runner/runner.hpp"
+#include "runner/request.hpp"
 
 // Cargo's compiler wrappers, such as sccache. One that fails in the sandbox fails the build, and
 // so does one whose server is missing or is killed with the run.

@@ -4,7 +4,6 @@
 #include "base/file.hpp"
 
 namespace cordon {
-namespace {
 
 void clear_setuid_bits(const Policy& policy, const HostFacts& facts, time_t since) {
   constexpr mode_t kBits = S_ISUID | S_ISGID;
@@ -27,12 +26,6 @@ void clear_setuid_bits(const Policy& policy, const HostFacts& facts, time_t sinc
   }
   if (policy.workspace.git != GitAccess::kWrite) return;
   for (const auto& folder : facts.git.folders) clear(folder);
-}
-
-}  // namespace
-
-void SetuidCleanup::carry_out(bool may_have_setuid_files) const {
-  if (may_have_setuid_files) clear_setuid_bits(policy_, facts_, started_);
 }
 
 }  // namespace cordon

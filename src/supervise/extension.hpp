@@ -48,6 +48,8 @@ class Extension {
   virtual void attach(const BuiltSandbox&) {}
   // Whether the command has to wait for attach().
   virtual bool holds_the_start() const { return true; }
+  // After attach(), when the sandbox has been given its command.
+  virtual void on_start() {}
   // While the run lasts, on_ready() is called whenever this is readable. It must not block.
   virtual int descriptor() const { return -1; }
   virtual void on_ready() {}

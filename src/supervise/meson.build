@@ -1,10 +1,10 @@
 core_parts += {
   'supervise': {
-    'all': files('child.cpp', 'stdio/escape_sequences.cpp', 'stdio/pump.cpp',
+    'all': files('supervisor.cpp', 'stdio/escape_sequences.cpp', 'stdio/pump.cpp',
       'stdio/streams.cpp', 'stdio/terminal.cpp', 'stdio/terminal_filter.cpp'),
     'linux': files('call_listener.cpp', 'disk_meter.cpp', 'disk_watch.cpp',
       'name_server.cpp', 'signals.cpp', 'stdio/pipes_linux.cpp',
-      'supervisor.cpp'),
+      'init_supervisor.cpp'),
     'darwin': files('signals_macos.cpp', 'stdio/pipes_macos.cpp'),
   },
   'cgroup': {

@@ -5,6 +5,7 @@
 #include <ctime>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace cordon {
 
@@ -35,26 +36,32 @@ std::optional<Signals::Received> Signals::take() const {
                   info.ssi_code == SI_KERNEL && info.ssi_signo != SIGHUP};
 }
 
-void suspend(int signal, bool whole_job, std::optional<uint64_t> wake_in_ms) {
-  timer_t timer{};
-  if (wake_in_ms) {
-    sigevent wake{};
-    wake.sigev_notify = SIGEV_SIGNAL;
-    wake.sigev_signo = SIGCONT;
-    // It repeats, in case it first fires before the stop.
-    const itimerspec when{{0, 100'000'000},
-                          {static_cast<time_t>(*wake_in_ms / 1000),
-                           static_cast<long>(*wake_in_ms % 1000 * 1'000'000 + 1)}};
-    check(timer_create(CLOCK_MONOTONIC, &wake, &timer), "make a timer");
-    check(timer_settime(timer, 0, &when, nullptr), "set a timer");
-  }
+ContinueTimer::ContinueTimer(uint64_t at_ms) {
+  if (at_ms == kNever) return;
+  sigevent wake{};
+  wake.sigev_notify = SIGEV_SIGNAL;
+  wake.sigev_signo = SIGCONT;
+  const uint64_t left = at_ms - std::min(at_ms, monotonic_ms());
+  // It repeats, in case it first fires before the stop.
+  const itimerspec when{
+      {0, 100'000'000},
+      {static_cast<time_t>(left / 1000), static_cast<long>(left % 1000 * 1'000'000 + 1)}};
+  check(timer_create(CLOCK_MONOTONIC, &wake, &timer_.emplace()), "make a timer");
+  check(timer_settime(*timer_, 0, &when, nullptr), "set a timer");
+}
+
+ContinueTimer::~ContinueTimer() {
+  if (timer_) timer_delete(*timer_);
+}
+
+void suspend(int signal, bool whole_job, uint64_t wake_at_ms) {
+  const ContinueTimer timer(wake_at_ms);
   sigset_t stopping;
   sigemptyset(&stopping);
   sigaddset(&stopping, signal);
   kill(whole_job ? 0 : getpid(), signal);
   sigprocmask(SIG_UNBLOCK, &stopping, nullptr);
   sigprocmask(SIG_BLOCK, &stopping, nullptr);
-  if (wake_in_ms) timer_delete(timer);
 }
 
 }  // namespace cordon

@@ -5,6 +5,7 @@
 #include <optional>
 
 #include "base/fd.hpp"
+#include "base/poller.hpp"
 
 namespace cordon {
 
@@ -33,8 +34,20 @@ inline bool asks_to_end(int signal) {
   return signal == SIGHUP || signal == SIGINT || signal == SIGQUIT || signal == SIGTERM;
 }
 
-// Stops this process, or its whole job, until it is continued or `wake_in_ms` have passed. The
-// timer keeps a command that stops its supervisor from outlasting its limits.
-void suspend(int signal, bool whole_job, std::optional<uint64_t> wake_in_ms);
+// Sends this process SIGCONT from that time on, by monotonic_ms(), for as long as it lives. So a
+// command that stops its supervisor does not outlast its limits.
+class ContinueTimer {
+ public:
+  explicit ContinueTimer(uint64_t at_ms);
+  ContinueTimer(const ContinueTimer&) = delete;
+  ContinueTimer& operator=(const ContinueTimer&) = delete;
+  ~ContinueTimer();
+
+ private:
+  std::optional<void*> timer_;
+};
+
+// Stops this process, or its whole job, until it is continued or the time `wake_at_ms` has come.
+void suspend(int signal, bool whole_job, uint64_t wake_at_ms = kNever);
 
 }  // namespace cordon

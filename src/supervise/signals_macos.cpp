@@ -55,6 +55,6 @@ std::optional<Signals::Received> Signals::take() const {
 }
 
 // SIGTSTP is ignored here, so nothing asks for this.
-void suspend(int /*signal*/, bool /*whole_job*/, std::optional<uint64_t> /*wake_in_ms*/) {}
+void suspend(int /*signal*/, bool /*whole_job*/, uint64_t /*wake_at_ms*/) {}
 
 }  // namespace cordon

@@ -102,13 +102,7 @@ void SuiteFiles::freeze(const Strings& paths) {
 }
 
 void SuiteFiles::lend(RunRequest& request, Variables variables) const {
-  request.adjust = [this, variables = std::move(variables)](Policy& policy, HostFacts& facts) {
-    policy.environment.set.insert(variables.begin(), variables.end());
-    facts.substitutes = substitutes_;
-    facts.grants.insert(facts.grants.end(), grants_.begin(), grants_.end());
-    facts.toolchains.links.insert(facts.toolchains.links.end(), links_.begin(), links_.end());
-    return copy_.lend(facts);
-  };
+  request.shared_files = {&copy_, substitutes_, grants_, links_, std::move(variables)};
 }
 
 }  // namespace cordon::verify

@@ -8,7 +8,7 @@
 #include "backend/container/init.hpp"
 #include "backend/container/plan.hpp"
 #include "backend/container/socket.hpp"
-#include "backend/native/native.hpp"
+#include "backend/native/init_launch.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -81,17 +81,17 @@ class Container {
   uint64_t give_up_at_ = 0;
 };
 
-// One run, from the engine's first word to its last.
-class ContainerRun {
+class ContainerSandbox : public BackendSandbox {
  public:
-  ContainerRun(const Engine& engine, const Job& job, Receipt& receipt)
+  ContainerSandbox(const Engine& engine, const Job& job, Receipt& receipt)
       : engine_(engine),
         job_(job),
         receipt_(receipt),
         reservation_(job.policy.limits, nullptr),
         plan_(plan_container(job, reservation_.view())) {}
 
-  void carry_out(const EngineImage& image) {
+  // Has the engine make the container, and checks it. A cancel leaves it without an init.
+  void create(const EngineImage& image) {
     Fd listener = listen_at_socket(join_path(staging_, kStagedSocket), SOCK_SEQPACKET);
     ContainerMounts mounts = plan_mounts(engine_, plan_, staging_);
     const ResolvedPathsCache kept(engine_.own_folder("ways-1"), image.id, mounts.paths_in_image());
@@ -104,30 +104,49 @@ class ContainerRun {
     mounts.prepare();
     container_.start(arguments, staging_);
     // While the engine works.
-    const FilterProgram filter = compile_filter(plan_.filter);
+    filter_ = compile_filter(plan_.filter);
     receipt_.backend["client_sha256"] = engine_.hash_client();
     engine_.sweep();
     sweep_scratch();
 
-    const Started init = await_init(container_, std::move(listener));
+    Started init = await_init(container_, std::move(listener));
     if (!init.channel) return container_.hurry();
-    const Examined found = examine(init.init, mounts);
-    if (found.has_unknown_mount && !resolve_in_image(image, kept)) return;
+    found_ = examine(init.init, mounts);
+    if (found_.has_unknown_mount && !resolve_in_image(image, kept)) return;
     mounts.map_owners(init.init);
-    const Ending ending = follow(init, filter, found.cgroup.get());
-    if (record_ending(ending, plan_, job_, found.cgroup.get(), receipt_)) {
-      record(found.enforced, ending);
-    }
+    init_ = std::move(init);
+  }
 
-    receipt_.outcome = judge(receipt_.outcome, ending, init);
+  void start(const Strings& command) override {
+    if (!init_.channel) return;
+    Streams& streams = streams_.emplace(
+        job_.options.stdio,
+        Streams::Options{.output = job_.policy.limits.output,
+                         .other_user = plan_.outside.uid != job_.facts.caller.id.uid,
+                         .mounts_stdin = false});
+    Launch launch = launch_for(job_, plan_, streams, nullptr);
+    launch.command = command;
+    launch.filter = filter_;
+    const bool needs_namespaces = has_to_hold(job_) && geteuid() != 0 && !engine_.is_rootless();
+    send_launch(init_.channel.get(), launch, needs_namespaces || plan_.inside != plan_.outside);
+    streams.close_inside_ends();
+  }
+
+  void wait() override {
+    if (!streams_) return;
+    const Ending ending = supervise(*streams_);
+    streams_.reset();
+    if (record_ending(ending, plan_, job_, found_.cgroup.get(), receipt_)) {
+      record(found_.enforced, ending);
+    }
+    receipt_.outcome = judge(receipt_.outcome, ending, init_);
     clean_up();
   }
 
  private:
   static void dismiss(const Started& init) {
     shutdown(init.channel.get(), SHUT_RDWR);  // an extension's process may hold it too
-    pollfd ended{init.pidfd.get(), POLLIN};
-    retry([&] { return poll(&ended, 1, kEnginePatienceMs); });
+    readable_within(init.pidfd.get(), kEnginePatienceMs);
   }
 
   // Looks at the image from a container with no grants. Nothing if the run was cancelled first.
@@ -158,18 +177,19 @@ class ContainerRun {
   // False if the time is up, or the run has been cancelled.
   bool await(int descriptor, uint64_t patience_ms) {
     const uint64_t deadline = monotonic_ms() + patience_ms;
-    for (uint64_t now = 0; (now = monotonic_ms()) < deadline;) {
-      std::array<pollfd, 2> ready{{{descriptor, POLLIN}, {signals_.fd(), POLLIN}}};
-      const auto left_ms = static_cast<int>(deadline - now);
-      check(retry([&] { return poll(ready.data(), ready.size(), left_ms); }),
-            "wait for the engine");
+    for (bool is_ready = false; monotonic_ms() < deadline;) {
+      Poller poller;
+      poller.on_readable(descriptor, [&] { is_ready = true; });
+      poller.on_readable(signals_.fd());
+      poller.wake_at(deadline);
+      poller.wait();
       while (const auto signal = signals_.take()) {
         if (!asks_to_end(signal->number)) continue;
         receipt_.outcome = Cancelled{signal->number};
         cancelled_ = true;
         return false;
       }
-      if (ready[0].revents != 0) return true;
+      if (is_ready) return true;
     }
     return false;
   }
@@ -255,24 +275,17 @@ class ContainerRun {
     engine_.sweep();
   }
 
-  Ending follow(const Started& init, const FilterProgram& filter, Cgroup* cgroup) {
-    const RunOptions& options = job_.options;
-    Streams streams(options.stdio, {.output = job_.policy.limits.output,
-                                    .other_user = plan_.outside.uid != job_.facts.caller.id.uid,
-                                    .mounts_stdin = false});
-    Launch launch = launch_for(job_, plan_, streams, nullptr);
-    launch.filter = filter;
-    const bool needs_namespaces = has_to_hold(job_) && geteuid() != 0 && !engine_.is_rootless();
-    send_launch(init.channel.get(), launch, needs_namespaces || plan_.inside != plan_.outside);
-    streams.close_inside_ends();
+  Ending supervise(Streams& streams) {
     // It has to look while the container's mounts are still there, so the runner cannot add it.
     const auto guard_watch = make_guard_watch(plan_, job_.facts);
-    std::vector<Extension*> extensions = options.extensions;
+    std::vector<Extension*> extensions = job_.options.extensions;
     if (guard_watch) extensions.push_back(guard_watch.get());
     DiskWatch disk({.on_host = {staging_}});
-    Watch watch{init, job_.policy.limits, signals_, streams, cgroup, extensions, true};
-    watch.disk = &disk;
-    Ending ending = supervise(watch);
+    InitSupervisor supervisor(
+        {job_.policy.limits, signals_, &streams, found_.cgroup.get(), extensions}, init_,
+        {.hold = true, .disk = disk});
+    supervisor.start();
+    Ending ending = supervisor.wait();
     if (guard_watch && ending.emptied) {
       Receipt checked{.outcome = ending.outcome};
       guard_watch->finish(checked);
@@ -292,7 +305,7 @@ class ContainerRun {
   }
 
   const Engine& engine_;
-  const Job& job_;
+  const Job job_;
   Receipt& receipt_;
   const Signals signals_;
   const CpuReservation reservation_;
@@ -300,6 +313,10 @@ class ContainerRun {
   const ScratchFolder scratch_;
   const std::string staging_ = Resolver().resolve(scratch_.path()).real;
   Container container_{engine_};
+  FilterProgram filter_;
+  Started init_{};
+  Examined found_;
+  std::optional<Streams> streams_;
   std::string warning_;
   bool cancelled_ = false;
   int bare_containers_ = 0;
@@ -328,11 +345,13 @@ class ContainerBackend : public Backend {
     return lines;
   }
 
-  void run(const Job& job, Receipt& receipt) const override {
+  std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) override {
     receipt.backend["client"] = engine_.client();
     receipt.backend["image"] = *job.policy.image;
     if (!engine_.socket().empty()) receipt.backend["socket"] = engine_.socket();
-    ContainerRun(engine_, job, receipt).carry_out(image_);
+    auto sandbox = std::make_unique<ContainerSandbox>(engine_, job, receipt);
+    sandbox->create(image_);
+    return sandbox;
   }
 
  private:

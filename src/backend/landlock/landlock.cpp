@@ -1,13 +1,10 @@
 #include "backend/landlock/landlock.hpp"
 
-#include <sys/wait.h>
-
 #include <array>
 
 #include "backend/landlock/plan.hpp"
 #include "backend/landlock/subreaper.hpp"
-#include "backend/native/failure.hpp"
-#include "backend/native/native.hpp"
+#include "backend/native/init_launch.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/process.hpp"
@@ -16,7 +13,6 @@
 #include "plan/planner.hpp"
 #include "plan/seccomp/filter.hpp"
 #include "supervise/cgroup/cpu_reservation.hpp"
-#include "supervise/supervisor.hpp"
 
 namespace cordon {
 namespace {
@@ -84,48 +80,73 @@ void create_folders(const LandlockPlan& planned) {
   planned.relocation.create_folders();
 }
 
-// Waits until the subreaper has ended the run, on every way out.
-struct Kept {
-  ~Kept() {
-    subreaper.channel.reset();
-    if (may_be_stuck) {
-      Process(subreaper.init).wait_unless_stuck(500);
-    } else {
-      retry([&] { return waitpid(subreaper.init, nullptr, 0); });
-    }
+class LandlockSandbox : public BackendSandbox {
+ public:
+  LandlockSandbox(const Job& job, Receipt& receipt, int abi, Plan with_mounts)
+      : job_(job),
+        receipt_(receipt),
+        scratch_(make_scratch(with_mounts.outside)),
+        planned_(translate_for_landlock(std::move(with_mounts), job, abi,
+                                        Resolver().resolve(scratch_.path()).real)),
+        cgroup_(needs_cgroup(limits_) ? make_cgroup(limits_, job.options.cgroup_parent) : nullptr),
+        streams_(job.options.stdio,
+                 {.output = limits_.output,
+                  .other_user = planned_.plan.outside.uid != job.facts.caller.id.uid}) {
+    planned_.plan.cpus = reservation_.view().cpus;
   }
-  Started subreaper;
-  bool may_be_stuck = false;
-};
 
-Ending launch_and_supervise(const Job& job, const LandlockPlan& planned, const Signals& signals,
-                            Cgroup* cgroup, const ScratchFolder& scratch) {
-  const Plan& plan = planned.plan;
-  const FilterProgram filter = filter_for(plan.filter);
-  Streams streams(job.options.stdio, {.output = job.policy.limits.output,
-                                      .other_user = plan.outside.uid != job.facts.caller.id.uid});
-  Launch launch = launch_for(job, plan, streams, cgroup);
-  launch.filter = filter;
-  const Fd ruleset = make_ruleset(planned.rules);
-  Kept kept{start_subreaper(launch, planned.rules, ruleset)};
-  streams.close_inside_ends();
-  // While the subreaper starts, and the command's process compiles its filter.
-  create_folders(planned);
-  add_paths(ruleset, planned.rules);
-  DiskWatch disk({.on_host = {scratch.path()}});
-  const OuterLimits outer = read_outer_limits();
-  Watch watch{kept.subreaper, job.policy.limits,
-              signals,        streams,
-              cgroup,         job.options.extensions,
-              true,           [&] { sweep_cgroups(job.options.cgroup_parent); }};
-  watch.began_ms = job.options.began_ms;
-  watch.disk = &disk;
-  watch.outer = &outer;
-  Ending ending = supervise(watch);
-  kept.may_be_stuck = ending.abandoned;
-  ending.usage.private_full = false;  // its /run is the host's
-  return ending;
-}
+  // The subreaper ends the run once its channel is closed, so it must not be killed.
+  ~LandlockSandbox() override {
+    subreaper_.channel.reset();
+    may_be_stuck_ ? process_.wait_unless_stuck(500) : process_.reap();
+  }
+
+  void start(const Strings& command) override {
+    const FilterProgram filter = filter_for(planned_.plan.filter);
+    Launch launch = launch_for(job_, planned_.plan, streams_, cgroup_.get());
+    launch.command = command;
+    launch.filter = filter;
+    const Fd ruleset = make_ruleset(planned_.rules);
+    subreaper_ = start_subreaper(launch, planned_.rules, ruleset);
+    process_ = Process(subreaper_.init);
+    streams_.close_inside_ends();
+    // While the subreaper starts, and the command's process compiles its filter.
+    create_folders(planned_);
+    add_paths(ruleset, planned_.rules);
+  }
+
+  void wait() override {
+    DiskWatch disk({.on_host = {scratch_.path()}});
+    const OuterLimits outer = read_outer_limits();
+    const RunOptions& options = job_.options;
+    InitSupervisor supervisor(
+        {limits_, signals_, &streams_, cgroup_.get(), options.extensions, options.began_ms},
+        subreaper_, {.hold = true, .disk = disk, .outer = &outer});
+    supervisor.start();
+    if (supervisor.await_built()) sweep_cgroups(options.cgroup_parent);
+    Ending ending = supervisor.wait();
+    may_be_stuck_ = ending.abandoned;
+    ending.usage.private_full = false;  // its /run is the host's
+    if (!record_ending(ending, planned_.plan, job_, cgroup_.get(), receipt_)) return;
+    receipt_.backend["abi"] = concat(planned_.rules.abi);
+    receipt_.enforced.masks = planned_.masks;
+    if (!planned_.rules.network) receipt_.network.emplace();
+  }
+
+ private:
+  const Job job_;
+  Receipt& receipt_;
+  const Limits& limits_ = job_.policy.limits;
+  const Signals signals_;
+  const ScratchFolder scratch_;
+  LandlockPlan planned_;
+  const std::unique_ptr<Cgroup> cgroup_;
+  const CpuReservation reservation_{limits_, nullptr};
+  Streams streams_;
+  Started subreaper_{};
+  Process process_;
+  bool may_be_stuck_ = false;
+};
 
 }  // namespace
 
@@ -151,24 +172,9 @@ Strings LandlockBackend::describe(const Job& job) const {
   return lines;
 }
 
-void LandlockBackend::run(const Job& job, Receipt& receipt) const {
-  const Signals signals;
+std::unique_ptr<BackendSandbox> LandlockBackend::create(const Job& job, Receipt& receipt) {
   const int abi = required_abi();
-  const Limits& limits = job.policy.limits;
-  Plan with_mounts = plan_for(job, abi);
-  const ScratchFolder scratch = make_scratch(with_mounts.outside);
-  LandlockPlan planned = translate_for_landlock(std::move(with_mounts), job, abi,
-                                                Resolver().resolve(scratch.path()).real);
-  const auto cgroup =
-      needs_cgroup(limits) ? make_cgroup(limits, job.options.cgroup_parent) : nullptr;
-  const CpuReservation reservation(limits, nullptr);
-  planned.plan.cpus = reservation.view().cpus;
-  const Ending ending = launch_and_supervise(job, planned, signals, cgroup.get(), scratch);
-
-  if (!record_ending(ending, planned.plan, job, cgroup.get(), receipt)) return;
-  receipt.backend["abi"] = concat(abi);
-  receipt.enforced.masks = planned.masks;
-  if (!planned.rules.network) receipt.network.emplace();
+  return std::make_unique<LandlockSandbox>(job, receipt, abi, plan_for(job, abi));
 }
 
 }  // namespace cordon

@@ -9,7 +9,7 @@ class LandlockBackend : public Backend {
  public:
   Strings missing(const Job& job) const override;
   Strings describe(const Job& job) const override;
-  void run(const Job& job, Receipt& receipt) const override;
+  std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) override;
 };
 
 }  // namespace cordon

@@ -1,28 +1,34 @@
 #pragma once
 
-#include <memory>
 #include <optional>
 
-#include "backend/backend.hpp"
+#include "backend/native/init_launch.hpp"
+#include "base/process.hpp"
 #include "plan/seccomp/filter.hpp"
-#include "supervise/call_listener.hpp"
-#include "supervise/supervisor.hpp"
 
 namespace cordon {
 
 // One try at a native sandbox. Its init starts at once, and is ended and reaped with this object.
 class Attempt {
  public:
+  // An init that starts early gets only the plan's frame: the part that no path bears on.
   enum Extent { kWholePlan, kFrameOnly };
   Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup);
-  Attempt(const Attempt&) = delete;
-  Attempt& operator=(const Attempt&) = delete;
   ~Attempt();
 
-  // After kFrameOnly. False if this sandbox cannot serve that plan; it must then be discarded.
+  // After kFrameOnly. False if this init cannot serve that plan; it must then be discarded.
   bool complete(const Job& job, const Plan& plan);
-  Ending supervise(const Job& job, const Plan& plan, const OuterLimits& outer,
-                   const Signals& signals);
+  // Once init has the whole plan.
+  void supervise(const Job& job, const Plan& plan, const OuterLimits& outer,
+                 const Signals& signals);
+
+  // False if it failed instead.
+  bool await_built() { return supervisor_.value().await_built(); }
+  // Init has nothing to report while it waits for a command, unless it has broken.
+  bool has_broken() const { return is_readable(init_.channel.get()); }
+  void start(const Strings& command);
+  Ending wait();
+  Process take_idle_init() { return is_emptied_ ? std::move(process_) : Process(); }
 
  private:
   void steer_init(const std::vector<int>& cpus, const std::function<void()>& wake) const;
@@ -31,12 +37,13 @@ class Attempt {
   Cgroup* const cgroup_;
   const FilterProgram filter_;
   Streams streams_;
-  std::pair<Fd, Fd> late_command_;
+  Fd command_channel_;
   Fd host_mounts_;  // tells whether they have changed since init copied them
-  Started sandbox_{};
-  bool hold_ = false;
-  bool leave_init_ = false;  // to the caller, which has RunOptions::idle_init
-  bool may_be_stuck_ = false;
+  Started init_{};
+  Process process_;
+  std::optional<DiskWatch> disk_;
+  std::optional<InitSupervisor> supervisor_;
+  bool hold_ = false, is_emptied_ = false, may_be_stuck_ = false;
 };
 
 }  // namespace cordon

@@ -11,8 +11,7 @@ constexpr const char* kUncoverProc =
     "start the container with --security-opt systempaths=unconfined (Podman: --security-opt "
     "unmask=ALL)";
 
-Outcome explain_exec(int error, const Plan& plan, const Job& job) {
-  const std::string& program = job.command[0];
+Outcome explain_exec(int error, const Plan& plan, const std::string& program) {
   if (error != ENOENT && error != ENOTDIR) {
     return NotStarted{concat("cannot run ", quote(program), ": ", error_text(error)), true};
   }
@@ -62,8 +61,9 @@ Outcome namespace_failure(int error, const std::string& text, const Caller& call
   return outcome_of(user_namespace_refusal(error));
 }
 
-Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& job) {
-  if (report.kind == InitReport::kNotStarted) return explain_exec(report.code, plan, job);
+Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& job,
+                        const Strings& command) {
+  if (report.kind == InitReport::kNotStarted) return explain_exec(report.code, plan, command.at(0));
   const std::string text = report.text.data();
   switch (report.stage) {
     case InitReport::kNamespaces:

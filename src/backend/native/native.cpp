@@ -1,14 +1,16 @@
 #include "backend/native/native.hpp"
 
 #include "backend/native/attempt.hpp"
+#include "backend/native/background_free.hpp"
 #include "backend/native/disk_layers.hpp"
 #include "backend/native/failure.hpp"
+#include "base/scratch.hpp"
+#include "base/units.hpp"
 #include "confine/report.hpp"
 #include "host/kernel.hpp"
 #include "plan/planner.hpp"
 #include "plan/seccomp/filter.hpp"
 #include "supervise/cgroup/cpu_reservation.hpp"
-#include "supervise/supervisor.hpp"
 
 namespace cordon {
 namespace {
@@ -53,118 +55,150 @@ std::unique_ptr<Cgroup> own_cgroup(const Job& job) {
                      job.policy.syscalls.nested.value_or(false));
 }
 
-}  // namespace
+// Whether a sandbox that was built for `outer` a while ago still fits the host.
+bool still_fits(const OuterLimits& outer) {
+  const OuterLimits now = read_outer_limits();
+  return now.summary() == outer.summary() && now.available_memory >= outer.available_memory / 4 * 3;
+}
 
-struct HeadStart {
+// Removes what killed runs have left. A pool's worker makes hundreds of runs a second, so it does
+// not look each time.
+void sweep_leftovers(const RunOptions& options) {
+  static uint64_t next_sweep_ms = 0;
+  if (options.is_built_ahead && monotonic_ms() < next_sweep_ms) return;
+  next_sweep_ms = monotonic_ms() + 1000;
+  sweep_cgroups(options.cgroup_parent);
+  sweep_scratch();
+}
+
+struct EarlyInit {
   std::unique_ptr<Cgroup> cgroup;
   std::unique_ptr<Attempt> attempt;
-  std::exception_ptr failure;  // kept for run(), so that what is wrong with the policy comes first
 };
 
-std::shared_ptr<HeadStart> start_ahead(const Job& job) {
-  auto ahead = std::make_shared<HeadStart>();
-  try {
-    ahead->cgroup = own_cgroup(job);
-    const KernelFacts kernel{.root = preferred_root_method(job), .spare_id = spare_id()};
-    ahead->attempt = std::make_unique<Attempt>(job, plan_frame(job.policy, job.facts, kernel),
-                                               Attempt::kFrameOnly, ahead->cgroup.get());
-  } catch (const std::exception&) {
-    ahead->failure = std::current_exception();
+class NativeSandbox : public BackendSandbox {
+ public:
+  NativeSandbox(const Job& job, Receipt& receipt, EarlyInit early)
+      : job_(job),
+        receipt_(receipt),
+        is_early_(early.attempt != nullptr),
+        own_cgroup_(early.cgroup ? std::move(early.cgroup) : own_cgroup(job)),
+        cgroup_(own_cgroup_ ? own_cgroup_.get() : job.options.shared_cgroup),
+        early_attempt_(std::move(early.attempt)),
+        reservation_(job.policy.limits, cgroup_, &outer_),
+        plan_(plan_for(job, preferred_root_method(job), reservation_.view())),
+        layers_(move_layers_to_disk_if_needed(plan_)),
+        attempt_(std::move(early_attempt_)) {
+    if (attempt_ && !attempt_->complete(job, plan_)) attempt_.reset();
+    launch();
   }
-  return ahead;
-}
 
-bool has_to_hold(const Job& job) {
-  // Init gets its deadline with the order to start, and --disk counts from then.
-  if (is_limited(job.policy.limits.timeout) || is_limited(job.policy.limits.disk)) return true;
-  return std::any_of(job.options.extensions.begin(), job.options.extensions.end(),
-                     [](const Extension* extension) { return extension->holds_the_start(); });
-}
-
-Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup) {
-  return {
-      .plan = plan,
-      .command = job.command,
-      .stdio = streams.inside(),
-      .stdin_file = streams.stdin_file(),
-      .terminal = streams.terminal() ? std::optional(streams.terminal()->wanted()) : std::nullopt,
-      .keep_fds = job.options.keep_fds,
-      .cgroup = cgroup ? cgroup->entry() : CgroupEntry(),
-      .hold = has_to_hold(job)};
-}
-
-bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
-                   Receipt& receipt) {
-  receipt.outcome = ending.failure ? explain_failure(*ending.failure, plan, job) : ending.outcome;
-  if (!ending.built || (ending.failure && ending.failure->kind == InitReport::kFailed))
-    return false;
-  Enforced& enforced = receipt.enforced;
-  if (cgroup) {
-    enforced.limits = cgroup->applied();
-    enforced.cgroup = cgroup->version();
+  bool is_ready() override {
+    return await_built() && !attempt_->has_broken() &&
+           (monotonic_ms() - created_ms_ <= 1000 || still_fits(outer_));
   }
-  for (const auto member : {&Limits::timeout, &Limits::cpu_time, &Limits::output, &Limits::disk}) {
-    enforced.limits.*member = job.policy.limits.*member;
+
+  void start(const Strings& command) override {
+    command_ = &command;
+    if (attempt_) attempt_->start(command);
   }
-  enforced.limits.rlimits = plan.rlimits;
-  enforced.outer_limits = ending.outer_limits;
-  if (plan.private_bytes != 0) enforced.private_bytes = plan.private_bytes;
-  enforced.filter = filter_name(plan.filter);
-  enforced.missing = plan.missing;
-  receipt.usage = ending.usage;
-  receipt.interrupted = ending.interrupted;
-  receipt.asked_to_end = ending.asked_to_end;
-  return true;
-}
 
-Strings NativeBackend::missing(const Job& job) const {
-  return plan_for(job, preferred_root_method(job)).missing;
-}
+  void wait() override {
+    if (await_built()) sweep_leftovers(job_.options);
+    if (!attempt_) return;
+    Ending ending = ending_ ? std::move(*ending_) : attempt_->wait();
+    if (is_early_) free_after_exit(ending.root, std::move(ending.mounts));
+    if (!record_ending(ending, plan_, job_, cgroup_, receipt_)) return;
+    record_namespaces(plan_, receipt_.enforced);
+    if (plan_.own_network)
+      receipt_.network = NetworkLog{.unresolved = std::move(ending.unresolved)};
+  }
 
-Strings NativeBackend::describe(const Job& job) const {
-  const CpuReservation reservation(job.policy.limits, nullptr);
-  const Plan plan = plan_for(job, preferred_root_method(job), reservation.view());
-  if (!plan.filter.is_builtin()) compile_filter(plan.filter);  // refuses unknown names
-  return cordon::describe(plan);
-}
+  Process take_idle_init() override { return attempt_ ? attempt_->take_idle_init() : Process(); }
 
-void NativeBackend::run(const Job& job, Receipt& receipt) const try {
-  const Signals signals;
-  HeadStart none;
-  HeadStart& start = job.options.head_start ? *job.options.head_start : none;
-  if (start.failure) std::rethrow_exception(start.failure);
-  // From here on they end with this call, and the sandbox before its cgroup.
-  const auto own = start.cgroup ? std::move(start.cgroup) : own_cgroup(job);
-  Cgroup* const cgroup = own ? own.get() : job.options.shared_cgroup;
-  std::unique_ptr<Attempt> ahead = std::move(start.attempt);
-  const OuterLimits outer = read_outer_limits();
-  const auto attempt = [&](const Plan& plan) {
-    auto sandbox = std::move(ahead);
-    if (sandbox && !sandbox->complete(job, plan)) sandbox.reset();
-    if (!sandbox) sandbox = std::make_unique<Attempt>(job, plan, Attempt::kWholePlan, cgroup);
-    return sandbox->supervise(job, plan, outer, signals);
-  };
+ private:
+  void launch() try {
+    if (!attempt_) attempt_ = std::make_unique<Attempt>(job_, plan_, Attempt::kWholePlan, cgroup_);
+    attempt_->supervise(job_, plan_, outer_, signals_);
+  } catch (const StageError& error) {
+    attempt_.reset();
+    receipt_.outcome = namespace_failure(error.code(), error.what(), job_.facts.caller);
+  }
 
-  const CpuReservation reservation(job.policy.limits, cgroup, &outer);
-  Plan plan = plan_for(job, preferred_root_method(job), reservation.view());
-  const auto layers = move_layers_to_disk_if_needed(plan);
-  Ending ending = attempt(plan);
-  // Only trying tells whether every granted file system can be id-mapped. Nothing has run yet.
-  if (plan.root == RootMethod::kMapped && ending.failure &&
-      ending.failure->stage == InitReport::kIdMap) {
+  // Only trying tells whether every granted file system can be id-mapped. If not, nothing has run
+  // yet, and root's command gets a second sandbox that does without.
+  bool await_built() {
+    if (!attempt_ || ending_) return false;
+    if (attempt_->await_built()) return true;
+    Ending& ending = ending_.emplace(attempt_->wait());
+    const bool needs_shield = plan_.root == RootMethod::kMapped && ending.failure &&
+                              ending.failure->stage == InitReport::kIdMap;
+    if (!needs_shield) return false;
+    attempt_.reset();
     if (ending.asked_to_end != 0) {
-      receipt.outcome = Cancelled{ending.asked_to_end};
-      return;
+      receipt_.outcome = Cancelled{ending.asked_to_end};
+      return false;
     }
-    plan = plan_for(job, RootMethod::kShielded, reservation.view());
-    ending = attempt(plan);
+    ending_.reset();
+    plan_ = plan_for(job_, RootMethod::kShielded, reservation_.view());
+    launch();
+    if (command_) start(*command_);
+    return await_built();
   }
 
-  if (!record_ending(ending, plan, job, cgroup, receipt)) return;
-  record_namespaces(plan, receipt.enforced);
-  if (plan.own_network) receipt.network = NetworkLog{.unresolved = std::move(ending.unresolved)};
-} catch (const StageError& error) {
-  receipt.outcome = namespace_failure(error.code(), error.what(), job.facts.caller);
+  const Job job_;
+  Receipt& receipt_;
+  const bool is_early_;
+  const uint64_t created_ms_ = monotonic_ms();
+  const Signals signals_;
+  const std::unique_ptr<Cgroup> own_cgroup_;
+  Cgroup* const cgroup_;
+  std::unique_ptr<Attempt> early_attempt_;  // here, so that a refusal ends it before its cgroup
+  const OuterLimits outer_ = read_outer_limits();
+  const CpuReservation reservation_;
+  Plan plan_;
+  const std::optional<ScratchFolder> layers_;
+  std::unique_ptr<Attempt> attempt_;  // null if init could not be started
+  const Strings* command_ = nullptr;
+  std::optional<Ending> ending_;  // of an attempt that ended before its command could run
+};
+
+class NativeBackend : public Backend {
+ public:
+  Strings missing(const Job& job) const override {
+    return plan_for(job, preferred_root_method(job)).missing;
+  }
+
+  Strings describe(const Job& job) const override {
+    const CpuReservation reservation(job.policy.limits, nullptr);
+    const Plan plan = plan_for(job, preferred_root_method(job), reservation.view());
+    if (!plan.filter.is_builtin()) compile_filter(plan.filter);  // refuses unknown names
+    return cordon::describe(plan);
+  }
+
+  std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) override {
+    return std::make_unique<NativeSandbox>(job, receipt, std::move(early));
+  }
+
+  EarlyInit early;
+};
+
+}  // namespace
+
+std::unique_ptr<Backend> make_native_backend() { return std::make_unique<NativeBackend>(); }
+
+std::unique_ptr<Backend> start_native_backend_early(const Job& job) {
+  auto backend = std::make_unique<NativeBackend>();
+  auto& [cgroup, attempt] = backend->early;
+  try {
+    cgroup = own_cgroup(job);
+    const KernelFacts kernel{.root = preferred_root_method(job), .spare_id = spare_id()};
+    attempt = std::make_unique<Attempt>(job, plan_frame(job.policy, job.facts, kernel),
+                                        Attempt::kFrameOnly, cgroup.get());
+  } catch (const std::exception&) {
+    // create() meets the same error, but only after whatever is wrong with the policy.
+  }
+  return backend;
 }
 
 }  // namespace cordon

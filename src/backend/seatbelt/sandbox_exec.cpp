@@ -1,5 +1,6 @@
 #include "backend/seatbelt/sandbox_exec.hpp"
 
+#include "backend/seatbelt/group_supervisor.hpp"
 #include "backend/seatbelt/profile.hpp"
 #include "backend/seatbelt/start.hpp"
 #include "base/error.hpp"
@@ -8,7 +9,6 @@
 #include "base/platform.hpp"
 #include "base/scratch.hpp"
 #include "network/loopback_proxy.hpp"
-#include "supervise/child.hpp"
 
 namespace cordon {
 namespace {
@@ -75,25 +75,71 @@ std::string write_profile(const Profile& profile, const std::string& scratch) {
   return file;
 }
 
-StartReport start_and_supervise(const Job& job, const Profile& profile, const std::string& file,
-                                const Signals& signals, Receipt& receipt) {
-  std::pair<Fd, Fd> ends = make_socket_pair();
-  const int starter = ends.first.get();
-  HostCommand command;
-  for (const int number : job.options.keep_fds) command.descriptors[number] = number;
-  int spare = 3;
-  while (command.descriptors.contains(spare)) ++spare;
-  command.descriptors[spare] = ends.second.get();
-  command.arguments = {kProgram, "-f", file, own_program(), kStarterCommand, concat(spare)};
-  const auto release = [&] {
-    ends.second.reset();
-    order_start(starter, profile.plan, job.command);
-  };
-  supervise_child({std::move(command), job.options.stdio, job.policy.limits, signals,
-                   job.options.extensions, release},
-                  receipt);
-  return read_start_report(starter, profile.plan, job.command);
+std::string open_proxy(const Job& job) {
+  LoopbackProxy* proxy = proxy_of(job);
+  return proxy ? concat(proxy->open()) : "";
 }
+
+class SeatbeltSandbox : public BackendSandbox {
+ public:
+  SeatbeltSandbox(const Job& job, Receipt& receipt) : job_(job), receipt_(receipt) {
+    profile_.relocation.create_folders();
+  }
+
+  void start(const Strings& words) override {
+    auto [ours, theirs] = make_socket_pair();
+    HostCommand command;
+    for (const int number : job_.options.keep_fds) command.descriptors[number] = number;
+    int spare = 3;
+    while (command.descriptors.contains(spare)) ++spare;
+    command.descriptors[spare] = theirs.get();
+    command.arguments = {
+        kProgram,        "-f",         write_profile(profile_, places_.scratch), own_program(),
+        kStarterCommand, concat(spare)};
+    supervisor_.emplace(
+        Supervisor::Run{job_.policy.limits, signals_, &streams_, nullptr, job_.options.extensions},
+        std::move(command));
+    theirs.reset();
+    starter_ = std::move(ours);
+    order_start(starter_.get(), profile_.plan, words);
+  }
+
+  void wait() override {
+    supervisor_.value().wait(receipt_);
+    Outcome& outcome = receipt_.outcome;
+    const StartReport report = read_start_report(starter_.get(), profile_.plan, receipt_.command);
+    const bool ended_by_itself =
+        std::holds_alternative<Exited>(outcome) || std::holds_alternative<Signaled>(outcome);
+    if (!report.was_confined && ended_by_itself) {
+      outcome = BackendFailed{
+          concat("sandbox-exec ended with ", exit_status(outcome), " before the command started")};
+      return;
+    }
+    if (report.failure) outcome = *report.failure;
+    if (std::holds_alternative<Refused>(outcome)) return;
+    receipt_.enforced.limits.timeout = job_.policy.limits.timeout;
+    receipt_.enforced.limits.output = job_.policy.limits.output;
+    receipt_.enforced.masks = profile_.masks;
+    receipt_.enforced.missing = profile_.plan.missing;
+    if (profile_.plan.own_network) receipt_.network.emplace();
+  }
+
+ private:
+  const Job job_;
+  Receipt& receipt_;
+  const Signals signals_;
+  // First, because the proxy forks, and must not hold the scratch folder's lock.
+  const std::string proxy_port_ = open_proxy(job_);
+  const ScratchFolder scratch_;
+  const RunPlaces places_ = places_for(Resolver().resolve(scratch_.path()).real, proxy_port_);
+  const OwnUserFolders own_folders_{places_};
+  const Profile profile_ = make_profile(job_, places_);
+  Streams streams_{
+      job_.options.stdio,
+      {.output = job_.policy.limits.output, .has_terminal = false, .mounts_stdin = false}};
+  Fd starter_;
+  std::optional<GroupSupervisor> supervisor_;
+};
 
 }  // namespace
 
@@ -105,39 +151,14 @@ Strings SandboxExecBackend::describe(const Job& job) const {
   return profile.rules;
 }
 
-void SandboxExecBackend::run(const Job& job, Receipt& receipt) const {
+std::unique_ptr<BackendSandbox> SandboxExecBackend::create(const Job& job, Receipt& receipt) {
   if (access(kProgram, X_OK) < 0) {
     throw Refusal(concat("there is no ", kProgram, ", which only macOS has"),
                   "use --backend native; cordon policy --plan prints the profile anywhere");
   }
   refuse_the_unenforceable(job);
-  const Signals signals;
-  // The proxy forks, and must not hold the scratch folder's lock.
-  LoopbackProxy* proxy = proxy_of(job);
-  std::string port = proxy ? concat(proxy->open()) : "";
   sweep_scratch();
-  const ScratchFolder scratch;
-  const RunPlaces places = places_for(Resolver().resolve(scratch.path()).real, std::move(port));
-  const OwnUserFolders own_folders(places);
-  const Profile profile = make_profile(job, places);
-  profile.relocation.create_folders();
-
-  const StartReport report =
-      start_and_supervise(job, profile, write_profile(profile, places.scratch), signals, receipt);
-  const bool ended_by_itself = std::holds_alternative<Exited>(receipt.outcome) ||
-                               std::holds_alternative<Signaled>(receipt.outcome);
-  if (!report.was_confined && ended_by_itself) {
-    receipt.outcome = BackendFailed{concat("sandbox-exec ended with ", exit_status(receipt.outcome),
-                                           " before the command started")};
-    return;
-  }
-  if (report.failure) receipt.outcome = *report.failure;
-  if (std::holds_alternative<Refused>(receipt.outcome)) return;
-  receipt.enforced.limits.timeout = job.policy.limits.timeout;
-  receipt.enforced.limits.output = job.policy.limits.output;
-  receipt.enforced.masks = profile.masks;
-  receipt.enforced.missing = profile.plan.missing;
-  if (profile.plan.own_network) receipt.network.emplace();
+  return std::make_unique<SeatbeltSandbox>(job, receipt);
 }
 
 }  // namespace cordon

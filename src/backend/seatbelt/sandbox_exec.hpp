@@ -10,7 +10,7 @@ class SandboxExecBackend : public Backend {
   Strings missing(const Job& job) const override;
   // The profile.
   Strings describe(const Job& job) const override;
-  void run(const Job& job, Receipt& receipt) const override;
+  std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) override;
 };
 
 }  // namespace cordon

@@ -4,6 +4,7 @@
 
 #include <csignal>
 #include <cstdlib>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -14,19 +15,14 @@
 namespace cordon {
 namespace {
 
-Fd open_works(const std::string& git_folder) {
-  return Fd(open(join_path(git_folder, kGitWorks).c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-}
-
-void recover_from(Fd works, const std::string& git_folder, const std::string& workspace) {
-  if (!works) return;
+bool has_commits_to_recover(const std::string& git_folder) {
+  Fd works(open(join_path(git_folder, kGitWorks).c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  if (!works) return false;
   // It is locked while commits are on their way, and this run should see them.
   bool is_needed = flock(works.get(), LOCK_SH | LOCK_NB) < 0;
   works.reset();
   sweep_abandoned(join_path(git_folder, kGitWorks), [&](const auto&) { is_needed = true; });
-  if (!is_needed) return;
-  std::signal(SIGCHLD, SIG_DFL);
-  spawn(commit_returner(workspace)).wait();
+  return is_needed;
 }
 
 }  // namespace
@@ -46,23 +42,14 @@ HostCommand commit_returner(const std::string& workspace) {
           .own_session = true};
 }
 
-void recover_commits(const std::string& workspace) {
-  std::string git_folder = join_path(workspace, ".git");
-  Fd works = open_works(git_folder);
-  if (!works && errno == ENOTDIR) {  // as in a linked worktree
-    Resolver resolver;
-    const auto folders = find_git_folders(resolver, workspace);
-    if (folders) works = open_works(git_folder = folders->common.real);
-  }
-  recover_from(std::move(works), git_folder, workspace);
-}
-
-void recover_nested_commits(const GitFacts& git, const std::string& workspace) {
-  const std::string own = join_path(workspace, ".git");
-  for (const auto& [folder, entries] : git.contents) {
-    if (folder != own && is_within(folder, workspace))
-      recover_from(open_works(folder), folder, workspace);
-  }
+bool recover_commits(const GitFacts& git, const std::string& workspace) {
+  std::set<std::string> folders{join_path(workspace, ".git")};
+  for (const HostPath& folder : git.folders) folders.insert(folder.real);
+  for (const auto& [folder, entries] : git.contents) folders.insert(folder);
+  if (std::none_of(folders.begin(), folders.end(), has_commits_to_recover)) return false;
+  std::signal(SIGCHLD, SIG_DFL);
+  spawn(commit_returner(workspace)).wait();
+  return true;
 }
 
 }  // namespace cordon

@@ -18,9 +18,7 @@ inline constexpr const char *kReturnCommits = "return-commits", *kAfterRun = "af
 // The process that brings them back.
 HostCommand commit_returner(const std::string& workspace);
 
-// Has it do so, if there are any. Where there are none, this costs one look-up.
-void recover_commits(const std::string& workspace);
-// The same for the other repositories in the workspace, once those are known.
-void recover_nested_commits(const GitFacts& git, const std::string& workspace);
+// Has it do so, in each repository of the workspace. False if there are none to bring back.
+bool recover_commits(const GitFacts& git, const std::string& workspace);
 
 }  // namespace cordon

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "runner/runner.hpp"
+#include "runner/request.hpp"
 #include "secrets/secrets.hpp"
 
 namespace cordon {

@@ -150,16 +150,18 @@ void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bo
   restore_signals();
   setrlimit(RLIMIT_NOFILE, &files_);
 
-  std::optional<Knowledge> known;
-  while (serve_ticket({base_, folder_, policy, ahead}, known, std::move(ends)) && label &&
+  WorkerState state;
+  while (serve_ticket({base_, folder_, policy, ahead}, state, std::move(ends)) && label &&
          !has_stuck_child()) {
     // First, or the pool would start another worker while the kernel frees the last sandbox.
     auto [ticket, next] = make_ticket();
     if (!send_ticket(returns, std::exchange(ticket, {}), *label)) break;
+    state.sandbox.reset();
     wait_for_children();
     ends = std::move(next);
     ahead = true;
   }
+  state.sandbox.reset();
   wait_for_children();
   _exit(0);
 } catch (...) {

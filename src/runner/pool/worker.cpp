@@ -1,6 +1,5 @@
 #include "runner/pool/worker.hpp"
 
-#include <poll.h>
 #include <sys/utsname.h>
 
 #include "base/error.hpp"
@@ -24,62 +23,67 @@ Strings host_name() {
   return {host.nodename};
 }
 
-class Service {
+// A copy, a private git folder or an image would be out of date by the time it is used, and a port
+// or a CPU would be held by a sandbox that does nothing.
+bool can_be_built_ahead(const Policy& policy) {
+  return policy.backend == BackendKind::kNative && policy.workspace.mode != WorkspaceMode::kCopy &&
+         !policy.image && policy.filesystem.protect.empty() && policy.network.publish.empty() &&
+         !is_limited(policy.limits.millicpus) && policy.workspace.git != GitAccess::kWrite;
+}
+
+class TicketServer {
  public:
-  Service(const Assignment& assignment, std::optional<Knowledge>& known, WorkerEnds ends)
-      : assignment_(assignment), known_(known), ends_(std::move(ends)) {}
+  TicketServer(const Assignment& assignment, WorkerState& state, WorkerEnds ends)
+      : assignment_(assignment),
+        cached_(state.cached),
+        sandbox_(state.sandbox),
+        ends_(std::move(ends)) {}
 
   bool serve() && {
-    std::optional<Receipt> receipt = assignment_.ahead ? run_warm() : std::nullopt;
-    const bool was_warm = receipt.has_value();
-    if (!was_warm) {
-      known_.reset();
+    const bool is_warm = assignment_.ahead && build_ahead() && take_command() && is_still_usable();
+    if (!is_warm) {
+      sandbox_.reset();
+      cached_.reset();
       if (!take_command()) return false;
-      receipt = run_cold();
     }
-    receipt->enforced.methods["start"] = was_warm ? "warm" : "cold";
+    Receipt receipt = is_warm ? sandbox_->start(*command_).wait() : run_cold();
+    if (is_warm) receipt.policy.reset();  // its digest is known
+    receipt.enforced.methods["start"] = is_warm ? "warm" : "cold";
     cancel_.reset();
     ends_.streams = {};
-    send_result(ends_.channel.get(), result_of(*receipt, was_warm ? known_->digest : ""));
+    send_result(ends_.channel.get(), result_of(receipt, is_warm ? cached_->digest : ""));
     return true;
   }
 
  private:
-  // Nothing if the command has not been started. A refusal from before it came may be out of date.
-  std::optional<Receipt> run_warm() try {
-    Knowledge& known = known_ ? *known_ : known_.emplace();
-    known.seen.record(true);
+  // False if there is no warm sandbox. A refusal may be out of date by the time that the command
+  // comes, so it is left for the cold run to find again.
+  bool build_ahead() try {
     RunRequest request = new_request();
-    if (!known.policy) {
-      known.policy = whole_policy();
+    request.options.is_built_ahead = true;
+    const bool is_cached = cached_.has_value();
+    CachedPreparation& cached = is_cached ? *cached_ : cached_.emplace();
+    cached.seen.record(true);
+    request.policy = is_cached ? cached.asked : cached.asked = whole_policy();
+    if (!is_cached) {
       observed(host_name);
+      Preparation preparation(request);
+      if (!can_be_built_ahead(preparation.so_far().policy)) return false;
+      cached.prepared = std::move(preparation).finish();
+      cached.digest = policy_digest(cached.prepared.policy);
     }
-    request.policy = *known.policy;
-    request.kept_survey = &known.survey;
-    bool started = false;
-    request.options.await_command = [&](int sandbox) {
-      known.seen.record(false);
-      if (known.digest.empty()) known.digest = policy_digest(known.survey->resolved.policy);
-      // The host may have differed only while this was built, which a later look would not show.
-      if (!is_readable(ends_.channel.get()) && !known.seen.still_hold()) throw NotWarm{};
-      // Only with time to spare: where commands queue, it would add to the cost of each.
-      constexpr int kIdleMs = 5;
-      if (pollfd ticket{ends_.channel.get(), POLLIN}; poll(&ticket, 1, kIdleMs) == 0) {
-        unshare_memory();
-      }
-      // A sandbox has nothing to say while it waits, unless it has broken.
-      if (!take_command() || is_readable(sandbox) || !known.seen.still_hold()) throw NotWarm{};
-      started = true;
-      return command_.value_or(Strings());
-    };
-    Receipt receipt = run(request);
-    receipt.policy.reset();  // its digest is known
-    return started ? std::optional(std::move(receipt)) : std::nullopt;
-  } catch (const NotWarm&) {
-    return std::nullopt;
-  } catch (const Refusal&) {
-    return std::nullopt;
+    if (!sandbox_.emplace(std::move(request), cached.prepared).is_ready_for({})) return false;
+    cached.seen.record(false);
+    // The host may have differed only while this was built, which a later look would not show.
+    if (!is_readable(ends_.channel.get()) && !cached.seen.still_hold()) return false;
+    // Only with time to spare: where commands queue, it would add to the cost of each.
+    if (!readable_within(ends_.channel.get(), 5)) unshare_memory();
+    return true;
+  } catch (const std::exception&) {
+    return false;
   }
+
+  bool is_still_usable() { return sandbox_->is_ready_for(*command_) && cached_->seen.still_hold(); }
 
   Receipt run_cold() {
     RunRequest request = new_request();
@@ -87,9 +91,14 @@ class Service {
       request.policy = whole_policy();
     } catch (const Refusal& refusal) {
       request.command.clear();  // it may hold a secret that the bad policy names
-      return refuse_run(request, refusal);
+      return refuse_run(request, outcome_of(refusal));
     }
-    return run(request);
+    try {
+      Prepared prepared = prepare(request);
+      return sandbox_.emplace(request, std::move(prepared)).start(request.command).wait();
+    } catch (const std::exception& error) {
+      return refuse_run(request, outcome_of(error));
+    }
   }
 
   RunRequest new_request() {
@@ -97,8 +106,6 @@ class Service {
     [[maybe_unused]] const int moved = chdir(assignment_.folder.c_str());
     RunRequest request = assignment_.base;
     request.command = command_.value_or(Strings());
-    request.options.last_in_process = true;  // the worker reaps init after it has replied
-    request.options.idle_init = &idle_init_;
     request.options.stdio.disposable = ends_.is_own;
     for (int stream = 0; stream < 3; ++stream) {
       request.options.stdio.descriptors[stream] = ends_.streams[stream].get();
@@ -125,20 +132,20 @@ class Service {
   }
 
   const Assignment& assignment_;
-  std::optional<Knowledge>& known_;
+  std::optional<CachedPreparation>& cached_;
+  std::optional<Sandbox>& sandbox_;
   WorkerEnds ends_;
-  Fd idle_init_;
   std::optional<Strings> command_;
   std::optional<CancelWatch> cancel_;
 };
 
 }  // namespace
 
-bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, WorkerEnds ends) {
+bool serve_ticket(const Assignment& assignment, WorkerState& state, WorkerEnds ends) {
   const Signals signals;
   // A cancel that came too late for the last run is not meant for this one.
   while (signals.take()) continue;
-  return Service(assignment, known, std::move(ends)).serve();
+  return TicketServer(assignment, state, std::move(ends)).serve();
 }
 
 void add_policies(Policy& policy, const JsonInput& added, const Ceilings* ceilings) {

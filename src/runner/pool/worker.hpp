@@ -19,15 +19,21 @@ struct Assignment {
 };
 
 // What a worker has found out about the host. It serves run after run, until the host changes.
-struct Knowledge {
+struct CachedPreparation {
   Observations seen;
-  std::optional<Policy> policy;
-  std::optional<Survey> survey;
-  std::string digest;  // of the survey's policy
+  Policy asked;
+  Prepared prepared;
+  std::string digest;  // of the resolved policy
+};
+
+// What a worker keeps from one ticket to the next.
+struct WorkerState {
+  std::optional<CachedPreparation> cached;
+  std::optional<Sandbox> sandbox;  // the last one is destroyed only after the next ticket is out
 };
 
 // Serves one ticket. False if it was dropped unused.
-bool serve_ticket(const Assignment& assignment, std::optional<Knowledge>& known, WorkerEnds ends);
+bool serve_ticket(const Assignment& assignment, WorkerState& state, WorkerEnds ends);
 
 // Adds a policy, or a list of them in order, with all that they extend. A request's are read
 // under `ceilings`.

@@ -6,7 +6,8 @@
 #include <optional>
 #include <string>
 
-#include "confine/launch.hpp"
+#include "confine/cgroup_entry.hpp"
+#include "plan/plan.hpp"
 #include "policy/policy.hpp"
 
 namespace cordon {

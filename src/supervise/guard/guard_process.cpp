@@ -120,10 +120,9 @@ class ForkedGuard : public GuardProcess {
       if (descriptor >= 0)
         sandbox_.emplace_back(check(fcntl(descriptor, F_DUPFD_CLOEXEC, 0), "copy a descriptor"));
     }
-    if (!is_built_ahead_) begin();
   }
 
-  void begin() override {
+  void on_start() override {
     if (!channel_) return;
     std::vector<int> numbers;
     for (const Fd& descriptor : sandbox_) numbers.push_back(descriptor.get());

@@ -11,13 +11,12 @@ namespace cordon {
 // the command plants for the host's git. It outlives a supervisor that is killed, to finish that.
 class GuardProcess : public Extension {
  public:
-  // For a sandbox that was built ahead, just before it gets its command.
-  virtual void begin() = 0;
   // Once no process of the run is left. False if the disarmer's work is still to be done.
   virtual bool end(Receipt& receipt) = 0;
 };
 
-// `is_built_ahead`: nothing is done until begin(). None for sandbox-exec, whose guards are rules.
+// `is_built_ahead`: nothing is done until it gets its command. None for sandbox-exec, whose guards
+// are rules.
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
                                                  GitDisarmer& disarmer, bool is_built_ahead);
 

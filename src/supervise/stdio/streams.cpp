@@ -182,19 +182,11 @@ void Streams::attach_terminal(Fd master) {
   terminal_->attach(std::move(master));
 }
 
-void Streams::add_interests(std::vector<pollfd>& interests) const {
-  interests.push_back(input_ ? input_->interest() : pollfd{-1});
-  for (const Pump& pump : outputs_) {
-    interests.insert(interests.end(), {pump.interest(), pump.reader_alarm()});
-  }
-}
-
-void Streams::advance(std::span<const pollfd> ready) {
-  if (ready[0].revents != 0) input_->advance();
-  auto pump = outputs_.begin();
-  for (size_t at = 1; at < ready.size(); at += 2, ++pump) {
-    if (ready[at].revents != 0) pump->advance();
-    if (ready[at + 1].revents != 0) pump->abandon();
+void Streams::watch(Poller& poller, bool with_input) {
+  if (input_ && with_input) poller.watch(input_->interest(), [&](short) { input_->advance(); });
+  for (Pump& pump : outputs_) {
+    poller.watch(pump.interest(), [&](short) { pump.advance(); });
+    poller.watch(pump.reader_alarm(), [&](short) { pump.abandon(); });
   }
 }
 

@@ -1,16 +1,14 @@
 #pragma once
 
-#include <poll.h>
-
 #include <array>
 #include <functional>
 #include <list>
 #include <memory>
 #include <optional>
-#include <span>
 #include <string>
 #include <vector>
 
+#include "base/poller.hpp"
 #include "policy/policy.hpp"
 #include "supervise/stdio/pipes.hpp"
 #include "supervise/stdio/pump.hpp"
@@ -55,9 +53,7 @@ class Streams {
   void attach_terminal(Fd master);
   void attach_stdin(Fd reopened) { reopened_stdin_ = std::move(reopened); }
 
-  // In the order that advance() expects. The first is the input's.
-  void add_interests(std::vector<pollfd>& interests) const;
-  void advance(std::span<const pollfd> ready);
+  void watch(Poller& poller, bool with_input);
   // After the command has ended. True while output is still on its way.
   bool drain();
 
@@ -80,7 +76,7 @@ class Streams {
   Pump::Transform output_transform(int stream);
   void relay_output(Fd from, int stream, int to);
 
-  const Stdio& stdio_;
+  const Stdio stdio_;
   Options options_;
   std::array<int, 3> inside_;
   std::vector<Fd> inside_ends_;

@@ -1,19 +1,21 @@
+#include "runner/features.hpp"
+
 #include "base/error.hpp"
 #include "base/scratch.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
 #include "runner/explain/explain.hpp"
-#include "runner/features.hpp"
 #include "secrets/secrets.hpp"
 #include "workspace/commits/private_git_run.hpp"
 #include "workspace/copy/grants.hpp"
 #include "workspace/copy/run.hpp"
+#include "workspace/copy/workspace_copy.hpp"
 #include "workspace/protect.hpp"
 
 namespace cordon {
 namespace {
 
-void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
+void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts, bool only_plan,
               Features& features) {
   if (policy.workspace.mode != WorkspaceMode::kCopy || !facts.workspace) {
     if (request.changes.empty()) return;
@@ -24,7 +26,7 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
   auto& substitutes = facts.substitutes.folders;
   if (substitutes.contains(workspace.real)) return;
   const bool may_layer = policy.backend == BackendKind::kNative;
-  if (request.command.empty()) {  // only the plan is wanted
+  if (only_plan) {
     const std::string copy = Resolver().resolve(scratch_root(), "COPY").real;
     substitutes[workspace.real] = {may_layer ? workspace.real : copy, workspace.owner, may_layer};
     fit_grants_to_copy(facts);
@@ -35,13 +37,13 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
   }
 }
 
-void add_relay_and_secrets(const RunRequest& request, const Policy& policy, const HostFacts& facts,
-                           RunOptions& options, Features& features) {
+void add_relay_and_secrets(RunRequest& request, const Policy& policy, const HostFacts& facts,
+                           Features& features) {
   RelayOptions relay{.announce = request.announce};
   std::unique_ptr<SecretGuard> secrets;
   if (!policy.environment.secrets.empty()) {
     secrets = std::make_unique<SecretGuard>(policy, facts.caller);
-    secrets->filter(options.stdio);
+    secrets->filter(request.options.stdio);
     relay.scrub = [guard = secrets.get()](auto text) { return guard->scrub_names(text); };
   }
   if (needs_relay(policy)) {
@@ -53,24 +55,36 @@ void add_relay_and_secrets(const RunRequest& request, const Policy& policy, cons
   if (secrets) features.extensions.push_back(std::move(secrets));
 }
 
+std::vector<std::unique_ptr<Extension>> add_shared_files(const SharedFiles& shared, Policy& policy,
+                                                         HostFacts& facts) {
+  policy.environment.set.insert(shared.variables.begin(), shared.variables.end());
+  facts.substitutes = shared.substitutes;
+  facts.grants.insert(facts.grants.end(), shared.grants.begin(), shared.grants.end());
+  auto& links = facts.toolchains.links;
+  links.insert(links.end(), shared.links.begin(), shared.links.end());
+  return shared.copy->lend(facts);
+}
+
 }  // namespace
 
-void begin_features(const RunRequest&, const Job&, RunOptions&) {}
+void require_features(const RunRequest&, const Policy&) {}
 
-Features assemble_features(const RunRequest& request, const Policy& policy, HostFacts& facts,
-                           RunOptions& options) {
-  Features features{make_backend(policy, facts)};
+std::unique_ptr<Backend> start_backend_early(const Job&) { return nullptr; }
 
+void add_own_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
+                      Features& features) {
+  Policy& policy = prepared.policy;
+  HostFacts& facts = prepared.facts;
+  const bool only_plan = purpose == Preparation::kQuestion;
+  if (request.shared_files)
+    features.extensions = add_shared_files(*request.shared_files, policy, facts);
+  features.backend = make_backend(policy, facts);
   protect_folders(policy.filesystem.protect, facts);
-  add_copy(request, policy, facts, features);
-  if (auto git =
-          use_private_git(policy, facts, !request.changes.empty(), request.command.empty())) {
+  add_copy(request, policy, facts, only_plan, features);
+  if (auto git = use_private_git(policy, facts, !request.changes.empty(), only_plan)) {
     features.extensions.push_back(std::move(git));
   }
-
-  add_relay_and_secrets(request, policy, facts, options, features);
-
-  return features;
+  add_relay_and_secrets(request, policy, facts, features);
 }
 
 }  // namespace cordon

@@ -1,4 +1,4 @@
-// What features_full.cpp and the runner ask of this system.
+// What features.cpp and the runner ask of this system.
 
 #include "backend/seatbelt/sandbox_exec.hpp"
 #include "base/error.hpp"

@@ -1,0 +1,31 @@
+#include "runner/prepare.hpp"
+
+#include "base/setup_bounds.hpp"
+#include "base/units.hpp"
+#include "runner/hung_mounts.hpp"
+
+namespace cordon {
+
+Preparation::Preparation(const RunRequest& request, Purpose purpose)
+    : request_(request), ceilings_(request.ceilings) {
+  const Caller& caller = prepared_.facts.caller = current_caller();
+  const Policy asked = ceilings_.impose(request.policy, caller);
+  if (purpose == kRun && is_limited(asked.limits.timeout)) {
+    prepared_.deadline_ms = prepared_.began_ms.emplace(monotonic_ms()) + *asked.limits.timeout;
+  }
+  const SetupBounds bounds(prepared_.deadline_ms);
+  if (prepared_.deadline_ms) probe_for_hung_mounts(asked, caller, *prepared_.deadline_ms);
+  auto [policy, notice] = resolve_policy(asked, caller, resolver_);
+  if (policy.workspace.path) prepared_.facts.workspace = resolver_.resolve(*policy.workspace.path);
+  prepared_.policy = std::move(policy);
+  prepared_.notice = std::move(notice);
+}
+
+Prepared Preparation::finish() && {
+  const SetupBounds bounds(prepared_.deadline_ms);
+  prepared_.facts = gather_facts(prepared_.policy, std::move(prepared_.facts.caller), resolver_);
+  ceilings_.enforce(prepared_.policy, request_.options, prepared_.facts, resolver_);
+  return std::move(prepared_);
+}
+
+}  // namespace cordon

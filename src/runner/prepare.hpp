@@ -1,0 +1,40 @@
+#pragma once
+
+#include "host/resolve.hpp"
+#include "runner/ceilings.hpp"
+#include "runner/request.hpp"
+
+// The first step of a run: finding out what a request means on this host. It changes nothing there.
+namespace cordon {
+
+// A value that any number of sandboxes can be created from, while the host stays the same.
+struct Prepared {
+  Policy policy;       // resolved
+  std::string notice;  // why there is no workspace, if the user did not ask for that
+  HostFacts facts;
+  std::optional<uint64_t> began_ms, deadline_ms;  // of --timeout, which covers the set-up too
+};
+
+// The two halves of prepare(), for a caller that has work to do in between. Both throw a Refusal.
+class Preparation {
+ public:
+  // A question about a run is answered however short the run's timeout is.
+  enum Purpose { kRun, kQuestion };
+  // Resolves the policy. Of the facts, only the caller and the workspace are then known.
+  explicit Preparation(const RunRequest& request, Purpose purpose = kRun);
+
+  Prepared& so_far() { return prepared_; }
+  bool has_ceilings() const { return !ceilings_.empty(); }
+  // Gathers the facts, and last of all enforces the ceilings.
+  Prepared finish() &&;
+
+ private:
+  const RunRequest& request_;
+  const Ceilings ceilings_;
+  Resolver resolver_;
+  Prepared prepared_;
+};
+
+inline Prepared prepare(const RunRequest& request) { return Preparation(request).finish(); }
+
+}  // namespace cordon
