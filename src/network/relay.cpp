@@ -10,7 +10,7 @@
 namespace cordon {
 
 void Relay::amend(Plan& plan) {
-  if (!has_way_out(network())) return;
+  if (!has_egress(network())) return;
   // Not http_proxy: BusyBox's wget would ask that proxy to speak TLS for it, and works without one.
   for (const char* name : {"https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}) {
     plan.environment.try_emplace(name, concat("http://", kGatewayAddress, ":", kProxyPort));
@@ -26,7 +26,7 @@ void Relay::attach(const BuiltSandbox& sandbox) {
   prepare();
   send_message(descriptor(), "serve", std::array{sandbox.name_server.get()});
   await_ready();
-  if (has_way_out(network())) sandbox.name_server.reset();
+  if (has_egress(network())) sandbox.name_server.reset();
 }
 
 void bypass_proxy(std::map<std::string, std::string>& environment, std::string_view hosts) {

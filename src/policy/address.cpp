@@ -11,50 +11,10 @@ namespace {
 using enum AddressScope;
 
 struct Range {
-  const char* first;
-  unsigned bits;
-  AddressScope scope;
-};
-
-// From IANA's registries of special-purpose addresses. The first match counts.
-constexpr std::array kRanges{
-    Range{"100.100.100.200", 32, kLinkLocal},
-    Range{"168.63.129.16", 32, kLinkLocal},
-    Range{"169.254.0.0", 16, kLinkLocal},
-    Range{"192.0.0.0", 24, kLinkLocal},
-    Range{"0.0.0.0", 8, kNoHost},
-    Range{"224.0.0.0", 4, kNoHost},
-    Range{"255.255.255.255", 32, kNoHost},
-    Range{"127.0.0.0", 8, kLoopback},
-    Range{"10.0.0.0", 8, kPrivate},
-    Range{"100.64.0.0", 10, kPrivate},
-    Range{"172.16.0.0", 12, kPrivate},
-    Range{"192.0.2.0", 24, kPrivate},
-    Range{"192.168.0.0", 16, kPrivate},
-    Range{"198.18.0.0", 15, kPrivate},
-    Range{"198.51.100.0", 24, kPrivate},
-    Range{"203.0.113.0", 24, kPrivate},
-    Range{"240.0.0.0", 4, kPrivate},
-    Range{"0.0.0.0", 0, kPublic},
-    Range{"::1", 128, kLoopback},
-    Range{"fd00:42::42", 128, kLinkLocal},
-    Range{"fd00:c1::a9fe:a9fe", 128, kLinkLocal},
-    Range{"fd00:ec2::", 32, kLinkLocal},
-    Range{"fd20:ce::254", 128, kLinkLocal},
-    Range{"fe80::", 10, kLinkLocal},
-    Range{"fc00::", 7, kPrivate},
-    Range{"fec0::", 10, kPrivate},
-    Range{"64:ff9b:1::", 48, kPrivate},
-    Range{"2001::", 23, kPrivate},
-    Range{"2001:db8::", 32, kPrivate},
-    Range{"3fff::", 20, kPrivate},
-    Range{"2000::", 3, kPublic},
-};
-
-struct Prefix {
-  Prefix(const char* first, unsigned own_bits)
+  Range(const char* first, unsigned own_bits, AddressScope its_scope = kNoHost)
       : start(IpAddress::parse(first).value_or(IpAddress())),
-        bits(own_bits + (start.is_v4() ? 96 : 0)) {}
+        bits(own_bits + (start.is_v4() ? 96 : 0)),
+        scope(its_scope) {}
 
   bool holds(const IpAddress& address) const {
     const unsigned whole = bits / 8;
@@ -64,6 +24,7 @@ struct Prefix {
 
   IpAddress start;
   unsigned bits;
+  AddressScope scope;
 };
 
 }  // namespace
@@ -101,17 +62,45 @@ IpAddress IpAddress::plus(uint16_t count) const {
 }
 
 AddressScope scope_of(const IpAddress& address) {
-  static const Prefix nat64("64:ff9b::", 96), six_to_four("2002::", 16);
-  static const auto prefixes = [] {
-    std::vector<Prefix> parsed;
-    parsed.reserve(kRanges.size());
-    for (const Range& range : kRanges) parsed.emplace_back(range.first, range.bits);
-    return parsed;
-  }();
+  static const Range nat64("64:ff9b::", 96), six_to_four("2002::", 16);
+  // From IANA's registries of special-purpose addresses. The first match counts.
+  static const std::vector<Range> ranges{
+      {"100.100.100.200", 32, kLinkLocal},
+      {"168.63.129.16", 32, kLinkLocal},
+      {"169.254.0.0", 16, kLinkLocal},
+      {"192.0.0.0", 24, kLinkLocal},
+      {"0.0.0.0", 8, kNoHost},
+      {"224.0.0.0", 4, kNoHost},
+      {"255.255.255.255", 32, kNoHost},
+      {"127.0.0.0", 8, kLoopback},
+      {"10.0.0.0", 8, kPrivate},
+      {"100.64.0.0", 10, kPrivate},
+      {"172.16.0.0", 12, kPrivate},
+      {"192.0.2.0", 24, kPrivate},
+      {"192.168.0.0", 16, kPrivate},
+      {"198.18.0.0", 15, kPrivate},
+      {"198.51.100.0", 24, kPrivate},
+      {"203.0.113.0", 24, kPrivate},
+      {"240.0.0.0", 4, kPrivate},
+      {"0.0.0.0", 0, kPublic},
+      {"::1", 128, kLoopback},
+      {"fd00:42::42", 128, kLinkLocal},
+      {"fd00:c1::a9fe:a9fe", 128, kLinkLocal},
+      {"fd00:ec2::", 32, kLinkLocal},
+      {"fd20:ce::254", 128, kLinkLocal},
+      {"fe80::", 10, kLinkLocal},
+      {"fc00::", 7, kPrivate},
+      {"fec0::", 10, kPrivate},
+      {"64:ff9b:1::", 48, kPrivate},
+      {"2001::", 23, kPrivate},
+      {"2001:db8::", 32, kPrivate},
+      {"3fff::", 20, kPrivate},
+      {"2000::", 3, kPublic},
+  };
   if (nat64.holds(address)) return scope_of(IpAddress::from_bytes(&address.bytes[12], 4));
   if (six_to_four.holds(address)) return scope_of(IpAddress::from_bytes(&address.bytes[2], 4));
-  for (size_t at = 0; at < kRanges.size(); ++at) {
-    if (prefixes[at].holds(address)) return kRanges[at].scope;
+  for (const Range& range : ranges) {
+    if (range.holds(address)) return range.scope;
   }
   return kNoHost;
 }

@@ -18,15 +18,15 @@ using Names = std::set<std::string, std::less<>>;
 Names set_of(const Strings& names) { return {names.begin(), names.end()}; }
 
 // The deepest of `folders` that holds `path`.
-const std::string* holder_of(std::string_view path, const Names& folders) {
+const std::string* deepest_holder(std::string_view path, const Names& folders) {
   for (;; path = parent_path(path)) {
     if (const auto found = folders.find(path); found != folders.end()) return &*found;
     if (path.size() <= 1) return nullptr;
   }
 }
 
-// Whether the command's writes reach the real tree, a copy, nothing, or there is no tree.
-int reach_of(WorkspaceMode mode) {
+// Ranks the modes by how much they let a command do to the workspace.
+int rank_of(WorkspaceMode mode) {
   constexpr std::array kOrder{WorkspaceMode::kNone, WorkspaceMode::kRead, WorkspaceMode::kCopy,
                               WorkspaceMode::kWrite};
   return static_cast<int>(std::find(kOrder.begin(), kOrder.end(), mode) - kOrder.begin());
@@ -45,9 +45,9 @@ bool covers_host(const AllowList& most, std::string_view entry, AllowList::Permi
   });
 }
 
-class Checker {
+class CeilingChecker {
  public:
-  Checker(const Policy& policy, const Ceiling& ceiling, const Strings& guarded)
+  CeilingChecker(const Policy& policy, const Ceiling& ceiling, const Strings& guarded)
       : policy_(policy), ceiling_(ceiling), most_(ceiling.most), guarded_(set_of(guarded)) {}
 
   void check() const {
@@ -68,22 +68,22 @@ class Checker {
 
   // A grant inside a guarded path needs an entry inside it too.
   bool covers(const Names& folders, std::string_view path) const {
-    const std::string* holder = holder_of(path, folders);
-    const std::string* guard = holder_of(path, guarded_);
+    const std::string* holder = deepest_holder(path, folders);
+    const std::string* guard = deepest_holder(path, guarded_);
     return holder && (!guard || is_within(*holder, *guard));
   }
 
   void check_workspace() const {
     const auto& [path, mode, git] = policy_.workspace;
     const WorkspaceMode asked = mode.value_or(WorkspaceMode::kWrite);
-    require(reach_of(asked) <= reach_of(most_.workspace.mode.value_or(WorkspaceMode::kWrite)),
+    require(rank_of(asked) <= rank_of(most_.workspace.mode.value_or(WorkspaceMode::kWrite)),
             "--workspace-mode", name_of(asked), "workspace.mode");
     require(git != GitAccess::kWrite || most_.workspace.git == git, "--git", "write",
             "workspace.git");
     if (!path) return;
-    require(
-        most_.workspace.path ? covers({*most_.workspace.path}, *path) : !holder_of(*path, guarded_),
-        "the workspace", *path, "workspace.path");
+    require(most_.workspace.path ? covers({*most_.workspace.path}, *path)
+                                 : !deepest_holder(*path, guarded_),
+            "the workspace", *path, "workspace.path");
   }
 
   void check_files() const {
@@ -151,7 +151,7 @@ class Checker {
       require(ports.contains(publication_of(entry).host_port), "--publish", entry,
               "network.publish");
     }
-    // Its URL may hold a password.
+    // The proxy is not quoted, since its URL may hold a password.
     if (network.proxy && network.proxy != most_.network.proxy) {
       refuse_beyond(ceiling_, "that --proxy", "network.proxy");
     }
@@ -217,7 +217,7 @@ void add_defaults(Policy& defaults, const Policy& most) {
     limit = std::min(limit, bound);
   }
   auto& mode = defaults.workspace.mode;
-  if (most.workspace.mode && (!mode || reach_of(*most.workspace.mode) < reach_of(*mode))) {
+  if (most.workspace.mode && (!mode || rank_of(*most.workspace.mode) < rank_of(*mode))) {
     mode = most.workspace.mode;
   }
   const auto& files = most.filesystem;
@@ -266,7 +266,7 @@ Policy under_ceilings(const Policy& request, std::span<const Ceiling> ceilings) 
 }
 
 void check_ceiling(const Policy& policy, const Ceiling& ceiling, const Strings& guarded) {
-  Checker(policy, ceiling, guarded).check();
+  CeilingChecker(policy, ceiling, guarded).check();
 }
 
 void refuse_beyond(const Ceiling& ceiling, std::string_view what, std::string_view field) {

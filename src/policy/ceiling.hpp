@@ -8,13 +8,13 @@
 #include "base/json.hpp"
 #include "policy/policy.hpp"
 
-// The most that anyone may ask. Nothing here touches the file system.
+// A ceiling is the most that any policy may ask for. Nothing here touches the file system.
 namespace cordon {
 
 struct Ceiling {
   std::string origin;  // for messages
   Policy most;
-  // Each binds only if it is there.
+  // Each of these is a limit only if it is set.
   std::optional<Strings> toolchains, cgroup_parents;
   std::optional<std::vector<uint64_t>> keep_fds;
 };

@@ -10,7 +10,6 @@ namespace cordon {
 namespace {
 
 constexpr size_t kLongestLabel = 63, kLongestName = 253;
-constexpr auto kEnd = std::string_view::npos;
 
 std::optional<uint16_t> parse_port(std::string_view digits) {
   const auto number = parse_unsigned(digits);
@@ -20,11 +19,11 @@ std::optional<uint16_t> parse_port(std::string_view digits) {
 
 // inet_aton reads 127.1, 2130706433 and 0x7f.1 as addresses.
 bool looks_numeric(std::string_view label) {
-  return label.starts_with("0x") ? label.find_first_not_of("0123456789abcdef", 2) == kEnd
-                                 : label.find_first_not_of("0123456789") == kEnd;
+  return label.starts_with("0x") ? label.find_first_not_of("0123456789abcdef", 2) == kNotFound
+                                 : label.find_first_not_of("0123456789") == kNotFound;
 }
 
-// Clients such as curl take every name beneath it for the loopback, without a look-up.
+// Clients such as curl take every subdomain of localhost for the loopback, without a look-up.
 bool is_localhost(std::string_view host) {
   return host == "localhost" || host.ends_with(".localhost");
 }
@@ -42,7 +41,7 @@ struct Entry {
 };
 
 [[noreturn]] void refuse_entry(std::string_view text) {
-  if (const size_t scheme = text.find("://"); scheme != kEnd) {
+  if (const size_t scheme = text.find("://"); scheme != kNotFound) {
     // Only the host is quoted, since a URL may hold a password.
     std::string_view host = text.substr(scheme + 3);
     host = host.substr(0, host.find_first_of("/?#"));
@@ -52,7 +51,7 @@ struct Entry {
   const char* fix =
       "write it like example.com, *.example.com, example.com:8080 or [2001:db8::1]:80";
   if (text == "*") fix = "name each host, or share the whole network with --net host";
-  if (text.find(',') != kEnd) fix = "give each host by itself";
+  if (text.find(',') != kNotFound) fix = "give each host by itself";
   if (std::any_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; })) {
     fix = "write an international name in its xn-- form";
   }
@@ -74,16 +73,12 @@ Entry parse_entry(std::string_view text) {
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (size_t at = 0; at < text.size(); ++at) {
-    uint8_t byte = text[at];
-    if (byte == '%' && at + 2 < text.size()) {
-      const char* digits = &text[at + 1];
-      uint8_t value = 0;
-      if (std::from_chars(digits, digits + 2, value, 16).ptr == digits + 2) {
-        byte = value;
-        at += 2;
-      }
-    }
-    decoded += static_cast<char>(byte);
+    uint8_t byte = 0;
+    const char* digits = &text[at] + 1;
+    const bool is_escape = text[at] == '%' && at + 2 < text.size() &&
+                           std::from_chars(digits, digits + 2, byte, 16).ptr == digits + 2;
+    decoded += is_escape ? static_cast<char>(byte) : text[at];
+    if (is_escape) at += 2;
   }
   return decoded;
 }
@@ -95,8 +90,8 @@ std::optional<std::string> canonical_host(std::string_view text) {
   if (text.ends_with('.')) text.remove_suffix(1);
   if (text.empty() || text.size() > kLongestName) return {};
   std::string name = lowercase(text);
-  if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != kEnd ||
-      name.front() == '.' || name.back() == '.' || name.find("..") != kEnd) {
+  if (name.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789-_.") != kNotFound ||
+      name.front() == '.' || name.back() == '.' || name.find("..") != kNotFound) {
     return {};
   }
   const auto labels = split(name, '.');
@@ -117,10 +112,10 @@ std::optional<Endpoint> Endpoint::parse(std::string_view text) {
   std::string_view rest;
   if (text.starts_with('[')) {
     const size_t close = text.find(']');
-    if (close == kEnd || text.find(':') > close) return {};
+    if (close == kNotFound || text.find(':') > close) return {};
     host = text.substr(1, close - 1);
     rest = text.substr(close + 1);
-  } else if (const size_t colon = text.find(':'); colon != kEnd && colon == text.rfind(':')) {
+  } else if (const size_t colon = text.find(':'); colon != kNotFound && colon == text.rfind(':')) {
     host = text.substr(0, colon);
     rest = text.substr(colon);
   }
@@ -131,7 +126,7 @@ std::optional<Endpoint> Endpoint::parse(std::string_view text) {
 }
 
 std::string Endpoint::text() const {
-  const std::string shown = host.find(':') == kEnd ? host : concat("[", host, "]");
+  const std::string shown = host.find(':') == kNotFound ? host : concat("[", host, "]");
   return port == 0 ? shown : concat(shown, ":", port);
 }
 
@@ -157,7 +152,7 @@ Publication publication_of(std::string_view text) {
   text = trim(text);
   const size_t colon = text.find(':');
   const auto host_port = parse_port(text.substr(0, colon));
-  const auto port = colon == kEnd ? host_port : parse_port(text.substr(colon + 1));
+  const auto port = colon == kNotFound ? host_port : parse_port(text.substr(colon + 1));
   if (!host_port || !port) {
     throw Refusal(concat(quote(text), " is not PORT or HOST_PORT:PORT"),
                   "write it like 3000 or 8080:3000; it appears on the host's loopback only");
@@ -176,13 +171,13 @@ UpstreamProxy upstream_proxy_of(std::string_view url) {
   if (url.ends_with('/')) url.remove_suffix(1);
   const size_t at = url.rfind('@');
   auto endpoint = Endpoint::parse(url.substr(at + 1));
-  if (!endpoint || url.find("://") != kEnd) {
+  if (!endpoint || url.find("://") != kNotFound) {
     // It is not quoted, since it may hold a password.
     throw Refusal("the proxy is not an http:// URL", "write it like http://proxy.example.com:3128");
   }
   if (endpoint->port == 0) endpoint->port = 80;
-  std::string credentials = at == kEnd ? "" : percent_decoded(url.substr(0, at));
-  if (!credentials.empty() && credentials.find(':') == kEnd) credentials += ':';
+  std::string credentials = at == kNotFound ? "" : percent_decoded(url.substr(0, at));
+  if (!credentials.empty() && credentials.find(':') == kNotFound) credentials += ':';
   return {*endpoint, credentials};
 }
 
@@ -194,15 +189,15 @@ std::string parse_proxy_url(std::string_view text) {
   return std::string(trim(text));
 }
 
-bool has_way_out(const Policy::Network& network) {
+bool has_egress(const Policy::Network& network) {
   return !network.allow.empty() || !network.allow_private.empty();
 }
 
 void validate_ports(const Policy::Network& network) {
   if (network.publish.empty()) return;
-  std::set<uint16_t> taken_inside;
+  std::set<uint16_t> forwarded_to_host;
   for (const auto& [host, port] : AllowList(network).fixed_endpoints()) {
-    if (is_loopback_host(host)) taken_inside.insert(port);
+    if (is_loopback_host(host)) forwarded_to_host.insert(port);
   }
   std::map<uint16_t, uint16_t> published;
   for (const auto& text : network.publish) {
@@ -211,7 +206,7 @@ void validate_ports(const Policy::Network& network) {
       throw Refusal(concat("the host's port ", host_port, " is published twice"),
                     "give each port a host port of its own, as in --publish 8080:3000");
     }
-    if (taken_inside.contains(port)) {
+    if (forwarded_to_host.contains(port)) {
       throw Refusal(concat("port ", port, " inside cannot both be published and lead to the host"),
                     "use another port for --publish or for --allow-private");
     }
@@ -239,7 +234,7 @@ AllowList::Ports AllowList::ports_of(std::string_view host) const {
   if (is_localhost(host)) host = "localhost";
   Ports ports;
   // No entry for subdomains ends in a number, so none matches the tail of an address.
-  for (size_t from = 0; from != kEnd; from = host.find('.', from + 1)) {
+  for (size_t from = 0; from != kNotFound; from = host.find('.', from + 1)) {
     const auto entry = entries_.find(host.substr(from));
     if (entry == entries_.end()) continue;
     for (const auto& [port, permit] : entry->second) ports[port] = std::max(ports[port], permit);

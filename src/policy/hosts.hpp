@@ -46,7 +46,8 @@ std::string parse_proxy_url(std::string_view text);
 Publication publication_of(std::string_view text);
 UpstreamProxy upstream_proxy_of(std::string_view url);
 
-bool has_way_out(const Policy::Network& network);
+// Whether any host is allowed.
+bool has_egress(const Policy::Network& network);
 // Refuses ports that are wanted for two things.
 void validate_ports(const Policy::Network& network);
 

@@ -4,53 +4,14 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
+#include "policy/fields.hpp"
 #include "policy/hide_pattern.hpp"
-#include "policy/hosts.hpp"
-#include "policy/values.hpp"
 
 namespace cordon {
 namespace {
 
-std::string take_path(Arguments& arguments, std::string_view folder) {
-  const std::string path = parse_path(arguments.value());
-  return is_from_home(path) ? path : path_from(folder, path);
-}
-
-bool take_place_option(Arguments& arguments, Policy& policy, std::string_view folder) {
-  auto& files = policy.filesystem;
-  const auto path = [&] { return take_path(arguments, folder); };
-  if (arguments.is("--read")) {
-    files.read.push_back({path(), ""});
-  } else if (arguments.is("--write")) {
-    files.write.push_back({path(), ""});
-  } else if (arguments.is("--read-at")) {
-    files.read.push_back({path(), path()});
-  } else if (arguments.is("--write-at")) {
-    files.write.push_back({path(), path()});
-  } else if (arguments.is("--hide")) {
-    const std::string value = parse_path(arguments.value());
-    add_hide_option(files.hide, value, is_from_home(value) ? value : path_from(folder, value));
-  } else if (arguments.is("--workspace")) {
-    policy.workspace.path = path();
-  } else if (arguments.is("--workspace-mode")) {
-    policy.workspace.mode = parse_workspace_mode(arguments.value());
-  } else if (arguments.is("--git")) {
-    policy.workspace.git = parse_git_access(arguments.value());
-  } else if (arguments.is("--chdir")) {
-    policy.chdir = path();
-  } else if (arguments.is("--state")) {
-    policy.state = parse_state_name(arguments.value());
-  } else if (arguments.is("--engine-socket")) {
-    policy.engine_socket = path();
-  } else {
-    for (const auto& list : kPathLists) {
-      if (!arguments.is(list.option)) continue;
-      (files.*list.member).push_back(path());
-      return true;
-    }
-    return false;
-  }
-  return true;
+std::string option_path(std::string_view text, std::string_view folder) {
+  return is_from_home(text) ? parse_path(text) : path_from(folder, text);
 }
 
 bool take_limit_option(Arguments& arguments, Limits& limits) {
@@ -81,40 +42,42 @@ void take_variable(const std::string& text, Policy::Environment& environment) {
   }
 }
 
-bool take_other_option(Arguments& arguments, Policy& policy) {
-  if (arguments.is("--policy")) {
+// The options that do more than parse one value into one field.
+bool take_special_option(Arguments& arguments, Policy& policy, std::string_view folder) {
+  auto& files = policy.filesystem;
+  const auto path = [&] { return option_path(arguments.value(), folder); };
+  if (arguments.is("--read") || arguments.is("--read-at")) {
+    files.read.push_back({path(), arguments.is("--read") ? "" : path()});
+  } else if (arguments.is("--write") || arguments.is("--write-at")) {
+    files.write.push_back({path(), arguments.is("--write") ? "" : path()});
+  } else if (arguments.is("--hide")) {
+    const std::string value = arguments.value();
+    add_hide_option(files.hide, value, option_path(value, folder));
+  } else if (arguments.is("--policy")) {
     policy.extends.push_back(parse_path(arguments.value()));
-  } else if (arguments.is("--user")) {
-    policy.user = parse_identity(arguments.value());
   } else if (arguments.is("--env")) {
     take_variable(arguments.value(), policy.environment);
   } else if (arguments.is("--secret")) {
     auto [name, host_name] = parse_secret(arguments.value());
     policy.environment.secrets[name] = std::move(host_name);
-  } else if (arguments.is("--net")) {
-    policy.network.mode = parse_network_mode(arguments.value());
-  } else if (arguments.is("--allow")) {
-    policy.network.allow.push_back(parse_allowed_host(arguments.value()));
-  } else if (arguments.is("--allow-private")) {
-    policy.network.allow_private.push_back(parse_private_host(arguments.value()));
-  } else if (arguments.is("--publish")) {
-    policy.network.publish.push_back(parse_published_port(arguments.value()));
-  } else if (arguments.is("--proxy")) {
-    policy.network.proxy = parse_proxy_url(arguments.value());
-  } else if (arguments.is("--allow-syscall")) {
-    policy.syscalls.allow.push_back(arguments.value());
-  } else if (arguments.is("--deny-syscall")) {
-    policy.syscalls.deny.push_back(arguments.value());
   } else if (arguments.is("--nested")) {
     policy.syscalls.nested = true;
-  } else if (arguments.is("--backend")) {
-    policy.backend = parse_backend(arguments.value());
-  } else if (arguments.is("--image")) {
-    policy.image = arguments.value();
   } else {
     return false;
   }
   return true;
+}
+
+bool take_field_option(Arguments& arguments, Policy& policy, std::string_view folder) {
+  bool taken = false;
+  const auto take_if_named = [&](const PolicyField& field, auto parse, auto& into) {
+    if (!arguments.is(field.option)) return;
+    taken = true;
+    const std::string text = arguments.value();
+    add_value(into, parse(field.form == PolicyField::kPath ? option_path(text, folder) : text));
+  };
+  for_each_field(take_if_named, policy);
+  return taken;
 }
 
 }  // namespace
@@ -183,8 +146,9 @@ std::string path_from(std::string_view folder, std::string_view text) {
 
 bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view folder) {
   try {
-    return take_place_option(arguments, policy, folder) ||
-           take_limit_option(arguments, policy.limits) || take_other_option(arguments, policy);
+    return take_special_option(arguments, policy, folder) ||
+           take_limit_option(arguments, policy.limits) ||
+           take_field_option(arguments, policy, folder);
   } catch (const Refusal& refusal) {
     if (std::string_view(refusal.what()).starts_with(arguments.option())) throw;
     throw Refusal(concat(arguments.option(), ": ", refusal.what()), refusal.fix());

@@ -22,7 +22,7 @@ class Arguments {
   std::string value();
   [[noreturn]] void refuse_option() const;
 
-  // Skips the value of an unknown option: a word that is followed, sooner or later, by "--".
+  // Skips what may be the value of an unknown option: any word that comes before a "--".
   bool skip_stray_word();
   // Takes the next word that is no option, such as a subcommand. Empty at the end.
   std::string word();

@@ -2,13 +2,12 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
-#include "policy/hosts.hpp"
-#include "policy/values.hpp"
+#include "policy/fields.hpp"
 
 namespace cordon {
 namespace {
 
-constexpr size_t kMostSecrets = 1000;
+constexpr size_t kMostSecrets = 1000, kMostHosts = 10'000;
 
 template <typename Value>
 void take(std::optional<Value>& into, const std::optional<Value>& later) {
@@ -34,44 +33,26 @@ void refuse_above(size_t count, size_t most, std::string_view what, const char* 
 }  // namespace
 
 void merge(Policy& policy, const Policy& later) {
-  take(policy.extends, later.extends);
-  take(policy.workspace.path, later.workspace.path);
-  take(policy.workspace.mode, later.workspace.mode);
-  take(policy.workspace.git, later.workspace.git);
-  take(policy.chdir, later.chdir);
-  take(policy.state, later.state);
-  take(policy.filesystem.read, later.filesystem.read);
-  take(policy.filesystem.write, later.filesystem.write);
-  for (const auto& field : kPathLists) {
-    take(policy.filesystem.*field.member, later.filesystem.*field.member);
-  }
-  take(policy.user, later.user);
   // Passing a variable replaces an earlier value for it, as setting one does.
   for (const auto& name : later.environment.pass) policy.environment.set.erase(name);
-  take(policy.environment.pass, later.environment.pass);
+  for_each_field([](const PolicyField&, auto, auto& into, const auto& from) { take(into, from); },
+                 policy, later);
+  take(policy.extends, later.extends);
+  take(policy.filesystem.read, later.filesystem.read);
+  take(policy.filesystem.write, later.filesystem.write);
   take(policy.environment.set, later.environment.set);
   take(policy.environment.secrets, later.environment.secrets);
-  take(policy.network.mode, later.network.mode);
-  take(policy.network.allow, later.network.allow);
-  take(policy.network.allow_private, later.network.allow_private);
-  take(policy.network.publish, later.network.publish);
-  take(policy.network.proxy, later.network.proxy);
   for (const auto& field : kLimitFields) {
     take(policy.limits.*field.member, later.limits.*field.member);
   }
   take(policy.limits.rlimits, later.limits.rlimits);
-  take(policy.syscalls.allow, later.syscalls.allow);
-  take(policy.syscalls.deny, later.syscalls.deny);
   take(policy.syscalls.nested, later.syscalls.nested);
-  take(policy.backend, later.backend);
-  take(policy.engine_socket, later.engine_socket);
-  take(policy.image, later.image);
 }
 
 void validate(const Policy& policy) {
-  const auto& files = policy.filesystem;
-  size_t paths = files.read.size() + files.write.size();
-  for (const auto& field : kPathLists) paths += (files.*field.member).size();
+  const auto& [read, write, hide, protect, tmpfs, sockets, devices] = policy.filesystem;
+  const size_t paths = read.size() + write.size() + hide.size() + protect.size() + tmpfs.size() +
+                       sockets.size() + devices.size();
   refuse_above(paths, kMostPaths, "grants and masks", "name the folders that hold them instead");
   refuse_above(policy.environment.secrets.size(), kMostSecrets, "secrets", "pass fewer");
   const auto& network = policy.network;
@@ -90,7 +71,7 @@ std::string absolute_path(std::string_view path, std::string_view base, std::str
 }
 
 bool needs_relay(const Policy& policy) {
-  return has_way_out(policy.network) || !policy.network.publish.empty();
+  return has_egress(policy.network) || !policy.network.publish.empty();
 }
 
 }  // namespace cordon

@@ -11,7 +11,6 @@
 namespace cordon {
 
 inline constexpr size_t kMostPaths = 20'000;
-inline constexpr size_t kMostHosts = 10'000;
 
 enum class WorkspaceMode { kWrite, kRead, kCopy, kNone };
 enum class GitAccess { kRead, kWrite };
@@ -115,7 +114,7 @@ void for_each_path(Policy& policy, Visit visit) {
 // Expands "~" and makes the path absolute and normal.
 std::string absolute_path(std::string_view path, std::string_view base, std::string_view home);
 
-// Whether the run has a way out, or a way in, that Cordon's relay serves.
+// Whether the run has allowed hosts or published ports, which Cordon's relay serves.
 bool needs_relay(const Policy& policy);
 
 }  // namespace cordon

@@ -7,7 +7,7 @@
 
 namespace cordon {
 
-// A policy to print, or to make a digest of: a digest would let anyone test guesses.
+// Hides the proxy's password, for printing and for digests. A digest would let anyone test guesses.
 inline Policy without_password(Policy policy) {
   auto& proxy = policy.network.proxy;
   const size_t end = proxy ? proxy->rfind('@') : std::string::npos;

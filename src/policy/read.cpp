@@ -5,28 +5,41 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "policy/hosts.hpp"
+#include "policy/fields.hpp"
 #include "policy/options.hpp"
-#include "policy/sources.hpp"
 #include "policy/tables.hpp"
-#include "policy/values.hpp"
 
 namespace cordon {
 namespace {
 
-std::string as_is(std::string_view text) { return std::string(text); }
-
-template <typename Value, typename Parse>
-void read_one(const JsonInput& object, std::string_view key, std::optional<Value>& into,
-              Parse parse) {
-  if (const auto input = object.find(key)) into = input->parsed(input->text(), parse);
+// Refuses any key but `others` and the section's own in for_each_field().
+void check_keys(const JsonInput& input, std::string_view section,
+                std::vector<std::string_view> others) {
+  for_each_field([&](const PolicyField& field, auto) {
+    if (field.section == section) others.push_back(field.key);
+  });
+  input.allow_keys(others);
 }
 
-void read_list(const JsonInput& object, std::string_view key, Strings& into,
-               std::string (*parse)(std::string_view)) {
-  const auto list = object.find(key);
-  if (!list) return;
-  for (const auto& item : list->items()) into.push_back(item.parsed(item.text(), parse));
+std::optional<JsonInput> find_section(const JsonInput& document, std::string_view name,
+                                      std::vector<std::string_view> other_keys = {}) {
+  auto section = document.find(name);
+  if (section) check_keys(*section, name, std::move(other_keys));
+  return section;
+}
+
+void read_fields(const JsonInput& document, Policy& policy) {
+  const auto read = [&]<typename Member>(const PolicyField& field, auto parse, Member& into) {
+    const auto section = field.section.empty() ? document : document.find(field.section);
+    const auto input = section ? section->find(field.key) : std::nullopt;
+    if (!input) return;
+    for (const auto& item :
+         std::is_same_v<Member, Strings> ? input->items() : std::vector{*input}) {
+      const bool may_be_number = field.form == PolicyField::kTextOrNumber;
+      add_value(into, item.parsed(may_be_number ? item.scalar() : item.text(), parse));
+    }
+  };
+  for_each_field(read, policy);
 }
 
 void read_grants(const JsonInput& object, std::string_view key, std::vector<Grant>& into) {
@@ -44,23 +57,7 @@ void read_grants(const JsonInput& object, std::string_view key, std::vector<Gran
   }
 }
 
-void read_workspace(const JsonInput& input, Policy::Workspace& workspace) {
-  input.allow_keys({"path", "mode", "git"});
-  read_one(input, "path", workspace.path, parse_path);
-  read_one(input, "mode", workspace.mode, parse_workspace_mode);
-  read_one(input, "git", workspace.git, parse_git_access);
-}
-
-void read_filesystem(const JsonInput& input, Policy::Filesystem& files) {
-  input.allow_keys({"read", "write", "hide", "protect", "tmpfs", "sockets", "devices"});
-  read_grants(input, "read", files.read);
-  read_grants(input, "write", files.write);
-  for (const auto& list : kPathLists) read_list(input, list.key, files.*list.member, parse_path);
-}
-
 void read_environment(const JsonInput& input, Policy::Environment& environment) {
-  input.allow_keys({"pass", "set", "secrets"});
-  read_list(input, "pass", environment.pass, parse_variable_name);
   if (const auto set = input.find("set")) {
     for (const auto& [name, value] : set->members()) {
       if (name.find('\0') != std::string::npos) value.refuse("holds a NUL character", "remove it");
@@ -73,19 +70,6 @@ void read_environment(const JsonInput& input, Policy::Environment& environment) 
       environment.secrets[name] = std::move(host_name);
     }
   }
-}
-
-void read_network(const JsonInput& input, Policy::Network& network) {
-  input.allow_keys({"mode", "allow", "allow_private", "publish", "proxy"});
-  read_one(input, "mode", network.mode, parse_network_mode);
-  read_list(input, "allow", network.allow, parse_allowed_host);
-  read_list(input, "allow_private", network.allow_private, parse_private_host);
-  if (const auto publish = input.find("publish")) {
-    for (const auto& item : publish->items()) {
-      network.publish.push_back(item.parsed(item.scalar(), parse_published_port));
-    }
-  }
-  read_one(input, "proxy", network.proxy, parse_proxy_url);
 }
 
 void read_limits(const JsonInput& input, Limits& limits) {
@@ -107,13 +91,6 @@ void read_limits(const JsonInput& input, Limits& limits) {
   }
 }
 
-void read_syscalls(const JsonInput& input, Policy::Syscalls& syscalls) {
-  input.allow_keys({"allow", "deny", "nested"});
-  read_list(input, "allow", syscalls.allow, as_is);
-  read_list(input, "deny", syscalls.deny, as_is);
-  if (const auto nested = input.find("nested")) syscalls.nested = nested->boolean();
-}
-
 struct Source {
   std::string origin, text, folder;
   std::string file;  // for a built-in policy, the one that would take its place
@@ -125,7 +102,7 @@ bool is_name(const std::string& reference) {
          !reference.ends_with(".jsonc");
 }
 
-Source find_source(const std::string& reference, const PolicySearch& search, const FileVet& vet) {
+Source find_source(const std::string& reference, const PolicySearch& search) {
   std::string path;
   if (is_name(reference)) {
     path = join_path(search.named, reference + ".json");
@@ -143,44 +120,35 @@ Source find_source(const std::string& reference, const PolicySearch& search, con
   } else {
     path = is_from_home(reference) ? absolute_path(reference, "", search.home)
                                    : path_from(search.folder, reference);
-    if (vet) vet(path);
+    if (search.check_file) search.check_file(path);
   }
   return {path, read_input(path), std::string(parent_path(path)), path};
 }
 
-class Extender {
- public:
-  explicit Extender(const PolicySearch& search) : so_far_(search.so_far ? *search.so_far : own_) {}
-
-  Policy expand(Policy policy, const PolicySearch& search, Strings& files,
-                const FileVet& vet = {}) {
-    Policy result;
-    for (const auto& reference : std::exchange(policy.extends, {})) {
-      const Source source = find_source(reference, search, vet);
-      files.push_back(source.file);
-      if (!open_.insert(source.origin).second) {
-        throw Refusal(concat(quote(source.origin), " extends itself"), "break the cycle");
-      }
-      so_far_.bytes += source.text.size();
-      if (++so_far_.files > kMostFiles || so_far_.bytes > 4 * kLargestInput) {
-        throw Refusal("the policy extends more than 256 files or 64 MiB", "merge some of them");
-      }
-      Policy base =
-          read_policy(JsonInput::parse(source.text, printable(source.origin), kMostPaths));
-      merge(result, expand(std::move(base), {source.folder, search.home, search.named}, files,
-                           is_name(reference) ? FileVet() : vet));
-      open_.erase(source.origin);
+// `open` holds the origins of the policies that extend this one.
+Policy follow_extends(Policy policy, const PolicySearch& search, std::set<std::string>& open) {
+  constexpr size_t kMostFiles = 256;
+  Policy result;
+  for (const auto& reference : std::exchange(policy.extends, {})) {
+    const Source source = find_source(reference, search);
+    if (search.files) search.files->push_back(source.file);
+    if (!open.insert(source.origin).second) {
+      throw Refusal(concat(quote(source.origin), " extends itself"), "break the cycle");
     }
-    merge(result, policy);
-    return result;
+    search.so_far->bytes += source.text.size();
+    if (++search.so_far->files > kMostFiles || search.so_far->bytes > 4 * kLargestInput) {
+      throw Refusal("the policy extends more than 256 files or 64 MiB", "merge some of them");
+    }
+    PolicySearch inner = search;
+    inner.folder = source.folder;
+    if (is_name(reference)) inner.check_file = nullptr;
+    Policy base = read_policy(JsonInput::parse(source.text, printable(source.origin), kMostPaths));
+    merge(result, follow_extends(std::move(base), inner, open));
+    open.erase(source.origin);
   }
-
- private:
-  static constexpr size_t kMostFiles = 256;
-  std::set<std::string> open_;
-  Extended own_;
-  Extended& so_far_;
-};
+  merge(result, policy);
+  return result;
+}
 
 }  // namespace
 
@@ -189,45 +157,35 @@ Policy read_policy(const JsonInput& document, std::vector<std::string_view> othe
       version && version->scalar() != "1" && version->scalar() != "1.0") {
     version->refuse("this Cordon reads version 1 only", "write 1, or upgrade Cordon");
   }
-  other_keys.insert(
-      other_keys.begin(),
-      {"$schema", "version", "extends", "workspace", "chdir", "state", "filesystem", "user",
-       "environment", "network", "limits", "syscalls", "backend", "engine_socket", "image"});
-  document.allow_keys(other_keys);
+  other_keys.insert(other_keys.begin(), {"$schema", "version", "extends", "workspace", "filesystem",
+                                         "environment", "network", "limits", "syscalls"});
+  check_keys(document, "", std::move(other_keys));
   Policy policy;
   if (const auto extends = document.find("extends")) {
     policy.extends = extends->is_text() ? Strings{extends->text()} : extends->texts();
   }
-  if (const auto input = document.find("workspace")) read_workspace(*input, policy.workspace);
-  read_one(document, "chdir", policy.chdir, parse_path);
-  read_one(document, "state", policy.state, parse_state_name);
-  if (const auto input = document.find("filesystem")) read_filesystem(*input, policy.filesystem);
-  if (const auto user = document.find("user")) {
-    policy.user = user->parsed(user->scalar(), parse_identity);
+  for (const char* name : {"workspace", "network"}) find_section(document, name);
+  if (const auto files = find_section(document, "filesystem", {"read", "write"})) {
+    read_grants(*files, "read", policy.filesystem.read);
+    read_grants(*files, "write", policy.filesystem.write);
   }
-  if (const auto input = document.find("environment")) read_environment(*input, policy.environment);
-  if (const auto input = document.find("network")) read_network(*input, policy.network);
-  if (const auto input = document.find("limits")) read_limits(*input, policy.limits);
-  if (const auto input = document.find("syscalls")) read_syscalls(*input, policy.syscalls);
-  read_one(document, "backend", policy.backend, parse_backend);
-  read_one(document, "engine_socket", policy.engine_socket, parse_path);
-  read_one(document, "image", policy.image, as_is);
+  if (const auto environment = find_section(document, "environment", {"set", "secrets"})) {
+    read_environment(*environment, policy.environment);
+  }
+  if (const auto limits = document.find("limits")) read_limits(*limits, policy.limits);
+  if (const auto syscalls = find_section(document, "syscalls", {"nested"})) {
+    if (const auto nested = syscalls->find("nested")) policy.syscalls.nested = nested->boolean();
+  }
+  read_fields(document, policy);
   return policy;
 }
 
-Policy with_extended(Policy policy, const PolicySearch& search) {
-  Strings files;
-  return with_extended(std::move(policy), search, files);
-}
-
-Policy with_extended(Policy policy, const PolicySearch& search, Strings& files) {
+Policy with_extended(Policy policy, PolicySearch search) {
   if (policy.extends.empty()) return policy;
-  return Extender(search).expand(std::move(policy), search, files);
-}
-
-Policy with_vetted(Policy policy, const PolicySearch& search, const FileVet& vet) {
-  Strings files;
-  return Extender(search).expand(std::move(policy), search, files, vet);
+  Extended so_far;
+  if (!search.so_far) search.so_far = &so_far;
+  std::set<std::string> open;
+  return follow_extends(std::move(policy), search, open);
 }
 
 }  // namespace cordon

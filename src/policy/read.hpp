@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <string>
 
 #include "base/json.hpp"
@@ -22,9 +23,13 @@ struct PolicySearch {
   std::string home;
   std::string named;           // the folder of the user's named policies
   Extended* so_far = nullptr;  // for policies that share one limit
+  Strings* files = nullptr;    // gets each file that was looked for, found or not
+  // Called before a file that is named by its path is read. What a named policy extends is the
+  // user's own choice, and is not checked.
+  std::function<void(const std::string& path)> check_file;
 };
 
 // The policy on top of everything that it extends, with `extends` empty.
-Policy with_extended(Policy policy, const PolicySearch& search);
+Policy with_extended(Policy policy, PolicySearch search);
 
 }  // namespace cordon

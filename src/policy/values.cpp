@@ -45,20 +45,6 @@ uint64_t parse_count(std::string_view text) {
   return thousandths / 1000;
 }
 
-uint64_t parse_amount(LimitUnit unit, std::string_view text) {
-  switch (unit) {
-    case LimitUnit::kBytes:
-      return parse_size(text);
-    case LimitUnit::kMillicpus:
-      return parse_millis(text);
-    case LimitUnit::kMilliseconds:
-      return parse_duration(text);
-    case LimitUnit::kCount:
-      break;
-  }
-  return parse_count(text);
-}
-
 }  // namespace
 
 WorkspaceMode parse_workspace_mode(std::string_view text) {
@@ -142,7 +128,10 @@ int rlimit_resource(std::string_view name) { return kRlimits[choose(name, kRlimi
 
 uint64_t parse_limit(LimitUnit unit, std::string_view text) {
   if (means_none(text)) return kNoLimit;
-  const uint64_t value = parse_amount(unit, text);
+  const uint64_t value = unit == LimitUnit::kBytes          ? parse_size(text)
+                         : unit == LimitUnit::kMillicpus    ? parse_millis(text)
+                         : unit == LimitUnit::kMilliseconds ? parse_duration(text)
+                                                            : parse_count(text);
   const uint64_t least = unit == LimitUnit::kMillicpus ? 10 : 1;
   if (value < least) {
     throw Refusal(concat(quote(text), " is too small for a limit"),

@@ -53,17 +53,4 @@ inline constexpr std::array<LimitField, 8> kLimitFields{{
 uint64_t parse_limit(LimitUnit unit, std::string_view text);
 std::string format_limit(LimitUnit unit, uint64_t value);
 
-struct PathList {
-  std::string_view key, option;
-  Strings Policy::Filesystem::*member;
-};
-
-inline constexpr std::array<PathList, 5> kPathLists{{
-    {"hide", "--hide", &Policy::Filesystem::hide},
-    {"protect", "--protect", &Policy::Filesystem::protect},
-    {"tmpfs", "--tmpfs", &Policy::Filesystem::tmpfs},
-    {"sockets", "--socket", &Policy::Filesystem::sockets},
-    {"devices", "--device", &Policy::Filesystem::devices},
-}};
-
 }  // namespace cordon

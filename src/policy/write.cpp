@@ -10,20 +10,24 @@
 #include <nlohmann/json.hpp>
 
 #include "base/inert_json.hpp"
+#include "policy/fields.hpp"
 #include "policy/proxy_password.hpp"
-#include "policy/values.hpp"
 
 namespace cordon {
 namespace {
 
-template <typename Value>
-Json or_null(const std::optional<Value>& value) {
-  return value ? Json(*value) : Json();
-}
+Json field_json(const Strings& list) { return list; }
 
-template <typename Choice>
-Json choice(const std::optional<Choice>& value) {
-  return value ? Json(name_of(*value)) : Json();
+template <typename Value>
+Json field_json(const std::optional<Value>& value) {
+  if (!value) return {};
+  if constexpr (std::is_enum_v<Value>) {
+    return name_of(*value);
+  } else if constexpr (std::is_same_v<Value, Identity>) {
+    return concat(value->uid, ":", value->gid);
+  } else {
+    return *value;
+  }
 }
 
 // Leaves out what is null or empty.
@@ -78,61 +82,33 @@ Json amounts_json(const Limits& limits) {
   return object;
 }
 
-Json environment_json(const Policy::Environment& environment) {
-  Strings secrets;
-  for (const auto& [name, host_name] : environment.secrets) {
-    secrets.push_back(name == host_name ? name : concat(name, "=", host_name));
-  }
-  Json object;
-  put(object, "pass", environment.pass);
-  put(object, "set", environment.set);
-  put(object, "secrets", secrets);
-  return object;
-}
-
 }  // namespace
 
 Json to_json(const Policy& policy) {
-  Json workspace;
-  put(workspace, "path", or_null(policy.workspace.path));
-  put(workspace, "mode", choice(policy.workspace.mode));
-  put(workspace, "git", choice(policy.workspace.git));
-  Json files;
-  put(files, "read", grants_json(policy.filesystem.read));
-  put(files, "write", grants_json(policy.filesystem.write));
-  for (const auto& list : kPathLists) put(files, list.key, policy.filesystem.*list.member);
-  Json network;
-  put(network, "mode", choice(policy.network.mode));
-  put(network, "allow", policy.network.allow);
-  put(network, "allow_private", policy.network.allow_private);
-  put(network, "publish", policy.network.publish);
-  put(network, "proxy", or_null(policy.network.proxy));
-  Json syscalls;
-  put(syscalls, "allow", policy.syscalls.allow);
-  put(syscalls, "deny", policy.syscalls.deny);
-  put(syscalls, "nested", or_null(policy.syscalls.nested));
-
   Json object{{"version", 1}};
+  const auto put_in = [&](std::string_view section, std::string_view key, Json value) {
+    if (value.empty()) return;
+    put(section.empty() ? object : object[std::string(section)], key, std::move(value));
+  };
+  for_each_field([&](const PolicyField& field, auto,
+                     const auto& value) { put_in(field.section, field.key, field_json(value)); },
+                 policy);
   put(object, "extends", policy.extends);
-  put(object, "workspace", std::move(workspace));
-  put(object, "chdir", or_null(policy.chdir));
-  put(object, "state", or_null(policy.state));
-  put(object, "filesystem", std::move(files));
-  if (policy.user) put(object, "user", concat(policy.user->uid, ":", policy.user->gid));
-  put(object, "environment", environment_json(policy.environment));
-  put(object, "network", std::move(network));
+  put_in("filesystem", "read", grants_json(policy.filesystem.read));
+  put_in("filesystem", "write", grants_json(policy.filesystem.write));
+  put_in("environment", "set", policy.environment.set);
+  for (const auto& [name, host_name] : policy.environment.secrets) {
+    object["environment"]["secrets"] += name == host_name ? name : concat(name, "=", host_name);
+  }
   put(object, "limits", limits_json(policy.limits));
-  put(object, "syscalls", std::move(syscalls));
-  put(object, "backend", choice(policy.backend));
-  put(object, "engine_socket", or_null(policy.engine_socket));
-  put(object, "image", or_null(policy.image));
+  put_in("syscalls", "nested", field_json(policy.syscalls.nested));
   return object;
 }
 
 std::string policy_text(const Policy& policy) { return exact_json_text(to_json(policy), true); }
 
 std::string policy_digest(const Policy& policy) {
-  // libmd, because libcrypto's constructor would run at every start.
+  // This uses libmd, because libcrypto's constructor would run at every start.
   const std::string text = exact_json_text(to_json(without_password(policy)));
 #ifdef __APPLE__
   std::array<char, CC_SHA256_DIGEST_LENGTH> digest{};
@@ -166,9 +142,9 @@ Json to_json(const Enforced& enforced) {
   Json object;
   object["limits"] = std::move(limits);
   put(object, "outer_limits", amounts_json(enforced.outer_limits));
-  object["cgroup"] = or_null(enforced.cgroup);
+  object["cgroup"] = field_json(enforced.cgroup);
   object["namespaces"] = enforced.namespaces;
-  object["filter"] = or_null(enforced.filter);
+  object["filter"] = field_json(enforced.filter);
   object["masks"] = enforced.masks;
   object["missing"] = enforced.missing;
   object["methods"] = enforced.methods;
@@ -177,11 +153,11 @@ Json to_json(const Enforced& enforced) {
 
 Json to_json(const Usage& usage) {
   Json object;
-  object["wall_ms"] = or_null(usage.wall_ms);
-  object["cpu_ms"] = or_null(usage.cpu_ms);
-  object["peak_memory_bytes"] = or_null(usage.peak_memory_bytes);
-  object["pids_limit_hit"] = or_null(usage.pids_limit_hit);
-  put(object, "disk_bytes", or_null(usage.disk_bytes));
+  object["wall_ms"] = field_json(usage.wall_ms);
+  object["cpu_ms"] = field_json(usage.cpu_ms);
+  object["peak_memory_bytes"] = field_json(usage.peak_memory_bytes);
+  object["pids_limit_hit"] = field_json(usage.pids_limit_hit);
+  put(object, "disk_bytes", field_json(usage.disk_bytes));
   if (usage.outer_oom_kill) object["outer_oom_kill"] = true;
   if (usage.private_full) object["private_full"] = true;
   return object;
@@ -203,8 +179,8 @@ Json to_json(const Receipt& receipt) {
   object["backend"] = receipt.backend.empty() ? Json() : Json(receipt.backend);
   object["enforced"] = to_json(receipt.enforced);
   object["usage"] = to_json(receipt.usage);
-  // It is measured anew for each run, and like runs are to have the same `enforced`.
-  put(object["usage"], "private_bytes", or_null(receipt.enforced.private_bytes));
+  // This differs from run to run, and runs with the same policy should have the same `enforced`.
+  put(object["usage"], "private_bytes", field_json(receipt.enforced.private_bytes));
   if (const auto* exhausted = std::get_if<ResourceExhausted>(&receipt.outcome);
       exhausted && exhausted->outer) {
     object["usage"][exhausted->resource == "disk" ? "host_disk_full" : "outer_oom_kill"] = true;

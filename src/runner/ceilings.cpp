@@ -9,7 +9,6 @@
 #include "host/resolve.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/read.hpp"
-#include "policy/sources.hpp"
 #include "policy/values.hpp"
 
 namespace cordon {
@@ -301,8 +300,8 @@ Ceiling load_ceiling(const std::string& path) {
   Strings extended;
   // Names are never looked up among the user's own policies.
   const std::string folder(parent_path(path));
-  ceiling.most =
-      with_extended(ceiling.most, {folder, current_caller().home, folder + "/policies"}, extended);
+  ceiling.most = with_extended(
+      ceiling.most, {folder, current_caller().home, folder + "/policies", nullptr, &extended});
   ceiling.most.extends = std::move(extended);
   const auto& workspace = ceiling.most.workspace.path;
   if (workspace && !workspace->starts_with('/') && !is_from_home(*workspace)) {
@@ -353,14 +352,16 @@ void Ceilings::require_readable(const std::string& file, const Policy& base) con
 
 Policy Ceilings::expand_request(Policy request, const Policy& base,
                                 const PolicySearch& search) const {
-  return with_vetted(std::move(request), search, [&](const auto& file) {
+  PolicySearch checked = search;
+  checked.check_file = [&](const auto& file) {
     // Such as /dev/stdin, which holds the other requests.
     if (struct stat status{}; stat(file.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
       throw Refusal(concat(quote(file), " is not a regular file"),
                     "put its fields in the request's policy");
     }
     if (!ceilings_.empty()) require_readable(file, base);
-  });
+  };
+  return with_extended(std::move(request), std::move(checked));
 }
 
 bool Ceilings::allow_secret(const std::string& host_name) const {

@@ -17,7 +17,7 @@ class Entrances {
   Entrances(RelayServer& server, const Policy::Network& network, int channel)
       : server_(server), board_(server.board()) {
     // While the sandbox is being built.
-    if (has_way_out(network)) {
+    if (has_egress(network)) {
       server_.accept_on(gateway_.emplace().listen(ip(kGatewayAddress), kProxyPort),
                         [](Connection& connection) { connection.act_as_proxy(); });
     }

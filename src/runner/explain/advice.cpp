@@ -217,7 +217,7 @@ class Adviser {
       const Endpoint endpoint = Endpoint::parse(text).value_or(Endpoint());
       if (!is_loopback_host(endpoint.host)) {
         // The relay logs these itself, and knows the names behind its fake addresses.
-        if (!has_way_out(policy_.network)) add_host(text);
+        if (!has_egress(policy_.network)) add_host(text);
       } else if (ports.contains(endpoint.port)) {
         add_host(concat("localhost:", endpoint.port));
       }
