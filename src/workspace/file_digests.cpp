@@ -15,6 +15,12 @@ void hash_content(Hasher& hasher, int fd, uint64_t size) {
 }
 
 Digest FileDigests::of(int fd, const struct stat& status, std::string_view path) {
+  if (const auto digest = try_of(fd, status)) return *digest;
+  throw Refusal(concat(quote(path), " takes the sparse files past 1 GiB"),
+                "remove it, or for verify have git ignore it");
+}
+
+std::optional<Digest> FileDigests::try_of(int fd, const struct stat& status) {
   constexpr off_t kWorthRemembering = 16384;
   const bool is_linked = status.st_nlink > 1 && status.st_size > kWorthRemembering;
   const std::pair inode(status.st_dev, status.st_ino);
@@ -22,7 +28,7 @@ Digest FileDigests::of(int fd, const struct stat& status, std::string_view path)
     const std::lock_guard lock(guard_);
     if (const auto known = linked_.find(inode); known != linked_.end()) return known->second;
   }
-  limit_sparse_bytes(status, path);
+  if (!admit_holes(status)) return std::nullopt;
   Hasher hasher;
   hash_content(hasher, fd, status.st_size);
   const Digest digest = hasher.finish();
@@ -33,18 +39,16 @@ Digest FileDigests::of(int fd, const struct stat& status, std::string_view path)
   return digest;
 }
 
-void FileDigests::limit_sparse_bytes(const struct stat& status, std::string_view path) {
+bool FileDigests::admit_holes(const struct stat& status) {
   constexpr uint64_t kMostBytes = uint64_t{1} << 30;
   constexpr uint64_t kRatio = 16;    // above what a file system's compression usually gains
   constexpr uint64_t kInline = 512;  // so little may be stored in no block at all
   const uint64_t size = status.st_size;
-  if (size / kRatio < stored_bytes(status) + kInline) return;
+  if (size / kRatio < stored_bytes(status) + kInline) return true;
   const std::lock_guard lock(guard_);
-  if (size > kMostBytes - sparse_bytes_) {
-    throw TooSparse(concat(quote(path), " takes the sparse files past 1 GiB"),
-                    "remove it, or for verify have git ignore it");
-  }
+  if (size > kMostBytes - sparse_bytes_) return false;
   sparse_bytes_ += size;
+  return true;
 }
 
 }  // namespace cordon

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "base/digest.hpp"
 #include "base/error.hpp"
@@ -14,24 +15,26 @@ namespace cordon {
 // The first `size` bytes of a file. A signal can interrupt it.
 void hash_content(Hasher& hasher, int fd, uint64_t size);
 
-struct TooSparse : Refusal {
-  using Refusal::Refusal;
-};
-
 // Hashes files that may be hostile, in a time that the disk's size bounds. A hole or a hard link
-// costs nothing to make, so holes are rationed and each inode is read once. Threads may share it.
+// costs nothing to make, so holes are limited and each inode is read once. Threads may share it.
 class FileDigests {
  public:
-  // Throws TooSparse once the sparse files come to more than 1 GiB. `path` is for the message.
+  // Returns nothing for a file that would take the sparse files past 1 GiB in all.
+  std::optional<Digest> try_of(int fd, const struct stat& status);
+  // The same, but it refuses such a file by the name `path`.
   Digest of(int fd, const struct stat& status, std::string_view path);
 
  private:
-  void limit_sparse_bytes(const struct stat& status, std::string_view path);
+  bool admit_holes(const struct stat& status);
 
   std::mutex guard_;
   uint64_t sparse_bytes_ = 0;
   std::map<std::pair<dev_t, ino_t>, Digest> linked_;
 };
+
+inline bool is_hex(std::string_view text, size_t length) {
+  return text.size() == length && text.find_first_not_of("0123456789abcdef") == std::string::npos;
+}
 
 // What a file takes on the disk.
 inline uint64_t stored_bytes(const struct stat& status) {

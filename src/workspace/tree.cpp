@@ -80,11 +80,8 @@ class Scanner {
   Tree scan() && {
     tree_.top_stamp = stamp_of(status_of(""));
     add_folder("");
-    in_parallel(tree_.entries.size(), [&](size_t first, size_t end) {
-      TreeCursor cursor(tree_.top);
-      for (size_t i = first; i < end; ++i) {
-        if (!tree_.entries[i].is_folder()) inspect(cursor, tree_.entries[i]);
-      }
+    in_parallel(tree_.top, tree_.entries.size(), [&](TreeCursor& cursor, size_t index) {
+      if (!tree_.entries[index].is_folder()) inspect(cursor, tree_.entries[index]);
     });
     // Each by itself, since a few neighbours may be most of the work.
     const auto hash_large = [&](size_t index, size_t) {
@@ -278,6 +275,14 @@ std::string TreeCursor::link_target(std::string_view path) {
   return std::move(*target);
 }
 
+void in_parallel(const std::string& top, size_t count,
+                 const std::function<void(TreeCursor&, size_t index)>& work) {
+  in_parallel(count, [&](size_t first, size_t end) {
+    TreeCursor cursor(top);
+    for (size_t index = first; index < end; ++index) work(cursor, index);
+  });
+}
+
 std::optional<std::string> Tree::read(std::string_view path) const {
   const Entry* entry = find(path);
   if (!entry || !entry->is_file() || entry->stamp.size > kLargestInput) return std::nullopt;
@@ -308,13 +313,10 @@ std::optional<std::string> Tree::first_change() const {
   };
   std::mutex guard;
   const Entry* changed = nullptr;
-  in_parallel(entries.size(), [&](size_t first, size_t end) {
-    TreeCursor cursor(top);
-    for (size_t i = first; i < end; ++i) {
-      if (!differs(cursor, entries[i].path, entries[i].stamp)) continue;
-      const std::lock_guard lock(guard);
-      if (!changed || changed->is_folder()) changed = &entries[i];  // a file says more
-    }
+  in_parallel(top, entries.size(), [&](TreeCursor& cursor, size_t index) {
+    if (!differs(cursor, entries[index].path, entries[index].stamp)) return;
+    const std::lock_guard lock(guard);
+    if (!changed || changed->is_folder()) changed = &entries[index];  // a file says more
   });
   if (changed) return changed->path;
   TreeCursor cursor(top);

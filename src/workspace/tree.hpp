@@ -85,6 +85,11 @@ class TreeCursor {
   Fd top_, open_;
 };
 
+// Calls `work` for each index below `count`, from several threads. Each has its own cursor in
+// `top`.
+void in_parallel(const std::string& top, size_t count,
+                 const std::function<void(TreeCursor&, size_t index)>& work);
+
 // Whether a call has failed because its path was removed, or replaced by another kind of thing.
 bool means_gone(int error);
 // Where an open folder is now. Nothing if it has been removed.

@@ -347,14 +347,10 @@ def test_a_copy_keeps_a_change_to_the_index_alone(repo):
     assert git(repo, "ls-files") == "other"
 
 
-@pytest.mark.parametrize("made", ["earlier", "in the copy"])
-def test_a_commit_that_a_copy_cannot_keep_is_named(repo, made):
-    make = "git init -q x/y; git -C x/y commit -q --allow-empty -m one"
-    if made == "earlier":
-        repo.out(make)
-        assert repo.sh("git -C x/y log; touch x/y/new", "--changes", repo.outside / "control").stderr == ""
-    script = "git -C x/y commit -q --allow-empty -m two" if made == "earlier" else make
-    said = repo.sh(script, "--changes", repo.outside / "changes").stderr
+def test_a_commit_that_a_copy_cannot_keep_is_named(repo):
+    repo.out("git init -q x/y; git -C x/y commit -q --allow-empty -m one")
+    assert repo.sh("git -C x/y log; touch x/y/new", "--changes", repo.outside / "control").stderr == ""
+    said = repo.sh("git -C x/y commit -q --allow-empty -m two", "--changes", repo.outside / "changes").stderr
     assert "leaves out 'x/y/.git'" in said
     copy = Path(said.split(" stays in ")[1].split(" for a week")[0])
     assert list(copy.glob("x/y/.git/refs/heads/*"))
@@ -586,6 +582,61 @@ def test_commits_in_a_copy_outlast_a_kill(repo):
         process.kill()
     assert repo.cordon("apply", changes).returncode == 0
     assert subjects(repo) == ["inside", "first"] and git(repo, "status --short") == ""
+
+
+NEW_REPOSITORIES = {
+    "init": "git init -q -b trunk x/y",
+    "sha256": "git init -q -b trunk --object-format=sha256 x/y",
+    "clone": "git clone -q file://$PWD x/y",
+    "shallow clone": "git commit -q --allow-empty -m second; git clone -q --depth=1 file://$PWD x/y",
+    "borrowing clone": "git commit -q --allow-empty -m second; git clone -q . x/y",
+}
+WORK = "echo 1 >a; git add a; git commit -qm one; git tag v1; git checkout -qb next; echo 2 >b; git add b; echo 3 >a"
+HISTORY = "git log --format='%H %s'; git for-each-ref refs/heads refs/tags; git status --short --branch"
+
+
+@pytest.mark.parametrize("made, backend", [(made, "native") for made in NEW_REPOSITORIES] + [("init", "landlock")])
+def test_a_repository_made_in_a_copy_comes_back(repo, made, backend):
+    changes, tree = repo.outside / "changes", repo.workspace / "x/y"
+    done = repo.sh(f"set -e; {NEW_REPOSITORIES[made]}; cd x/y; {WORK}; {HISTORY}", "--changes", changes, "--backend", backend)
+    assert done.returncode == 0 and "leaves out" not in done.stderr and not tree.exists(), done.stderr
+    assert "'x/y/.git'" in repo.cordon("diff", changes).stderr
+    applied = repo.cordon("apply", changes)
+    assert applied.returncode == 0, applied.stderr
+    assert repo.host_sh(HISTORY, cwd=tree) == done.stdout and " M a\nA  b\n" in done.stdout
+    assert_sound(repo, cwd=tree)
+    assert not (tree / ".git/objects/info/alternates").exists() and (tree / ".git/cordon-made").exists()
+
+
+def test_a_repository_made_in_a_copy_runs_no_code(repo):
+    changes, tree = repo.outside / "changes", repo.workspace / "x"
+    use = "git status; git commit -q --allow-empty -m more"
+    plant = f"git config core.fsmonitor '{OBEY}'; mkdir -p .git/hooks; echo '{OBEY}' >.git/hooks/pre-commit; chmod +x .git/hooks/*"
+    repo.out(f"set -e; git init -q x; cd x; {plant}; {use}; test -e ~/obeyed", "--changes", changes)
+    assert "config does not come back" in repo.cordon("apply", changes).stderr
+    repo.host_sh(use, cwd=tree)
+    assert subjects(repo, cwd=tree) == ["more", "more"] and not (repo.home / "obeyed").exists()
+
+
+def test_a_repository_made_at_the_top_of_a_copy_tracks_no_hidden_file(box):
+    box.write(".env", "KEY=canary\n")
+    box.write("file")
+    changes = box.outside / "changes"
+    commit = "git -c user.name=a -c user.email=a@b commit -qm one"
+    box.out(f"git init -q; git add file; {commit}; git update-index --add --cacheinfo 100644,$(git rev-parse :file),.env", "--changes", changes)
+    assert box.cordon("apply", changes).returncode == 0
+    assert subjects(box) == ["one"] and git(box, "ls-files") == "file" and "canary" not in box.sh("cat .env").stdout
+
+
+def test_a_repository_that_the_host_has_made_too_keeps_both_histories(repo):
+    changes, tree = repo.outside / "changes", repo.workspace / "x"
+    make = "git init -q -b main x; git -C x commit -q --allow-empty -m "
+    with paused(repo, make + "inside", "--changes", changes) as process:
+        process.kill()
+    assert "'x/.git'" in repo.cordon("diff", changes).stderr
+    repo.host_sh(make + "host")
+    assert "refs/cordon" in repo.cordon("apply", changes).stderr
+    assert subjects(repo, cwd=tree) == ["host"] and sorted(subjects(repo, "--all", cwd=tree)) == ["host", "inside"]
 
 
 def test_changes_without_commits_have_none(repo):

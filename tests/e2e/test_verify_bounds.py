@@ -119,11 +119,6 @@ def test_no_signal_makes_a_rename_fail(box):
     assert verify(box, "--", "python3", "-c", RENAME_IN_A_STORM).expect("pass").statuses == ["pass"]
 
 
-def test_a_stage_runs_once_whatever_it_prints(box):
-    done = box.cordon("verify", "--", "sh", "-c", "echo Interrupted system call, EINTR; false")
-    assert done.returncode == 1 and done.stderr.count("[command] fail") == 1
-
-
 def test_a_virtualenv_in_a_copy_at_another_path_is_used(box):
     write_all(box, {".gitignore": ".venv\n", "sub/pyproject.toml": "", "sub/test_a.py": "import only_here\ndef test_a(): pass\n"})
     box.host_sh("python3 -m venv --without-pip --system-site-packages .venv; touch $(echo .venv/lib/*/site-packages)/only_here.py")

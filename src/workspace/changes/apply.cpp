@@ -1,4 +1,3 @@
-#include <sys/file.h>
 #include <sys/statvfs.h>
 
 #include <climits>
@@ -15,6 +14,7 @@
 #include "workspace/changes/obeyed_changes.hpp"
 #include "workspace/copy/copy_file.hpp"
 #include "workspace/interruption.hpp"
+#include "workspace/locks.hpp"
 #include "workspace/parallel.hpp"
 
 namespace cordon {
@@ -42,7 +42,7 @@ class Applier {
  public:
   Applier(KeptChanges& kept, const Changes& changes, const std::string& workspace)
       : kept_(kept), changes_(changes), list_(changes_.list), workspace_(workspace) {
-    if (flock(lock_.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK) {
+    if (!lock_folder(lock_)) {
       throw Refusal("another cordon apply is at work in this workspace", "wait for it");
     }
     for (const Change& change : list_) {
@@ -179,11 +179,8 @@ class Applier {
       check(mkdirat(draft.folder, draft.name.c_str(), mode), "make", list_[i].path);
       hand_over(draft, list_[i].path, {});
     }
-    in_parallel(list_.size(), [&](size_t first, size_t end) {
-      TreeCursor tree(workspace_);
-      for (size_t i = first; i < end; ++i) {
-        if (needs_draft(i)) write_draft(list_[i], statuses_[i], NameInFolder(tree, drafts_[i]));
-      }
+    in_parallel(workspace_, list_.size(), [&](TreeCursor& tree, size_t i) {
+      if (needs_draft(i)) write_draft(list_[i], statuses_[i], NameInFolder(tree, drafts_[i]));
     });
   }
 

@@ -34,8 +34,7 @@ FileState parse_state(std::string_view mode, std::string_view digest) {
   const bool known = state.mode == 0 || S_ISDIR(state.mode) || state.has_content();
   if (error != std::errc() || end != mode.data() + mode.size() || !known ||
       (state.mode & ~(S_IFMT | ACCESSPERMS)) != 0 ||
-      state.digest.size() != (state.has_content() ? 2 * sizeof(Digest) : 0) ||
-      state.digest.find_first_not_of("0123456789abcdef") != std::string::npos) {
+      !is_hex(state.digest, state.has_content() ? 2 * sizeof(Digest) : 0)) {
     refuse_damaged(quote(concat(mode, " ", digest)));
   }
   return state;
@@ -111,7 +110,7 @@ FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& diges
   if (S_ISLNK(state.mode)) state.digest = Hasher().add(tree.link_target(path)).finish_hex();
   if (S_ISREG(state.mode)) {
     const Fd file = tree.open(path, *status);
-    state.digest = hex(digests.of(file.get(), *status, path));
+    if (const auto digest = digests.try_of(file.get(), *status)) state.digest = hex(*digest);
   }
   return state;
 }

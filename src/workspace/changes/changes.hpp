@@ -19,6 +19,9 @@ struct FileState {
   std::string digest;  // in hex, of a file's content or a symlink's target
 
   bool has_content() const { return S_ISREG(mode) || S_ISLNK(mode); }
+  const char* git_mode() const {
+    return S_ISLNK(mode) ? "120000" : (mode & S_IXUSR) != 0 ? "100755" : "100644";
+  }
   bool operator==(const FileState&) const = default;
 };
 
@@ -47,7 +50,8 @@ std::string changes_text(const Changes& changes);
 // Refuses what Cordon would not have written, such as a path out of the workspace.
 Changes parse_changes(std::string_view text);
 
-// Anything but a file, a symlink or a folder has only its mode. `status` gets the rest.
+// Reads the state at `path`, and its full `status` too. A file that is past the limit of `digests`
+// gets an empty digest, which matches no other.
 FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& digests,
                    std::optional<struct stat>& status);
 

@@ -1,8 +1,5 @@
 #include "workspace/changes/changes_folder.hpp"
 
-#include <poll.h>
-#include <sys/file.h>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -10,6 +7,7 @@
 #include "workspace/changes/changes.hpp"
 #include "workspace/changes/kept_commits.hpp"
 #include "workspace/interruption.hpp"
+#include "workspace/locks.hpp"
 #include "workspace/system.hpp"
 
 namespace cordon {
@@ -19,11 +17,6 @@ constexpr const char* kNote = "unfinished";  // in the folder of the changes
 constexpr const char* kRecord = "record";    // in the scratch folder
 constexpr std::string_view kRecordHeader = "cordon-copy 1";
 
-// Where locks do not work, the note alone tells that the folder is taken.
-bool is_in_use(const Fd& folder) {
-  return flock(folder.get(), LOCK_EX | LOCK_NB) < 0 && errno == EWOULDBLOCK;
-}
-
 [[noreturn]] void refuse_taken(const std::string& path, std::string_view option) {
   throw Refusal(concat(option, ": another run is using ", quote(path)), "name a new folder");
 }
@@ -32,7 +25,8 @@ Fd claim_empty_folder(const std::string& path, std::string_view option) {
   make_folders(path, 0777);
   Fd folder = open_file(path, O_RDONLY | O_DIRECTORY);
   check(faccessat(folder.get(), ".", W_OK, 0), "write", path);
-  if (is_in_use(folder)) refuse_taken(path, option);
+  // Where locks do not work, the note alone tells that the folder is taken.
+  if (!lock_folder(folder)) refuse_taken(path, option);
   const Strings names = list_folder(".", folder.get());
   if (contains(names, kNote)) {
     throw Refusal(concat(option, ": ", quote(path), " has the work of a run that did not finish"),
@@ -101,19 +95,6 @@ std::string keep_somewhere(TreeCopy& copy, const StartState& start, const std::s
   }
   if (failure.empty()) unlinkat(folder.get(), kNote, 0);
   return failure;
-}
-
-// None if it is gone. The processes of a run that was just killed take a moment to end.
-Fd lock_scratch(const std::string& scratch, const std::string& folder) {
-  constexpr int kTries = 100, kPauseMs = 20;
-  Fd lock(open(scratch.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  for (int tries = 0; lock && is_in_use(lock); ++tries) {
-    if (tries == kTries) {
-      throw Refusal(concat("the run that writes ", quote(folder), " has not ended"), "wait for it");
-    }
-    poll(nullptr, 0, kPauseMs);
-  }
-  return lock;
 }
 
 void transfer(Archive& archive, StartState& start) {
@@ -221,7 +202,11 @@ std::string find_changes(const std::string& folder, const std::string& near) {
   const std::string_view name = base_name(trim(note));
   if (!is_random_name(name)) return folder;
   const std::string scratch = join_path(private_scratch_root(), name);
-  const Fd lock = lock_scratch(scratch, folder);
+  const Fd lock(open(scratch.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+  // The processes of a run that was just killed take a moment to end.
+  if (!lock_folder(lock, /*patience_ms=*/2000)) {
+    throw Refusal(concat("the run that writes ", quote(folder), " has not ended"), "wait for it");
+  }
   const std::string spare = spare_folder(scratch);
   if (is_kept_in(folder) || is_kept_in(spare)) return is_kept_in(folder) ? folder : spare;
   if (!lock || !path_exists(kWantedBy, lock.get())) {

@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "host/git/facts.hpp"
-#include "workspace/parallel.hpp"
 
 namespace cordon {
 namespace {
@@ -41,10 +40,8 @@ void refuse_conflicts(const Changes& changes, const std::string& workspace,
                       const std::function<const char*(TreeCursor&, size_t)>& conflict_in) {
   constexpr size_t kMostNamed = 10;
   std::vector<const char*> conflicts(changes.list.size());
-  in_parallel(conflicts.size(), [&](size_t first, size_t end) {
-    TreeCursor tree(workspace);
-    for (size_t i = first; i < end; ++i) conflicts[i] = conflict_in(tree, i);
-  });
+  in_parallel(workspace, conflicts.size(),
+              [&](TreeCursor& tree, size_t i) { conflicts[i] = conflict_in(tree, i); });
   Strings named;
   size_t count = 0;
   for (size_t i = 0; i < conflicts.size(); ++i) {

@@ -86,20 +86,28 @@ class ChangeWriter {
   ChangeWriter(const TreeCopy& copy, FileDigests& digests, int64_t started_ns, int contents)
       : copy_(copy), digests_(digests), started_ns_(started_ns), contents_(contents) {}
 
-  // Fills in the change at its path, and stores its contents.
-  void keep(Change& change) {
+  // Fills in the change at its path and stores its contents. Returns why it cannot, or null.
+  const char* keep(Change& change) try {
     const std::string& path = change.path;
     const auto shown = finder_.locate(path);
     TreeCursor& holder = shown && shown->top == copy_.upper() ? upper_ : original_;
     std::optional<struct stat> status;
     change.before = recorded(state_at(original_, path, digests_, status));
     if (shown) change.after = recorded(state_at(holder, shown->path, digests_, status));
-    if (!is_change(change)) return;
+    for (const FileState* state : {&change.before, &change.after}) {
+      if (state->has_content() && state->digest.empty())
+        return "it takes the sparse files past 1 GiB";
+    }
+    if (!is_change(change)) return nullptr;
     store(change.before, original_, path);
     if (shown) store(change.after, holder, shown->path);
-    if (!change.before.has_content()) return;
+    if (!change.before.has_content()) return nullptr;
     status = original_.status(path);
     change.raced = !status || stamp_of(*status).changed_ns > started_ns_;
+    return nullptr;
+  } catch (const SystemError& error) {
+    if (error.code() != EACCES) throw;
+    return kUnreadable;
   }
 
  private:
@@ -132,24 +140,14 @@ class ChangeWriter {
 void fill_in(std::vector<Change>& list, const TreeCopy& copy, int64_t started_ns, int contents,
              Omissions& omitted) {
   FileDigests digests;
-  std::mutex guard;
-  const auto omit = [&](const Change& change, const char* why) {
-    const std::lock_guard lock(guard);
-    omitted[change.path] = why;
-  };
+  std::vector<const char*> reasons(list.size());
   in_parallel(list.size(), [&](size_t first, size_t end) {
     ChangeWriter writer(copy, digests, started_ns, contents);
-    for (size_t i = first; i < end; ++i) {
-      try {
-        writer.keep(list[i]);
-      } catch (const TooSparse&) {
-        omit(list[i], "it takes the sparse files past 1 GiB");
-      } catch (const SystemError& error) {
-        if (error.code() != EACCES) throw;
-        omit(list[i], kUnreadable);
-      }
-    }
+    for (size_t i = first; i < end; ++i) reasons[i] = writer.keep(list[i]);
   });
+  for (size_t i = 0; i < list.size(); ++i) {
+    if (reasons[i]) omitted[list[i].path] = reasons[i];
+  }
 }
 
 // A mount point is an empty file or folder, or a symlink where a backend has no mounts.
@@ -177,8 +175,7 @@ std::string find_workspace(TreeCopy& copy, const std::string& first) {
   return first;
 }
 
-// The .git that holds the command's work at `path`. Nothing brings that back, since only the
-// repositories that the run found have private git folders.
+// The .git in which `path` lies, if the command has written that path.
 std::optional<std::string> git_folder_with_work(const TreeCopy& copy, const std::string& path) {
   std::string_view top = path;
   while (!folder_of(top).empty() && !is_safe_path(folder_of(top))) top = folder_of(top);
@@ -218,10 +215,11 @@ Omissions keep_changes(TreeCopy& copy, const StartState& start, int folder) try 
   remove_mount_points(copy, start.mount_points);
   const Paths withheld = copy.withheld();
   TreeCopy::FolderModes modes;
+  Paths git_folders;  // written by the command, though they had no private git folder
   for (const auto& path : copy.touched(omitted, &modes)) {
     if (is_covered(path, start.skipped)) continue;
     if (!is_safe_path(path)) {
-      if (const auto git = git_folder_with_work(copy, path)) omitted[*git] = "it is git's own";
+      if (const auto git = git_folder_with_work(copy, path)) git_folders.insert(*git);
     } else if (!is_covered(path, withheld)) {
       changes.list.push_back({path});
     } else if (const auto shown = withheld.contains(path) ? copy.locate(path) : std::nullopt;
@@ -240,7 +238,9 @@ Omissions keep_changes(TreeCopy& copy, const StartState& start, int folder) try 
     return !is_change(change) || is_covered(change.path, staying);
   });
   mark_moved(changes.list, copy, start);
-  keep_commits(std::string(parent_path(parent_path(copy.upper()))), path_of(folder));
+  for (const auto& path : keep_commits(copy, git_folders, changes.workspace, path_of(folder))) {
+    omitted[path] = "it is git's own";
+  }
   write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
             changes_text(changes));
   check(renameat(folder, kIndexDraft, folder, kChangesIndex), "keep the changes");

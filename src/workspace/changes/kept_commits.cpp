@@ -10,16 +10,23 @@
 #include "workspace/commits/git_proof.hpp"
 #include "workspace/commits/git_record.hpp"
 #include "workspace/commits/git_return.hpp"
+#include "workspace/commits/new_repository.hpp"
 #include "workspace/commits/return_index.hpp"
+#include "workspace/commits/return_objects.hpp"
 #include "workspace/commits/return_refs.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
 
+// Empty files in a kept git folder. The first says that the command created the repository, and
+// the second that this one borrowed objects and the command could read the workspace's.
+constexpr const char *kIsNew = "new", *kBorrows = "borrows";
+
 struct KeptGitFolder {
   std::string folder;
   GitRecord record;
+  bool is_new;
 };
 
 std::vector<KeptGitFolder> kept_in(const std::string& changes) {
@@ -35,8 +42,13 @@ std::vector<KeptGitFolder> kept_in(const std::string& changes) {
       throw Refusal(concat("the kept changes are damaged: ", quote(folder), " has a symlink"),
                     "run the command again");
     }
-    if (auto record = read_git_record(folder)) all.push_back({folder, std::move(*record)});
+    auto record = read_git_record(folder);
+    if (!record) continue;
+    const bool is_new = path_exists(path_in(folder, kIsNew)) && record->checkouts.size() == 1;
+    all.push_back({folder, std::move(*record), is_new});
   }
+  // A new repository may be a clone that needs the commits of the others.
+  std::ranges::stable_sort(all, {}, &KeptGitFolder::is_new);
   return all;
 }
 
@@ -130,14 +142,61 @@ bool has_staged(const GitDataPair& work, const GitRecord& record, const std::str
   return false;
 }
 
+std::string add_kept_folder(const std::string& changes) {
+  const std::string commits = path_in(changes, kChangesCommits);
+  std::string kept = concat(commits, "/", list_folder(commits).size());
+  make_folders(kept);
+  return kept;
+}
+
+bool is_new_repository(const TreeCopy& copy, const std::string& git_folder) {
+  const auto has = [&](const char* name, mode_t kind) {
+    const auto found = copy.locate(path_in(git_folder, name));
+    return found && found->top == copy.upper() && !found->merged_with &&
+           (found->status.st_mode & S_IFMT) == kind;
+  };
+  return base_name(git_folder) == ".git" && !TreeCursor(copy.source()).status(git_folder) &&
+         !copy.leaves_out(git_folder) && has("HEAD", S_IFREG) && has("objects", S_IFDIR);
+}
+
+void keep_new_repository(const TreeCopy& copy, const std::string& git_folder,
+                         const std::string& workspace, bool saw_workspace_objects,
+                         const std::string& kept) {
+  const auto add_file = [&](const char* name, std::string_view text) {
+    create_file(path_in(kept, name), 0644, in_one_piece(text));
+  };
+  copy_git_data(path_in(copy.upper(), git_folder), path_in(kept, kPrivateGit), {.may_link = true});
+  add_file(kIsNew, "");
+  if (saw_workspace_objects && copy.locate(git_folder + "/objects/info/alternates"))
+    add_file(kBorrows, "");
+  std::string masked;
+  for (const auto& path : copy.withheld()) masked.append(path).push_back('\0');
+  add_file(kMaskedPaths, masked);
+  write_git_record(kept, {workspace, {{"", "", std::string(folder_of(git_folder))}}});
+}
+
+// Lets the return take from the workspace's own repository what a clone of it has only borrowed.
+void lend_workspace_objects(const std::string& workspace, const std::string& work,
+                            const std::optional<Identity>& owner) {
+  Resolver resolver;
+  const auto own = find_git_folders(resolver, workspace);
+  if (!own) return;
+  const std::string held = concat(work, "/", kHeldObjects, "/objects");
+  make_folders_for(owner, held);
+  hold_objects(own->common.real + "/objects", held);
+}
+
 }  // namespace
 
-void keep_commits(const std::string& layers, const std::string& changes) {
-  const std::string commits = path_in(changes, kChangesCommits);
+Paths keep_commits(const TreeCopy& copy, Paths git_folders, const std::string& workspace,
+                   const std::string& changes) {
+  const std::string layers(parent_path(parent_path(copy.upper())));
+  bool saw_workspace_objects = false;
   for (const auto& name : list_folder(layers)) {
     const std::string folder = path_in(layers, name);
     const auto record = name.starts_with(kGitInCopy) ? read_git_record(folder) : std::nullopt;
     if (!record) continue;
+    for (const auto& checkout : record->checkouts) saw_workspace_objects |= checkout.tree.empty();
     const std::string data = folder + "/data";
     remove_tree(data);  // of an attempt that was killed
     try {
@@ -147,17 +206,27 @@ void keep_commits(const std::string& layers, const std::string& changes) {
       say(concat("--changes leaves out the commits: ", refusal.what()));
       continue;
     }
-    const std::string kept = concat(commits, "/", list_folder(commits).size());
-    make_folders(kept);
+    const std::string kept = add_kept_folder(changes);
     copy_work(data, kept, {.may_link = true});
     copy_masked_paths(folder, kept);
     write_git_record(kept, *record);
   }
+  std::erase_if(git_folders, [&](const std::string& folder) {
+    if (!is_new_repository(copy, folder)) return false;
+    keep_new_repository(copy, folder, workspace, saw_workspace_objects, add_kept_folder(changes));
+    return true;
+  });
+  return git_folders;
 }
 
 void name_kept_commits(const std::string& changes) {
   constexpr size_t kMostNamed = 20;
-  for (const auto& [folder, record] : kept_in(changes)) {
+  for (const auto& [folder, record, is_new] : kept_in(changes)) {
+    if (is_new) {
+      say(concat("cordon apply also brings back the new repository ",
+                 quote(path_in(record.checkouts[0].tree, ".git"))));
+      continue;
+    }
     const ScratchFolder scratch;
     const GitDataPair work = copy_work(folder, scratch.path(), {.may_link = true});
     Strings moves;
@@ -188,14 +257,29 @@ void apply_kept_commits(const std::string& changes, const std::string& workspace
   if (all.empty()) return;
   Resolver resolver;
   const GitFacts git = inspect_git(resolver, current_caller(), workspace);
-  for (auto& [folder, record] : all) {
-    const auto host = fit_to_workspace(record, workspace, git);
+  for (auto& [folder, record, is_new] : all) {
+    const ScratchFolder scratch;
+    const std::string left = path_in(folder, kPrivateGit);
+    std::string base = path_in(folder, kBaseGit);
+    std::optional<HostPath> host;
+    if (is_new) {
+      base = init_git_folder(scratch.path() + "/empty", left, workspace);
+      host = add_git_folder(workspace, record.checkouts[0].tree, base);
+      record = {workspace, {{"", "", record.checkouts[0].tree}}};
+    } else {
+      host = fit_to_workspace(record, workspace, git);
+    }
     if (!host) {
       say(concat("the commits stay in ", quote(folder), ", since their repository is not here"));
       continue;
     }
     const ClaimedFolder work = claim_git_work(*host);
-    copy_work(folder, work.path, {.owner = owner_of_files_in(*host)});
+    const auto owner = owner_of_files_in(*host);
+    copy_git_data(base, path_in(work.path, kBaseGit), {.owner = owner});
+    copy_git_data(left, path_in(work.path, kPrivateGit), {.owner = owner});
+    if (is_new) say(concat("bringing back the new repository ", quote(host->real)));
+    if (is_new && path_exists(path_in(folder, kBorrows)))
+      lend_workspace_objects(workspace, work.path, owner);
     copy_masked_paths(folder, proof_of(work.path));
     write_git_record(proof_of(work.path), record);
     write_git_record(work.path, record);

@@ -1,30 +1,11 @@
 #include "workspace/changes/large_patch.hpp"
 
-#include "workspace/changes/line_diff.hpp"
+#include "workspace/git/plumbing.hpp"
 
 namespace cordon {
 namespace {
 
 using namespace std::string_view_literals;
-
-FileWindow window_on(const KeptChanges& kept, const FileState& state) {
-  if (!state.has_content()) return {};
-  return {kept.open_content(state.digest),
-          static_cast<uint64_t>(kept.contents().at(state.digest).st_size)};
-}
-
-template <typename Take>
-void for_each_piece(FileWindow& file, Take take) {
-  for (uint64_t offset = 0; offset < file.size();) {
-    const std::string_view piece = file.at(offset);
-    offset += piece.size();
-    take(piece);
-  }
-}
-
-const char* mode_of(const FileState& state) {
-  return S_ISLNK(state.mode) ? "120000" : (state.mode & S_IXUSR) != 0 ? "100755" : "100644";
-}
 
 std::string name_in_patch(std::string_view prefix, std::string_view path) {
   const std::string name = concat(prefix, path);
@@ -98,7 +79,7 @@ std::string blob_id(const FileState& state, FileWindow& file) {
   if (!state.has_content()) return std::string(40, '0');
   Hasher hasher(Hasher::kSha1);
   hasher.add(concat("blob ", file.size(), "\0"sv));
-  for_each_piece(file, [&](std::string_view piece) { hasher.add(piece); });
+  file.for_each_piece([&](std::string_view piece) { hasher.add(piece); });
   return hasher.finish_hex();
 }
 
@@ -112,11 +93,11 @@ void write_file(const KeptChanges& kept, const std::string& old_path, const Chan
   const std::string old_name = name_in_patch("a/", old_path), new_name = name_in_patch("b/", path);
   std::string facts;
   if (!before.has_content()) {
-    facts = concat("new file mode ", mode_of(after), "\n");
+    facts = concat("new file mode ", after.git_mode(), "\n");
   } else if (!after.has_content()) {
-    facts = concat("deleted file mode ", mode_of(before), "\n");
-  } else if (std::string_view(mode_of(before)) != mode_of(after)) {
-    facts = concat("old mode ", mode_of(before), "\nnew mode ", mode_of(after), "\n");
+    facts = concat("deleted file mode ", before.git_mode(), "\n");
+  } else if (std::string_view(before.git_mode()) != after.git_mode()) {
+    facts = concat("old mode ", before.git_mode(), "\nnew mode ", after.git_mode(), "\n");
   }
   if (old_path != path) {
     facts += concat("similarity index 100%\nrename from ", name_in_patch("", old_path),
@@ -139,6 +120,12 @@ void write_file(const KeptChanges& kept, const std::string& old_path, const Chan
 
 }  // namespace
 
+FileWindow window_on(const KeptChanges& kept, const FileState& state) {
+  if (!state.has_content()) return {};
+  return {kept.open_content(state.digest),
+          static_cast<uint64_t>(kept.contents().at(state.digest).st_size)};
+}
+
 bool is_too_large_for_git(const KeptChanges& kept, const Change& change) {
   constexpr off_t kMostBytes = off_t{8} << 20, kMostLines = 250'000;
   const auto is_large = [&](const FileState& state) {
@@ -146,7 +133,7 @@ bool is_too_large_for_git(const KeptChanges& kept, const Change& change) {
     if (size <= kMostLines || size > kMostBytes) return size > kMostBytes;
     FileWindow file = window_on(kept, state);
     off_t lines = 0;
-    for_each_piece(file, [&](std::string_view piece) { lines += std::ranges::count(piece, '\n'); });
+    file.for_each_piece([&](std::string_view piece) { lines += std::ranges::count(piece, '\n'); });
     return lines > kMostLines;
   };
   return is_large(change.before) || is_large(change.after);
@@ -173,20 +160,6 @@ void write_large_patches(const KeptChanges& kept, const std::vector<const Change
     }
   }
   for (const auto& [digest, change] : removed) write_file(kept, change->path, *change, sink);
-}
-
-std::string c_quoted(std::string_view path) {
-  std::string quoted = "\"";
-  for (const char byte : path) {
-    const int code = static_cast<uint8_t>(byte);
-    if (code < ' ' || code > '~') {
-      quoted += concat("\\", code >> 6, code >> 3 & 7, code & 7);
-      continue;
-    }
-    if (byte == '"' || byte == '\\') quoted += '\\';
-    quoted += byte;
-  }
-  return quoted + "\"";
 }
 
 }  // namespace cordon

@@ -1,23 +1,19 @@
 #pragma once
 
-#include <functional>
-#include <string>
-#include <string_view>
-
 #include "workspace/changes/changes.hpp"
+#include "workspace/changes/line_diff.hpp"
 
 // Git holds both sides of a file in memory, with some 50 bytes more for each line. These write the
 // patch of a file for which that would be too much, in the same format and in fixed memory.
 namespace cordon {
 
+// A side that has no content reads as an empty file.
+FileWindow window_on(const KeptChanges& kept, const FileState& state);
+
 // Whether a side has more than 8 MiB or 250,000 lines.
 bool is_too_large_for_git(const KeptChanges& kept, const Change& change);
 
-using PatchSink = std::function<void(std::string_view bytes)>;
 void write_large_patches(const KeptChanges& kept, const std::vector<const Change*>& changes,
                          const PatchSink& sink);
-
-// As git writes a path that needs quotes.
-std::string c_quoted(std::string_view path);
 
 }  // namespace cordon

@@ -1,13 +1,15 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <string>
 #include <string_view>
 
 #include "base/fd.hpp"
-#include "workspace/changes/large_patch.hpp"
 
 namespace cordon {
+
+using PatchSink = std::function<void(std::string_view bytes)>;
 
 // A file that is read a piece at a time. With no descriptor it is empty.
 class FileWindow {
@@ -18,6 +20,9 @@ class FileWindow {
   uint64_t size() const { return size_; }
   // Some bytes from `offset`, and none only at the end. They last until the next call.
   std::string_view at(uint64_t offset);
+  void for_each_piece(const PatchSink& take) {
+    for (uint64_t offset = 0; offset < size_; offset = start_ + held_.size()) take(at(offset));
+  }
 
  private:
   Fd file_;

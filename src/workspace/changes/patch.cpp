@@ -1,4 +1,3 @@
-#include <array>
 #include <thread>
 
 #include "base/error.hpp"
@@ -6,13 +5,19 @@
 #include "base/scratch.hpp"
 #include "workspace/changes/changes.hpp"
 #include "workspace/changes/large_patch.hpp"
-#include "workspace/git/runner.hpp"
+#include "workspace/git/plumbing.hpp"
 #include "workspace/parallel.hpp"
 
 // Git makes the patch, from pairs of commits in a repository that holds only the changed files.
 // large_patch.hpp takes the files that would cost git too much memory.
 namespace cordon {
 namespace {
+
+// The repository is thrown away, so it need not be small or safe on the disk. Without the limits,
+// git would keep all of a pack that it has read mapped.
+constexpr const char* kThrowawaySettings =
+    "[core]\nfsync = none\npackedGitWindowSize = 8m\npackedGitLimit = 32m\n"
+    "[pack]\ncompression = 0\n[fastimport]\nunpackLimit = 0\n";
 
 using Batch = std::vector<const Change*>;
 
@@ -37,90 +42,6 @@ std::vector<Batch> in_batches(const Batch& changes) {
   return batches;
 }
 
-// The input of git fast-import, which answers it with the id of each batch's second commit.
-class ImportStream {
- public:
-  // Streams with different numbers share no branch and no pack, so they can be imported at once.
-  ImportStream(const KeptChanges& kept, const std::string& folder, size_t number)
-      : kept_(kept),
-        number_(number),
-        file_(open_file(concat(folder, "/stream-", number), O_RDWR | O_CREAT, 0600)) {}
-
-  void add_batch(const Batch& batch) {
-    for (const auto side : {&Change::before, &Change::after}) {
-      std::string files;
-      for (const Change* change : batch) {
-        const FileState& state = change->*side;
-        if (!state.has_content()) continue;
-        const bool runs = (state.mode & S_IXUSR) != 0;
-        const char* mode = S_ISLNK(state.mode) ? "120000" : runs ? "755" : "644";
-        files += concat("M ", mode, " :", mark_of(state.digest), " ", c_quoted(change->path), "\n");
-      }
-      add(concat("commit refs/heads/", number_, "\nmark :", ++last_mark_, "\ncommitter <> ",
-                 number_, " +0000\ndata 0\ndeleteall\n", files, "\n"));
-    }
-    add(concat("get-mark :", last_mark_, "\n"));
-  }
-
-  int finish() {
-    write_all(file_.get(), buffer_);
-    check(lseek(file_.get(), 0, SEEK_SET), "rewind a file");
-    return file_.get();
-  }
-
- private:
-  static constexpr size_t kBufferBytes = size_t{1} << 20;
-
-  // Adds the content, the first time.
-  size_t mark_of(const std::string& digest) {
-    const auto [mark, is_new] = marks_.try_emplace(digest, last_mark_ + 1);
-    if (!is_new) return mark->second;
-    const Fd content = kept_.open_content(digest);
-    size_t left = kept_.contents().at(digest).st_size;
-    add(concat("blob\nmark :", ++last_mark_, "\ndata ", left, "\n"));
-    for (std::array<char, 65536> piece; left > 0;) {
-      const ssize_t got = read(content.get(), piece.data(), std::min(left, piece.size()));
-      if (got <= 0) throw SystemError(concat("read ", digest), got == 0 ? ESTALE : errno);
-      add({piece.data(), static_cast<size_t>(got)});
-      left -= got;
-    }
-    return last_mark_;
-  }
-
-  void add(std::string_view bytes) {
-    buffer_ += bytes;
-    if (buffer_.size() < kBufferBytes) return;
-    write_all(file_.get(), buffer_);
-    buffer_.clear();
-  }
-
-  const KeptChanges& kept_;
-  size_t number_;
-  Fd file_;
-  std::string buffer_;
-  std::map<std::string_view, size_t> marks_;  // by digest
-  size_t last_mark_ = 0;
-};
-
-// The ids of the commits to show, one a line. Naming the contents is most of git's work, so each
-// CPU takes a share of the batches.
-std::string import_changes(const KeptChanges& kept, const Batch& changes, const GitRunner& git,
-                           const std::string& folder) {
-  constexpr size_t kMostShares = 8;
-  const std::vector<Batch> batches = in_batches(changes);
-  const size_t shares = std::clamp<size_t>(std::thread::hardware_concurrency(), 1,
-                                           std::min(batches.size(), kMostShares));
-  Strings commits(shares);
-  const auto import_share = [&](size_t share, size_t) {
-    ImportStream stream(kept, folder, share);
-    const size_t end = batches.size() * (share + 1) / shares;
-    for (size_t i = batches.size() * share / shares; i < end; ++i) stream.add_batch(batches[i]);
-    commits[share] = git.run({"fast-import", "--quiet", "--depth=0"}, stream.finish());
-  };
-  in_parallel(shares, import_share, /*range=*/1);
-  return join(commits, "");
-}
-
 // For a terminal, which would obey the control codes in a file.
 std::string inert(std::string_view patch) {
   std::string text;
@@ -132,9 +53,10 @@ std::string inert(std::string_view patch) {
   return text;
 }
 
-class PatchOutput {
+// Collects small writes into large ones.
+class BufferedOutput {
  public:
-  explicit PatchOutput(int output) : output_(output), is_terminal_(isatty(output) != 0) {}
+  explicit BufferedOutput(int output) : output_(output), is_terminal_(isatty(output) != 0) {}
 
   void add(std::string_view bytes) {
     held_ += bytes;
@@ -159,6 +81,75 @@ class PatchOutput {
   std::string held_;
 };
 
+// The input of git fast-import, which answers it with the id of each batch's second commit.
+class ImportStream {
+ public:
+  // Streams with different numbers share no branch and no pack, so they can be imported at once.
+  ImportStream(const KeptChanges& kept, const std::string& folder, size_t number)
+      : kept_(kept),
+        number_(number),
+        file_(open_file(concat(folder, "/stream-", number), O_RDWR | O_CREAT, 0600)) {}
+
+  void add_batch(const Batch& batch) {
+    for (const auto side : {&Change::before, &Change::after}) {
+      std::string files;
+      for (const Change* change : batch) {
+        const FileState& state = change->*side;
+        if (!state.has_content()) continue;
+        files +=
+            concat("M ", state.git_mode(), " :", mark_of(state), " ", c_quoted(change->path), "\n");
+      }
+      out_.add(concat("commit refs/heads/", number_, "\nmark :", ++last_mark_, "\ncommitter <> ",
+                      number_, " +0000\ndata 0\ndeleteall\n", files, "\n"));
+    }
+    out_.add(concat("get-mark :", last_mark_, "\n"));
+  }
+
+  int finish() {
+    out_.flush();
+    check(lseek(file_.get(), 0, SEEK_SET), "rewind a file");
+    return file_.get();
+  }
+
+ private:
+  // Adds the content, the first time.
+  size_t mark_of(const FileState& state) {
+    const auto [mark, is_new] = marks_.try_emplace(state.digest, last_mark_ + 1);
+    if (!is_new) return mark->second;
+    FileWindow content = window_on(kept_, state);
+    out_.add(concat("blob\nmark :", ++last_mark_, "\ndata ", content.size(), "\n"));
+    content.for_each_piece([&](std::string_view piece) { out_.add(piece); });
+    return last_mark_;
+  }
+
+  const KeptChanges& kept_;
+  size_t number_;
+  Fd file_;
+  BufferedOutput out_{file_.get()};
+  std::map<std::string_view, size_t> marks_;  // by digest
+  size_t last_mark_ = 0;
+};
+
+// The ids of the commits to show, one a line. Naming the contents is most of git's work, so each
+// CPU takes a share of the batches.
+std::string import_changes(const KeptChanges& kept, const Batch& changes, const GitPlumbing& git,
+                           const std::string& folder) {
+  constexpr size_t kMostShares = 8;
+  const std::vector<Batch> batches = in_batches(changes);
+  const size_t shares = std::clamp<size_t>(std::thread::hardware_concurrency(), 1,
+                                           std::min(batches.size(), kMostShares));
+  Strings commits(shares);
+  const auto import_share = [&](size_t share, size_t) {
+    ImportStream stream(kept, folder, share);
+    const size_t end = batches.size() * (share + 1) / shares;
+    for (size_t i = batches.size() * share / shares; i < end; ++i) stream.add_batch(batches[i]);
+    commits[share] =
+        git.start({"fast-import", "--quiet", "--depth=0"}, stream.finish()).take(SIZE_MAX);
+  };
+  in_parallel(shares, import_share, /*range=*/1);
+  return join(commits, "");
+}
+
 }  // namespace
 
 void write_patch(KeptChanges& kept, int output) {
@@ -168,13 +159,14 @@ void write_patch(KeptChanges& kept, int output) {
     (is_too_large_for_git(kept, change) ? large : small).push_back(&change);
   }
   const ScratchFolder scratch;
-  const GitRunner git(std::nullopt, scratch.path() + "/git", "", scratch.path());
+  const GitPlumbing git({}, scratch.path() + "/git", scratch.path());
+  write_all(open_file(git.scratch() + "/config", O_WRONLY | O_APPEND).get(), kThrowawaySettings);
   const std::string commits = import_changes(kept, small, git, scratch.path());
   GitOutput patch =
       git.start({"diff-tree", "--stdin", "--no-commit-id", "-p", "--binary", "-M100%"},
                 memory_file(commits).get());
-  PatchOutput out(output);
-  for (std::string_view piece; !(piece = patch.take(PatchOutput::kPieceBytes)).empty();) {
+  BufferedOutput out(output);
+  for (std::string_view piece; !(piece = patch.take(BufferedOutput::kPieceBytes)).empty();) {
     out.add(piece);
   }
   write_large_patches(kept, large, [&](std::string_view bytes) { out.add(bytes); });

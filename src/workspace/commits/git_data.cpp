@@ -6,6 +6,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/copy/copy_file.hpp"
+#include "workspace/file_digests.hpp"
 #include "workspace/system.hpp"
 #include "workspace/tree.hpp"
 
@@ -175,10 +176,6 @@ bool has_same_data(const GitData& one, const GitData& other, const std::string& 
   return files == files_of(other) && std::all_of(files.begin(), files.end(), [&](const auto& path) {
            return has_same_content(path_in(one.top, path), path_in(other.top, path));
          });
-}
-
-bool is_hex(std::string_view text, size_t length) {
-  return text.size() == length && text.find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
 bool is_loose_object(std::string_view path) {

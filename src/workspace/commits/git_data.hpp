@@ -54,7 +54,6 @@ GitData copy_git_data(const std::string& from, const std::string& to,
 bool has_same_data(const GitData& one, const GitData& other, const std::string& repository,
                    bool but_index = false);
 
-bool is_hex(std::string_view text, size_t length);
 // Whether a path in a folder of objects names a loose one.
 bool is_loose_object(std::string_view path);
 

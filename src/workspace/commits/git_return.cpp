@@ -1,8 +1,6 @@
 #include "workspace/commits/git_return.hpp"
 
 #include <grp.h>
-#include <poll.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 
 #include <csignal>
@@ -17,24 +15,18 @@
 #include "workspace/commits/return_repository.hpp"
 #include "workspace/copy/copy_file.hpp"
 #include "workspace/git/plumbing.hpp"
-#include "workspace/git/runner.hpp"
 #include "workspace/interruption.hpp"
+#include "workspace/locks.hpp"
 #include "workspace/system.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
 
-constexpr int kPauseMs = 20;
-
 // One run's commits come back at a time, and a new run waits for them.
 Fd lock_work_folders(const std::string& works) {
-  constexpr int kPatienceMs = 60'000;
   Fd folder(open(works.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
-  for (int waited = 0; folder && waited < kPatienceMs; waited += kPauseMs) {
-    if (flock(folder.get(), LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) break;
-    poll(nullptr, 0, kPauseMs);
-  }
+  lock_folder(folder, /*patience_ms=*/60'000);
   return folder;
 }
 
@@ -251,7 +243,7 @@ bool return_git_work(const Fd& lock, const std::string& workspace, bool was_kill
   alive.write.reset();
   try {
     const Interruptible waiting(kGraceMs);
-    while (!readable_within(alive.read.get(), kPauseMs)) stop_if_asked();
+    while (!readable_within(alive.read.get(), /*patience_ms=*/20)) stop_if_asked();
   } catch (const Interrupted&) {
     say("the command's commits go on coming back in the background");
     child.detach();

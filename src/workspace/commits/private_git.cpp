@@ -8,7 +8,6 @@
 #include "workspace/commits/return_objects.hpp"
 #include "workspace/copy/copy_file.hpp"
 #include "workspace/git/plumbing.hpp"
-#include "workspace/git/runner.hpp"
 
 namespace cordon {
 namespace {

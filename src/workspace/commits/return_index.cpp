@@ -1,7 +1,5 @@
 #include "workspace/commits/return_index.hpp"
 
-#include <poll.h>
-
 #include <charconv>
 #include <csignal>
 #include <set>
@@ -10,7 +8,6 @@
 #include "base/path.hpp"
 #include "base/poller.hpp"
 #include "workspace/commits/git_data.hpp"
-#include "workspace/git/runner.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -75,7 +72,7 @@ void note_file_status(const GitPlumbing& git, const std::string& tree) {
   constexpr int kPatienceMs = 5000;
   if (access(tree.c_str(), X_OK) < 0) return;
   HostCommand command =
-      git.with("GIT_WORK_TREE", tree)
+      git.with_tree(tree, tree)
           .command({"update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"});
   Pipe alive = make_pipe();
   command.descriptors[3] = alive.write.get();

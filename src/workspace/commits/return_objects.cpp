@@ -6,7 +6,7 @@
 #include "workspace/commits/git_data.hpp"
 #include "workspace/copy/copy_file.hpp"
 #include "workspace/file_digests.hpp"
-#include "workspace/git/lock.hpp"
+#include "workspace/locks.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -208,11 +208,8 @@ bool ObjectReturn::take_large_files() const {
     if (!resolver.resolve(to).links.empty()) return false;
     struct stat status {};
     const Fd file = cursor.open(entry.path, status);
-    try {
-      if (hex(digests.of(file.get(), status, entry.path)) != base_name(to)) continue;
-    } catch (const TooSparse&) {
-      continue;  // git-lfs writes no holes
-    }
+    const auto digest = digests.try_of(file.get(), status);  // git-lfs writes no sparse files
+    if (!digest || hex(*digest) != base_name(to)) continue;
     make_folders(std::string(parent_path(to)), 0777);
     put_in_place(file.get(), to);
   }

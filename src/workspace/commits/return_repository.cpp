@@ -9,8 +9,7 @@
 #include "workspace/commits/return_index.hpp"
 #include "workspace/commits/return_objects.hpp"
 #include "workspace/commits/return_refs.hpp"
-#include "workspace/git/lock.hpp"
-#include "workspace/git/runner.hpp"
+#include "workspace/locks.hpp"
 #include "workspace/system.hpp"
 #include "workspace/tree.hpp"
 

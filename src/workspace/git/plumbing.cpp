@@ -8,7 +8,6 @@
 #include "host/git/config.hpp"
 #include "host/resolver.hpp"
 #include "workspace/copy/copy_file.hpp"
-#include "workspace/git/runner.hpp"
 
 namespace cordon {
 namespace {
@@ -19,16 +18,6 @@ constexpr const char* kSettings =
     "bigFileThreshold = 64m\nwarnAmbiguousRefs = false\nfilesRefLockTimeout = "
     "1000\npackedRefsTimeout = 3000\n"
     "[index]\nthreads = 1\n[pack]\nuseBitmaps = false\nwindowMemory = 256m\nthreads = 2\n";
-
-// As git reads an entry of GIT_ALTERNATE_OBJECT_DIRECTORIES that may hold a colon.
-std::string c_quoted(std::string_view path) {
-  std::string text = "\"";
-  for (const char letter : path) {
-    if (letter == '"' || letter == '\\') text += '\\';
-    text += letter;
-  }
-  return text + "\"";
-}
 
 }  // namespace
 
@@ -55,7 +44,7 @@ std::string GitFormat::config() const {
 
 GitPlumbing::GitPlumbing(const GitFormat& format, const std::string& scratch,
                          const std::string& workspace)
-    : format_(format), scratch_(scratch) {
+    : format_(format), scratch_(scratch), folder_(tree()) {
   const auto git = find_host_program("git", workspace);
   if (!git) throw Refusal("git is not installed", "install it: sudo apt install git");
   program_ = *git;
@@ -88,13 +77,19 @@ GitPlumbing GitPlumbing::with_objects(const std::string& own, const Strings& bor
       .with("GIT_ALTERNATE_OBJECT_DIRECTORIES", join(quoted, ":"));
 }
 
+GitPlumbing GitPlumbing::with_tree(const std::string& tree, const std::string& folder) const {
+  GitPlumbing other = with("GIT_WORK_TREE", tree);
+  other.folder_ = folder;
+  return other;
+}
+
 HostCommand GitPlumbing::command(const Strings& arguments) const {
   HostCommand command{{program_}};
   command.arguments.insert(command.arguments.end(), arguments.begin(), arguments.end());
   for (const auto& [name, value] : environment_) {
     command.environment.push_back(concat(name, "=", value));
   }
-  command.folder = environment_.at("GIT_WORK_TREE");
+  command.folder = folder_;
   return command;
 }
 
@@ -118,6 +113,12 @@ std::string GitPlumbing::run(const Strings& arguments, std::string_view input) c
   throw GitFailed(concat("git ", arguments.at(0), " ended with status ", ended.status, ": ",
                          quote(trim(ended.err))),
                   "see what git fsck says of the repository");
+}
+
+GitOutput GitPlumbing::start(const Strings& arguments, int input) const {
+  HostCommand started = command(arguments);
+  if (input >= 0) started.descriptors[0] = input;
+  return {std::move(started), arguments.at(0), /*is_untrusted=*/folder_ != tree()};
 }
 
 Refs GitPlumbing::refs() const {
@@ -161,6 +162,20 @@ void take_no_git_from(const std::string& workspace) {
       others.push_back(folder);
   }
   check(setenv("PATH", join(others, ":").c_str(), 1), "set PATH");
+}
+
+std::string c_quoted(std::string_view path) {
+  std::string quoted = "\"";
+  for (const char byte : path) {
+    const int code = static_cast<uint8_t>(byte);
+    if (code < ' ' || code > '~') {
+      quoted += concat("\\", code >> 6, code >> 3 & 7, code & 7);
+      continue;
+    }
+    if (byte == '"' || byte == '\\') quoted += '\\';
+    quoted += byte;
+  }
+  return quoted + "\"";
 }
 
 std::string as_lines(const Strings& items, std::string_view prefix) {

@@ -5,7 +5,7 @@
 #include <string>
 #include <string_view>
 
-#include "base/program.hpp"
+#include "workspace/git/output.hpp"
 
 namespace cordon {
 
@@ -30,8 +30,7 @@ struct GitHead {
 };
 
 // Runs the host's git on the refs, index and objects that it is told to, under a config of
-// Cordon's. No hook, filter, monitor or remote of the repository or the user is used. Unlike
-// GitRunner, it is for writing too.
+// Cordon's. No hook, filter, monitor or remote of the repository or the user is used.
 class GitPlumbing {
  public:
   // `scratch` does not exist yet, and lies where no command can write. No program is taken from
@@ -50,14 +49,19 @@ class GitPlumbing {
   GitPlumbing with_objects(const std::string& own, const Strings& borrowed = {}) const;
   GitPlumbing with(const std::string& variable, const std::string& value) const;
 
+  // The same, with a working tree, and starting in `folder` of it.
+  GitPlumbing with_tree(const std::string& tree, const std::string& folder) const;
+
   HostCommand command(const Strings& arguments) const;
   // A failure for lack of room says nothing of what git was given, so that one is thrown.
   static Captured attempt_command(const HostCommand& command, std::string_view input = {});
   Captured attempt(const Strings& arguments, std::string_view input = {}) const;
   // Its output. A failure is a GitFailed.
   std::string run(const Strings& arguments, std::string_view input = {}) const;
+  // For output that may be large or slow to come. `input` is a descriptor, or -1 for none.
+  GitOutput start(const Strings& arguments, int input = -1) const;
 
-  // Without the symbolic ones.
+  // Symbolic refs are left out.
   Refs refs() const;
   GitHead head() const;
   struct Object {
@@ -68,13 +72,15 @@ class GitPlumbing {
 
  private:
   GitFormat format_;
-  std::string program_, scratch_;
+  std::string program_, scratch_, folder_;
   std::map<std::string, std::string> environment_;
 };
 
 // From here on, this process takes no git from `workspace`, whichever other one it is told of.
 void take_no_git_from(const std::string& workspace);
 
+// Quotes a path as git does.
+std::string c_quoted(std::string_view path);
 // Each item with a line feed after it.
 std::string as_lines(const Strings& items, std::string_view prefix = "");
 

@@ -3,14 +3,12 @@
 #include <charconv>
 #include <climits>
 #include <mutex>
-#include <span>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/file_digests.hpp"
 #include "workspace/git/bounds.hpp"
-#include "workspace/parallel.hpp"
 
 namespace cordon {
 namespace {
@@ -40,10 +38,7 @@ bool is_same(const Entry& entry, const CommitEntry& file, TreeCursor& cursor) {
   return hasher.finish_hex() == file.id;
 }
 
-bool is_object_id(std::string_view text) {
-  return (text.size() == 40 || text.size() == 64) &&
-         text.find_first_not_of("0123456789abcdef") == std::string_view::npos;
-}
+bool is_object_id(std::string_view text) { return is_hex(text, 40) || is_hex(text, 64); }
 
 // Every verification asks for HEAD, and to start git would be a tenth of a small one's time.
 std::optional<std::string> loose_head(const GitFolders& folders) {
@@ -86,11 +81,22 @@ Repository::Repository(std::string folder, std::string scratch, const HostFacts&
   }
 }
 
-const GitRunner& Repository::git() {
+const GitPlumbing& Repository::git() {
   if (git_) return *git_;
-  GitRunner& made = git_.emplace(folders_, scratch_, top_, folder_);
-  made.use_settings_of(facts_.caller);
-  return made;
+  const std::string common = folders_ ? folders_->common.real : scratch_;
+  GitPlumbing made(GitFormat::read(common + "/config"), scratch_, top_);
+  if (folders_) {
+    made = made.in(folders_->own.real).with_objects(common + "/objects");
+    for (const char* name : {"/info", "/shallow"}) {
+      check(symlink((common + name).c_str(), (scratch_ + name).c_str()), "prepare git");
+    }
+  }
+  // The caller's own settings say what else to ignore.
+  return git_.emplace(made.with_tree(top_, folder_)
+                          .with("HOME", facts_.caller.home)
+                          .with("XDG_CONFIG_HOME", facts_.caller.expand("$XDG_CONFIG_HOME"))
+                          .with("GIT_GRAFT_FILE", scratch_ + "/none")
+                          .with("GIT_OPTIONAL_LOCKS", "0"));
 }
 
 std::optional<std::string> Repository::main_checkout() const {
@@ -106,8 +112,8 @@ Paths Repository::ignored(const Strings& also) {
   if (!exists() && !path_exists(folder_ + "/.gitignore")) return paths;
   Strings arguments{"ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"};
   for (const auto& pattern : also) arguments.push_back("--exclude=" + pattern);
-  const std::string listing = git().run(arguments);
-  for (std::string_view path : split(listing, '\0')) {
+  GitOutput output = git().start(arguments);
+  for (std::string_view path : split(output.take(SIZE_MAX), '\0')) {
     if (path.ends_with('/')) path.remove_suffix(1);
     if (is_safe_path(path)) paths.emplace(path);
   }
@@ -181,7 +187,8 @@ bool Repository::expand_submodule(CommitFiles& listing, const std::string& submo
 }
 
 std::string Repository::read(const CommitEntry& file) {
-  return (file.holder ? *file.holder : *this).git().run({"cat-file", "blob", file.id});
+  Repository& holder = file.holder ? *file.holder : *this;
+  return std::string(holder.git().start({"cat-file", "blob", file.id}).take(SIZE_MAX));
 }
 
 void Repository::read_each(const CommitFiles& files, const Taker& take) {
@@ -232,15 +239,13 @@ Paths Repository::differences(const CommitFiles& commit, const Tree& tree) {
     }
   }
   std::mutex guard;
-  in_parallel(tree.entries.size(), [&](size_t first, size_t end) {
-    TreeCursor cursor(tree.top);
-    for (const Entry& entry : std::span(tree.entries).subspan(first, end - first)) {
-      if (entry.is_folder() || is_covered(entry.path, submodules)) continue;
-      const auto file = commit.find(entry.path);
-      if (file != commit.end() && is_same(entry, file->second, cursor)) continue;
-      const std::lock_guard lock(guard);
-      paths.insert(entry.path);
-    }
+  in_parallel(tree.top, tree.entries.size(), [&](TreeCursor& cursor, size_t index) {
+    const Entry& entry = tree.entries[index];
+    if (entry.is_folder() || is_covered(entry.path, submodules)) return;
+    const auto file = commit.find(entry.path);
+    if (file != commit.end() && is_same(entry, file->second, cursor)) return;
+    const std::lock_guard lock(guard);
+    paths.insert(entry.path);
   });
   return paths;
 }

@@ -8,7 +8,7 @@
 
 #include "host/facts.hpp"
 #include "workspace/copy/copy_file.hpp"
-#include "workspace/git/runner.hpp"
+#include "workspace/git/plumbing.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -60,14 +60,14 @@ class Repository {
   static Paths differences(const CommitFiles& commit, const Tree& tree);
 
  private:
-  const GitRunner& git();
+  const GitPlumbing& git();
   void read_own(const std::vector<const CommitFiles::value_type*>& files, const Taker& take);
   std::optional<std::string> parse_commit(const std::string& revision);
 
   std::string folder_, scratch_, top_;
   const HostFacts& facts_;
   std::optional<GitFolders> folders_;
-  std::optional<GitRunner> git_;
+  std::optional<GitPlumbing> git_;
   size_t nested_count_ = 0;
 };
 

@@ -1,8 +1,15 @@
 #pragma once
 
+#include <cstdint>
 #include <string>
 
+#include "base/fd.hpp"
+
 namespace cordon {
+
+// Takes a flock() on the folder. Returns false if another process still holds it after
+// `patience_ms`. Where the file system has no locks, it returns true.
+bool lock_folder(const Fd& folder, uint64_t patience_ms = 0);
 
 // Holds FILE.lock, as git does while it changes FILE.
 class GitLock {
