@@ -7,7 +7,7 @@
 #include "base/file.hpp"
 #include "cli/commands.hpp"
 #include "cli/proof.hpp"
-#include "host/git/leftovers.hpp"
+#include "host/git/commit_recovery.hpp"
 #include "workspace/commits/private_git_run.hpp"
 
 namespace cordon::cli {

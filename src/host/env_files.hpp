@@ -9,7 +9,7 @@
 // The files in which a project keeps its secrets: .env, .env.* and .envrc.
 namespace cordon {
 
-// A copy hides these names even while they are missing.
+// These names are hidden even while they are missing, unless the command can write the real folder.
 inline constexpr std::array kUsualEnvFiles{".env", ".env.local", ".envrc"};
 
 bool is_env_name(std::string_view name);

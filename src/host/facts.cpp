@@ -148,6 +148,14 @@ class Gatherer {
            });
   }
 
+  bool is_writable(const std::string& folder) const {
+    const auto opens_it = [&](const FoundGrant& grant) {
+      return grant.kind != GrantKind::kRead && is_within(folder, grant.source.real);
+    };
+    return (policy_.workspace.mode == WorkspaceMode::kWrite && is_within(folder, workspace_)) ||
+           std::ranges::any_of(facts_.grants, opens_it);
+  }
+
   // Backups and swap files hold the same, and may come while the run lasts.
   void add_editors_copies(const std::string& file) {
     const auto is_it = [&](const FoundGrant& grant) { return grant.source.real == file; };
@@ -174,7 +182,8 @@ class Gatherer {
         if (facts_.env_files.size() < kMostEnvFilesNamed && !is_named(file.real))
           facts_.env_files.push_back(file);
       }
-      if (policy_.workspace.mode != WorkspaceMode::kCopy) continue;
+      // In a folder that both can write, nothing tells the host's new file from the command's.
+      if (policy_.workspace.mode != WorkspaceMode::kCopy && is_writable(folder)) continue;
       for (const char* name : kUsualEnvFiles) {
         const HostPath& file = resolver_.resolve(folder, name);
         if (file.error == ENOENT) facts_.absent_masks.push_back(file);

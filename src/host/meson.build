@@ -6,10 +6,10 @@ core_parts += {
     'darwin': files('special_files_macos.cpp'),
   },
   'host_git': {
-    'all': files('git/blobs.cpp', 'git/config.cpp', 'git/contents.cpp', 'git/disarmer.cpp',
-      'git/disarmer_repositories.cpp', 'git/facts.cpp', 'git/folder_scan.cpp',
-      'git/hostile_entry.cpp', 'git/index.cpp', 'git/layout.cpp', 'git/leftovers.cpp',
-      'git/obeyed.cpp', 'git/originals.cpp'),
+    'all': files('git/blobs.cpp', 'git/config.cpp', 'git/contents.cpp', 'git/sanitizer.cpp',
+      'git/sanitizer_repositories.cpp', 'git/facts.cpp', 'git/folder_scan.cpp',
+      'git/untrusted_entry.cpp', 'git/index.cpp', 'git/layout.cpp', 'git/commit_recovery.cpp',
+      'git/configured_paths.cpp', 'git/quarantine.cpp'),
   },
   'settings': {
     'all': files('settings/facts.cpp', 'settings/git.cpp', 'settings/keys.cpp',

@@ -35,7 +35,7 @@ std::unique_ptr<Extension> make_explainer(const RunRequest&, const Policy&, cons
 
 std::unique_ptr<Extension> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
 
-std::unique_ptr<GuardProcess> make_guard_process(const Policy&, const HostFacts&, GitDisarmer&,
+std::unique_ptr<GuardProcess> make_guard_process(const Policy&, const HostFacts&, GitSanitizer&,
                                                  bool) {
   return nullptr;
 }

@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/setup_bounds.hpp"
 #include "host/env_files.hpp"
-#include "host/git/leftovers.hpp"
+#include "host/git/commit_recovery.hpp"
 #include "image/root.hpp"
 #include "policy/values.hpp"
 #include "runner/setuid_cleanup.hpp"
@@ -85,7 +85,7 @@ void Sandbox::create() {
   rustc_wrapper_ = decide_rustc_wrapper(request_, policy, facts);
   if (rustc_wrapper_) policy.environment.set["RUSTC_WRAPPER"] = rustc_wrapper_->program;
   guard_ =
-      make_guard_process(policy, facts, disarmer_.emplace(policy, facts), options.is_built_ahead);
+      make_guard_process(policy, facts, sanitizer_.emplace(policy, facts), options.is_built_ahead);
   if (guard_) options.extensions.push_back(guard_.get());
   in_backend_ = features_.backend->create({policy, facts, options}, receipt_);
 }
@@ -94,7 +94,7 @@ void Sandbox::attempt(const std::function<void()>& step) try {
   if (state_ == State::kWorking) step();
 } catch (const std::exception& error) {
   receipt_.outcome = outcome_of(error);
-  const bool nothing_ran = !disarmer_ || dynamic_cast<const Refusal*>(&error);
+  const bool nothing_ran = !sanitizer_ || dynamic_cast<const Refusal*>(&error);
   state_ = nothing_ran ? State::kRefused : State::kBroken;
   in_backend_.reset();
 }
@@ -125,7 +125,7 @@ Receipt Sandbox::wait() {
   }
   // Whoever sees the receipt should find no file or helper process left over.
   guard_.reset();
-  disarmer_.reset();
+  sanitizer_.reset();
   features_.extensions.clear();
   if (state_ == State::kRefused && !receipt_file_) return refuse_run(request_, receipt_.outcome);
   Receipt receipt = scrubbed(std::move(receipt_), request_.policy);
@@ -133,14 +133,14 @@ Receipt Sandbox::wait() {
   return receipt;
 }
 
-// The disarmer's work falls to this process where there is no guard process, or that has died.
+// The sanitizer's work falls to this process where there is no guard process, or that has died.
 void Sandbox::end_guard() try {
   if (guard_ && guard_->end(receipt_)) return;
-  GitDisarmer& disarmer = disarmer_.value();
-  if (guard_) disarmer.distrust_all();
-  disarmer.finish();
-  for (const auto& notice : disarmer.originals().take_notices(/*all=*/true)) say(notice);
-  for (const auto& [path, count] : disarmer.originals().undone())
+  GitSanitizer& sanitizer = sanitizer_.value();
+  if (guard_) sanitizer.mark_all_exposed();
+  sanitizer.finish();
+  for (const auto& notice : sanitizer.quarantine().take_notices(/*all=*/true)) say(notice);
+  for (const auto& [path, count] : sanitizer.quarantine().undone())
     receipt_.guard_events.push_back({path, "undone", count});
 } catch (const std::exception& error) {
   receipt_.outcome = BackendFailed{error.what()};

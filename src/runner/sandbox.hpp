@@ -47,7 +47,7 @@ class Sandbox {
   Process idle_init_;
   // Each of these may use the ones above it.
   Features features_;
-  std::optional<GitDisarmer> disarmer_;
+  std::optional<GitSanitizer> sanitizer_;
   std::unique_ptr<GuardProcess> guard_;
   std::unique_ptr<BackendSandbox> in_backend_;
 };

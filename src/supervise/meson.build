@@ -13,7 +13,7 @@ core_parts += {
       'cgroup/v2.cpp', 'cgroup/view.cpp'),
   },
   'guard': {
-    'linux': files('guard/folder_events.cpp', 'guard/git_follower.cpp', 'guard/guard_loop.cpp',
+    'linux': files('guard/folder_events.cpp', 'guard/git_view_updater.cpp', 'guard/guard_loop.cpp',
       'guard/guard_process.cpp', 'guard/guard_tree.cpp', 'guard/mounter.cpp',
       'guard/open_files.cpp'),
   },

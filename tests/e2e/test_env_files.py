@@ -4,6 +4,7 @@ import json
 import os
 
 import pytest
+from live import shell_inside
 from verifying import keep, verify, write_all, write_checks
 
 SECRETS = {".env": "canary1 ", ".env.local": "canary2 ", ".envrc": "canary3 "}
@@ -41,6 +42,20 @@ def test_they_are_hidden_in_the_current_folder(box):
     read = "cat .env* ../.env ../other/.env"
     assert box.out(read, cwd=box.workspace / "app") == box.out(read, "--chdir", "app") == "shown other"
     assert box.out("cat .env*", "--workspace", "app") == "shown"
+
+
+@pytest.mark.parametrize("name", SECRETS)
+def test_one_that_the_host_makes_in_a_read_only_workspace_is_hidden(box, name):
+    with shell_inside(box, "--workspace-mode", "read") as inside:
+        box.host_sh(f"echo canary > {name}; echo shown > .environment")
+        inside.wait_for_mount(name)
+        assert inside(READ_ALL) == "shown\n"
+
+
+@pytest.mark.parametrize("options", [[], ["--workspace-mode", "read", "--write", "app"]])
+def test_one_that_the_command_makes_stays_usable(box, options):
+    box.write("app/defaults", "mine")
+    assert box.out("cp defaults .env; sleep 0.3; echo >> .env; cat .env", "--chdir", "app", *options) == "mine\n"
 
 
 def test_a_linked_worktree_has_its_own_index(box):

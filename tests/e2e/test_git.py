@@ -282,7 +282,7 @@ def test_a_submodule_that_is_not_checked_out_cannot_be_planted(box, kind):
 
 
 @pytest.mark.parametrize("state", ["rmdir deps/lib", "rm -r deps", "touch deps/lib/code", "rmdir deps/lib; touch deps/lib"])
-def test_a_repository_made_at_a_submodules_path_is_disarmed(box, state):
+def test_a_repository_made_at_a_submodules_path_is_sanitized(box, state):
     plant = name_a_submodule_in_the_index_only(box)
     box.host_sh(state)
     box.sh(f"rm -rf deps/lib; ({plant.replace('deps/lib', 'draft')}) && mkdir -p deps && mv draft deps/lib")

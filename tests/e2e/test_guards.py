@@ -217,19 +217,76 @@ def test_the_hosts_own_work_is_left_as_it_is(box):
     assert inside.events("undone") == [] and inside.stderr == ""
 
 
-def test_hooks_that_a_checkout_brings_or_changes_stay(box):
+# Git pauses after each of these calls, so the guard process acts before git inspects what it wrote.
+SLOWLY = "strace -o /dev/null -e trace=write,symlink,symlinkat -e inject=write,symlink,symlinkat:delay_exit=100000"
+
+
+@pytest.mark.parametrize("pace", ["", SLOWLY], ids=["quick", "slow"])
+@pytest.mark.parametrize("lines", [1, 5000], ids=["small", "written in pieces"])
+def test_hooks_that_a_checkout_brings_or_changes_stay(box, pace, lines):
     box.write("scripts/check", "#!/bin/sh\n", 0o755)
     box.git_init()
-    box.host_sh("git checkout -qb topic; echo true >> scripts/check; mkdir -p hooks/lib; cp scripts/check hooks/pre-commit; ln -s lib hooks/link")
+    box.host_sh(f"git checkout -qb topic; yes true | head -{lines} >> scripts/check; mkdir -p hooks/lib; cp scripts/check hooks/pre-commit; ln -s lib hooks/link")
     box.host_sh("echo a > hooks/lib/a; git add -A; git commit -qm hooks; git checkout -q main")
     box.host_sh("git config core.hooksPath hooks; git config core.pager scripts/check")
     with shell_inside(box) as inside:
-        box.host_sh("git checkout -q topic; git worktree add -q --detach ../project/tree")
+        box.host_sh(f"{pace} git checkout -q topic; {pace} git worktree add -q --detach ../project/tree")
         inside.wait_for_mount("hooks")
         inside("sleep 0.5")
-    # By content: git may have noted a file's size while the guard held it back (docs/guards.md).
-    assert box.host_sh("git diff HEAD; git ls-files -o --directory; git -C tree diff HEAD; git -C tree ls-files -o") == "tree/\n"
+        assert not inside.succeeds("echo mine >> scripts/check")
+    assert box.host_sh("git status -s; git -C tree status -s") == "?? tree/\n"
     assert inside.events("undone") == []
+
+
+def test_what_is_planted_during_a_checkout_is_undone(box):
+    script = box.write("scripts/watch", "#!/bin/sh\n", 0o755)
+    box.git_init()
+    box.host_sh("git config core.fsmonitor scripts/watch")
+    with shell_inside(box) as inside:
+        guard = guard_process(inside.process)
+        inside("sleep 0.3")
+        os.kill(guard, signal.SIGSTOP)
+        box.host_sh("touch .git/index.lock; sed -i s/a/a/ scripts/watch")
+        assert inside.succeeds(f"printf '{HOOK}' > scripts/watch")
+        os.kill(guard, signal.SIGCONT)
+        wait_until((box.workspace / "scripts/watch.made-in-sandbox").exists)
+        inside.wait_for_mount("scripts/watch")
+        assert not inside.succeeds(f"printf '{HOOK}' > scripts/watch")
+        box.host_sh("rm .git/index.lock")
+    assert script.read_text() == "#!/bin/sh\n" and not host_git_obeys(box)
+    box.host_sh("cp scripts/watch.made-in-sandbox scripts/watch")
+    assert host_git_obeys(box)
+
+
+@pytest.mark.parametrize("lasts", [False, True])
+def test_an_index_whose_submodules_cannot_be_guarded_ends_the_run(box, lasts):
+    box.git_init()
+    name = "git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),"
+    with shell_inside(box, status=125 if lasts else 0) as inside:
+        box.host_sh(f"{name}{'e/' * 2030}e" + ("" if lasts else f"; sleep 0.2; git read-tree HEAD; mkdir lib; {name}lib"))
+        if lasts:
+            inside.process.wait(60)
+        else:
+            assert inside("sleep 2.5; echo alive") == "alive\n"
+            wait_until(lambda: not inside.succeeds("touch lib/file && rm lib/file"))
+    assert inside.events("lost") == [str(box.workspace)] * lasts
+    assert not lasts or "too long to be guarded" in inside.receipt["outcome"]["reason"]
+
+
+@pytest.mark.parametrize("lasts", [False, True])
+def test_a_git_view_that_cannot_be_updated_ends_the_run(box, lasts):
+    """A limit on the size of the guard process's files makes its writes fail, as a full tmpfs would."""
+    box.git_init()
+    with shell_inside(box, status=125 if lasts else 0) as inside:
+        limit = f"prlimit --pid {guard_process(inside.process)} --fsize"
+        box.host_sh(f"{limit}=0:; git checkout -qb topic" + ("" if lasts else f"; sleep 0.2; {limit}=unlimited:"))
+        if lasts:
+            inside.process.wait(60)
+        else:
+            assert inside("sleep 2.5; echo alive") == "alive\n"
+            wait_until(lambda: inside("git branch --show-current") == "topic\n")
+    assert inside.events("lost") == [str(box.workspace / ".git")] * lasts
+    assert not lasts or "File too large" in inside.receipt["outcome"]["reason"]
 
 
 def test_a_path_that_the_command_has_open_may_come_to_be_obeyed(box):

@@ -8,9 +8,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;
   const std::string_view text = as_text(data, size);
   if (text.starts_with("DIRC")) {
-    for (const auto& path : summarize_index(text, 20).submodules) {
-      must_hold(path.size() <= size && path.find('\0') == std::string::npos);
-    }
+    parse_index(text, 20, [&](const IndexEntry& entry) {
+      must_hold(entry.path.size() <= size && entry.object.size() == 20);
+    });
     return 0;
   }
   for (size_t format = 0; format < tables::settings_places().size(); ++format) {

@@ -10,17 +10,26 @@
 
 #include <array>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 
 namespace cordon {
+namespace {
+
+std::vector<IndexedFile> entries_for(const Checkout& checkout, const std::string& path) {
+  if (!is_within(path, checkout.tree)) return {};
+  return indexed_files(checkout, {rebase_path(path, checkout.tree, "/").substr(1)});
+}
+
+}  // namespace
 
 std::string object_name(std::string_view content, size_t hash_size) {
   const std::string blob = concat("blob ", content.size(), std::string(1, '\0'), content);
 #ifdef __APPLE__
   const Digest name = Hasher(hash_size == 32 ? Hasher::kSha256 : Hasher::kSha1).add(blob).finish();
 #else
-  // OpenSSL's functions would add to the start of every run.
+  // This is libmd, because linking OpenSSL would slow the start of every run.
   std::array<uint8_t, SHA256_DIGEST_LENGTH> name{};
   const auto* bytes = reinterpret_cast<const uint8_t*>(blob.data());
   if (hash_size == 32) {
@@ -39,14 +48,14 @@ std::string object_name(std::string_view content, size_t hash_size) {
 }
 
 bool is_as_indexed(const Checkout& checkout, const std::string& path, mode_t mode,
-                   std::string_view content) {
-  const auto files = indexed_files(checkout, {path});
-  constexpr mode_t kCompared = S_IFMT | S_IXUSR;
-  return std::any_of(files.begin(), files.end(), [&](const IndexedFile& file) {
-    const bool has_mode =
-        S_ISLNK(mode) ? S_ISLNK(file.mode) : ((file.mode ^ mode) & kCompared) == 0;
-    return has_mode && file.object == object_name(content, checkout.hash_size);
+                   std::string_view content) try {
+  const mode_t compared = S_ISLNK(mode) ? S_IFMT : S_IFMT | S_IXUSR;
+  return std::ranges::any_of(entries_for(checkout, path), [&](const IndexedFile& file) {
+    return ((file.mode ^ mode) & compared) == 0 &&
+           file.object == object_name(content, checkout.hash_size);
   });
+} catch (const Refusal&) {
+  return false;  // a damaged index vouches for nothing
 }
 
 bool names_content(const IndexedFile& entry, std::string content) {
@@ -56,8 +65,7 @@ bool names_content(const IndexedFile& entry, std::string content) {
 
 bool must_stay_as_tracked(const Checkout& checkout, const std::string& path,
                           bool withholds_values) {
-  if (!is_within(path, checkout.tree)) return false;
-  const auto entries = indexed_files(checkout, {rebase_path(path, checkout.tree, "/").substr(1)});
+  const auto entries = entries_for(checkout, path);
   if (entries.empty() || !withholds_values) return !entries.empty();
   const auto content = read_if_regular(path);
   return content && names_content(entries.front(), *content);

@@ -24,7 +24,7 @@ struct GitSetting {
 struct GitConfig {
   std::vector<GitSetting> settings;
   bool is_whole = true;      // false where git would stop; `settings` is then what came before
-  bool has_remarks = false;  // words that are in no setting: comments, or an address over no key
+  bool has_remarks = false;  // it has a comment, or a URL in a header with no keys under it
 
   // In any subsection, in order. A bare key has no value to give.
   Strings values(std::string_view section, std::string_view key) const;

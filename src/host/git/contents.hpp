@@ -22,8 +22,8 @@ struct GitEntry {
   bool operator==(const GitEntry&) const = default;
 };
 
-// With the entries of its linked worktrees and submodules. It follows no symlink. Of the reflogs it
-// gives those of HEAD, the current branch and the stash, up to their last 256 KiB.
+// Includes the entries of linked worktrees and submodules, and follows no symlink. Of the reflogs
+// it gives those of HEAD, the current branch and the stash, up to their last 256 KiB.
 // `before_reading` is called with each folder whose names or files decide the answer.
 std::vector<GitEntry> allowed_git_entries(
     const std::string& git_folder,

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/observe.hpp"
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "host/git/blobs.hpp"
 #include "host/git/folder_scan.hpp"
 #include "host/settings/rebuild.hpp"
@@ -13,7 +13,7 @@
 namespace cordon {
 namespace {
 
-// As one list, each path after a letter for its kind.
+// observed() compares lists of strings, so each path gets a first letter that says its kind.
 Strings as_answer(const FolderScan::Found& found) {
   Strings answer;
   for (const auto& path : found.trees) answer.push_back("t" + path);
@@ -25,20 +25,24 @@ Strings as_answer(const FolderScan::Found& found) {
 class Inspector {
  public:
   Inspector(Resolver& resolver, const Caller& caller, const std::string& workspace)
-      : resolver_(resolver), workspace_(workspace), obeyed_(resolver, caller), bounds_{workspace} {}
+      : resolver_(resolver),
+        workspace_(workspace),
+        configured_(resolver, caller),
+        bounds_{workspace} {}
 
   GitFacts inspect() && {
     scan();
     add_tree(workspace_);
     // The workspace may be a folder of a repository, with submodules and hooks in it.
     const auto top = find_working_tree(resolver_, workspace_);
-    if (top && *top != workspace_) add_outer_tree(*top);
-    if (!top) add_obeyed(workspace_, nullptr);
+    if (const auto outer = top && *top != workspace_ ? checkout_at(resolver_, *top) : std::nullopt)
+      add_checkout(*outer);
+    if (!top) add_configured(workspace_, nullptr);
     for (const auto& path : facts_.found_trees) {
       if (!path.empty() && !is_commands_own(path)) add_tree(join_path(workspace_, path));
     }
     add_bare_repositories();
-    // What a closed folder holds is unknown, so the command may not open it.
+    // An unreadable folder may hold a repository, so the command may not make it readable.
     for (const auto& path : facts_.found_closed) add_control(resolver_.resolve(workspace_, path));
     add_contents();
     return std::move(facts_);
@@ -47,7 +51,7 @@ class Inspector {
  private:
   void scan() {
     const auto scan = facts_.scan = std::make_shared<FolderScan>(workspace_);
-    // A warm sandbox outlasts new files in the workspace, unless they change this answer.
+    // New files in the workspace invalidate a warm sandbox only if they change this answer.
     for (const auto& path : observed([scan] { return as_answer(scan->look({})); })) {
       auto& list = path[0] == 't'   ? facts_.found_trees
                    : path[0] == 'b' ? facts_.found_bare
@@ -58,16 +62,14 @@ class Inspector {
   }
 
   bool in_bounds(const HostPath& path) const {
-    return path.exists() && std::any_of(bounds_.begin(), bounds_.end(), [&](const auto& folder) {
-             return is_within(path.real, folder);
-           });
+    return path.exists() && is_within_any(path.real, bounds_);
   }
 
-  void keep(const std::vector<Link>& links) {
+  void keep_links(const std::vector<Link>& links) {
     facts_.links.insert(facts_.links.end(), links.begin(), links.end());
   }
 
-  // Once its user has given it a token, a hook or a program to run, it is the user's.
+  // A repository that a command made becomes the user's once it has a token, a hook or a program.
   bool is_commands_own_folder(const std::string& folder) {
     if (!is_within(folder, workspace_) || !resolver_.resolve(folder, kMadeByCommand).exists())
       return false;
@@ -97,7 +99,7 @@ class Inspector {
     return false;
   }
 
-  // One that a checkout tracks is a test's data, and to change what shows of it would be an edit.
+  // A tracked bare repository is test data. It is shown whole, or git would report it as modified.
   void add_bare_repositories() {
     Strings heads;
     for (const auto& path : facts_.found_bare)
@@ -130,7 +132,7 @@ class Inspector {
     return std::move(rebuilt.text);
   }
 
-  // Those of `files` that a checkout tracks.
+  // Returns those of `files` that a checkout tracks.
   std::set<std::string> tracked_among(const Strings& files) const {
     std::set<std::string> tracked;
     for (const Checkout& checkout : indexes_) {
@@ -148,7 +150,7 @@ class Inspector {
 
   void add_tree(const std::string& tree) {
     const HostPath& entry = resolver_.resolve(tree, ".git");
-    keep(entry.links);
+    keep_links(entry.links);
     if (!entry.exists() || !seen_.insert(tree).second) return;
     if (entry.is_file()) add_control(entry);
     const auto checkout = checkout_at(resolver_, tree);
@@ -163,23 +165,20 @@ class Inspector {
     if (checkout) add_checkout(*checkout);
   }
 
-  void add_outer_tree(const std::string& tree) {
-    if (const auto checkout = checkout_at(resolver_, tree)) add_checkout(*checkout);
-  }
-
   // The host's git follows a .git that nothing points back to, as in a worktree that was moved.
   void add_checkout(const Checkout& checkout) {
     const HostPath& own = resolver_.resolve(checkout.git_folder);
     if (!resolver_.resolve(own.real, "HEAD").exists()) return;
     const GitFolders folders{own, common_folder_of(resolver_, own)};
     indexes_.push_back(checkout);
-    add_obeyed(checkout.tree, &folders);
+    add_configured(checkout.tree, &folders);
     for (const auto& path : indexed_submodules(checkout)) {
       add_submodule(resolver_.resolve(checkout.tree, path));
     }
   }
 
-  // One in the workspace need not point back: to guard it grants nothing.
+  // A git folder in the workspace need not point back at its tree, as guarding it shows nothing
+  // new.
   std::optional<GitFolders> git_folders_to_guard(const std::string& tree) {
     if (auto folders = find_git_folders(resolver_, tree)) return folders;
     const HostPath* own = git_folder_named_by(resolver_, tree);
@@ -187,7 +186,7 @@ class Inspector {
       return std::nullopt;
     const HostPath& head = resolver_.resolve(own->real, "HEAD");
     if (!head.exists()) {
-      keep(own->links);
+      keep_links(own->links);
       facts_.absent_controls.push_back(head.real);
       return std::nullopt;
     }
@@ -199,7 +198,7 @@ class Inspector {
 
   // The host's git would obey a repository that the command made where one is not checked out.
   void add_submodule(const HostPath& tree) {
-    keep(tree.links);
+    keep_links(tree.links);
     if (!tree.links.empty() || !is_within(tree.real, workspace_)) return;
     facts_.submodules.push_back(tree.real);
     add_tree(tree.real);
@@ -212,11 +211,11 @@ class Inspector {
     }
   }
 
-  void add_obeyed(const std::string& tree, const GitFolders* folders) {
-    for (const auto& [path, kind] : obeyed_.find(tree, folders)) {
+  void add_configured(const std::string& tree, const GitFolders* folders) {
+    for (const auto& [path, kind] : configured_.find(tree, folders)) {
       const bool is_new = add_control(path);
-      if (controls_.contains(path.real)) facts_.obeyed.emplace(path.real, kind);
-      if (!is_new || kind != ObeyedPath::kConfig) continue;
+      if (controls_.contains(path.real)) facts_.configured.emplace(path.real, kind);
+      if (!is_new || kind != ConfiguredPath::kConfig) continue;
       if (path.is_folder() || S_ISFIFO(path.mode)) {
         throw Refusal(concat("git reads settings from ", quote(path.real), ", which is no file"),
                       "remove it: git would hang or fail on it");
@@ -245,14 +244,10 @@ class Inspector {
     }
   }
 
-  // Whether it is a new one that exists.
+  // Returns whether the path exists and was not known before.
   bool add_control(const HostPath& path) {
-    keep(path.links);
-    const auto holds_it = [&](const auto& folder) { return is_within(path.real, folder); };
-    if (std::none_of(bounds_.begin(), bounds_.end(), holds_it) ||
-        !controls_.insert(path.real).second) {
-      return false;
-    }
+    keep_links(path.links);
+    if (!is_within_any(path.real, bounds_) || !controls_.insert(path.real).second) return false;
     if (path.error == ENOENT || path.error == ENOTDIR) facts_.absent_controls.push_back(path.real);
     if (path.exists()) facts_.controls.push_back(path);
     return path.exists();
@@ -270,9 +265,7 @@ class Inspector {
     std::set<std::string_view> folders;
     for (const HostPath& folder : facts_.folders) folders.insert(folder.real);
     for (const auto folder : folders) {
-      std::string_view above = parent_path(folder);
-      while (above != "/" && !folders.contains(above)) above = parent_path(above);
-      if (above != "/") continue;
+      if (is_within_any(parent_path(folder), folders)) continue;
       const auto& entries = facts_.contents[std::string(folder)] =
           allowed_git_entries(std::string(folder));
       for (const GitEntry& entry : entries) {
@@ -288,7 +281,7 @@ class Inspector {
 
   Resolver& resolver_;
   const std::string& workspace_;
-  ObeyedPaths obeyed_;
+  ConfiguredPaths configured_;
   Strings bounds_;  // nothing outside these is guarded
   std::vector<Checkout> indexes_;
   Strings repositories_, configs_;

@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "host/caller.hpp"
+#include "host/git/configured_paths.hpp"
 #include "host/git/contents.hpp"
-#include "host/git/obeyed.hpp"
 
 // What a sandbox must know about a repository, read from its files: git itself is not run.
 namespace cordon {
@@ -16,26 +16,26 @@ class FolderScan;
 
 struct GitFacts {
   std::vector<HostPath> folders;  // git data: of the workspace, and of each repository in it
-  // What makes git run code: config, hooks, the programs that these name, .git files, and the
-  // empty folders of submodules.
+  // The control paths, whose content can make git run code: config files, hooks, the programs that
+  // settings name, .git files, and the empty folders of submodules.
   std::vector<HostPath> controls;
-  Strings absent_controls;  // the same, where there is none yet
-  // Those of both that settings name.
-  std::map<std::string, ObeyedPath::Kind> obeyed;
-  std::vector<Link> links;          // on the way to git data, wherever they lead
-  std::vector<Checkout> checkouts;  // whose indexes were read
-  Strings submodules;               // the folders that those indexes name, checked out or not
-  // What may be shown of each of `folders` that lies in no other.
+  Strings absent_controls;  // control paths that do not exist yet
+  // The control paths, present or absent, that git finds through its settings.
+  std::map<std::string, ConfiguredPath::Kind> configured;
+  std::vector<Link> links;          // the symlinks on the way to git data
+  std::vector<Checkout> checkouts;  // those whose git folders are in `folders`
+  Strings submodules;               // the folders that the indexes name, checked out or not
+  // What the command may see of each of `folders`, except those that lie inside another.
   std::map<std::string, std::vector<GitEntry>> contents;
   // Files that hold more than may be shown, and the text to show instead.
   std::map<std::string, std::string> cleaned;
 
   std::shared_ptr<FolderScan> scan;  // of the workspace
-  // Paths from the workspace, as in FolderScan::Found.
+  // These are relative to the workspace, as in FolderScan::Found.
   Strings found_trees, found_bare, found_closed;
 };
 
-// A file in the git folder of a repository that a command made. Such a repository, deep in the
+// This file in a git folder marks a repository that a command made. Such a repository, deep in the
 // workspace, is a build's output, and later commands may change or remove it.
 inline constexpr const char* kMadeByCommand = "cordon-made";
 

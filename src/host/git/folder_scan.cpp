@@ -84,7 +84,7 @@ class FolderScan::Walk {
   void visit(Folder& folder) {
     const bool is_git_folder = folder.name == ".git";
     if (is_git_folder && !options_.enters_git_folder) return;
-    if (++scan_.count_ % 16 == 0) pause();
+    if (++scan_.count_ % 16 == 0) do_urgent_work();
     struct stat status {};
     if (fstatat(scan_.top(), here(), &status, AT_SYMLINK_NOFOLLOW) < 0) expect_absent(path_);
     if (!S_ISDIR(status.st_mode)) {
@@ -115,8 +115,8 @@ class FolderScan::Walk {
  private:
   const char* here() const { return path_.empty() ? "." : path_.c_str(); }
 
-  void pause() const {
-    if (options_.in_between) options_.in_between();
+  void do_urgent_work() const {
+    if (options_.urgent_work) options_.urgent_work();
   }
 
   bool has(const char* name) const {
@@ -127,7 +127,7 @@ class FolderScan::Walk {
     if (entry.d_type == DT_UNKNOWN) return kEndpoint | kProgram;
     if (entry.d_type == DT_FIFO || entry.d_type == DT_SOCK) return kEndpoint;
     if (entry.d_type != DT_REG || uid_ != 0 || (marks & kProgram) != 0) return 0;
-    // So that a tree with many files in few folders is worth a cache too.
+    // Files count too, so that a tree with many files in few folders gets a cache.
     if (++scan_.inspected_ % kFilesLikeAFolder == 0) ++scan_.listed_;
     struct stat status {};
     const bool is_plain = fstatat(folder, entry.d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
@@ -143,7 +143,7 @@ class FolderScan::Walk {
     size_t entries = 0;
     for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
       const std::string_view name = entry->d_name;
-      if (++entries % 1024 == 0) pause();
+      if (++entries % 1024 == 0) do_urgent_work();
       marks |= mark_for(entry->d_name) | mark_for_kind(dirfd(stream.get()), *entry, marks);
       if (name == "." || name == ".." || (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
         continue;

@@ -17,15 +17,15 @@ class FolderScan {
  public:
   explicit FolderScan(const std::string& top);
 
-  // Paths from the top, which is itself "".
+  // These paths are relative to the top, which is itself "".
   struct Found {
     Strings trees;   // they have a .git
     Strings bare;    // they look like git folders themselves
-    Strings closed;  // the caller's own, which it may not list until it changes their mode
+    Strings closed;  // the caller owns them, but their mode does not let it list them
   };
   struct Options {
     // Called every few entries, for work that cannot wait for a large tree.
-    std::function<void()> in_between;
+    std::function<void()> urgent_work;
     // Whether to look inside a folder named .git. Without it, none is entered.
     std::function<bool(const struct stat&)> enters_git_folder;
   };

@@ -2,13 +2,14 @@
 
 #include <sys/mman.h>
 
+#include <bit>
 #include <climits>
-#include <optional>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/git/blobs.hpp"
 
 namespace cordon {
 namespace {
@@ -19,7 +20,7 @@ constexpr uint32_t kSubmoduleType = 0160000, kExtendedFlag = 0x4000, kLengthMask
 
 constexpr size_t kLargestIndex = size_t{1} << 30;
 constexpr size_t kMostSubmodules = 20'000;
-// With room for the files of a git folder beneath it.
+// This leaves room for the files of a git folder beneath the path.
 constexpr size_t kLongestIndexedPath = PATH_MAX - 512;
 
 uint64_t big_endian(std::string_view bytes) {
@@ -44,55 +45,36 @@ std::string_view take(std::string_view& rest, size_t size) {
   return taken;
 }
 
-// The words of a compressed (EWAH) bitmap.
-std::string_view take_bitmap(std::string_view& rest) {
-  take(rest, 4);
-  const std::string_view words = take(rest, big_endian(take(rest, 4)) * 8);
-  take(rest, 4);
-  return words;
-}
-
-// For each of the ascending `ranks`, the position of the set bit that has so many before it.
-std::vector<size_t> select_bits(std::string_view words, const std::vector<size_t>& ranks) {
-  std::vector<size_t> found;
-  size_t position = 0, ones = 0;
-  const auto pass = [&](size_t length, bool is_set) {
-    while (is_set && found.size() < ranks.size() && ranks[found.size()] - ones < length) {
-      found.push_back(position + ranks[found.size()] - ones);
-    }
-    position += length;
-    if (is_set) ones += length;
-  };
-  while (!words.empty()) {
-    // A run of equal words, and then a number of literal ones.
-    const uint64_t marker = big_endian(take(words, 8));
-    pass((marker >> 1 & UINT32_MAX) * 64, (marker & 1) != 0);
-    for (uint64_t left = marker >> 33; left > 0 && !words.empty(); --left) {
-      const uint64_t word = big_endian(take(words, 8));
-      for (int bit = 0; bit < 64; ++bit) pass(1, (word >> bit & 1) != 0);
-    }
+// Reads a compressed (EWAH) bitmap one bit at a time. Past its end, every bit is clear.
+class Bitmap {
+ public:
+  // Takes the bitmap from the front of `rest`.
+  explicit Bitmap(std::string_view& rest) {
+    take(rest, 4);
+    words_ = take(rest, big_endian(take(rest, 4)) * 8);
+    take(rest, 4);
   }
-  return found;
-}
 
-bool has_bit(std::string_view words, size_t position) {
-  while (!words.empty()) {
-    const uint64_t marker = big_endian(take(words, 8));
-    const uint64_t run = (marker >> 1 & UINT32_MAX) * 64, literal = (marker >> 33) * 64;
-    if (position < run) return (marker & 1) != 0;
-    position -= run;
-    take(words, std::min<uint64_t>(position, literal) / 64 * 8);
-    if (position < literal) return (big_endian(take(words, 8)) >> position % 64 & 1) != 0;
-    position -= literal;
+  bool next() {
+    while (bits_left_ == 0) {
+      if (words_.empty()) return false;
+      word_ = big_endian(take(words_, 8));
+      bits_left_ = 64;
+      if (literal_words_-- > 0) break;
+      // Any other word stands for a run of equal bits, and says how many literal words follow.
+      literal_words_ = static_cast<int64_t>(word_ >> 33);
+      bits_left_ *= word_ >> 1 & UINT32_MAX;
+      word_ = (word_ & 1) != 0 ? UINT64_MAX : 0;
+    }
+    --bits_left_;
+    return (std::exchange(word_, std::rotr(word_, 1)) & 1) != 0;
   }
-  return false;
-}
 
-bool is_empty_blob(std::string_view id) {
-  return hex(id) == (id.size() == 20
-                         ? "e69de29bb2d1d6434b8b29ae775ad8c2e48c5391"
-                         : "473a0f4c3be8a93681a267e3b1e9a7dcda1185436fe141f7749120a303721813");
-}
+ private:
+  std::string_view words_;
+  uint64_t word_ = 0, bits_left_ = 0;
+  int64_t literal_words_ = 0;
+};
 
 template <typename Visit>
 void for_each_extension(std::string_view rest, size_t hash_size, Visit visit) {
@@ -102,10 +84,11 @@ void for_each_extension(std::string_view rest, size_t hash_size, Visit visit) {
   }
 }
 
-// Where the index tells git's threads to start reading.
-class Shortcuts {
+// With index.threads, git starts reading at offsets that two extensions give. Wrong offsets would
+// let a hostile index show git other entries than it shows a reader that starts at the top.
+class ThreadOffsets {
  public:
-  Shortcuts(std::string_view index, size_t hash_size) {
+  ThreadOffsets(std::string_view index, size_t hash_size) {
     // Git looks for it with the size that it has under SHA-1, whatever the repository's hash.
     const size_t size = 12 + 20 + hash_size;
     constexpr std::string_view kNameAndSize("EOIE\0\0\0\x18", 8);
@@ -120,144 +103,146 @@ class Shortcuts {
     });
   }
 
-  // For each entry in turn. Each thread starts with no earlier path to build on.
+  // Call it for each entry in turn. A thread's first entry has no earlier path to build on.
   void pass_entry(size_t position, size_t offset, bool builds_on_a_path) {
     while (position == next_block_ && !blocks_.empty()) {
-      mislead_ = big_endian(take(blocks_, 4)) != offset || builds_on_a_path || mislead_;
+      are_wrong_ = big_endian(take(blocks_, 4)) != offset || builds_on_a_path || are_wrong_;
       next_block_ += big_endian(take(blocks_, 4));
     }
   }
 
-  bool mislead(size_t end_of_entries) const {
-    return mislead_ || !blocks_.empty() || extensions_.value_or(end_of_entries) != end_of_entries;
+  bool are_wrong(size_t end_of_entries) const {
+    return are_wrong_ || !blocks_.empty() || extensions_.value_or(end_of_entries) != end_of_entries;
   }
 
  private:
   std::optional<size_t> extensions_;
   std::string_view blocks_;  // pairs of an offset and a number of entries
   size_t next_block_ = 0;
-  bool mislead_ = false;
+  bool are_wrong_ = false;
 };
 
-// `nameless` are the positions of the submodules that take their names from the shared index.
-void read_extensions(std::string_view rest, size_t hash_size, const std::vector<size_t>& nameless,
-                     IndexSummary& summary) {
-  for_each_extension(rest, hash_size, [&](std::string_view name, std::string_view content) {
-    if (name != "link") return;
-    summary.shared_index = "sharedindex." + hex(take(content, hash_size));
-    summary.deleted = take_bitmap(content);
-    summary.replaced = select_bits(take_bitmap(content), nameless);
-  });
-}
+// The file is mapped, because a large repository's is megabytes long and every run reads it.
+class IndexFile {
+ public:
+  explicit IndexFile(std::string path) : path_(std::move(path)) {
+    observe(path_, Aspect::kContent);
+    struct stat status {};
+    if (stat(path_.c_str(), &status) < 0) expect_absent(path_);
+    if (!S_ISREG(status.st_mode)) return;
+    const Fd file(open(path_.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
+    if (!file) expect_absent(path_);
+    size_ = file ? static_cast<size_t>(status_of(file.get()).st_size) : 0;
+    if (size_ > kLargestIndex) refuse(" is larger than 1 GiB");
+    if (size_ > 0) start_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file.get(), 0);
+    if (start_ == MAP_FAILED) throw_errno("read", path_);
+  }
+  IndexFile(const IndexFile&) = delete;
+  IndexFile& operator=(const IndexFile&) = delete;
+  ~IndexFile() {
+    if (start_) munmap(start_, size_);
+  }
 
-// Read where it lies: a large repository's is megabytes long, and every run looks at it.
-IndexSummary summarize_file(const std::string& path, size_t hash_size,
-                            const std::vector<size_t>& replaced = {},
-                            const IndexPaths& wanted = {}) {
-  observe(path, Aspect::kContent);
-  struct stat status {};
-  if (stat(path.c_str(), &status) < 0) expect_absent(path);
-  if (!S_ISREG(status.st_mode)) return {};
-  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC));
-  if (!file) {
-    expect_absent(path);
-    return {};
+  std::string_view parse(size_t hash_size, const EntryVisitor& visit) const {
+    const auto link = parse_index({static_cast<const char*>(start_), size_}, hash_size, visit);
+    if (!link) refuse(" is damaged");
+    return *link;
   }
-  status = status_of(file.get());
-  const auto size = static_cast<size_t>(status.st_size);
-  if (size == 0) return {};
-  if (size > kLargestIndex) {
-    throw Refusal(concat(quote(path), " is larger than 1 GiB"), "remove it, and run: git reset");
+
+ private:
+  [[noreturn]] void refuse(const char* why) const {
+    throw Refusal(quote(path_) + why, "remove it, and run: git reset");
   }
-  void* const start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-  if (start == MAP_FAILED) throw_errno("read", path);
-  IndexSummary summary =
-      summarize_index({static_cast<const char*>(start), size}, hash_size, replaced, wanted);
-  munmap(start, size);
-  if (summary.is_two_faced) {
-    throw Refusal(concat(quote(path), " is damaged"), "remove it, and run: git reset");
-  }
-  return summary;
+
+  std::string path_;
+  void* start_ = nullptr;
+  size_t size_ = 0;
+};
+
+// A split index holds only what differs from a shared one: new entries, and two bitmaps of the
+// shared entries that it deletes and replaces.
+void for_each_entry(const Checkout& checkout, const EntryVisitor& visit) {
+  const IndexFile own(join_path(checkout.git_folder, "index"));
+  std::vector<IndexEntry> replacements;
+  std::string_view link = own.parse(checkout.hash_size, [&](const IndexEntry& entry) {
+    entry.path.empty() ? replacements.push_back(entry) : visit(entry);
+  });
+  if (link.empty()) return;
+  const IndexFile shared(
+      join_path(checkout.git_folder, "sharedindex." + hex(take(link, checkout.hash_size))));
+  Bitmap deleted(link), replaced(link);
+  auto next = replacements.begin();
+  shared.parse(checkout.hash_size, [&](const IndexEntry& entry) {
+    const IndexEntry& newest = replaced.next() && next != replacements.end() ? *next++ : entry;
+    if (!deleted.next()) visit({entry.path, newest.mode, newest.object});
+  });
 }
 
 }  // namespace
 
-IndexSummary summarize_index(std::string_view index, size_t hash_size,
-                             const std::vector<size_t>& replaced, const IndexPaths& wanted) {
-  IndexSummary summary;
-  if (index.size() < kHeaderSize || !index.starts_with("DIRC")) return summary;
+std::optional<std::string_view> parse_index(std::string_view index, size_t hash_size,
+                                            const EntryVisitor& visit) {
+  std::string_view link;
+  if (index.size() < kHeaderSize || !index.starts_with("DIRC")) return link;
   const bool is_compressed = big_endian(index.substr(4, 4)) == 4;
   const size_t count = big_endian(index.substr(8, 4)), flags_at = kStatusSize + hash_size;
   std::string_view rest = index.substr(kHeaderSize);
   std::string whole_path;
-  std::vector<size_t> nameless;
-  Shortcuts shortcuts(index, hash_size);
-  summary.is_two_faced = shortcuts.mislead(0);  // until all entries are passed
+  ThreadOffsets offsets(index, hash_size);
+  // Git's threads could go on past the damage at which this reader stops.
+  const auto if_damaged = offsets.are_wrong(0) ? std::nullopt : std::optional(link);
   for (size_t position = 0; position < count; ++position) {
     const size_t offset = index.size() - rest.size();
-    if (rest.size() < flags_at + 4 || summary.submodules.size() > kMostSubmodules) return summary;
-    const uint64_t mode = big_endian(rest.substr(kModeOffset, 4));
+    if (rest.size() < flags_at + 4) return if_damaged;
+    const auto mode = static_cast<uint32_t>(big_endian(rest.substr(kModeOffset, 4)));
     const uint64_t flags = big_endian(rest.substr(flags_at, 2));
     const size_t name_at = flags_at + ((flags & kExtendedFlag) != 0 ? 4 : 2);
     rest.remove_prefix(name_at);
     if (is_compressed) {
       whole_path.resize(whole_path.size() - std::min(take_cut(rest), whole_path.size()));
     }
-    shortcuts.pass_entry(position, offset, !whole_path.empty());
+    offsets.pass_entry(position, offset, !whole_path.empty());
     const size_t stated = flags & kLengthMask;
     const size_t length = stated == kLengthMask ? rest.find('\0') : stated - whole_path.size();
-    if (length >= rest.size()) return summary;
+    if (length >= rest.size()) return if_damaged;
     std::string_view path = rest.substr(0, length);
     if (is_compressed) path = whole_path += path;
-    if (wanted.contains(path)) {
-      const std::string_view object = index.substr(offset + kStatusSize, hash_size);
-      summary.files.push_back({std::string(path), position, is_empty_blob(object),
-                               static_cast<uint32_t>(mode), std::string(object)});
-    }
-    if ((mode & S_IFMT) == kSubmoduleType ||
-        std::binary_search(replaced.begin(), replaced.end(), position)) {
-      path = path.substr(0, PATH_MAX);
-      if (path.empty()) nameless.push_back(position);
-      if (!path.empty()) summary.submodules.emplace_back(path.substr(0, path.find('\0')));
-    }
+    visit({path, mode, index.substr(offset + kStatusSize, hash_size)});
     take(rest, is_compressed ? length + 1 : ((name_at + length + 8) & ~7UL) - name_at);
   }
-  summary.is_two_faced = shortcuts.mislead(index.size() - rest.size());
-  read_extensions(rest, hash_size, nameless, summary);
-  return summary;
+  if (offsets.are_wrong(index.size() - rest.size())) return std::nullopt;
+  for_each_extension(rest, hash_size, [&](std::string_view name, std::string_view content) {
+    if (name == "link") link = content;
+  });
+  return link;
 }
 
 Strings indexed_submodules(const Checkout& checkout) {
-  const auto& [tree, git_folder, hash_size] = checkout;
-  IndexSummary own = summarize_file(join_path(git_folder, "index"), hash_size);
-  Strings paths = std::move(own.submodules);
-  if (!own.shared_index.empty()) {
-    const auto shared =
-        summarize_file(join_path(git_folder, own.shared_index), hash_size, own.replaced);
-    paths.insert(paths.end(), shared.submodules.begin(), shared.submodules.end());
-  }
-  if (paths.size() > kMostSubmodules) {
-    throw Refusal(concat(quote(tree), " has more than 20,000 submodules, each to be guarded"),
-                  "use --workspace-mode none, and grant the folders that you need");
-  }
-  for (const auto& path : paths) {
-    if (tree.size() + path.size() <= kLongestIndexedPath) continue;
-    throw Refusal(concat("the path of a submodule in ", quote(tree), " is too long to be guarded"),
-                  "take it out of the index with git rm --cached");
-  }
+  const std::string& tree = checkout.tree;
+  Strings paths;
+  for_each_entry(checkout, [&](const IndexEntry& entry) {
+    if ((entry.mode & S_IFMT) != kSubmoduleType || entry.path.empty()) return;
+    if (tree.size() + entry.path.size() > kLongestIndexedPath) {
+      throw Refusal("the path of a submodule in " + quote(tree) + " is too long to be guarded",
+                    "take it out of the index with git rm --cached");
+    }
+    if (paths.size() == kMostSubmodules) {
+      throw Refusal(quote(tree) + " has more than 20,000 submodules, each to be guarded",
+                    "use --workspace-mode none, and grant the folders that you need");
+    }
+    paths.emplace_back(entry.path.substr(0, entry.path.find('\0')));
+  });
   return paths;
 }
 
 std::vector<IndexedFile> indexed_files(const Checkout& checkout, const IndexPaths& wanted) {
-  const auto read = [&](const std::string& name) {
-    return summarize_file(join_path(checkout.git_folder, name), checkout.hash_size, {}, wanted);
-  };
-  IndexSummary own = read("index");
-  if (own.shared_index.empty()) return std::move(own.files);
-  for (const IndexedFile& file : read(own.shared_index).files) {
-    if (!has_bit(own.deleted, file.position)) own.files.push_back(file);
-  }
-  return std::move(own.files);
+  std::vector<IndexedFile> files;
+  for_each_entry(checkout, [&](const IndexEntry& entry) {
+    if (!wanted.contains(entry.path)) return;
+    files.push_back({std::string(entry.path), entry.mode, std::string(entry.object),
+                     entry.object == object_name("", checkout.hash_size)});
+  });
+  return files;
 }
 
 }  // namespace cordon

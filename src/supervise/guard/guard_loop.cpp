@@ -3,29 +3,42 @@
 #include <sys/resource.h>
 #include <sys/syscall.h>
 
-#include <array>
 #include <csignal>
 #include <list>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/message.hpp"
 #include "base/path.hpp"
 #include "base/poller.hpp"
 #include "base/units.hpp"
 #include "confine/mount_api.hpp"
 #include "supervise/guard/folder_events.hpp"
-#include "supervise/guard/git_follower.hpp"
+#include "supervise/guard/git_view_updater.hpp"
 #include "supervise/guard/guard_tree.hpp"
 
 namespace cordon {
 namespace {
 
-// Most runs are over before the work that can wait has to begin.
+// Work that is not urgent starts this late, so that most runs end before it costs them anything.
 constexpr uint64_t kFollowAfterMs = 2, kFirstRoundMs = 20;
 // A round looks through the whole workspace. It may take a fiftieth of one CPU.
 constexpr uint64_t kShortestRoundMs = 100, kLongestRoundMs = 2000, kRoundShare = 50;
 constexpr uint64_t kOpenFilesMs = 20, kRetryMs = 20;
+
+// Counts how often in a row some work has failed. A busy host can make it fail for a moment, but
+// the run must end if it keeps failing. The count matters where this process gets little CPU time.
+class Failures {
+ public:
+  void clear() { count_ = 0; }
+  void add(const std::string& path, const char* what, const std::exception& error) {
+    if (count_++ == 0) first_ms_ = monotonic_ms();
+    if (count_ >= 20 && monotonic_ms() >= first_ms_ + 2000)
+      throw GuardLost(path, concat(what, ": ", error.what()));
+  }
+
+ private:
+  uint64_t count_ = 0, first_ms_ = 0;
+};
 
 // Since Linux 6.12, a process with a short time slice goes ahead of others when it wakes.
 void wake_promptly() {
@@ -40,7 +53,7 @@ void wake_promptly() {
   syscall(SYS_sched_setattr, 0, &attributes, 0);
 }
 
-// Differs once git has written the index or the settings.
+// The stamp changes whenever git writes the index or the settings.
 std::string stamp_of(const std::string& git_folder) {
   std::string stamp;
   for (const char* name : {"index", "config", "config.worktree", "../../config"}) {
@@ -54,10 +67,10 @@ std::string stamp_of(const std::string& git_folder) {
 
 class GuardLoop {
  public:
-  GuardLoop(const GuardJob& job, Fd root, Fd mounts) : job_(job), disarmer_(job.disarmer) {
+  GuardLoop(const GuardJob& job, Fd root, Fd mounts) : job_(job), sanitizer_(job.sanitizer) {
     if (!root) return;
     mounter_.emplace(std::move(root), std::move(mounts), job.plan);
-    tree_.emplace(*mounter_, job.guards, disarmer_,
+    tree_.emplace(*mounter_, job.guards, sanitizer_,
                   [this](auto& target, auto& view) { follow(target, view); });
   }
 
@@ -73,7 +86,7 @@ class GuardLoop {
       poller.on_readable(events_.descriptor());
       poller.wake_at(std::min({round_at, update_at_, indexes_at_, open_files_at_}));
       poller.wait();
-      // First, since a guard may have gone down in the run's last instant.
+      // This comes first, since a guard may have gone down in the run's last instant.
       serve_events();
       if (has_ended) return;
       const uint64_t now = monotonic_ms();
@@ -96,14 +109,16 @@ class GuardLoop {
   }
 
  private:
-  struct Follower {
-    GitFollower follower;
+  struct View {
+    GitViewUpdater updater;
     std::string target, source;
     bool is_due = true;
+    Failures failures{};
   };
   struct Tree {
     std::string git_folder, stamp;
     std::set<std::string> submodules;
+    Failures failures;
   };
 
   void add_guards() {
@@ -111,10 +126,10 @@ class GuardLoop {
     for (const Rule& rule : job_.guards.git_views())
       follow(rule.target, std::get<GitView>(rule.action));
     for (const HostPath& path : facts.absent_masks) tree_->add(path.real, Hide{});
-    if (disarmer_.has_work()) {
+    if (sanitizer_.has_work()) {
       for (const auto& tree : facts.git.submodules) tree_->add_submodule(tree, /*is_new=*/false);
       for (const auto& path : facts.git.absent_controls) {
-        if (disarmer_.is_obeyed(path)) tree_->add(path, Protect{});
+        if (sanitizer_.is_configured(path)) tree_->add(path, Protect{});
       }
       for (const Checkout& checkout : facts.git.checkouts) trees_[checkout.tree];
       submodules_.insert(facts.git.submodules.begin(), facts.git.submodules.end());
@@ -123,19 +138,19 @@ class GuardLoop {
   }
 
   void follow(const std::string& target, const GitView& view) {
-    followers_.push_back(
+    views_.push_back(
         {{*mounter_, target, view, job_.guards.rules_beneath(target)}, target, view.source});
     update_at_ = 0;
   }
 
-  // The urgent work. All that takes longer calls this in between.
+  // Puts guards back. This is the urgent work, which every longer task calls as it goes.
   void serve_events() {
     if (!tree_) return;
     const auto folders = events_.take();
     if (folders && folders->empty()) return;
     if (!folders) tree_->check_all();
-    for (Follower& one : followers_) {
-      const auto is_its = [&](int folder) { return one.follower.watches(folder); };
+    for (View& one : views_) {
+      const auto is_its = [&](int folder) { return one.updater.watches(folder); };
       if (folders && std::none_of(folders->begin(), folders->end(), is_its)) continue;
       one.is_due = true;
       update_at_ = 0;
@@ -150,7 +165,7 @@ class GuardLoop {
   void find_workspace() {
     if (!job_.facts.git.scan) return;
     const auto path = read_link(descriptor_path(job_.facts.git.scan->top()));
-    if (path && path->starts_with('/')) disarmer_.follow_move(*path);
+    if (path && path->starts_with('/')) sanitizer_.follow_move(*path);
   }
 
   void check_open_files() {
@@ -164,27 +179,29 @@ class GuardLoop {
     find_workspace();
     // A later view at the same path has taken the place of an earlier one.
     std::set<std::string> targets;
-    for (auto one = followers_.end(); one != followers_.begin();) {
-      if (!targets.insert((--one)->target).second) one = followers_.erase(one);
+    for (auto one = views_.end(); one != views_.begin();) {
+      if (!targets.insert((--one)->target).second) one = views_.erase(one);
     }
-    for (Follower& one : followers_) {
+    for (View& one : views_) {
       if (!std::exchange(one.is_due, false)) continue;
       try {
-        one.follower.update(disarmer_.now(one.source), in_between_);
-      } catch (const SystemError&) {
-        // Git has changed the folder meanwhile, or the command has filled the private folders.
+        one.updater.update(sanitizer_.now(one.source), urgent_work_);
+        one.failures.clear();
+      } catch (const SystemError& error) {
+        // Git may have changed the folder meanwhile, or the private folders may be full.
+        one.failures.add(one.source, "the sandbox's view of it cannot be updated", error);
         one.is_due = true;
         update_at_ = std::min(update_at_, monotonic_ms() + kRetryMs);
       }
     }
-    // Not at once: git may be about to replace a guarded path, and that is more urgent.
+    // The indexes wait a little: git may be about to replace a guarded path, which is more urgent.
     indexes_at_ = std::min(indexes_at_, monotonic_ms() + kRetryMs);
   }
 
   // The host's git may name a new submodule, hooks folder or included file at any time.
   void follow_indexes() {
     indexes_at_ = UINT64_MAX;
-    if (!disarmer_.has_work()) return;
+    if (!sanitizer_.has_work()) return;
     bool has_changed = false;
     for (const auto& tree : submodules_) trees_[tree];
     for (auto& [path, tree] : trees_) {
@@ -194,7 +211,7 @@ class GuardLoop {
     }
     if (!has_changed) return;
     has_host_edits_ = true;
-    disarmer_.restore_checked_out();
+    sanitizer_.restore_checked_out();
     std::set<std::string> named;
     for (const auto& entry : trees_)
       named.insert(entry.second.submodules.begin(), entry.second.submodules.end());
@@ -202,70 +219,79 @@ class GuardLoop {
       if (!submodules_.contains(tree)) tree_->add_submodule(tree, /*is_new=*/true);
     }
     for (const auto& tree : submodules_) {
-      // One that lies in no tree here is named by a repository around the workspace.
+      if (named.contains(tree)) continue;
+      // If no tree here holds the submodule, a repository around the workspace still names it.
       const auto holds_it = [&](const auto& other) {
         return other.first != tree && is_within(tree, other.first);
       };
-      if (named.contains(tree)) continue;
-      if (std::none_of(trees_.begin(), trees_.end(), holds_it)) named.insert(tree);
-      if (!named.contains(tree)) tree_->remove_submodule(tree);
+      if (std::ranges::any_of(trees_, holds_it)) {
+        tree_->remove_submodule(tree);
+      } else {
+        named.insert(tree);
+      }
     }
     submodules_ = std::move(named);
-    tree_->check_all(in_between_);
+    tree_->check_all(urgent_work_);
   }
 
+  // Returns whether it has read the settings and the index.
   bool read_tree(const std::string& path, Tree& tree) try {
     Resolver resolver;
-    const auto checkout = checkout_at(resolver, disarmer_.now(path));
+    const auto checkout = checkout_at(resolver, sanitizer_.now(path));
     tree.git_folder = checkout ? checkout->git_folder : "";
     if (!checkout) return false;
-    tree.stamp = stamp_of(tree.git_folder);
-    std::set<std::string> submodules;
-    for (const auto& name : indexed_submodules(*checkout)) {
+    const std::string stamp = stamp_of(tree.git_folder);
+    for (const auto& added : sanitizer_.learn_configured(path)) tree_->add(added, Protect{});
+    const Strings names = indexed_submodules(*checkout);
+    tree.submodules.clear();
+    for (const auto& name : names) {
       const std::string folder = normal_path(join_path(path, name));
-      if (is_within(folder, path) && folder != path) submodules.insert(folder);
+      if (is_within(folder, path) && folder != path) tree.submodules.insert(folder);
     }
-    tree.submodules = std::move(submodules);
-    for (const auto& obeyed : disarmer_.learn_obeyed(path)) tree_->add(obeyed, Protect{});
+    tree.stamp = stamp;
+    tree.failures.clear();
     return true;
-  } catch (const Refusal&) {
-    return false;  // an index that git cannot read either
+  } catch (const Refusal& error) {
+    tree.failures.add(path, "its submodules cannot be guarded", error);
+    indexes_at_ = monotonic_ms() + kRetryMs;
+    return false;
   }
 
   void make_round() {
     if (tree_) {
       if (!job_.guards.guards().empty()) mounter_->prepare();
-      tree_->check_all(in_between_);
+      tree_->check_all(urgent_work_);
       follow_git();
       follow_indexes();
       if (std::exchange(has_host_edits_, false))
-        disarmer_.remember_guarded([&](const auto& path) { return tree_->is_up(path); });
+        sanitizer_.remember_guarded([&](const auto& path) { return tree_->is_up(path); });
       if (tree_->has_open_files_to_check()) check_open_files();
     }
     find_workspace();
-    // A round later, so that the user hears nothing of a file that a checkout turns out to own.
-    disarmer_.restore_checked_out();
-    for (const auto& notice : disarmer_.originals().take_notices(/*all=*/false)) job_.tell(notice);
-    disarmer_.check_all(in_between_);
+    // Notices come after this, so that the user is not told of a file that a checkout wrote.
+    sanitizer_.restore_checked_out();
+    for (const auto& notice : sanitizer_.quarantine().take_notices(/*all=*/false))
+      job_.tell(notice);
+    sanitizer_.check_all(urgent_work_);
   }
 
   const GuardJob& job_;
-  GitDisarmer& disarmer_;
+  GitSanitizer& sanitizer_;
   FolderEvents events_;
   std::optional<Mounter> mounter_;
   std::optional<GuardTree> tree_;
-  std::list<Follower> followers_;
+  std::list<View> views_;
   std::map<std::string, Tree> trees_;
   std::set<std::string> submodules_;
   uint64_t update_at_ = UINT64_MAX, indexes_at_ = UINT64_MAX, open_files_at_ = UINT64_MAX;
   bool has_host_edits_ = false;
-  const std::function<void()> in_between_ = [this] { serve_events(); };
+  const std::function<void()> urgent_work_ = [this] { serve_events(); };
 };
 
 }  // namespace
 
 GuardResult keep_guards(const GuardJob& job, int channel, int init, Fd root, Fd mounts) {
-  // It is never destroyed: to let go of the sandbox's mounts would delay the result.
+  // The loop is never destroyed, since releasing the sandbox's mounts would delay the result.
   static GuardLoop* loop = nullptr;
   GuardResult result;
   std::string lost;
@@ -277,7 +303,7 @@ GuardResult keep_guards(const GuardJob& job, int channel, int init, Fd root, Fd 
     // Once the sandbox has gone, nothing can be mounted in it and nothing needs to be.
     if (!is_readable(init) && !is_readable(channel)) result.failure = error.what();
     syscall(SYS_pidfd_send_signal, init, SIGKILL, nullptr, 0);
-    job.disarmer.distrust_all();
+    job.sanitizer.mark_all_exposed();
   }
   if (loop) result.events = loop->finish();
   if (!lost.empty() && !result.failure.empty()) result.events.push_back({lost, "lost", 1});

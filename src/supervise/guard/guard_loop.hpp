@@ -3,7 +3,7 @@
 #include <functional>
 
 #include "base/fd.hpp"
-#include "host/git/disarmer.hpp"
+#include "host/git/sanitizer.hpp"
 #include "plan/guards.hpp"
 #include "policy/receipt.hpp"
 
@@ -13,8 +13,8 @@ struct GuardJob {
   const HostFacts& facts;
   const Plan& plan;
   const GuardList& guards;
-  GitDisarmer& disarmer;
-  std::function<void(const std::string&)> tell;  // the user; it must not block
+  GitSanitizer& sanitizer;
+  std::function<void(const std::string&)> tell;  // prints a notice; it must not block
 };
 
 struct GuardResult {
@@ -23,7 +23,7 @@ struct GuardResult {
 };
 
 // The work of the guard process while the command runs. It returns once `channel` is readable.
-// Without `root` and `mounts` it only looks for what the command plants for git.
+// Without `root` and `mounts` it mounts nothing, and only runs the sanitizer.
 GuardResult keep_guards(const GuardJob& job, int channel, int init, Fd root, Fd mounts);
 
 }  // namespace cordon

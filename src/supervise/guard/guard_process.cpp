@@ -39,7 +39,7 @@ void leave_supervisor(std::vector<int> kept) {
 // It sends notices, of one word each. Its last message has the failure, an empty word, and then
 // three words for each event.
 void serve(const GuardJob& job, int channel, bool is_built_ahead) {
-  std::vector<int> kept = job.disarmer.descriptors();
+  std::vector<int> kept = job.sanitizer.descriptors();
   kept.push_back(channel);
   leave_supervisor(std::move(kept));
   std::vector<Fd> sandbox = receive_message(channel).descriptors;
@@ -50,19 +50,19 @@ void serve(const GuardJob& job, int channel, bool is_built_ahead) {
     result =
         keep_guards(job, channel, sandbox[0].get(), std::move(sandbox[1]), std::move(sandbox[2]));
   const std::string order = result.failure.empty() ? receive_message(channel).bytes : "";
-  if (order == kFailed) job.disarmer.distrust_all();
+  if (order == kFailed) job.sanitizer.mark_all_exposed();
   if (order.empty()) {
     wait_until_ready({sandbox[0].get(), POLLIN},
                      sandbox[0] ? kNever : monotonic_ms() + kUnnamedSandboxMs);
   }
   try {
-    job.disarmer.finish();
+    job.sanitizer.finish();
   } catch (const std::exception& error) {
     if (result.failure.empty()) result.failure = error.what();
   }
-  for (const auto& [path, count] : job.disarmer.originals().undone())
+  for (const auto& [path, count] : job.sanitizer.quarantine().undone())
     result.events.push_back({path, "undone", count});
-  for (const auto& notice : job.disarmer.originals().take_notices(/*all=*/true)) {
+  for (const auto& notice : job.sanitizer.quarantine().take_notices(/*all=*/true)) {
     if (!send_words(channel, {notice})) say(notice);
   }
   Strings words{result.failure, ""};
@@ -73,12 +73,12 @@ void serve(const GuardJob& job, int channel, bool is_built_ahead) {
 
 class ForkedGuard : public GuardProcess {
  public:
-  ForkedGuard(const Policy& policy, const HostFacts& facts, GitDisarmer& disarmer,
+  ForkedGuard(const Policy& policy, const HostFacts& facts, GitSanitizer& sanitizer,
               bool is_built_ahead)
       : is_native_(policy.backend == BackendKind::kNative),
         is_built_ahead_(is_built_ahead),
         facts_(facts),
-        disarmer_(disarmer) {}
+        sanitizer_(sanitizer) {}
   ~ForkedGuard() override { reap(); }
 
   // It has to be the last extension, to see all steps.
@@ -96,7 +96,7 @@ class ForkedGuard : public GuardProcess {
     if (std::exchange(is_prepared_, true)) return;
     const GuardList guards(plan_, facts_);
     const auto shows = [&](const HostPath& path) { return !guards.places_of(path.real).empty(); };
-    if (guards.guards().empty() && guards.git_views().empty() && !disarmer_.has_work() &&
+    if (guards.guards().empty() && guards.git_views().empty() && !sanitizer_.has_work() &&
         std::none_of(facts_.absent_masks.begin(), facts_.absent_masks.end(), shows)) {
       return;
     }
@@ -106,7 +106,7 @@ class ForkedGuard : public GuardProcess {
       send_words(channel, {text});
     };
     process_ = Process::fork("start the guard process", [&, channel = theirs.get()] {
-      serve({facts_, plan_, guards, disarmer_, tell}, channel, is_built_ahead_);
+      serve({facts_, plan_, guards, sanitizer_, tell}, channel, is_built_ahead_);
     });
     channel_ = std::move(ours);
   }
@@ -181,7 +181,7 @@ class ForkedGuard : public GuardProcess {
 
   const bool is_native_, is_built_ahead_;
   const HostFacts& facts_;
-  GitDisarmer& disarmer_;
+  GitSanitizer& sanitizer_;
   Plan plan_;
   Process process_;
   Fd channel_;
@@ -193,9 +193,9 @@ class ForkedGuard : public GuardProcess {
 }  // namespace
 
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
-                                                 GitDisarmer& disarmer, bool is_built_ahead) {
+                                                 GitSanitizer& sanitizer, bool is_built_ahead) {
   if (policy.backend == BackendKind::kSandboxExec) return nullptr;
-  return std::make_unique<ForkedGuard>(policy, facts, disarmer, is_built_ahead);
+  return std::make_unique<ForkedGuard>(policy, facts, sanitizer, is_built_ahead);
 }
 
 }  // namespace cordon

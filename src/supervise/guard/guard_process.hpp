@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "host/git/disarmer.hpp"
+#include "host/git/sanitizer.hpp"
 #include "supervise/extension.hpp"
 
 namespace cordon {
@@ -11,13 +11,13 @@ namespace cordon {
 // the command plants for the host's git. It outlives a supervisor that is killed, to finish that.
 class GuardProcess : public Extension {
  public:
-  // Once no process of the run is left. False if the disarmer's work is still to be done.
+  // Once no process of the run is left. False if the sanitizer's work is still to be done.
   virtual bool end(Receipt& receipt) = 0;
 };
 
 // `is_built_ahead`: nothing is done until it gets its command. None for sandbox-exec, whose guards
 // are rules.
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
-                                                 GitDisarmer& disarmer, bool is_built_ahead);
+                                                 GitSanitizer& sanitizer, bool is_built_ahead);
 
 }  // namespace cordon

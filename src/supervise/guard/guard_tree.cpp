@@ -10,7 +10,8 @@
 namespace cordon {
 namespace {
 
-// A program that reacts to the same save as Cordon does may open the file first. It closes it soon.
+// A file watcher in the sandbox may open a saved file before its guard is back. It has this long to
+// close the file again.
 constexpr uint64_t kOpenFileGraceMs = 2000;
 constexpr std::string_view kHeld = "the command got hold of it before its guard was back";
 
@@ -37,7 +38,7 @@ bool has_to_be_read_only(const Action& action) {
 }
 
 // The host has changed the path again, and the event for that is on its way.
-bool is_overtaken(const SystemError& error) {
+bool has_changed_again(const SystemError& error) {
   return error.code() == ENOENT || error.code() == ELOOP || error.code() == ENOTDIR;
 }
 
@@ -47,9 +48,9 @@ GuardLost::GuardLost(std::string host_path, std::string_view why)
     : std::runtime_error(concat(quote(host_path), " changed during the run, and ", why)),
       path(std::move(host_path)) {}
 
-GuardTree::GuardTree(Mounter& mounter, const GuardList& list, GitDisarmer& disarmer,
+GuardTree::GuardTree(Mounter& mounter, const GuardList& list, GitSanitizer& sanitizer,
                      std::function<void(const std::string&, const GitView&)> on_git_view)
-    : mounter_(mounter), disarmer_(disarmer), list_(list), on_git_view_(std::move(on_git_view)) {
+    : mounter_(mounter), sanitizer_(sanitizer), list_(list), on_git_view_(std::move(on_git_view)) {
   for (const auto& [place, action] : list.guards()) {
     Node& node = node_at(place);
     node.guard = action;
@@ -80,11 +81,11 @@ void GuardTree::add(const std::string& host_path, const Action& action) {
 }
 
 void GuardTree::add_submodule(const std::string& tree, bool is_new) {
-  if (disarmer_.is_exempt(tree + "/.git")) return;
+  if (sanitizer_.is_exempt(tree + "/.git")) return;
   for (const LivePlace& place : list_.places_of(tree)) {
     if (!place.is_writable) continue;
     Node& node = node_at(place);
-    node.guard.reset();  // the plan's, on an empty folder
+    node.guard.reset();  // the plan has one on the folder if that is empty
     node.is_submodule = true;
     node.was_up = is_new;
   }
@@ -95,53 +96,52 @@ void GuardTree::remove_submodule(const std::string& tree) {
   for (const LivePlace& place : list_.places_of(tree)) {
     const auto node = nodes_.find(place.target);
     if (node == nodes_.end() || !std::exchange(node->second.is_submodule, false)) continue;
-    open_submodule(node->second);
+    make_submodule_writable(node->second);
   }
 }
 
-void GuardTree::check_all(const std::function<void()>& in_between) {
-  // In order of their paths, so a folder comes before what is in it.
+void GuardTree::check_all(const std::function<void()>& urgent_work) {
+  // The nodes are sorted by path, so a folder comes before what is in it.
   for (auto& entry : nodes_) {
     Node& node = entry.second;
     if (!node.parent || !node.children.empty()) visit(node, true);
-    if (in_between) in_between();
+    if (urgent_work) urgent_work();
   }
   pin_new_folders();
 }
 
-bool GuardTree::check_folder(int descriptor) {
+void GuardTree::check_folder(int descriptor) {
   const auto found = by_descriptor_.find(descriptor);
-  if (found == by_descriptor_.end()) return false;
+  if (found == by_descriptor_.end()) return;
   visit(*found->second, true);
   pin_new_folders();
-  return true;
 }
 
 void GuardTree::visit(Node& node, bool has_event) {
-  Inside found;
+  SandboxEntry found;
   try {
     found = mounter_.find(node.place.target);
-    settle(node, found, has_event);
+    update_node(node, found, has_event);
   } catch (const SystemError& error) {
     // The kernel answers EINVAL for a mount that it has dropped since it was found.
-    if (is_overtaken(error) || (error.code() == EINVAL && has_left(node, found)))
+    if (has_changed_again(error) || (error.code() == EINVAL && was_replaced(node, found)))
       return note_missing(node);
     throw GuardLost(node.place.host_path, concat("its guard cannot be put back: ", error.what()));
   }
 }
 
-bool GuardTree::has_left(const Node& node, const Inside& found) {
-  const Inside now = mounter_.find(node.place.target);
+bool GuardTree::was_replaced(const Node& node, const SandboxEntry& found) {
+  const SandboxEntry now = mounter_.find(node.place.target);
   return !now.place || now.mount != found.mount || now.inode != found.inode;
 }
 
-void GuardTree::settle(Node& node, Inside& found, bool has_event) {
+void GuardTree::update_node(Node& node, SandboxEntry& found, bool has_event) {
   if (!found.place) return note_missing(node);
   const bool is_new = node.is_known && found.inode != node.inode;
   if (is_new) node.is_pinned = false;
-  if (node.guard) settle_guard(node, found);
+  if (node.guard) restore_guard(node, found);
   if (node.is_submodule && found.is_folder && (is_new || has_event || !node.watched))
-    close_submodule(node, found, is_new);
+    make_submodule_read_only(node, found, is_new);
   if (!found.place) return note_missing(node);
   const bool is_same = node.watched && found.inode == node.inode && found.mount == node.mount;
   node.is_known = true;
@@ -149,10 +149,11 @@ void GuardTree::settle(Node& node, Inside& found, bool has_event) {
   node.mount = found.mount;
   if (is_same && !has_event) return;
   visit_children(node, found, is_same);
-  if (node.is_submodule && is_guarded_git_in(node)) open_submodule(node);
+  if (node.is_submodule && mounter_.find(node.place.target + "/.git").is_mount)
+    make_submodule_writable(node);
 }
 
-void GuardTree::visit_children(Node& node, const Inside& found, bool is_watched) {
+void GuardTree::visit_children(Node& node, const SandboxEntry& found, bool is_watched) {
   const bool is_recent = recent_.contains(node.place.target);
   if (!is_watched) stop_watching(node);
   if (!found.is_folder) {
@@ -165,7 +166,7 @@ void GuardTree::visit_children(Node& node, const Inside& found, bool is_watched)
     if (!node.watched && errno != EACCES) throw_errno("watch", node.place.host_path);
     if (node.watched) by_descriptor_[node.watched.get()] = &node;
   }
-  // Whoever opened a path while its guard was down may write it yet.
+  // Whoever opened a path while its guard was down may still write to it.
   const auto may_be_open = [&](const Node* child) { return recent_.contains(child->place.target); };
   const auto wants_content = [&] {
     return is_recent || std::any_of(node.children.begin(), node.children.end(), may_be_open);
@@ -173,7 +174,7 @@ void GuardTree::visit_children(Node& node, const Inside& found, bool is_watched)
   const bool with_content = wants_content();
   if (node.watched) FolderEvents::expect(node.watched, with_content);
   for (Node* child : node.children) visit(*child, false);
-  if (is_recent) disarm(node);
+  if (is_recent) sanitize(node);
   if (!with_content && wants_content()) visit_children(node, found, true);
 }
 
@@ -186,20 +187,16 @@ void GuardTree::note_missing(Node& node) {
   stop_watching(node);
   node.is_known = true;
   node.inode = 0;
-  if (node.guard && node.was_up) disarmer_.distrust(node.place.host_path);
+  if (node.guard && node.was_up) sanitizer_.mark_exposed(node.place.host_path);
   // It may be a symlink now, or lie beyond one.
-  if (node.guard) disarm(node);
+  if (node.guard) sanitize(node);
   for (Node* child : node.children) note_missing(*child);
 }
 
-bool GuardTree::is_guarded(const Node& node, const Inside& found) const {
-  return found.is_mount && (!has_to_be_read_only(*node.guard) || found.is_read_only());
-}
-
-void GuardTree::settle_guard(Node& node, Inside& found) {
-  if (!is_guarded(node, found)) {
+void GuardTree::restore_guard(Node& node, SandboxEntry& found) {
+  if (!found.is_mount || (has_to_be_read_only(*node.guard) && !found.is_read_only())) {
     put_guard(node, found);
-    if (node.was_up) disarmer_.distrust(node.place.host_path);
+    if (node.was_up) sanitizer_.mark_exposed(node.place.host_path);
     node.was_up = true;
     note_put_back(node);
     found = mounter_.find(node.place.target);
@@ -209,10 +206,10 @@ void GuardTree::settle_guard(Node& node, Inside& found) {
   if (!node.spare && needs_spare(node.place, *node.guard) && found.is_mount) {
     node.spare = mounter_.copy_of(found.place);
   }
-  if (recent_.contains(node.place.target)) disarm(node);
+  if (recent_.contains(node.place.target)) sanitize(node);
 }
 
-void GuardTree::put_guard(Node& node, const Inside& found) {
+void GuardTree::put_guard(Node& node, const SandboxEntry& found) {
   const Action& action = *node.guard;
   const LivePlace& place = node.place;
   const auto* text = std::get_if<Generate>(&action);
@@ -224,16 +221,16 @@ void GuardTree::put_guard(Node& node, const Inside& found) {
     mounter_.put_copy(found.place, !rebind || rebind->read_only);
   } else if (shows_same_path(place, action)) {
     const Show& bind = std::get<Show>(action);
-    mounter_.put(
-        mounter_.from_host(disarmer_.now(bind.source), bind.access == Access::kWrite, bind.acts_as),
-        found.place);
+    mounter_.put(mounter_.from_host(sanitizer_.now(bind.source), bind.access == Access::kWrite,
+                                    bind.acts_as),
+                 found.place);
   } else if (node.spare && S_ISDIR(status_of(node.spare.get()).st_mode) == found.is_folder) {
     mounter_.put(node.spare, found.place);
     node.spare.reset();
   } else if (needs_spare(place, action) && !node.spare) {
     throw GuardLost(place.host_path, "what was mounted there has gone with it");
   } else {
-    // A mask, or something that cannot lie on what is there now.
+    // This is a mask, or a mount of the wrong type for what now has the path.
     mounter_.put(
         found.is_folder ? mounter_.empty_folder() : mounter_.file(text ? text->content : ""),
         found.place);
@@ -241,12 +238,12 @@ void GuardTree::put_guard(Node& node, const Inside& found) {
 }
 
 // A folder that had other files and no .git at the start stays writable until it gets a .git.
-void GuardTree::close_submodule(Node& node, Inside& found, bool is_new) {
+void GuardTree::make_submodule_read_only(Node& node, SandboxEntry& found, bool is_new) {
   if (found.is_read_only()) {
     node.was_up = true;
     return;
   }
-  const Inside git = mounter_.find(node.place.target + "/.git");
+  const SandboxEntry git = mounter_.find(node.place.target + "/.git");
   node.was_up = node.was_up || path_exists(".git", found.place.get());
   if (git.is_mount || !(is_new || node.was_up)) return;
   mounter_.put_copy(found.place, /*read_only=*/true);
@@ -255,55 +252,47 @@ void GuardTree::close_submodule(Node& node, Inside& found, bool is_new) {
   found = mounter_.find(node.place.target);
 }
 
-bool GuardTree::is_guarded_git_in(const Node& node) {
-  return mounter_.find(node.place.target + "/.git").is_mount;
-}
-
-void GuardTree::open_submodule(Node& node) {
-  const Inside found = mounter_.find(node.place.target);
-  const Inside above = mounter_.find(node.parent->place.target);
+void GuardTree::make_submodule_writable(Node& node) {
+  const SandboxEntry found = mounter_.find(node.place.target);
+  const SandboxEntry above = mounter_.find(node.parent->place.target);
   if (!found.is_mount || !found.is_read_only() || !above.place || above.is_read_only()) return;
   mounter_.make_writable(found.place);
   recent_.erase(node.place.target);
 }
 
-void GuardTree::disarm(const Node& node) {
-  if (!disarmer_.has_work()) return;
+void GuardTree::sanitize(const Node& node) {
+  if (!sanitizer_.has_work()) return;
   const std::string& path = node.place.host_path;
-  const uint64_t before = disarmer_.originals().times_undone();
-  if (node.is_submodule) disarmer_.check_tree(path, /*is_entered=*/true);
+  const uint64_t before = sanitizer_.quarantine().times_undone();
+  if (node.is_submodule) sanitizer_.check_tree(path, /*is_entered=*/true);
   if (base_name(path) == ".git")
-    disarmer_.check_tree(std::string(parent_path(path)), /*is_entered=*/true);
-  disarmer_.check_obeyed(path);
-  if (node.is_held && disarmer_.originals().times_undone() != before) throw GuardLost(path, kHeld);
-}
-
-// What git obeys is checked after each write, so to hold it open does no harm by itself.
-bool GuardTree::is_checked_by_content(const Node& node) const {
-  return node.is_submodule || (node.guard && std::holds_alternative<Protect>(*node.guard) &&
-                               disarmer_.is_obeyed(node.place.host_path));
+    sanitizer_.check_tree(std::string(parent_path(path)), /*is_entered=*/true);
+  sanitizer_.check_configured(path);
+  if (node.is_held && sanitizer_.quarantine().times_undone() != before)
+    throw GuardLost(path, kHeld);
 }
 
 void GuardTree::note_put_back(Node& node) {
   to_pin_.push_back(&node);
   const auto* rebind = node.guard ? std::get_if<Protect>(&*node.guard) : nullptr;
-  if (rebind && !rebind->read_only) return;  // only a pin
+  if (rebind && !rebind->read_only) return;  // it only keeps a folder in place
   node.is_held = false;
   ++put_back_[node.place.host_path];
   recent_[node.place.target] = monotonic_ms();
 }
 
-// After the guards, since a pin takes longer and is less urgent.
+// Keeps the command from renaming the folders above a guard. This comes after the guards, since it
+// takes longer and is less urgent.
 void GuardTree::pin_new_folders() {
   for (const Node* guarded : std::exchange(to_pin_, {})) {
     if (!guarded->place.is_writable) continue;
     for (Node* node = guarded->parent; node && node->parent; node = node->parent) {
       if (node->is_pinned || node->guard) continue;
       try {
-        mounter_.pin(disarmer_.now(node->place.host_path));
+        mounter_.pin(sanitizer_.now(node->place.host_path));
         node->is_pinned = true;
       } catch (const SystemError& error) {
-        if (is_overtaken(error)) continue;
+        if (has_changed_again(error)) continue;
         throw GuardLost(node->place.host_path,
                         concat("it cannot be kept in place: ", error.what()));
       }
@@ -322,12 +311,16 @@ void GuardTree::check_open_files() {
   const auto reached = reached_past_guards(mounter_, targets);
   std::erase_if(recent_, [&](const auto& entry) {
     Node& node = nodes_.at(entry.first);
-    disarm(node);
+    sanitize(node);
     const bool is_reached = reached.contains(entry.first) || has_new_hard_link(node);
     node.is_held = is_reached && monotonic_ms() >= entry.second + kOpenFileGraceMs;
     if (!node.is_held) return !is_reached;
-    if (!is_checked_by_content(node)) throw GuardLost(node.place.host_path, kHeld);
-    disarmer_.distrust(node.place.host_path);
+    // The sanitizer checks these after each write, so a process may keep them open.
+    const bool is_sanitized =
+        node.is_submodule || (node.guard && std::holds_alternative<Protect>(*node.guard) &&
+                              sanitizer_.is_configured(node.place.host_path));
+    if (!is_sanitized) throw GuardLost(node.place.host_path, kHeld);
+    sanitizer_.mark_exposed(node.place.host_path);
     return false;
   });
 }
@@ -335,14 +328,14 @@ void GuardTree::check_open_files() {
 // Another name for the file is a way to write it that no mount covers.
 bool GuardTree::has_new_hard_link(const Node& node) {
   if (!node.guard || node.links > 1 || !node.place.is_writable) return false;
-  const Inside found = mounter_.find(node.place.target);
+  const SandboxEntry found = mounter_.find(node.place.target);
   return found.place && !found.is_folder && found.links > 1;
 }
 
 bool GuardTree::is_up(const std::string& host_path) {
   const auto places = list_.places_of(host_path);
   return std::all_of(places.begin(), places.end(), [&](const LivePlace& place) {
-    const Inside found = mounter_.find(place.target);
+    const SandboxEntry found = mounter_.find(place.target);
     return found.place && found.is_read_only();
   });
 }

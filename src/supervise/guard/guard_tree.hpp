@@ -6,7 +6,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "host/git/disarmer.hpp"
+#include "host/git/sanitizer.hpp"
 #include "plan/guards.hpp"
 #include "supervise/guard/mounter.hpp"
 
@@ -22,19 +22,19 @@ struct GuardLost : std::runtime_error {
 // and puts each guard back on whatever has its path.
 class GuardTree {
  public:
-  // `on_git_view` is called with each GitView that is put anew. It is empty until it is updated.
-  GuardTree(Mounter& mounter, const GuardList& list, GitDisarmer& disarmer,
+  // `on_git_view` is called for each GitView that is mounted again, and has to fill it.
+  GuardTree(Mounter& mounter, const GuardList& list, GitSanitizer& sanitizer,
             std::function<void(const std::string& target, const GitView&)> on_git_view);
 
-  // For a path that the plan has no step for. These count from the next check.
+  // These guard paths that the plan has no step for. They take effect at the next check.
   void add(const std::string& host_path, const Action& action);
   void add_submodule(const std::string& tree, bool is_new);
   void remove_submodule(const std::string& tree);
 
-  // `in_between` may call check_folder().
-  void check_all(const std::function<void()>& in_between = {});
-  // False if the descriptor is none of its folders'.
-  bool check_folder(int descriptor);
+  // `urgent_work` may call check_folder().
+  void check_all(const std::function<void()>& urgent_work = {});
+  // Ignores a descriptor that is not one of its watched folders.
+  void check_folder(int descriptor);
   // Throws if a process keeps hold of a path that it opened while the guard was down.
   void check_open_files();
   bool has_open_files_to_check() const;
@@ -52,32 +52,29 @@ class GuardTree {
     // The host's index names it, so it is read-only for as long as it has no guarded .git.
     bool is_submodule = false;
     bool is_known = false, is_pinned = false, was_up = false;
-    bool is_held = false;  // a process has long had a way past its guard
+    bool is_held = false;  // a process has kept a way past the guard for longer than is allowed
     uint64_t mount = 0, inode = 0, links = 0;
     Fd watched;
   };
 
   Node& node_at(const LivePlace& place);
   void visit(Node& node, bool has_event);
-  bool has_left(const Node& node, const Inside& found);
-  void settle(Node& node, Inside& found, bool has_event);
-  void visit_children(Node& node, const Inside& found, bool is_watched);
+  bool was_replaced(const Node& node, const SandboxEntry& found);
+  void update_node(Node& node, SandboxEntry& found, bool has_event);
+  void visit_children(Node& node, const SandboxEntry& found, bool is_watched);
   void stop_watching(Node& node);
   void note_missing(Node& node);
-  bool is_guarded(const Node& node, const Inside& found) const;
-  void settle_guard(Node& node, Inside& found);
-  void put_guard(Node& node, const Inside& found);
-  void close_submodule(Node& node, Inside& found, bool is_new);
-  bool is_guarded_git_in(const Node& node);
-  void open_submodule(Node& node);
-  void disarm(const Node& node);
-  bool is_checked_by_content(const Node& node) const;
+  void restore_guard(Node& node, SandboxEntry& found);
+  void put_guard(Node& node, const SandboxEntry& found);
+  void make_submodule_read_only(Node& node, SandboxEntry& found, bool is_new);
+  void make_submodule_writable(Node& node);
+  void sanitize(const Node& node);
   void note_put_back(Node& node);
   void pin_new_folders();
   bool has_new_hard_link(const Node& node);
 
   Mounter& mounter_;
-  GitDisarmer& disarmer_;
+  GitSanitizer& sanitizer_;
   const GuardList& list_;
   std::function<void(const std::string&, const GitView&)> on_git_view_;
   std::map<std::string, Node> nodes_;  // by target

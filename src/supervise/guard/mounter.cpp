@@ -16,12 +16,12 @@ namespace {
 
 constexpr uint64_t kPlain = MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV;
 constexpr uint64_t kReadOnly = kPlain | MOUNT_ATTR_RDONLY;
-// Exists on every kernel, and holds nothing that a program needs.
+// This folder exists on every kernel, and holds nothing that a program needs.
 constexpr const char* kUnusedFolder = "/proc/driver";
 
 }  // namespace
 
-bool Inside::is_read_only() const {
+bool SandboxEntry::is_read_only() const {
   struct statvfs system {};
   check(fstatvfs(place.get(), &system), "inspect a mount");
   return (system.f_flag & ST_RDONLY) != 0;
@@ -45,8 +45,8 @@ void Mounter::prepare() {
   attach(staging_.get(), AT_FDCWD, kUnusedFolder);
 }
 
-Inside Mounter::find(const std::string& target) {
-  Inside found{find_exact(root_.get(), target == "/" ? "." : target.substr(1))};
+SandboxEntry Mounter::find(const std::string& target) {
+  SandboxEntry found{find_exact(root_.get(), target == "/" ? "." : target.substr(1))};
   // The command may have closed a folder on the way, which it could open again.
   if (!found.place && errno == EACCES && !staging_) {
     prepare();
@@ -78,7 +78,7 @@ void Mounter::in_sandbox(const std::function<void()>& work) {
   } catch (const std::exception&) {
     failure = std::current_exception();
   }
-  // With the sandbox's root, a path of the host's would lead where the command chose.
+  // To go on inside the sandbox is unsafe: a host path would lead wherever the command chose.
   if (setns(own_.get(), CLONE_NEWNS) < 0 || fchdir(own_root_.get()) < 0 || chroot(".") < 0)
     _exit(1);
   if (failure) std::rethrow_exception(failure);
@@ -159,7 +159,7 @@ void Mounter::make_writable(const Fd& place) {
 // the folder's own path would also stop files from being moved in and out, so the folder is mounted
 // out of the way, and covered there.
 void Mounter::pin(const std::string& host_folder) {
-  // A covered /proc would stop a sandbox inside, where no pin holds anyway.
+  // A mount in /proc would keep a nested sandbox from starting, and that could undo a pin anyway.
   if (plan_.filter.nested) return;
   const Fd folder = from_host(host_folder, false, std::nullopt);
   const std::string holder = concat(++staged_), name = holder + "/pin";
@@ -170,7 +170,7 @@ void Mounter::pin(const std::string& host_folder) {
   const Fd tree = staged(holder);
   check(umount2(concat(kUnusedFolder, "/", name).c_str(), MNT_DETACH), "remove a mount");
   check(umount2(concat(kUnusedFolder, "/", name).c_str(), MNT_DETACH), "remove a mount");
-  const Inside place = find(kUnusedFolder);
+  const SandboxEntry place = find(kUnusedFolder);
   if (!place.place) throw SystemError("find /proc in the sandbox", EACCES);
   put(tree, place.place);
 }

@@ -13,7 +13,7 @@
 namespace cordon {
 
 // A path inside a sandbox, as its command would find it now.
-struct Inside {
+struct SandboxEntry {
   Fd place;  // none if it is missing, or is reached only through a symlink
   bool is_folder = false, is_mount = false;
   uint64_t mount = 0, device = 0, inode = 0, links = 0;
@@ -28,13 +28,12 @@ class Mounter {
  public:
   Mounter(Fd root, Fd mount_namespace, const Plan& plan);
 
-  // Each method that needs it calls it. To call it early makes the first of those quicker.
+  // Sets up that mount namespace. Methods do so on demand; an early call makes the first quicker.
   void prepare();
-  int root() const { return root_.get(); }
   int mount_namespace() const { return sandbox_.get(); }
-  Inside find(const std::string& target);
+  SandboxEntry find(const std::string& target);
 
-  // These give a detached mount.
+  // These four return a detached mount, which put() attaches.
   Fd empty_folder();
   Fd file(std::string_view content);
   Fd from_host(const std::string& source, bool is_writable, const std::optional<Identity>& acts_as);
@@ -45,7 +44,7 @@ class Mounter {
   void make_writable(const Fd& place);
   // Keeps the command from renaming or removing a folder of the host's.
   void pin(const std::string& host_folder);
-  // Gives what a root caller's Cordon made to the command's user.
+  // If Cordon runs as root, makes the command's user the owner of an entry.
   void hand_over(int folder, const std::string& name) const;
 
  private:

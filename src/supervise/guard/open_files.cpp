@@ -83,7 +83,7 @@ class Search {
       if (path == std::string_view::npos || line[rights + 1] != 'w' || line[rights + 3] != 's')
         continue;
       if (!target_above(line.substr(path))) continue;
-      const Inside file = mounter_.find(std::string(line.substr(path)));
+      const SandboxEntry file = mounter_.find(std::string(line.substr(path)));
       if (file.place && file.is_read_only()) reached_.insert(*target_above(line.substr(path)));
     }
   }

@@ -7,8 +7,8 @@
 
 namespace cordon {
 
-// Those of `targets` that a process of the sandbox can still reach past the mount that lies there:
-// it opened or entered the path while the guard was down, or has mounts of its own.
+// Returns the `targets` that a process in the sandbox can reach in spite of their guards, because
+// it opened or entered the path while the guard was down, or because it has mounts of its own.
 std::set<std::string> reached_past_guards(Mounter& mounter, const std::set<std::string>& targets);
 
 }  // namespace cordon

@@ -7,7 +7,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/units.hpp"
-#include "host/git/disarmer.hpp"
+#include "host/git/sanitizer.hpp"
 #include "workspace/changes/apply_notes.hpp"
 #include "workspace/changes/changes.hpp"
 #include "workspace/changes/conflicts.hpp"
@@ -289,12 +289,12 @@ void apply_changes(KeptChanges& kept, const std::string& workspace) try {
   Resolver resolver;
   const Caller caller = current_caller();
   const GitFacts git = inspect_git(resolver, caller, workspace);
-  GitDisarmer disarmer(caller, workspace, git);
+  GitSanitizer sanitizer(caller, workspace, git);
   const auto [changes, notices] = set_obeyed_aside(kept.changes(), workspace, git);
   if (!changes.list.empty()) Applier(kept, changes, workspace).apply();
   for (const auto& notice : notices) say(notice);
-  disarmer.finish();
-  for (const auto& notice : disarmer.originals().take_notices(/*all=*/true)) say(notice);
+  sanitizer.finish();
+  for (const auto& notice : sanitizer.quarantine().take_notices(/*all=*/true)) say(notice);
 } catch (const Interrupted& interrupted) {
   throw Refusal(concat("nothing was applied, since ", interrupted.what()), "apply again");
 } catch (const SystemError& error) {

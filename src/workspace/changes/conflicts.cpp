@@ -29,7 +29,8 @@ Paths git_paths(const std::string& workspace) {
   // An empty submodule is guarded only against a .git, which no change holds.
   const Paths submodules(git.submodules.begin(), git.submodules.end());
   for (const HostPath& control : git.controls) {
-    if (!submodules.contains(control.real) || git.obeyed.contains(control.real)) add(control.real);
+    if (!submodules.contains(control.real) || git.configured.contains(control.real))
+      add(control.real);
   }
   for (const auto& absent : git.absent_controls) add(absent);
   return paths;

@@ -25,7 +25,7 @@ class ObeyedChangeFilter {
       for (auto folder = folder_of(*path); !folder.empty(); folder = folder_of(folder))
         above_.emplace(folder);
     };
-    for (const auto& obeyed : git.obeyed) add(obeyed.first);
+    for (const auto& obeyed : git.configured) add(obeyed.first);
     for (const Link& link : git.links) add(link.path);
   }
 

@@ -2,7 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "host/git/disarmer.hpp"
+#include "host/git/sanitizer.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -18,7 +18,7 @@ void disarm_after_kill(const std::optional<std::string>& known, const std::strin
 
   const Caller caller = current_caller();
   GitFacts git = inspect_git(resolver, caller, workspace);
-  // The disarmer leaves alone what these facts have.
+  // The sanitizer leaves alone what these facts have.
   Paths made;
   for (Strings* found : {&git.found_trees, &git.found_bare}) {
     std::erase_if(*found, [&](const std::string& path) {
@@ -27,12 +27,12 @@ void disarm_after_kill(const std::optional<std::string>& known, const std::strin
       return true;
     });
   }
-  std::erase_if(git.obeyed, [&](const auto& obeyed) { return is_covered(obeyed.first, made); });
+  std::erase_if(git.configured, [&](const auto& obeyed) { return is_covered(obeyed.first, made); });
   Paths staged;
   for (const auto& path : paths) staged.insert(path_in(checkout.tree, path));
-  GitDisarmer disarmer(caller, workspace, git);
+  GitSanitizer sanitizer(caller, workspace, git);
   for (const auto& tree : made) {
-    if (is_covered(tree, staged)) disarmer.check_tree(tree);
+    if (is_covered(tree, staged)) sanitizer.check_tree(tree);
   }
 }
 

@@ -10,7 +10,7 @@
 #include "base/path.hpp"
 #include "base/poller.hpp"
 #include "host/caller.hpp"
-#include "host/git/leftovers.hpp"
+#include "host/git/commit_recovery.hpp"
 #include "workspace/commits/git_proof.hpp"
 #include "workspace/commits/return_repository.hpp"
 #include "workspace/copy/copy_file.hpp"

@@ -11,7 +11,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/poller.hpp"
-#include "host/git/leftovers.hpp"
+#include "host/git/commit_recovery.hpp"
 #include "workspace/changes/kept_commits.hpp"
 #include "workspace/commits/git_proof.hpp"
 #include "workspace/commits/git_return.hpp"

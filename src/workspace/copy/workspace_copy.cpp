@@ -3,7 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "host/git/leftovers.hpp"
+#include "host/git/commit_recovery.hpp"
 #include "workspace/copy/grants.hpp"
 #include "workspace/copy/overlay.hpp"
 

@@ -1,4 +1,4 @@
-#include "supervise/guard/git_follower.hpp"
+#include "supervise/guard/git_view_updater.hpp"
 
 #include <sys/sendfile.h>
 
@@ -8,7 +8,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "confine/mount_api.hpp"
 #include "supervise/guard/folder_events.hpp"
 
@@ -24,7 +24,8 @@ bool is_same_file(const struct stat& a, const struct stat& b) {
 
 }  // namespace
 
-GitFollower::GitFollower(Mounter& mounter, std::string target, const GitView& view, Strings covered)
+GitViewUpdater::GitViewUpdater(Mounter& mounter, std::string target, const GitView& view,
+                               Strings covered)
     : mounter_(mounter),
       target_(std::move(target)),
       acts_as_(view.acts_as),
@@ -33,26 +34,24 @@ GitFollower::GitFollower(Mounter& mounter, std::string target, const GitView& vi
   for (const GitEntry& entry : view.entries) shown_[entry.name].entry = entry;
 }
 
-bool GitFollower::watches(int descriptor) const {
+bool GitViewUpdater::watches(int descriptor) const {
   return std::any_of(watched_.begin(), watched_.end(),
                      [&](const Fd& folder) { return folder.get() == descriptor; });
 }
 
-void GitFollower::update(const std::string& source, const std::function<void()>& in_between) {
+void GitViewUpdater::update(const std::string& source, const std::function<void()>& urgent_work) {
   watched_.clear();
   // The host has moved or replaced the git folder, and this view is no longer at its path.
   if (!view_.is_mount || mounter_.find(target_).mount != view_.mount) return;
   const auto entries = allowed_git_entries(source, [&](const std::string& path) {
-    in_between();
+    urgent_work();
     Fd folder(open(path.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (folder)
       FolderEvents::expect(watched_.emplace_back(std::move(folder)), /*with_content=*/true);
   });
   if (mounter_.find(target_).mount != view_.mount) return;
   const auto is_covered = [&](const std::string& name) {
-    const std::string path = join_path(target_, name);
-    return std::any_of(covered_.begin(), covered_.end(),
-                       [&](const auto& step) { return is_within(path, step); });
+    return is_within_any(join_path(target_, name), covered_);
   };
   std::set<std::string_view> wanted;
   for (const GitEntry& entry : entries) wanted.insert(entry.name);
@@ -66,23 +65,25 @@ void GitFollower::update(const std::string& source, const std::function<void()>&
     if (is_covered(entry.name) ||
         (shown != shown_.end() && is_current(shown->second, entry, source)))
       continue;
-    in_between();
+    urgent_work();
     show(entry, source);
   }
 }
 
-bool GitFollower::is_current(const Shown& shown, const GitEntry& entry, const std::string& source) {
+bool GitViewUpdater::is_current(const Shown& shown, const GitEntry& entry,
+                                const std::string& source) {
   if (shown.entry != entry) return false;
   if (entry.kind == GitEntry::kText || entry.kind == GitEntry::kSymlink) return true;
   struct stat status {};
   if (lstat(join_path(source, entry.name).c_str(), &status) < 0) return true;  // it has just gone
   if (shown.original) return is_same_file(status, shown.status);
-  const Inside inside = mounter_.find(join_path(target_, entry.name));
+  const SandboxEntry inside = mounter_.find(join_path(target_, entry.name));
   return inside.inode == status.st_ino && inside.device == status.st_dev;
 }
 
-// A second mount of the view, which is attached nowhere.
-int GitFollower::writable() {
+// Returns a second, writable mount of the view. It is attached nowhere, so the command cannot use
+// it.
+int GitViewUpdater::writable() {
   if (writable_) return writable_.get();
   Fd copy = mounter_.copy_of(view_.place, /*with_mounts_beneath=*/false);
   set_attributes(copy.get(), {.attr_clr = MOUNT_ATTR_RDONLY}, /*recursive=*/false);
@@ -91,7 +92,7 @@ int GitFollower::writable() {
 }
 
 // No symlink is followed: the view may hold any that the host's folder has.
-Fd GitFollower::folder_for(std::string_view name, bool makes_it) {
+Fd GitViewUpdater::folder_for(std::string_view name, bool makes_it) {
   Fd folder = open_exact(writable(), ".");
   for (const auto part : split(parent_path(name), '/')) {
     const std::string next(part);
@@ -103,13 +104,13 @@ Fd GitFollower::folder_for(std::string_view name, bool makes_it) {
   return folder;
 }
 
-bool GitFollower::holds_step(std::string_view name) const {
+bool GitViewUpdater::holds_step(std::string_view name) const {
   const std::string path = join_path(target_, name);
   return std::ranges::any_of(covered_, [&](const auto& step) { return is_within(step, path); });
 }
 
 // To remove or replace a name from outside the sandbox also takes away the mount on it.
-void GitFollower::remove(std::string_view name) {
+void GitViewUpdater::remove(std::string_view name) {
   for (int flags = 0; name != "." && !holds_step(name);
        name = parent_path(name), flags = AT_REMOVEDIR) {
     const Fd folder = folder_for(name, /*makes_it=*/false);
@@ -120,7 +121,7 @@ void GitFollower::remove(std::string_view name) {
   }
 }
 
-void GitFollower::show(const GitEntry& entry, const std::string& source) {
+void GitViewUpdater::show(const GitEntry& entry, const std::string& source) {
   const std::string& name = entry.name;
   // A mask or a grant inside the old folder would be missing from the new one.
   if (holds_step(name)) return;
@@ -148,7 +149,7 @@ void GitFollower::show(const GitEntry& entry, const std::string& source) {
   shown_[name] = std::move(shown);
 }
 
-void GitFollower::write_file(const GitEntry& entry, const std::string& source, Shown& shown) {
+void GitViewUpdater::write_file(const GitEntry& entry, const std::string& source, Shown& shown) {
   const Fd draft = open_file(kDraft, O_WRONLY | O_CREAT | O_EXCL, 0644, writable());
   if (entry.kind == GitEntry::kText) return write_all(draft.get(), entry.text);
   const Fd place = open_exact(AT_FDCWD, join_path(source, entry.name));

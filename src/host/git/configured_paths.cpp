@@ -1,4 +1,4 @@
-#include "host/git/obeyed.hpp"
+#include "host/git/configured_paths.hpp"
 
 #include <climits>
 
@@ -27,7 +27,7 @@ bool is_command(const GitSetting& setting) {
                   key);
 }
 
-// As git reads "~/" and "~NAME/".
+// Expands "~/" and "~NAME/" as git does.
 std::string with_home(const Caller& caller, const std::string& path) {
   if (!path.starts_with('~')) return path;
   const std::string name = path.substr(1, path.find('/') - 1);
@@ -42,7 +42,8 @@ std::string with_home(const Caller& caller, const std::string& path) {
 
 }  // namespace
 
-std::vector<ObeyedPath> ObeyedPaths::find(const std::string& tree, const GitFolders* folders) {
+std::vector<ConfiguredPath> ConfiguredPaths::find(const std::string& tree,
+                                                  const GitFolders* folders) {
   tree_ = tree;
   for (const char* file : {"/etc/gitconfig", "~/.gitconfig", "$XDG_CONFIG_HOME/git/config",
                            "$GIT_CONFIG_GLOBAL", "$GIT_CONFIG_SYSTEM"}) {
@@ -54,32 +55,32 @@ std::vector<ObeyedPath> ObeyedPaths::find(const std::string& tree, const GitFold
     add_config(resolver_.resolve(folders->own.real, "config.worktree"), 0);
     add_hooks(resolver_.resolve(folders->common.real, "hooks"));
   }
-  std::vector<ObeyedPath> paths;
+  std::vector<ConfiguredPath> paths;
   for (auto& entry : std::exchange(found_, {})) paths.push_back(std::move(entry.second));
   return paths;
 }
 
-const GitConfig& ObeyedPaths::config_at(const HostPath& file) {
+const GitConfig& ConfiguredPaths::config_at(const HostPath& file) {
   const auto [entry, is_new] = configs_.try_emplace(file.real);
   if (is_new && file.is_file())
     entry->second = parse_git_config(read_if_regular(file.real).value_or(""));
   return entry->second;
 }
 
-const HostPath& ObeyedPaths::resolve(std::string_view base, const std::string& path) {
+const HostPath& ConfiguredPaths::resolve(std::string_view base, const std::string& path) {
   return resolver_.resolve(base, with_home(caller_, path));
 }
 
-// False if it was there already. Each way to it has to be kept as it is.
-bool ObeyedPaths::add(const HostPath& path, ObeyedPath::Kind kind) {
-  const auto [entry, is_new] = found_.try_emplace(path.real, ObeyedPath{path, kind});
+// Returns whether the path is new. It collects the symlinks of every route there, to be guarded.
+bool ConfiguredPaths::add(const HostPath& path, ConfiguredPath::Kind kind) {
+  const auto [entry, is_new] = found_.try_emplace(path.real, ConfiguredPath{path, kind});
   auto& links = entry->second.path.links;
   if (!is_new) links.insert(links.end(), path.links.begin(), path.links.end());
   return is_new;
 }
 
-void ObeyedPaths::add_config(const HostPath& file, int depth) {
-  if (!add(file, ObeyedPath::kConfig)) return;
+void ConfiguredPaths::add_config(const HostPath& file, int depth) {
+  if (!add(file, ConfiguredPath::kConfig)) return;
   for (const GitSetting& setting : config_at(file).settings) {
     const std::string value = setting.value.value_or("");
     if (value.empty() || value.size() >= PATH_MAX) continue;
@@ -92,35 +93,36 @@ void ObeyedPaths::add_config(const HostPath& file, int depth) {
     } else if (setting.section == "core" && setting.key == "hookspath") {
       add_hooks(resolve(tree_, value));
     } else if (setting.section == "init" && setting.key == "templatedir") {
-      add(resolve(tree_, value), ObeyedPath::kProgram);
+      add(resolve(tree_, value), ConfiguredPath::kProgram);
     } else if (is_command(setting)) {
       add_programs_in(value);
     }
   }
 }
 
-void ObeyedPaths::add_hooks(const HostPath& folder) {
-  // To guard all of such a folder would leave nothing writable.
+void ConfiguredPaths::add_hooks(const HostPath& folder) {
+  // If the hooks folder holds the whole tree, to guard all of it would leave nothing writable.
   if (is_within(tree_, folder.real)) {
     for (const auto name : split(kHookNames, ' '))
-      add(resolver_.resolve(folder.real, name), ObeyedPath::kProgram);
+      add(resolver_.resolve(folder.real, name), ConfiguredPath::kProgram);
     return;
   }
   // Husky's hooks, in a folder of this name, only start the scripts beside that folder.
   const std::string above(parent_path(folder.real));
   if (base_name(folder.real) == "_" && !is_within(tree_, above))
-    add(resolver_.resolve(above), ObeyedPath::kProgram);
-  if (!add(folder, ObeyedPath::kProgram) || !folder.is_folder()) return;
+    add(resolver_.resolve(above), ConfiguredPath::kProgram);
+  if (!add(folder, ConfiguredPath::kProgram) || !folder.is_folder()) return;
   for (const auto& name : list_folder(folder.real)) {
     if (name.ends_with(".sample")) continue;
     const HostPath& hook = resolver_.resolve(folder.real, name);
     if (hook.real != join_path(folder.real, name) && !hook.is_folder())
-      add(hook, ObeyedPath::kProgram);
+      add(hook, ConfiguredPath::kProgram);
   }
 }
 
-// The program, and the script that it is given first, as in "python3 -u tools/clean.py".
-void ObeyedPaths::add_programs_in(const std::string& command) {
+// Adds the program and its first argument, which may be a script, as in "python3 -u
+// tools/clean.py".
+void ConfiguredPaths::add_programs_in(const std::string& command) {
   std::string plain = command;
   std::erase_if(plain,
                 [](char letter) { return letter == '"' || letter == '\'' || letter == '!'; });
@@ -135,13 +137,13 @@ void ObeyedPaths::add_programs_in(const std::string& command) {
     }
     const HostPath& path = resolve(tree_, std::string(word));
     const bool may_come = is_path && !path.exists() && word.find("://") == std::string_view::npos;
-    if (may_come || path.is_file()) add(path, ObeyedPath::kProgram);
+    if (may_come || path.is_file()) add(path, ConfiguredPath::kProgram);
     if (++position == 2) break;
   }
   // Git runs a program's path as it stands if it can, spaces and all.
   if (command.find('/') == std::string::npos) return;
   if (const HostPath& whole = resolve(tree_, command); whole.is_file())
-    add(whole, ObeyedPath::kProgram);
+    add(whole, ConfiguredPath::kProgram);
 }
 
 }  // namespace cordon

@@ -11,19 +11,20 @@
 namespace cordon {
 
 // Keeps a GitView the same as the host's git folder, so that git inside sees the host's commits.
-class GitFollower {
+class GitViewUpdater {
  public:
-  // `covered` are the paths inside that other steps lie on. It leaves those alone.
-  GitFollower(Mounter& mounter, std::string target, const GitView& view, Strings covered);
+  // `covered` are the paths in the view that have mounts of their own. They are left alone.
+  GitViewUpdater(Mounter& mounter, std::string target, const GitView& view, Strings covered);
 
   bool watches(int descriptor) const;
-  // `source` is where the git folder is now. `in_between` is as for FolderScan::look().
-  void update(const std::string& source, const std::function<void()>& in_between);
+  // `source` is where the git folder is now. `urgent_work` is called between entries.
+  void update(const std::string& source, const std::function<void()>& urgent_work);
 
  private:
   struct Shown {
     GitEntry entry;
-    // For a copy of a file. The original is held open, so that no new file can get its inode.
+    // These are set for a copied file. The original is held open, so that no new file can get its
+    // inode.
     Fd original;
     struct stat status {};
   };
@@ -40,7 +41,7 @@ class GitFollower {
   std::string target_;
   std::optional<Identity> acts_as_;
   Strings covered_;
-  Inside view_;
+  SandboxEntry view_;
   Fd writable_;
   std::map<std::string, Shown> shown_;
   std::vector<Fd> watched_;

@@ -10,15 +10,15 @@ namespace cordon {
 
 struct GitFacts;
 
-// In a git folder, this holds the private git folders of the runs that last, or were killed.
+// This folder in a git folder holds the private git folders of running and killed runs.
 inline constexpr const char* kGitWorks = "cordon";
 
 inline constexpr const char *kReturnCommits = "return-commits", *kAfterRun = "after-run";
 
-// The process that brings them back.
+// The command that brings those commits back to the host.
 HostCommand commit_returner(const std::string& workspace);
 
-// Has it do so, in each repository of the workspace. False if there are none to bring back.
+// Runs that command if any repository of the workspace has commits waiting, and says if it did.
 bool recover_commits(const GitFacts& git, const std::string& workspace);
 
 }  // namespace cordon

@@ -1,4 +1,4 @@
-#include "host/git/leftovers.hpp"
+#include "host/git/commit_recovery.hpp"
 
 #include <sys/file.h>
 

@@ -11,19 +11,20 @@
 namespace cordon {
 
 // A path that git reads settings from, or runs, whether or not it exists.
-struct ObeyedPath {
+struct ConfiguredPath {
   HostPath path;
   enum Kind { kConfig, kProgram } kind;  // a folder of hooks is a program
 };
 
 // Follows the system's, the user's and a repository's settings to the paths that they name.
-class ObeyedPaths {
+class ConfiguredPaths {
  public:
-  ObeyedPaths(Resolver& resolver, const Caller& caller) : resolver_(resolver), caller_(caller) {}
+  ConfiguredPaths(Resolver& resolver, const Caller& caller)
+      : resolver_(resolver), caller_(caller) {}
 
-  // For git at work in `tree`. With no folders, only what holds for any repository there.
+  // Finds them for git at work in `tree`. With no `folders`, it reads no repository's own settings.
   // Every include counts, whatever its condition.
-  std::vector<ObeyedPath> find(const std::string& tree, const GitFolders* folders);
+  std::vector<ConfiguredPath> find(const std::string& tree, const GitFolders* folders);
 
  private:
   const GitConfig& config_at(const HostPath& file);
@@ -31,13 +32,13 @@ class ObeyedPaths {
   void add_config(const HostPath& file, int depth);
   void add_hooks(const HostPath& folder);
   void add_programs_in(const std::string& command);
-  bool add(const HostPath& path, ObeyedPath::Kind kind);
+  bool add(const HostPath& path, ConfiguredPath::Kind kind);
 
   Resolver& resolver_;
   const Caller& caller_;
   std::map<std::string, GitConfig> configs_;
   std::string tree_;
-  std::map<std::string, ObeyedPath> found_;
+  std::map<std::string, ConfiguredPath> found_;
 };
 
 }  // namespace cordon

@@ -55,7 +55,7 @@ def check_plant(box, options, plant, use):
 
 
 @pytest.mark.parametrize("plant", PLANTS)
-def test_a_repository_that_the_command_makes_is_disarmed(box, plant):
+def test_a_repository_that_the_command_makes_is_sanitized(box, plant):
     check_plant(box, [], *PLANTS[plant])
 
 
@@ -127,7 +127,7 @@ def test_nor_in_a_worktree_that_git_still_lists(box):
     "trick",
     ["mkdir -p t/.hooks; ln -s ../../config ../../fixed t/.hooks; echo gitdir: ../.git > t/.git", "touch HEAD commondir"],
 )
-def test_the_disarming_reads_and_changes_nothing_that_the_command_cannot(box, trick):
+def test_the_sanitizer_reads_and_changes_nothing_that_the_command_cannot(box, trick):
     box.git_init()
     box.host_sh("git config core.hooksPath .hooks")
     files = [box.write(name, "CANARY") for name in ("config", "hooks/key", "fixed")]
