@@ -241,9 +241,9 @@ void GitQuarantine::record(const UntrustedEntry& entry, const UntrustedEntry& ke
 
 void GitQuarantine::restore_checked_out(
     const std::function<UntrustedEntry(const std::string&)>& entry_at) {
-  std::erase_if(taken_, [&](auto& one) {
+  std::erase_if(taken_, [&](const auto& one) {
     const std::string& path = one.first;
-    auto& [mode, content, kept_at] = one.second;
+    auto [mode, content, kept_at] = one.second;
     const auto checkout = trusted_checkout(path);
     const UntrustedEntry kept = entry_at(kept_at);
     // Git writes a large file in pieces, and may have gone on after the file was moved.
@@ -273,9 +273,9 @@ void GitQuarantine::restore_checked_out(
 
 Strings GitQuarantine::take_notices(bool all) {
   Strings texts;
-  std::erase_if(notices_, [&](auto& one) {
-    auto& [path, notice] = one;
-    if (!all && !std::exchange(notice.is_due, !is_checkout_running(path))) return false;
+  std::erase_if(notices_, [&](const auto& one) {
+    const auto& [path, notice] = one;
+    if (!all && !std::exchange(notices_.at(path).is_due, !is_checkout_running(path))) return false;
     const bool is_beside = parent_path(notice.kept_at) == parent_path(path);
     texts.push_back(concat("undid a change to ", quote(path),
                            ", which git on the host would obey; it is kept as ",
