@@ -13,6 +13,9 @@
 // also memory_file(), make_pipe(), part_from_parent() and own_program().
 namespace cordon {
 
+// How many CPUs this process may run on.
+size_t usable_cpus();
+
 // Two connected stream sockets.
 std::pair<Fd, Fd> make_socket_pair();
 

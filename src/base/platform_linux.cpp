@@ -1,4 +1,5 @@
 #include <linux/magic.h>
+#include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
@@ -14,6 +15,11 @@
 #include "base/program.hpp"
 
 namespace cordon {
+
+size_t usable_cpus() {
+  cpu_set_t cpus;  // too small only where there are more
+  return sched_getaffinity(0, sizeof cpus, &cpus) == 0 ? CPU_COUNT(&cpus) : CPU_SETSIZE;
+}
 
 void close_all_but(std::vector<int> kept) {
   std::sort(kept.begin(), kept.end());

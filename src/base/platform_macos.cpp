@@ -28,6 +28,8 @@ Fd owned(int number) {
 
 }  // namespace
 
+size_t usable_cpus() { return std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L); }
+
 // The nearest thing here: a file with no name.
 void part_from_parent(const std::vector<int>& kept) {
   for (const auto& name : list_folder("/dev/fd")) {

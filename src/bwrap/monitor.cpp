@@ -39,14 +39,13 @@ void unblock_stops(const sigset_t& callers_mask) {
 // command in their own session, with their own streams, and perhaps as PID 1.
 class BwrapSupervisor : public Supervisor {
  public:
-  BwrapSupervisor(const Request& request, const Signals& signals, Cgroup* cgroup, Started child)
-      : Supervisor({request.limits, signals, nullptr, cgroup, {}, monotonic_ms()}),
+  BwrapSupervisor(const Request& request, const Signals& signals, Cgroup* cgroup, Started child,
+                  uint64_t began_ms)
+      : Supervisor({request.limits, signals, nullptr, cgroup, {}, began_ms}),
         request_(request),
         child_(std::move(child)) {}
 
   int wait(Receipt& receipt) && {
-    // There may be no process inside that could keep the clock while this one is stopped.
-    const ContinueTimer timer(deadline());
     if (request_.userns_block_fd) {
       block_ = Fd(*request_.userns_block_fd);
       fcntl(block_.get(), F_SETFD, FD_CLOEXEC);
@@ -165,9 +164,13 @@ int run(Request& request, Receipt& receipt) {
   if (request.is_supervised()) must(prctl(PR_SET_CHILD_SUBREAPER, 1), "prctl");
   const auto cgroup =
       needs_cgroup(request.limits) ? make_cgroup(request.limits, "", true) : nullptr;
+  const uint64_t began_ms = monotonic_ms();
+  // There may be no process inside that could keep the clock while this one is stopped.
+  const Limit& timeout = request.limits.timeout;
+  const ContinueTimer timer(is_limited(timeout) ? began_ms + *timeout : kNever);
   Started child = start_child(request, cgroup ? cgroup->entry() : CgroupEntry(), callers_mask);
   if (cgroup) sweep_cgroups("");
-  return BwrapSupervisor(request, signals, cgroup.get(), std::move(child)).wait(receipt);
+  return BwrapSupervisor(request, signals, cgroup.get(), std::move(child), began_ms).wait(receipt);
 }
 
 }  // namespace cordon::bwrap

@@ -6,7 +6,6 @@
 #include <sched.h>
 #include <sys/resource.h>
 
-#include <chrono>
 #include <csignal>
 
 #include "base/file.hpp"
@@ -50,12 +49,6 @@ void leave_real_time() {
 
 void keep_to(const std::vector<int>& cpus) {
   if (!cpus.empty() && cpus != own_cpus() && !keep_to_cpus(0, cpus)) throw_errno("choose the CPUs");
-}
-
-// Init is nearly done by now, and a CPU that has gone idle is slow to wake.
-void stay_awake_for(int channel) {
-  const auto until = std::chrono::steady_clock::now() + std::chrono::microseconds(300);
-  while (!is_readable(channel) && std::chrono::steady_clock::now() < until) sched_yield();
 }
 
 }  // namespace
@@ -127,7 +120,6 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   if (launch.unfinished) receive_lockdown(init, *launch.unfinished);
   Program program(launch);
 
-  if (launch.unfinished) stay_awake_for(init);
   const Message start = receive_message(init);  // it may hold open_message_queues()
   if (start.bytes.empty()) _exit(1);
   // In the new root. Powers go first, so that the rest is done with the command's own rights.

@@ -44,10 +44,8 @@ class Init {
     if (!launch_.stdin_file.empty()) reopen_stdin();
     start_command(root);
     if (launch_.unfinished) {
-      // The command's half is the longer one, unless there are root's id-mapped mounts to make.
-      if (!is_root()) sched_yield();
       root.prepare();
-      hold_ = receive_steps(channel_, to_command_.get(), *launch_.unfinished);
+      hold_ = receive_rules(channel_, to_command_.get(), *launch_.unfinished);
     }
     root.build();
     limit_growth(root.staging(), plan_.private_bytes);

@@ -1,26 +1,9 @@
 #include "confine/late_plan.hpp"
 
 #include "base/message.hpp"
-#include "confine/pack.hpp"
+#include "base/pack.hpp"
 
 namespace cordon {
-
-// clang-format off
-template <> inline constexpr int kMembers<Rule> = 3;
-template <> inline constexpr int kMembers<Show> = 5;
-template <> inline constexpr int kMembers<ShowPublic> = 1;
-template <> inline constexpr int kMembers<CopyOnWrite> = 5;
-template <> inline constexpr int kMembers<Symlink> = 1;
-template <> inline constexpr int kMembers<Generate> = 2;
-template <> inline constexpr int kMembers<GitView> = 3;
-template <> inline constexpr int kMembers<GitEntry> = 4;
-template <> inline constexpr int kMembers<Pin> = 1;
-template <> inline constexpr int kMembers<ExactSymlink> = 1;
-template <> inline constexpr int kMembers<NewFileSystem> = 3;
-template <> inline constexpr int kMembers<Layers> = 4;
-template <> inline constexpr int kMembers<SocketRules> = 4;
-// clang-format on
-
 namespace {
 
 constexpr size_t kPiece = 8192;
@@ -42,8 +25,8 @@ std::string receive_pieces(int channel) {
   }
 }
 
-template <typename Transfer, typename SomePlan>
-void transfer_lockdown(Transfer& transfer, SomePlan& plan) {
+// What the command's process needs of the plan. `transfer` is a Packer or an Unpacker.
+void transfer_lockdown(auto& transfer, auto& plan) {
   transfer(plan.sockets, plan.rlimits, plan.cpus, plan.chdir, plan.environment);
 }
 
@@ -56,7 +39,7 @@ void send_late_plan(int init, const Plan& plan, bool hold) {
   send_pieces(init, whole.bytes);
 }
 
-bool receive_steps(int supervisor, int command, Plan& plan) {
+bool receive_rules(int supervisor, int command, Plan& plan) {
   const std::string bytes = receive_pieces(supervisor);
   bool hold = false;
   std::string lockdown;

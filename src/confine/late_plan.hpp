@@ -8,8 +8,8 @@ namespace cordon {
 
 void send_late_plan(int init, const Plan& plan, bool hold);
 
-// In init: fills in the steps, and passes the rest on. Returns `hold`.
-bool receive_steps(int supervisor, int command, Plan& plan);
+// In init: fills in the rules, and passes the rest on. Returns `hold`.
+bool receive_rules(int supervisor, int command, Plan& plan);
 // In the command's process.
 void receive_lockdown(int init, Plan& plan);
 

@@ -7,9 +7,9 @@ core_parts += {
 helper_parts += {
   'features': {
     'all': files('features.cpp', 'pool/cancel.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
-    'linux': files('backends_linux.cpp', 'pool/system_linux.cpp', 'explain/advice.cpp',
+    'linux': files('backends_linux.cpp', 'explain/advice.cpp',
       'explain/explain.cpp', 'explain/observer.cpp'),
-    'darwin': files('backends_macos.cpp', 'pool/system_macos.cpp'),
+    'darwin': files('backends_macos.cpp'),
   },
   'exchange': {
     'all': files('pool/exchange.cpp', 'pool/request.cpp', 'pool/ticket.cpp'),

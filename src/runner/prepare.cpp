@@ -6,12 +6,13 @@
 
 namespace cordon {
 
-Preparation::Preparation(const RunRequest& request, Purpose purpose)
+Preparation::Preparation(const RunRequest& request, Purpose purpose, uint64_t least_time_ms)
     : request_(request), ceilings_(request.ceilings) {
   const Caller& caller = prepared_.facts.caller = current_caller();
   const Policy asked = ceilings_.impose(request.policy, caller);
   if (purpose == kRun && is_limited(asked.limits.timeout)) {
-    prepared_.deadline_ms = prepared_.began_ms.emplace(monotonic_ms()) + *asked.limits.timeout;
+    prepared_.began_ms = monotonic_ms();
+    prepared_.deadline_ms = *prepared_.began_ms + std::max(*asked.limits.timeout, least_time_ms);
   }
   const SetupBounds bounds(prepared_.deadline_ms);
   if (prepared_.deadline_ms) probe_for_hung_mounts(asked, caller, *prepared_.deadline_ms);

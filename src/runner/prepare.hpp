@@ -21,7 +21,9 @@ class Preparation {
   // A question about a run is answered however short the run's timeout is.
   enum Purpose { kRun, kQuestion };
   // Resolves the policy. Of the facts, only the caller and the workspace are then known.
-  explicit Preparation(const RunRequest& request, Purpose purpose = kRun);
+  // The set-up gets at least `least_time_ms`, even if the timeout is shorter.
+  explicit Preparation(const RunRequest& request, Purpose purpose = kRun,
+                       uint64_t least_time_ms = 0);
 
   Prepared& so_far() { return prepared_; }
   bool has_ceilings() const { return !ceilings_.empty(); }

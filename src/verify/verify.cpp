@@ -6,9 +6,7 @@
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 #include "host/env_files.hpp"
-#include "host/resolve.hpp"
-#include "runner/ceilings.hpp"
-#include "runner/hung_mounts.hpp"
+#include "runner/prepare.hpp"
 #include "verify/artifacts.hpp"
 #include "verify/detect/choose_checks.hpp"
 #include "verify/report/identity.hpp"
@@ -24,9 +22,9 @@ namespace {
 constexpr uint64_t kMinute = 60'000;
 
 // A ceiling fills in its own limits where none were asked for. It can only lower the envelope.
-void apply_default_limits(const Limits& asked, Limits& limits) {
+void add_default_limits(Limits& asked, const Limits& under_ceilings) {
   const auto fill = [&](Limit Limits::*limit, uint64_t usual) {
-    if (!(asked.*limit)) limits.*limit = std::min(usual, (limits.*limit).value_or(kNoLimit));
+    if (!(asked.*limit)) asked.*limit = std::min(usual, (under_ceilings.*limit).value_or(kNoLimit));
   };
   fill(&Limits::memory, uint64_t{2} << 30);
   fill(&Limits::millicpus, 2000);
@@ -108,23 +106,13 @@ class Verifier {
 
  private:
   void settle_policy() {
-    const uint64_t started_ms = monotonic_ms();
-    Caller caller = current_caller();
-    Resolver resolver;
-    Policy& policy = job_.run.policy;
-    const Ceilings ceilings(job_.run.ceilings);
-    Policy asked = with_extended(policy, caller.policy_search());
+    const Caller caller = current_caller();
+    Policy& asked = job_.run.policy = with_extended(job_.run.policy, caller.policy_search());
     asked.workspace.mode = WorkspaceMode::kCopy;
-    policy = ceilings.impose(asked, caller);
-    apply_default_limits(asked.limits, policy.limits);
-    if (const Limit& timeout = policy.limits.timeout; is_limited(timeout)) {
-      job_.deadline_ms = started_ms + *timeout;
-      // However short the time is, a mistake in the checks is the more useful answer.
-      constexpr uint64_t kLeastForReadingMs = 2000;
-      probe_for_hung_mounts(
-          policy, caller, read_by_ms_.emplace(started_ms + std::max(*timeout, kLeastForReadingMs)));
-    }
-    policy = resolve_policy(policy, caller, resolver).policy;
+    add_default_limits(asked.limits, Ceilings(job_.run.ceilings).impose(asked, caller).limits);
+    // However short the time is, a mistake in the checks is the more useful answer.
+    Preparation preparation(job_.run, Preparation::kRun, /*least_time_ms=*/2000);
+    Policy& policy = preparation.so_far().policy;
     if (!policy.workspace.path) {
       throw Refusal("there is no workspace to verify",
                     "start in a project, or name one with --workspace");
@@ -143,13 +131,16 @@ class Verifier {
 
     Strings& hide = policy.filesystem.hide;
     hide.insert(hide.end(), request_.report_files.begin(), request_.report_files.end());
-    job_.facts = gather_facts(policy, std::move(caller), resolver);
-    workspace_ = resolver.resolve(*policy.workspace.path).real;
-    ceilings.enforce(policy, job_.run.options, job_.facts, resolver);
-    protect_folders(policy.filesystem.protect, job_.facts);
+    Prepared prepared = std::move(preparation).finish();
+    if (prepared.began_ms) job_.deadline_ms = *prepared.began_ms + *prepared.policy.limits.timeout;
+    read_by_ms_ = prepared.deadline_ms;
+    job_.run.policy = std::move(prepared.policy);
+    job_.facts = std::move(prepared.facts);
+    workspace_ = job_.facts.workspace->real;
+    protect_folders(job_.run.policy.filesystem.protect, job_.facts);
     if (request_.artifacts.empty()) return;
     artifacts_ = open_result_folder(request_.artifacts, "--artifacts", job_.facts);
-    hide.push_back(request_.artifacts);
+    job_.run.policy.filesystem.hide.push_back(request_.artifacts);
   }
 
   void find_commits(Repository& repository) {

@@ -30,14 +30,12 @@ static_assert(RuleReader<IgnoresAllButHide<Hide>>);
 static_assert(!RuleReader<IgnoresAllButHide<>>);
 static_assert(!RuleReader<IgnoresAnything>);
 
-const Strings kCommand{"true"};
 const std::string kScratch = "/runs/one";
 
 LandlockPlan landlock(const Host& host, int abi = 6, const std::vector<Rule>& more = {}) {
   Plan plan = host.plan();
   plan.rules.insert(plan.rules.end(), more.begin(), more.end());
-  return translate_for_landlock(std::move(plan), {host.policy, host.facts, kCommand, {}}, abi,
-                                kScratch);
+  return translate_for_landlock(std::move(plan), {host.policy, host.facts, {}}, abi, kScratch);
 }
 
 bool allows(const LandlockPlan& planned, Right right, std::string_view path) {
@@ -55,7 +53,7 @@ Profile seatbelt(const Host& host, const std::vector<Rule>& more = {}) {
   } extension;
   extension.rules = more;
   const RunOptions options{.extensions = {&extension}};
-  const Job job{host.policy, host.facts, kCommand, options};
+  const Job job{host.policy, host.facts, options};
   refuse_the_unenforceable(job);
   return make_profile(job, {kScratch, "one.run"});
 }

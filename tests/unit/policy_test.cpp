@@ -19,7 +19,7 @@ Policy from_options(std::string_view line) {
   const auto views = split(line, ' ');
   const Strings words(views.begin(), views.end());
   const std::vector<char*> pointers = c_strings(words);
-  Arguments arguments(std::span(pointers).first(words.size()));
+  Arguments arguments({pointers.data(), words.size()});
   Policy policy;
   while (arguments.next_option()) {
     if (!take_policy_option(arguments, policy, "/here")) arguments.refuse_option();

@@ -8,7 +8,6 @@
 #include "base/message.hpp"
 #include "base/process.hpp"
 #include "host/caller.hpp"
-#include "runner/pool/system.hpp"
 #include "runner/pool/worker.hpp"
 
 namespace cordon {

@@ -10,7 +10,6 @@
 #include "policy/write.hpp"
 #include "runner/pool/cancel.hpp"
 #include "runner/pool/request.hpp"
-#include "runner/pool/system.hpp"
 #include "supervise/signals.hpp"
 
 namespace cordon {
@@ -76,8 +75,6 @@ class TicketServer {
     cached.seen.record(false);
     // The host may have differed only while this was built, which a later look would not show.
     if (!is_readable(ends_.channel.get()) && !cached.seen.still_hold()) return false;
-    // Only with time to spare: where commands queue, it would add to the cost of each.
-    if (!readable_within(ends_.channel.get(), 5)) unshare_memory();
     return true;
   } catch (const std::exception&) {
     return false;

@@ -60,6 +60,8 @@ GitPlumbing::GitPlumbing(const GitFormat& format, const std::string& scratch,
                   {"GIT_NO_REPLACE_OBJECTS", "1"},
                   {"GIT_ALLOW_PROTOCOL", ""},
                   {"GIT_LITERAL_PATHSPECS", "1"},
+                  // Without this, glibc returns each object's zlib memory to the kernel.
+                  {"MALLOC_TOP_PAD_", "4194304"},
                   {"GIT_COMMITTER_NAME", "Cordon"},
                   {"GIT_COMMITTER_EMAIL", "cordon@localhost"}};
 }

@@ -9,17 +9,28 @@
 
 #include "base/error.hpp"
 
-// Values as bytes, between two processes of one program. It takes plain data, containers,
-// variants, and structs whose number of members is declared with kMembers.
+// Turns values into bytes and back, between two processes of the same program. It takes plain data,
+// containers, variants, and structs of up to five members.
 namespace cordon {
 
-// A wrong number does not compile, so a member that is added later cannot be left behind.
-template <typename Struct>
-inline constexpr int kMembers = 0;
+struct AnyMember {
+  template <typename Type>
+  operator Type() const;
+};
+
+// The compiler counts the members, so one that is added later cannot be left behind.
+template <typename Struct, typename... Counted>
+constexpr size_t count_members() {
+  if constexpr (requires { Struct{Counted{}..., AnyMember{}}; }) {
+    return count_members<Struct, Counted..., AnyMember>();
+  } else {
+    return sizeof...(Counted);
+  }
+}
 
 template <typename Struct>
 auto members_of(Struct& value) {
-  constexpr int kCount = kMembers<std::remove_const_t<Struct>>;
+  constexpr size_t kCount = count_members<Struct>();
   if constexpr (kCount == 1) {
     auto& [a] = value;
     return std::tie(a);
