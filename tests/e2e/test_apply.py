@@ -177,7 +177,7 @@ def test_forged_changes_are_refused_quickly(box, command):
 def test_a_huge_hole_in_the_workspace_is_not_read(box):
     changes = keep(box, "echo x >file")
     os.truncate(box.write("file"), 1 << 40)
-    assert "sparse" in box.host("prlimit", "--cpu=5", box.program, "apply", changes).stderr
+    assert "'file' has changed" in box.host("prlimit", "--cpu=5", box.program, "apply", changes).stderr
 
 
 @once

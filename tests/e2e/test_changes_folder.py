@@ -151,11 +151,14 @@ def test_a_killed_runs_work_goes_a_week_after_its_folder(box):
 
 
 def test_what_the_changes_cannot_hold_stays_where_the_run_says(box, method):
-    done = box.sh("git init -q new; echo x >new/file", "--changes", box.outside / "changes")
-    assert done.returncode == 0 and "leaves out 'new/.git'" in done.stderr
+    box.git_init()
+    box.out("git init -q x/new")
+    commit = "git -C x/new -c user.name=a -c user.email=a@b commit -q --allow-empty -m one"
+    done = box.sh(f"{commit}; echo x >x/new/file", "--changes", box.outside / "changes")
+    assert done.returncode == 0 and "leaves out 'x/new/.git'" in done.stderr
     box.run("true")  # which sweeps
-    assert Path(done.stderr.split("stays in ")[1].split()[0], "new/.git/HEAD").exists()
-    assert changed_paths(box.outside / "changes") == {"new", "new/file"}
+    assert Path(done.stderr.split("stays in ")[1].split()[0], "x/new/.git/HEAD").exists()
+    assert changed_paths(box.outside / "changes") == {"x/new/file"}
 
 
 @pytest.mark.parametrize("note", ["/etc", "../../cordon-0123456789abcdef", ""])

@@ -591,14 +591,14 @@ NEW_REPOSITORIES = {
     "shallow clone": "git commit -q --allow-empty -m second; git clone -q --depth=1 file://$PWD x/y",
     "borrowing clone": "git commit -q --allow-empty -m second; git clone -q . x/y",
 }
-WORK = "echo 1 >a; git add a; git commit -qm one; git tag v1; git checkout -qb next; echo 2 >b; git add b; echo 3 >a"
+NEW_WORK = "echo 1 >a; git add a; git commit -qm one; git tag v1; git checkout -qb next; echo 2 >b; git add b; echo 3 >a"
 HISTORY = "git log --format='%H %s'; git for-each-ref refs/heads refs/tags; git status --short --branch"
 
 
 @pytest.mark.parametrize("made, backend", [(made, "native") for made in NEW_REPOSITORIES] + [("init", "landlock")])
 def test_a_repository_made_in_a_copy_comes_back(repo, made, backend):
     changes, tree = repo.outside / "changes", repo.workspace / "x/y"
-    done = repo.sh(f"set -e; {NEW_REPOSITORIES[made]}; cd x/y; {WORK}; {HISTORY}", "--changes", changes, "--backend", backend)
+    done = repo.sh(f"set -e; {NEW_REPOSITORIES[made]}; cd x/y; {NEW_WORK}; {HISTORY}", "--changes", changes, "--backend", backend)
     assert done.returncode == 0 and "leaves out" not in done.stderr and not tree.exists(), done.stderr
     assert "'x/y/.git'" in repo.cordon("diff", changes).stderr
     applied = repo.cordon("apply", changes)
