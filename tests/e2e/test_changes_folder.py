@@ -157,7 +157,7 @@ def test_what_the_changes_cannot_hold_stays_where_the_run_says(box, method):
     done = box.sh(f"{commit}; echo x >x/new/file", "--changes", box.outside / "changes")
     assert done.returncode == 0 and "leaves out 'x/new/.git'" in done.stderr
     box.run("true")  # which sweeps
-    assert Path(done.stderr.split("stays in ")[1].split()[0], "x/new/.git/HEAD").exists()
+    assert list(Path(done.stderr.split("stays in ")[1].split()[0]).glob("x/new/.git/refs/heads/*"))
     assert changed_paths(box.outside / "changes") == {"x/new/file"}
 
 
