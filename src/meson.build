@@ -29,6 +29,13 @@ if linux
   helper_libraries += cpp.find_library('archive', static: static)
 endif
 
+# These parts have loops over large inputs. The others mostly wait for the kernel, so they are built
+# with -O1, which takes a third less time.
+busy_parts = ['base', 'changes', 'digest', 'host', 'host_git', 'plan', 'policy', 'proxy', 'secrets',
+              'supervise']
+level = get_option('optimization')
+lower_level = level == '2' ? '1' : level
+
 parts = {}
 foreach name, lists : core_parts + helper_parts
   sources = lists.get('all', []) + lists.get(host_machine.system(), [])
@@ -38,7 +45,8 @@ foreach name, lists : core_parts + helper_parts
     foreach library : libraries
       headers += library.partial_dependency(compile_args: true, includes: true)
     endforeach
-    parts += {name: static_library(name, sources, dependencies: headers)}
+    parts += {name: static_library(name, sources, dependencies: headers,
+      override_options: 'optimization=' + (name in busy_parts ? level : lower_level))}
   endif
 endforeach
 
