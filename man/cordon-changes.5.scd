@@ -59,6 +59,14 @@ _masked_
 	The paths that were hidden from the command, each ended by NUL. This file
 	may be absent.
 
+_new_
+	An empty file, present if the command made the repository. There is then no
+	_base/_.
+
+_borrows_
+	An empty file, present if a new repository uses objects of the workspace's
+	repository, as a local clone may.
+
 ## unfinished
 
 Exists until the index has been written, and names the folder that holds the

@@ -113,9 +113,12 @@ write*. What the command commits or stages there is thrown away with the copy,
 unless *--changes* keeps it. *cordon apply* then changes the files first, and
 brings the commits back by the rules above.
 
-Two kinds of repository get no private git folder: one that the command makes in
-the copy, and one that an earlier run made deep in the workspace. If the command
-writes to the _.git_ of such a repository, Cordon reports that as left out of
+If the command makes a new repository in the copy, *--changes* keeps that too.
+*cordon apply* makes an empty repository at the same path, and brings the
+objects, refs and index back into it. Its config and hooks do not come back.
+
+A repository that an earlier run made deep in the workspace gets no private git
+folder. If the command writes to its _.git_, Cordon reports that as left out of
 the changes, and keeps what was written for a week.
 
 # WITHOUT A PRIVATE GIT FOLDER

@@ -23,6 +23,8 @@ run in a copy has no such gap: see *cordon-copies*(7).
 The run ends as *backend_failed* in these cases:
 
 - A guard cannot be put back.
+- For two seconds, Cordon keeps failing to update the command's view of _.git_,
+  or to read the submodules from git's index.
 - A process opened the path while its guard was down, and still has it open two
   seconds later.
 - A guarded path is replaced on the *docker* or *podman* backend, which cannot
@@ -100,9 +102,7 @@ _name_.made-in-sandbox if, during a run, you:
 - clone into the workspace with a setting that runs a program.
 
 When a checkout writes one of these paths, Cordon holds the new file back until
-the index shows that git wrote it. If git records the file's size during that
-moment, *git status* lists the file as changed although *git diff* shows
-nothing. *git add* of the file clears that.
+the index shows that git wrote it.
 
 # LARGE TREES
 

@@ -130,6 +130,10 @@ Cordon masks untracked files named _.env_, _.env.\*_ and _.envrc_, and an
 editor's backups of them. It looks at the top of the workspace and in the
 current folder. If the run fails, it names the files that it masked.
 
+If you make _.env_, _.env.local_ or _.envrc_ during a run, it is masked only
+where the command cannot write that folder. Elsewhere Cordon cannot tell your
+new file from one that the command made.
+
 *--read .env* shows such a file. To mask those in other folders too, add the
 option --hide '\*\*/.env'.
 
