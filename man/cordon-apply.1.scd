@@ -11,12 +11,12 @@ cordon-apply - apply the changes that a run kept
 # DESCRIPTION
 
 Applies to the workspace the changes that *cordon run --changes* _dir_ kept. If
-that run was killed, it first finishes keeping them.
+that run was killed, *cordon apply* first finishes saving them.
 
-It checks every path before it writes anything. If one has changed since the run
-began, it names that path and changes nothing. It follows no symlink, and never
-writes outside the workspace. None of the changed files is written into git's
-data.
+It checks every path before it writes anything. If one of those paths has
+changed in the workspace since the run began, it names that path and changes
+nothing. It follows no symlink, and never writes outside the workspace. It
+writes none of the changed files into a git folder.
 
 After the files, it brings back the command's commits, as *cordon run --git
 write* does. A ref is moved only if you have not moved it since the run began.
@@ -41,18 +41,18 @@ version holds only the files that changed.
 
 # INTERRUPTIONS
 
-It first writes every new file and folder under a temporary name that starts
-with _.cordon-_. Only then does it change anything else. If the disk fills or a
-signal arrives before that point, the workspace is left as it was.
+*cordon apply* first writes every new file and folder under a temporary name
+that starts with _.cordon-_. Only then does it change anything else. If the disk
+fills or a signal arrives before that point, the workspace is left as it was.
 
-If it is killed, each file is whole, in either its old or its new version. Run
-it again to finish the work and remove the temporary files.
+If *cordon apply* is killed, each file is whole, in either its old or its new
+version. Run it again to finish the work and remove the temporary files.
 
 # PERMISSIONS
 
 A file that is replaced keeps its group, and any permission bits that the
-command did not change. So does a folder whose permissions change. Your umask
-applies to new folders.
+command did not change. The same goes for a folder whose permissions the command
+changed. Your umask applies to new folders.
 
 To add, remove or rename an entry in a read-only folder of yours, *cordon apply*
 makes the folder writable, and makes it read-only again afterwards. It never

@@ -2,7 +2,7 @@ cordon-batch(1)
 
 # NAME
 
-cordon-batch - run many commands, each in a fresh sandbox that is already warm
+cordon-batch - run many commands, each in a fresh sandbox built ahead of time
 
 # SYNOPSIS
 
@@ -26,7 +26,7 @@ Each still gets its reply.
 	How many commands run at a time, from 1 to 1024. The default is the number
 	of CPUs.
 
-The policy options of *cordon-run*(1) apply to every request, and so do
+The policy options of *cordon-run*(1) apply to every request, including
 *--ceiling* and *--cgroup-parent*. Limits apply to each run separately. A
 request's own policy can add grants and replace single values, such as a limit.
 Only a ceiling restricts what it may ask for.
@@ -34,10 +34,10 @@ Only a ceiling restricts what it may ask for.
 # WARM SANDBOXES
 
 Before it gives a command to a sandbox that was built earlier, Cordon checks
-everything that the sandbox was built from: the paths, the host's mount table
-and name, and your git identity. It throws the sandbox away and builds another
-if, for example, a masked file has appeared or been replaced, the workspace or
-its _.git_ has been replaced, or git's config has changed.
+everything that the sandbox was built from: the paths, the host's mount table,
+the host name, and your git identity. It throws the sandbox away and builds
+another if, for example, a masked file has appeared or been replaced, the
+workspace or its _.git_ has been replaced, or git's config has changed.
 
 *--timeout* does not count the time that a warm sandbox spent waiting. For a
 cold start, it includes the time to build the sandbox.
@@ -48,7 +48,7 @@ While nobody reads the replies, no request is read and no command starts.
 Running commands block when they print, and their limits still apply.
 
 When all jobs are busy, Cordon reads ahead up to 1,024 requests or 16 MiB. A
-*cancel* line does not wait behind those.
+*cancel* line does not wait behind those queued requests.
 
 If the host runs out of processes or descriptors, a request waits until a
 running one has ended.

@@ -67,13 +67,13 @@ members.
 	replaced by U+FFFD.
 
 *line*
-	The line's number, if it was not a valid request. The outcome is *refused*,
-	and *id* is null if it could not be read.
+	The number of the input line, if that line was not a valid request. The
+	outcome is then *refused*, and *id* is null if no id could be read.
 
 *enforced.methods.start* is "warm" if the sandbox was built before the request.
 
-A line of streamed output differs from a reply by having no *outcome*. It never
-splits a character:
+A line of streamed output differs from a reply by having no *outcome*. A
+character is never split between two such lines:
 
 ```
 {"id": 7, "stream": "stdout", "data": "compiling..."}

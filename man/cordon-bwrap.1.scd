@@ -13,7 +13,7 @@ cordon-bwrap - a replacement for bubblewrap that can also set limits
 Takes every option of bubblewrap 0.12, with the meaning that *bwrap*(1) gives
 it. It can be called through a link named *bwrap*. *--help* lists the options.
 Error messages start with "bwrap: ". It adds none of the defaults of
-*cordon-run*(1), and no ceiling binds it.
+*cordon-run*(1), and no ceiling applies to it.
 
 SIGTERM, SIGINT, SIGHUP and SIGQUIT are passed on to the command, which is
 killed if it has not ended five seconds later. If *cordon-bwrap* is killed
@@ -27,7 +27,7 @@ With any of these, every process of the sandbox ends with the command.
 	Limits for all of the sandbox's processes together, including its PID 1.
 
 *--timeout* _time_
-	Ends the sandbox this long after the command has started.
+	Ends the sandbox after this long. The time includes the sandbox's set-up.
 
 *--receipt* _file_
 	Writes how the run ended: see *cordon-receipt*(5).

@@ -2,7 +2,7 @@ cordon-ceiling(5)
 
 # NAME
 
-cordon-ceiling - the most that a policy may ask
+cordon-ceiling - the most that a policy may ask for
 
 # SYNOPSIS
 
@@ -20,7 +20,8 @@ is also refused if a ceiling cannot be read.
 Cordon refuses a run whose command could write to the ceiling, to a file that
 the ceiling extends, or to a symlink on the way to either.
 
-A ceiling does not bind *cordon-bwrap*(1), or a user with a shell on the host.
+A ceiling does not restrict *cordon-bwrap*(1), or a user with a shell on the
+host.
 
 # FIELDS THAT ALWAYS APPLY
 
@@ -40,8 +41,8 @@ A ceiling does not bind *cordon-bwrap*(1), or a user with a shell on the host.
 	with "none". A limit that is left out is not restricted.
 
 *workspace.mode*
-	The default and the maximum, in the order none, read, copy, write. If it is
-	left out, it is write.
+	This is both the default and the maximum. From least to most, the modes are
+	none, read, copy and write. If the field is left out, it is write.
 
 *workspace.path*
 	The workspace has to be this folder or lie inside it. If it is left out, the
@@ -59,7 +60,7 @@ Each of these is the default, and a run cannot choose anything else.
 	If it is left out, no proxy is allowed.
 
 *image*, *engine_socket*, *user*
-	If one is left out, a run may choose any.
+	If one of these is left out, a run may choose any value for it.
 
 # FIELDS THAT SAY WHAT MAY BE ASKED FOR
 
@@ -86,7 +87,7 @@ its workspace.
 	With "host", a run may ask for *--net host* or for any other network access.
 
 *syscalls.allow*, *syscalls.nested*, *workspace.git*, *state*
-	A run may ask for what is given here.
+	A run may ask for the values that the ceiling gives these fields.
 
 # KEYS THAT ONLY A CEILING HAS
 
@@ -103,22 +104,22 @@ These are not inherited through *extends*.
 	named.
 
 *cgroup_parents*
-	The folders in which *--cgroup-parent* has to lie. If it is left out, it may
-	lie anywhere.
+	The folders in which *--cgroup-parent* has to lie. If the key is left out,
+	*--cgroup-parent* may lie anywhere.
 
 # PATHS
 
-In a ceiling, ~ is the home of whoever starts Cordon. A relative path is in the
-run's workspace, whichever that is.
+In a ceiling, ~ is the home of whoever starts Cordon. A relative path starts at
+the workspace of the run that is being checked.
 
 Cordon follows the symlinks in both the ceiling's path and the requested path
 before it compares them. It builds the sandbox from those same resolved paths.
 
 An entry allows nothing if its path goes through a symlink that a run under this
-ceiling could have made. Name the real path instead. Such a symlink is one in
-the ceiling's *write*, *sockets*, *devices* or *state*, or in its
-*workspace.path*. Without *workspace.path*, it is one in any folder that could
-be a workspace.
+ceiling could have made. Name the real path instead. A run could have made any
+symlink in the folders that the ceiling's *write*, *sockets*, *devices*, *state*
+or *workspace.path* names. Without *workspace.path*, it could also have made one
+in any folder that could be a workspace.
 
 Allowing a folder does not allow the credential files, untracked _.env_ files or
 git data beneath it, nor _/dev_, _/proc_ or _/sys_. For example, with
@@ -126,16 +127,16 @@ git data beneath it, nor _/dev_, _/proc_ or _/sys_. For example, with
 _~/.ssh_ itself.
 
 A run could avoid a relative *hide* or *protect* by choosing another workspace.
-So Cordon applies it in all of these folders, and matches a pattern in each of
-them:
+So Cordon applies such an entry in all of these folders, and matches a pattern
+in each of them:
 
 - the workspace that the run chose;
 - the workspace that it would have had by default;
 - each repository around the chosen workspace;
 - each folder from there up to *workspace.path*.
 
-It does not apply in other projects that lie inside the workspace or a grant.
-Use an absolute path for those.
+A relative entry does not apply in other projects that lie inside the workspace
+or a grant. Use an absolute path for those.
 
 # EXTENDING OTHER POLICIES
 
@@ -143,7 +144,8 @@ A name in a ceiling's *extends* is looked up in the folder _policies_ beside the
 ceiling, and then among the built-in policies.
 
 Under a ceiling, a request to *cordon batch* or the library may extend named
-policies. It may extend a file only if the ceiling would let it read that file.
+policies. It may extend a file only if the ceiling would let the run read that
+file.
 
 # EXAMPLE
 

@@ -11,8 +11,8 @@ The folder has these entries.
 ## contents/
 
 Holds the old and new content of each changed file, and the target of each
-changed symlink. Each is named by its SHA-256 in hex. A folder with more than 1
-GiB of sparse contents is refused.
+changed symlink. Each is stored in a file named by its SHA-256 in hex. A changes
+folder is refused if the sparse files here add up to more than 1 GiB.
 
 ## index
 
@@ -32,8 +32,8 @@ OLD_MODE OLD_DIGEST NEW_MODE NEW_DIGEST FLAG
 ```
 
 A mode is in octal, as *stat*(2) gives it, or 0 if the path does not exist on
-that side. A digest is "-" for anything but a file or a symlink. If both sides
-are folders, the record changes only the mode.
+that side of the change. A digest is "-" for anything but a file or a symlink.
+If both sides are folders, the record changes only the mode.
 
 The flag is "raced" if the real file changed during the run, or if a folder
 above it may have been moved. Otherwise it is "-".
@@ -47,7 +47,7 @@ _base/_
 	The refs and indexes from before the run, laid out as in a git folder.
 
 _git/_
-	The same from after the run, and the new objects.
+	The refs and indexes from after the run, and the new objects.
 
 _record_
 	A series of fields, each ended by NUL. The first is "cordon-git 1", and the
@@ -69,9 +69,9 @@ _borrows_
 
 ## unfinished
 
-Exists until the index has been written, and names the folder that holds the
-run's copy. It is left behind if Cordon is killed, if the disk fills, or if the
-changes have not been saved 5 seconds after a signal. *cordon-diff*(1) and
+This file exists until _index_ has been written, and names the folder that holds
+the run's copy. It is left behind if Cordon is killed, if the disk fills, or if
+the changes have not been saved 5 seconds after a signal. *cordon-diff*(1) and
 *cordon-apply*(1) then finish saving them, provided that the same user runs them
 on the same machine.
 

@@ -35,13 +35,13 @@ accepted.
 
 *setup*
 	Stages that install dependencies. They run first, and only they can reach
-	the hosts of *--setup-allow*. If one fails, the reason is
-	*dependencies_missing*.
+	the hosts of *--setup-allow*. If one fails, the verdict is *not_run* with
+	the reason *dependencies_missing*.
 
 *env*
-	Variables for setup and the stages. It cannot set Cordon's own variables,
-	proxy variables, or one that holds a secret. *--env* overrides a value given
-	here.
+	Variables for setup and the stages. This key cannot set Cordon's own
+	variables, proxy variables, or a variable that holds a secret. *--env*
+	overrides a value given here.
 
 *services*
 	A list of up to 32 servers that the stages can reach by name. See below.
@@ -90,9 +90,10 @@ and has 30 seconds to come up. After the last stage they are stopped in reverse
 order, with SIGTERM and, 5 seconds later, SIGKILL. With *--base*, the second run
 of the suite gets new services.
 
-The reason is *services_unavailable* if a service is not up in time, if it ends,
-or if its port is closed when a stage ends. A service that ends also ends the
-stage that is running. The report's *detail* has the service's last output.
+The verdict is *not_run* with the reason *services_unavailable* if a service is
+not up in time, if it ends, or if its port is closed when a stage ends. A
+service that ends also ends the stage that is running. The report's *detail* has
+the service's last output.
 
 ## What a service has
 
@@ -104,18 +105,19 @@ Network
 Files
 	It has its own copy of the workspace, the home folder and _/tmp_, as setup
 	left them. It does not see what the stages build, and they do not see what
-	it writes. An image is read-only, and its volumes are empty folders in
-	memory.
+	it writes. A service's image is read-only, and its volumes are empty folders
+	in memory.
 
 Identity
 	It is never uid 0, unless its image names that user. If root runs *cordon
 	verify*, services are uid 1000.
 
 Limits
-	All services together have the same limits as one stage.
+	All services share one set of limits, the same as those of one stage.
 
-It gets no secrets, and no sockets of *--socket*. Services need the *native*,
-*docker* or *podman* backend, and cannot be combined with *--net host*.
+A service gets no secrets, and none of the sockets that *--socket* grants.
+Services need the *native*, *docker* or *podman* backend, and cannot be combined
+with *--net host*.
 
 # GLOBS
 

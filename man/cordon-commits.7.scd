@@ -17,15 +17,15 @@ command.
 
 Git inside sees the refs as they were when the run began. Git on the host sees
 the new commits once the run has ended. Cordon brings them back with the host's
-git, under a config of its own, so no hook or filter runs. This needs room in
-_/var/tmp_ for the new objects.
+git, under a config that Cordon writes, so no hook or filter runs. This needs
+room in _/var/tmp_ for the new objects.
 
 # WHAT COMES BACK
 
 Objects
-	Git first computes their hashes again, checks that they are well formed, and
-	checks that everything they refer to exists. Files of git-lfs are checked
-	against their hashes too.
+	Before they come back, git computes their hashes again, checks that they are
+	well formed, and checks that everything they refer to exists. Files of
+	git-lfs are checked against their hashes too.
 
 Branches, tags, notes, remote-tracking branches and _HEAD_
 	Each comes back unless you moved it during the run.
@@ -37,9 +37,9 @@ The stash
 The index
 	Each path that the command staged is staged for you too, with three
 	exceptions: you have staged another version of it; you have staged a file
-	where it needs a folder, or the reverse; or it was hidden from the command.
-	Flags such as assume-unchanged do not come back, so the command cannot use
-	them to hide an edit from *git status*.
+	where that path needs a folder, or the reverse; or the path was hidden from
+	the command. Flags such as assume-unchanged do not come back, so the command
+	cannot use them to hide an edit from *git status*.
 
 Nothing else comes back: no config, no hook, no lock file, and no to-do list of
 a rebase. This has some consequences:
@@ -47,8 +47,8 @@ a rebase. This has some consequences:
 - A remote or an upstream that the command sets is not set for you. Cordon tells
   you so.
 - You cannot continue a rebase or a merge that the command left unfinished.
-  Cordon tells you that too. If the command finishes one that you began, it is
-  finished for you as well.
+  Cordon tells you that too. If the command finishes a rebase or merge that you
+  began, it is finished for you as well.
 - If the command adds a worktree, its files and commits remain, but it is not
   registered in your repository.
 
@@ -62,14 +62,15 @@ You and the command both moved a branch
 	_refs/cordon/RUN/heads/NAME_, and Cordon prints that name.
 
 Your git holds the index's lock for more than three seconds
-	The same.
+	The command's commit is kept under _refs/cordon/RUN/heads/_, as above.
 
 A commit on your branch adds a file that was hidden from the command
-	The same. An example is an untracked _.env_. If the commit came back, a
+	The command's commit is kept under _refs/cordon/RUN/heads/_, as above. An
+	example of such a file is an untracked _.env_. If the commit came back, a
 	later run would see a tracked file and show it.
 
 You moved _HEAD_, and the command left its own _HEAD_ detached
-	Its commit is kept as _refs/cordon/RUN/detached/COMMIT_.
+	The command's commit is kept as _refs/cordon/RUN/detached/COMMIT_.
 
 The command deleted a branch or a tag, and no other ref reaches its commits
 	They are kept under _refs/cordon/RUN/deleted/_.
@@ -82,8 +83,8 @@ The command made another kind of ref, such as one in _refs/replace_
 	It is kept under _refs/cordon/RUN/other/_, where it has no effect.
 
 The command committed in a submodule that it added, or left damaged or incomplete objects
-	They are kept in a bare repository in _.git/cordon-kept_. You can fetch from
-	it.
+	Those commits and objects are kept in a bare repository
+	in _.git/cordon-kept_. You can fetch from it.
 
 # IF THE RUN IS INTERRUPTED
 
@@ -98,9 +99,10 @@ Cordon is killed
 The commits cannot be brought back, for example because the disk is full
 	The run ends as *backend_failed*, and the next run tries again.
 
-Cordon brings back a folder in _.git/cordon_ only if it can prove that one of
-your runs left it. The proof is a note in _/var/tmp/cordon-UID_, which no
-sandbox can see. If a folder has no note, Cordon names it and leaves it alone.
+Cordon brings back the commits from a folder in _.git/cordon_ only if it can
+prove that one of your runs left that folder. The proof is a note in
+_/var/tmp/cordon-UID_, which no sandbox can see. If a folder has no note, Cordon
+names it and leaves it alone.
 
 The note can be lost, for example when you move the repository to another
 machine. If you trust the folder, copy its _git/objects/??_ and
@@ -118,8 +120,8 @@ If the command makes a new repository in the copy, *--changes* keeps that too.
 objects, refs and index back into it. Its config and hooks do not come back.
 
 A repository that an earlier run made deep in the workspace gets no private git
-folder. If the command writes to its _.git_, Cordon reports that as left out of
-the changes, and keeps what was written for a week.
+folder. If the command writes to that repository's _.git_, Cordon reports that
+those writes are left out of the changes, and keeps what was written for a week.
 
 # WITHOUT A PRIVATE GIT FOLDER
 

@@ -15,8 +15,8 @@ action, and compares the result with the protections that the backend declares.
 It touches only files, sockets and processes that it has made. With a _PREFIX_,
 it runs only the cases whose ids start with that prefix.
 
-A case with "guardian" in its id writes the policy to a file, and has another
-process rebuild the run from that file alone.
+A case with "guardian" in its id writes the policy to a file, and has a separate
+Cordon process start the run from that file alone.
 
 # OPTIONS
 
@@ -44,7 +44,8 @@ process rebuild the run from that file alone.
 	A forbidden action succeeded.
 
 *overrefused*
-	An allowed action failed.
+	An allowed action failed, or a run was refused although *cordon
+	policy --plan* accepts its policy.
 
 *contradiction*
 	The backend's declaration and its behaviour disagree.
@@ -55,8 +56,8 @@ process rebuild the run from that file alone.
 # ENVIRONMENT
 
 *TMPDIR*
-	Where the cases' files go, and so which file system is tested. The default
-	is /var/tmp.
+	The folder for the cases' files. It decides which file system is tested. The
+	default is /var/tmp.
 
 # EXIT STATUS
 

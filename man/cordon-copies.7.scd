@@ -24,26 +24,29 @@ The receipt's *enforced.methods.copy* names the method.
 	run in that tree. The native backend uses an overlay wherever it can.
 
 *reflink*, *copy*
-	A real copy of every file. Cordon makes one on the other backends; when
+	A real copy of every file. With *reflink*, the copies share disk blocks with
+	the originals. Cordon makes a real copy on the other backends; when
 	something is mounted beneath the workspace; and when the kernel or the file
 	system of _/var/tmp_ does not support overlays. For a user other than root,
 	it also makes one when an entry at the top of the workspace has another
-	owner or group. *cordon verify* always makes a real copy for such a user, so
-	that the limits below cannot fail a check.
+	owner or group. *cordon verify* always makes a real copy for a user other
+	than root, so that the overlay's limits, listed below, cannot make a check
+	fail.
 
 An overlay shows the real tree as it is at each moment, so what you change
 during the run may show inside. For a user other than root, an overlay has three
 limits:
 
-- The command cannot change a file deeper in the tree that has another owner or
-  group.
-- Renaming a folder copies it first. A process whose current folder is in there
-  loses that folder. If the folder has more than 256 levels of folders in it,
-  the rename fails with *EXDEV*, as it would between two disks.
+- The command cannot change a file in a subfolder of the workspace if that file
+  has another owner or group.
+- Renaming a folder copies it first. A process whose current folder is inside
+  the renamed folder is left without a current folder. If the folder has more
+  than 256 levels of folders in it, the rename fails with *EXDEV*, as it would
+  between two disks.
 - Cordon watches for renames with a seccomp listener. A process can have only
-  one, so the command cannot install its own. A rename can also fail with
-  *EINTR* if a signal arrives just before Cordon picks up the call, and the
-  signal's handler does not restart system calls.
+  one such listener, so the command cannot install its own. A rename can also
+  fail with *EINTR* if a signal arrives just before Cordon picks up the call,
+  and the signal's handler does not restart system calls.
 
 # GRANTS IN A COPY
 
@@ -57,13 +60,13 @@ Every path that leads to the workspace leads to the copy. For example:
 The same holds if you grant a folder above the workspace, or a symlink or bind
 mount that leads to it.
 
-Only sockets, FIFOs and devices remain the host's. If *--socket* names a folder
-in the workspace, the command gets the host's sockets that are in it when the
-run starts.
+Only sockets, FIFOs and devices are still the host's own, not copies. If
+*--socket* names a folder in the workspace, the command gets the host's sockets
+that are in it when the run starts.
 
 # MASKS IN A COPY
 
-A mask applies to its name for the whole run. The command never sees what you
+A mask applies to its path for the whole run. The command never sees what you
 put at a hidden path, whether you save the file, replace its folder, or create a
 path that was missing when the run started.
 
@@ -76,15 +79,15 @@ ordinary file, and an overlay shows it.
 
 # WHAT --changes KEEPS
 
-It keeps files and folders with their permissions, symlinks, and commits. It
-makes no difference whether git ignores a file. Hard links become separate
-files.
+*--changes* keeps files and folders with their permissions, symlinks, and
+commits. It makes no difference whether git ignores a file. Hard links become
+separate files.
 
 It does not keep sockets, FIFOs, setuid bits, or anything in a _.git_ other than
 the commits and what was staged.
 
-It also has to leave out the following. The run names each of them, keeps the
-rest, and says where the copy is. The copy then stays for a week.
+It also has to leave out the following. Cordon names each path that it leaves
+out, keeps the rest, and says where the copy is. The copy then stays for a week.
 
 - A path that is near or past the kernel's limit of 4,096 bytes.
 - A file that you cannot read.
@@ -115,8 +118,8 @@ The changes folder is full, or another run has taken its name
 
 Cordon is killed, or cannot finish saving the changes
 	The copy stays. *cordon diff* or *cordon apply* on the changes folder
-	finishes saving them. To give them up instead, remove the changes folder.
-	The copy is then removed once the run is a week old.
+	finishes saving them. To discard the changes instead, remove the changes
+	folder. The copy is then removed once the run is a week old.
 
 # PROTECTING ANOTHER CHECKOUT
 

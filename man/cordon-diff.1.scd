@@ -11,8 +11,8 @@ cordon-diff - show the changes that a run kept
 # DESCRIPTION
 
 Prints the changes that *cordon run --changes* _dir_ kept, as a patch that *git
-apply* accepts. If that run was killed, it first finishes keeping them. It needs
-git, and does not read the workspace.
+apply* accepts. If that run was killed, *cordon diff* first finishes saving
+them. It needs git, and does not read the workspace.
 
 A patch cannot show empty folders, or permissions other than the executable bit.
 On a terminal, control characters are shown as escapes.

@@ -12,8 +12,9 @@ cordon-doctor - what this host can enforce, and how to fix the rest
 
 Tries each mechanism as the calling user: user namespaces, seccomp, the native
 and landlock backends, each cgroup limit, workspace copies, the relay and
-nesting. If a mechanism works, it says what that enables, and for a backend
-which protections it lacks. If not, it gives the cause and the fix.
+*--nested*. For a mechanism that works, it says which features that enables, and
+for a backend also which protections the backend lacks. For one that does not
+work, it gives the cause and the fix.
 
 It changes no setting, and contacts no container engine unless *--backend* names
 one.
@@ -30,11 +31,11 @@ one.
 
 # WHY USER NAMESPACES ARE REFUSED
 
-It tells the causes apart like this:
+*cordon doctor* tells the causes apart like this:
 
 The seccomp filter of a container or another sandbox
-	It makes a call that the kernel always answers with *EINVAL*, and gets a
-	different answer.
+	A system call that the kernel always answers with *EINVAL* gets a different
+	answer.
 
 A sysctl
 	user.max_user_namespaces or kernel.unprivileged_userns_clone is 0.

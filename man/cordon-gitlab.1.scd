@@ -12,12 +12,13 @@ cordon-gitlab - a GitLab Runner custom executor that sandboxes every job
 
 # DESCRIPTION
 
-GitLab Runner calls it for each stage of a job, and adds _SCRIPT_ and _STAGE_.
-Jobs and caches live in _FOLDER_. The options are those of *cordon-run*(1).
+GitLab Runner calls *cordon-gitlab run* for each stage of a job, and appends the
+arguments _SCRIPT_ and _STAGE_. Jobs and caches live in _FOLDER_. The options
+are those of *cordon-run*(1).
 
-It runs nothing without a ceiling: _/etc/cordon/ceiling.json_, or *--ceiling*.
-Within the ceiling, a job may ask for hosts, limits and system calls by putting
-a policy in the variable *CORDON_POLICY*.
+*cordon-gitlab* runs nothing without a ceiling: _/etc/cordon/ceiling.json_, or
+*--ceiling*. Within the ceiling, a job may ask for hosts, limits and system
+calls by putting a policy in the variable *CORDON_POLICY*.
 
 # EXIT STATUS
 

@@ -7,9 +7,9 @@ cordon-guards - how masks, read-only paths and git stay protected during a run
 # GUARDS
 
 Masks, read-only grants, *--tmpfs* folders and the view of git's data are all
-mounts on paths in your own folders. The kernel drops such a mount when you
-replace the path on the host, as *git checkout* does and as many editors do when
-they save.
+mounts on paths in your own folders. These mounts are called guards. The kernel
+drops such a mount when you replace the path on the host, as *git checkout* does
+and as many editors do when they save.
 
 A small process beside each run watches for this, and puts the guard back on
 whatever now has that name. A *--tmpfs* comes back with its files. If a hidden
@@ -25,8 +25,8 @@ The run ends as *backend_failed* in these cases:
 - A guard cannot be put back.
 - For two seconds, Cordon keeps failing to update the command's view of _.git_,
   or to read the submodules from git's index.
-- A process opened the path while its guard was down, and still has it open two
-  seconds later.
+- A process in the sandbox opened a guarded path before its guard was put back,
+  and still has it open two seconds later.
 - A guarded path is replaced on the *docker* or *podman* backend, which cannot
   put guards back.
 
@@ -52,13 +52,14 @@ Shown without the passwords and queries of URLs
 Not shown
 	Everything else. To show a file, grant it with *--read .git/*_name_.
 
-A bare repository that your checkout tracks is taken for test data, and is shown
-as it is.
+A bare repository that your checkout tracks is treated as test data, and is
+shown as it is.
 
 # FILES THAT MAKE GIT RUN CODE
 
 These paths are read-only wherever they lie in the workspace. It makes no
-difference whether the repository's config names them or your own does.
+difference whether the repository's config names them or your global config
+does.
 
 - The folder that *core.hooksPath* names, husky's scripts beside that folder,
   and any file that a hook is a symlink to.
@@ -77,8 +78,8 @@ A mount cannot stop the command from making a new repository, or from making a
 file that git's config names but that does not exist yet. So Cordon looks for
 those during the run and after it, even if Cordon itself was killed. It takes
 out whatever could make git run code: hooks, and each setting that is not on a
-list of harmless ones. It checks the paths listed above in the same way once
-their guard has been down.
+list of harmless ones. It checks a path listed above in the same way whenever
+that path has been without its guard.
 
 Nothing is deleted. Cordon keeps what it took out as _name_.made-in-sandbox, and
 prints the path.
@@ -88,8 +89,8 @@ would take more than 2% of a CPU it looks less often, but at least every 2
 seconds. Tests that need a repository with hooks should make it in _/tmp_.
 
 A repository that a command made below the top of the workspace, such as one
-that a build downloaded, stays writable in later runs. That ends when you give
-the repository a token, a hook, or a setting that runs a program.
+that a build downloaded, stays writable in later runs. It becomes read-only once
+you give the repository a token, a hook, or a setting that runs a program.
 
 ## Your own changes during a run
 
@@ -101,8 +102,8 @@ _name_.made-in-sandbox if, during a run, you:
   do when they save; or
 - clone into the workspace with a setting that runs a program.
 
-When a checkout writes one of these paths, Cordon holds the new file back until
-the index shows that git wrote it.
+When git on the host checks out one of these paths, Cordon sets the new file
+aside, and puts it back once the index shows that git wrote it.
 
 # LARGE TREES
 

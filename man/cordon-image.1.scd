@@ -18,9 +18,10 @@ cordon-image - import, list and remove the images that --image runs
 *dir:* transport. _file_ is a folder, a tar archive, or *-* for stdin. Archives
 and layers may be plain, or compressed with gzip or zstd.
 
-It unpacks each image that is for this machine, unless the store already has it.
-For each it prints a reference, _name_@sha256:_digest_, to give to *--image*.
-*--name* replaces the name that the image came with. Progress goes to stderr.
+It unpacks each image that is built for this machine's platform into the image
+store (see FILES), unless the store already has it. For each image it prints a
+reference, _name_@sha256:_digest_, to give to *--image*. *--name* replaces the
+name that the image came with. Progress goes to stderr.
 
 *list* prints the references, one on each line.
 
@@ -33,9 +34,10 @@ It works even on a full disk.
 Only the digest in a reference chooses the image. The digests of the image's
 manifest and of its configuration work too.
 
-An index can list images for several machines. Cordon takes the one for this
-machine. If there are several variants, it takes the one that needs the fewest
-CPU features. It skips signatures and attestations without checking them.
+An index can list images for several platforms. Cordon takes the one for this
+machine's platform. If there are several variants, it takes the one that needs
+the fewest CPU features. It skips signatures and attestations without checking
+them.
 
 Once a digest refers to an image, it keeps referring to that image until you
 remove the image. If a later import finds a different image under the same
@@ -57,9 +59,9 @@ times and the holes of sparse files are kept.
 An import is refused if it has more than:
 
 - 2,000,000 entries in an image;
-- 1,024 parts in a path, counting those of the symlinks on its way;
+- 1,024 components in a path, counting those of the symlinks on its way;
 - 512 MiB of path names in one layer;
-- 1 GiB plus 1,000 times the size of the input, once decompressed;
+- a decompressed size of 1 GiB plus 1,000 times the size of the input;
 - 100,000 files in an archive;
 - 1,000 manifests, or 16 MiB in one manifest.
 

@@ -21,9 +21,10 @@ These protections apply even if you set no limit.
 
 _/tmp_, _/var/tmp_, _/run_, _/dev/shm_, the home folder, each *--tmpfs*, and
 what the command writes to toolchain caches are all held in memory. Together
-they may take half of the memory that is available when the run starts. Both the
-host's memory and the limits of your own cgroup count. They may hold one file
-for each 4 KiB of that size. Beyond that, a write fails with *ENOSPC*.
+they may take half of the memory that is available when the run starts. What is
+available depends on both the host's memory and the limits of your own cgroup.
+The folders may hold one file for each 4 KiB of their shared size. Beyond either
+limit, a write fails with *ENOSPC*.
 
 A larger *--memory* raises the size, if that much memory is available.
 *--shm-size* gives _/dev/shm_ a size of its own.
@@ -37,11 +38,12 @@ processes before any others. If the cause was a cgroup's limit, the run ends as
 
 ## A copy leaves room on the disk
 
-A run in a copy, and *cordon verify*, stop before the disk is full. The reserve
-is a quarter of the space that was free at the start, or 1 GiB if that is less.
-For inodes it is a quarter of those that were free, or 65,536 if that is less.
-When only the reserve is left, the run ends as *resource_exhausted* with the
-resource *disk*, and the receipt has *usage.host_disk_full*.
+A run in a copy, and *cordon verify*, stop before the disk is full. The space
+that they leave unused, called the reserve, is a quarter of the space that was
+free at the start, or 1 GiB if that is less. For inodes it is a quarter of those
+that were free, or 65,536 if that is less. When only the reserve is left, the
+run ends as *resource_exhausted* with the resource *disk*, and the receipt has
+*usage.host_disk_full*.
 
 ## No zombies are left
 
@@ -63,9 +65,9 @@ Your own folders do not count: that is, a workspace that is not a copy, and each
 *--write* grant. The stages of *cordon verify* share one limit. Only the native
 backend supports *--disk*.
 
-A file counts as the blocks that it takes, plus 1 KiB. A deleted file counts for
-as long as a descriptor is open on it. The receipt's *usage.disk_bytes* is the
-highest total that Cordon saw.
+A file counts as the disk blocks that it occupies, plus 1 KiB. A deleted file
+counts for as long as a descriptor is open on it. The receipt's
+*usage.disk_bytes* is the highest total that Cordon saw.
 
 The kernel gives an ordinary user no disk quota, so Cordon has to measure. It
 does so every 2 ms when the run is near the limit, and once more at the end. A
@@ -82,8 +84,8 @@ counted. The disk's reserve, described above, still limits it.
 exceptions, where it counts from the start of the command: a warm sandbox of
 *cordon batch*, and a Docker or Podman container.
 
-The sandbox watches the deadline as well, so the command is ended on time even
-while Cordon itself is stopped.
+A process in the sandbox watches the deadline as well, so the command is ended
+on time even while Cordon itself is suspended, as by Ctrl-Z.
 
 ## Mounts that hang
 
@@ -125,10 +127,11 @@ one costs one D-Bus call, through *busctl*, for each *cordon* process.
 
 A scope or a *--cgroup-parent* may lie outside the cgroup in which *cordon* was
 started. So that the run does not escape that cgroup's limits, Cordon copies
-each of them, such as memory.high or cpu.max, to the run. If it cannot copy one,
-it refuses the run. Each run gets its own copy. If several runs should share one
-service's limits, either set Delegate=yes on the service and make *cordon* its
-only process, or name a *--cgroup-parent* inside the service.
+each of them, such as memory.high or cpu.max, to the run's cgroup. If it cannot
+copy one, it refuses the run. Each run gets its own copy of the limits. If
+several runs should share the limits of one systemd service, either set
+Delegate=yes on the service and make *cordon* its only process, or name a
+*--cgroup-parent* inside the service.
 
 A Docker or Podman container lies in the engine's cgroup, and has only the
 limits that you ask for.
@@ -146,9 +149,9 @@ them the run's limits in these places:
 
 The CPU affinity
 	It has as many CPUs as *--cpus*, rounded up. *nproc*, Go, Rust, the JVM and
-	Node's os.availableParallelism() read this. Runs at the same time get the
-	least used CPUs, counted across all users. A command may widen its affinity,
-	but its CPU quota still holds.
+	Node's os.availableParallelism() read this. Each run gets the CPUs that the
+	fewest other runs are using, counting the runs of all users. A command may
+	widen its affinity, but its CPU quota still holds.
 
 _/sys/devices/system/cpu/online_
 	It lists the same CPUs. Python's os.cpu_count() and *getconf* read this.
@@ -158,7 +161,7 @@ _/sys/fs/cgroup_
 	size their heaps by it. If you start Cordon under a memory or CPU limit, as
 	in a container, that limit shows here too, whether or not the run has limits
 	of its own. Where there are both, the tighter one shows. The receipt has the
-	outer ones in *enforced.outer_limits*.
+	limits that Cordon was started under in *enforced.outer_limits*.
 
 _/proc/meminfo_
 	Its total is *--memory*. *free* and Node's os.totalmem() read this. The file

@@ -10,8 +10,8 @@ A sandbox has only its own loopback interface. *--allow*, *--allow-private* and
 *--publish* open exactly what they name, to every program in the sandbox. They
 need no privileges and no other software.
 
-Only the operator can give these, as options or in *--policy* files. They cannot
-be combined with *--net host*, which shares the host's whole network.
+Only the operator can give these grants, as options or in *--policy* files. They
+cannot be combined with *--net host*, which shares the host's whole network.
 
 # HOSTS
 
@@ -26,9 +26,9 @@ A host is written in one of three ways:
 
 Without a port, *--allow* opens ports 80 and 443.
 
-Cordon looks a name up on the host only when the command connects to it. It uses
-_/etc/hosts_ and _/etc/resolv.conf_. It checks every address in the answer, and
-connects to one of the addresses that it checked.
+Cordon looks a name up, outside the sandbox, only when the command connects to
+it. It uses _/etc/hosts_ and _/etc/resolv.conf_. It checks every address in the
+answer, and connects to one of the addresses that it checked.
 
 Public addresses
 	Allowed by *--allow* and by *--allow-private*.
@@ -67,14 +67,14 @@ A denied entry with no port is a look-up of a name that is not allowed. An
 allowed host that could not be reached is in neither list, and stderr says why.
 
 If *complete* is false, the log may lack entries, because the relay was killed
-or passed one of the limits below. *cordon verify* then ends with the reason
-*egress_log_incomplete*.
+or exceeded one of the limits listed under LIMITS. *cordon verify* then ends
+with the reason *egress_log_incomplete*.
 
 # AN UPSTREAM PROXY
 
 *--proxy* http://[_user_:_password_@]_host_[:_port_] sends the connections of
 *--allow* through an HTTP proxy. It allows no host by itself. The hosts of
-*--allow-private* are still reached directly. The host's own proxy variables are
+*--allow-private* are still reached directly. Your own proxy variables are
 ignored.
 
 Plain HTTP is forwarded to the proxy. Everything else is tunnelled with CONNECT.
@@ -84,15 +84,16 @@ still denies a name that resolves to a private address on this machine. If this
 machine cannot resolve the name, Cordon leaves it to the proxy.
 
 A host is not logged as reached if the proxy refuses the tunnel or the password.
-For plain HTTP, any other answer may have come from the host itself, so the host
-is logged as reached. It is also logged if there is no answer at all.
+For plain HTTP, any other answer from the proxy may have come from the host
+itself, so the host is logged as reached. It is also logged if there is no
+answer at all.
 
 The command never learns the proxy's password. Cordon replaces it with stars in
 its own command line, in its messages, and in any answer of the proxy that
-repeats it. So does *cordon policy*, unless you add *--show-password*. Digests
-are computed without it. Other users of the host can read the command line in
-the instant before Cordon overwrites it, so on a shared host put the URL in a
-policy file.
+repeats it. *cordon policy* prints stars too, unless you add *--show-password*.
+Digests, such as the receipt's *policy_digest*, are computed without the
+password. Other users of the host can read the command line in the instant
+before Cordon overwrites it, so on a shared host put the URL in a policy file.
 
 # HOW CONNECTIONS ARE RELAYED
 
@@ -119,9 +120,10 @@ keep-alives while they are idle.
 ## What the relay checks
 
 One address may serve many hosts. So the relay reads the server name of each TLS
-connection and the Host header of each HTTP request, and denies any that is not
-the host that the command connected to. It also denies HTTP and TLS that
-different servers could read in different ways.
+connection and the Host header of each HTTP request, and denies the connection
+or request if it names a host other than the one that the command connected to.
+It also denies HTTP and TLS messages that different servers could read in
+different ways.
 
 Ports 80 and 443 carry only TLS, HTTP, and protocols that HTTP upgrades to. Port
 443 also carries SSH.
@@ -131,16 +133,16 @@ request, such as "GET /key", a lenient web server might take it for one. The
 relay then reads every later line, and checks each Host line and each URL that
 is the second word of a line. It does so whatever bytes the method consists of,
 and also after a PROXY protocol header. If the first line could not be a
-request, the connection is not read.
+request, the relay passes the rest on without inspecting it.
 
 # ON THE SANDBOX-EXEC BACKEND
 
-That backend has no network namespace, so the relay is only an HTTP proxy. It
-makes the same checks and keeps the same log. The command may connect to one
-port of the host's loopback. *http_proxy* and *https_proxy*, in lower and upper
-case, hold that port and a password made for the run. A client that ignores them
-reaches nothing. *--publish* is refused. On macOS, names are looked up by the
-system's resolver.
+The *sandbox-exec* backend has no network namespace, so the relay is only an
+HTTP proxy. It makes the same checks and keeps the same log. The command may
+connect to one port of the host's loopback. *http_proxy* and *https_proxy*, in
+lower and upper case, hold that port and a password made for the run. A client
+that ignores them reaches nothing. *--publish* is refused. On macOS, names are
+looked up by the system's resolver.
 
 Other users of the host can connect to the port. Without the password they get
 the status 407, and nothing that they send is logged or shown. If many of them
@@ -153,7 +155,7 @@ processes can read the password from the command's environment.
 - An allowed host can be sent anything that the command can read. Package
   registries accept uploads too.
 - TLS is not decrypted. If a CDN routes by the encrypted Host header, or by an
-  encrypted client hello, the command can reach the CDN's other customers. A
+  encrypted client hello, the command can reach the CDN's other customers. A TLS
   hello with no server name is let through, and so is a name sent after
   STARTTLS.
 - On ports other than 80 and 443, the relay does not understand protocols other
@@ -161,8 +163,8 @@ processes can read the password from the command's environment.
   can, the allowed server decides where that leads.
 - A client that sends the relay "GET https://..." is denied. The relay does not
   speak TLS on a client's behalf.
-- The relay cannot read HTTP/2 without TLS. It denies that to the hosts of
-  *--allow*, and lets it through to those of *--allow-private*.
+- The relay cannot read HTTP/2 without TLS. It denies such connections to the
+  hosts of *--allow*, and lets them through to those of *--allow-private*.
 - A client that ignores proxies sees its connection succeed before the relay has
   connected to the real host. If that then fails, the client sees a reset.
 - A run can hold 8,192 connections at once, and look up 16,384 allowed names.

@@ -33,7 +33,8 @@ Each field has the same meaning as the matching option of *cordon-run*(1).
 	that names it.
 
 *workspace*
-	*path*, *mode* and *git*.
+	An object with *path* (*--workspace*), *mode* (*--workspace-mode*) and *git*
+	(*--git*).
 
 *chdir*, *state*, *user*, *backend*, *engine_socket*, *image*
 	Strings.
@@ -49,15 +50,16 @@ Each field has the same meaning as the matching option of *cordon-run*(1).
 	their values. *secrets* is a list of _name_ or _name_=_host-name_.
 
 *network*
-	*mode* and *proxy*, and the lists *allow*, *allow_private* and *publish*.
+	The strings *mode* (*--net*) and *proxy*, and the lists *allow*,
+	*allow_private* and *publish*.
 
 *limits*
-	The sizes *memory*, *disk*, *output* and *shm*; the numbers *cpus* and
-	*pids*; the times *timeout* and *cpu_time*; and *rlimits*, an object. Each
-	may be "none".
+	The sizes *memory*, *disk*, *output* (*--max-output*) and *shm*
+	(*--shm-size*); the numbers *cpus* and *pids*; the times *timeout* and
+	*cpu_time*; and *rlimits*, an object. Each may be "none".
 
 *syscalls*
-	The lists *allow* and *deny*, and *nested*, true or false.
+	The lists *allow* and *deny*, and *nested*, which is true or false.
 
 # LIMITS
 

@@ -11,15 +11,16 @@ file is never half written. A value that was not measured is null, and a byte
 that is not UTF-8 is shown as U+FFFD. Later releases may add keys.
 
 The command cannot forge a receipt. If _file_ is in a folder that the command
-can write, it is masked, and holds a *backend_failed* receipt until the run
-ends. If _file_ already exists, it is removed before the command starts, so that
-an old receipt cannot be mistaken for that of a run that was killed.
+can write, it is hidden from the command, and on the host it holds a
+*backend_failed* receipt until the run ends. If _file_ already exists, it is
+removed before the command starts, so that an old receipt cannot be mistaken for
+that of a run that was killed.
 
 # OUTCOMES
 
-*outcome.kind* is one of these, with the exit status in brackets. It names the
-first cause. For example, a command that is killed because of a timeout is
-*timed_out*.
+*outcome.kind* is one of these, with Cordon's exit status in parentheses. If
+there were several causes, it names the first. For example, a command that is
+killed because of a timeout is *timed_out*.
 
 *exited* (the command's), with *code*
 	The command exited by itself. That includes exiting with 124, 125 or 137.
@@ -34,19 +35,20 @@ first cause. For example, a command that is killed because of a timeout is
 	it filled the host's disk.
 
 *timed_out* (124)
-	It reached *--timeout*. If that was during the set-up, *enforced* is empty.
+	The run reached *--timeout*. If that was during the set-up, *enforced* is
+	empty.
 
 *cancelled* (128 + _N_), with *signal*
-	Cordon got a signal and passed it on. The command died of it, or was killed
-	5 seconds later.
+	Cordon got a signal and passed it on. The signal ended the command, or the
+	command was killed 5 seconds later.
 
 *refused* (125), with *reason* and *fix*
 	The options or the policy are invalid, or this host cannot enforce them.
 	Nothing ran.
 
 *backend_failed* (125), with *reason*
-	The sandbox broke, or the output could not be written. It says nothing about
-	the command.
+	The sandbox broke, or the output could not be written. This outcome says
+	nothing about whether the command succeeded.
 
 *not_started* (126 or 127), with *reason*
 	The command is not executable, or was not found.
@@ -84,26 +86,26 @@ first cause. For example, a command that is killed because of a timeout is
 	The protections of the default sandbox that this run lacked.
 
 *enforced.methods*
-	How Cordon did something that it can do in several ways, such as making a
+	Which method Cordon used wherever it has several, as it does for making a
 	copy.
 
 *usage*
 	Always has *wall_ms* and *cpu_ms*. *peak_memory_bytes* is measured if there
 	is a memory limit, *pids_limit_hit* if there is a process limit, and
-	*disk_bytes* with *--disk*. *private_bytes* is the size that the private
-	folders shared.
+	*disk_bytes* with *--disk*. *private_bytes* is the size limit that the
+	private folders shared.
 
-	A run that failed may have three more. *outer_oom_kill* means that the
+	A run that failed may have three more keys. *outer_oom_kill* means that the
 	kernel killed a process because the host, or the cgroup that Cordon was
 	started in, ran out of memory. *private_full* means that the run left its
 	private folders full. *host_disk_full* means that it was stopped before it
 	filled the host's disk.
 
 *network*
-	*reached* and *denied* list hosts as host:port. *unresolved* lists the names
-	that were looked up and not answered. If *complete* is false, the lists may
-	lack entries. The whole field is null with *--net host*. See
-	*cordon-network*(7).
+	*reached* and *denied* list hosts as host:port. *unresolved* lists the host
+	names that the command looked up and the sandbox did not resolve. If
+	*complete* is false, the lists may lack entries. The whole field is null
+	with *--net host*. See *cordon-network*(7).
 
 *policy_digest*
 	The SHA-256 of the resolved policy, written as compact JSON with sorted

@@ -11,18 +11,19 @@ cordon-run - run one command in a sandbox
 # DESCRIPTION
 
 With no options the command can write the workspace, which is the git repository
-around the current folder or else that folder. It can read the system and the
-toolchains on *PATH*. It has an empty home, a cleared environment, no network
-and no capabilities, and nothing that it starts outlives it. *cordon-sandbox*(7)
-has the exact rules.
+around the current folder or else that folder. It can read the system folders
+and the toolchains on *PATH*. It has an empty home, a cleared environment, no
+network and no capabilities, and nothing that it starts outlives it.
+*cordon-sandbox*(7) has the exact rules.
 
 A relative path starts at the current folder. Sizes and times are as in
 *cordon-policy*(5).
 
 # POLICY OPTIONS
 
-*cordon verify*, *cordon batch* and *cordon policy* take these too. They add to
-the *--policy* files, and a later single value replaces an earlier one.
+*cordon verify*, *cordon batch* and *cordon policy* take these options too. The
+options are applied after the *--policy* files. Lists, such as granted paths,
+add up. For a single value, such as a limit, the last one wins.
 
 *--policy* _name_|_file_
 	Start from a named policy or a policy file. See *cordon-policy*(5).
@@ -98,7 +99,7 @@ the *--policy* files, and a later single value replaces an earlier one.
 	name one. \*.example.com allows subdomains. See *cordon-network*(7).
 
 *--allow-private* _host_:_port_
-	The same, for a host that may have a loopback or private address.
+	Like *--allow*, for a host that may have a loopback or private address.
 
 *--proxy* _url_
 	Reach allowed hosts through this upstream proxy.
@@ -111,8 +112,9 @@ the *--policy* files, and a later single value replaces an earlier one.
 	value *none* lifts a limit. See *cordon-limits*(7).
 
 *--timeout* _time_, *--cpu-time* _time_
-	Limit the time on the clock, or the CPU time of all processes. *--timeout*
-	includes Cordon's own set-up, and applies even while Cordon is stopped.
+	Limit the elapsed time, or the total CPU time of all processes. *--timeout*
+	includes Cordon's own set-up, and applies even while Cordon is suspended, as
+	by Ctrl-Z.
 
 *--max-output* _size_
 	Limit stdout and stderr together.
@@ -122,13 +124,13 @@ the *--policy* files, and a later single value replaces an earlier one.
 
 *--disk* _size_
 	Limit what the run may add to a copy of the workspace, to caches, and to its
-	home and other private folders. Cordon enforces this by measuring, so a fast
-	writer gets somewhat past the limit before it is stopped. Only the native
-	backend supports it.
+	home and other private folders. Cordon enforces this by measuring at
+	intervals, so a fast writer gets somewhat past the limit before it is
+	stopped. Only the native backend supports it.
 
 *--rlimit* _name_=_value_
-	Set a resource limit of *setrlimit*(2). The names are as, core, cpu, data,
-	fsize, memlock, nofile, nproc and stack.
+	Set a resource limit of *setrlimit*(2). The names are *as*, *core*, *cpu*,
+	*data*, *fsize*, *memlock*, *nofile*, *nproc* and *stack*.
 
 *--allow-syscall* _name_, *--deny-syscall* _name_
 	Allow or deny a system call, or a @group of them. If a call is both allowed
@@ -161,16 +163,16 @@ the *--policy* files, and a later single value replaces an earlier one.
 	Write a *cordon-receipt*(5), whatever the outcome.
 
 *--changes* _dir_
-	Work on a copy, and keep what the command changed for *cordon-diff*(1). The
-	folder belongs to one run. If Cordon is killed, *cordon diff* finishes
-	keeping the changes.
+	Work on a copy, and keep what the command changed for *cordon-diff*(1). Each
+	run needs a _dir_ of its own. If Cordon is killed, *cordon diff* finishes
+	saving the changes.
 
 *--explain*
 	Afterwards, list what the sandbox refused, and the options that allow it.
 
 *--save-policy* _file_
-	Like *--explain*, and also save the suggested options as a policy. If Cordon
-	wrote _file_ before, it adds to it.
+	Like *--explain*, and also save the suggested options as a policy. If an
+	earlier *--save-policy* wrote _file_, Cordon adds to it.
 
 *--keep-fd* _n_
 	Pass descriptor _n_ to the command unchanged. Use *--keep-fd 0* if other

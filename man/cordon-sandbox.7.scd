@@ -34,8 +34,8 @@ receipt then lists them in *enforced.missing*, by the names given below.
 	a grant of the exact path shows one.
 
 *Settings*
-	The settings of git and the package tools come in without their tokens. See
-	*cordon-settings*(7).
+	The settings of git and the package tools are shown without their tokens.
+	See *cordon-settings*(7).
 
 *Private folders*
 	The home folder, _/tmp_, _/var/tmp_, _/run_ and _/dev/shm_ belong to the run
@@ -59,8 +59,8 @@ receipt then lists them in *enforced.missing*, by the names given below.
 
 *Identity*
 	The command has your uid and user name, and the files that it makes are
-	yours. If root starts a run in another user's workspace, they are that
-	user's.
+	yours. If root starts a run in another user's workspace, the files belong to
+	that user.
 
 *Limits*
 	None, until you ask for one.
@@ -94,8 +94,9 @@ A mask (*--hide*) wins over every grant. A hidden file or folder appears empty.
 A mask covers a path and not the file behind it, so another hard link to the
 same file stays readable.
 
-Grants and masks follow symlinks. However, a symlink in the workspace may not
-lead a grant out of the workspace, into git's data, or to a credential.
+Grants and masks follow symlinks. However, a grant may not follow a symlink in
+the workspace that leads out of the workspace, into git's data, or to a
+credential.
 
 The command cannot rename or remove a folder that contains a mask, a read-only
 grant or a _.git_. The exception is *--nested*, where the command can do so from
@@ -128,11 +129,11 @@ matched once, when the run starts.
 
 Cordon masks untracked files named _.env_, _.env.\*_ and _.envrc_, and an
 editor's backups of them. It looks at the top of the workspace and in the
-current folder. If the run fails, it names the files that it masked.
+current folder. If the run fails, Cordon names the files that it masked.
 
-If you make _.env_, _.env.local_ or _.envrc_ during a run, it is masked only
-where the command cannot write that folder. Elsewhere Cordon cannot tell your
-new file from one that the command made.
+If you make _.env_, _.env.local_ or _.envrc_ during a run, it is masked only if
+the command cannot write to its folder. Otherwise Cordon cannot tell your new
+file from one that the command made.
 
 *--read .env* shows such a file. To mask those in other folders too, add the
 option --hide '\*\*/.env'.
@@ -145,9 +146,9 @@ tracked _.env_ files.
 
 The command cannot connect to a host's socket in the workspace or in a grant,
 unless *--socket* names it. Enforcing this in full needs Landlock ABI 9, and a
-run without *--nested*. Otherwise Cordon masks each socket that has a server
-when the run starts. A socket that appears later is not masked, so the receipt
-lists *host_sockets_in_grants* as missing.
+run without *--nested*. If either condition is not met, Cordon masks each socket
+that has a server when the run starts. A socket that appears later is not
+masked, so the receipt lists *host_sockets_in_grants* as missing.
 
 The command cannot write to a FIFO in a read-only grant or a read-only
 workspace. Landlock enforces this, except in three cases: beneath a writable
@@ -185,9 +186,9 @@ Making a user namespace, and mounting
 Most *ioctl* requests
 	Fail with *ENOTTY*. The requests for terminals and sockets work, and so do
 	those for a file's flags, extents and clones. *--device* or *@device_ioctl*
-	allows all the others except those of file systems. *@any_ioctl* allows
-	those too, which lets the command take a btrfs snapshot and read masked
-	files in it.
+	allows all other requests except those of file systems. *@any_ioctl* allows
+	file systems' requests too, which lets the command take a btrfs snapshot and
+	read masked files in it.
 
 *TIOCSTI* and *TIOCLINUX*
 	Fail with *EPERM*. No option allows them.
@@ -201,28 +202,30 @@ x32 calls
 # WHEN ROOT STARTS A RUN
 
 Root needs *CAP_SYS_ADMIN* to start a run. The command is uid 0 inside, but has
-none of root's power. It cannot read system files that only root may read, write
-to _/proc/sys_, or change a device node. Under *--nested* the uid inside is
-1000, because uid 0 could not start a sandbox of its own.
+none of root's privileges. It cannot read system files that only root may read,
+write to _/proc/sys_, or change a device node. Under *--nested* the uid inside
+is 1000, because uid 0 could not start a sandbox of its own.
 
-A grant gives the command the rights of the granted path's owner, at that path.
+Within a granted path, the command has the access rights of that path's owner.
 Under *sudo*, the home of the user who ran *sudo* is treated as a home folder
 too.
 
 The command cannot make a setuid or setgid file: setting either bit fails with
-*EPERM*. *openat2* fails with *ENOSYS*, because a filter cannot see the mode
-that it is given.
+*EPERM*. *openat2* fails with *ENOSYS*, because a system call filter cannot see
+the file mode that is passed to that call.
 
-In three cases such a file can exist while the run lasts: under *--nested*; in a
-workspace that has the setgid bit, where Cordon allows *@setgid*; and when the
-policy allows *openat2* or io_uring. The receipt then lists *setuid_files* as
-missing, and Cordon clears the bits when the run ends.
+In three cases the command can make a setuid or setgid file that exists until
+the run ends: under *--nested*; in a workspace that has the setgid bit, where
+Cordon allows *@setgid*; and when the policy allows *openat2* or io_uring. The
+receipt then lists *setuid_files* as missing, and Cordon clears the bits when
+the run ends.
 
 If a file in the workspace or in a writable grant is already setuid or setgid,
 or has capabilities, it is read-only inside. Otherwise the command could rewrite
 it through *mmap*, which leaves those privileges in place. Cordon looks for such
-files at each start. In a large tree it skips a folder that held no executable
-file the last time that an entry was added to it, removed or renamed.
+files at each start. In a large tree it remembers which folders held no
+executable file, and skips each of them until an entry in it is added, removed
+or renamed.
 
 # STANDARD STREAMS
 
@@ -244,7 +247,7 @@ descriptor _n_ unchanged.
 
 If you start a run on a terminal, the command gets a private one. Ctrl-C,
 Ctrl-Z, *fg* and resizing work as usual. In a pipeline or in the background,
-Cordon passes on your keys only once the command reads from its terminal.
+Cordon passes on what you type only once the command reads from its terminal.
 
 Cordon filters the escape sequences that the command sends to a terminal. It
 lets through text, colours, cursor movement, screen modes, the window title, and

@@ -22,14 +22,14 @@ In stdout and stderr, Cordon replaces each of these forms with "[redacted]". It
 does so even if the command splits the value across several writes.
 
 Plain text
-	Also without the white space around it, and with its newlines turned into
-	CRLF or into spaces.
+	The value itself. Also the value without the white space around it, and the
+	value with its newlines turned into CRLF or into spaces.
 
 Quoted
 	With the backslash escapes of JSON, Python or a shell, as *set -x* prints
 	them.
 
-One line of a secret that has several
+One line of a multi-line secret
 	Each line of 16 or more characters, whether plain, quoted or
 	percent-encoded.
 
@@ -48,10 +48,10 @@ Cut short
 	The first four or more characters of any of these forms, if the output ends
 	there.
 
-Cordon delays output only while it could be the start of a secret. It does not
-delay a finished line just because its last three characters could be such a
-start. So if a wrapped form begins at the very end of a line, up to three of its
-characters are shown.
+Cordon holds output back only while that output could be the start of a secret.
+It does not hold back a finished line just because the line's last three
+characters could be such a start. So if a secret that is wrapped over several
+lines begins at the very end of a line, up to three of its characters are shown.
 
 Files that the command writes are not redacted. Nor are descriptors passed with
 *--keep-fd*.
@@ -59,8 +59,8 @@ Files that the command writes are not redacted. Nor are descriptors passed with
 # RECEIPTS
 
 A receipt's *command* and *reason* are redacted, however the run ends. Where
-Cordon cannot be sure to know every secret, it leaves *command* empty. That
-happens when:
+Cordon cannot be sure that it knows every secret, it leaves *command* empty.
+That happens when:
 
 - the run is refused before its policy files have been read;
 - a ceiling forbids one of the run's secrets;
@@ -79,8 +79,10 @@ When it is given a secret, *cordon verify*:
 
 - withholds what the stages and services print, unless you add *--keep-output*,
   which shows it redacted;
-- keeps no artifacts;
-- works on a copy of the workspace, whatever *--workspace-mode* says.
+- keeps no artifacts.
+
+With or without a secret, *cordon verify* works on a copy of the workspace,
+whatever *--workspace-mode* says.
 
 # SEE ALSO
 

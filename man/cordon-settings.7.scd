@@ -41,16 +41,16 @@ Go
 	The file that *go env -w* writes.
 
 A project here means the workspace, a granted folder, the current folder, or any
-folder above the current one. Cordon obeys the variables that move these files,
-such as *GIT_CONFIG_GLOBAL* and *PIP_CONFIG_FILE*.
+folder above the current one. Cordon obeys the variables that give these files
+other locations, such as *GIT_CONFIG_GLOBAL* and *PIP_CONFIG_FILE*.
 
 # RULES FOR EVERY FILE
 
 - *--read* _file_ shows the original, and *--hide* _file_ shows nothing.
 - The command may change a rebuilt file in its private home. The change is
   thrown away.
-- If the home of *--state* has its own version of a file, that is used instead
-  of the host's. Git reads both.
+- If the home of *--state* has its own version of a file, that version is used
+  instead of the host's. Git is the exception: it reads both.
 - A file that cannot be parsed, or is larger than 1 MiB, appears empty. If the
   run fails, Cordon names the file. A syntax error in git's config stops git, as
   it does outside.
@@ -60,7 +60,7 @@ such as *GIT_CONFIG_GLOBAL* and *PIP_CONFIG_FILE*.
   runs, use *--proxy*.
 - npm's \_authToken=${NAME} is kept if the command is given the variable NAME,
   for example by *--secret NAME*.
-- With *--image*, only git's settings come in.
+- With *--image*, only git's settings are shown.
 
 # FILES OF A PROJECT
 
@@ -75,8 +75,8 @@ it. So after you edit a tracked settings file, *git add* it to have it shown
 whole.
 
 A _.env_ file that git tracks is shown. In a repository that a sandboxed command
-made, its content must also be exactly what is in the index, unless its name
-ends in .example, .sample, .template or .dist.
+made, the file is shown only if its content is exactly what is in the index, or
+if its name ends in .example, .sample, .template or .dist.
 
 # SYMLINKS
 
@@ -89,14 +89,15 @@ The run tells you of a settings file that it left out for this reason, unless
 the symlink is in the workspace. To allow the file, grant the symlink's target
 with *--read*.
 
-Cordon does follow symlinks that lead into a repository of dotfiles, that stay
-within one, or that lead to the Nix or Guix store. A home folder or an _/etc_
-that is kept in git does not count as a working tree.
+Cordon does follow a symlink that leads into a working tree, such as a
+repository of dotfiles, or that stays within one. It also follows any symlink to
+the Nix or Guix store. A home folder or an _/etc_ that is kept in git does not
+count as a working tree.
 
 # GIT
 
 Your identity, aliases, ignore and attributes files, filters and *insteadOf*
-mirrors apply in every mode. Credential helpers and *core.sshCommand* are left
+mirrors apply in every run. Credential helpers and *core.sshCommand* are left
 out.
 
 A rule that rewrites https URLs to ssh is left out too if the run has a network
@@ -104,8 +105,8 @@ but no way to log in by ssh: that is, no granted socket and no part of _~/.ssh_.
 
 If git is set to sign commits, a commit inside is either signed or fails. For an
 OpenPGP key, add *--write ~/.gnupg*. For an ssh key, grant the key with
-*--read*, and its _.pub_ file too if *user.signingKey* names that. To commit
-without a signature, give git *--no-gpg-sign*.
+*--read*, and its _.pub_ file too if *user.signingKey* names that file. To
+commit without a signature, give git *--no-gpg-sign*.
 
 Every filter is marked as required inside, so that git fails instead of storing
 unfiltered content. If a filter's program is not on *PATH*, grant it with
@@ -115,10 +116,10 @@ so that *git status* and *git diff* work.
 # BACKENDS WITHOUT MOUNTS
 
 The *landlock* and *sandbox-exec* backends cannot mount one file over another.
-They deny reading the original, and either put the rebuilt file in the private
-home or point the tool to it with a variable. A file of the system or of a
-toolchain stays readable if only its comments would be left out. On macOS, the
-files of conda and Maven are left out altogether.
+They stop the command from reading the original, and either put the rebuilt file
+in the private home or point the tool to it with a variable. A file of the
+system or of a toolchain stays readable if only its comments would be left out.
+On macOS, the files of conda and Maven are left out altogether.
 
 # SEE ALSO
 

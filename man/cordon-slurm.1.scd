@@ -10,14 +10,15 @@ cordon-slurm - verify many workspaces as a Slurm job array
 
 # DESCRIPTION
 
-Runs *cordon verify* with the options on each workspace in the file _LIST_,
-which has one on each line. It waits, and prints each verdict, reason and
-workspace. SIGINT, SIGTERM or SIGHUP cancels the job.
+Runs *cordon verify* with the given options on each workspace that the file
+_LIST_ names, one per line. It waits for them all, and prints each verdict,
+reason and workspace. SIGINT, SIGTERM or SIGHUP cancels the job.
 
-_FOLDER_ must not exist yet, and the nodes must be able to reach it. It gets
-_N.json_ and _N.log_ for the Nth workspace, and _summary.json_, whose *results*
-hold each *workspace*, *verdict*, *reason*, *detail* and *report*. A task that
-left no report is *not_run*, with the reason *no_report*.
+_FOLDER_ must not exist yet, and the nodes must be able to reach it. The report
+and the log of the Nth workspace are written there as _N.json_ and _N.log_.
+_summary.json_ there has a list *results*, in which each entry has *workspace*,
+*verdict*, *reason*, *detail* and *report*. A task that left no report is
+*not_run*, with the reason *no_report*.
 
 # EXIT STATUS
 

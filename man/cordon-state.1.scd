@@ -14,7 +14,8 @@ cordon-state - list and remove the homes that --state keeps
 
 *cordon run --state* _name_ keeps the command's home in
 _~/.local/state/cordon/homes/name_. *list* prints the names, one on each line.
-*remove* deletes one with all that it holds, and follows no symlink in it.
+*remove* deletes the named home with all that it holds, and follows no symlink
+in it.
 
 # EXIT STATUS
 

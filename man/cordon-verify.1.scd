@@ -53,10 +53,11 @@ stages get a copy of that home, which is thrown away afterwards.
 	*localhost* or a private address, with a port.
 
 *--setup-allow-private* _host_:_port_
-	The same, for a name whose address may be private.
+	Like *--setup-allow*, for a name that may resolve to a private address.
 
 *--setup-policy* _name_|_file_
-	The same, for the hosts of a policy such as *npm*, *pypi* or *registries*.
+	Like *--setup-allow*, for the hosts of a policy such as *npm*, *pypi* or
+	*registries*.
 
 *--json*
 	Print the report on stdout.
@@ -65,8 +66,9 @@ stages get a copy of that home, which is thrown away afterwards.
 	Write the report as JSON or as JUnit XML. The stages cannot see the file.
 
 *--artifacts* _dir_
-	Copy the artifacts into this new or empty folder. Only regular files are
-	copied, up to 200 files and 50 MiB.
+	Copy the artifacts into this new or empty folder. They are the files that
+	*artifacts* names in _cordon.json_, and those in *CORDON_OUTPUT_DIR*. Only
+	regular files are copied, up to 200 files and 50 MiB.
 
 *--keep-output*
 	With *--secret*, keep the stages' output, redacted.
@@ -80,11 +82,13 @@ Cordon sets these variables for the stages.
 
 *CORDON_CHANGED_FILES*, *CORDON_CHANGED_TEST_FILES*
 	With *--base*, the paths that the change added or altered, one on each line.
-	The second variable has only those that are tests. The same names with
-	*\_LIST* at the end each name a file that holds the paths, separated by NUL.
+	The second variable has only those that are tests. Each has a counterpart
+	whose name ends in *\_LIST*, which names a file that holds the same paths,
+	separated by NUL.
 
-	A stage counts as *skipped* if its command uses these variables, all that it
-	uses are empty, and it exits with 0 and prints nothing.
+	A stage counts as *skipped* if its command mentions at least one of these
+	variables, every one that it mentions is empty, and the command exits with 0
+	and prints nothing.
 
 # REPORT
 
@@ -97,8 +101,8 @@ Cordon sets these variables for the stages.
 	Each has *name*, *run*, *setup*, *tree* (*visible* or *pristine*), *status*
 	(*pass*, *fail*, *skipped* or *not_run*), *outcome* and *usage* as in
 	*cordon-receipt*(5), *stdout*, *stderr* and *dropped_bytes*. The tree is
-	*pristine* when the base's tests have been restored. Of long output, the
-	start and the end of each stream are kept, up to 64 KiB in all.
+	*pristine* when the base's tests have been restored. If the output is long,
+	the start and the end of each stream are kept, up to 64 KiB in all.
 
 *checks_source*
 	Where the checks came from: *operator* (the command line), *base*,
@@ -108,7 +112,8 @@ Cordon sets these variables for the stages.
 	The kinds of project that were found.
 
 *commits*
-	The commits of *head*, *rev* and *base*.
+	Has *head*, *rev* and *base*: the commits that HEAD, *--rev* and *--base*
+	refer to.
 
 *restored_tests*, *accepted_tests*
 	The tests and settings that differ from the base's: those that were
@@ -119,17 +124,20 @@ Cordon sets these variables for the stages.
 	covers all stages.
 
 *artifacts*
-	*files* (*path*, *bytes*, *digest*), *omitted* and *truncated*.
+	*files* lists each artifact's *path*, *bytes* and *digest*. *omitted* counts
+	those that were not copied, and *truncated* is true if there were any.
 
 *output_withheld*
 	Whether the stages' output was left out because the run had a secret.
 
 *oracle_assurance*
-	What the verdict rests on, including the folders of installed dependencies
-	that were used as they were found.
+	What Cordon had to trust to reach the verdict: the exit status of the
+	checks, and the folders of installed dependencies, which it used as it found
+	them.
 
 *identity*
-	*algorithm*, *digest* and *dimensions*. Equal inputs give equal digests.
+	*algorithm*, *digest* and *dimensions*. Equal inputs give equal digests. See
+	IDENTITY in *cordon-verify*(7).
 
 # EXIT STATUS
 

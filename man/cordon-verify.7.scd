@@ -7,7 +7,9 @@ cordon-verify - how checks are found, what they see, and what --base restores
 # DESCRIPTION
 
 This page has the exact rules of *cordon verify*. *cordon-verify*(1) has its
-options, its report and the reasons for each verdict.
+options, its report and the reasons for each verdict. Each reason that is named
+below goes with the verdict *not_run*, except *masked_failure*, which goes with
+*fail*.
 
 # FINDING THE CHECKS
 
@@ -47,7 +49,7 @@ _Makefile_, if none of the above has tests
 If a detected test runner finds no tests, its stage is skipped. If that happens
 to every runner, the reason is *nothing_to_run*. When npm's *test* script fails,
 Cordon reads that as "no tests found" only if the script is a single call of
-Jest, Vitest or Mocha.
+Jest, Vitest, Mocha or react-scripts.
 
 # DEPENDENCIES
 
@@ -56,8 +58,9 @@ never change them: _node_modules_, a virtualenv, _vendor_, and the caches of
 your toolchains. A virtualenv that is committed to git is never treated as
 installed.
 
-A linked worktree borrows the dependencies of the main checkout. An editable
-Python install then points to the worktree's code.
+In a linked git worktree, the stages use the dependencies that are installed in
+the main checkout. An editable Python install then points to the worktree's
+code.
 
 Setup installs what is missing, from the hosts that you name with
 *--setup-allow*. The reason is *dependencies_missing* if:
@@ -93,8 +96,8 @@ sparse files.
 With *--base*, the checks come from the base commit: from its _cordon.json_, or
 by detection. The suite first runs on the tree as it is. It then runs on a fresh
 copy, the pristine tree, in which the files below are put back as the base has
-them. Those that the change added are removed. If none of these files differ
-from the base, the suite runs only once.
+them. Any such files that the change added are removed. If none of these files
+differ from the base, the suite runs only once.
 
 ## What is restored
 
@@ -107,8 +110,9 @@ The test runner's settings
 	and _.cargo_.
 
 Scripts that check something
-	A script that a stage, the _Makefile_ or *npm test* starts, if its name
-	suggests that it is a check.
+	A script that a stage, the _Makefile_ or *npm test* starts, if its path
+	suggests that it is a check, for example by containing "test", "check",
+	"verify" or "lint".
 
 Python modules that could replace the runner
 	A new module that would shadow the test runner or the standard library. A
@@ -124,16 +128,16 @@ Build files that are programs
 	_pom.xml_, _build.gradle_ and the like, since any line in them can switch
 	tests off.
 
-	Such a file is left alone if it differs only in two ways: its lists of
-	sources follow the files that the change adds or deletes, or it names other
-	Maven or Gradle libraries. It is still restored if a name that was added to
-	or removed from a list could also mean a test, or a source file that exists
-	both before and after the change.
+	Such a file is not restored if its only changes are of two kinds: source
+	files that the change adds or deletes are added to or removed from its
+	lists, or it names different Maven or Gradle libraries. It is still restored
+	if a name that was added to or removed from a list could also refer to a
+	test, or to a source file that exists both before and after the change.
 
 Manifests
 	_package.json_, _pyproject.toml_, _setup.cfg_, _Cargo.toml_ or _go.mod_, if
-	its scripts or its test settings differ, or if it drops a member of the
-	project's workspace.
+	its scripts or its test settings differ, or if it drops a member package of
+	a multi-package project, such as a Cargo workspace.
 
 Targets of symlinks
 	If any of the above is a symlink in the base, the file that it points to.
@@ -141,9 +145,9 @@ Targets of symlinks
 	the change. So if other tests differ as well, the suite runs a third time,
 	with only those other tests restored.
 
-Tests are read-only in the pristine run, and in the only run when nothing
-differs. This holds for up to 20,000 files. Beyond that number a write succeeds,
-but the stage then fails.
+Tests are read-only in the pristine run, and also when the suite runs only once
+because nothing differs. This holds for up to 20,000 files. Beyond that number a
+write succeeds, but the stage then fails.
 
 If the change passes only with its own tests or build files, the reason is
 *masked_failure*. The message names the files, and the *--accept-tests* options
@@ -156,12 +160,12 @@ to add once you have reviewed them.
   folder of tests or *tests* names it. If such a submodule is gone, or lacks the
   commit that the base records, a pass becomes *environment_unattestable* until
   you accept it with *--accept-tests*.
-- If some tests are symlinks to code and others are symlinks to tests, a change
-  to both kinds of target can hide a failure.
+- If some test files are symlinks to the code under test and others are symlinks
+  to tests, a change that alters the targets of both kinds can hide a failure.
 - A script that the build starts counts as code under test. To have it restored,
   name it in *tests*.
-- Ignored folders of dependencies are used as they are. If the author of the
-  change could write to them, verify a fresh clone.
+- Folders of dependencies that git ignores are used as they are. If the author
+  of the change could write to them, verify a fresh clone.
 
 # HOW GIT IS RUN
 
@@ -172,7 +176,7 @@ origin/main.
 
 *--rev* and *--base* refuse a repository that reaches outside its own git
 folder, through alternates or through symlinks among its objects and refs. To
-allow that, grant the other place with *--read*, and do not hide it.
+allow that, grant the folder that it reaches with *--read*, and do not hide it.
 
 # IDENTITY
 

@@ -31,7 +31,7 @@ grant, mask and receipt.
 	Run a project's checks and give a verdict.
 
 *cordon-batch*(1)
-	Run many commands, each in a fresh sandbox that is already warm.
+	Run many commands, each in a fresh sandbox that is built ahead of time.
 
 *cordon-diff*(1), *cordon-apply*(1)
 	Show or apply the changes that *--changes* kept.
@@ -46,7 +46,7 @@ grant, mask and receipt.
 	Prove by experiment that a backend does what it declares.
 
 *cordon-fingerprint*(1)
-	Print the digest of a tree.
+	Print a digest of a folder and everything in it.
 
 *cordon-image*(1)
 	Import, list and remove images.
@@ -78,16 +78,16 @@ grant, mask and receipt.
 # FILES
 
 _~/.config/cordon/policies/_
-	Named policies. *XDG_CONFIG_HOME* moves it.
+	Named policies. *XDG_CONFIG_HOME*, if set, replaces _~/.config_.
 
 _~/.local/state/cordon/homes/_
-	The homes of *--state*. *XDG_STATE_HOME* moves it.
+	The homes of *--state*. *XDG_STATE_HOME*, if set, replaces _~/.local/state_.
 
 _/var/tmp/cordon-UID/_
 	Cordon's working files, such as copies of workspaces.
 
 _/etc/cordon/ceiling.json_
-	The most that anyone may ask for.
+	The system's ceiling: the most that any run may ask for.
 
 # SEE ALSO
 

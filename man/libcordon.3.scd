@@ -32,14 +32,15 @@ const char *cordon_version(void);
 
 # DESCRIPTION
 
-Any thread may call any function, until the handle is freed. None installs a
-signal handler, changes the process's state, prints or exits, and none is a
-cancellation point. The ABI of _libcordon.so.1_ is stable.
+Any thread may call any function, as long as the pool or run that it passes has
+not been freed. No function installs a signal handler, changes the process's
+state, prints or exits, and none is a cancellation point. The ABI of
+_libcordon.so.1_ is stable.
 
 The library starts the program *cordon-helper*, which it finds relative to its
 own file. The helper keeps the environment and the current folder that your
-process had at that moment. The helper is reaped when its pool and all its runs
-have been freed.
+process had when the helper started. The helper is reaped when its pool and all
+its runs have been freed.
 
 ## Pools
 
@@ -50,9 +51,9 @@ is NULL or a JSON object:
 	A *cordon-policy*(5), or a list of them, for every run.
 
 *size*
-	How many sandboxes are kept ready. The default is 2. The most is one for
-	every 16 descriptors that the hard limit on open files allows. It does not
-	limit how many runs go on at once.
+	How many sandboxes are kept ready. The default is 2. The maximum is the hard
+	limit on open files divided by 16. *size* does not limit how many runs go on
+	at once.
 
 *ceilings*, *cgroup_parent*
 	A list of files, and a path, as for *--ceiling* and *--cgroup-parent*.
@@ -63,9 +64,9 @@ is NULL or a JSON object:
 ## Runs
 
 *cordon_spawn* takes a request of *cordon-batch*(5), without *stream*. _pool_
-may be NULL. *cordon_spawn_argv* takes the command and the input as bytes
-instead, and its _request_ may be NULL. A command or an input that is given both
-ways is refused.
+may be NULL. *cordon_spawn_argv* takes the command and the input as C arguments
+instead of JSON, and its _request_ may be NULL. A command or an input that is
+given both ways is refused.
 
 _stdio_ is NULL, or one of these for each stream:
 
@@ -127,8 +128,8 @@ _<cordon/cordon.hpp>_ needs C++17. In the namespace *cordon*:
 # ERRORS
 
 A function that makes a handle returns NULL only when out of memory. Any other
-failure is a run whose outcome is *refused* or *backend_failed*, with the
-reason.
+failure is reported as a run whose outcome is *refused* or *backend_failed*, and
+whose receipt gives the reason.
 
 # SEE ALSO
 
