@@ -8,7 +8,7 @@
 #include "cli/commands.hpp"
 #include "cli/proof.hpp"
 #include "host/git/commit_recovery.hpp"
-#include "workspace/commits/private_git_run.hpp"
+#include "workspace/commits/private_git.hpp"
 
 namespace cordon::cli {
 namespace {

@@ -8,7 +8,6 @@
 #include "policy/values.hpp"
 #include "runner/receipt_file.hpp"
 #include "verify/report/progress.hpp"
-#include "verify/setup_hosts.hpp"
 
 namespace cordon::cli {
 namespace {

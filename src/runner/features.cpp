@@ -6,9 +6,8 @@
 #include "runner/backends.hpp"
 #include "runner/explain/explain.hpp"
 #include "secrets/secrets.hpp"
-#include "workspace/commits/private_git_run.hpp"
-#include "workspace/copy/grants.hpp"
-#include "workspace/copy/run.hpp"
+#include "workspace/changes/changes_folder.hpp"
+#include "workspace/commits/private_git.hpp"
 #include "workspace/copy/workspace_copy.hpp"
 #include "workspace/protect.hpp"
 

@@ -24,7 +24,7 @@ class Globs {
   std::vector<Pattern> patterns_;
 };
 
-// The pattern that matches just this path.
+// Returns the pattern that matches just this path.
 std::string glob_for(std::string_view path);
 
 }  // namespace cordon::verify

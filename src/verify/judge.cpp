@@ -6,11 +6,11 @@
 namespace cordon::verify {
 namespace {
 
-constexpr int kNotFound = 127;
+constexpr int kCommandNotFound = 127;
 
 bool shows_any(std::string_view output, const Strings& patterns) {
-  return std::any_of(patterns.begin(), patterns.end(),
-                     [&](const auto& sign) { return output.find(sign) != std::string_view::npos; });
+  return std::ranges::any_of(
+      patterns, [&](const auto& sign) { return output.find(sign) != std::string_view::npos; });
 }
 
 // A tool that meets a full disk often removes what it was writing, which frees some of it again.
@@ -21,7 +21,7 @@ bool filled_disk(std::string_view output, uint64_t free_bytes) {
          (free_bytes < kNearlyFull && shows_any(output, {"o space left on device"}));
 }
 
-// Where the command did not get to give its answer.
+// Returns a problem if the command did not get to give its answer.
 std::optional<Problem> interruption(const Receipt& receipt, const StageFacts& facts) {
   const Outcome& outcome = receipt.outcome;
   const std::string said = describe_outcome(receipt);
@@ -32,11 +32,11 @@ std::optional<Problem> interruption(const Receipt& receipt, const StageFacts& fa
     if (facts.out_of_budget) {
       return Problem{Reason::kTimedOut, "the time for all stages ran out; raise it with --timeout"};
     }
-    if (!receipt.enforced.limits.timeout) return Problem{Reason::kTimedOut, said};
-    return Problem{
-        Reason::kTimedOut,
-        concat("it timed out after ", format_duration(receipt.enforced.limits.timeout.value_or(0)),
-               "; raise that with --stage-timeout, or with the stage's own timeout")};
+    const Limit& timeout = receipt.enforced.limits.timeout;
+    if (!timeout) return Problem{Reason::kTimedOut, said};
+    return Problem{Reason::kTimedOut,
+                   concat("it timed out after ", format_duration(*timeout),
+                          "; raise that with --stage-timeout, or with the stage's own timeout")};
   }
   if (std::holds_alternative<Cancelled>(outcome) || receipt.asked_to_end != 0 ||
       receipt.interrupted) {
@@ -57,7 +57,7 @@ std::string wanted_host(const Receipt& receipt) {
   return hosts.empty() ? "HOST" : shell_quote(hosts.front());
 }
 
-// Where its "no" may be the envelope's or the machine's doing.
+// Returns a problem if the limits or the machine may have caused the failure.
 std::optional<Problem> environment_problem(const Stage& stage, const StageResult& result,
                                            const Receipt& receipt, std::string_view output,
                                            const StageFacts& facts) {
@@ -78,7 +78,8 @@ std::optional<Problem> environment_problem(const Stage& stage, const StageResult
                    concat("it failed while the submodule ", quote(facts.empty_submodule),
                           " is empty; run git submodule update --init, and verify without --rev")};
   }
-  const bool not_found = stage.patterns.is_detected && exit_status(receipt.outcome) == kNotFound;
+  const bool not_found =
+      stage.patterns.is_detected && exit_status(receipt.outcome) == kCommandNotFound;
   if (!result.is_setup && !not_found && !shows_any(output, stage.patterns.missing))
     return std::nullopt;
   return Problem{

@@ -21,7 +21,7 @@ struct Judgement {
   std::optional<Problem> problem;  // set if the suite ends here
 };
 
-// What a stage's end is evidence of. A `fail` needs a command that ran to its own end and said no.
+// Decides what a stage's end shows. A `fail` needs a command that ran to its own end and said no.
 Judgement judge(const Stage& stage, const StageResult& result, const Receipt& receipt,
                 const StageFacts& facts);
 

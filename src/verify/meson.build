@@ -1,17 +1,15 @@
 helper_parts += {
   'verify': {
-    'all': files('artifacts.cpp', 'glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'source_tree.cpp',
-      'suite.cpp', 'suite_files.cpp', 'verify.cpp', 'report/identity.cpp',
-      'report/junit.cpp', 'report/output.cpp', 'report/progress.cpp',
-      'report/report.cpp'),
-    'linux': files('report/build_id_linux.cpp', 'services/probe.cpp', 'services/process.cpp',
-      'services/request.cpp', 'services/services_linux.cpp'),
+    'all': files('glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'source_tree.cpp', 'suite.cpp',
+      'suite_files.cpp', 'verify.cpp', 'report/identity.cpp', 'report/junit.cpp',
+      'report/output.cpp', 'report/progress.cpp', 'report/report.cpp'),
+    'linux': files('report/build_id_linux.cpp', 'services/process.cpp',
+      'services/services_linux.cpp'),
     'darwin': files('report/build_id_macos.cpp', 'services/services_macos.cpp'),
   },
   'detect': {
-    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/changed_lists.cpp',
-      'baseline/test_files.cpp', 'detect/checks.cpp', 'detect/choose_checks.cpp',
-      'detect/compiled.cpp', 'detect/detect.cpp', 'detect/node.cpp', 'detect/project_files.cpp',
-      'detect/python.cpp'),
+    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/test_files.cpp',
+      'detect/checks.cpp', 'detect/compiled.cpp', 'detect/detect.cpp', 'detect/node.cpp',
+      'detect/project_files.cpp', 'detect/python.cpp'),
   },
 }

@@ -1,9 +1,8 @@
-#include "verify/setup_hosts.hpp"
-
 #include "base/error.hpp"
 #include "host/caller.hpp"
 #include "policy/hosts.hpp"
 #include "policy/values.hpp"
+#include "verify/verify.hpp"
 
 namespace cordon::verify {
 namespace {

@@ -1,16 +1,14 @@
 #include "verify/source_tree.hpp"
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
 
 namespace cordon::verify {
 namespace {
 
 bool lies_beside(const std::string& top, const std::string& path, std::string_view manifests) {
-  const auto names = split(manifests, ' ');
-  return std::any_of(names.begin(), names.end(), [&](auto name) {
+  return std::ranges::any_of(split(manifests, ' '), [&](auto name) {
     return path_exists(path_in(top, path_in(folder_of(path), name)));
   });
 }
@@ -73,7 +71,7 @@ void borrow_dependencies(SourceTree& sources, const std::string& checkout, const
     const auto status = there.status(path);
     const auto hides = [&](const HostPath& hidden) { return is_within(source, hidden.real); };
     if (!status || !S_ISDIR(status->st_mode) || sources.tree.find(path) ||
-        std::any_of(facts.hidden.begin(), facts.hidden.end(), hides)) {
+        std::ranges::any_of(facts.hidden, hides)) {
       return;
     }
     const auto [own, is_new] = sources.installed.emplace(path, source);
@@ -95,11 +93,8 @@ void borrow_dependencies(SourceTree& sources, const std::string& checkout, const
 
 void check_out(Repository& repository, const std::string& commit, const std::string& folder,
                const HostFacts& facts) {
-  const auto hand_over = [&](const std::string& path) {
-    if (!facts.caller.is_root || !facts.workspace) return;
-    const Identity owner = facts.workspace->owner;
-    check(lchown(path.c_str(), owner.uid, owner.gid), "set the owner of", path);
-  };
+  std::optional<Identity> owner;
+  if (facts.caller.is_root && facts.workspace) owner = facts.workspace->owner;
   const CommitFiles listing = repository.list(commit);
   Paths folders{""};
   for (const auto& [path, file] : listing) {
@@ -108,12 +103,12 @@ void check_out(Repository& repository, const std::string& commit, const std::str
   }
   for (const auto& path : folders) {
     make_folders(path_in(folder, path), 0755);
-    hand_over(path_in(folder, path));
+    give_to(owner, path_in(folder, path));
   }
   repository.read_each(listing, [&](const std::string& path, const Pieces& content) {
     const std::string file = path_in(folder, path);
     create_file(file, listing.at(path).mode, content);
-    hand_over(file);
+    give_to(owner, file);
   });
 }
 
@@ -134,30 +129,26 @@ std::optional<std::string> SourceTree::find_installed(const std::string& path) c
 
 bool SourceTree::has_build_output() const {
   TreeCursor cursor(tree.top);
-  return std::any_of(tree.entries.begin(), tree.entries.end(), [&](const Entry& entry) {
+  return std::ranges::any_of(tree.entries, [&](const Entry& entry) {
     if (!entry.is_file()) return false;
     if (entry.path.ends_with(".o") || entry.path.ends_with(".a")) return true;
     if ((entry.stamp.mode & S_IXUSR) == 0) return false;
-    struct stat status {};
-    const std::string start = read_all(cursor.open(entry.path, status).get(), 4);
+    const std::string start = read_all(cursor.open(entry.path).get(), 4);
     return start.starts_with("\177ELF") || start.starts_with("\xcf\xfa\xed\xfe");  // or Mach-O
   });
 }
 
-SourceTree read_working_tree(const HostFacts& facts, Repository& repository,
-                             const Paths& unwanted) {
+SourceTree read_source_tree(const HostFacts& facts, Repository& repository,
+                            const std::optional<std::string>& commit, const std::string& folder,
+                            const Paths& unwanted) {
   SourceTree sources{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
-  scan(sources, sources.workspace, &repository, unwanted);
-  if (sources.main_checkout) borrow_dependencies(sources, *sources.main_checkout, facts);
-  return sources;
-}
-
-SourceTree read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
-                       const std::string& folder, const Paths& unwanted) {
-  SourceTree sources{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
-  check_out(repository, commit, folder, facts);
-  scan(sources, folder, nullptr, unwanted);
-  borrow_dependencies(sources, sources.workspace, facts);
+  if (commit) {
+    check_out(repository, *commit, folder, facts);
+    scan(sources, folder, nullptr, unwanted);
+    borrow_dependencies(sources, sources.workspace, facts);
+  } else {
+    scan(sources, sources.workspace, &repository, unwanted);
+  }
   if (sources.main_checkout) borrow_dependencies(sources, *sources.main_checkout, facts);
   return sources;
 }

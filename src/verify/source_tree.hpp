@@ -1,6 +1,5 @@
 #pragma once
 
-#include <map>
 #include <optional>
 #include <string>
 
@@ -16,20 +15,19 @@ struct SourceTree {
   Tree tree;       // with digests; its top is not the workspace for a commit
   Paths left_out;  // in the top folder, and not to be in a copy
   // Folders of installed dependencies, which are not in `tree`: by their path, where each is.
-  std::map<std::string, std::string, PathOrder> installed;
+  TextByPath installed;
   std::optional<std::string> main_checkout;  // of a linked worktree
 
-  // Where a command finds `path`, if that is, or is in, an installed dependency. What the
+  // Returns where a command finds `path`, if that is, or is in, an installed dependency. What the
   // tree brings along is not one.
   std::optional<std::string> find_installed(const std::string& path) const;
   bool has_build_output() const;
 };
 
-// `unwanted` is left out as well.
-SourceTree read_working_tree(const HostFacts& facts, Repository& repository, const Paths& unwanted);
-// Checks it out into `folder`, which it makes.
-SourceTree read_commit(const HostFacts& facts, Repository& repository, const std::string& commit,
-                       const std::string& folder, const Paths& unwanted);
+// Reads the working tree, or checks `commit` out into the new `folder`. It leaves out `unwanted`.
+SourceTree read_source_tree(const HostFacts& facts, Repository& repository,
+                            const std::optional<std::string>& commit, const std::string& folder,
+                            const Paths& unwanted);
 
 // A virtualenv holds its own path, so it is shown where it is. Others are shown in the workspace.
 bool is_virtualenv(const std::string& folder);

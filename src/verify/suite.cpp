@@ -2,18 +2,85 @@
 
 #include <sys/statvfs.h>
 
+#include <string>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/units.hpp"
 #include "host/git/config.hpp"
-#include "verify/baseline/changed_lists.hpp"
 #include "verify/judge.hpp"
 #include "verify/report/output.hpp"
 #include "verify/report/progress.hpp"
+#include "verify/report/report.hpp"
 #include "verify/services/services.hpp"
 
 namespace cordon::verify {
 namespace {
+
+constexpr size_t kLongestVariable = 128 * 1024 - 64;  // the kernel's limit, less the name
+
+Strings named_in(const Stage& stage) {
+  constexpr const char* kLetters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ_";
+  Strings names;
+  for (size_t at = 0; (at = stage.run.find("CORDON_CHANGED_", at)) != std::string::npos;) {
+    names.push_back(stage.run.substr(at, stage.run.find_first_not_of(kLetters, at) - at));
+    at += names.back().size();
+  }
+  return names;
+}
+
+// The CORDON_CHANGED_* variables of one suite.
+class ChangedLists {
+ public:
+  // With no baseline there are none.
+  ChangedLists(const Baseline* baseline, SuiteFiles& files) {
+    if (!baseline) return;
+    const auto add = [&](const std::string& name, const Paths& paths) {
+      Strings present;
+      std::string listed;
+      for (const auto& path : paths) {
+        if (!files.tree().locate(path)) continue;  // a pristine tree lacks the added tests
+        // No name may pass for an option.
+        present.push_back(path.starts_with('-') ? "./" + path : path);
+        listed += present.back() + '\0';
+      }
+      lengths_[name] = lengths_[name + "_LIST"] = present.size();
+      variables_[name + "_LIST"] = files.share(lowercase(name), listed);
+      if (listed.size() <= kLongestVariable && listed.find('\n') == std::string::npos) {
+        variables_[name] = join(present, "\n");
+      }
+    };
+    add("CORDON_CHANGED_FILES", baseline->changed);
+    add("CORDON_CHANGED_TEST_FILES", baseline->changed_tests);
+  }
+
+  const Variables& variables() const { return variables_; }
+
+  // Stops the run if the stage names a variable that cannot hold its list.
+  void check(const Stage& stage) const {
+    for (const auto& name : named_in(stage)) {
+      if (!lengths_.contains(name) || variables_.contains(name)) continue;
+      throw VerifyError(
+          Reason::kConfigError,
+          concat("stage ", quote(stage.name), ": $", name,
+                 " cannot hold its list, which is too long or has a name with a newline; use "
+                 "xargs -0 <\"$",
+                 name, "_LIST\""));
+    }
+  }
+
+  // Tells whether the stage names any of the variables, and all that it names are empty.
+  bool are_empty_for(const Stage& stage) const {
+    const Strings names = named_in(stage);
+    return !names.empty() && std::ranges::all_of(names, [&](const auto& name) {
+      return !lengths_.contains(name) || lengths_.at(name) == 0;
+    });
+  }
+
+ private:
+  Variables variables_;
+  std::map<std::string, size_t> lengths_;  // of each variable's list
+};
 
 uint64_t free_bytes(const std::string& folder) {
   struct statvfs disk {};
@@ -21,7 +88,7 @@ uint64_t free_bytes(const std::string& folder) {
   return disk.f_files != 0 && disk.f_favail == 0 ? 0 : disk.f_bavail * disk.f_frsize;
 }
 
-// One that is not checked out, and that no stage has filled. Empty if there is none.
+// Returns a submodule that is not checked out and that no stage has filled, or else "".
 std::string empty_submodule(const Tree& tree, const TreeCopy& copy) {
   const std::string modules = tree.read(".gitmodules").value_or("");
   for (const auto& path : parse_git_config(modules).values("submodule", "path")) {
@@ -66,12 +133,11 @@ class Suite {
  private:
   std::optional<Problem> run_with_services() {
     services_ = make_services(job_, report_.output_withheld);
-    Services& services = *services_;
     const bool is_fresh = job_.checks.setup.empty() && !report_.stages.back().pristine;
-    auto problem = services.start(is_fresh ? nullptr : &files_);
+    auto problem = services_->start(is_fresh ? nullptr : &files_);
     if (!problem) problem = run_each(job_.checks.stages);
     try {
-      services.stop();
+      services_->stop();
     } catch (const SystemError& error) {
       return Problem{Reason::kCleanupFailed, error.what()};
     }
@@ -138,7 +204,7 @@ class Suite {
     Policy& policy = request.policy;
     request.command = stage.command;
     if (stage.command.empty()) {
-      // Inside, since an earlier stage may make the folder, or leave a symlink in its place.
+      // The shell enters the folder, since an earlier stage may make it, or put a symlink there.
       const std::string enter =
           stage.dir.empty() ? "" : concat("cd ./", shell_quote(stage.dir), " || exit; ");
       request.command = {
@@ -159,21 +225,19 @@ class Suite {
 
   // Every stage has passed or been skipped.
   std::optional<Problem> lack_of_evidence(size_t first) const {
-    size_t passed = 0;
-    size_t runners = 0;
-    size_t runners_passed = 0;
+    bool has_passed = false, has_runner = false, runner_has_passed = false;
     for (const Stage& stage : job_.checks.stages) {
       const bool passes = report_.stages[first++].status == Status::kPass;
-      passed += passes ? 1 : 0;
-      runners += stage.patterns.runs_tests ? 1 : 0;
-      runners_passed += stage.patterns.runs_tests && passes ? 1 : 0;
+      has_passed |= passes;
+      has_runner |= stage.patterns.runs_tests;
+      runner_has_passed |= stage.patterns.runs_tests && passes;
     }
-    if (runners > 0 && runners_passed == 0) {
+    if (has_runner && !runner_has_passed) {
       return Problem{
           Reason::kNothingToRun,
           "the test runner found no tests; add some, or write the checks in cordon.json"};
     }
-    if (passed > 0) return std::nullopt;
+    if (has_passed) return std::nullopt;
     return Problem{Reason::kNothingChanged,
                    concat("every stage was skipped, since its list of changed files is empty",
                           job_.baseline ? "" : "; name the revision to compare with --base")};

@@ -6,7 +6,7 @@
 
 namespace cordon::verify {
 
-// All that is settled before the first stage.
+// Holds all that is settled before the first stage.
 struct VerifyJob {
   const VerifyOptions& request;
   RunRequest run;  // resolved, under the envelope; each stage starts from it

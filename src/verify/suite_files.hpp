@@ -1,10 +1,10 @@
 #pragma once
 
-#include <memory>
 #include <string>
 
 #include "runner/runner.hpp"
 #include "verify/detect/checks.hpp"
+#include "verify/report/report.hpp"
 #include "verify/source_tree.hpp"
 #include "workspace/copy/workspace_copy.hpp"
 
@@ -22,7 +22,7 @@ class SuiteFiles {
 
   TreeCopy& tree() { return copy_.tree(); }
   const std::string& folder() { return copy_.scratch().path(); }
-  // $CORDON_OUTPUT_DIR, on the host and inside.
+  // These give $CORDON_OUTPUT_DIR, on the host and inside.
   const std::string& output() const { return output_; }
   const std::string& output_inside() const { return output_inside_; }
 
@@ -56,5 +56,10 @@ class SuiteFiles {
   std::vector<FoundGrant> grants_;
   std::vector<Link> links_;
 };
+
+// Lists the regular files that match `globs` in the suite's tree, and those in its output folder.
+// They are copied into `folder` unless that is -1.
+Artifacts collect_artifacts(SuiteFiles& files, const Tree& original, const Strings& globs,
+                            int folder);
 
 }  // namespace cordon::verify

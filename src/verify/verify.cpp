@@ -2,15 +2,14 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 #include "host/env_files.hpp"
 #include "runner/prepare.hpp"
-#include "verify/artifacts.hpp"
-#include "verify/detect/choose_checks.hpp"
+#include "verify/detect/detect.hpp"
 #include "verify/report/identity.hpp"
 #include "verify/report/progress.hpp"
+#include "verify/suite.hpp"
 #include "workspace/changes/changes_folder.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/protect.hpp"
@@ -71,6 +70,110 @@ std::optional<Problem> unrestored_tests(const Baseline& baseline) {
                         " cannot be restored, since it lacks the base's commit; fetch that, or "
                         "review them and accept them with --accept-tests ",
                         shell_quote(glob_for(path)))};
+}
+
+constexpr const char* kChecksFile = "cordon.json";
+
+Checks read_checks_file(const ProjectFiles& files, const VerifyReport& report,
+                        const std::string& profile) {
+  const std::string origin =
+      concat(kChecksFile, report.base ? " in " + report.base->substr(0, 12) : "");
+  const auto text = files.read(kChecksFile);
+  if (!text) throw Refusal(origin + " is not a file in the tree of at most 16 MiB", "replace it");
+  return read_checks(*text, origin, profile);
+}
+
+std::string start_folder_of(const VerifyJob& job) {
+  return path_within(job.facts.start_folder.real, job.sources.workspace).value_or("");
+}
+
+Checks operators_checks(const VerifyJob& job) {
+  const Strings& command = job.request.run.command;
+  Strings words;
+  for (const auto& word : command) words.push_back(shell_quote(word));
+  return {.stages = {{.name = "command",
+                      .run = join(words, " "),
+                      .dir = start_folder_of(job),
+                      .command = command}}};
+}
+
+DetectOptions detect_options(const VerifyJob& job, const ProjectFiles& files) {
+  const SourceTree& sources = job.sources;
+  const Policy& policy = job.run.policy;
+  return {.setup_is_online = needs_relay(job.request.setup_hosts) || needs_relay(policy) ||
+                             policy.network.mode == NetworkMode::kHost,
+          .has_build_output =
+              files.has_any("Makefile makefile GNUmakefile") && sources.has_build_output(),
+          .start_folder = start_folder_of(job),
+          .find_installed = [&sources, &policy](const std::string& path) {
+            auto found = sources.find_installed(path);
+            if (!found || has_mounts(policy)) return found;
+            return std::optional(path_within(*found, sources.workspace).value_or(*found));
+          }};
+}
+
+// The base says what is checked, but it cannot know of a dependency that the change adds.
+void install_what_the_change_needs(const VerifyJob& job, Checks& checks) {
+  const ProjectFiles changed(job.sources.tree);
+  Checks current = detect_checks(changed, detect_options(job, changed));
+  if (current.detected == checks.detected && current.setup.size() >= checks.setup.size()) {
+    checks.setup = std::move(current.setup);
+  }
+}
+
+void refuse_secret_names(const Checks& checks, const Policy& policy) {
+  for (const auto& secret : policy.environment.secrets) {
+    const auto sets_it = [&](const auto& part) { return part.env.contains(secret.first); };
+    if (!sets_it(checks) && std::ranges::none_of(checks.services, sets_it)) continue;
+    throw Refusal(concat("cordon.json: env sets ", quote(secret.first), ", which is a secret"),
+                  "remove it there");
+  }
+}
+
+void refuse_unfit_services(const Checks& checks, const Policy& policy) {
+  if (checks.services.empty()) return;
+  if (policy.network.mode == NetworkMode::kHost) {
+    throw Refusal("services have a network of their own, which --net host rules out",
+                  "name the hosts with --allow instead");
+  }
+  if (!has_mounts(policy)) {
+    throw VerifyError(
+        Reason::kBackendUnavailable,
+        "services need a network of their own; use --backend native, docker or podman");
+  }
+}
+
+// The operator's command, else the cordon.json of `files`, else what is detected in them. `files`
+// are the base's, if there is one. It notes the choice in the report.
+Checks choose_checks(const VerifyJob& job, const ProjectFiles& files, VerifyReport& report) {
+  const VerifyOptions& request = job.request;
+  const bool has_file = files.has(kChecksFile);
+  if (!request.profile.empty() && (!has_file || !request.run.command.empty())) {
+    throw Refusal("--profile chooses among the checks of a cordon.json",
+                  has_file ? "leave out the command" : "add that file, or leave out --profile");
+  }
+  if (!request.run.command.empty()) {
+    report.checks_source = "operator";
+    Checks checks = operators_checks(job);
+    if (report.base && has_file) checks.tests = read_checks_file(files, report, "").tests;
+    return checks;
+  }
+  report.checks_source = report.base ? "base" : has_file ? "workspace" : "detected";
+  Checks checks = has_file ? read_checks_file(files, report, request.profile)
+                           : detect_checks(files, detect_options(job, files));
+  if (report.base && !has_file) install_what_the_change_needs(job, checks);
+  refuse_secret_names(checks, job.run.policy);
+  refuse_unfit_services(checks, job.run.policy);
+  report.detected = checks.detected;
+  if (checks.stages.empty()) {
+    throw VerifyError(
+        Reason::kNothingToRun,
+        concat(has_file ? "cordon.json has no stages"
+                        : "there is no cordon.json, and no kind of project that Cordon knows",
+               report.base ? " in the base" : "",
+               "; name a command, as in: cordon verify -- make test"));
+  }
+  return checks;
 }
 
 class Verifier {
@@ -161,13 +264,12 @@ class Verifier {
   void read_sources(Repository& repository, const std::string& scratch) {
     const SetupBounds bounds(read_by_ms_);
     excluded_ = hidden_in_workspace(job_.facts);
-    // As with `cordon verify 2>log`: that file changes during the run, and is no part of the tree.
+    // The log of `cordon verify 2>log` changes during the run, and is no part of the tree.
     for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-      if (const auto path = path_within(path_of(stream), workspace_)) excluded_.insert(*path);
+      add_if_within(excluded_, path_of(stream), workspace_);
     }
-    job_.sources = report_.rev ? read_commit(job_.facts, repository, *report_.rev,
-                                             scratch + "/commit", excluded_)
-                               : read_working_tree(job_.facts, repository, excluded_);
+    job_.sources =
+        read_source_tree(job_.facts, repository, report_.rev, scratch + "/commit", excluded_);
     for (const auto& folder : job_.sources.installed)
       report_.dependency_folders.push_back(folder.first);
   }

@@ -3,12 +3,14 @@
 #include <optional>
 #include <string>
 
+#include "policy/options.hpp"
+#include "policy/policy.hpp"
 #include "runner/runner.hpp"
 #include "verify/report/report.hpp"
 
 namespace cordon::verify {
 
-// What the operator asks for.
+// Holds what the operator asks for.
 struct VerifyOptions {
   RunRequest run;  // the policy, and the command if there is one
   std::string profile;
@@ -23,5 +25,9 @@ struct VerifyOptions {
 
 // Never throws: whatever goes wrong is a verdict. It shows its progress on stderr.
 VerifyReport verify(const VerifyOptions& request);
+
+// Takes --setup-allow, --setup-allow-private and --setup-policy. They add to `hosts`, a policy that
+// holds nothing else, which is merged into setup's.
+bool take_setup_option(Arguments& arguments, Policy& hosts);
 
 }  // namespace cordon::verify

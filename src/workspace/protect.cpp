@@ -13,18 +13,16 @@ class Protector {
       : facts_(facts), workspace_(facts.workspace ? facts.workspace->real : "") {}
 
   void protect(const std::string& path) {
-    const HostPath* named = &resolver_.resolve(path);
-    // As for --hide: the command could open a folder of its own that is closed now.
-    while (named->error == EACCES)
-      named = &resolver_.resolve(std::string(parent_path(named->real)));
-    if (holds_workspace(named->real)) {
+    // The command could open a folder of its own that is closed now, so that one is hidden.
+    const HostPath& named = resolver_.nearest_open(resolver_.resolve(path));
+    if (holds_workspace(named.real)) {
       throw Refusal(concat("--protect ", quote(path), " contains the workspace"),
                     "work in a clone or a linked worktree outside it");
     }
-    if (!named->exists()) return;
-    hide(named->real);
-    if (resolver_.resolve(named->real, "objects").is_folder()) hide_worktrees(named->real);  // bare
-    const auto tree = find_working_tree(resolver_, named->real);
+    if (!named.exists()) return;
+    hide(named.real);
+    if (resolver_.resolve(named.real, "objects").is_folder()) hide_worktrees(named.real);  // bare
+    const auto tree = find_working_tree(resolver_, named.real);
     if (!tree) return;
     hide(*tree);
     hide(resolver_.resolve(*tree, ".git").real);
@@ -61,7 +59,7 @@ class Protector {
     }
   }
 
-  // Of a tree that the workspace lies in, all but the way to the workspace.
+  // If the workspace lies in `path`, this hides all but the way to the workspace.
   void hide(const std::string& path) {
     const HostPath& found = resolver_.resolve(path);
     if (!found.exists() || !found.links.empty() || path == workspace_) return;

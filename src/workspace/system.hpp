@@ -6,19 +6,19 @@
 
 #include "base/fd.hpp"
 
-// What POSIX leaves to each system: system_linux.cpp and system_macos.cpp define these.
+// POSIX leaves these to each system. system_linux.cpp and system_macos.cpp define them.
 namespace cordon {
 
-// A folder to look names up in, reached without following any symlink. None, with errno set, if
-// that fails.
+// Opens a folder to look names up in, without following any symlink. If that fails, it returns no
+// descriptor and sets errno.
 Fd find_folder(int top, const std::string& path);
-// Where an open file is. For a pipe or the like, no absolute path.
+// Returns where an open file is. For a pipe or the like, that is no absolute path.
 std::string path_of(int fd);
 
 timespec changed_time(const struct stat& status);
 timespec modified_time(const struct stat& status);
 
-// Makes an empty file a copy of another that costs no space. False if the file system cannot.
+// Makes an empty file a copy that costs no space. Returns false if the file system cannot.
 bool share_blocks(int from, int to);
 
 }  // namespace cordon

@@ -2,29 +2,25 @@
 
 #include <dirent.h>
 
+#include <atomic>
+#include <future>
 #include <memory>
 #include <mutex>
+#include <thread>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "workspace/file_digests.hpp"
 #include "workspace/interruption.hpp"
-#include "workspace/parallel.hpp"
 #include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr int64_t kBillion = 1'000'000'000;
-
 constexpr uint64_t kLargeFile = uint64_t{1} << 20;
 
-std::string name_of(std::string_view path) {
-  return std::string(path.empty() ? "." : base_name(path));
-}
-
-// Whether the text starts with one of the characters that HFS+ ignores in a name.
+// Tells whether the text starts with one of the characters that HFS+ ignores in a name.
 bool starts_invisibly(std::string_view text) {
   if (text.size() < 3 || (text[0] & 0xf0) != 0xe0) return false;
   const int code = (text[0] & 0x0f) << 12 | (text[1] & 0x3f) << 6 | (text[2] & 0x3f);
@@ -32,7 +28,7 @@ bool starts_invisibly(std::string_view text) {
          (code >= 0x206a && code <= 0x206f) || code == 0xfeff;
 }
 
-// By any spelling that some file system takes for it.
+// Recognizes ".git" in any spelling that some file system takes for it.
 bool is_git_name(std::string_view name) {
   std::string plain;
   for (; !name.empty(); name.remove_prefix(starts_invisibly(name) ? 3 : 1)) {
@@ -68,7 +64,7 @@ std::vector<Listed> list_sorted(int folder, const std::string& path) {
     if (names.size() > kMostEntries) break;
   }
   if (errno != 0) throw_errno("list", path);
-  std::sort(names.begin(), names.end(), [](auto& a, auto& b) { return a.name < b.name; });
+  std::ranges::sort(names, [](auto& a, auto& b) { return a.name < b.name; });
   return names;
 }
 
@@ -83,7 +79,7 @@ class Scanner {
     in_parallel(tree_.top, tree_.entries.size(), [&](TreeCursor& cursor, size_t index) {
       if (!tree_.entries[index].is_folder()) inspect(cursor, tree_.entries[index]);
     });
-    // Each by itself, since a few neighbours may be most of the work.
+    // Each large file is a task by itself, since a few neighbours may be most of the work.
     const auto hash_large = [&](size_t index, size_t) {
       TreeCursor cursor(tree_.top);
       inspect(cursor, *large_[index], /*may_defer=*/false);
@@ -103,8 +99,7 @@ class Scanner {
   void unlock(const std::string& path, mode_t wanted) {
     const mode_t mode = status_of(path).st_mode;
     if (S_ISLNK(mode) || (mode & wanted) == wanted) return;
-    const int folder = cursor_.folder(folder_of(path));
-    const std::string name = name_of(path);
+    const auto [folder, name] = NameInFolder(cursor_, path);
     // Root needs no help, and the mode may be part of a change.
     if (faccessat(folder, name.c_str(), S_ISDIR(mode) ? R_OK | W_OK | X_OK : R_OK, 0) == 0) return;
     check(fchmodat(folder, name.c_str(), mode | wanted, 0), "open", path);
@@ -128,7 +123,7 @@ class Scanner {
       if (options_.unlock && !S_ISCHR(kind)) unlock(path, S_ISDIR(kind) ? S_IRWXU : S_IRUSR);
       tree_.entries.push_back({path, {.mode = kind}});
       if (!S_ISDIR(kind)) continue;
-      // Before it is listed, so that its stamp tells of any entry that the list misses.
+      // The stamp is taken before the list, so that it tells of any entry that the list misses.
       inspect(cursor_, tree_.entries.back());
       if (tree_.entries.back().is_folder()) add_folder(path);
     }
@@ -137,7 +132,7 @@ class Scanner {
   void inspect(TreeCursor& cursor, Entry& entry, bool may_defer = true) {
     struct stat status {};
     if (options_.digests && entry.is_file()) {
-      const Fd file = cursor.open(entry.path, status);
+      const Fd file = cursor.open(entry.path, &status);
       if (may_defer && static_cast<uint64_t>(status.st_size) > kLargeFile) {
         const std::lock_guard lock(guard_);
         return large_.push_back(&entry);
@@ -185,6 +180,10 @@ std::optional<std::string> path_within(std::string_view absolute, std::string_vi
   return std::string(absolute.substr(top == "/" ? 1 : top.size() + 1));
 }
 
+void add_if_within(Paths& paths, std::string_view absolute, std::string_view top) {
+  if (auto path = path_within(absolute, top)) paths.insert(std::move(*path));
+}
+
 bool is_covered(std::string_view path, const Paths& paths) {
   while (!path.empty()) {
     const auto next = paths.upper_bound(path);
@@ -200,14 +199,14 @@ bool is_covered(std::string_view path, const Paths& paths) {
 
 bool is_safe_path(std::string_view path) {
   const auto parts = split(path, '/');
-  return parts.size() == std::count(path.begin(), path.end(), '/') + size_t{1} &&
-         std::none_of(parts.begin(), parts.end(), [](std::string_view part) {
+  return parts.size() == std::ranges::count(path, '/') + size_t{1} &&
+         std::ranges::none_of(parts, [](std::string_view part) {
            return part == "." || part == ".." || is_git_name(part);
          });
 }
 
 Stamp stamp_of(const struct stat& status) {
-  // Unsigned, so that an absurd time wraps.
+  // The arithmetic is unsigned, so that an absurd time wraps.
   const auto nanoseconds = [](const timespec& time) {
     return static_cast<int64_t>(static_cast<uint64_t>(time.tv_sec) * kBillion + time.tv_nsec);
   };
@@ -217,6 +216,12 @@ Stamp stamp_of(const struct stat& status) {
 
 timespec timespec_of(int64_t nanoseconds) {
   return {nanoseconds / kBillion, std::max<int64_t>(nanoseconds % kBillion, 0)};
+}
+
+std::optional<struct stat> try_status(const std::string& path, int folder) {
+  struct stat status {};
+  if (fstatat(folder, path.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return std::nullopt;
+  return status;
 }
 
 Fd open_regular(int folder, const std::string& name, struct stat& status) {
@@ -254,23 +259,21 @@ int TreeCursor::folder(std::string_view path) {
 }
 
 std::optional<struct stat> TreeCursor::status(std::string_view path) {
-  struct stat found {};
-  const int parent = folder(folder_of(path));
-  if (parent < 0 || fstatat(parent, name_of(path).c_str(), &found, AT_SYMLINK_NOFOLLOW) < 0) {
-    return std::nullopt;
-  }
-  return found;
+  const auto [parent, name] = NameInFolder(*this, path);
+  return parent < 0 ? std::nullopt : try_status(name, parent);
 }
 
-Fd TreeCursor::open(std::string_view path, struct stat& status) {
-  const int parent = folder(folder_of(path));
-  Fd file = parent < 0 ? Fd() : open_regular(parent, name_of(path), status);
+Fd TreeCursor::open(std::string_view path, struct stat* status) {
+  struct stat unused {};
+  const auto [parent, name] = NameInFolder(*this, path);
+  Fd file = parent < 0 ? Fd() : open_regular(parent, name, status ? *status : unused);
   if (!file) throw_errno("read", path_in(top_path_, path));
   return file;
 }
 
 std::string TreeCursor::link_target(std::string_view path) {
-  auto target = read_link(name_of(path), folder(folder_of(path)));
+  const auto [parent, name] = NameInFolder(*this, path);
+  auto target = read_link(name, parent);
   if (!target) throw_errno("read", path_in(top_path_, path));
   return std::move(*target);
 }
@@ -286,14 +289,12 @@ void in_parallel(const std::string& top, size_t count,
 std::optional<std::string> Tree::read(std::string_view path) const {
   const Entry* entry = find(path);
   if (!entry || !entry->is_file() || entry->stamp.size > kLargestInput) return std::nullopt;
-  struct stat status {};
-  return read_all(TreeCursor(top).open(path, status).get());
+  return read_all(TreeCursor(top).open(path).get());
 }
 
 std::string Tree::fingerprint() const {
-  using namespace std::string_view_literals;
   Hasher hasher;
-  hasher.add("cordon-tree-1\0"sv);
+  hasher.add("cordon-tree-1").add(kNul);
   for (const Entry& entry : entries) {
     const bool runs = (entry.stamp.mode & S_IXUSR) != 0;
     hasher.add(entry.is_folder()  ? "d"
@@ -301,7 +302,7 @@ std::string Tree::fingerprint() const {
                : !entry.is_file() ? "o"
                : runs             ? "x"
                                   : "f");
-    hasher.add(entry.path).add("\0"sv).add({entry.digest.data(), entry.digest.size()});
+    hasher.add(entry.path).add(kNul).add({entry.digest.data(), entry.digest.size()});
   }
   return "sha256:" + hasher.finish_hex();
 }
@@ -328,6 +329,31 @@ Tree scan_tree(const std::string& top, const ScanOptions& options) {
   if (options.unlock && stat(top.c_str(), &status) == 0)
     chmod(top.c_str(), status.st_mode | S_IRWXU);
   return Scanner(top, options).scan();
+}
+
+void in_parallel(size_t count, const std::function<void(size_t first, size_t end)>& work,
+                 size_t range, size_t threads_per_cpu) {
+  constexpr size_t kMostThreads = 16;
+  if (count == 0) return;
+  if (count <= range) return work(0, count);
+  std::atomic<size_t> next = 0;
+  const auto take_ranges = [&] {
+    try {
+      for (size_t first = 0; (first = next.fetch_add(range)) < count;) {
+        stop_if_asked();
+        work(first, std::min(first + range, count));
+      }
+    } catch (...) {
+      next = count;
+      throw;
+    }
+  };
+  const size_t threads = std::min({threads_per_cpu * std::thread::hardware_concurrency(),
+                                   (count - 1) / range + 1, kMostThreads});
+  std::vector<std::future<void>> others;
+  while (others.size() + 1 < threads) others.push_back(std::async(take_ranges));
+  take_ranges();
+  for (auto& other : others) other.get();
 }
 
 }  // namespace cordon

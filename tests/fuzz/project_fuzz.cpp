@@ -27,7 +27,7 @@ void try_detection(const Parts& parts) {
     if (is_safe_path(parts[i])) contents[parts[i]] = parts[i + 1];
   }
   Parts paths;
-  TestFiles::Links links;
+  TextByPath links;
   for (const auto& [path, content] : contents) {
     paths.push_back(path);
     if (content.starts_with('>')) links.emplace(path, content.substr(1));

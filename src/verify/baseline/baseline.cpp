@@ -3,17 +3,17 @@
 #include <mutex>
 #include <span>
 
-#include "workspace/parallel.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon::verify {
 namespace {
 
-TestFiles::Links read_links(const CommitFiles& commit, Repository& repository) {
+TextByPath read_links(const CommitFiles& commit, Repository& repository) {
   CommitFiles listed;
   for (const auto& file : commit) {
     if (S_ISLNK(file.second.mode)) listed.insert(file);
   }
-  TestFiles::Links links;
+  TextByPath links;
   repository.read_each(
       listed, [&](const std::string& path, const Pieces& target) { links[path] = target(); });
   return links;

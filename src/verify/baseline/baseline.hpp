@@ -8,7 +8,7 @@
 
 namespace cordon::verify {
 
-// How the verified tree stands to the commit of --base.
+// Says how the verified tree differs from the commit of --base.
 struct Baseline {
   Paths changed;        // added or altered, and still there
   Paths changed_tests;  // those of them that are tests
@@ -35,7 +35,7 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
 class TestGuard {
  public:
   TestGuard(const TreeCopy& copy, const Paths& test_inputs);
-  // The regular files among them.
+  // Returns the test inputs that are regular files.
   const Strings& files() const { return files_; }
   std::optional<std::string> first_change() const;
 

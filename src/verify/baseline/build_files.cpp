@@ -30,7 +30,7 @@ bool is_program(std::string_view name) {
          name.starts_with("vite.config.") || contains(names, name);
 }
 
-// The words that say a line is about tests. Empty for a file that is no build file.
+// Returns the words that say a line is about tests, or none if the file is no build file.
 std::string_view test_words(std::string_view name) {
   if (name == "pyproject.toml" || name == "setup.cfg") {
     return "[tool.pytest tool:pytest pytest. pytest\". ini_options pytest11 coverage addopts "
@@ -94,8 +94,8 @@ std::set<std::string> enabled_parts(std::string_view manifest) {
       blocks_with(without_spaces_before_signs(manifest), "members= default=");
   for (const auto line : split(blocks, '\n')) {
     std::string words(line.substr(0, line.find('#')));
-    std::replace_if(
-        words.begin(), words.end(), [](char byte) { return contains("[],=\"'\t", byte); }, ' ');
+    std::ranges::replace_if(
+        words, [](char byte) { return contains("[],=\"'\t", byte); }, ' ');
     for (const auto word : split(words, ' ')) parts.emplace(word);
   }
   return parts;
@@ -124,7 +124,7 @@ std::string with_plain_lists(std::string_view text, const char* separators, cons
   std::string plain;
   while (!text.empty()) {
     if (source_at(text).empty()) {
-      const size_t word = std::find_if_not(text.begin(), text.end(), is_word_byte) - text.begin();
+      const size_t word = std::ranges::find_if_not(text, is_word_byte) - text.begin();
       plain += text.substr(0, std::max<size_t>(word, 1));
       text.remove_prefix(std::max<size_t>(word, 1));
       continue;
@@ -181,7 +181,7 @@ std::string test_relevant_text(std::string_view name, const BuildFile& file) {
 
 // The names in a Makefile's include lines, but for those that depend on a variable.
 Strings included_by(std::string text) {
-  std::replace(text.begin(), text.end(), '\t', ' ');
+  std::ranges::replace(text, '\t', ' ');
   Strings names;
   for (const auto line : split(text, '\n')) {
     const auto words = split(trim(line.substr(0, line.find('#'))), ' ');

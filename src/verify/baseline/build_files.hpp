@@ -12,22 +12,22 @@ namespace cordon::verify {
 
 bool is_build_file(std::string_view name);
 
-// The Makefile at the top of `files`, and what it includes by a plain name or a pattern: each path,
-// with its text.
+// Returns the path and the text of the Makefile at the top of `files`, and of each file that it
+// includes by a plain name or a pattern.
 std::map<std::string, std::string> read_makefiles(const ProjectFiles& files);
 
-// The part of it that speaks of tests in so many words.
+// Returns the part of a build file that names tests outright.
 std::string test_settings(std::string_view name, std::string_view text);
 
-// By its extension: a source, a header or an object file.
+// Tells by its extension whether a file is a source, a header or an object file.
 bool is_source(std::string_view path);
 
 struct BuildFile {
   std::string_view text;
-  // Whether a name in one of its lists stands for code that the other side lacks.
+  // Tells whether a name in one of its lists stands for code that the other side lacks.
   std::function<bool(std::string_view listed)> is_own_source;
 };
-// False only if the two differ in ways that are known to leave the tests alone.
+// Returns false only if the two differ in ways that are known to leave the tests alone.
 bool may_alter_tests(std::string_view name, const BuildFile& base, const BuildFile& change);
 
 }  // namespace cordon::verify

@@ -28,14 +28,6 @@ Strings with(std::string_view list, Strings more) {
   return more;
 }
 
-Variables package_scripts(const JsonInput& package) {
-  Variables scripts;
-  if (const auto listed = package.find("scripts")) {
-    for (const auto& [name, script] : listed->members()) scripts[name] = json_text(script.value());
-  }
-  return scripts;
-}
-
 std::string_view without_extension(std::string_view path) {
   const size_t dot = base_name(path).rfind('.');
   return dot == std::string_view::npos ? path
@@ -44,7 +36,7 @@ std::string_view without_extension(std::string_view path) {
 
 std::string_view stem_of(std::string_view path) { return without_extension(base_name(path)); }
 
-// Whether a list may mean a file of the same stem: an object file stands for what it is made from.
+// Tells whether a listed name may mean this file of the same stem. An object file means its source.
 bool is_kind_for(std::string_view listed, std::string_view path) {
   if (!listed.ends_with(".o")) return base_name(listed) == base_name(path);
   return is_source(path) && path[path.rfind('.') + 1] != 'h';
@@ -68,7 +60,7 @@ bool is_launcher(std::string_view word) {
 
 Globs test_names(const Checks& checks) { return Globs(with(kTests, checks.tests)); }
 
-TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links)
+TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, TextByPath links)
     : base_(base),
       links_(std::move(links)),
       tests_(test_names(checks)),
@@ -83,8 +75,10 @@ TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, Links links
     }
     try {
       const std::string text = base.read(path_in(stage.dir, "package.json")).value_or("{}");
-      for (const auto& [name, script] : package_scripts(JsonInput::parse(text, "package.json"))) {
-        if (name.find("test") != std::string::npos) add_scripts(script, stage.dir);
+      const auto scripts = JsonInput::parse(text, "package.json").find("scripts");
+      if (!scripts) continue;
+      for (const auto& [name, script] : scripts->members()) {
+        if (has_text(name, "test")) add_scripts(json_text(script.value()), stage.dir);
       }
     } catch (const Refusal&) {
       // Then npm cannot run its scripts either.
@@ -123,7 +117,7 @@ void TestFiles::add_scripts(std::string_view command, const std::string& folder)
   }
 }
 
-// Where `path` leads in the base, or empty if out of it. Adds that, and the links passed, to `way`.
+// Returns where `path` leads in the base, or "" if out of it. `visited` gets that and the links.
 std::string TestFiles::follow(std::string_view path, Paths& visited) const {
   constexpr int kMostLinks = 40;
   std::string at;
@@ -201,9 +195,9 @@ void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change)
   for (const auto& path : paths) note(path, /*is_new=*/true);
 }
 
-// Whether all that a build file in `folder` may mean by `listed` is code that the `other` side
-// lacks. A name that leads to no source from there, as with VPATH or a folder for object files,
-// may mean one in any folder.
+// Tells whether all that a build file in `folder` may mean by `listed` is code that the `other`
+// side lacks. A name that leads to no source from there, as with VPATH or a folder for object
+// files, may mean one in any folder.
 bool TestFiles::is_own_source(std::string_view listed, std::string_view folder,
                               bool SameStemFile::*other) const {
   const auto found = files_by_stem_.find(stem_of(listed));

@@ -8,24 +8,24 @@
 
 namespace cordon::verify {
 
-// Those of tests, snapshots and test data.
+// Returns the patterns that name tests, snapshots and test data.
 Globs test_names(const Checks& checks);
 
 // Tells which files decide whether the tests pass, apart from the code under test.
 class TestFiles {
  public:
-  using Links = std::map<std::string, std::string, PathOrder>;  // the base's, with their targets
-  TestFiles(const Checks& checks, const ProjectFiles& base, Links links);
+  // `links` holds the symlinks of the base, with their targets.
+  TestFiles(const Checks& checks, const ProjectFiles& base, TextByPath links);
 
-  // A test, a snapshot or test data.
+  // Tells whether the file is a test, a snapshot or test data.
   bool is_test(std::string_view path) const { return tests_.matches(path); }
-  // A test, or a file whose whole job is to set up or start the runner.
+  // Tells whether the file is a test, or has no job but to set up or start the runner.
   bool is_test_input(std::string_view path) const;
   // Call it first, with all the files that differ from the base's. It borrows both.
   void note_differences(const Paths& paths, const ProjectFiles& change);
-  // Whether a file that differs from the base's has to be restored, or removed.
+  // Tells whether a file that differs from the base's has to be restored, or removed.
   bool must_restore(const std::string& path, const ProjectFiles& change) const;
-  // The files and folders that the base's judges lead to. Each may be a judge, or code under test.
+  // Returns where the symlinks among the base's tests lead. Each may be a test, or code under test.
   Paths link_targets(const ProjectFiles& change) const;
 
  private:
@@ -41,11 +41,11 @@ class TestFiles {
   void add_scripts(std::string_view command, const std::string& folder);
 
   const ProjectFiles& base_;
-  Links links_;
+  TextByPath links_;
   Globs tests_, settings_;
   Paths scripts_;
   Paths makefiles_;  // what the base's include, by any name
-  // For the stem of each source that the change adds or deletes, all files that have it.
+  // This maps the stem of each source that the change adds or deletes to all files that have it.
   std::map<std::string_view, std::vector<SameStemFile>> files_by_stem_;
 };
 

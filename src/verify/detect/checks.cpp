@@ -17,7 +17,7 @@ constexpr size_t kMostStages = 256;
 constexpr size_t kMostServices = 32;
 constexpr size_t kMostGlobs = 1000;
 
-// As JsonInput's, but a key that asks for a grant is told where grants belong.
+// Works like JsonInput::allow_keys(), but answers a key that asks for a grant with advice.
 void allow_keys(const JsonInput& input, const std::vector<std::string_view>& keys) {
   for (const auto& [key, value] : input.members()) {
     const std::string name = lowercase(key);
@@ -96,21 +96,6 @@ Stage read_stage(const JsonInput& input) {
   return stage;
 }
 
-void claim_name(std::set<std::string>& taken, const std::string& name, const JsonInput& owner) {
-  if (!taken.insert(name).second)
-    owner.refuse(concat("the name ", quote(name), " is taken"), "rename one");
-}
-
-std::vector<Stage> read_stages(const JsonInput& list) {
-  std::vector<Stage> stages;
-  std::set<std::string> names;
-  for (const JsonInput& item : at_most(kMostStages, list)) {
-    stages.push_back(read_stage(item));
-    claim_name(names, stages.back().name, item);
-  }
-  return stages;
-}
-
 // One label, so that it cannot pose as a host of the internet.
 std::string service_name(const JsonInput& input) {
   std::string name = filled_text(input);
@@ -126,7 +111,7 @@ std::string service_name(const JsonInput& input) {
 std::string health_path(const JsonInput& input) {
   std::string path = input.text();
   const auto is_visible = [](char byte) { return byte > ' ' && byte < 0x7f; };
-  if (!path.starts_with('/') || !std::all_of(path.begin(), path.end(), is_visible)) {
+  if (!path.starts_with('/') || !std::ranges::all_of(path, is_visible)) {
     input.refuse(concat(quote(path), " is not a path"), "write it like /ready, percent-encoded");
   }
   return path;
@@ -152,24 +137,31 @@ Service read_service(const JsonInput& input) {
   return service;
 }
 
-std::vector<Service> read_services(const JsonInput& list) {
-  std::vector<Service> services;
-  std::set<std::string> names;
-  for (const JsonInput& item : at_most(kMostServices, list)) {
-    services.push_back(read_service(item));
-    claim_name(names, lowercase(services.back().name), item);
+// Reads a list of stages or of services, and refuses a name that two of them have.
+template <typename Item>
+std::vector<Item> read_named(const JsonInput& list, size_t most, Item (*read)(const JsonInput&)) {
+  std::vector<Item> items;
+  std::set<std::string> taken;
+  for (const JsonInput& input : at_most(most, list)) {
+    std::string name = items.emplace_back(read(input)).name;
+    if (std::is_same_v<Item, Service>) name = lowercase(name);  // it is a host name
+    if (!taken.insert(name).second)
+      input.refuse(concat("the name ", quote(name), " is taken"), "rename one");
   }
-  return services;
+  return items;
 }
 
 // Each key that `input` has replaces what is in `checks`.
 void read_keys(const JsonInput& input, Checks& checks) {
-  if (const auto setup = input.find("setup")) checks.setup = read_stages(*setup);
-  if (const auto stages = input.find("stages")) checks.stages = read_stages(*stages);
+  if (const auto list = input.find("setup"))
+    checks.setup = read_named(*list, kMostStages, read_stage);
+  if (const auto list = input.find("stages"))
+    checks.stages = read_named(*list, kMostStages, read_stage);
   if (const auto env = input.find("env")) checks.env = read_variables(*env);
   if (const auto artifacts = input.find("artifacts")) checks.artifacts = read_globs(*artifacts);
   if (const auto tests = input.find("tests")) checks.tests = read_globs(*tests);
-  if (const auto services = input.find("services")) checks.services = read_services(*services);
+  if (const auto list = input.find("services"))
+    checks.services = read_named(*list, kMostServices, read_service);
 }
 
 }  // namespace

@@ -7,12 +7,12 @@
 
 #include "base/text.hpp"
 
-// What to run. It may come from the workspace, so it says nothing of what may be reached.
+// Checks say what to run. They may come from the workspace, so they grant nothing.
 namespace cordon::verify {
 
 using Variables = std::map<std::string, std::string>;
 
-// How to read a detected tool's output, where its exit status alone would mislead.
+// Says how to read a detected tool's output, where its exit status alone would mislead.
 struct OutputPatterns {
   bool is_detected = false;  // then a program that is not found is a missing dependency
   bool runs_tests = false;

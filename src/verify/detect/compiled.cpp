@@ -120,19 +120,16 @@ void detect_meson_or_cmake(Project& project) {
 void detect_make(Project& project) {
   if (!project.files.has_any("GNUmakefile makefile Makefile")) return;
   const auto first_of = [&](std::string_view targets) {
-    const auto list = split(targets, ' ');
-    const auto found = std::find_if(list.begin(), list.end(),
-                                    [&](auto target) { return project.has_make_target(target); });
-    return found == list.end() ? std::string_view() : *found;
+    for (const auto target : split(targets, ' ')) {
+      if (project.has_make_target(target)) return target;
+    }
+    return std::string_view();
   };
   const std::string_view test = first_of("test check tests");
   // Beside another kind of project a Makefile mostly wraps its tool.
   const auto& found = project.checks.stages;
-  if (!found.empty() && (test.empty() || std::any_of(found.begin(), found.end(), [](auto& stage) {
-                           return stage.patterns.runs_tests;
-                         }))) {
-    return;
-  }
+  const auto runs_tests = [](const Stage& stage) { return stage.patterns.runs_tests; };
+  if (!found.empty() && (test.empty() || std::ranges::any_of(found, runs_tests))) return;
   project.begin("make");
   // Make goes by time stamps, which say nothing in a tree that brings compiled files along.
   const std::string make = project.options.has_build_output ? "make -B" : "make";

@@ -28,7 +28,7 @@ void shorten_names(Checks& checks) {
   }
 }
 
-// As in a repository with a backend/ and a frontend/.
+// This serves a repository with, for example, a backend/ and a frontend/.
 Checks detect_in_subfolders(const ProjectFiles& files, const DetectOptions& detect_options) {
   constexpr size_t kMostProjects = 32;
   Checks all;

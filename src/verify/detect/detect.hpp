@@ -6,16 +6,16 @@
 #include "verify/detect/checks.hpp"
 #include "verify/detect/project_files.hpp"
 
-// The checks of a project that has no cordon.json. docs/verify.md has the table.
+// Detects the checks of a project that has no cordon.json. docs/verify.md has the table.
 namespace cordon::verify {
 
-// What the checks will find around them. Paths are from the top of the workspace.
+// Describes what the checks will find around them. Paths are from the top of the workspace.
 struct DetectOptions {
   bool setup_is_online = false;
   bool has_build_output = false;  // compiled files that git does not ignore
   std::string start_folder;
-  // Where a command finds this file of an installed dependency, as an absolute path or, in a
-  // copy whose path is not yet known, as one from its top.
+  // Returns where a command finds this file of an installed dependency. The path is absolute or, in
+  // a copy whose path is not yet known, relative to its top.
   std::function<std::optional<std::string>(const std::string& path)> find_installed;
 };
 
@@ -39,9 +39,9 @@ class Project {
     return add(checks.stages, name, std::move(run));
   }
 
-  // An absolute path, or one from this folder.
+  // Finds a file of an installed dependency. The result is absolute, or relative to this folder.
   std::optional<std::string> installed(const std::string& path) const;
-  // Whether its Makefile, hooks or CI workflows run `command`.
+  // Tells whether its Makefile, hooks or CI workflows run `command`.
   bool uses(std::string_view command);
   bool has_make_target(std::string_view target);
 

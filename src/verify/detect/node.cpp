@@ -63,8 +63,8 @@ bool runs_only_a_runner(const Variables& scripts) {
 
 bool has_test_files(const ProjectFiles& files) {
   const Globs tests({"*.test.js", "*.test.[cm]js", "test/*.js", "test/*.[cm]js"});
-  return std::any_of(files.paths().begin(), files.paths().end(),
-                     [&](auto path) { return path.ends_with("js") && tests.matches(path); });
+  return std::ranges::any_of(
+      files.paths(), [&](auto path) { return path.ends_with("js") && tests.matches(path); });
 }
 
 void add_scripts(Project& project, const JsonInput& package) {

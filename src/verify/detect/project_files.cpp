@@ -6,8 +6,7 @@
 namespace cordon::verify {
 
 bool has_any_of(std::string_view text, std::string_view words) {
-  const auto list = split(words, ' ');
-  return std::any_of(list.begin(), list.end(), [&](auto word) { return has_text(text, word); });
+  return std::ranges::any_of(split(words, ' '), [&](auto word) { return has_text(text, word); });
 }
 
 ProjectFiles::ProjectFiles(const Tree& tree) {
@@ -54,8 +53,7 @@ bool ProjectFiles::has_folder(std::string_view path) const {
 }
 
 bool ProjectFiles::has_any(std::string_view paths) const {
-  const auto list = split(paths, ' ');
-  return std::any_of(list.begin(), list.end(), [&](auto path) { return has(path); });
+  return std::ranges::any_of(split(paths, ' '), [&](auto path) { return has(path); });
 }
 
 std::optional<std::string> ProjectFiles::read(std::string_view path) const {

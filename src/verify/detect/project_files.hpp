@@ -29,7 +29,7 @@ class ProjectFiles {
       : paths_(std::move(paths)), load_(std::move(load)) {}
   explicit ProjectFiles(const Tree& tree);
   ProjectFiles(const CommitFiles& commit, Repository& repository);
-  // Those in one folder, with paths from there.
+  // Returns the files in one folder, with paths relative to it.
   ProjectFiles within(const std::string& folder) const;
 
   const std::vector<std::string_view>& paths() const { return paths_; }
@@ -37,9 +37,9 @@ class ProjectFiles {
   bool has_folder(std::string_view path) const;
   // `paths` is a list with spaces between.
   bool has_any(std::string_view paths) const;
-  // Nothing unless it is, or is a symlink in the tree to, a file of at most 16 MiB.
+  // Returns nothing unless it is, or is a symlink in the tree to, a file of at most 16 MiB.
   std::optional<std::string> read(std::string_view path) const;
-  // The text of those of `paths`, a list with spaces between, that exist.
+  // Joins the texts of those of `paths`, a list with spaces between, that exist.
   std::string text_of(std::string_view paths) const;
 
  private:

@@ -47,14 +47,14 @@ bool is_test_module(std::string_view path) {
 bool is_python_project(Project& project) {
   const ProjectFiles& files = project.files;
   const auto& paths = files.paths();
-  const bool has_tests = std::any_of(paths.begin(), paths.end(), is_test_module);
+  const bool has_tests = std::ranges::any_of(paths, is_test_module);
   if (has_tests && files.has_any(kManifests)) return true;
   if (!project.checks.detected.empty() || project.has_make_target("test") ||
       project.has_make_target("check")) {
     return false;
   }
   // Without a manifest, only tests near the top: deeper ones belong to a project in a subfolder.
-  return files.has_any(kManifests) || std::any_of(paths.begin(), paths.end(), [](auto path) {
+  return files.has_any(kManifests) || std::ranges::any_of(paths, [](auto path) {
            return is_test_module(path) && (folder_of(path).empty() || path.starts_with("test"));
          });
 }
@@ -87,7 +87,7 @@ Strings import_errors(const ProjectFiles& files) {
     const size_t end =
         std::min(text.find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-", at), text.size());
     std::string name = text.substr(at, end - at);
-    std::replace(name.begin(), name.end(), '-', '_');
+    std::ranges::replace(name, '-', '_');
     const bool is_own = files.has_any(concat(name, ".py src/", name, ".py")) ||
                         files.has_folder(name) || files.has_folder("src/" + name);
     const bool starts_item = at == 0 || contains(std::string_view("\n\"'"), text[at - 1]);

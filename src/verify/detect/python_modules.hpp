@@ -5,13 +5,13 @@
 // Python looks in the current folder first, for the runner and for all that the runner imports.
 namespace cordon::verify {
 
-// With those that the standard library tries to import, and does without.
+// This includes the modules that the standard library tries to import, and does without.
 inline constexpr std::string_view kRunnerModules =
     "pytest _pytest py pluggy iniconfig packaging exceptiongroup tomli pygments colorama attr "
     "attrs xdist execnet pytest_cov coverage nose nose2 tox sitecustomize usercustomize "
     "typing_extensions org apport_python_hook _distutils_hack _virtualenv";
 
-// sys.stdlib_module_names, of every version in use.
+// These are the sys.stdlib_module_names of every version in use.
 inline constexpr std::string_view kStandardModules =
     "__future__ _abc _aix_support _android_support _apple_support _ast _ast_unparse _asyncio "
     "_bisect _blake2 _bootsubprocess _bz2 _codecs _codecs_cn _codecs_hk _codecs_iso2022 "

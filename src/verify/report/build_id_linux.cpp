@@ -3,7 +3,7 @@
 #include <cstring>
 #include <span>
 
-#include "verify/report/build_id.hpp"
+#include "verify/report/identity.hpp"
 
 namespace cordon::verify {
 namespace {

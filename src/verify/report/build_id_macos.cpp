@@ -3,7 +3,7 @@
 
 #include <mach-o/dyld.h>
 
-#include "verify/report/build_id.hpp"
+#include "verify/report/identity.hpp"
 
 namespace cordon::verify {
 

@@ -7,7 +7,6 @@
 #include "base/path.hpp"
 #include "policy/proxy_password.hpp"
 #include "policy/write.hpp"
-#include "verify/report/build_id.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -46,7 +45,7 @@ class FieldDigest {
     size_t taken = 0;
     for (size_t at = 0; (at = text.find(workspace_, std::max(at, taken))) != std::string::npos;
          ++at) {
-      // Only as a whole path: "/go" is not the start of "/gopher", nor the end of "/usr/bin/go".
+      // Only a whole path counts: "/go" is neither the start of "/gopher" nor the end of "/bin/go".
       const size_t end = at + workspace_.size();
       const bool starts = at == 0 || contains(std::string_view("\"' :="), text[at - 1]);
       const bool ends = end == text.size() || contains(std::string_view("\"' :/"), text[end]);
@@ -108,7 +107,7 @@ std::string whole_policy_digest(const VerifyJob& job) {
   return fields.digest();
 }
 
-// By size and time: reading compilers would take longer than many suites do.
+// It goes by size and time, since reading compilers would take longer than many suites do.
 std::string toolchains_digest(const VerifyJob& job) {
   FieldDigest fields(job.sources.workspace);
   const auto add = [&](const std::string& path) {

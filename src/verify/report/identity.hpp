@@ -7,11 +7,14 @@
 
 namespace cordon::verify {
 
-// What the verdict depends on, by the names that the report uses, apart from the backend. None
-// holds the workspace's path. Stops the run if one cannot be established.
+// Returns what the verdict depends on, apart from the backend, by the report's names. No value
+// holds the workspace's path. It stops the run if one cannot be established.
 std::map<std::string, std::string> identify(const VerifyJob& job, const VerifyReport& report);
 
-// From what a stage's receipt says of it.
+// Names the backend by what a stage's receipt says of it.
 std::string identify_backend(const Receipt& receipt);
+
+// Returns the bytes by which the linker named this program's code, or "" if it did not.
+std::string own_build_id();
 
 }  // namespace cordon::verify

@@ -12,7 +12,7 @@ inline constexpr size_t kMostOutput = size_t{64} << 10;
 class HeadAndTail {
  public:
   void add(std::string_view bytes);
-  // At most kMostOutput bytes. A line in the middle says how many were dropped.
+  // Returns at most kMostOutput bytes. A line in the middle says how many were dropped.
   std::string text() const;
   uint64_t dropped() const;
 
@@ -21,7 +21,7 @@ class HeadAndTail {
   uint64_t total_ = 0;
 };
 
-// The lines of a command's output, without its colours, and with no control code left.
+// Returns the lines of a command's output, without colours or any other control code.
 std::string plain_text(std::string_view output);
 
 }  // namespace cordon::verify

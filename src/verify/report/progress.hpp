@@ -5,12 +5,12 @@
 #include "verify/detect/checks.hpp"
 #include "verify/report/report.hpp"
 
-// What people read, on stderr.
+// These write what people read, on stderr.
 namespace cordon::verify {
 
 void show_choice(const VerifyReport& report, const Checks& checks);
 void show_start(const StageResult& stage);
-// Those that are not yet in `shown`.
+// Shows the notices that are not yet in `shown`.
 void show_network_notices(const StageResult& stage, std::set<std::string>& shown);
 void show_end(const StageResult& stage);
 void show_verdict(const VerifyReport& report);

@@ -50,17 +50,11 @@ Json network_json(const VerifyReport& report) {
 }
 
 Json artifacts_json(const Artifacts& artifacts) {
-  Json object;
-  Json& files = object["files"] = Json::array();
+  Json files = Json::array();
   for (const auto& [path, bytes, digest] : artifacts.files) {
-    Json& file = files.emplace_back();
-    file["path"] = path;
-    file["bytes"] = bytes;
-    file["digest"] = digest;
+    files.push_back({{"path", path}, {"bytes", bytes}, {"digest", digest}});
   }
-  object["omitted"] = artifacts.omitted;
-  object["truncated"] = artifacts.omitted > 0;
-  return object;
+  return {{"files", files}, {"omitted", artifacts.omitted}, {"truncated", artifacts.omitted > 0}};
 }
 
 Json identity_json(const VerifyReport& report) {

@@ -10,7 +10,7 @@
 
 namespace cordon::verify {
 
-// Why the verdict is not `pass`. The first two are a `fail`, and the rest `not_run`.
+// Says why the verdict is not `pass`. The first two are a `fail`, and the rest `not_run`.
 enum class Reason {
   kStageFailed,
   kMaskedFailure,

@@ -1,18 +1,79 @@
 #include "verify/services/process.hpp"
 
 #include <sys/prctl.h>
-#include <sys/wait.h>
 
 #include <csignal>
 
+#include "backend/container/container.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/path.hpp"
 #include "base/program.hpp"
+#include "image/store.hpp"
+#include "image/tree.hpp"
+#include "policy/values.hpp"
 #include "verify/report/output.hpp"
 
 namespace cordon::verify {
 namespace {
+
+// Databases refuse to run as uid 0.
+constexpr Identity kOrdinary{1000, 1000};
+
+// The fields of the line in an image's /etc/passwd or /etc/group that has this name or number.
+Strings find_account(const StoredImage& image, std::string_view file, std::string_view who) {
+  const Fd root = open_file(image.root, O_RDONLY | O_DIRECTORY);
+  const std::string accounts =
+      read_if_regular(from_root(resolve_in_tree(root.get(), file).real), root.get()).value_or("");
+  std::optional<uint64_t> id = parse_unsigned(who);
+  for (const auto line : split(accounts, '\n')) {
+    if (id || !line.starts_with(concat(who, ":"))) continue;
+    const std::string_view rest = line.substr(line.find(':', who.size() + 1) + 1);
+    id = parse_unsigned(rest.substr(0, rest.find(':')));
+  }
+  if (!id || *id >= UINT32_MAX) {
+    throw Refusal(concat("its image runs as ", quote(who), ", who is not in the image's ", file),
+                  "use an image that has that account");
+  }
+  Strings fields = account_fields(accounts, *id);
+  return fields.size() > 3 ? fields : Strings{"", "", concat(*id), concat(*id)};
+}
+
+// USER or USER:GROUP, by name or number.
+Identity user_of(const StoredImage& image) {
+  const std::string& text = image.settings.user;
+  const size_t colon = text.find(':');
+  const Strings user = find_account(image, "/etc/passwd", text.substr(0, colon));
+  const std::string group = colon == std::string::npos
+                                ? user[3]
+                                : find_account(image, "/etc/group", text.substr(colon + 1))[2];
+  return parse_identity(concat(user[2], ":", group));
+}
+
+void use_own_image(const Service& service, const HostFacts& facts, RunRequest& request) {
+  Policy& policy = request.policy;
+  policy.image = service.image;
+  ImageSettings settings;
+  if (policy.backend == BackendKind::kNative) {
+    const StoredImage image =
+        ImageStore(facts.caller).open(parse_image_reference(service.image.value_or("")));
+    settings = image.settings;
+    if (!settings.user.empty()) policy.user = user_of(image);
+  } else {
+    // An engine does not show the image's accounts.
+    settings = engine_image_settings(policy, facts);
+    if (!settings.user.empty()) policy.user = parse_identity(settings.user);
+  }
+  for (const auto& volume : settings.volumes) {
+    policy.filesystem.tmpfs.push_back(normal_path("/" + volume));
+  }
+  if (service.run) return;
+  request.command = settings.entrypoint;
+  request.command.insert(request.command.end(), settings.command.begin(), settings.command.end());
+  if (request.command.empty()) throw Refusal("its image has no command", "give the service a run");
+  policy.chdir = normal_path("/" + settings.folder);
+}
 
 constexpr size_t kLastOutput = 2000;
 constexpr size_t kLargestMessage = 16 << 10;
@@ -66,6 +127,20 @@ ServiceProcess::End ServiceProcess::stop() {
   const size_t newline = told.find('\n');
   if (newline == std::string::npos) return {"its supervisor was killed"};
   return {told.substr(0, newline), told.substr(newline + 1)};
+}
+
+RunRequest request_for_service(const Service& service, RunRequest stage, const HostFacts& facts) {
+  RunRequest request = std::move(stage);
+  Policy& policy = request.policy;
+  policy.network = {.mode = NetworkMode::kNone};
+  policy.environment.secrets.clear();
+  policy.filesystem.sockets.clear();
+  policy.limits.output.reset();
+  policy.chdir = policy.workspace.path;
+  if (policy.user.value_or(facts.caller.id).uid == 0) policy.user = kOrdinary;
+  request.command = {"/bin/sh", "-c", service.run.value_or("")};
+  if (service.image) use_own_image(service, facts, request);
+  return request;
 }
 
 }  // namespace cordon::verify

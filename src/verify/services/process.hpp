@@ -4,8 +4,13 @@
 
 #include "base/process.hpp"
 #include "runner/runner.hpp"
+#include "verify/detect/checks.hpp"
 
 namespace cordon::verify {
+
+// Makes the run of a service from the one that stages start from. It has the stages' files, but
+// neither their network access nor their secrets. Refuses an image that is absent.
+RunRequest request_for_service(const Service& service, RunRequest stage, const HostFacts& facts);
 
 // A run that goes on beside the caller, under a supervisor process of its own.
 class ServiceProcess {
@@ -13,7 +18,7 @@ class ServiceProcess {
   explicit ServiceProcess(RunRequest request);
   ~ServiceProcess();
 
-  // Readable once it has ended.
+  // This becomes readable once the run has ended.
   int descriptor() const { return channel_.get(); }
 
   struct End {

@@ -17,9 +17,9 @@ class Services {
   virtual std::optional<Problem> start(const SuiteFiles* state) = 0;
   // Puts a stage's run on their network, and ends it if one of them ends. One run at a time.
   virtual void admit(RunRequest& request) = 0;
-  // Whether one has ended or stopped listening.
+  // Returns a problem if a service has ended or stopped listening.
   virtual std::optional<Problem> check_all() = 0;
-  // In reverse order. Throws if anything is left.
+  // Stops them in reverse order. Throws if anything is left.
   virtual void stop() = 0;
 };
 

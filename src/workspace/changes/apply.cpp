@@ -2,31 +2,23 @@
 
 #include <climits>
 #include <cstdio>
+#include <string>
+#include <vector>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/units.hpp"
 #include "host/git/sanitizer.hpp"
-#include "workspace/changes/apply_notes.hpp"
 #include "workspace/changes/changes.hpp"
 #include "workspace/changes/conflicts.hpp"
-#include "workspace/changes/obeyed_changes.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/locks.hpp"
-#include "workspace/parallel.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
-
-// A name in a folder, which stays open until the cursor moves on.
-struct NameInFolder {
-  NameInFolder(TreeCursor& tree, std::string_view path)
-      : folder(tree.folder(folder_of(path))), name(base_name(path)) {}
-  int folder;
-  std::string name;
-};
 
 // Permissions that the command left alone stay as they are now.
 mode_t permissions_for(const Change& change, const PathStatus& found) {
@@ -35,6 +27,91 @@ mode_t permissions_for(const Change& change, const PathStatus& found) {
   const mode_t changed = change.before.mode ^ change.after.mode;
   return ((found.status->st_mode & ~changed) | (change.after.mode & changed)) & ACCESSPERMS;
 }
+
+// The list has a byte for each change, so one that is cut short or forged names no other folder.
+constexpr char kOpened = '1';
+
+// Gives or takes u+w. Anything but a folder is left alone.
+void set_writable(TreeCursor& tree, std::string_view folder, bool writable) {
+  const auto status = tree.status(folder);
+  if (!status || !S_ISDIR(status->st_mode) || ((status->st_mode & S_IWUSR) != 0) == writable)
+    return;
+  check(fchmodat(tree.folder(folder_of(folder)), std::string(base_name(folder)).c_str(),
+                 (status->st_mode & ALLPERMS) ^ S_IWUSR, AT_SYMLINK_NOFOLLOW),
+        "set the mode of", folder);
+}
+
+// While an apply works, it keeps a marker and a list of the read-only folders that it has opened in
+// the workspace. By those, the next apply finishes the work of one that was killed.
+class ApplyNotes {
+ public:
+  // They lie in `folder` or above it, and their names start with `prefix`.
+  ApplyNotes(const Changes& changes, const std::string& workspace, std::string_view folder,
+             const std::string& prefix)
+      : changes_(changes),
+        workspace_(workspace),
+        marker_(prefix + "unfinished"),
+        opened_(prefix + "opened") {
+    // The outermost writable folder is best, since the changes may close any but the top.
+    TreeCursor tree(workspace);
+    for (;; folder = folder_of(folder)) {
+      resumes_ = tree.status(path_in(folder, marker_)).has_value();
+      if (resumes_ || faccessat(tree.folder(folder), ".", W_OK, 0) == 0) folder_ = folder;
+      if (resumes_ || folder.empty()) return;
+    }
+  }
+
+  // Tells whether an earlier apply stopped half-way.
+  bool resumes() const { return resumes_; }
+
+  // Makes the marker, and opens each closed folder in which a name has to change.
+  void begin(const std::vector<PathStatus>& statuses) const {
+    if (!resumes_) create(marker_);
+    std::string list;
+    for (const PathStatus& found : statuses) list += found.is_in_read_only_folder ? kOpened : '0';
+    if (!contains(list, kOpened)) return;
+    write_all(create(opened_).get(), list);
+    TreeCursor tree(workspace_);
+    for (size_t i = 0; i < list.size(); ++i) {
+      if (list[i] == kOpened) set_writable(tree, folder_of(changes_.list[i].path), true);
+    }
+  }
+
+  // Closes those that this apply, or a killed one, has opened.
+  void close_folders() const {
+    TreeCursor tree(workspace_);
+    const std::string path = path_in(folder_, opened_);
+    if (!tree.status(path)) return;
+    const std::string list = read_all(tree.open(path).get(), changes_.list.size());
+    for (size_t i = 0; i < std::min(list.size(), changes_.list.size()); ++i) {
+      const std::string_view folder = folder_of(changes_.list[i].path);
+      if (list[i] == kOpened && !folder.empty()) set_writable(tree, folder, false);
+    }
+    remove(opened_);
+  }
+
+  void remove_marker() const { remove(marker_); }
+
+ private:
+  Fd create(const std::string& name) const {
+    return open_file(name, O_WRONLY | O_CREAT | O_EXCL, 0600,
+                     TreeCursor(workspace_).folder(folder_));
+  }
+
+  void remove(const std::string& name) const {
+    TreeCursor tree(workspace_);
+    const bool is_closed = !folder_.empty() && faccessat(tree.folder(folder_), ".", W_OK, 0) < 0;
+    if (is_closed) set_writable(tree, folder_, true);
+    remove_tree(name, tree.folder(folder_));
+    if (is_closed) set_writable(tree, folder_, false);
+  }
+
+  const Changes& changes_;
+  const std::string& workspace_;
+  const std::string marker_, opened_;
+  std::string folder_;
+  bool resumes_ = false;
+};
 
 // First everything is checked, then each new file and folder is made under a spare name, and only
 // then do names change. So neither a conflict nor a full disk leaves the tree half changed.
@@ -88,8 +165,7 @@ class Applier {
  private:
   // Only a folder in which a name changes has to be writable.
   std::string_view first_anchor() const {
-    const auto first =
-        std::find_if_not(list_.begin(), list_.end(), std::mem_fn(&Change::keeps_folder));
+    const auto first = std::ranges::find_if_not(list_, std::mem_fn(&Change::keeps_folder));
     return first == list_.end() ? "" : anchors_[first - list_.begin()];
   }
 
@@ -104,7 +180,7 @@ class Applier {
     const Change& change = list_[index];
     return S_ISDIR(change.after.mode) && !change.keeps_folder() && !statuses_[index].is_applied;
   }
-  // Whether its draft has to be renamed. Any other comes with the folder that it is in.
+  // Tells whether its draft has to be renamed. Any other comes with the folder that it is in.
   bool has_spare_name(size_t index) const { return drafts_[index] == spare_name(index); }
 
   void plan_drafts() {
@@ -130,7 +206,7 @@ class Applier {
     notes.close_folders();
     if (!is_begun) notes.remove_marker();
   } catch (const SystemError&) {
-    // As above.
+    // The fault that led here is the one to tell.
   }
 
   void remove_drafts() const {
@@ -241,7 +317,7 @@ class Applier {
     in_parallel(list_.size(), replace_range, /*range=*/64, /*threads_per_cpu=*/4);
   }
 
-  // Last, and from the inside out, since a new mode may close a folder.
+  // This comes last, and goes from the inside out, since a new mode may close a folder.
   void set_folder_modes(bool resumes) const {
     TreeCursor tree(workspace_);
     for (size_t i = list_.size(); i-- > 0;) {

@@ -2,13 +2,11 @@
 
 #include <array>
 #include <charconv>
-#include <climits>
 #include <cstdio>
 #include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "workspace/parallel.hpp"
 #include "workspace/system.hpp"
 
 namespace cordon {
@@ -53,7 +51,7 @@ Change parse_change(std::string_view record) {
 
 std::string read_index(const std::string& folder) try {
   struct stat status {};
-  const Fd index = TreeCursor(folder).open(kChangesIndex, status);
+  const Fd index = TreeCursor(folder).open(kChangesIndex, &status);
   if (static_cast<size_t>(status.st_size) > kLargestIndex) {
     refuse_damaged("the index is larger than 1 GiB");
   }
@@ -72,13 +70,12 @@ bool is_link_target(int content) {
 }  // namespace
 
 std::string changes_text(const Changes& changes) {
-  const std::string_view end("\0", 1);
-  std::string text = concat(kHeader, end, changes.workspace, end);
+  std::string text = concat(kHeader, kNul, changes.workspace, kNul);
   for (const auto& [path, before, after, raced] : changes.list) {
     text +=
-        concat(state_text(before), " ", state_text(after), raced ? " raced\t" : " -\t", path, end);
+        concat(state_text(before), " ", state_text(after), raced ? " raced\t" : " -\t", path, kNul);
   }
-  return concat(text, "end", end);
+  return concat(text, "end", kNul);
 }
 
 Changes parse_changes(std::string_view text) {
@@ -109,7 +106,7 @@ FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& diges
   FileState state{static_cast<mode_t>(status->st_mode & (S_IFMT | ACCESSPERMS))};
   if (S_ISLNK(state.mode)) state.digest = Hasher().add(tree.link_target(path)).finish_hex();
   if (S_ISREG(state.mode)) {
-    const Fd file = tree.open(path, *status);
+    const Fd file = tree.open(path, &*status);
     if (const auto digest = digests.try_of(file.get(), *status)) state.digest = hex(*digest);
   }
   return state;

@@ -1,7 +1,5 @@
 #pragma once
 
-#include <sys/types.h>
-
 #include <map>
 #include <string>
 #include <vector>
@@ -30,7 +28,7 @@ struct Change {
   FileState before, after;
   bool raced = false;  // the real file changed during the run, so `before` is not what it saw
 
-  // Then only its mode can differ.
+  // If it does, only the folder's mode can differ.
   bool keeps_folder() const { return S_ISDIR(before.mode) && S_ISDIR(after.mode); }
   bool operator==(const Change&) const = default;
 };
@@ -65,7 +63,7 @@ class KeptChanges {
 
   // Refuses unless each content that these sides of the changes name is what its digest says.
   void check_contents(std::initializer_list<FileState Change::*> sides);
-  // Those contents, by digest.
+  // Returns the checked contents, by digest.
   const std::map<std::string, struct stat>& contents() const { return contents_; }
   // Refuses one that has been touched since. Threads may share this.
   Fd open_content(const std::string& digest) const;

@@ -5,10 +5,11 @@
 #include "base/path.hpp"
 #include "base/scratch.hpp"
 #include "workspace/changes/changes.hpp"
+#include "workspace/changes/keep.hpp"
 #include "workspace/changes/kept_commits.hpp"
+#include "workspace/copy/workspace_copy.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/locks.hpp"
-#include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
@@ -49,7 +50,7 @@ void write_note(const Fd& folder, const std::string& scratch) {
   }
 }
 
-// For changes that their own folder cannot take. No sweep removes it.
+// This folder takes the changes if their own folder cannot. No sweep removes it.
 std::string spare_folder(std::string_view scratch) {
   return concat(scratch_root(), "/changes-", scratch.substr(scratch.rfind('-') + 1));
 }
@@ -107,6 +108,137 @@ void transfer(Archive& archive, StartState& start) {
                    start.mount_points);
 }
 
+// Git's data is no part of the changes, whatever its folder is called. Nor is what the command was
+// not shown as it is: a rebuilt config, or a closed folder.
+Paths git_data(const HostFacts& facts, const std::string& workspace) {
+  Paths paths(facts.git.found_closed.begin(), facts.git.found_closed.end());
+  for (const HostPath& folder : facts.git.folders) add_if_within(paths, folder.real, workspace);
+  for (const auto& cleaned : facts.git.cleaned) add_if_within(paths, cleaned.first, workspace);
+  return paths;
+}
+
+// Holds a run's copy. If it has a folder for the changes, it keeps them there at the end.
+class CopyOwner : public Extension {
+ public:
+  CopyOwner(HostFacts& facts, bool may_layer, const std::string& changes)
+      : folder_(changes.empty() ? Fd() : open_result_folder(changes, "--changes", facts)),
+        path_(folder_ ? facts.hidden.back().real : ""),
+        start_(folder_ && facts.workspace ? read_start_state(facts.workspace->real) : StartState()),
+        copy_(facts, {.may_layer = may_layer}) {}
+  CopyOwner(const CopyOwner&) = delete;
+  CopyOwner& operator=(const CopyOwner&) = delete;
+
+  // A run that ends in an error is not finished, though its command may have done its work.
+  ~CopyOwner() override {
+    if (!awaits_changes_) return;
+    try {
+      Outcome outcome = Exited{0};
+      keep(outcome);
+      if (const auto* failed = std::get_if<BackendFailed>(&outcome)) say(failed->reason);
+      vacate_if_unchanged();
+    } catch (const std::exception& error) {
+      say(error.what());
+    }
+  }
+
+  std::vector<std::unique_ptr<Extension>> lend(HostFacts& facts) {
+    auto extensions = copy_.lend(facts);
+    if (!folder_) return extensions;
+    start_.skipped = git_data(facts, start_.workspace);
+    for (const auto& point : mount_points_in_workspace(facts)) {
+      for (std::string_view path = point; !path.empty() && !copy_.tree().locate(path);
+           path = folder_of(path)) {
+        start_.mount_points.emplace(path);
+      }
+    }
+    record_start();
+    awaits_changes_ = true;
+    return extensions;
+  }
+
+  void finish(Receipt& receipt) override {
+    if (!awaits_changes_ || std::holds_alternative<Refused>(receipt.outcome)) return;
+    awaits_changes_ = false;
+    keep(receipt.outcome);
+  }
+
+ private:
+  // Writes what another process needs to keep the changes, should this one be killed.
+  void record_start() {
+    Archive archive;
+    transfer(archive, start_);
+    copy_.tree().transfer(archive);
+    create_file(join_path(scratch_, kRecord), 0600, archive.text());
+    try {
+      write_note(folder_, scratch_);
+    } catch (const SystemError& error) {
+      if (error.code() == EEXIST) refuse_taken(path_, "--changes");
+      throw Refusal(concat("--changes: ", error.what()), "name a folder on a disk that has room");
+    }
+    if (symlink(join_path(path_, kNote).c_str(), join_path(scratch_, kWantedBy).c_str()) < 0) {
+      const int code = errno;
+      unlinkat(folder_.get(), kNote, 0);
+      throw SystemError("prepare to keep the changes", code);
+    }
+  }
+
+  // The host may have renamed, emptied or removed the folder.
+  void find_again() {
+    try {
+      if (const auto now = current_path(folder_.get())) {
+        if (*now != path_) say(concat("the folder of the changes has moved to ", quote(*now)));
+        path_ = *now;
+      } else {
+        folder_.reset();
+        if (!Resolver().resolve(path_).links.empty()) return;
+        folder_ = claim_empty_folder(path_, "--changes");
+        say(concat(quote(path_), " was removed during the run, and has been made again"));
+      }
+      if (!path_exists(kNote, folder_.get())) write_note(folder_, scratch_);
+    } catch (const std::runtime_error&) {
+      // The spare folder takes the changes if this one cannot.
+    }
+  }
+
+  // Tells the user, and the outcome, of anything that has not gone as asked.
+  void keep(Outcome& outcome) {
+    const auto advice = [&] {
+      const bool has_note = folder_ && faccessat(folder_.get(), kNote, R_OK, 0) == 0;
+      return concat("the work is not lost: cordon diff ", shell_quote(has_note ? path_ : scratch_),
+                    " finishes keeping it");
+    };
+    try {
+      // With a grace time, so that a second Ctrl-C does not stop what is nearly done.
+      const Interruptible work(kGraceMs);
+      find_again();
+      const std::string failure = keep_somewhere(copy_.tree(), start_, scratch_, folder_);
+      if (failure.empty()) return;
+      outcome = BackendFailed{concat(quote(path_), " could not take the changes (", failure,
+                                     "); see them with cordon diff ", spare_folder(scratch_))};
+    } catch (const Interrupted& interrupted) {
+      say(concat("--changes stopped, since ", interrupted.what(), "; ", advice()));
+      outcome = Cancelled{interrupted.signal};
+    } catch (const std::runtime_error& error) {
+      outcome = BackendFailed{concat(error.what(), "; ", advice(), ", once that is put right")};
+    }
+  }
+
+  // Empties the folder if there were no changes, since the command may not have started.
+  void vacate_if_unchanged() const {
+    if (!folder_ || !path_exists(kChangesIndex, folder_.get())) return;
+    if (!KeptChanges(path_).changes().list.empty() || path_exists(kChangesCommits, folder_.get()))
+      return;
+    for (const char* name : {kChangesIndex, kChangesContents}) remove_tree(name, folder_.get());
+  }
+
+  Fd folder_;
+  std::string path_;
+  StartState start_;
+  WorkspaceCopy copy_;
+  const std::string scratch_ = copy_.scratch().path();
+  bool awaits_changes_ = false;
+};
+
 }  // namespace
 
 Fd open_result_folder(const std::string& path, std::string_view option, HostFacts& facts) try {
@@ -121,73 +253,12 @@ Fd open_result_folder(const std::string& path, std::string_view option, HostFact
   throw Refusal(concat(option, ": ", error.what()), "name a folder that you can write");
 }
 
-ChangesFolder::ChangesFolder(const std::string& path, HostFacts& facts)
-    : folder_(open_result_folder(path, "--changes", facts)), path_(facts.hidden.back().real) {}
-
-void ChangesFolder::expect(const std::string& scratch, TreeCopy& copy, StartState& start) {
-  scratch_ = scratch;
-  Archive archive;
-  transfer(archive, start);
-  copy.transfer(archive);
-  create_file(join_path(scratch, kRecord), 0600, in_one_piece(archive.text()));
-  try {
-    write_note(folder_, scratch);
-  } catch (const SystemError& error) {
-    if (error.code() == EEXIST) refuse_taken(path_, "--changes");
-    throw Refusal(concat("--changes: ", error.what()), "name a folder on a disk that has room");
-  }
-  if (symlink(join_path(path_, kNote).c_str(), join_path(scratch, kWantedBy).c_str()) < 0) {
-    const int code = errno;
-    unlinkat(folder_.get(), kNote, 0);
-    throw SystemError("prepare to keep the changes", code);
-  }
-}
-
-// The host may have renamed, emptied or removed it.
-void ChangesFolder::find_again() {
-  try {
-    if (const auto now = current_path(folder_.get())) {
-      if (*now != path_) say(concat("the folder of the changes has moved to ", quote(*now)));
-      path_ = *now;
-    } else {
-      folder_.reset();
-      if (!Resolver().resolve(path_).links.empty()) return;
-      folder_ = claim_empty_folder(path_, "--changes");
-      say(concat(quote(path_), " was removed during the run, and has been made again"));
-    }
-    if (!path_exists(kNote, folder_.get())) write_note(folder_, scratch_);
-  } catch (const std::runtime_error&) {
-    // The spare folder takes the changes if this one cannot.
-  }
-}
-
-void ChangesFolder::keep(TreeCopy& copy, const StartState& start, Outcome& outcome) {
-  const auto advice = [&] {
-    const bool has_note = folder_ && faccessat(folder_.get(), kNote, R_OK, 0) == 0;
-    return concat("the work is not lost: cordon diff ", shell_quote(has_note ? path_ : scratch_),
-                  " finishes keeping it");
-  };
-  try {
-    // With a grace time, so that a second Ctrl-C does not stop what is nearly done.
-    const Interruptible work(kGraceMs);
-    find_again();
-    const std::string failure = keep_somewhere(copy, start, scratch_, folder_);
-    if (failure.empty()) return;
-    outcome = BackendFailed{concat(quote(path_), " could not take the changes (", failure,
-                                   "); see them with cordon diff ", spare_folder(scratch_))};
-  } catch (const Interrupted& interrupted) {
-    say(concat("--changes stopped, since ", interrupted.what(), "; ", advice()));
-    outcome = Cancelled{interrupted.signal};
-  } catch (const std::runtime_error& error) {
-    outcome = BackendFailed{concat(error.what(), "; ", advice(), ", once that is put right")};
-  }
-}
-
-void ChangesFolder::vacate_if_unchanged() const {
-  if (!folder_ || !path_exists(kChangesIndex, folder_.get())) return;
-  if (!KeptChanges(path_).changes().list.empty() || path_exists(kChangesCommits, folder_.get()))
-    return;
-  for (const char* name : {kChangesIndex, kChangesContents}) remove_tree(name, folder_.get());
+std::vector<std::unique_ptr<Extension>> copy_for_run(HostFacts& facts, bool may_layer,
+                                                     const std::string& changes) {
+  auto owner = std::make_unique<CopyOwner>(facts, may_layer, changes);
+  auto extensions = owner->lend(facts);
+  extensions.push_back(std::move(owner));
+  return extensions;
 }
 
 std::string find_changes(const std::string& folder, const std::string& near) {

@@ -1,17 +1,128 @@
 #include "workspace/changes/conflicts.hpp"
 
-#include <fcntl.h>
+#include <map>
+#include <span>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "host/git/facts.hpp"
+#include "base/path.hpp"
 
 namespace cordon {
 namespace {
 
+using ChangesByPath = std::map<std::string, Change, PathOrder>;
+
+class ObeyedChangeFilter {
+ public:
+  ObeyedChangeFilter(const Changes& changes, const std::string& workspace, const GitFacts& git)
+      : changes_(changes), workspace_(workspace) {
+    Paths data;
+    for (const HostPath& folder : git.folders) add_if_within(data, folder.real, workspace);
+    const auto add = [&](const std::string& real) {
+      const auto path = path_within(real, workspace);
+      if (!path || is_covered(*path, data)) return;
+      obeyed_.insert(*path);
+      for (auto folder = folder_of(*path); !folder.empty(); folder = folder_of(folder))
+        above_.emplace(folder);
+    };
+    for (const auto& obeyed : git.configured) add(obeyed.first);
+    for (const Link& link : git.links) add(link.path);
+  }
+
+  HarmlessChanges sort() && {
+    HarmlessChanges result{{changes_.workspace}};
+    auto& list = result.changes.list;
+    for (auto next = changes_.list.begin(); next != changes_.list.end();) {
+      const std::string top = top_to_leave(*next);
+      if (top.empty()) {
+        list.push_back(*next++);
+        continue;
+      }
+      const auto end = std::find_if(next, changes_.list.end(),
+                                    [&](const Change& one) { return !is_within(one.path, top); });
+      result.notices.push_back(set_aside(top, {next, end}, list));
+      next = end;
+    }
+    std::ranges::sort(list, PathOrder(), &Change::path);
+    return result;
+  }
+
+ private:
+  // The outermost path that has to stay as it is for the sake of this change, if any does.
+  std::string top_to_leave(const Change& change) const {
+    const auto& [path, before, after, raced] = change;
+    const bool blocks_path = S_ISLNK(after.mode) || (S_ISDIR(before.mode) && S_ISREG(after.mode));
+    std::string_view top = blocks_path && above_.contains(path) ? std::string_view(path) : "";
+    for (std::string_view at = path; !at.empty(); at = folder_of(at)) {
+      if (obeyed_.contains(at)) top = at;
+    }
+    return std::string(top);
+  }
+
+  // Returns what the command wrote at and beneath `top`, as new files at `name`.
+  static ChangesByPath renamed(std::span<const Change> changes, const std::string& top,
+                               const std::string& name) {
+    ChangesByPath moved;
+    for (const Change& change : changes) {
+      if (change.after.mode == 0 || change.keeps_folder()) continue;
+      const std::string path = name + change.path.substr(top.size());
+      moved[path] = {path, {}, change.after};
+      for (auto folder = folder_of(path); folder.size() >= name.size(); folder = folder_of(folder))
+        moved.emplace(folder, Change{std::string(folder), {}, {S_IFDIR | 0755}});
+    }
+    return moved;
+  }
+
+  // Tells whether writing them loses nothing. A killed apply may have left the very same files.
+  bool find_room(ChangesByPath& moved) {
+    TreeCursor tree(workspace_);
+    for (auto& [path, change] : moved) {
+      std::optional<struct stat> status;
+      const FileState found = state_at(tree, path, digests_, status);
+      if (found.mode == 0) continue;
+      if (((found.mode ^ change.after.mode) & S_IFMT) != 0 || found.digest != change.after.digest)
+        return false;
+      change.before = change.after = found;
+    }
+    return true;
+  }
+
+  bool is_name_taken(const std::string& name) const {
+    const auto next = std::ranges::lower_bound(changes_.list, name, PathOrder(), &Change::path);
+    return (next != changes_.list.end() && is_within(next->path, name)) || obeyed_.contains(name) ||
+           above_.contains(name);
+  }
+
+  // Adds the changes that keep the command's version to `list`, and gives the notice.
+  std::string set_aside(const std::string& top, std::span<const Change> changes,
+                        std::vector<Change>& list) {
+    const std::string stays =
+        concat(quote(top), " was left as it is, since git obeys what is there");
+    const bool removes =
+        std::ranges::any_of(changes, [](auto& one) { return one.after.mode == 0; });
+    for (size_t count = 1;; ++count) {
+      const std::string name = concat(top, ".made-in-sandbox", count > 1 ? concat(".", count) : "");
+      if (is_name_taken(name)) continue;
+      ChangesByPath moved = renamed(changes, top, name);
+      if (moved.empty())
+        return concat(stays, "; cordon diff shows what the command ", removes ? "removed" : "did");
+      if (!find_room(moved)) continue;
+      for (auto& entry : moved) list.push_back(std::move(entry.second));
+      return concat(stays, "; the command's version is in ", quote(name),
+                    removes ? ", and cordon diff shows what it removed" : "");
+    }
+  }
+
+  const Changes& changes_;
+  const std::string& workspace_;
+  Paths obeyed_;  // with the symlinks that lead there
+  Paths above_;   // the folders that hold those
+  FileDigests digests_;
+};
+
 constexpr const char* kHasChanged = "has changed";
 
-// As git compares: a umask is no change.
+// It compares as git does, so a umask is no change.
 bool matches(const FileState& found, const FileState& wanted) {
   const mode_t compared = S_ISREG(wanted.mode) ? S_IFMT | S_IXUSR : S_IFMT;
   return found.digest == wanted.digest && (found.mode & compared) == (wanted.mode & compared);
@@ -22,17 +133,14 @@ Paths git_paths(const std::string& workspace) {
   Resolver resolver;
   const GitFacts git = inspect_git(resolver, current_caller(), workspace);
   Paths paths;
-  const auto add = [&](const std::string& real) {
-    if (const auto path = path_within(real, workspace)) paths.insert(*path);
-  };
-  for (const HostPath& folder : git.folders) add(folder.real);
+  for (const HostPath& folder : git.folders) add_if_within(paths, folder.real, workspace);
   // An empty submodule is guarded only against a .git, which no change holds.
   const Paths submodules(git.submodules.begin(), git.submodules.end());
   for (const HostPath& control : git.controls) {
     if (!submodules.contains(control.real) || git.configured.contains(control.real))
-      add(control.real);
+      add_if_within(paths, control.real, workspace);
   }
-  for (const auto& absent : git.absent_controls) add(absent);
+  for (const auto& absent : git.absent_controls) add_if_within(paths, absent, workspace);
   return paths;
 }
 
@@ -83,9 +191,8 @@ class ConflictChecker {
  private:
   bool holds_more(const std::string& folder) const {
     const auto entries = scan_tree(path_in(workspace_, folder), {}).entries;
-    return std::any_of(entries.begin(), entries.end(), [&](const Entry& entry) {
-      return !changes_.find(path_in(folder, entry.path));
-    });
+    return std::ranges::any_of(
+        entries, [&](const Entry& entry) { return !changes_.find(path_in(folder, entry.path)); });
   }
 
   const char* conflict_above(TreeCursor& tree, const Change& change, PathStatus& found) const {
@@ -135,6 +242,11 @@ void check_still_unchanged(const Changes& changes, const std::string& workspace,
         stamp(tree.status(changes.list[index].path)) == stamp(statuses[index].status);
     return holds ? nullptr : kHasChanged;
   });
+}
+
+HarmlessChanges set_obeyed_aside(const Changes& changes, const std::string& workspace,
+                                 const GitFacts& git) {
+  return ObeyedChangeFilter(changes, workspace, git).sort();
 }
 
 }  // namespace cordon

@@ -8,8 +8,8 @@
 #include "base/path.hpp"
 #include "workspace/changes/changes.hpp"
 #include "workspace/changes/kept_commits.hpp"
-#include "workspace/parallel.hpp"
 #include "workspace/system.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
@@ -125,7 +125,7 @@ class ChangeWriter {
     if (!file) throw_errno("keep", path);
     if (S_ISLNK(state.mode)) return write_all(file.get(), tree.link_target(path));
     struct stat status {};
-    const Fd from = tree.open(path, status);
+    const Fd from = tree.open(path, &status);
     copy_content(from.get(), status, file.get());
   }
 
@@ -171,7 +171,7 @@ std::string find_workspace(TreeCopy& copy, const std::string& first) {
     return copy.source();
   }
   say("the workspace was removed during the run; the files that the command wrote are kept");
-  if (access(copy.source().c_str(), R_OK | X_OK) < 0) copy.forget_source();
+  if (!can_list(copy.source())) copy.forget_source();
   return first;
 }
 
@@ -196,8 +196,7 @@ StartState read_start_state(const std::string& source) {
   const auto now = std::chrono::system_clock::now().time_since_epoch();
   StartState start{source, std::chrono::duration_cast<std::chrono::nanoseconds>(now).count()};
   const auto keep = [&](const std::string& path, bool is_folder) {
-    return is_folder && is_safe_path(path) &&
-           access(path_in(source, path).c_str(), R_OK | X_OK) == 0;
+    return is_folder && is_safe_path(path) && can_list(path_in(source, path));
   };
   try {
     start.folders = scan_tree(source, {.keep = keep, .may_change = true});

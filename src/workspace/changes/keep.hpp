@@ -4,7 +4,7 @@
 
 namespace cordon {
 
-// How things were when a run began.
+// Records how things were when a run began.
 struct StartState {
   std::string workspace;
   int64_t time_ns;     // by the clock of files' times

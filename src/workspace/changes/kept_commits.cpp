@@ -1,19 +1,24 @@
 #include "workspace/changes/kept_commits.hpp"
 
+#include <cstdio>
+#include <optional>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"
+#include "host/git/blobs.hpp"
 #include "host/git/facts.hpp"
+#include "host/resolver.hpp"
 #include "policy/options.hpp"
 #include "workspace/commits/git_data.hpp"
-#include "workspace/commits/git_proof.hpp"
 #include "workspace/commits/git_record.hpp"
 #include "workspace/commits/git_return.hpp"
-#include "workspace/commits/new_repository.hpp"
 #include "workspace/commits/return_index.hpp"
 #include "workspace/commits/return_objects.hpp"
 #include "workspace/commits/return_refs.hpp"
+#include "workspace/copy/files.hpp"
+#include "workspace/git/plumbing.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -34,7 +39,7 @@ std::vector<KeptGitFolder> kept_in(const std::string& changes) {
   Resolver resolver;
   const std::string top = resolver.resolve(path_from(current_caller().folder, changes)).real;
   Strings names = list_folder(path_in(top, kChangesCommits));
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   for (const auto& name : names) {
     const std::string folder = concat(top, "/", kChangesCommits, "/", name);
     for (const char* part : {kBaseGit, kPrivateGit}) {
@@ -64,8 +69,7 @@ GitDataPair copy_work(const std::string& from, const std::string& to,
 Strings describe_moves(const GitDataPair& work, const std::string& name, const GitRecord& record,
                        const std::string& scratch) {
   const std::string base = path_in(work.base.top, name), left = path_in(work.left.top, name);
-  const GitPlumbing git(GitFormat::read(concat(base, "/config", kInert)), scratch,
-                        record.workspace);
+  const GitPlumbing git(format_of_data(base), scratch, record.workspace);
   const auto refs_of = [&](const std::string& folder) {
     RefState state{git.in(folder).refs()};
     for (const auto& checkout : record.checkouts) {
@@ -91,9 +95,8 @@ std::optional<HostPath> fit_to_workspace(GitRecord& record, const std::string& w
   std::optional<HostPath> host;
   std::vector<GitRecord::Checkout> found;
   for (const auto& checkout : record.checkouts) {
-    const auto here = std::find_if(
-        git.checkouts.begin(), git.checkouts.end(),
-        [&](const auto& one) { return one.tree == path_in(workspace, checkout.tree); });
+    const auto here =
+        std::ranges::find(git.checkouts, path_in(workspace, checkout.tree), &Checkout::tree);
     if (here == git.checkouts.end()) continue;
     for (const HostPath& folder : git.folders) {
       const bool is_wider = !host || is_within(host->real, folder.real);
@@ -107,7 +110,7 @@ std::optional<HostPath> fit_to_workspace(GitRecord& record, const std::string& w
   return host;
 }
 
-// The folders of the work, as copy_git_data() leaves them. Nothing if the git folder is gone.
+// Copies the work with copy_git_data(). Returns nothing if the git folder is gone.
 std::optional<GitDataPair> data_in(const std::string& folder, const std::string& to) {
   const auto whole_copy = read_link(path_in(folder, kWholeCopy));
   const HostPath left = Resolver().resolve(whole_copy.value_or(path_in(folder, kPrivateGit)));
@@ -119,7 +122,7 @@ std::optional<GitDataPair> data_in(const std::string& folder, const std::string&
 }
 
 bool has_commits(const GitDataPair& work) {
-  return std::any_of(work.left.repositories.begin(), work.left.repositories.end(), [&](auto& one) {
+  return std::ranges::any_of(work.left.repositories, [&](auto& one) {
     return !has_same_data(work.base, work.left, one.first, /*but_index=*/true);
   });
 }
@@ -129,7 +132,7 @@ bool has_staged(const GitDataPair& work, const GitRecord& record, const std::str
   size_t number = 0;
   for (const auto& [name, repository] : work.left.repositories) {
     if (has_same_data(work.base, work.left, name)) continue;
-    const GitPlumbing git(GitFormat::read(concat(path_in(work.base.top, name), "/config", kInert)),
+    const GitPlumbing git(format_of_data(path_in(work.base.top, name)),
                           concat(scratch, "/", number++), record.workspace);
     for (const auto& checkout : record.checkouts) {
       const std::string left = path_in(work.left.top, checkout.inside);
@@ -162,17 +165,59 @@ bool is_new_repository(const TreeCopy& copy, const std::string& git_folder) {
 void keep_new_repository(const TreeCopy& copy, const std::string& git_folder,
                          const std::string& workspace, bool saw_workspace_objects,
                          const std::string& kept) {
-  const auto add_file = [&](const char* name, std::string_view text) {
-    create_file(path_in(kept, name), 0644, in_one_piece(text));
-  };
   copy_git_data(path_in(copy.upper(), git_folder), path_in(kept, kPrivateGit), {.may_link = true});
-  add_file(kIsNew, "");
+  create_file(path_in(kept, kIsNew), 0644, "");
   if (saw_workspace_objects && copy.locate(git_folder + "/objects/info/alternates"))
-    add_file(kBorrows, "");
+    create_file(path_in(kept, kBorrows), 0644, "");
   std::string masked;
   for (const auto& path : copy.withheld()) masked.append(path).push_back('\0');
-  add_file(kMaskedPaths, masked);
+  create_file(path_in(kept, kMaskedPaths), 0644, masked);
   write_git_record(kept, {workspace, {{"", "", std::string(folder_of(git_folder))}}});
+}
+
+// A repository that a command created in a copy has no counterpart on the host. The host's git
+// makes an empty one, and the command's work then comes back into that as into any other.
+
+// Makes the folder `tree` with an empty repository in it, and returns that one's git folder. It has
+// the same storage format as the git data in `model`.
+std::string init_git_folder(const std::string& tree, const std::string& model,
+                            const std::string& workspace) {
+  const GitFormat format = format_of_data(model);
+  const std::string git_folder = tree + "/.git";
+  GitPlumbing({}, tree, workspace)
+      .in(git_folder)
+      .with("GIT_COMMON_DIR", git_folder)
+      .with("GIT_DEFAULT_HASH", format.is_sha256 ? "sha256" : "sha1")
+      .with("GIT_DEFAULT_REF_FORMAT", format.has_reftable ? "reftable" : "files")
+      .with_tree(tree, tree)
+      .run({"init", "--quiet", "--template="});
+  // Only a repository that is shallow already takes new shallow commits.
+  if (path_exists(model + "/shallow")) open_file(git_folder + "/shallow", O_WRONLY | O_CREAT, 0666);
+  return git_folder;
+}
+
+// Returns the .git of the folder `tree` in the workspace. If there is none, it first becomes a copy
+// of `empty`. Returns nothing if `tree` is missing, or a symlink or a file is in the way.
+std::optional<HostPath> add_git_folder(const std::string& workspace, const std::string& tree,
+                                       const std::string& empty) {
+  const HostPath top = Resolver().resolve(path_in(workspace, tree));
+  if (!top.is_folder() || !top.links.empty()) return std::nullopt;
+  const std::string git_folder = top.real + "/.git";
+  if (!path_exists(git_folder)) {
+    // It is built under another name, so that a kill cannot leave half a repository.
+    const std::string draft = concat(top.real, "/.", random_name());
+    const auto owner = owner_of_files_in(top);
+    copy_git_data(empty, draft, {.owner = owner});
+    check(rename(concat(draft, "/config", kInert).c_str(), (draft + "/config").c_str()), "make",
+          git_folder);
+    // As after a run on the real tree, the mark tells later runs not to trust its index.
+    const std::string mark = path_in(draft, tree.empty() ? kBegunByCommand : kMadeByCommand);
+    open_file(mark, O_WRONLY | O_CREAT | O_EXCL, 0644);
+    give_to(owner, mark);
+    check(rename(draft.c_str(), git_folder.c_str()), "make", git_folder);
+  }
+  HostPath found = Resolver().resolve(git_folder);
+  return found.is_folder() && found.links.empty() ? std::optional(std::move(found)) : std::nullopt;
 }
 
 // Lets the return take from the workspace's own repository what a clone of it has only borrowed.

@@ -114,7 +114,7 @@ class Differ {
     return ahead;
   }
 
-  // Always past `from`.
+  // The result always lies past `from`.
   LinePositions find_agreement(const LinePositions& from) {
     if (from[0].offset == before_.size() || from[1].offset == after_.size()) {
       return {advanced(before_, from[0], UINT64_MAX), advanced(after_, from[1], UINT64_MAX)};

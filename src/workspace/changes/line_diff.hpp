@@ -18,7 +18,7 @@ class FileWindow {
   FileWindow(Fd file, uint64_t size) : file_(std::move(file)), size_(size) {}
 
   uint64_t size() const { return size_; }
-  // Some bytes from `offset`, and none only at the end. They last until the next call.
+  // Returns some bytes from `offset`, and none only at the end. They last until the next call.
   std::string_view at(uint64_t offset);
   void for_each_piece(const PatchSink& take) {
     for (uint64_t offset = 0; offset < size_; offset = start_ + held_.size()) take(at(offset));
@@ -30,8 +30,8 @@ class FileWindow {
   std::string held_;
 };
 
-// The hunks of a unified diff, in linear time and fixed memory. After a difference it goes on from
-// the nearest place where both files agree, so it need not be the shortest.
+// Writes the hunks of a unified diff, in linear time and fixed memory. After a difference it goes
+// on from the nearest place where both files agree, so it need not be the shortest.
 void write_hunks(FileWindow& before, FileWindow& after, const PatchSink& sink);
 
 }  // namespace cordon

@@ -5,7 +5,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
 #include "workspace/file_digests.hpp"
 #include "workspace/system.hpp"
 #include "workspace/tree.hpp"
@@ -24,7 +24,7 @@ bool is_lfs_object(std::string_view path) {
          path == concat("lfs/objects/", name.substr(0, 2), "/", name.substr(2, 2), "/", name);
 }
 
-// The largest that a file of a checkout's folder may be. Nothing if it is not data.
+// Returns how large a file of a checkout's folder may be, or nothing if it is not data.
 std::optional<uint64_t> size_limit(std::string_view path, bool is_repository) {
   if (path.ends_with(".lock")) return std::nullopt;
   if (path == "HEAD" || path.starts_with("refs/")) return kLargestRef;
@@ -39,11 +39,6 @@ std::optional<uint64_t> size_limit(std::string_view path, bool is_repository) {
       folder_of(path) == "objects/pack" && (path.ends_with(".pack") || path.ends_with(".promisor"));
   const bool is_loose = path.starts_with("objects/") && is_loose_object(path.substr(8));
   return is_pack || is_loose || is_lfs_object(path) ? std::optional(kAnySize) : std::nullopt;
-}
-
-bool is_operation(std::string_view name) {
-  return std::any_of(kGitOperations.begin(), kGitOperations.end(),
-                     [&](const GitOperation& operation) { return name == operation.file; });
 }
 
 class DataCopier {
@@ -77,7 +72,7 @@ class DataCopier {
     if (checkout == repository) {
       make_folders_for(options_.owner, folder + "/objects/pack");
     } else {
-      create_file(folder + "/commondir", 0644, in_one_piece("../..\n"));
+      create_file(folder + "/commondir", 0644, "../..\n");
       give_to(options_.owner, folder + "/commondir");
     }
     ancestors_.push_back({checkout, repository});
@@ -87,7 +82,7 @@ class DataCopier {
     const bool in_repository = ancestors_.back().checkout == ancestors_.back().repository;
     if (name.ends_with(kInert) && folder_of(name).empty()) name.remove_suffix(kInert.size());
     const std::string path = path_in(ancestors_.back().checkout, name);
-    if (is_operation(name)) {
+    if (std::ranges::count(kGitOperations, name, &GitOperation::file) > 0) {
       add(concat(path, kInert), nullptr);
     } else if (entry.is_folder()) {
       const Entry* head = tree_.find(entry.path + "/HEAD");
@@ -114,20 +109,17 @@ class DataCopier {
     if (made_ != parent_path(to)) make_folders_for(options_.owner, made_ = parent_path(to));
     data_.repositories[ancestors_.back().repository].files.push_back(path);
     if (!source) {
-      create_file(to, 0644, in_one_piece(""));
+      create_file(to, 0644, "");
       return give_to(options_.owner, to);
     }
     if (options_.may_link && link_to(*source, to)) return;
-    struct stat status {};
-    copy_with_time(cursor_.open(source->path, status).get(), to, options_.owner);
+    copy_with_time(cursor_.open(source->path).get(), to, options_.owner);
   }
 
   bool link_to(const Entry& source, const std::string& to) {
-    const std::string name(base_name(source.path));
-    const int folder = cursor_.folder(folder_of(source.path));
+    const auto [folder, name] = NameInFolder(cursor_, source.path);
     if (linkat(folder, name.c_str(), AT_FDCWD, to.c_str(), 0) < 0) return false;
-    struct stat status {};
-    if (lstat(to.c_str(), &status) == 0 && S_ISREG(status.st_mode)) return true;
+    if (const auto status = try_status(to); status && S_ISREG(status->st_mode)) return true;
     throw SystemError(concat("read ", quote(source.path)), ESTALE);
   }
 
@@ -155,7 +147,7 @@ bool has_same_content(const std::string& one, const std::string& other) {
 GitData copy_git_data(const std::string& from, const std::string& to,
                       const GitDataOptions& options) {
   // The command may have closed it.
-  if (access(from.c_str(), R_OK | X_OK) < 0 && errno == EACCES)
+  if (!can_list(from) && errno == EACCES)
     check(fchmodat(AT_FDCWD, from.c_str(), S_IRWXU, AT_SYMLINK_NOFOLLOW), "open", from);
   return DataCopier(from, to, options).copy();
 }
@@ -169,21 +161,17 @@ bool has_same_data(const GitData& one, const GitData& other, const std::string& 
       const bool is_ref = path.starts_with("refs/") || path.find("/refs/") != std::string::npos;
       return but_index && !is_ref && (base_name(path) == "index" || path.ends_with(kInert));
     });
-    std::sort(files.begin(), files.end());
+    std::ranges::sort(files);
     return files;
   };
   const Strings files = files_of(one);
-  return files == files_of(other) && std::all_of(files.begin(), files.end(), [&](const auto& path) {
+  return files == files_of(other) && std::ranges::all_of(files, [&](const auto& path) {
            return has_same_content(path_in(one.top, path), path_in(other.top, path));
          });
 }
 
 bool is_loose_object(std::string_view path) {
   return is_hex(folder_of(path), 2) && (is_hex(path.substr(3), 38) || is_hex(path.substr(3), 62));
-}
-
-void give_to(const std::optional<Identity>& owner, const std::string& path) {
-  if (owner) check(lchown(path.c_str(), owner->uid, owner->gid), "set the owner of", path);
 }
 
 void make_folders_for(const std::optional<Identity>& owner, const std::string& path) {
@@ -201,7 +189,7 @@ void copy_with_time(int from, const std::string& to, const std::optional<Identit
   const mode_t mode = (status.st_mode & ACCESSPERMS) | S_IRUSR | S_IWUSR;
   const Fd file = open_file(to, O_WRONLY | O_CREAT | O_EXCL, mode);
   copy_content(from, status, file.get());
-  const std::array<timespec, 2> times{modified_time(status), modified_time(status)};
+  const std::array times{modified_time(status), modified_time(status)};
   check(futimens(file.get(), times.data()), "set the time of", to);
   if (owner) check(fchown(file.get(), owner->uid, owner->gid), "set the owner of", to);
 }
@@ -225,7 +213,7 @@ void put_in_place(int from, const std::string& to, bool keeps_mode) {
     if (keeps_mode) {  // a file system may have none
       [[maybe_unused]] const int result = fchmod(file.get(), status.st_mode & ACCESSPERMS);
     }
-    const std::array<timespec, 2> times{modified_time(status), modified_time(status)};
+    const std::array times{modified_time(status), modified_time(status)};
     check(futimens(file.get(), times.data()), "set the time of", to);
     check(renameat(folder.get(), draft.c_str(), folder.get(), name.c_str()), "write", to);
   } catch (...) {
@@ -235,7 +223,7 @@ void put_in_place(int from, const std::string& to, bool keeps_mode) {
 }
 
 void restore_time(const std::string& index, const struct stat& former) {
-  const std::array<timespec, 2> times{modified_time(former), modified_time(former)};
+  const std::array times{modified_time(former), modified_time(former)};
   check(utimensat(AT_FDCWD, index.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set the time of",
         index);
 }

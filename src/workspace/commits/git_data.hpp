@@ -11,6 +11,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 #include "policy/policy.hpp"
+#include "workspace/git/plumbing.hpp"
 
 // The part of a git folder that is only data: objects, refs and indexes. Git can be run on a copy
 // of that part, whoever wrote the folder.
@@ -35,7 +36,6 @@ struct GitData {
   struct Repository {
     Strings checkouts;  // the folders with a HEAD: its own, then its linked worktrees'
     Strings files;      // those of its submodules are not among them
-    bool operator==(const Repository&) const = default;
   };
   std::string top;
   std::map<std::string, Repository> repositories;
@@ -50,19 +50,22 @@ struct GitDataOptions {
 GitData copy_git_data(const std::string& from, const std::string& to,
                       const GitDataOptions& options);
 
-// Whether a repository has the same files in both. With `but_index`, only its history counts.
+// Reads the storage format of a repository in such a copy.
+inline GitFormat format_of_data(const std::string& repository) {
+  return GitFormat::read(concat(repository, "/config", kInert));
+}
+
+// Tells whether a repository has the same files in both. With `but_index`, only history counts.
 bool has_same_data(const GitData& one, const GitData& other, const std::string& repository,
                    bool but_index = false);
 
-// Whether a path in a folder of objects names a loose one.
+// Tells whether a path in a folder of objects names a loose one.
 bool is_loose_object(std::string_view path);
 
-// Gives a file that root has made to `owner`, if there is one.
-void give_to(const std::optional<Identity>& owner, const std::string& path);
 // Makes a folder and those above it, each for `owner`.
 void make_folders_for(const std::optional<Identity>& owner, const std::string& path);
 // Copies an open file to a new one. It keeps the time, by which git judges an index.
-void copy_with_time(int from, const std::string& to, const std::optional<Identity>& owner);
+void copy_with_time(int from, const std::string& to, const std::optional<Identity>& owner = {});
 // Opens a folder, unless a symlink is on the way to it.
 Fd open_real_folder(const std::string& path);
 // Makes a copy of an open file appear whole at `to`, which may be on another disk. Without

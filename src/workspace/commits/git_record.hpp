@@ -4,6 +4,8 @@
 #include <string>
 #include <vector>
 
+#include "base/scratch.hpp"
+
 // The folder that holds all that is needed to bring a command's commits back:
 //
 //   git/     the private git folder, which the command writes
@@ -12,7 +14,7 @@
 //   record   which checkouts the command had; written last
 //
 // While --git write lasts, it is GIT_FOLDER/cordon/cordon-RANDOM. Its notes are read from its proof
-// (git_proof.hpp), and those of a copy from the folder itself:
+// (see below), and those of a copy from the folder itself:
 //
 //   record   as above
 //   known    the repositories that the workspace had, each ended by NUL
@@ -22,7 +24,7 @@ namespace cordon {
 inline constexpr const char *kPrivateGit = "git", *kBaseGit = "base", *kHeldObjects = "held";
 inline constexpr const char* kKnownRepositories = "known";
 inline constexpr const char* kMaskedPaths = "masked";
-// Where the command has a whole copy of the git folder instead of git/, symlinks to both.
+// Where the command has a whole copy of the git folder instead of git/, these link to both.
 inline constexpr const char *kWholeCopy = "whole-copy", *kOriginalGit = "original";
 
 struct GitRecord {
@@ -35,9 +37,18 @@ struct GitRecord {
 };
 
 void write_git_record(const std::string& folder, const GitRecord& record);
-// Nothing if there is none. Refuses one that is damaged.
+// Returns nothing if there is no record, and refuses one that is damaged.
 std::optional<GitRecord> read_git_record(const std::string& folder);
-// From one folder of notes to another.
+// Copies that note from one folder of notes to another.
 void copy_masked_paths(const std::string& from, const std::string& to);
+
+// A command can make a repository, and in it a folder that looks like the work of a killed run. So
+// each real one has a proof: a folder in the scratch root, which no sandbox sees. It says where the
+// work is, and holds the notes, which decide what the host does with it. This returns its path.
+std::string proof_of(const std::string& work);
+
+void make_proof(const ClaimedFolder& work);
+// Tells whether this user's Cordon made the open folder.
+bool is_proven(const Fd& work);
 
 }  // namespace cordon

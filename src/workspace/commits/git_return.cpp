@@ -11,9 +11,9 @@
 #include "base/poller.hpp"
 #include "host/caller.hpp"
 #include "host/git/commit_recovery.hpp"
-#include "workspace/commits/git_proof.hpp"
+#include "workspace/commits/git_record.hpp"
 #include "workspace/commits/return_repository.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
 #include "workspace/git/plumbing.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/locks.hpp"
@@ -30,24 +30,16 @@ Fd lock_work_folders(const std::string& works) {
   return folder;
 }
 
-// Makes a copy of git data a repository that git can fetch from.
-void give_config(const std::string& repository, const std::string& model) {
-  remove_tree(repository + "/config");
-  create_file(repository + "/config", 0644,
-              in_one_piece(GitFormat::read(model).config() + "[core]\nbare = true\n"));
-}
-
-// Whether a repository that the command made has commits that it did not just fetch.
+// Tells whether a repository that the command made has commits that it did not just fetch.
 bool has_own_commits(const GitWork& work, const std::string& name, const std::string& scratch) {
   const std::string folder = path_in(work.left.top, name);
-  const GitPlumbing git(GitFormat::read(concat(folder, "/config", kInert)), scratch,
-                        work.record.workspace);
+  const GitPlumbing git(format_of_data(folder), scratch, work.record.workspace);
   for (const auto& file : list_folder(folder + "/objects/pack")) {
     if (file.ends_with(".pack"))
       git.attempt({"index-pack", concat(folder, "/objects/pack/", file)});
   }
   if (const auto shallow = read_if_regular(folder + "/shallow"))
-    create_file(scratch + "/shallow", 0600, in_one_piece(*shallow));
+    create_file(scratch + "/shallow", 0600, *shallow);
   const Captured found = git.with_objects(folder + "/objects")
                              .in(folder)
                              .attempt({"rev-list", "-n1", "--all", "--not", "--remotes", "--tags"});
@@ -67,20 +59,21 @@ void set_aside(const GitWork& work, const Strings& names) {
   const std::string kept = place_for_kept(work.host, work.folder);
   for (const auto& name : names) {
     const std::string repository = path_in(work.left.top, name);
-    give_config(repository, concat(repository, "/config", kInert));
+    // With a config, git can fetch from it.
+    remove_tree(repository + "/config");
+    create_file(repository + "/config", 0644,
+                format_of_data(repository).config() + "[core]\nbare = true\n");
     if (!work.base.repositories.contains(name)) continue;
     make_folders(repository + "/objects/info");
     create_file(repository + "/objects/info/alternates", 0644,
-                in_one_piece(path_in(work.host, name) + "/objects\n"));
+                path_in(work.host, name) + "/objects\n");
   }
   remove_tree(kept);
   make_folders(kept, 0777);
   TreeCursor left(work.left.top);
   for (const Entry& entry : scan_tree(work.left.top, {}).entries) {
-    struct stat status {};
     if (entry.is_folder()) make_folders(path_in(kept, entry.path), 0777);
-    if (entry.is_file())
-      put_in_place(left.open(entry.path, status).get(), path_in(kept, entry.path));
+    if (entry.is_file()) put_in_place(left.open(entry.path).get(), path_in(kept, entry.path));
   }
   for (const auto& name : names) {
     say(concat(work.base.repositories.contains(name)
@@ -90,7 +83,7 @@ void set_aside(const GitWork& work, const Strings& names) {
   }
 }
 
-// Nothing if the command never started, or its work has come back.
+// Returns nothing if the command never started, or its work has come back.
 std::optional<GitWork> read_notes(const Fd& lock) {
   const std::string folder = path_of(lock.get()), proof = proof_of(folder);
   auto record = path_exists("record", lock.get()) ? read_git_record(proof) : std::nullopt;
@@ -160,7 +153,7 @@ void confine_to_owner(const struct stat& folder) {
   setsid();
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
-  // For each process. A small pack or index can unfold into a great deal.
+  // These hold for each process. A small pack or index can unfold into a great deal.
   constexpr rlimit kProcessorSeconds{600, 600}, kMemory{rlim_t{2} << 30, rlim_t{2} << 30};
   setrlimit(RLIMIT_CPU, &kProcessorSeconds);
   setrlimit(RLIMIT_DATA, &kMemory);

@@ -13,7 +13,6 @@
 namespace cordon {
 namespace {
 
-constexpr std::string_view kNul("\0", 1);
 constexpr std::string_view kSubmoduleMode = "160000";
 // A longer one could not be guarded, and would have later runs refused.
 constexpr size_t kLongestSubmodulePath = 3000;
@@ -29,12 +28,12 @@ std::set<std::string, std::less<>> present_blobs(const GitPlumbing& git,
   return present;
 }
 
-// Whether git would drop a file of the index above or beneath `path` to make room for it.
+// Tells whether git would drop a file of the index above or beneath `path` to make room for it.
 bool displaces(const Index& index, const std::string& path, const Staged& staged) {
   const auto shares_stage = [&](const Staged& other) {
     for (const auto& one : staged.entries) {
       const auto is_alike = [&](const std::string& entry) { return entry.back() == one.back(); };
-      if (std::any_of(other.entries.begin(), other.entries.end(), is_alike)) return true;
+      if (std::ranges::any_of(other.entries, is_alike)) return true;
     }
     return false;
   };
@@ -134,8 +133,8 @@ Strings staged_blobs(const IndexChanges& changes) {
 
 Strings new_submodules(const IndexChanges& changes) {
   const auto is_submodule = [](const Staged& staged) {
-    return std::any_of(staged.entries.begin(), staged.entries.end(),
-                       [](const auto& entry) { return entry.starts_with(kSubmoduleMode); });
+    return std::ranges::any_of(staged.entries,
+                               [](const auto& entry) { return entry.starts_with(kSubmoduleMode); });
   };
   Strings paths;
   for (const auto& [path, change] : changes) {
@@ -149,7 +148,7 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
   const std::string index = git_folder + "/index";
   const std::string draft = git.scratch() + "/index-draft";
   remove_tree(draft);
-  if (path_exists(index)) copy_with_time(open_file(index, O_RDONLY).get(), draft, std::nullopt);
+  if (path_exists(index)) copy_with_time(open_file(index, O_RDONLY).get(), draft);
   struct stat former {};
   const bool had_index = stat(draft.c_str(), &former) == 0;
   const GitPlumbing drafting = git.with("GIT_INDEX_FILE", draft);
@@ -170,7 +169,7 @@ Strings return_index(const GitPlumbing& git, const std::string& git_folder, cons
              present.contains(object_of(entry));
     };
     if (!host[path].has_content_of(change.before) || !is_safe_path(path) ||
-        !std::all_of(after.entries.begin(), after.entries.end(), is_sound)) {
+        !std::ranges::all_of(after.entries, is_sound)) {
       passed_over.push_back(path);
       continue;
     }

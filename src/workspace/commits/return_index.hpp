@@ -28,9 +28,9 @@ struct IndexChange {
 };
 using IndexChanges = std::map<std::string, IndexChange>;
 IndexChanges compare_indexes(const Index& before, const Index& after);
-// The files' contents that the changes need.
+// Returns the names of the blobs that the changes need.
 Strings staged_blobs(const IndexChanges& changes);
-// The paths that become submodules.
+// Returns the paths that become submodules.
 Strings new_submodules(const IndexChanges& changes);
 
 // Applies each change whose path the host has not staged anew, and returns the paths of the others.

@@ -4,7 +4,7 @@
 #include "base/path.hpp"
 #include "host/resolver.hpp"
 #include "workspace/commits/git_data.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
 #include "workspace/file_digests.hpp"
 #include "workspace/locks.hpp"
 #include "workspace/tree.hpp"
@@ -26,9 +26,8 @@ bool has_objects(const Fd& pack) {
 }
 
 bool has_promisor_pack(const std::string& objects) {
-  const Strings names = list_folder(objects + "/pack");
-  return std::any_of(names.begin(), names.end(),
-                     [](const std::string& name) { return name.ends_with(".promisor"); });
+  return std::ranges::any_of(list_folder(objects + "/pack"),
+                             [](const std::string& name) { return name.ends_with(".promisor"); });
 }
 
 bool is_object_file(std::string_view path) {
@@ -103,8 +102,7 @@ void ObjectReturn::find_new_boundaries() {
   for (const auto line : split(left, '\n')) {
     if (fresh.contains(line)) new_boundaries_.emplace_back(line);
   }
-  create_file(git_.scratch() + "/shallow", 0600,
-              in_one_piece(*boundaries + as_lines(new_boundaries_)));
+  create_file(git_.scratch() + "/shallow", 0600, *boundaries + as_lines(new_boundaries_));
 }
 
 void ObjectReturn::record_new_boundaries() const {
@@ -128,7 +126,7 @@ void ObjectReturn::add_held_objects() const {
     const Fd file = open_regular(held.get(), name, status);
     if (!file) continue;
     make_folders(std::string(parent_path(to)));
-    copy_with_time(file.get(), to, std::nullopt);
+    copy_with_time(file.get(), to);
   }
 }
 
@@ -207,7 +205,7 @@ bool ObjectReturn::take_large_files() const {
     if (!entry.is_file() || path_exists(to)) continue;
     if (!resolver.resolve(to).links.empty()) return false;
     struct stat status {};
-    const Fd file = cursor.open(entry.path, status);
+    const Fd file = cursor.open(entry.path, &status);
     const auto digest = digests.try_of(file.get(), status);  // git-lfs writes no sparse files
     if (!digest || hex(*digest) != base_name(to)) continue;
     make_folders(std::string(parent_path(to)), 0777);
@@ -219,8 +217,8 @@ bool ObjectReturn::take_large_files() const {
 void hold_objects(const std::string& objects, const std::string& held) {
   const Fd target = open_file(held, O_DIRECTORY | O_NOFOLLOW);
   Strings folders = list_folder(objects);
-  // Packs last, since a `git gc` at work moves loose objects into them.
-  std::sort(folders.begin(), folders.end());
+  // Packs come last, since a `git gc` at work moves loose objects into them.
+  std::ranges::sort(folders);
   for (const auto& folder : folders) {
     if (!is_hex(folder, 2) && folder != "pack") continue;
     const Fd source(open(path_in(objects, folder).c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));

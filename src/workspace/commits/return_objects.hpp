@@ -1,6 +1,5 @@
 #pragma once
 
-#include <set>
 #include <string>
 
 #include "workspace/git/plumbing.hpp"
@@ -18,13 +17,12 @@ class ObjectReturn {
   };
   ObjectReturn(const GitPlumbing& git, Folders folders);
 
-  // The commits and tags that the command has and the host has not, whether or not a ref names
-  // them.
+  // Returns the commits and tags that only the command has, whether or not a ref names them.
   const Strings& new_history() const { return new_history_; }
   // Takes these objects and all that they refer to. Returns those that are not sound.
   Strings take(const Strings& tips, const Refs& host_refs);
-  // Takes the files of git-lfs whose content is what their name says. False if a symlink on the
-  // host is in the way.
+  // Takes the files of git-lfs whose content is what their name says. Returns false if a symlink on
+  // the host is in the way.
   bool take_large_files() const;
 
  private:

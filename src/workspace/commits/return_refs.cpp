@@ -4,6 +4,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
@@ -74,13 +75,12 @@ Strings RefReturn::update(const Refs& wanted, const Refs& expected) const {
   Strings names;
   for (const auto& ref : wanted) names.push_back(ref.first);
   return in_halves(names, [&](const Strings& part) {
-    const std::string_view end("\0", 1);
     std::string orders;
     for (const auto& name : part) {
       const std::string& object = wanted.at(name);
       const auto old = expected.find(name);
-      orders += concat("update ", name, end, object.empty() ? none : object, end,
-                       old == expected.end() ? none : old->second, end);
+      orders += concat("update ", name, kNul, object.empty() ? none : object, kNul,
+                       old == expected.end() ? none : old->second, kNul);
     }
     const Strings arguments{"update-ref", "-m", kReason, "--no-deref", "-z", "--stdin"};
     return host_.attempt(arguments, orders).status == 0;

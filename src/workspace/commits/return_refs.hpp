@@ -19,11 +19,11 @@ struct RefState {
   std::vector<StashEntry> stash;  // the newest first
 
   static RefState read(const GitPlumbing& git);
-  // Empty if there is no such ref.
+  // Returns the ref's object, or "" if there is no such ref.
   std::string operator[](const std::string& name) const;
 };
 
-// The refs that differ, each with its new object. That is empty for one that was deleted.
+// Returns the refs that differ, each with its new object. That is empty for a deleted one.
 Refs compare_refs(const RefState& before, const RefState& after);
 
 // Does to the host's refs what a command did to its own, each only if the host has not moved it.
@@ -37,9 +37,9 @@ class RefReturn {
   // The `busy` refs stay as they are.
   void move_refs(const RefState& base, const RefState& left, const std::set<std::string>& busy);
   void move_stash(const RefState& base, const RefState& left);
-  // For a detached HEAD that cannot come back. It gets a ref if no other reaches it.
+  // Keeps a detached HEAD that cannot come back. It gets a ref if no other reaches it.
   void keep_head(const std::string& commit);
-  // Last of all. Each commit that has lost its ref, and each of `new_history` that never had one,
+  // Call it last. Each commit that has lost its ref, and each of `new_history` that never had one,
   // is named in `reflog`, which is HEAD's.
   void keep_the_rest(const Strings& new_history, const std::string& reflog);
 

@@ -5,13 +5,12 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/resolver.hpp"
-#include "workspace/commits/disarm_after_kill.hpp"
 #include "workspace/commits/return_index.hpp"
 #include "workspace/commits/return_objects.hpp"
 #include "workspace/commits/return_refs.hpp"
+#include "workspace/commits/sanitize_after_kill.hpp"
 #include "workspace/locks.hpp"
 #include "workspace/system.hpp"
-#include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
@@ -48,7 +47,7 @@ class RepositoryReturn {
     read_checkouts();
     for (CheckoutWork& checkout : checkouts_) {
       drop_masked_entries(checkout);
-      disarm_new_submodules(checkout);
+      sanitize_new_submodules(checkout);
     }
     const bool has_large_files = objects.take_large_files();
     const Strings unsound = objects.take(tips(objects.new_history()), host_.refs());
@@ -83,7 +82,7 @@ class RepositoryReturn {
     is_damaged_ = true;
     remove_tree(left + name);
     if (path_exists(base + name))
-      copy_with_time(open_file(base + name, O_RDONLY).get(), left + name, std::nullopt);
+      copy_with_time(open_file(base + name, O_RDONLY).get(), left + name);
   }
 
   void repair_head(const std::string& base, const std::string& left) {
@@ -111,8 +110,7 @@ class RepositoryReturn {
     for (const auto& folder : work_.left.repositories.at(name_).checkouts) {
       const std::string base = path_in(work_.base.top, folder);
       const std::string left = path_in(work_.left.top, folder);
-      const auto own = std::find_if(recorded.begin(), recorded.end(),
-                                    [&](const auto& one) { return one.inside == folder; });
+      const auto own = std::ranges::find(recorded, folder, &GitRecord::Checkout::inside);
       if (own != recorded.end() && path_exists(path_in(work_.host, own->on_host) + "/HEAD")) {
         read_checkout(base, left, *own);
         continue;
@@ -132,8 +130,7 @@ class RepositoryReturn {
     checkout.host = path_in(work_.host, own.on_host);
     checkout.tree = path_in(work_.record.workspace, own.tree);
     for (const auto& path : work_.masked) {
-      if (const auto inner = path_within(path_in(work_.record.workspace, path), checkout.tree))
-        checkout.masked.insert(*inner);
+      add_if_within(checkout.masked, path_in(work_.record.workspace, path), checkout.tree);
     }
     refuse_redirected_git(host_folder_, checkout.host);
     if (left != left_folder_) repair_head(base, left);
@@ -149,11 +146,12 @@ class RepositoryReturn {
   }
 
   // `git status` obeys the settings of each submodule in the index.
-  void disarm_new_submodules(CheckoutWork& checkout) const {
+  void sanitize_new_submodules(CheckoutWork& checkout) const {
     const Strings paths = work_.was_killed ? new_submodules(checkout.staged) : Strings();
     if (paths.empty()) return;
     try {
-      disarm_after_kill(work_.known, work_.record.workspace, {checkout.tree, checkout.host}, paths);
+      sanitize_after_kill(work_.known, work_.record.workspace, {checkout.tree, checkout.host},
+                          paths);
     } catch (const std::exception& error) {
       for (const auto& path : paths) checkout.staged.erase(path);
       say(concat("the submodule ", quote(paths[0]), " is not staged, since ", error.what(),
@@ -266,7 +264,7 @@ class RepositoryReturn {
     const GitPlumbing git = host_.in(checkout.host);
     const GitHead now = git.head();
     if (now == after || unsound_.contains(after.commit)) return;
-    // In git's own words, so that `git checkout -` finds the way back.
+    // It uses git's own words, so that `git checkout -` finds the way back.
     const auto name_of = [](const GitHead& head) {
       return head.branch.starts_with("refs/heads/") ? head.branch.substr(11) : head.commit;
     };
@@ -356,12 +354,11 @@ void refuse_redirected_git(const std::string& repository, const std::string& che
       trim(read_if_regular(pointer).value_or(path_exists(pointer) ? "/" : ".")));
   if (resolver.resolve(checkout, common).real != repository) refuse_redirection(pointer);
   for (const char* name : {"refs", "logs"}) {
-    // Not scan_tree(), since a git at work removes files and folders meanwhile.
+    // It does not use scan_tree(), since a git at work removes files and folders meanwhile.
     walk_tree(path_in(checkout, name), AT_FDCWD, {[](int folder, const std::string& entry) {
-                struct stat status {};
-                if (fstatat(folder, entry.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return Fd();
-                if (S_ISREG(status.st_mode)) return Fd();
-                if (!S_ISDIR(status.st_mode)) refuse_redirection(path_in(path_of(folder), entry));
+                const auto status = try_status(entry, folder);
+                if (!status || S_ISREG(status->st_mode)) return Fd();
+                if (!S_ISDIR(status->st_mode)) refuse_redirection(path_in(path_of(folder), entry));
                 return Fd(openat(folder, entry.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
               }});
   }

@@ -15,7 +15,7 @@ struct GitWork {
   GitRecord record;
   std::optional<std::string> known;  // the note of that name
   Paths masked;                      // relative to the workspace
-  bool was_killed = false;  // so nothing may have disarmed the repositories that the command made
+  bool was_killed = false;  // so nothing may have sanitized the repositories that the command made
   GitData base, left;       // copies, made by copy_git_data()
 };
 

@@ -5,23 +5,96 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "workspace/copy/copy_tree.hpp"
 #include "workspace/copy/overlay.hpp"
 #include "workspace/interruption.hpp"
 
 namespace cordon {
 namespace {
 
+// An overlay looks each name up in the real tree when it is first used, so a mount on a hidden
+// file would miss one that the host makes later. The layer of masks lies between the real tree and
+// the command's writes, where neither side can change it.
+class MaskLayer {
+ public:
+  // Fills `layer`, a new folder. What lies in `left_out` becomes absent rather than empty.
+  MaskLayer(const std::string& source, std::string layer, const TreeCopy::Options& options)
+      : source_(source), layer_(std::move(layer)), for_root_(options.for_root) {
+    make_folders(layer_);
+    for (const auto& path : options.masks.hidden) hide(path, !is_covered(path, options.left_out));
+    for (const auto& [path, target] : options.masks.links) keep_link(path, target);
+    // This comes last, since filling a folder changes its time.
+    for (const Entry& folder : originals_) {
+      const Fd made = open_file(path_in(layer_, folder.path), O_RDONLY | O_DIRECTORY);
+      copy_attributes(folder, made.get(), for_root_);
+    }
+  }
+
+  Paths covered;  // each is empty, absent or one of the links
+  Paths folders;  // these lead to the covered paths, and are open to their owner
+
+ private:
+  void hide(const std::string& path, bool may_show_empty) {
+    if (!reach(path)) return;
+    const auto status = may_show_empty ? source_.status(path) : std::nullopt;
+    if (!status) return leave_out(path);
+    const std::string file = path_in(layer_, path);
+    if (S_ISDIR(status->st_mode)) {
+      make_folders(file);
+      set_overlay_mark(file, kOpaque, "y", for_root_);
+    } else {
+      create_file(file, S_IFREG | 0444, "");
+    }
+    finish(path, *status);
+  }
+
+  void keep_link(const std::string& path, const std::string& target) {
+    const auto status = reach(path) ? source_.status(path) : std::nullopt;
+    if (!status) return;
+    create_file(path_in(layer_, path), S_IFLNK, target);
+    finish(path, *status);
+  }
+
+  // Makes the folders above `path`. Returns false if the name needs nothing more.
+  bool reach(const std::string& path) {
+    if (is_covered(path, covered) || folders.contains(path)) return false;
+    const std::string folder(folder_of(path));
+    if (folder.empty() || folders.contains(folder)) return true;
+    if (!reach(folder)) return false;
+    const auto status = source_.status(folder);
+    // A folder that is missing stays so, whatever the host comes to put in it.
+    if (!status) leave_out(folder);
+    if (!status || !S_ISDIR(status->st_mode)) return false;
+    make_folders(path_in(layer_, folder));
+    folders.insert(folder);
+    originals_.push_back({folder, stamp_of(*status), {status->st_uid, status->st_gid}});
+    return true;
+  }
+
+  void leave_out(const std::string& path) {
+    // No file can come to have a name that is too long.
+    if (mknod(path_in(layer_, path).c_str(), S_IFCHR, 0) < 0 &&
+        (errno != ENAMETOOLONG || path_in(layer_, path).size() >= PATH_MAX)) {
+      throw_errno("hide", path);
+    }
+    covered.insert(path);
+  }
+
+  void finish(const std::string& path, const struct stat& original) {
+    if (for_root_) {
+      check(lchown(path_in(layer_, path).c_str(), original.st_uid, original.st_gid), "hide", path);
+    }
+    covered.insert(path);
+  }
+
+  TreeCursor source_;
+  const std::string layer_;
+  const bool for_root_;
+  std::vector<Entry> originals_;  // of `folders`
+};
+
 bool is_whiteout(const struct stat& status) {
   return S_ISCHR(status.st_mode) && status.st_rdev == 0;
 }
-
-std::optional<struct stat> status_in(const std::string& top, std::string_view path) {
-  struct stat status {};
-  return lstat(path_in(top, path).c_str(), &status) == 0 ? std::optional(status) : std::nullopt;
-}
-
-bool can_be_listed(const std::string& folder) { return access(folder.c_str(), R_OK | X_OK) == 0; }
 
 }  // namespace
 
@@ -45,8 +118,7 @@ TreeCopy::TreeCopy(const HostPath& source, const std::string& layers, const Opti
     return;
   }
   if (!masks_.hidden.empty() || !masks_.links.empty()) {
-    const std::string folder = concat(parent_path(upper_), "/masks");
-    MaskLayer layer = make_mask_layer(source_, folder, masks_, left_out_, for_root_);
+    MaskLayer layer(source_, concat(parent_path(upper_), "/masks"), options);
     covered_ = std::move(layer.covered);
     opened_ = std::move(layer.folders);
   }
@@ -61,12 +133,12 @@ TreeCopy::TreeCopy(Archive& archive, const std::string& near) {
   }
   const std::string parent(parent_path(source_));
   for (const auto& name : list_folder(parent)) places.push_back(join_path(parent, name));
-  const auto found = std::find_if(places.begin(), places.end(), [&](const std::string& path) {
-    const auto status = status_in(path, "");
+  const auto found = std::ranges::find_if(places, [&](const std::string& path) {
+    const auto status = try_status(path);
     return status && static_cast<uint64_t>(status->st_dev) == source_device_ &&
            status->st_ino == source_inode_;
   });
-  if (found == places.end() && !can_be_listed(source_)) {
+  if (found == places.end() && !can_list(source_)) {
     throw Refusal(concat("the run's workspace is no longer at ", quote(source_)),
                   "do this from inside it, or, if it is lost, make an empty folder there");
   }
@@ -109,7 +181,7 @@ Paths TreeCopy::withheld() const {
   return paths;
 }
 
-// Whether the layer of masks keeps what the source has there from showing.
+// Tells whether the layer of masks keeps what the source has there from showing.
 bool TreeCopy::is_masked(const std::string& lower) const {
   const auto link = masks_.links.find(lower);
   if (link != masks_.links.end() && read_link(path_in(source_, lower)) == link->second)
@@ -120,12 +192,13 @@ bool TreeCopy::is_masked(const std::string& lower) const {
 void TreeCopy::fill() {
   const auto keep = [&](const std::string& path, bool is_folder) {
     return !left_out_.contains(path) && !masks_.hidden.contains(path) &&
-           !masks_.links.contains(path) && (!is_folder || can_be_listed(path_in(source_, path)));
+           !masks_.links.contains(path) && (!is_folder || can_list(path_in(source_, path)));
   };
   filled_ = scan_tree(source_, {.keep = keep, .may_change = true});
   method_ = copy_tree(filled_, upper_, for_root_) ? "reflink" : "copy";
   for (const auto& [path, target] : masks_.links) {
-    if (!leaves_out(path) && status_in(source_, path)) put(path, S_IFLNK, in_one_piece(target));
+    if (!leaves_out(path) && try_status(path_in(source_, path)))
+      put(path, S_IFLNK, in_one_piece(target));
   }
 }
 
@@ -137,7 +210,7 @@ void TreeCopy::make_parents(std::string_view path) {
   const std::string folder(folder_of(path));
   if (folder.empty()) return;
   make_parents(folder);
-  const auto held = status_in(upper_, folder);
+  const auto held = try_status(path_in(upper_, folder));
   if (held && S_ISDIR(held->st_mode)) return;
   const std::string made = path_in(upper_, folder);
   const auto shown = locate(folder);
@@ -178,7 +251,7 @@ void TreeCopy::put_from(const std::string& top, const std::string& path) {
   const auto keep = [&](const std::string& part, bool is_folder) {
     const std::string whole = path_in(folder, part);
     return is_within(whole, path) && !masks_.hidden.contains(whole) &&
-           (!is_folder || can_be_listed(path_in(top, whole)));
+           (!is_folder || can_list(path_in(top, whole)));
   };
   Tree part = scan_tree(path_in(top, folder), {.keep = keep, .may_change = true});
   copy_tree(part, path_in(upper_, folder), for_root_);
@@ -196,7 +269,7 @@ std::optional<std::string> TreeCopy::lower_of(const std::string& path,
   const std::string name = redirect.value_or(std::string(base_name(path)));
   if (!parent && !name.starts_with('/')) return std::nullopt;
   std::string lower = name.starts_with('/') ? name.substr(1) : path_in(parent.value_or(""), name);
-  const auto status = is_masked(lower) ? std::nullopt : status_in(source_, lower);
+  const auto status = is_masked(lower) ? std::nullopt : try_status(path_in(source_, lower));
   return status && S_ISDIR(status->st_mode) ? std::optional(std::move(lower)) : std::nullopt;
 }
 
@@ -204,14 +277,14 @@ std::optional<TreeCopy::Location> TreeCopy::look_in(const Location& folder,
                                                     std::string_view name) const {
   if (!S_ISDIR(folder.status.st_mode)) return std::nullopt;
   const std::string path = path_in(folder.path, name);
-  if (const auto held = folder.top == upper_ ? status_in(upper_, path) : std::nullopt) {
+  if (const auto held = folder.top == upper_ ? try_status(path_in(upper_, path)) : std::nullopt) {
     if (is_whiteout(*held)) return std::nullopt;
     return Location{upper_, path, *held,
                     S_ISDIR(held->st_mode) ? lower_of(path, folder.merged_with) : std::nullopt};
   }
   if (!folder.merged_with) return std::nullopt;
   const std::string lower = path_in(*folder.merged_with, name);
-  const auto original = is_masked(lower) ? std::nullopt : status_in(source_, lower);
+  const auto original = is_masked(lower) ? std::nullopt : try_status(path_in(source_, lower));
   if (!original) return std::nullopt;
   return Location{source_, lower, *original,
                   S_ISDIR(original->st_mode) ? std::optional(lower) : std::nullopt};
@@ -248,7 +321,7 @@ void TreeCopy::add_source_paths(const std::string& from, const std::string& at, 
     const std::string original = path_in(from, path);
     if (is_masked(original)) return false;
     if (!is_in_reach(path_in(at, path), omitted) || !is_in_reach(original, omitted)) return false;
-    if (!is_folder || can_be_listed(path_in(source_, original))) return true;
+    if (!is_folder || can_list(path_in(source_, original))) return true;
     omitted[path_in(at, path)] = kUnreadable;
     return false;
   };
@@ -263,7 +336,7 @@ Paths TreeCopy::touched(Omissions& omitted, FolderModes* modes) const {
   Paths paths;
   const auto keep = [&](const std::string& path, bool is_folder) {
     if (!is_in_reach(path, omitted)) return false;
-    const auto status = modes && is_folder ? status_in(upper_, path) : std::nullopt;
+    const auto status = modes && is_folder ? try_status(path_in(upper_, path)) : std::nullopt;
     if (status) modes->emplace_hint(modes->end(), path, status->st_mode);
     return true;
   };

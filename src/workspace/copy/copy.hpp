@@ -7,8 +7,7 @@
 #include "host/resolver.hpp"
 #include "host/substitutes.hpp"
 #include "workspace/archive.hpp"
-#include "workspace/copy/copy_file.hpp"
-#include "workspace/copy/mask_layer.hpp"
+#include "workspace/copy/files.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
@@ -16,6 +15,12 @@ namespace cordon {
 // Paths that had to be passed over, each with the reason.
 using Omissions = std::map<std::string, const char*, PathOrder>;
 inline constexpr const char* kUnreadable = "it cannot be read";
+
+// A copy never shows what its source has at these names, now or later.
+struct Masks {
+  Paths hidden;      // they need not exist
+  TextByPath links;  // the symlinks on the way to those, as they were
+};
 
 // A writable copy of a folder: either a real one, or the upper layer of an overlay on it. Runs may
 // share it one after another, never at once. Its methods are for when none is running.
@@ -29,25 +34,24 @@ class TreeCopy {
   };
   // It lives in `layers`, as in Substitutes, and goes with that folder.
   TreeCopy(const HostPath& source, const std::string& layers, const Options& options);
-  // The one that an earlier process left. If its source has been moved, it looks for that beside
-  // where it was, and at and above `near`.
+  // Loads the copy that an earlier process left. If its source has been moved, it looks for that
+  // beside where it was, and at and above `near`.
   TreeCopy(Archive& archive, const std::string& near);
   void transfer(Archive& archive);
 
   Substitute substitute() const;
-  bool is_layered() const { return layered_; }
-  // For the receipt: "overlay", "reflink" or "copy".
+  // Returns "overlay", "reflink" or "copy", for the receipt.
   const char* method() const { return method_; }
   const std::string& source() const { return source_; }
   const std::string& upper() const { return upper_; }
-  // Makes source() where that folder is now. False if it has been removed.
+  // Sets source() to where that folder is now. Returns false if it has been removed.
   bool follow_source() const;
   // Once the source is gone for good, all that the copy has of its own counts as new.
   void forget_source();
 
-  // Whether it was made without `path`, or with something empty in its place.
+  // Tells whether it was made without `path`, or with something empty in its place.
   bool leaves_out(std::string_view path) const;
-  // The masked names at which the source now has something that no command has seen.
+  // Returns the masked names at which the source now has something that no command has seen.
   Paths withheld() const;
 
   void remove(const std::string& path);
@@ -61,11 +65,11 @@ class TreeCopy {
     struct stat status;
     std::optional<std::string> merged_with;  // for a folder: the source's folder that shows in it
   };
-  // What a command would find at `path`.
+  // Returns what a command would find at `path`.
   std::optional<Location> locate(std::string_view path) const { return Finder(*this).locate(path); }
 
-  // The same for many paths, while the copy stays as it is. It remembers the way to the last one,
-  // so sorted paths are cheap.
+  // Does the same for many paths, while the copy stays as it is. It remembers the way to the last
+  // one, so sorted paths are cheap.
   class Finder {
    public:
     explicit Finder(const TreeCopy& copy) : copy_(copy) {}
@@ -76,12 +80,11 @@ class TreeCopy {
     std::vector<std::pair<std::string, Location>> ancestors_;  // each name, and what it is
   };
 
-  // Every path that may differ from the source's. The outermost of those that are out of reach go
-  // in `omitted` instead.
-  // It opens the folders that a command closed, and tells in `modes` how it found each.
   using FolderModes = std::map<std::string, mode_t, PathOrder>;
+  // Returns every path that may differ from the source's, but puts the outermost unreachable ones
+  // in `omitted`. It opens the folders that a command closed, and notes their modes in `modes`.
   Paths touched(Omissions& omitted, FolderModes* modes = nullptr) const;
-  // Whether Cordon made this folder's copy, which its owner may then write, whatever the original.
+  // Tells whether Cordon made this folder's copy, and so gave its owner all permissions.
   bool has_opened(const std::string& folder) const {
     return !layered_ || folder.empty() || opened_.contains(folder);
   }

@@ -73,14 +73,83 @@ class FolderRenamer : public Extension {
   FolderRenamer(const TreeCopy& copy, std::string workspace)
       : copy_(copy), workspace_(std::move(workspace)) {}
 
-  void amend(Plan& plan) override;
+  void amend(Plan& plan) override {
+    plan.watch.calls.insert(plan.watch.calls.end(), {"rename", "renameat", "renameat2"});
+    const std::string source = copy_.substitute().source;
+    for (const Rule& rule : plan.rules) {
+      const std::string path = path_in_copy(rule.target).value_or("");
+      for (std::string_view part = path; !part.empty(); part = folder_of(part))
+        fixed_.emplace(part);
+      const auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
+      if (overlay && overlay->required && (rule.target == workspace_ || overlay->base == source)) {
+        views_[rule.target] = path_within(overlay->source, source).value_or("");
+      }
+    }
+  }
+
   void attach(const BuiltSandbox& sandbox) override { init_ = sandbox.init; }
-  void on_call(const WatchedCall& call) override;
+
+  void on_call(const WatchedCall& call) override try {
+    if (call.refusal != 0) return;
+    if (call.is("rename")) return prepare_rename(call, AT_FDCWD, 0);
+    if (!call.is("renameat") && !call.is("renameat2")) return;
+    prepare_rename(call, static_cast<int>(call.arguments[0]), 1);
+    if (call.is("renameat2") && (call.arguments[4] & RENAME_EXCHANGE) != 0) {
+      prepare_rename(call, static_cast<int>(call.arguments[2]), 3);
+    }
+  } catch (const SystemError&) {
+    // The call goes on as it is, and the kernel tells the command what is wrong with it.
+  }
 
  private:
-  std::optional<std::string> path_in_copy(std::string_view inside) const;
-  bool is_own_mount(uint64_t id) const;
-  void prepare_rename(const WatchedCall& call, int from, size_t path_argument) const;
+  std::optional<std::string> path_in_copy(std::string_view inside) const {
+    for (std::string_view above = inside; above.size() > 1;) {
+      above = parent_path(above);
+      if (const auto view = views_.find(above); view != views_.end()) {
+        return rebase_path(inside, above, view->second);
+      }
+    }
+    return std::nullopt;
+  }
+
+  bool is_own_mount(uint64_t id) const {
+    const std::string table =
+        read_all(open_file(concat("/proc/", init_, "/mountinfo"), O_RDONLY).get());
+    for (const auto line : split(table, '\n')) {
+      if (line.starts_with(concat(id, " ")))
+        return views_.contains(parse_mountinfo(line).at(0).path);
+    }
+    return false;
+  }
+
+  void prepare_rename(const WatchedCall& call, int from, size_t path_argument) const {
+    auto path = call.path_at(path_argument);
+    if (!path || path->empty()) return;
+    const std::string process = concat("/proc/", call.thread);
+    if (!path->starts_with('/')) {
+      const auto start =
+          read_link(from == AT_FDCWD ? process + "/cwd" : concat(process, "/fd/", from));
+      if (!start) return;
+      path = join_path(*start, *path);
+    }
+    while (path->size() > 1 && path->ends_with('/')) path->pop_back();
+    const std::string name(base_name(*path));
+    if (name.empty() || name == "." || name == "..") return;
+
+    const Fd root = open_file(process + "/root", O_PATH);
+    const Fd parent = open_inside(root, std::string(parent_path(*path)));
+    const struct statx folder = status_at(parent.get(), name);
+    if (!S_ISDIR(folder.stx_mode) || !call.is_waiting()) return;
+    const std::string real = join_path(path_of(parent.get()), name);
+    const auto inside = path_in_copy(real);
+    if (!inside || fixed_.contains(*inside)) return;
+    copy_.follow_source();
+    const auto shown = copy_.locate(*inside);
+    // From outside the sandbox's mount namespace a pinned folder would move, so only Cordon's own
+    // mount is touched, where paths mean what the plan says.
+    if (shown && shown->merged_with && is_own_mount(folder.stx_mnt_id))
+      move_to_upper_layer(parent.get(), name);
+  }
 
   const TreeCopy& copy_;
   std::string workspace_;
@@ -89,79 +158,6 @@ class FolderRenamer : public Extension {
   std::map<std::string, std::string, std::less<>> views_;
   Paths fixed_;  // mount points, and the folders above them
 };
-
-void FolderRenamer::amend(Plan& plan) {
-  plan.watch.calls.insert(plan.watch.calls.end(), {"rename", "renameat", "renameat2"});
-  const std::string source = copy_.substitute().source;
-  for (const Rule& rule : plan.rules) {
-    const std::string path = path_in_copy(rule.target).value_or("");
-    for (std::string_view part = path; !part.empty(); part = folder_of(part)) fixed_.emplace(part);
-    const auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
-    if (overlay && overlay->required && (rule.target == workspace_ || overlay->base == source)) {
-      views_[rule.target] = path_within(overlay->source, source).value_or("");
-    }
-  }
-}
-
-std::optional<std::string> FolderRenamer::path_in_copy(std::string_view inside) const {
-  for (std::string_view above = inside; above.size() > 1;) {
-    above = parent_path(above);
-    if (const auto view = views_.find(above); view != views_.end()) {
-      return rebase_path(inside, above, view->second);
-    }
-  }
-  return std::nullopt;
-}
-
-bool FolderRenamer::is_own_mount(uint64_t id) const {
-  const std::string table =
-      read_all(open_file(concat("/proc/", init_, "/mountinfo"), O_RDONLY).get());
-  for (const auto line : split(table, '\n')) {
-    if (line.starts_with(concat(id, " "))) return views_.contains(parse_mountinfo(line).at(0).path);
-  }
-  return false;
-}
-
-void FolderRenamer::on_call(const WatchedCall& call) try {
-  if (call.refusal != 0) return;
-  if (call.is("rename")) return prepare_rename(call, AT_FDCWD, 0);
-  if (!call.is("renameat") && !call.is("renameat2")) return;
-  prepare_rename(call, static_cast<int>(call.arguments[0]), 1);
-  if (call.is("renameat2") && (call.arguments[4] & RENAME_EXCHANGE) != 0) {
-    prepare_rename(call, static_cast<int>(call.arguments[2]), 3);
-  }
-} catch (const SystemError&) {
-  // The call goes on as it is, and the kernel tells the command what is wrong with it.
-}
-
-void FolderRenamer::prepare_rename(const WatchedCall& call, int from, size_t path_argument) const {
-  auto path = call.path_at(path_argument);
-  if (!path || path->empty()) return;
-  const std::string process = concat("/proc/", call.thread);
-  if (!path->starts_with('/')) {
-    const auto start =
-        read_link(from == AT_FDCWD ? process + "/cwd" : concat(process, "/fd/", from));
-    if (!start) return;
-    path = join_path(*start, *path);
-  }
-  while (path->size() > 1 && path->ends_with('/')) path->pop_back();
-  const std::string name(base_name(*path));
-  if (name.empty() || name == "." || name == "..") return;
-
-  const Fd root = open_file(process + "/root", O_PATH);
-  const Fd parent = open_inside(root, std::string(parent_path(*path)));
-  const struct statx folder = status_at(parent.get(), name);
-  if (!S_ISDIR(folder.stx_mode) || !call.is_waiting()) return;
-  const std::string real = join_path(path_of(parent.get()), name);
-  const auto inside = path_in_copy(real);
-  if (!inside || fixed_.contains(*inside)) return;
-  copy_.follow_source();
-  const auto shown = copy_.locate(*inside);
-  // From outside the sandbox's mount namespace a pinned folder would move, so only Cordon's own
-  // mount is touched, where paths mean what the plan says.
-  if (shown && shown->merged_with && is_own_mount(folder.stx_mnt_id))
-    move_to_upper_layer(parent.get(), name);
-}
 
 }  // namespace
 

@@ -9,19 +9,19 @@
 #include "host/resolver.hpp"
 #include "supervise/extension.hpp"
 
-// What copies need to know of overlays, which only Linux has.
+// This is what copies need to know of overlays, which only Linux has.
 namespace cordon {
 
 class TreeCopy;
 
-// Whether this caller can lay an overlay on `source` that writes to `scratch`, a folder of its own,
-// and in which folders can be renamed. Only trying tells.
+// Tells whether this caller can lay an overlay on `source` that writes to `scratch`, a folder of
+// its own, and in which folders can be renamed. Only trying tells.
 bool overlay_works(const std::string& source, const std::string& scratch, const Caller& caller);
-// Whether an overlay of `source` would show all of it, and let the caller change what it owns.
+// Tells whether an overlay would show all of `source`, and let the caller change what it owns.
 bool suits_overlay(const HostPath& source, const Caller& caller);
 
-// The other paths at which bind mounts show `folder` or a part of it, each with its path by way of
-// `folder`. Only those in or above one of `near` are looked at.
+// Returns the other paths at which bind mounts show `folder` or a part of it, each with its path by
+// way of `folder`. Only those in or above one of `near` are looked at.
 std::map<std::string, std::string> bind_mounts_of(const std::string& folder, const Strings& near);
 
 // An overlay marks a folder of its upper layer that was replaced or renamed.

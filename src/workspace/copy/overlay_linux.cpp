@@ -10,12 +10,13 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/program.hpp"
+#include "base/process.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"
 #include "confine/mount_api.hpp"
 #include "host/mounts.hpp"
 #include "workspace/copy/overlay.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon {
 namespace {
@@ -67,12 +68,10 @@ bool suits_overlay(const HostPath& source, const Caller& caller) {
   if (caller.is_root) return true;
   // In a user namespace the kernel cannot copy up a file of another user or group.
   const auto is_own = [&](const std::string& name) {
-    struct stat status {};
-    return lstat(join_path(source.real, name).c_str(), &status) < 0 ||
-           Identity{status.st_uid, status.st_gid} == caller.id;
+    const auto status = try_status(join_path(source.real, name));
+    return !status || Identity{status->st_uid, status->st_gid} == caller.id;
   };
-  const Strings names = list_folder(source.real);
-  return is_own("") && std::all_of(names.begin(), names.end(), is_own);
+  return is_own("") && std::ranges::all_of(list_folder(source.real), is_own);
 }
 
 std::map<std::string, std::string> bind_mounts_of(const std::string& folder, const Strings& near) {
@@ -92,7 +91,7 @@ std::map<std::string, std::string> bind_mounts_of(const std::string& folder, con
     const auto meets = [&](const std::string& path) {
       return is_within(path, name) || is_within(name, path);
     };
-    if (is_within(name, folder) || std::none_of(near.begin(), near.end(), meets)) continue;
+    if (is_within(name, folder) || std::ranges::none_of(near, meets)) continue;
     const Fd first = find_exact(AT_FDCWD, name), second = find_exact(AT_FDCWD, real);
     if (!first || !second) continue;
     const struct stat one = status_of(first.get()), other = status_of(second.get());
@@ -106,12 +105,10 @@ bool overlay_works(const std::string& source, const std::string& scratch, const 
   for (const char* name : {"", "/upper", "/work"}) make_folders(folder + name);
   // Without its marks an overlay still mounts, and then fails at some operations.
   const std::string mark = attribute_for(kOpaque, caller.is_root);
-  bool works = setxattr(folder.c_str(), mark.c_str(), "y", 1, 0) == 0;
-  if (works) {
-    std::signal(SIGCHLD, SIG_DFL);
-    works =
-        Process::fork("start a process", [&] { try_overlay(source, folder, caller); }).wait() == 0;
-  }
+  const bool has_marks = setxattr(folder.c_str(), mark.c_str(), "y", 1, 0) == 0;
+  if (has_marks) std::signal(SIGCHLD, SIG_DFL);
+  const auto attempt = [&] { try_overlay(source, folder, caller); };
+  const bool works = has_marks && Process::fork("start a process", attempt).wait() == 0;
   remove_tree(folder);
   return works;
 }

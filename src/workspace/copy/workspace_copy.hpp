@@ -8,11 +8,19 @@
 #include "host/facts.hpp"
 #include "supervise/extension.hpp"
 #include "workspace/copy/copy.hpp"
+#include "workspace/tree.hpp"
 
 namespace cordon {
 
-// The paths in the workspace that a run with these facts may not see.
+// Returns the paths in the workspace that a run with these facts may not see.
 Paths hidden_in_workspace(const HostFacts& facts);
+
+// Rewrites the grants so that each place where the workspace would show has a grant whose source
+// lies in it, and drops those that the copy makes needless. plan/copy_views.cpp does the rest.
+void fit_grants_to_copy(HostFacts& facts);
+
+// Returns the workspace's paths, by any of its names, that grants or private folders are put on.
+Paths mount_points_in_workspace(const HostFacts& facts);
 
 // A copy of the workspace, in a scratch folder that goes with this object.
 class WorkspaceCopy {
@@ -31,7 +39,7 @@ class WorkspaceCopy {
   const TreeCopy& tree() const { return *tree_; }
   ScratchFolder& scratch() { return scratch_; }
   const std::string& layers() const { return layers_; }
-  // Whether other folders can have overlays that write to layers().
+  // Tells whether other folders can have overlays that write to layers().
   bool has_layers() const { return has_layers_; }
 
   // Makes a run use it. The run needs the extensions too.

@@ -1,16 +1,23 @@
 #include "workspace/git/plumbing.hpp"
 
+#include <array>
 #include <cstdlib>
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/poller.hpp"
 #include "base/units.hpp"
 #include "host/git/config.hpp"
 #include "host/resolver.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
+#include "workspace/interruption.hpp"
 
 namespace cordon {
 namespace {
+
+// A FIFO in place of any file that git reads would stop it for good.
+constexpr int kGitPatienceMs = 120'000;
+constexpr int kSignalCheckMs = 50;
 
 constexpr const char* kSettings =
     "[core]\nbare = false\nfsmonitor = false\nhooksPath = /dev/null\nsplitIndex = false\n"
@@ -49,8 +56,8 @@ GitPlumbing::GitPlumbing(const GitFormat& format, const std::string& scratch,
   if (!git) throw Refusal("git is not installed", "install it: sudo apt install git");
   program_ = *git;
   for (const char* name : {"/refs", "/objects", "/tree"}) make_folders(scratch + name);
-  create_file(scratch + "/HEAD", 0600, in_one_piece("ref: refs/heads/main\n"));
-  create_file(scratch + "/config", 0600, in_one_piece(format.config() + kSettings));
+  create_file(scratch + "/HEAD", 0600, "ref: refs/heads/main\n");
+  create_file(scratch + "/config", 0600, format.config() + kSettings);
   // Git takes its config and its hooks from GIT_COMMON_DIR, but its refs from GIT_DIR.
   environment_ = {{"GIT_DIR", scratch},
                   {"GIT_COMMON_DIR", scratch},
@@ -205,6 +212,57 @@ Strings in_halves(const Strings& items, const std::function<bool(const Strings&)
     pending.emplace_back(part.begin(), middle);
   }
   return failed;
+}
+
+GitOutput::GitOutput(HostCommand command, std::string name, bool is_untrusted)
+    : name_(std::move(name)), is_untrusted_(is_untrusted), errors_(memory_file()) {
+  Pipe pipe = make_pipe();
+  command.descriptors.insert({{1, pipe.write.get()}, {2, errors_.get()}});
+  child_ = spawn(command);
+  output_ = std::move(pipe.read);
+}
+
+bool GitOutput::read_more() {
+  if (!output_) return false;
+  bool is_ready = false;
+  for (int silent_ms = 0; !is_ready; silent_ms += kSignalCheckMs) {
+    if (is_untrusted_ && silent_ms >= kGitPatienceMs) {
+      throw Refusal(concat("git ", name_, " has been silent for two minutes"),
+                    "see whether a FIFO has taken the place of one of git's files");
+    }
+    is_ready = readable_within(output_.get(), kSignalCheckMs);
+    stop_if_asked();
+  }
+  std::array<char, 65536> piece;
+  const size_t got = check(retry([&] { return read(output_.get(), piece.data(), piece.size()); }),
+                           "read from git");
+  buffer_.erase(0, std::exchange(taken_, 0)).append(piece.data(), got);
+  if (got > 0) return true;
+  output_.reset();
+  const int status = child_.wait_for_exit_code();
+  if (status == 0) return false;
+  check(lseek(errors_.get(), 0, SEEK_SET), "read from git");
+  throw GitFailed(concat("git ", name_, " ended with status ", status, ": ",
+                         quote(trim(read_all(errors_.get())))),
+                  is_untrusted_ ? "see what git status and git fsck say of the repository"
+                                : "cordon apply does without git");
+}
+
+std::string_view GitOutput::take(size_t bytes) {
+  while (held() < bytes && read_more()) {
+  }
+  const std::string_view piece = std::string_view(buffer_).substr(taken_, bytes);
+  taken_ += piece.size();
+  return piece;
+}
+
+std::string_view GitOutput::take_until(char terminator) {
+  for (size_t searched = 0;;) {
+    const size_t end = buffer_.find(terminator, taken_ + searched);
+    if (end != std::string::npos) return take(end - taken_ + 1);
+    searched = held();
+    if (!read_more()) return take(held());
+  }
 }
 
 }  // namespace cordon

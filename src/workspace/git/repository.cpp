@@ -8,15 +8,95 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/file_digests.hpp"
-#include "workspace/git/bounds.hpp"
 
 namespace cordon {
 namespace {
 
-Hasher blob_hasher(bool sha256, uint64_t size) {
-  Hasher hasher(sha256 ? Hasher::kSha256 : Hasher::kSha1);
-  return hasher.add(concat("blob ", size, std::string_view("\0", 1)));
-}
+// Git runs on the host, where alternates and symlinks would let it read any repository. This finds
+// a path that they lead to outside the git folder, and that is hidden or has not been granted.
+class ForeignDataSearch {
+ public:
+  ForeignDataSearch(const GitFolders& folders, const HostFacts& facts)
+      : common_(folders.common.real), facts_(facts) {}
+
+  std::optional<std::string> run() {
+    stores_.push_back(common_ + "/objects");
+    places_.push_back(common_);
+    Paths seen_stores;
+    Paths seen_places;
+    while (!stores_.empty() || !places_.empty()) {
+      // Places come first, so that no list of alternates is read through a symlink that is out of
+      // bounds.
+      const bool is_store = places_.empty();
+      Strings& pending = is_store ? stores_ : places_;
+      const HostPath& found = resolver_.resolve(pending.back());
+      pending.pop_back();
+      if (!is_allowed(found.real)) return found.real;
+      if (!found.is_folder() || !(is_store ? seen_stores : seen_places).insert(found.real).second)
+        continue;
+      if (!is_store) {
+        add_links(found.real);
+      } else if (!add_alternates(found.real)) {
+        return found.real + "/info/alternates";
+      }
+    }
+    return std::nullopt;
+  }
+
+ private:
+  bool is_allowed(const std::string& real) const {
+    if (is_within(real, common_)) return true;
+    const auto overlaps = [&](const HostPath& hidden) {
+      return is_within(real, hidden.real) || is_within(hidden.real, real);
+    };
+    const auto grants = [&](const FoundGrant& grant) { return is_within(real, grant.source.real); };
+    return std::ranges::any_of(facts_.grants, grants) &&
+           std::ranges::none_of(facts_.hidden, overlaps) &&
+           std::ranges::none_of(facts_.credentials, overlaps);
+  }
+
+  void add_links(const std::string& folder) {
+    // These hold neither objects nor refs, and people do link them elsewhere.
+    static const auto others = split("hooks info config modules lfs annex rr-cache svn", ' ');
+    // Any other folder at the top may be a working tree, as in a bare repository.
+    static const auto data = split("objects refs reftable worktrees logs", ' ');
+    // Files are never stamped, since a git at work makes and removes them meanwhile.
+    const auto keep = [&](const std::string& path, bool is_folder) {
+      const bool is_top = folder == common_ && folder_of(path).empty();
+      if (is_folder) return !is_top || contains(data, path);
+      std::string file = path_in(folder, path);
+      if (!(is_top && contains(others, path)) && read_link(file))
+        places_.push_back(std::move(file));
+      return false;
+    };
+    scan_tree(folder, {keep});
+  }
+
+  // Returns false if git might read the list in another way.
+  bool add_alternates(const std::string& store) {
+    const HostPath& list = resolver_.resolve(store, "info/alternates");
+    if (!list.exists()) return true;
+    const auto text = read_if_regular(list.real);
+    if (!text || contains(*text, '\0')) return false;
+    for (const auto line : split(*text, '\n')) {
+      if (line.starts_with('#')) continue;
+      if (line.starts_with('"')) return false;
+      // Versions of git differ in whether they fold ".." before they follow symlinks.
+      const std::string path = join_path(store, line);
+      for (const auto& reading : {path, normal_path(path)}) {
+        stores_.push_back(reading);
+        places_.push_back(reading);
+      }
+    }
+    return true;
+  }
+
+  const std::string common_;
+  const HostFacts& facts_;
+  Resolver resolver_;
+  Strings stores_;  // folders of objects, which may name more
+  Strings places_;  // what git may read
+};
 
 bool is_same(const Entry& entry, const CommitEntry& file, TreeCursor& cursor) {
   const bool sha256 = file.id.size() == 64;
@@ -31,8 +111,7 @@ bool is_same(const Entry& entry, const CommitEntry& file, TreeCursor& cursor) {
     return holds(concat("version https://git-lfs.github.com/spec/v1\noid sha256:",
                         hex(entry.digest), "\nsize ", entry.stamp.size, "\n"));
   }
-  struct stat status {};
-  const Fd opened = cursor.open(entry.path, status);
+  const Fd opened = cursor.open(entry.path);
   Hasher hasher = blob_hasher(sha256, file.size);
   hash_content(hasher, opened.get(), file.size);
   return hasher.finish_hex() == file.id;
@@ -52,6 +131,33 @@ std::optional<std::string> loose_head(const GitFolders& folders) {
     text = read(branch);
   }
   return is_object_id(text) ? std::optional(text) : std::nullopt;
+}
+
+void read_blobs(const GitPlumbing& git, const std::vector<const CommitFiles::value_type*>& files,
+                const Repository::Taker& take) {
+  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+  std::string ids;
+  for (const auto* listed : files) ids += listed->second.id + "\n";
+  GitOutput output = git.start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
+  for (const auto* listed : files) {
+    const CommitEntry& file = listed->second;
+    const auto expect = [&](bool is_there) {
+      if (is_there) return;
+      throw Refusal(concat("the repository lacks the content of ", quote(listed->first)),
+                    "fetch the commit whole, without --filter");
+    };
+    expect(output.take_until('\n') == concat(file.id, " blob ", file.size, "\n"));
+    uint64_t left = file.size;
+    const Pieces content = [&] {
+      const std::string_view piece = output.take(std::min(left, kPieceBytes));
+      left -= piece.size();
+      return piece;
+    };
+    take(listed->first, content);
+    while (!content().empty()) {
+    }
+    expect(left == 0 && output.take(1) == "\n");
+  }
 }
 
 }  // namespace
@@ -122,8 +228,7 @@ Paths Repository::ignored(const Strings& also) {
 
 std::optional<Repository> Repository::nested(const std::string& path) {
   const std::string folder = path_in(folder_, path);
-  struct stat status {};
-  if (lstat((folder + "/.git").c_str(), &status) < 0) return std::nullopt;
+  if (!try_status(folder + "/.git")) return std::nullopt;
   Repository inner(folder, concat(scratch_, "/", ++nested_count_), facts_);
   if (!inner.folders_ || inner.top_ != folder) return std::nullopt;
   return inner;
@@ -131,7 +236,7 @@ std::optional<Repository> Repository::nested(const std::string& path) {
 
 std::optional<std::string> Repository::find_commit(const std::string& revision) {
   if (!folders_) return std::nullopt;
-  if (const auto path = foreign_git_data(*folders_, facts_)) {
+  if (const auto path = ForeignDataSearch(*folders_, facts_).run()) {
     throw Refusal(concat("the repository has alternates or symlinks that lead to ", quote(*path),
                          ", which is hidden or has not been granted"),
                   "grant it with --read, or verify a clone made with git clone --no-local");
@@ -142,7 +247,7 @@ std::optional<std::string> Repository::find_commit(const std::string& revision) 
 std::optional<std::string> Repository::head() {
   if (!folders_) return std::nullopt;
   if (auto id = loose_head(*folders_)) return id;
-  return foreign_git_data(*folders_, facts_) ? std::nullopt : parse_commit("HEAD");
+  return ForeignDataSearch(*folders_, facts_).run() ? std::nullopt : parse_commit("HEAD");
 }
 
 std::optional<std::string> Repository::parse_commit(const std::string& revision) {
@@ -197,34 +302,7 @@ void Repository::read_each(const CommitFiles& files, const Taker& take) {
     const CommitEntry& file = listed.second;
     if (!file.is_submodule()) by_holder[file.holder ? file.holder.get() : this].push_back(&listed);
   }
-  for (const auto& [holder, held] : by_holder) holder->read_own(held, take);
-}
-
-void Repository::read_own(const std::vector<const CommitFiles::value_type*>& files,
-                          const Taker& take) {
-  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
-  std::string ids;
-  for (const auto* listed : files) ids += listed->second.id + "\n";
-  GitOutput output = git().start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
-  for (const auto* listed : files) {
-    const CommitEntry& file = listed->second;
-    const auto expect = [&](bool is_there) {
-      if (is_there) return;
-      throw Refusal(concat("the repository lacks the content of ", quote(listed->first)),
-                    "fetch the commit whole, without --filter");
-    };
-    expect(output.take_until('\n') == concat(file.id, " blob ", file.size, "\n"));
-    uint64_t left = file.size;
-    const Pieces content = [&] {
-      const std::string_view piece = output.take(std::min(left, kPieceBytes));
-      left -= piece.size();
-      return piece;
-    };
-    take(listed->first, content);
-    while (!content().empty()) {
-    }
-    expect(left == 0 && output.take(1) == "\n");
-  }
+  for (const auto& [holder, held] : by_holder) read_blobs(holder->git(), held, take);
 }
 
 Paths Repository::differences(const CommitFiles& commit, const Tree& tree) {

@@ -7,7 +7,7 @@
 #include <string>
 
 #include "host/facts.hpp"
-#include "workspace/copy/copy_file.hpp"
+#include "workspace/copy/files.hpp"
 #include "workspace/git/plumbing.hpp"
 #include "workspace/tree.hpp"
 
@@ -25,43 +25,42 @@ struct CommitEntry {
 };
 using CommitFiles = std::map<std::string, CommitEntry, PathOrder>;
 
-// Adds a record of `git ls-tree -r -l -z`, without its NUL. False if it could not be checked out.
+// Adds a record of `git ls-tree -r -l -z`, without its NUL, unless it cannot be checked out.
 bool add_listed(CommitFiles& listing, std::string_view record);
 
-// What git knows of a folder, which need not be in a repository. Paths are relative to the folder.
+// Reads what git knows of a folder, which need not be in a repository. Paths are relative to it.
 class Repository {
  public:
   // `scratch` is a name for a folder that it may make.
   Repository(std::string folder, std::string scratch, const HostFacts& facts);
 
-  // The folder of the main working tree that matches this one, if this is a linked worktree.
+  // In a linked worktree, returns the folder of the main working tree that matches this one.
   std::optional<std::string> main_checkout() const;
   const std::string& folder() const { return folder_; }
   bool exists() const { return folders_.has_value(); }
 
-  // The submodule or clone whose top is at `path`, if there is one.
+  // Returns the submodule or clone whose top is at `path`, if there is one.
   std::optional<Repository> nested(const std::string& path);
 
-  // The outermost files and folders that git ignores, with untracked ones that match `also`. Git
-  // does not look into a nested repository.
+  // Returns the outermost files and folders that git ignores, and untracked ones that match `also`.
+  // Git does not look into a nested repository.
   Paths ignored(const Strings& also);
   // Refuses a repository that draws on another which the sandbox could not read.
   std::optional<std::string> find_commit(const std::string& revision);
-  // Nothing where find_commit would refuse.
+  // Returns nothing where find_commit would refuse.
   std::optional<std::string> head();
   CommitFiles list(const std::string& commit);
-  // Puts a submodule's files in its place. False unless its checkout has the commit that is listed.
+  // Puts a submodule's files in its place. Returns false if its checkout lacks the listed commit.
   bool expand_submodule(CommitFiles& listing, const std::string& submodule);
   std::string read(const CommitEntry& file);
   // Calls `take` with each file's content, holding a bounded amount in memory.
   using Taker = std::function<void(const std::string& path, const Pieces&)>;
   void read_each(const CommitFiles& files, const Taker& take);
-  // The files and symlinks that differ. It trusts neither the index nor any attribute.
+  // Returns the files and symlinks that differ. It trusts neither the index nor any attribute.
   static Paths differences(const CommitFiles& commit, const Tree& tree);
 
  private:
   const GitPlumbing& git();
-  void read_own(const std::vector<const CommitFiles::value_type*>& files, const Taker& take);
   std::optional<std::string> parse_commit(const std::string& revision);
 
   std::string folder_, scratch_, top_;

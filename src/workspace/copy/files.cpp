@@ -1,5 +1,8 @@
-#include "workspace/copy/copy_tree.hpp"
+#include "workspace/copy/files.hpp"
 
+#include <unistd.h>
+
+#include <algorithm>
 #include <array>
 #include <atomic>
 #include <span>
@@ -7,10 +10,10 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "workspace/copy/copy_file.hpp"
 #include "workspace/copy/overlay.hpp"
+#include "workspace/file_digests.hpp"
 #include "workspace/interruption.hpp"
-#include "workspace/parallel.hpp"
+#include "workspace/system.hpp"
 
 namespace cordon {
 namespace {
@@ -25,12 +28,12 @@ class Copier {
   Copier(const std::string& source, const std::string& destination, bool owners_too)
       : from_(source), to_(destination), owners_too_(owners_too) {}
 
-  // True if the copy shares the original's blocks.
+  // Returns true if the copy shares the original's blocks.
   bool copy_file(Entry& entry) {
     struct stat status {};
     Fd original;
     try {
-      original = from_.open(entry.path, status);
+      original = from_.open(entry.path, &status);
     } catch (const SystemError& error) {
       // What the caller cannot read, its command could not have read either.
       if (error.code() != EACCES && !means_gone(error.code())) throw;
@@ -84,7 +87,68 @@ class Copier {
   bool owners_too_;
 };
 
+// Writes where `to` stands. A file that has shrunk meanwhile ends it early.
+void copy_range(int from, off_t at, off_t end, int to) {
+  constexpr size_t kPiecesBetweenChecks = 8;
+  std::array<char, 131072> buffer;
+  for (size_t pieces = 1; at < end; ++pieces) {
+    const size_t wanted = std::min<off_t>(end - at, buffer.size());
+    const ssize_t got =
+        check(retry([&] { return pread(from, buffer.data(), wanted, at); }), "copy a file");
+    if (got == 0) break;
+    write_all(to, {buffer.data(), static_cast<size_t>(got)});
+    at += got;
+    if (pieces % kPiecesBetweenChecks == 1) stop_if_asked();
+  }
+}
+
+// Holes stay holes, or a sparse file could fill the disk.
+void copy_sparse(int from, off_t end, int to) {
+  off_t at = 0;
+  while (at < end && (at = lseek(from, at, SEEK_DATA)) >= 0) {
+    const off_t hole = check(lseek(from, at, SEEK_HOLE), "copy a file");
+    check(lseek(to, at, SEEK_SET), "copy a file");
+    copy_range(from, at, std::min(hole, end), to);
+    at = hole;
+    stop_if_asked();
+  }
+  if (at < 0 && errno != ENXIO) throw_errno("copy a file");
+  check(ftruncate(to, end), "copy a file");
+}
+
 }  // namespace
+
+bool copy_content(int from, const struct stat& status, int to) {
+  if (status.st_size == 0) return false;
+  if (share_blocks(from, to)) return true;
+  if (stored_bytes(status) < static_cast<uint64_t>(status.st_size)) {
+    copy_sparse(from, status.st_size, to);
+  } else {
+    copy_range(from, 0, status.st_size, to);
+  }
+  return false;
+}
+
+Pieces in_one_piece(std::string_view content) {
+  return [content]() mutable { return std::exchange(content, {}); };
+}
+
+void create_file(const std::string& path, mode_t mode, const Pieces& content) {
+  if (S_ISLNK(mode)) {
+    check(symlink(std::string(content()).c_str(), path.c_str()), "make", path);
+    return;
+  }
+  const Fd file = open_file(path, O_WRONLY | O_CREAT | O_EXCL, mode & ACCESSPERMS);
+  for (std::string_view piece; !(piece = content()).empty();) write_all(file.get(), piece);
+}
+
+void create_file(const std::string& path, mode_t mode, std::string_view content) {
+  create_file(path, mode, in_one_piece(content));
+}
+
+void give_to(const std::optional<Identity>& owner, const std::string& path) {
+  if (owner) check(lchown(path.c_str(), owner->uid, owner->gid), "set the owner of", path);
+}
 
 void copy_attributes(const Entry& entry, int file, bool owner_too) {
   if (owner_too) {
@@ -114,7 +178,7 @@ bool copy_tree(Tree& tree, const std::string& destination, bool owners_too) {
     if (entry.is_link()) copier.copy_link(entry);
     if (entry.is_file() && copier.copy_file(entry)) shares_blocks = true;
   });
-  // Last, since filling a folder changes its time.
+  // This comes last, since filling a folder changes its time.
   for_each_entry([](Copier& copier, Entry& entry) {
     if (entry.is_folder()) copier.finish_folder(entry);
   });

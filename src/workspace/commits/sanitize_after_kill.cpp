@@ -1,14 +1,12 @@
-#include "workspace/commits/disarm_after_kill.hpp"
+#include "workspace/commits/sanitize_after_kill.hpp"
 
-#include "base/error.hpp"
-#include "base/file.hpp"
 #include "host/git/sanitizer.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon {
 
-void disarm_after_kill(const std::optional<std::string>& known, const std::string& workspace,
-                       const Checkout& checkout, const Strings& paths) {
+void sanitize_after_kill(const std::optional<std::string>& known, const std::string& workspace,
+                         const Checkout& checkout, const Strings& paths) {
   Resolver resolver;
   const auto own = find_git_folders(resolver, checkout.tree);
   if (!known || !own || own->own.real != checkout.git_folder)
