@@ -27,7 +27,7 @@ bool matches_start(const Strings& parts, const Strings& names) {
   return true;
 }
 
-// The longest run of plain characters before the first bracket or escape.
+// Returns the longest run of plain characters before the first bracket or escape.
 std::string longest_literal(std::string_view pattern) {
   std::string_view longest;
   pattern = pattern.substr(0, pattern.find_first_of("[\\"));

@@ -7,7 +7,7 @@
 namespace cordon::verify {
 namespace {
 
-// One that is written as an address cannot turn out to be anything else.
+// A host that is written as an address cannot turn out to be anything else.
 bool is_plainly_private(std::string_view text) {
   const auto endpoint = Endpoint::parse(trim(text));
   if (!endpoint) return false;

@@ -23,7 +23,7 @@ bool holds_dependencies(const std::string& top, const std::string& path) {
          (is_virtualenv(path_in(top, path)) && path_exists(path_in(top, path) + "/bin/activate"));
 }
 
-// Output that tools trust by its time stamp, whether or not git ignores it. A symlink serves too.
+// Recognizes output that tools trust by its time stamp, even if it is tracked or is a symlink.
 bool is_stale_output(const std::string& top, const std::string& path) {
   const std::string_view name = base_name(path);
   return name == "__pycache__" || name == ".pytest_cache" ||

@@ -9,7 +9,7 @@ namespace cordon::verify {
 // Holds all that is settled before the first stage.
 struct VerifyJob {
   const VerifyOptions& request;
-  RunRequest run;  // resolved, under the envelope; each stage starts from it
+  RunRequest run;  // resolved, with the default limits; each stage starts from it
   HostFacts facts;
   SourceTree sources;
   Checks checks;

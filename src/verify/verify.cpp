@@ -20,7 +20,7 @@ namespace {
 
 constexpr uint64_t kMinute = 60'000;
 
-// A ceiling fills in its own limits where none were asked for. It can only lower the envelope.
+// A ceiling fills in its own limits where none were asked for. It can only lower the defaults.
 void add_default_limits(Limits& asked, const Limits& under_ceilings) {
   const auto fill = [&](Limit Limits::*limit, uint64_t usual) {
     if (!(asked.*limit)) asked.*limit = std::min(usual, (under_ceilings.*limit).value_or(kNoLimit));

@@ -87,7 +87,7 @@ std::string without_spaces_before_signs(std::string_view text) {
   return tight;
 }
 
-// A Cargo workspace's members and default features, without which tests are not built.
+// Returns a Cargo workspace's members and default features, without which tests are not built.
 std::set<std::string> enabled_parts(std::string_view manifest) {
   std::set<std::string> parts;
   const std::string blocks =
@@ -106,7 +106,7 @@ bool is_word_byte(char byte) {
          contains(std::string_view("_-+./${}"), byte);
 }
 
-// The name of a source file at the start of `text`, with its quotes if it has any. Else empty.
+// Returns the name of a source file at the start of `text`, with any quotes, or else "".
 std::string_view source_at(std::string_view text) {
   const size_t quotes = text.starts_with('"') || text.starts_with('\'') ? 1 : 0;
   size_t end = quotes;
@@ -179,7 +179,7 @@ std::string test_relevant_text(std::string_view name, const BuildFile& file) {
   return relevant;
 }
 
-// The names in a Makefile's include lines, but for those that depend on a variable.
+// Returns the names in a Makefile's include lines, but for those that depend on a variable.
 Strings included_by(std::string text) {
   std::ranges::replace(text, '\t', ' ');
   Strings names;

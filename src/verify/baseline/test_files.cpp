@@ -42,7 +42,7 @@ bool is_kind_for(std::string_view listed, std::string_view path) {
   return is_source(path) && path[path.rfind('.') + 1] != 'h';
 }
 
-// A word that may stand before the script in a command.
+// Tells whether a word may stand before the script in a command.
 bool is_launcher(std::string_view word) {
   static const auto launchers = split(
       "sh bash dash zsh node ruby perl php exec env . source command time timeout nice xvfb-run "

@@ -96,7 +96,7 @@ Stage read_stage(const JsonInput& input) {
   return stage;
 }
 
-// One label, so that it cannot pose as a host of the internet.
+// The name is one label, so that it cannot pose as a host of the internet.
 std::string service_name(const JsonInput& input) {
   std::string name = filled_text(input);
   if (name.find_first_of(".:") != std::string::npos || !canonical_host(name)) {

@@ -21,7 +21,7 @@ namespace {
 // Databases refuse to run as uid 0.
 constexpr Identity kOrdinary{1000, 1000};
 
-// The fields of the line in an image's /etc/passwd or /etc/group that has this name or number.
+// Returns the fields of the line in an image's /etc/passwd or /etc/group with this name or number.
 Strings find_account(const StoredImage& image, std::string_view file, std::string_view who) {
   const Fd root = open_file(image.root, O_RDONLY | O_DIRECTORY);
   const std::string accounts =
@@ -40,7 +40,7 @@ Strings find_account(const StoredImage& image, std::string_view file, std::strin
   return fields.size() > 3 ? fields : Strings{"", "", concat(*id), concat(*id)};
 }
 
-// USER or USER:GROUP, by name or number.
+// The image gives USER or USER:GROUP, by name or number.
 Identity user_of(const StoredImage& image) {
   const std::string& text = image.settings.user;
   const size_t colon = text.find(':');

@@ -115,7 +115,7 @@ class ExitWatch : public Extension {
   Fd epoll_{check(epoll_create1(EPOLL_CLOEXEC), "watch the services")};
 };
 
-// Each in a sandbox and files of its own, all in one cgroup.
+// Each service has a sandbox and files of its own, and all share one cgroup.
 class LinkedServices : public Services {
  public:
   LinkedServices(const VerifyJob& job, bool withhold_output)

@@ -61,7 +61,7 @@ std::string read_index(const std::string& folder) try {
                 "name the folder that cordon run --changes wrote");
 }
 
-// A symlink would be made of only a part of any other, and not of what the diff shows.
+// A target that fails this would be cut short, and so differ from what the diff shows.
 bool is_link_target(int content) {
   const std::string target = read_all(content, kLongestPath);
   return !target.empty() && target.size() <= kLongestPath && !contains(target, '\0');

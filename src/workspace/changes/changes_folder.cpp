@@ -208,7 +208,7 @@ class CopyOwner : public Extension {
                     " finishes keeping it");
     };
     try {
-      // With a grace time, so that a second Ctrl-C does not stop what is nearly done.
+      // The grace time keeps a second Ctrl-C from stopping what is nearly done.
       const Interruptible work(kGraceMs);
       find_again();
       const std::string failure = keep_somewhere(copy_.tree(), start_, scratch_, folder_);

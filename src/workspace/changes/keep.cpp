@@ -23,7 +23,7 @@ FileState recorded(FileState state) {
 
 bool is_change(const Change& change) { return change.before != change.after; }
 
-// The mode that the command left a folder with, less what the copy added to the original's.
+// Returns the mode that the command left a folder with, less the bits that the copy added.
 mode_t mode_left(const TreeCopy& copy, const std::string& folder, mode_t original, mode_t found) {
   const mode_t added = copy.has_opened(folder) ? S_IRWXU & ~original : 0;
   return found & (S_IFMT | ACCESSPERMS) & ~added;
@@ -162,7 +162,7 @@ void remove_mount_points(const TreeCopy& copy, const Paths& points) {
   }
 }
 
-// The workspace that the changes are for, wherever that is by now.
+// Returns the workspace that the changes are for, wherever that is by now.
 std::string find_workspace(TreeCopy& copy, const std::string& first) {
   if (copy.follow_source()) {
     if (copy.source() != first) {

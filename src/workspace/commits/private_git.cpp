@@ -33,7 +33,7 @@ bool lies_in_any(std::string_view path, const std::vector<HostPath>& folders) {
                              [&](const HostPath& folder) { return is_within(path, folder.real); });
 }
 
-// A line of info/exclude for exactly this path.
+// Returns a line of info/exclude for exactly this path.
 std::string pattern_for(std::string_view path) {
   std::string pattern = "/";
   for (const char letter : path) {
@@ -43,7 +43,7 @@ std::string pattern_for(std::string_view path) {
   return pattern + "\n";
 }
 
-// The git folders of the workspace that lie in no other, without the hidden ones.
+// Returns the git folders of the workspace that lie in no other, without the hidden ones.
 std::vector<HostPath> outermost_git_folders(const HostFacts& facts) {
   std::vector<HostPath> folders;
   Paths seen;

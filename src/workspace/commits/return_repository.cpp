@@ -287,7 +287,7 @@ class RepositoryReturn {
   void move_index(const CheckoutWork& checkout) const {
     if (checkout.staged.empty()) return;
     const GitPlumbing git = host_.in(checkout.host);
-    // Staged for one commit, it would undo another.
+    // What was staged for one commit would undo another.
     if (checkout.after.commit != checkout.before.commit &&
         git.head().commit != checkout.after.commit) {
       return;

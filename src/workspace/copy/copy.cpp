@@ -260,7 +260,7 @@ void TreeCopy::put_from(const std::string& top, const std::string& path) {
   }
 }
 
-// The source's folder that shows in the upper folder `path`. `parent` is the same for its parent.
+// Returns the source's folder that shows in the upper folder `path`. `parent` is its parent's.
 std::optional<std::string> TreeCopy::lower_of(const std::string& path,
                                               const std::optional<std::string>& parent) const {
   const std::string folder = path_in(upper_, path);

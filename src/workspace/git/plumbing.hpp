@@ -86,7 +86,7 @@ class GitPlumbing {
   // A failure for lack of room says nothing of what git was given, so that one is thrown.
   static Captured attempt_command(const HostCommand& command, std::string_view input = {});
   Captured attempt(const Strings& arguments, std::string_view input = {}) const;
-  // Its output. A failure is a GitFailed.
+  // Returns its output. A failure is a GitFailed.
   std::string run(const Strings& arguments, std::string_view input = {}) const;
   // Use it for output that may be large or slow to come. `input` is a descriptor, or -1 for none.
   GitOutput start(const Strings& arguments, int input = -1) const;
