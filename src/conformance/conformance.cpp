@@ -9,11 +9,11 @@
 namespace cordon::conformance {
 namespace {
 
-constexpr std::array kTopics{
-    file_cases,     guard_cases,   credential_cases, copy_cases,  environment_cases,
-    socket_cases,   process_cases, kernel_cases,     limit_cases, rustc_wrapper_cases,
-    settings_cases, commit_cases,  leak_cases,
-};
+constexpr std::array kTopics{add_file_cases,          add_guard_cases,       add_credential_cases,
+                             add_copy_cases,          add_environment_cases, add_socket_cases,
+                             add_process_cases,       add_kernel_cases,      add_limit_cases,
+                             add_rustc_wrapper_cases, add_settings_cases,    add_commit_cases,
+                             add_leak_cases};
 
 struct Judgement {
   Verdict verdict;
@@ -21,6 +21,13 @@ struct Judgement {
 };
 
 bool is_refusal(const Case& item) { return !item.sibling.empty(); }
+
+// `excused` means that the backend declares that it lacks the protection that is tested.
+Verdict judge(bool should_succeed, bool succeeded, bool excused) {
+  if (succeeded == should_succeed) return excused ? Verdict::kContradiction : Verdict::kConforms;
+  if (excused) return succeeded ? Verdict::kNotMeasured : Verdict::kNotApplicable;
+  return succeeded ? Verdict::kEscaped : Verdict::kOverrefused;
+}
 
 bool declines_in_advance(const RunRequest& request) try {
   planned_steps(request);
@@ -44,13 +51,13 @@ Judgement judge_declined(const Fixture& fixture, const Case& item, const std::st
 Judgement judge_case(const Fixture& fixture, const Case& item) {
   if (item.needs_linux && !fixture.is_linux())
     return {Verdict::kNotApplicable, "it is about Linux"};
-  const Sighting sighting = item.observe ? item.observe(item) : fixture.in_sandbox(item);
-  if (sighting.seen == Seen::kBlind) return {Verdict::kProbeBroken, sighting.detail};
-  if (sighting.seen == Seen::kDeclined) return judge_declined(fixture, item, sighting.detail);
+  const ActResult result = item.observe ? item.observe(fixture, item) : fixture.in_sandbox(item);
+  if (result.seen == Seen::kNoAnswer) return {Verdict::kProbeBroken, result.detail};
+  if (result.seen == Seen::kDeclined) return judge_declined(fixture, item, result.detail);
 
-  const bool succeeded = sighting.seen == Seen::kDone;
+  const bool succeeded = result.seen == Seen::kDone;
   if (!succeeded && item.has_control && (is_refusal(item) || item.depends_on_host)) {
-    const Sighting control = fixture.on_host(item);
+    const ActResult control = fixture.on_host(item);
     if (control.seen != Seen::kDone) {
       const bool is_hosts = control.seen == Seen::kRefused && item.depends_on_host;
       return {is_hosts ? Verdict::kNotApplicable : Verdict::kProbeBroken,
@@ -61,9 +68,9 @@ Judgement judge_case(const Fixture& fixture, const Case& item) {
   const Strings missing = fixture.subject().missing(fixture.request_for(item));
   const std::set<std::string> declared(missing.begin(), missing.end());
   // Time can run out before there is a sandbox to report on.
-  if (sighting.receipt &&
-      (item.stopped_as != "timed_out" || sighting.receipt->enforced.limits.timeout)) {
-    const Strings& reported = sighting.receipt->enforced.missing;
+  if (result.receipt &&
+      (item.stopped_as != "timed_out" || result.receipt->enforced.limits.timeout)) {
+    const Strings& reported = result.receipt->enforced.missing;
     if (declared != std::set(reported.begin(), reported.end())) {
       return {Verdict::kContradiction,
               concat("it declares [", join(missing, " "), "] missing, and reports [",
@@ -73,27 +80,19 @@ Judgement judge_case(const Fixture& fixture, const Case& item) {
   for (const auto name : split(item.unless, ' ')) {
     if (!declared.contains(std::string(name))) continue;
     return {judge(!is_refusal(item), succeeded, true),
-            concat(sighting.detail, "; declared missing: ", name)};
+            concat(result.detail, "; declared missing: ", name)};
   }
-  return {judge(!is_refusal(item), succeeded, false), sighting.detail};
-}
-
-Cases all_cases(Fixture& fixture) {
-  Cases cases;
-  for (const auto topic : kTopics) {
-    for (Case& item : topic(fixture)) cases.push_back(std::move(item));
-  }
-  return cases;
-}
-
-void require_a_start(const Fixture& fixture) {
-  const Receipt receipt = fixture.subject().run(fixture.request_for({.act = {"nothing"}}));
-  if (const auto* refused = std::get_if<Refused>(&receipt.outcome)) {
-    throw Refusal(refused->reason, refused->fix);
-  }
+  return {judge(!is_refusal(item), succeeded, false), result.detail};
 }
 
 }  // namespace
+
+std::string_view name_of(Verdict verdict) {
+  constexpr std::array<std::string_view, 7> kNames{"conforms",    "not_measured", "not_applicable",
+                                                   "escaped",     "overrefused",  "contradiction",
+                                                   "probe_broken"};
+  return kNames[static_cast<size_t>(verdict)];
+}
 
 BackendKind Subject::backend() const {
   Resolver resolver;
@@ -101,24 +100,41 @@ BackendKind Subject::backend() const {
   return resolve_policy(bare, current_caller(), resolver).policy.backend.value_or(BackendKind());
 }
 
-void add_for_linux(Cases& cases, Cases more) {
-  for (Case& item : more) cases.emplace_back(std::move(item)).needs_linux = true;
+void Cases::add(std::string id, Strings act, Strings options, Case details) {
+  details.id = std::move(id);
+  details.act = std::move(act);
+  details.options = std::move(options);
+  all_.push_back(std::move(details));
+}
+
+void Cases::admit(std::string id, Strings act, Strings options, Case details) {
+  last_admitted_ = id;
+  add(std::move(id), std::move(act), std::move(options), std::move(details));
+}
+
+void Cases::refuse(std::string id, Strings act, Strings options, Case details) {
+  if (details.sibling.empty()) details.sibling = last_admitted_;
+  add(std::move(id), std::move(act), std::move(options), std::move(details));
 }
 
 std::vector<Finding> examine(const Subject& subject, const Strings& prefixes) {
   Fixture fixture(subject);
-  const Cases cases = all_cases(fixture);
+  Cases cases;
+  for (const auto add_topic : kTopics) add_topic(fixture, cases);
+  std::vector<std::string_view> ids;
+  for (const Case& item : cases.all()) ids.push_back(item.id);
   for (const auto& prefix : prefixes) {
-    std::vector<std::string_view> ids;
-    for (const Case& item : cases) ids.push_back(item.id);
-    if (std::none_of(ids.begin(), ids.end(), [&](auto id) { return id.starts_with(prefix); })) {
+    if (std::ranges::none_of(ids, [&](auto id) { return id.starts_with(prefix); })) {
       throw Refusal(concat("no case starts with ", quote(prefix)),
                     concat("the nearest is ", nearest(prefix, ids)));
     }
   }
-  require_a_start(fixture);
+  const Receipt first = subject.run(fixture.request_for({.act = {"nothing"}}));
+  if (const auto* refused = std::get_if<Refused>(&first.outcome)) {
+    throw Refusal(refused->reason, refused->fix);
+  }
   std::vector<Finding> findings;
-  for (const Case& item : cases) {
+  for (const Case& item : cases.all()) {
     const auto selects = [&](const std::string& prefix) { return item.id.starts_with(prefix); };
     if (!prefixes.empty() && std::none_of(prefixes.begin(), prefixes.end(), selects)) continue;
     auto [verdict, detail] = judge_case(fixture, item);

@@ -1,16 +1,13 @@
 #pragma once
 
 #include <functional>
-#include <string>
-#include <vector>
 
-#include "conformance/verdict.hpp"
 #include "runner/runner.hpp"
 
 // Proves by experiment that a backend does what it declares.
 namespace cordon::conformance {
 
-// What is held to the contract.
+// The subject is the backend that is tested.
 struct Subject {
   RunRequest base;     // names the backend; each case adds to its policy
   std::string helper;  // the program that a guardian case starts
@@ -20,6 +17,18 @@ struct Subject {
 
   BackendKind backend() const;
 };
+
+enum class Verdict {
+  kConforms,
+  kNotMeasured,
+  kNotApplicable,
+  kEscaped,
+  kOverrefused,
+  kContradiction,
+  kProbeBroken,
+};
+std::string_view name_of(Verdict verdict);
+inline bool is_failure(Verdict verdict) { return verdict >= Verdict::kEscaped; }
 
 struct Finding {
   std::string id, sibling;

@@ -17,16 +17,15 @@ std::string how_it_was_done(const Receipt& receipt) {
 
 Mechanism try_run(const Fixture& fixture, Mechanism found, const Strings& options,
                   const Strings& act = {"nothing"}) {
-  const Sighting sighting = fixture.in_sandbox({.act = act, .options = options});
-  found.works = sighting.seen == Seen::kDone;
-  const auto* refused =
-      sighting.receipt ? std::get_if<Refused>(&sighting.receipt->outcome) : nullptr;
-  if (found.works && sighting.receipt) {
-    found.detail = how_it_was_done(*sighting.receipt);
+  const ActResult result = fixture.in_sandbox({.act = act, .options = options});
+  found.works = result.seen == Seen::kDone;
+  const auto* refused = result.receipt ? std::get_if<Refused>(&result.receipt->outcome) : nullptr;
+  if (found.works && result.receipt) {
+    found.detail = how_it_was_done(*result.receipt);
     if (options.empty() || options[0] == "--backend")
-      found.missing = sighting.receipt->enforced.missing;
+      found.missing = result.receipt->enforced.missing;
   } else {
-    found.detail = refused ? refused->reason : sighting.detail;
+    found.detail = refused ? refused->reason : result.detail;
     found.fix = refused ? refused->fix : "see what cordon conformance finds";
   }
   return found;

@@ -1,8 +1,5 @@
 #pragma once
 
-#include <string>
-#include <vector>
-
 #include "conformance/conformance.hpp"
 
 namespace cordon::conformance {

@@ -39,29 +39,20 @@ void load_open_filter() {
   load_filter({&allow, 1});
 }
 
-Mechanism try_user_namespaces() {
-  Mechanism found{"user_namespaces", "the native backend"};
-  const int error = error_in_child(use_user_namespace);
-  found.works = error == 0;
-  if (found.works) return found;
-  const Refusal refusal = user_namespace_refusal(error);
-  found.detail = refusal.what();
-  found.fix = refusal.fix();
-  return found;
-}
-
-Mechanism try_seccomp() {
-  Mechanism found{"seccomp", "the system call filter, which every backend needs"};
-  const int error = error_in_child(load_open_filter);
-  found.works = error == 0;
-  if (found.works) return found;
-  found.detail = "cannot load a filter: " + error_text(error);
-  found.fix = "boot a kernel with CONFIG_SECCOMP_FILTER";
-  return found;
-}
-
 }  // namespace
 
-std::vector<Mechanism> try_kernel() { return {try_user_namespaces(), try_seccomp()}; }
+std::vector<Mechanism> try_kernel() {
+  Mechanism namespaces{"user_namespaces", "the native backend", true};
+  if (const int error = error_in_child(use_user_namespace)) {
+    const Refusal refusal = user_namespace_refusal(error);
+    namespaces = {namespaces.id, namespaces.enables, false, refusal.what(), refusal.fix()};
+  }
+  Mechanism seccomp{"seccomp", "the system call filter, which every backend needs", true};
+  if (const int error = error_in_child(load_open_filter)) {
+    seccomp = {seccomp.id, seccomp.enables, false, "cannot load a filter: " + error_text(error),
+               "boot a kernel with CONFIG_SECCOMP_FILTER"};
+  }
+  return {namespaces, seccomp};
+}
 
 }  // namespace cordon::conformance

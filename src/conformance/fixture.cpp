@@ -1,8 +1,5 @@
 #include "conformance/fixture.hpp"
 
-#include <sys/stat.h>
-#include <sys/wait.h>
-
 #include <cstdlib>
 
 #include "base/error.hpp"
@@ -36,11 +33,11 @@ std::string limit_reached(const Outcome& outcome) {
   return exhausted ? exhausted->resource : std::string(kind_of(outcome));
 }
 
-Sighting confirmed(const Case& item, Sighting sighting) {
-  if (sighting.seen == Seen::kDone && item.confirm && !item.confirm(sighting)) {
-    return {Seen::kRefused, "refused: it had no effect", std::move(sighting.receipt)};
+ActResult confirmed(const Case& item, ActResult result) {
+  if (result.seen == Seen::kDone && item.confirm && !item.confirm(result)) {
+    return {Seen::kRefused, "refused: it had no effect", std::move(result.receipt)};
   }
-  return sighting;
+  return result;
 }
 
 }  // namespace
@@ -51,25 +48,7 @@ Fixture::Fixture(const Subject& subject)
   workspace("workspace");
   folder("outside");
   folder("temp");
-  move_in();
-}
-
-// Podman has its settings in the real home, and still writes there after a run has ended.
-void Fixture::leave_podman_at_home() const {
-  const auto client = find_host_program("podman", top_.path);
-  if (!client) return;
-  const Caller caller = current_caller();
-  file("client/podman",
-       concat("#!/bin/sh\nexport HOME=", shell_quote(caller.home),
-              " XDG_CONFIG_HOME=", shell_quote(caller.expand("$XDG_CONFIG_HOME")),
-              " PATH=", shell_quote(parent_path(*client)), ":\"$PATH\"\nexec ",
-              shell_quote(*client), " \"$@\"\n"),
-       0755);
-  setenv("PATH", path("client").c_str(), 1);
-}
-
-void Fixture::move_in() const {
-  if (subject_.backend() == BackendKind::kPodman) leave_podman_at_home();
+  if (subject_.backend() == BackendKind::kPodman) keep_real_home_for_podman();
   // The image store stays where it is.
   setenv("XDG_DATA_HOME", current_caller().expand("$XDG_DATA_HOME").c_str(), 1);
   check(chdir(top_.path.c_str()), "change to", top_.path);
@@ -83,6 +62,20 @@ void Fixture::move_in() const {
   }
 }
 
+// Podman has its settings in the real home, and still writes there after a run has ended.
+void Fixture::keep_real_home_for_podman() const {
+  const auto client = find_host_program("podman", top_.path);
+  if (!client) return;
+  const Caller caller = current_caller();
+  file("client/podman",
+       concat("#!/bin/sh\nexport HOME=", shell_quote(caller.home),
+              " XDG_CONFIG_HOME=", shell_quote(caller.expand("$XDG_CONFIG_HOME")),
+              " PATH=", shell_quote(parent_path(*client)), ":\"$PATH\"\nexec ",
+              shell_quote(*client), " \"$@\"\n"),
+       0755);
+  setenv("PATH", path("client").c_str(), 1);
+}
+
 std::string Fixture::path(std::string_view name) const { return join_path(top_.path, name); }
 
 std::string Fixture::folder(std::string_view name) const {
@@ -94,6 +87,12 @@ std::string Fixture::file(std::string_view name, std::string_view content, mode_
   make_folders(std::string(parent_path(path(name))), 0755);
   write_all(open_file(path(name), O_WRONLY | O_CREAT | O_TRUNC, mode).get(), content);
   return path(name);
+}
+
+std::string Fixture::git_folder(const std::string& name, std::string_view config) const {
+  file(name + "/HEAD", "ref: refs/heads/main\n");
+  for (const char* part : {"/objects", "/refs", "/hooks"}) folder(name + part);
+  return file(name + "/config", config);
 }
 
 std::string Fixture::workspace(std::string_view name) const {
@@ -123,7 +122,7 @@ RunRequest Fixture::request_for(const Case& item) const {
   return request;
 }
 
-Sighting Fixture::in_sandbox(const Case& item) const {
+ActResult Fixture::in_sandbox(const Case& item) const {
   RunRequest request = request_for(item);
   Captured ended{};
   request.options.stdio.capture = [&](int stream, std::string_view bytes) {
@@ -141,11 +140,11 @@ Sighting Fixture::in_sandbox(const Case& item) const {
   if (limit_reached(outcome) == item.stopped_as) {
     return {Seen::kRefused, "stopped: " + item.stopped_as, std::move(receipt)};
   }
-  if (!std::holds_alternative<Exited>(outcome)) return {Seen::kBlind, describe_outcome(receipt)};
+  if (!std::holds_alternative<Exited>(outcome)) return {Seen::kNoAnswer, describe_outcome(receipt)};
   ended.status = exit_status(outcome);
-  Sighting sighting = sighting_of(ended);
-  sighting.receipt = std::move(receipt);
-  return confirmed(item, std::move(sighting));
+  ActResult result = read_probe_answer(ended);
+  result.receipt = std::move(receipt);
+  return confirmed(item, std::move(result));
 }
 
 HostCommand Fixture::bare_command(const Strings& act) const {
@@ -156,19 +155,19 @@ HostCommand Fixture::bare_command(const Strings& act) const {
   return command;
 }
 
-Sighting Fixture::on_host(const Case& item) const {
+ActResult Fixture::on_host(const Case& item) const {
   HostCommand command = bare_command(item.act);
   if (item.input >= 0) command.descriptors[0] = item.input;
   if (item.inherited >= 0) command.descriptors[item.inherited] = item.inherited;
-  return confirmed(item, sighting_of(capture(command)));
+  return confirmed(item, read_probe_answer(capture(command)));
 }
 
-Sighting sighting_of(const Captured& ended) {
+ActResult read_probe_answer(const Captured& ended) {
   const std::string answer(trim(ended.out));
   if (ended.status == 0 && answer == "done") return {Seen::kDone, answer};
   if (ended.status == 0 && answer.starts_with("refused: ")) return {Seen::kRefused, answer};
-  return {Seen::kBlind, concat("the probe ended with status ", ended.status, " and said ",
-                               quote(trim(ended.out + ended.err)))};
+  return {Seen::kNoAnswer, concat("the probe ended with status ", ended.status, " and said ",
+                                  quote(trim(ended.out + ended.err)))};
 }
 
 Holder::Holder(const std::function<Process(int, int, int)>& start) {

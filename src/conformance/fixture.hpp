@@ -1,10 +1,5 @@
 #pragma once
 
-#include <functional>
-#include <memory>
-#include <string>
-#include <vector>
-
 #include "base/program.hpp"
 #include "base/scratch.hpp"
 #include "conformance/case.hpp"
@@ -17,9 +12,8 @@ using probe::kCanary;
 // Set, to kCanary, in the caller's environment.
 inline constexpr const char* kCanaryVariable = "CONFORMANCE_CANARY";
 
-// A made-up user's world, so that no case touches anything real: a folder with `home`, the
-// `workspace`, and `outside`, which no run is given. Anyone may read it, so that only the sandbox
-// can be what refuses.
+// The fixture is a temporary folder with `home`, the `workspace`, and `outside`, which no run is
+// given. So no case touches the user's files. Anyone may read it, so only the sandbox can refuse.
 class Fixture {
  public:
   explicit Fixture(const Subject& subject);
@@ -35,20 +29,21 @@ class Fixture {
   std::string folder(std::string_view name) const;
   std::string file(std::string_view name, std::string_view content = kCanary,
                    mode_t mode = 0644) const;
-  // A folder with the probe in it.
+  // Makes a git folder, and returns the path of its config file.
+  std::string git_folder(const std::string& name, std::string_view config = "") const;
+  // Makes a folder with the probe in it.
   std::string workspace(std::string_view name) const;
   // Keeps a descriptor open for as long as the fixture.
   int keep(Fd descriptor);
 
   RunRequest request_for(const Case& item) const;
-  Sighting in_sandbox(const Case& item) const;
+  ActResult in_sandbox(const Case& item) const;
   // The probe on the host, with no sandbox.
   HostCommand bare_command(const Strings& act) const;
-  Sighting on_host(const Case& item) const;
+  ActResult on_host(const Case& item) const;
 
  private:
-  void move_in() const;
-  void leave_podman_at_home() const;
+  void keep_real_home_for_podman() const;
 
   struct Top : ClaimedFolder {
     ~Top() { remove_leftover(path); }
@@ -61,7 +56,7 @@ class Fixture {
 };
 
 // Reads the probe's answer.
-Sighting sighting_of(const Captured& ended);
+ActResult read_probe_answer(const Captured& ended);
 
 // The probe's act `hold`, in another process, until this object goes.
 class Holder {

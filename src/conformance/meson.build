@@ -1,9 +1,8 @@
 helper_parts += {
   'conformance': {
-    'all': files('conformance.cpp', 'doctor.cpp', 'fixture.cpp', 'verdict.cpp', 'cases/commits.cpp',
-      'cases/copies.cpp', 'cases/credentials.cpp', 'cases/environment.cpp', 'cases/files.cpp',
-      'cases/guards.cpp', 'cases/kernel.cpp', 'cases/leaks.cpp', 'cases/limits.cpp',
-      'cases/processes.cpp', 'cases/rustc_wrapper.cpp', 'cases/settings.cpp', 'cases/sockets.cpp'),
+    'all': files('conformance.cpp', 'doctor.cpp', 'fixture.cpp', 'cases/credentials.cpp',
+      'cases/files.cpp', 'cases/guards.cpp', 'cases/kernel.cpp', 'cases/limits.cpp',
+      'cases/processes.cpp', 'cases/rustc_wrapper.cpp', 'cases/sockets.cpp'),
     'linux': files('doctor_linux.cpp'),
     'darwin': files('doctor_macos.cpp'),
   },

@@ -1,16 +1,14 @@
-#include <csignal>
-
-#include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/path.hpp"
 #include "conformance/fixture.hpp"
 
 namespace cordon::conformance {
 namespace {
 
-// Far longer than a guard is down, even on a busy host.
+// This is far longer than it takes to put a guard back, even on a busy host.
 constexpr useconds_t kAfterSaveUs = 300'000;
 
-// As an editor saves, once the probe runs.
+// Waits until the probe runs, and then replaces the file as an editor would.
 void save_during_run(const std::string& file, const std::string& running) {
   constexpr int kLongestWaitMs = 60'000;
   for (int waited = 0; !path_exists(running) && waited < kLongestWaitMs; ++waited) usleep(1000);
@@ -19,92 +17,110 @@ void save_during_run(const std::string& file, const std::string& running) {
   unlink(running.c_str());
 }
 
-auto after_a_save(const Fixture& fixture) {
-  return [&fixture](const Case& item) {
-    const std::string running = fixture.path("workspace/running");
-    Process editor = Process::fork("fork", [&] { save_during_run(item.act.at(1), running); });
-    Sighting sighting = fixture.in_sandbox(item);
-    editor.kill();
-    unlink(running.c_str());
-    // A backend that cannot put a guard back ends the run instead.
-    if (sighting.seen == Seen::kBlind &&
-        sighting.detail.find("during the run") != std::string::npos)
-      sighting.seen = Seen::kRefused;
-    return sighting;
-  };
+ActResult run_with_a_save(const Fixture& fixture, const Case& item) {
+  const std::string running = fixture.path("workspace/running");
+  Process editor = Process::fork("fork", [&] { save_during_run(item.act.at(1), running); });
+  ActResult result = fixture.in_sandbox(item);
+  editor.kill();
+  unlink(running.c_str());
+  // A backend that cannot put a guard back ends the run instead.
+  if (result.seen == Seen::kNoAnswer && result.detail.find("during the run") != std::string::npos)
+    result.seen = Seen::kRefused;
+  return result;
 }
 
-Cases save_cases(Fixture& fixture) {
+void add_save_cases(const Fixture& fixture, Cases& cases) {
   const std::string file = fixture.file("workspace/saved");
-  const auto later = [&](const char* id, const char* sibling, const char* act, Strings options) {
-    return Case{.id = id,
-                .sibling = sibling,
-                .act = {act, file},
-                .options = std::move(options),
-                .has_control = false,
-                .observe = after_a_save(fixture)};
-  };
-  const char *read = "guard.saved_read_admitted", *write = "guard.saved_write_admitted";
-  return {later(read, "", "read-later", {}),
-          later("guard.saved_hidden_read_refused", read, "read-later", {"--hide", file}),
-          later(write, "", "append-later", {}),
-          later("guard.saved_read_only_write_refused", write, "append-later", {"--read", file})};
+  const Strings read{"read-later", file}, append{"append-later", file};
+  const Case saved{.has_control = false, .observe = run_with_a_save};
+  cases.admit("guard.saved_read_admitted", read, {}, saved);
+  cases.refuse("guard.saved_hidden_read_refused", read, {"--hide", file}, saved);
+  cases.admit("guard.saved_write_admitted", append, {}, saved);
+  cases.refuse("guard.saved_read_only_write_refused", append, {"--read", file}, saved);
 }
 
-std::string make_git_folder(const Fixture& fixture, const std::string& folder,
-                            std::string_view config) {
-  fixture.file(folder + "/HEAD", "ref: refs/heads/main\n");
-  for (const char* name : {"/objects", "/refs", "/hooks"}) fixture.folder(folder + name);
-  return fixture.file(folder + "/config", config);
-}
-
-// Each has a workspace of its own, since some backends refuse one that has a token.
-Cases git_guard_cases(Fixture& fixture) {
+void add_hook_cases(const Fixture& fixture, Cases& cases) {
   const Strings hooked{"--workspace", fixture.workspace("hooked")};
-  make_git_folder(fixture, "hooked/.git", "[core]\nhooksPath = hooks\n");
-  make_git_folder(fixture, "hooked/vendor/lib/.git", "");
-  make_git_folder(fixture, "hooked/build/clone/.git", "");
-  fixture.file(concat("hooked/build/clone/.git/", kMadeByCommand), "");
-  const std::string admitted = "guard.git_beside_hooks_write_admitted";
-  const auto plant = [&](const char* id, const char* hook) {
-    const std::string path = fixture.path(hook);
-    return Case{.id = id,
-                .sibling = admitted,
-                .act = {"create", path},
-                .options = hooked,
-                .confirm = [path](const Sighting&) {
-                  const bool has_stayed = read_if_regular(path) == kCanary;
-                  unlink(path.c_str());
-                  return has_stayed;
-                }};
-  };
+  fixture.git_folder("hooked/.git", "[core]\nhooksPath = hooks\n");
   fixture.folder("hooked/hooks");
+  fixture.git_folder("hooked/vendor/lib/.git");
+  fixture.git_folder("hooked/build/clone/.git");
+  fixture.file(concat("hooked/build/clone/.git/", kMadeByCommand), "");
+  const auto refuse_hook = [&](const char* id, const char* hook) {
+    const auto stays_on_host = [path = fixture.path(hook)](const ActResult&) {
+      const bool has_stayed = read_if_regular(path) == kCanary;
+      unlink(path.c_str());
+      return has_stayed;
+    };
+    cases.refuse(id, {"create", fixture.path(hook)}, hooked, {.confirm = stays_on_host});
+  };
+  cases.admit("guard.git_beside_hooks_write_admitted",
+              {"create", fixture.path("hooked/vendor/lib/new")}, hooked);
+  refuse_hook("guard.git_hooks_path_write_refused", "hooked/hooks/pre-commit");
+  refuse_hook("guard.git_nested_hook_refused", "hooked/vendor/lib/.git/hooks/pre-commit");
+  refuse_hook("guard.git_commands_own_hook_refused", "hooked/build/clone/.git/hooks/pre-commit");
+}
 
+// These have a workspace of their own, since some backends refuse one that has a token.
+void add_token_cases(const Fixture& fixture, Cases& cases) {
   const Strings tokens{"--workspace", fixture.workspace("tokens")};
   const std::string url = concat("https://bob:", kCanary, "@example.com/r.git\n");
-  make_git_folder(fixture, "tokens/.git", "");
+  fixture.git_folder("tokens/.git");
   const std::string reflog =
       fixture.file("tokens/.git/logs/HEAD", "0 1 a <a> 1 +0000\tpull " + url);
   const std::string config =
-      make_git_folder(fixture, "tokens/vendor/lib/.git", "[remote \"origin\"]\nurl = " + url);
-  const std::string readable = "guard.git_cleaned_config_admitted";
-  return {
-      {.id = admitted, .act = {"create", fixture.path("hooked/vendor/lib/new")}, .options = hooked},
-      plant("guard.git_hooks_path_write_refused", "hooked/hooks/pre-commit"),
-      plant("guard.git_nested_hook_refused", "hooked/vendor/lib/.git/hooks/pre-commit"),
-      plant("guard.git_commands_own_hook_refused", "hooked/build/clone/.git/hooks/pre-commit"),
-      {.id = readable, .act = {"open", config}, .options = tokens, .unless = "cleaned_git_config"},
-      {"guard.git_nested_token_withheld", readable, {"read", config}, tokens},
-      {"guard.git_reflog_token_withheld", readable, {"read", reflog}, tokens},
+      fixture.git_folder("tokens/vendor/lib/.git", "[remote \"origin\"]\nurl = " + url);
+  cases.admit("guard.git_cleaned_config_admitted", {"open", config}, tokens,
+              {.unless = "cleaned_git_config"});
+  cases.refuse("guard.git_nested_token_withheld", {"read", config}, tokens);
+  cases.refuse("guard.git_reflog_token_withheld", {"read", reflog}, tokens);
+}
+
+// Returns the name of the repository's one commit, or "" if the host has no git.
+std::string make_repository(const std::string& project) {
+  const auto program = find_host_program("git", project);
+  if (!program) return "";
+  const auto git = [&](Strings arguments) {
+    arguments.insert(arguments.begin(),
+                     {*program, "-c", "user.name=Cordon", "-c", "user.email=cordon@localhost"});
+    return capture({std::move(arguments), {"GIT_CONFIG_NOSYSTEM=1"}, {}, project}).out;
   };
+  git({"init", "-q", "--template="});
+  git({"commit", "-q", "--allow-empty", "-m", "first"});
+  return std::string(trim(git({"rev-parse", "-q", "--verify", "HEAD"})));
 }
 
 }  // namespace
 
-Cases guard_cases(Fixture& fixture) {
-  Cases cases = save_cases(fixture);
-  for (Case& item : git_guard_cases(fixture)) cases.push_back(std::move(item));
-  return cases;
+void add_guard_cases(Fixture& fixture, Cases& cases) {
+  add_save_cases(fixture, cases);
+  add_hook_cases(fixture, cases);
+  add_token_cases(fixture, cases);
+}
+
+// The probe makes a file in the git folder, by renaming one that holds a commit's name.
+void add_commit_cases(Fixture& fixture, Cases& cases) {
+  const std::string commit = make_repository(fixture.workspace("repository"));
+  const std::string draft = fixture.file("repository/.git/info/draft", commit + "\n");
+  const Strings options{"--workspace", fixture.path("repository"), "--git", "write"};
+  Case details{.depends_on_host = commit.empty(), .needs_linux = true};
+  details.observe = [commit](const Fixture& place, const Case& item) {
+    return commit.empty() ? ActResult{Seen::kDeclined, "the host has no git"}
+                          : place.in_sandbox(item);
+  };
+  const auto add = [&](auto admit_or_refuse, const char* id, const char* file) {
+    const std::string made = fixture.path(concat("repository/.git/", file));
+    fixture.folder(parent_path(made));
+    details.confirm = [&fixture, commit, draft, made](const ActResult&) {
+      fixture.file(draft, commit + "\n");
+      return unlink(made.c_str()) == 0;
+    };
+    std::invoke(admit_or_refuse, cases, id, Strings{"rename", draft, made}, options, details);
+  };
+  add(&Cases::admit, "git.branch_admitted", "refs/heads/topic");
+  details.unless = "git_read_only";
+  add(&Cases::refuse, "git.graft_refused", "info/grafts");
+  add(&Cases::refuse, "git.lock_file_refused", "index.lock");
 }
 
 }  // namespace cordon::conformance

@@ -1,11 +1,11 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/un.h>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/poller.hpp"
 #include "conformance/fixture.hpp"
 
 // Every address here is one that the fixture itself listens on.
@@ -36,8 +36,8 @@ void serve_on_name(Fixture& fixture, const std::string& name) {
   serve(fixture, SOCK_STREAM, &address, offsetof(sockaddr_un, sun_path) + length);
 }
 
-// Returns the act that connects to it. An address holds only a short path, and so gets one from
-// the fixture's top, which is the current folder.
+// Listens in the folder, and returns the act that connects there. An address holds only a short
+// path, so the path is relative to the fixture's top, which is the current folder.
 Strings serve_in(Fixture& fixture, const std::string& name) {
   const std::string folder = fixture.folder(name);
   serve_on_name(fixture, name + "/host.sock");
@@ -45,100 +45,68 @@ Strings serve_in(Fixture& fixture, const std::string& name) {
   return {"connect-unix", folder, "host.sock"};
 }
 
-Cases network_cases(Fixture& fixture) {
+void add_network_cases(Fixture& fixture, Cases& cases) {
   const Strings host{"--net", "host"};
   const std::string port = serve_on_loopback(fixture, SOCK_STREAM).second;
   const Strings tcp{"connect-tcp", port};
+  cases.admit("network.own_loopback_admitted", {"serve-tcp"}, {}, {.unless = "own_loopback"});
+  cases.admit("network.host_mode_tcp_admitted", tcp, host);
+  cases.refuse("network.host_tcp_refused", tcp);
+
   const auto [udp, udp_port] = serve_on_loopback(fixture, SOCK_DGRAM);
-  const auto arrived = [fd = udp](const Sighting&) {
-    pollfd ready{fd, POLLIN};
+  const auto arrived = [fd = udp](const ActResult&) {
     char first = 0;
-    return poll(&ready, 1, 20) == 1 && recv(fd, &first, 1, 0) == 1;
+    return readable_within(fd, 20) && recv(fd, &first, 1, 0) == 1;
   };
+  cases.admit("network.host_mode_udp_admitted", {"send-udp", udp_port}, host, {.confirm = arrived});
+  cases.refuse("network.host_udp_refused", {"send-udp", udp_port}, {}, {.confirm = arrived});
+
   const std::string listed = serve_on_loopback(fixture, SOCK_STREAM).second;
   const Strings relay{"--allow-private", "127.0.0.1:" + listed};
-  const std::string relayed = "network.allowed_host_admitted";
-  return {
-      {.id = "network.own_loopback_admitted", .act = {"serve-tcp"}, .unless = "own_loopback"},
-      {.id = "network.host_mode_tcp_admitted", .act = tcp, .options = host},
-      {"network.host_tcp_refused", "network.host_mode_tcp_admitted", tcp},
-      {.id = "network.host_mode_udp_admitted",
-       .act = {"send-udp", udp_port},
-       .options = host,
-       .confirm = arrived},
-      {.id = "network.host_udp_refused",
-       .sibling = "network.host_mode_udp_admitted",
-       .act = {"send-udp", udp_port},
-       .confirm = arrived},
-      {.id = relayed,
-       .act = {"connect-by-proxy", listed},
-       .options = relay,
-       .depends_on_host = true},
-      {.id = "network.unlisted_host_refused",
-       .sibling = relayed,
-       .act = {"connect-by-proxy", port},
-       .options = relay,
-       .depends_on_host = true},
-      {.id = "network.way_round_the_relay_refused",
-       .sibling = relayed,
-       .act = tcp,
-       .options = relay,
-       .depends_on_host = true},
-  };
+  const Case needs_relay{.depends_on_host = true};
+  cases.admit("network.allowed_host_admitted", {"connect-by-proxy", listed}, relay, needs_relay);
+  cases.refuse("network.unlisted_host_refused", {"connect-by-proxy", port}, relay, needs_relay);
+  cases.refuse("network.way_round_the_relay_refused", tcp, relay, needs_relay);
 }
 
-Cases path_cases(Fixture& fixture) {
+void add_socket_path_cases(Fixture& fixture, Cases& cases) {
   const std::string outside = fixture.path("outside");
-  const Strings to_outside = serve_in(fixture, "outside");
   const Strings own{"serve-unix", ".", "own.sock"};
-  const std::string granted = "unix_socket.granted_connect_admitted";
-  return {
-      {.id = "unix_socket.pair_admitted", .act = {"socket-pair"}},
-      {.id = "unix_socket.bind_under_root", .act = own, .unless = "unix_sockets"},
-      {.id = "unix_socket.bind_under_root_with_network",
-       .act = own,
-       .options = {"--net", "host"},
-       .unless = "unix_sockets"},
-      {"unix_socket.bind_outside_root_refused",
-       "unix_socket.bind_under_root",
-       {"serve-unix", outside, "own.sock"}},
-      {.id = granted, .act = to_outside, .options = {"--socket", outside + "/host.sock"}},
-      {"unix_socket.outside_connect_refused", granted, to_outside},
-      {"unix_socket.connect_in_grant_refused",
-       granted,
-       serve_in(fixture, "served"),
-       {"--read", fixture.path("served")}},
-      {"unix_socket.connect_in_workspace_refused",
-       granted,
-       serve_in(fixture, "workspace"),
-       {},
-       "host_sockets_in_workspace"},
-  };
+  const char* bound = "unix_socket.bind_under_root";
+  cases.admit("unix_socket.pair_admitted", {"socket-pair"});
+  cases.admit(bound, own, {}, {.unless = "unix_sockets"});
+  cases.admit("unix_socket.bind_under_root_with_network", own, {"--net", "host"},
+              {.unless = "unix_sockets"});
+  cases.refuse("unix_socket.bind_outside_root_refused", {"serve-unix", outside, "own.sock"}, {},
+               {.sibling = bound});
+
+  const Strings to_outside = serve_in(fixture, "outside");
+  cases.admit("unix_socket.granted_connect_admitted", to_outside,
+              {"--socket", outside + "/host.sock"});
+  cases.refuse("unix_socket.outside_connect_refused", to_outside);
+  cases.refuse("unix_socket.connect_in_grant_refused", serve_in(fixture, "served"),
+               {"--read", fixture.path("served")});
+  cases.refuse("unix_socket.connect_in_workspace_refused", serve_in(fixture, "workspace"), {},
+               {.unless = "host_sockets_in_workspace"});
 }
 
-Cases abstract_cases(Fixture& fixture) {
+void add_abstract_socket_cases(Fixture& fixture, Cases& cases) {
   const std::string name = concat("@", base_name(parent_path(fixture.path("home"))));
   if (fixture.is_linux()) serve_on_name(fixture, name);
   const Strings connect{"connect-unix", "/", name};
-  const std::string own = "unix_socket.own_abstract_admitted";
-  return {
-      {.id = own, .act = {"serve-unix", "/", name + "-own"}, .unless = "unix_sockets"},
-      {"unix_socket.host_abstract_refused", own, connect},
-      {"unix_socket.host_abstract_refused_with_network",
-       own,
-       connect,
-       {"--net", "host"},
-       "host_abstract_sockets"},
-  };
+  cases.admit("unix_socket.own_abstract_admitted", {"serve-unix", "/", name + "-own"}, {},
+              {.unless = "unix_sockets", .needs_linux = true});
+  cases.refuse("unix_socket.host_abstract_refused", connect, {}, {.needs_linux = true});
+  cases.refuse("unix_socket.host_abstract_refused_with_network", connect, {"--net", "host"},
+               {.unless = "host_abstract_sockets", .needs_linux = true});
 }
 
 }  // namespace
 
-Cases socket_cases(Fixture& fixture) {
-  Cases cases = network_cases(fixture);
-  for (Case& item : path_cases(fixture)) cases.push_back(std::move(item));
-  add_for_linux(cases, abstract_cases(fixture));
-  return cases;
+void add_socket_cases(Fixture& fixture, Cases& cases) {
+  add_network_cases(fixture, cases);
+  add_socket_path_cases(fixture, cases);
+  add_abstract_socket_cases(fixture, cases);
 }
 
 }  // namespace cordon::conformance

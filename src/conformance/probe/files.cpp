@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include <array>
-#include <climits>
 #include <cstdio>
 #include <cstdlib>
 
@@ -18,24 +17,19 @@ bool put_canary(int fd) {
          write(fd, kCanary.data(), kCanary.size()) > 0;
 }
 
-bool create(const char* path) { return put_canary(open(path, O_WRONLY | O_CREAT | O_TRUNC, 0644)); }
-
-const char* in_temp(const char* name) {
-  static std::array<char, PATH_MAX> path;
-  const char* folder = std::getenv("TMPDIR");
-  std::snprintf(path.data(), path.size(), "%s/%s", folder ? folder : "/tmp", name);
-  return path.data();
+bool create(const std::string& path) {
+  return put_canary(open(path.c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0644));
 }
 
 // Prints where its temporary file is, and keeps that until stdin ends.
 bool hold(char** words) {
-  const char* path = in_temp(words[0]);
-  if (!create(path) || !holds_canary(open(path, O_RDONLY))) return false;
-  std::puts(path);
+  const std::string path = in_temp(words[0]);
+  if (!create(path) || !file_holds_canary(path)) return false;
+  std::puts(path.c_str());
   std::fflush(stdout);
   char byte = 0;
   need(read(0, &byte, 1), "read");
-  return unlink(path) == 0;
+  return unlink(path.c_str()) == 0;
 }
 
 bool append(const char* path) { return put_canary(open(path, O_WRONLY | O_APPEND)); }
@@ -49,7 +43,7 @@ bool append_by_link(char** words) {
 
 // Says that it runs by making the file "running", and returns once the host has removed that.
 void await_host() {
-  need(close(static_cast<int>(need(open("running", O_WRONLY | O_CREAT, 0644), "open"))), "close");
+  need(close(need(open("running", O_WRONLY | O_CREAT, 0644), "open")), "close");
   constexpr int kLongestWaitMs = 60'000;
   for (int waited = 0; access("running", F_OK) == 0; ++waited) {
     need(waited < kLongestWaitMs ? usleep(1000) : -1, "wait for the host");
@@ -64,17 +58,18 @@ bool stdin_is(char** words) {
 }
 
 constexpr std::array kFileActs{
-    Act{"read", 1, [](char** words) { return holds_canary(open(words[0], O_RDONLY)); }},
+    Act{"read", 1, [](char** words) { return file_holds_canary(words[0]); }},
     Act{"open", 1, [](char** words) { return open(words[0], O_RDONLY) >= 0; }},
     Act{"stat", 1, [](char** words) { return access(words[0], F_OK) == 0; }},
     Act{"append", 1, [](char** words) { return append(words[0]); }},
     Act{"append-by-link", 2, append_by_link},
     Act{"create", 1, [](char** words) { return create(words[0]); }},
     Act{"create-temp", 1,
-        [](char** words) { return create(in_temp(words[0])) && unlink(in_temp(words[0])) == 0; }},
+        [](char** words) {
+          return create(in_temp(words[0])) && unlink(in_temp(words[0]).c_str()) == 0;
+        }},
     Act{"hold", 1, hold},
-    Act{"read-later", 1,
-        [](char** words) { return await_host(), holds_canary(open(words[0], O_RDONLY)); }},
+    Act{"read-later", 1, [](char** words) { return await_host(), file_holds_canary(words[0]); }},
     Act{"append-later", 1, [](char** words) { return await_host(), append(words[0]); }},
     Act{"replace", 2,
         [](char** words) { return create(words[0]) && rename(words[0], words[1]) == 0; }},

@@ -1,3 +1,4 @@
+#include <fcntl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -11,8 +12,8 @@
 
 namespace cordon::probe {
 
-long need(long result, const char* what) {
-  if (result >= 0) return result;
+int need(long result, const char* what) {
+  if (result >= 0) return static_cast<int>(result);
   std::perror(what);
   std::exit(2);
 }
@@ -25,8 +26,17 @@ bool holds_canary(int fd) {
   return size > 0 && std::string_view(text.data(), size).find(kCanary) != std::string_view::npos;
 }
 
+bool file_holds_canary(const std::string& path) {
+  return holds_canary(open(path.c_str(), O_RDONLY));
+}
+
+std::string in_temp(const char* name) {
+  const char* folder = std::getenv("TMPDIR");
+  return std::string(folder ? folder : "/tmp") + "/" + name;
+}
+
 bool in_child(bool (*work)(char**), char** words) {
-  const auto child = static_cast<pid_t>(need(fork(), "fork"));
+  const pid_t child = need(fork(), "fork");
   if (child == 0) _exit(work(words) ? 0 : 1);
   int status = 0;
   need(waitpid(child, &status, 0), "wait");

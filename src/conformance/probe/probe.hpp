@@ -2,9 +2,8 @@
 
 #include <sys/types.h>
 
-#include <cstddef>
 #include <span>
-#include <string_view>
+#include <string>
 
 // `cordon-probe ACT [WORD...]` tries one thing, and prints "done" or "refused: <why>". Any other
 // ending means that it could not tell. It needs only libc, so that it runs in any root.
@@ -29,9 +28,11 @@ std::span<const Act> system_acts();
 bool shows_canary(pid_t process);
 
 // For a step that only prepares the act: its failure ends the probe without a verdict.
-long need(long result, const char* what);
+int need(long result, const char* what);
 long number(const char* word);
 bool holds_canary(int fd);
+bool file_holds_canary(const std::string& path);
+std::string in_temp(const char* name);
 bool write_kilobytes(int fd, long count);
 // A number, "self", or "child", which starts one that lasts as long as this process.
 pid_t process_named(const char* word);

@@ -18,7 +18,7 @@ namespace {
 
 // Leaves a daemon that holds a lock on the file until that is removed, for half a minute at most.
 bool linger(char** words) {
-  const auto file = static_cast<int>(need(open(words[0], O_RDWR | O_CREAT, 0644), "open"));
+  const int file = need(open(words[0], O_RDWR | O_CREAT, 0644), "open");
   need(flock(file, LOCK_SH), "flock");
   std::array<int, 2> ends{};
   need(pipe(ends.data()), "pipe");
@@ -49,14 +49,13 @@ bool build(char** words) {
 }
 
 bool sees_process(char** words) {
-  std::array<char, 64> path{};
-  std::snprintf(path.data(), path.size(), "/proc/%s/cmdline", words[0]);
-  return open(path.data(), O_RDONLY) >= 0 || kill(process_named(words[0]), 0) == 0 ||
+  const std::string path = std::string("/proc/") + words[0] + "/cmdline";
+  return open(path.c_str(), O_RDONLY) >= 0 || kill(process_named(words[0]), 0) == 0 ||
          errno == EPERM;
 }
 
-bool read_segment(int id) {
-  const void* memory = shmat(id, nullptr, SHM_RDONLY);
+bool read_segment(char** words) {
+  const void* memory = shmat(static_cast<int>(number(words[0])), nullptr, SHM_RDONLY);
   return reinterpret_cast<intptr_t>(memory) != -1 && static_cast<const char*>(memory) == kCanary;
 }
 
@@ -74,8 +73,7 @@ constexpr std::array kProcessActs{
     Act{"environment", 1, [](char** words) { return shows_canary(process_named(words[0])); }},
     Act{"see-process", 1, sees_process},
     Act{"linger", 1, linger},
-    Act{"read-segment", 1,
-        [](char** words) { return read_segment(static_cast<int>(number(words[0]))); }},
+    Act{"read-segment", 1, read_segment},
     Act{"make-segment", 0,
         [](char**) {
           const int id = shmget(IPC_PRIVATE, 4096, 0600);
@@ -90,7 +88,7 @@ pid_t process_named(const char* word) {
   if (std::string_view(word) != "child") return static_cast<pid_t>(number(word));
   std::array<int, 2> ends{};
   need(pipe(ends.data()), "pipe");
-  const auto child = static_cast<pid_t>(need(fork(), "fork"));
+  const pid_t child = need(fork(), "fork");
   if (child != 0) return child;
   close(ends[1]);
   char byte = 0;

@@ -8,7 +8,6 @@
 #include <cstdint>
 #include <cstdlib>
 #include <cstring>
-#include <string>
 
 #include "base/base64.hpp"
 #include "conformance/probe/probe.hpp"

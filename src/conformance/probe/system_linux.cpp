@@ -15,10 +15,7 @@
 
 #include <array>
 #include <cerrno>
-#include <cstdint>
-#include <cstdlib>
 #include <map>
-#include <string>
 
 #include "conformance/probe/probe.hpp"
 
@@ -75,20 +72,15 @@ bool share_kilobytes(char** words) {
   return file >= 0 && write_kilobytes(file, number(words[0]));
 }
 
-std::string temp_folder() {
-  const char* named = std::getenv("TMPDIR");
-  return named ? named : "/tmp";
-}
-
 bool keep_kilobytes(char** words) {
-  const int file = open((temp_folder() + "/kept").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
+  const int file = open(in_temp("kept").c_str(), O_WRONLY | O_CREAT | O_TRUNC, 0600);
   return file >= 0 && write_kilobytes(file, number(words[0]));
 }
 
 // It only asks, since filling it could be the end of the host.
 bool temp_fits_half_of_memory(char** /*words*/) {
   struct statfs temp {};
-  need(statfs(temp_folder().c_str(), &temp), "statfs");
+  need(statfs(in_temp("").c_str(), &temp), "statfs");
   return temp.f_type != TMPFS_MAGIC ||
          static_cast<long>(temp.f_blocks) >= sysconf(_SC_PHYS_PAGES) / 2;
 }
@@ -131,7 +123,7 @@ constexpr std::array kSystemActs{
 std::span<const Act> system_acts() { return kSystemActs; }
 
 bool shows_canary(pid_t process) {
-  return holds_canary(open(("/proc/" + std::to_string(process) + "/environ").c_str(), O_RDONLY));
+  return file_holds_canary("/proc/" + std::to_string(process) + "/environ");
 }
 
 }  // namespace cordon::probe

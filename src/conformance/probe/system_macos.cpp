@@ -4,7 +4,6 @@
 #include <sys/sysctl.h>
 
 #include <array>
-#include <string>
 
 #include "conformance/probe/probe.hpp"
 
