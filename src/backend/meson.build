@@ -6,7 +6,7 @@ core_parts += {
 }
 helper_parts += {
   'seatbelt': {
-    'all': files('relocation.cpp', 'seatbelt/group_supervisor.cpp', 'seatbelt/profile.cpp', 'seatbelt/rules.cpp',
+    'all': files('relocation.cpp', 'seatbelt/profile.cpp', 'seatbelt/rules.cpp',
       'seatbelt/sandbox_exec.cpp', 'seatbelt/start.cpp'),
   },
   'landlock': {
@@ -15,8 +15,7 @@ helper_parts += {
   },
   'container': {
     'linux': files('container/check.cpp', 'container/container.cpp', 'container/engine.cpp',
-      'container/guards.cpp', 'container/image_paths.cpp', 'container/init.cpp',
-      'container/mounts.cpp', 'container/plan.cpp', 'container/record.cpp',
-      'container/redirects.cpp', 'container/socket.cpp'),
+      'container/image_paths.cpp', 'container/init.cpp', 'container/mounts.cpp', 'container/plan.cpp',
+      'container/record.cpp', 'container/redirects.cpp', 'container/socket.cpp'),
   },
 }

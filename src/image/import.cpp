@@ -9,10 +9,6 @@
 namespace cordon {
 namespace {
 
-void exhaust(const ByteSource& source) {
-  while (!source().empty()) continue;
-}
-
 using Report = std::function<void(const ImportProgress&)>;
 
 // One pass decompresses, hashes and unpacks. A layer that turns out not to match has touched only
@@ -46,8 +42,8 @@ void unpack_layer(const Bundle& bundle, const ListedLayer& layer, int root, size
     return bytes;
   };
   apply_layer(root, unpacked, entries);
-  exhaust(unpacked);
-  exhaust(stored);
+  while (!unpacked().empty()) continue;
+  while (!stored().empty()) continue;
   if (unpacked_hash.finish_hex() != layer.unpacked ||
       (has_two_digests && stored_hash.finish_hex() != layer.stored)) {
     throw bad_image(concat("the layer ", quote(layer.member), " does not match its digest"));

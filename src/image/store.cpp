@@ -3,6 +3,7 @@
 #include <sys/file.h>
 
 #include <cstdio>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -63,18 +64,16 @@ StoredImage ImageStore::open(const ImageReference& reference) const {
 }
 
 Strings ImageStore::list() const {
-  Strings references;
+  std::set<std::string> references;
   for (const auto& id : list_folder(path_ + "/unpacked")) {
     for (const auto& line : references_in(image_folder(id))) {
       // Two images may list the same index digest, but it pins only one. The other goes by its ID.
       ImageReference reference = parse_image_reference(line);
       if (is_taken(reference.hex, id)) reference.hex = id;
-      references.push_back(reference.text());
+      references.insert(reference.text());
     }
   }
-  std::sort(references.begin(), references.end());
-  references.erase(std::unique(references.begin(), references.end()), references.end());
-  return references;
+  return {references.begin(), references.end()};
 }
 
 std::string ImageStore::only_match(const std::string& reference) const {

@@ -2,8 +2,8 @@ helper_parts += {
   'proxy': {
     'all': files('loopback_proxy.cpp', 'relay_process.cpp', 'dns/host_resolver.cpp',
       'proxy/connection.cpp', 'proxy/dialer.cpp', 'proxy/event_loop.cpp', 'proxy/flow.cpp',
-      'proxy/http.cpp', 'proxy/inspector.cpp', 'proxy/journal.cpp', 'proxy/proxy_auth.cpp',
-      'proxy/relay_server.cpp', 'proxy/sockets.cpp', 'proxy/tls_hello.cpp'),
+      'proxy/http.cpp', 'proxy/inspector.cpp', 'proxy/journal.cpp', 'proxy/relay_server.cpp',
+      'proxy/sockets.cpp', 'proxy/tls_hello.cpp'),
   },
   'proxy_system': {
     'linux': files('dns/host_resolver_linux.cpp', 'proxy/system_linux.cpp'),
@@ -11,6 +11,6 @@ helper_parts += {
   },
   'netns': {
     'linux': files('relay.cpp', 'netns/gateway.cpp', 'netns/links.cpp', 'netns/namespace.cpp',
-      'netns/namespace_server.cpp', 'netns/service_network.cpp'),
+      'netns/service_network.cpp'),
   },
 }

@@ -1,13 +1,140 @@
 #include "network/relay.hpp"
 
-#include <array>
-
+#include "base/error.hpp"
 #include "base/message.hpp"
 #include "network/netns/gateway.hpp"
-#include "network/netns/namespace_server.hpp"
-#include "policy/hosts.hpp"
+#include "network/proxy/relay_server.hpp"
+#include "supervise/name_server.hpp"
 
 namespace cordon {
+namespace {
+
+constexpr size_t kMostNames = 16'384;
+
+// Opens the listeners that lead out of and into one sandbox's namespace. It waits on `channel` for
+// the socket of the sandbox's name server, which also tells it the namespace.
+class SandboxListeners {
+ public:
+  SandboxListeners(RelayServer& server, const Policy::Network& network, int channel)
+      : server_(server), shared_(server.shared()) {
+    // While the sandbox is being built.
+    if (has_egress(network)) {
+      server_.accept_on(gateway_.emplace().listen(ip(kGatewayAddress), kProxyPort),
+                        [](Connection& connection) { connection.act_as_proxy(); });
+    }
+    Fd name_server = std::move(receive_message(channel).descriptors.at(0));
+    // Through a socket, because init's own entries in /proc are closed to an ordinary user.
+    sandbox_ = NetworkNamespace::of_socket(name_server.get());
+    for (const auto& text : network.publish) publish(publication_of(text));
+    if (!gateway_) return;
+    listen_for_egress(*gateway_);
+    const int socket = name_server.get();
+    server_.watch(std::move(name_server), [this, socket] {
+      answer_look_up(socket, [this](const std::string& name) { return addresses_of(name); });
+    });
+  }
+
+ private:
+  void accept_inside(const IpAddress& address, const Endpoint& target) try {
+    Fd listener = inside_.take(address.is_v4());
+    listen_at(check(listener.get(), "make a socket"), {address, target.port});
+    server_.accept_on(std::move(listener), leading_to(target));
+  } catch (const SystemError& error) {
+    // "localhost" and its addresses may each have been allowed.
+    const bool is_repeat = error.code() == EADDRINUSE;
+    if (!is_repeat && (address.is_v4() || !lacks_ipv6(error.code()))) throw;
+  }
+
+  void publish(Publication wanted) try {
+    if (!published_.insert(wanted.host_port).second) return;
+    for (Fd& listener : listen_on_loopback(wanted.host_port)) {
+      server_.accept_on(std::move(listener), [this, port = wanted.port](Connection& connection) {
+        connection.lead_inside([this](bool v4) { return inside_.take(v4); }, port);
+      });
+    }
+  } catch (const SystemError& error) {
+    throw Refusal(concat("--publish: ", error.what()),
+                  concat("name a free port above 1023, as in --publish HOST_PORT:", wanted.port));
+  }
+
+  static RelayServer::Start leading_to(const Endpoint& target) {
+    return [target](Connection& connection) { connection.lead_to(target); };
+  }
+
+  void listen_for_egress(Gateway& gateway) {
+    gateway.connect(sandbox_);
+    for (const Endpoint& target : shared_.allowed.fixed_endpoints()) {
+      const auto address = IpAddress::parse(target.host);
+      if (!address || is_loopback_host(target.host)) {
+        for (const IpAddress& own : address ? std::vector{*address} : loopback_addresses()) {
+          accept_inside(own, target);
+        }
+      } else if (address->is_v4() || gateway.has_ipv6()) {
+        server_.accept_on(gateway.listen(*address, target.port), leading_to(target));
+      }
+    }
+    for (Fd& watcher : gateway.take_refusal_watchers()) {
+      const int number = watcher.get();
+      server_.watch(std::move(watcher), [this, number] { log_refusals(number); });
+    }
+  }
+
+  // No query goes any further: the real look-up waits for a connection.
+  std::vector<IpAddress> addresses_of(const std::string& name) {
+    if (const auto known = substitutes_.find(name); known != substitutes_.end())
+      return known->second;
+    const bool is_name = canonical_host(name) == name && !IpAddress::parse(name);
+    if (is_name && is_loopback_host(name)) return loopback_addresses();
+    const auto ports = is_name ? shared_.allowed.ports_of(name) : AllowList::Ports();
+    if (!ports.empty()) return make_substitutes(name, ports);
+    if (is_name && !name.ends_with(".arpa")) shared_.deny_unlisted({name});
+    return {};
+  }
+
+  std::vector<IpAddress> make_substitutes(const std::string& name, const AllowList::Ports& ports) {
+    if (!gateway_ || substitutes_.size() >= kMostNames || !server_.has_room_for(2 * ports.size())) {
+      shared_.journal.note(
+          {RelayEvent::kLost, "",
+           "the relay holds all the host names that it can, and answers no further ones"});
+      return {};
+    }
+    auto addresses = gateway_->substitutes(static_cast<uint16_t>(substitutes_.size()));
+    for (const IpAddress& address : addresses) {
+      names_[address.text()] = name;
+      for (const auto& [port, permit] : ports) {
+        server_.accept_on(gateway_->listen(address, port), leading_to({name, port}));
+      }
+    }
+    return substitutes_[name] = addresses;
+  }
+
+  void log_refusals(int watcher) {
+    for (int count = 0; count < 256; ++count) {
+      const auto refused = read_refusal(watcher);
+      if (!refused) break;
+      Endpoint target{refused->address().text(), refused->port()};
+      if (const auto name = names_.find(target.host); name != names_.end()) {
+        target.host = name->second;
+      }
+      if (shared_.allowed.permit(target) == AllowList::Permit::kNone) shared_.deny_unlisted(target);
+    }
+    if (has_missed_refusals(watcher)) {
+      shared_.journal.note(
+          {RelayEvent::kLost, "", "connections were refused faster than they could be logged"});
+    }
+  }
+
+  RelayServer& server_;
+  RelayState& shared_;
+  NetworkNamespace sandbox_{Fd()};
+  SocketSupply inside_{sandbox_};
+  std::optional<Gateway> gateway_;
+  std::map<std::string, std::vector<IpAddress>> substitutes_;  // by name
+  std::map<std::string, std::string> names_;                   // by fake address
+  std::set<uint16_t> published_;
+};
+
+}  // namespace
 
 void Relay::amend(Plan& plan) {
   if (!has_egress(network())) return;
@@ -19,7 +146,13 @@ void Relay::amend(Plan& plan) {
 }
 
 void Relay::prepare() {
-  if (!has_started()) start({}, [this](int channel) { serve_namespace(network(), channel); });
+  if (has_started()) return;
+  start({}, [this](int channel) {
+    RelayServer server(network(), channel);
+    SandboxListeners listeners(server, network(), channel);
+    server.serve();
+    server.finish();
+  });
 }
 
 void Relay::attach(const BuiltSandbox& sandbox) {

@@ -8,7 +8,6 @@ namespace cordon {
 // network namespace with only its loopback, and whose resolv.conf names kNameServer.
 class Relay : public RelayProcess {
  public:
-  using Options = RelayOptions;
   using RelayProcess::RelayProcess;
 
   // Adds the proxy variables, but for those that the operator has set.

@@ -1,8 +1,6 @@
 #include "network/relay_process.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
-#include <sys/wait.h>
 
 #include <array>
 #include <csignal>
@@ -11,7 +9,6 @@
 #include "base/file.hpp"
 #include "base/platform.hpp"
 #include "base/poller.hpp"
-#include "base/process.hpp"
 #include "base/units.hpp"
 #include "supervise/signals.hpp"
 
@@ -46,7 +43,7 @@ void sort_without_repeats(Strings& texts) {
 }
 
 // It ends with the supervisor, and not of the signals that are meant for the command.
-void stand_apart(std::vector<int> kept) {
+void isolate_child(std::vector<int> kept) {
   sigset_t all;
   sigfillset(&all);
   check(sigprocmask(SIG_SETMASK, &all, nullptr), "block the signals");
@@ -55,7 +52,7 @@ void stand_apart(std::vector<int> kept) {
 }
 
 void say_each_line(int lines) {
-  stand_apart({lines});
+  isolate_child({lines});
   std::string line;
   for (char byte = 0; read(lines, &byte, 1) == 1;) {
     if (byte == '\n') {
@@ -69,7 +66,7 @@ void say_each_line(int lines) {
 [[noreturn]] void become_relay(int channel, std::vector<int> kept,
                                const std::function<void(int)>& serve) try {
   kept.push_back(channel);
-  stand_apart(std::move(kept));
+  isolate_child(std::move(kept));
   serve(channel);
   _exit(0);
 } catch (const Refusal& refusal) {

@@ -9,10 +9,10 @@ namespace cordon {
 namespace {
 
 // Less than this of a secret, at the end of the output or in base64, is likelier to be chance.
-constexpr size_t kTelling = 4;
+constexpr size_t kShortestMatch = 4;
 constexpr size_t kLongestGap = 4;
 // A shorter line of a secret may well be no secret, such as "kind: Config".
-constexpr size_t kTellingLine = 16;
+constexpr size_t kShortestLine = 16;
 constexpr std::string_view kHexDigits = "0123456789abcdef";
 
 bool is_blank(char byte) { return byte == ' ' || byte == '\n' || byte == '\r' || byte == '\t'; }
@@ -95,7 +95,7 @@ SecretForms::SecretForms(const Strings& secrets, Case letter_case) : case_(lette
     // Logs and YAML put something before each line.
     for (const auto whole_line : split(secret, '\n')) {
       const std::string line(trim(whole_line));
-      if (line.size() >= kTellingLine && line != secret) add_text(line);
+      if (line.size() >= kShortestLine && line != secret) add_text(line);
     }
     forms_.push_back({Encoding::kHex, hex(secret)});
     add_base64(secret);
@@ -124,7 +124,7 @@ void SecretForms::add_base64(std::string_view secret) {
     const size_t first = (offset * 8 + 5) / 6;
     const size_t end = (offset + secret.size()) * 8 / 6;
     for (const size_t last : {end, std::min(whole.find('='), whole.size()), whole.size()}) {
-      if (last < first + kTelling) continue;
+      if (last < first + kShortestMatch) continue;
       std::string text = whole.substr(first, last - first);
       if (text != forms_.back().text) forms_.push_back({Encoding::kBase64, std::move(text)});
     }
@@ -231,7 +231,7 @@ size_t SecretForms::harmless_lines(std::string_view text) const {
   for (size_t end = 0; (end = text.substr(0, 32).find('\n', harmless) + 1) != 0; harmless = end) {
     for (size_t at = 0; at < end; ++at) {
       const Match found = match(text.substr(at, end - at));
-      if (found.length > 0 || found.pending >= kTelling) return harmless;
+      if (found.length > 0 || found.pending >= kShortestMatch) return harmless;
     }
   }
   return harmless;
@@ -251,7 +251,7 @@ std::string Redactor::operator()(std::string_view bytes) {
   for (; at < text.size(); at = forms_->next_candidate(text, at + 1)) {
     auto [length, pending] = forms_->match(text.substr(at));
     const bool waits = pending > 0 && !at_end;
-    if (pending >= kTelling) length = text.size() - at;
+    if (pending >= kShortestMatch) length = text.size() - at;
     if (length == 0 && !waits) continue;
     // Whoever reads a line may have to answer it before more comes.
     const size_t start = at + forms_->harmless_lines(text.substr(at));
@@ -278,7 +278,7 @@ std::string InPlaceRedactor::operator()(std::string_view bytes) {
       held_.replace(at, length, length, '*');
     } else if (pending > 0) {
       kept = std::min(kept, at);
-      if (pending >= 2 * kTelling) end = std::min(end, std::max(at, done_));
+      if (pending >= 2 * kShortestMatch) end = std::min(end, std::max(at, done_));
     }
   }
   std::string passed = held_.substr(done_, end - done_);

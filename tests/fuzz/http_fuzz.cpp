@@ -11,9 +11,10 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view stream = as_text(data + 1, size - 1);
   parse_status(stream);
   const size_t piece = 1 + data[0] / 8;
-  Inspector::Aim aim{{"a.test", std::array<uint16_t, 4>{80, 80, 443, 8080}.at(data[0] / 2 % 4)}};
+  Inspector::Destination aim{
+      {"a.test", std::array<uint16_t, 4>{80, 80, 443, 8080}.at(data[0] / 2 % 4)}};
   Inspector inspector = data[0] % 2 == 0 ? Inspector() : Inspector::for_proxy();
-  inspector.aim(aim);
+  inspector.set_destination(aim);
   std::string cleared;
   for (size_t at = 0; at < stream.size(); at += piece) {
     inspector.receive(stream.substr(at, piece));
@@ -21,12 +22,12 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
       const auto* route = std::get_if<Inspector::Route>(&*finding);
       if (!route) return 0;
       aim.target = route->to;
-      inspector.aim(aim);
+      inspector.set_destination(aim);
       cleared.clear();
     }
   }
   Inspector second;
-  second.aim(aim);
+  second.set_destination(aim);
   second.receive(cleared);
   std::string again;
   must_hold(!second.next(again) && cleared.starts_with(again));

@@ -15,7 +15,7 @@ struct Result {
 
 Result inspect_in_pieces(std::string_view stream, size_t piece, uint16_t port = 443) {
   Inspector inspector;
-  inspector.aim({{"a.test", port}});
+  inspector.set_destination({{"a.test", port}});
   Result result;
   for (size_t at = 0; at < stream.size(); at += piece) {
     inspector.receive(stream.substr(at, piece));
@@ -70,7 +70,7 @@ TEST_CASE("after an upgrade that was declined, a proxy's request arrives whole h
     const std::string absolute = concat("GET http://", host, rest);
     for (size_t cut = 1; cut < absolute.size(); ++cut) {
       Inspector inspector = Inspector::for_proxy();
-      inspector.aim({{"a.test", 80}});
+      inspector.set_destination({{"a.test", 80}});
       std::string cleared;
       inspector.receive(upgrade);
       REQUIRE(!inspector.next(cleared));
@@ -78,7 +78,7 @@ TEST_CASE("after an upgrade that was declined, a proxy's request arrives whole h
       for (const auto& piece : {absolute.substr(0, cut), absolute.substr(cut)}) {
         inspector.receive(piece);
         while (const auto finding = inspector.next(cleared)) {
-          inspector.aim({std::get<Inspector::Route>(*finding).to});
+          inspector.set_destination({std::get<Inspector::Route>(*finding).to});
           cleared.clear();
         }
       }

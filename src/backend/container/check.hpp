@@ -5,8 +5,9 @@
 #include "confine/launch.hpp"
 #include "policy/receipt.hpp"
 #include "supervise/cgroup/cgroup.hpp"
+#include "supervise/extension.hpp"
 
-// Asks the kernel, not the engine, what a container has. Nothing of the command's runs yet.
+// These checks ask the kernel, not the engine, what a container has.
 namespace cordon {
 
 // Takes init's connection. Refuses an init that is out of sight, or is not `user` on this host.
@@ -26,5 +27,9 @@ struct Examined {
 // Refuses a container that is not as planned.
 Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
                            const ContainerMounts& mounts, const Limits& limits);
+
+// Only the engine can mount in its container, so a guard that the host removes cannot be put back.
+// This extension then ends the run. Returns null if the plan has no guard.
+std::unique_ptr<Extension> make_guard_watch(const Plan& plan, const HostFacts& facts);
 
 }  // namespace cordon

@@ -4,7 +4,6 @@
 
 #include "backend/container/check.hpp"
 #include "backend/container/engine.hpp"
-#include "backend/container/guards.hpp"
 #include "backend/container/init.hpp"
 #include "backend/container/plan.hpp"
 #include "backend/container/socket.hpp"
@@ -62,7 +61,7 @@ class Container {
   }
 
   // For a run that was cancelled: remove() will not wait long for an engine that hangs.
-  void hurry() { give_up_at_ = monotonic_ms() + 2 * kGraceMs; }
+  void shorten_wait() { give_up_at_ = monotonic_ms() + 2 * kGraceMs; }
 
   void remove() {
     if (!claim_.lock) return;
@@ -110,7 +109,7 @@ class ContainerSandbox : public BackendSandbox {
     sweep_scratch();
 
     Started init = await_init(container_, std::move(listener));
-    if (!init.channel) return container_.hurry();
+    if (!init.channel) return container_.shorten_wait();
     found_ = examine(init.init, mounts);
     if (found_.has_unknown_mount && !resolve_in_image(image, kept)) return;
     mounts.map_owners(init.init);
@@ -137,14 +136,21 @@ class ContainerSandbox : public BackendSandbox {
     const Ending ending = supervise(*streams_);
     streams_.reset();
     if (record_ending(ending, plan_, job_, found_.cgroup.get(), receipt_)) {
-      record(found_.enforced, ending);
+      record_enforced(ending);
     }
     receipt_.outcome = judge(receipt_.outcome, ending, init_);
-    clean_up();
+    try {
+      container_.remove();
+    } catch (const std::exception& error) {
+      receipt_.outcome = BackendFailed{
+          concat("cannot remove the container ", container_.name(), ": ", error.what())};
+    }
+    // The client of a run that was killed just before this one may have been at work until now.
+    engine_.sweep();
   }
 
  private:
-  static void dismiss(const Started& init) {
+  static void end_init(const Started& init) {
     shutdown(init.channel.get(), SHUT_RDWR);  // an extension's process may hold it too
     readable_within(init.pidfd.get(), kEnginePatienceMs);
   }
@@ -164,12 +170,12 @@ class ContainerSandbox : public BackendSandbox {
         run_arguments(engine_, job_, plan_, mounts, container.name(), image.id, program), staging);
     const Started init = await_init(container, std::move(listener));
     if (!init.channel) {
-      container.hurry();
+      container.shorten_wait();
       return {};
     }
     ResolvedPaths resolved = resolve_in_container(init.init, engine_, plan_, mounts, kept.paths());
     kept.write(resolved);
-    engine_.final_state(container.name(), start_took_ms_, [&] { dismiss(init); });
+    engine_.final_state(container.name(), start_took_ms_, [&] { end_init(init); });
     container.remove();
     return resolved;
   }
@@ -243,9 +249,9 @@ class ContainerSandbox : public BackendSandbox {
     ContainerState state{};
     try {
       // Also if the cause is known: an engine first stops what it takes for running, and slowly.
-      state = engine_.final_state(container_.name(), start_took_ms_, [&] { dismiss(init); });
+      state = engine_.final_state(container_.name(), start_took_ms_, [&] { end_init(init); });
     } catch (const std::exception& error) {
-      dismiss(init);
+      end_init(init);
       if (has_cause) return seen;
       return BackendFailed{
           concat(engine_.name(), " does not say how the container ended: ", error.what())};
@@ -262,17 +268,6 @@ class ContainerSandbox : public BackendSandbox {
                                 ", but the engine has the container as ", quote(state.status),
                                 " with ", state.exit_code ? concat(*state.exit_code) : "no status",
                                 state.error.empty() ? "" : ": ", state.error)};
-  }
-
-  void clean_up() {
-    try {
-      container_.remove();
-    } catch (const std::exception& error) {
-      receipt_.outcome = BackendFailed{
-          concat("cannot remove the container ", container_.name(), ": ", error.what())};
-    }
-    // The client of a run that was killed just before this one may have been at work until now.
-    engine_.sweep();
   }
 
   Ending supervise(Streams& streams) {
@@ -294,11 +289,11 @@ class ContainerSandbox : public BackendSandbox {
     return ending;
   }
 
-  void record(const Enforced& found, const Ending& ending) {
+  void record_enforced(const Ending& ending) {
     Enforced& enforced = receipt_.enforced;
-    enforced.namespaces = found.namespaces;
-    enforced.masks = found.masks;
-    enforced.limits.shm = found.limits.shm;
+    enforced.namespaces = found_.enforced.namespaces;
+    enforced.masks = found_.enforced.masks;
+    enforced.limits.shm = found_.enforced.limits.shm;
     if (enforced.limits.pids) enforced.limits.pids = *enforced.limits.pids - 1;  // init's place
     if (plan_.root != RootMethod::kNotRoot) enforced.methods["root"] = "mapped";
     if (plan_.own_network) receipt_.network = NetworkLog{.unresolved = ending.unresolved};

@@ -1,18 +1,13 @@
 #include "backend/container/engine.hpp"
 
-#include <poll.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/wait.h>
-
-#include <csignal>
 
 #include "backend/container/socket.hpp"
 #include "base/digest.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/poller.hpp"
 #include "base/units.hpp"
 #include "policy/values.hpp"
 
@@ -81,10 +76,6 @@ ClientCall::ClientCall(HostCommand command) : out_(memory_file()), err_(memory_f
   command.descriptors.insert({{1, out_.get()}, {2, err_.get()}});
   process_ = spawn(command);
   ended_ = Fd(check(syscall(SYS_pidfd_open, process_.pid(), 0), "watch the engine's client"));
-}
-
-bool ClientCall::ends_by(uint64_t deadline_ms) const {
-  return wait_until_ready({ended_.get(), POLLIN}, deadline_ms);
 }
 
 Captured ClientCall::finish() {

@@ -6,6 +6,7 @@
 #include <string>
 
 #include "backend/container/record.hpp"
+#include "base/poller.hpp"
 #include "base/program.hpp"
 #include "base/scratch.hpp"
 #include "host/facts.hpp"
@@ -22,7 +23,7 @@ class ClientCall {
 
   // Readable once it has ended.
   int descriptor() const { return ended_.get(); }
-  bool ends_by(uint64_t deadline_ms) const;
+  bool ends_by(uint64_t time_ms) const { return wait_until_ready({ended_.get(), POLLIN}, time_ms); }
   Captured finish();
 
  private:

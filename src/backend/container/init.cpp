@@ -3,7 +3,6 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 
 #include <csignal>
 
@@ -24,29 +23,22 @@
 namespace cordon {
 namespace {
 
-// What init needs of a launch. Both ends are the same program, so values travel as they lie.
-struct Orders {
-  struct Fixed {
-    Identity inside, outside;
-    bool own_network, own_namespaces;
-    mode_t umask;
-    std::array<bool, 3> on_terminal;
-    std::optional<PrivateTerminal> terminal;
-  } fixed;
-  std::string chdir;
+// This is what init needs of a launch. Of the plan, it gets only the members in transfer().
+struct InitSettings {
+  Plan plan;
   Strings command;
-  std::map<std::string, std::string> environment;
-  std::map<std::string, uint64_t> rlimits;
   FilterProgram filter;
-  std::vector<int> cpus;
-  SocketRules sockets;
-  std::vector<int> descriptors;  // the numbers that those which follow are to have
+  std::optional<PrivateTerminal> terminal;
+  bool own_namespaces;
+  mode_t umask;
+  std::vector<int> descriptors;  // the numbers for those that follow; other stdio is the terminal
 
   template <typename Transfer>
   void transfer(Transfer& each) {
-    each(fixed, chdir, command, environment, rlimits, filter, cpus, descriptors);
-    each(sockets.refuse_host_paths, sockets.allowed_paths, sockets.refuse_host_abstract);
-    each(sockets.refuse_read_only_fifos);
+    each(command, filter, terminal, own_namespaces, umask, descriptors);
+    each(plan.inside, plan.outside, plan.own_network, plan.chdir, plan.environment, plan.rlimits);
+    each(plan.cpus, plan.sockets.refuse_host_paths, plan.sockets.allowed_paths);
+    each(plan.sockets.refuse_host_abstract, plan.sockets.refuse_read_only_fifos);
   }
 };
 
@@ -56,17 +48,17 @@ Fd receive_descriptor(int channel) {
   return std::move(message.descriptors[0]);
 }
 
-// Above every descriptor of the command's.
-Fd moved_up(const Fd& descriptor, const Orders& orders) {
+// Copies a descriptor to a number that is higher than any of the command's.
+Fd copy_above_commands(const Fd& descriptor, const InitSettings& settings) {
   int lowest = 3;
-  for (const int number : orders.descriptors) lowest = std::max(lowest, number + 1);
+  for (const int number : settings.descriptors) lowest = std::max(lowest, number + 1);
   return Fd(check(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, lowest), "copy a descriptor"));
 }
 
 // False where the host allows no user namespaces.
-bool enter_own_namespaces(const Orders::Fixed& fixed) {
-  if (unshare(CLONE_NEWUSER | (fixed.own_network ? CLONE_NEWNET : 0)) < 0) return false;
-  write_id_maps(open_file("/proc/self", O_PATH).get(), fixed.inside, fixed.outside);
+bool enter_own_namespaces(const Plan& plan) {
+  if (unshare(CLONE_NEWUSER | (plan.own_network ? CLONE_NEWNET : 0)) < 0) return false;
+  write_id_maps(open_file("/proc/self", O_PATH).get(), plan.inside, plan.outside);
   forbid_new_privileges();
   return true;
 }
@@ -83,36 +75,33 @@ bool enter_own_namespaces(const Orders::Fixed& fixed) {
   fail(channel, error);
 }
 
-[[noreturn]] void serve(const Orders& orders, int channel) {
-  const Orders::Fixed& fixed = orders.fixed;
-  Plan plan;
-  plan.chdir = orders.chdir;
-  plan.environment = orders.environment;
-  plan.rlimits = orders.rlimits;
-  plan.cpus = orders.cpus;
-  plan.sockets = orders.sockets;
-  Launch launch{
-      .plan = plan, .command = orders.command, .filter = orders.filter, .terminal = fixed.terminal};
-  for (const int number : orders.descriptors) {
-    const Fd given = moved_up(receive_descriptor(channel), orders);
+[[noreturn]] void serve(const InitSettings& settings, int channel) {
+  const Plan& plan = settings.plan;
+  Launch launch{.plan = plan,
+                .command = settings.command,
+                .filter = settings.filter,
+                .terminal = settings.terminal};
+  for (const int number : settings.descriptors) {
+    const Fd given = copy_above_commands(receive_descriptor(channel), settings);
     check(dup2(given.get(), number), "place a descriptor");
     if (number > 2) launch.keep_fds.push_back(number);
   }
-  const bool is_own = fixed.own_namespaces && enter_own_namespaces(fixed);
-  if (!is_own && fixed.inside != fixed.outside) {
+  const bool is_own = settings.own_namespaces && enter_own_namespaces(plan);
+  if (!is_own && plan.inside != plan.outside) {
     throw StageError(SystemError("make a user namespace for --user"), InitReport::kNamespaces);
   }
-  const Fd name_server = fixed.own_network ? start_network(is_own) : Fd();
+  const Fd name_server = plan.own_network ? start_network(is_own) : Fd();
   drop_capabilities();
-  umask(fixed.umask);
+  umask(settings.umask);
 
   const Fd children = leave_callers_session();
   Fd terminal;
-  if (fixed.terminal) {
+  if (settings.terminal) {
     const Fd master = open_file("/dev/ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK);
-    terminal = take_terminal(master.get(), *fixed.terminal);
+    terminal = take_terminal(master.get(), *settings.terminal);
     for (int number = 0; number < 3; ++number) {
-      if (fixed.on_terminal[number]) check(dup2(terminal.get(), number), "set up stdio");
+      if (!contains(settings.descriptors, number))
+        check(dup2(terminal.get(), number), "set up stdio");
     }
     send_report(channel, {InitReport::kTerminal}, master.get());
   }
@@ -134,29 +123,20 @@ bool enter_own_namespaces(const Orders::Fixed& fixed) {
 }  // namespace
 
 void send_launch(int channel, const Launch& launch, bool own_namespaces) {
-  const Plan& plan = launch.plan;
-  const mode_t mask = umask(0);
-  umask(mask);
-  Orders orders{
-      {plan.inside, plan.outside, plan.own_network, own_namespaces, mask, {}, launch.terminal},
-      plan.chdir,
-      launch.command,
-      plan.environment,
-      plan.rlimits,
-      {launch.filter.begin(), launch.filter.end()},
-      plan.cpus,
-      plan.sockets};
+  InitSettings settings{
+      launch.plan,     launch.command, {launch.filter.begin(), launch.filter.end()},
+      launch.terminal, own_namespaces, umask(0)};
+  umask(settings.umask);
   for (int number = 0; number < 3; ++number) {
-    orders.fixed.on_terminal[number] = launch.stdio[number] == kPrivateTerminal;
-    if (!orders.fixed.on_terminal[number]) orders.descriptors.push_back(number);
+    if (launch.stdio[number] != kPrivateTerminal) settings.descriptors.push_back(number);
   }
   std::copy_if(launch.keep_fds.begin(), launch.keep_fds.end(),
-               std::back_inserter(orders.descriptors), [](int number) { return number > 2; });
+               std::back_inserter(settings.descriptors), [](int number) { return number > 2; });
   Packer packer;
-  orders.transfer(packer);
+  settings.transfer(packer);
   const auto send = [&](int descriptor) { send_message(channel, "-", std::span(&descriptor, 1)); };
   send(memory_file(packer.bytes).get());
-  for (const int number : orders.descriptors) send(number < 3 ? launch.stdio[number] : number);
+  for (const int number : settings.descriptors) send(number < 3 ? launch.stdio[number] : number);
 }
 
 void become_container_init() {
@@ -166,10 +146,10 @@ void become_container_init() {
   try {
     const std::string bytes = read_all(receive_descriptor(channel.get()).get(), SIZE_MAX - 1);
     Unpacker unpacker{bytes};
-    Orders orders{};
-    orders.transfer(unpacker);
-    channel = moved_up(channel, orders);
-    serve(orders, channel.get());
+    InitSettings settings{};
+    settings.transfer(unpacker);
+    channel = copy_above_commands(channel, settings);
+    serve(settings, channel.get());
   } catch (const std::exception& error) {
     fail(channel.get(), error);
   }

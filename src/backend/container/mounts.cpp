@@ -9,10 +9,8 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "base/program.hpp"
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
-#include "image/tree.hpp"
 
 namespace cordon {
 namespace {

@@ -1,6 +1,5 @@
 #include "backend/container/plan.hpp"
 
-#include "backend/container/init.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"

@@ -17,7 +17,7 @@
 
 #include "backend/landlock/descendants.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "confine/mount_api.hpp"
 #include "plan/seccomp/filter_compiler.hpp"
 
@@ -323,10 +323,7 @@ bool Broker::may_change(int file, bool is_held) {
   const auto name = read_link(descriptor_path(file));
   if (!name) throw SystemError("find a file's place", ENAMETOOLONG);
   const std::string& real = *name;
-  for (std::string_view path = real; path.starts_with('/'); path = parent_path(path)) {
-    if (writable_.contains(path)) return is_on_own_mount(file);
-    if (path == "/") break;
-  }
+  if (is_within_any(real, writable_)) return is_on_own_mount(file);
   // A pipe, a memory file or a deleted file has no path on the host, so it may be changed. It has
   // to be the command's own, since /proc also leads to those of other processes.
   return is_held && (!real.starts_with('/') || status_of(file).st_nlink == 0);

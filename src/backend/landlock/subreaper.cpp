@@ -40,11 +40,11 @@ class Subreaper {
     const Child command = fork_with(0, launch_.cgroup.folder);
     if (command.pid == 0) {
       ours.reset();
-      become_kept_command(theirs.get());
+      start_command(theirs.get());
     }
     theirs.reset();
     make_command_group(launch_, command.pid, terminal_.get());
-    give_up_powers();
+    drop_privileges();
     close_all_but({channel_, children.get(), terminal_.get(), ours.get()});
 
     Message ready = receive_message(ours.get());
@@ -72,7 +72,7 @@ class Subreaper {
     send_report(channel_, {InitReport::kTerminal}, master.get());
   }
 
-  void give_up_powers() const {
+  void drop_privileges() const {
     // With no_new_privs, even uid 0 gets no capability back from execve.
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
     if (plan_.root != RootMethod::kNotRoot) {
@@ -83,10 +83,10 @@ class Subreaper {
     drop_capabilities();
   }
 
-  [[noreturn]] void become_kept_command(int subreaper) try {
+  [[noreturn]] void start_command(int subreaper) try {
     join_cgroup(launch_.cgroup);
     make_first_oom_victim("/proc/self", AT_FDCWD);
-    give_up_powers();
+    drop_privileges();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the command to its subreaper");
     Fd listener = load_listening_filter(compile_host_filter(rules_));
     const int descriptor = listener.get();
@@ -112,7 +112,7 @@ class Subreaper {
 };
 
 // If the subreaper is killed, its children come here.
-[[noreturn]] void stand_behind_subreaper(const Launch& launch, const HostRules& rules,
+[[noreturn]] void become_outer_subreaper(const Launch& launch, const HostRules& rules,
                                          const Fd& ruleset, int channel) try {
   leave_callers_session();
   check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the run's orphans");
@@ -130,12 +130,12 @@ class Subreaper {
 
 Started start_subreaper(const Launch& launch, const HostRules& rules, const Fd& ruleset) {
   auto [ours, theirs] = make_channel();
-  Child backstop = fork_with(0);
-  if (backstop.pid == 0) {
+  Child outer = fork_with(0);
+  if (outer.pid == 0) {
     ours.reset();
-    stand_behind_subreaper(launch, rules, ruleset, theirs.get());
+    become_outer_subreaper(launch, rules, ruleset, theirs.get());
   }
-  return {backstop.pid, std::move(backstop.pidfd), std::move(ours)};
+  return {outer.pid, std::move(outer.pidfd), std::move(ours)};
 }
 
 }  // namespace cordon

@@ -3,12 +3,12 @@
 #include "backend/landlock/host_rules.hpp"
 #include "confine/launch.hpp"
 
-//   supervisor ── fork ──► backstop ── fork ──► subreaper ── fork ──► command
+//   supervisor ── fork ──► outer subreaper ── fork ──► subreaper ── fork ──► command
 //
 // The subreaper stands in for a sandbox's init where there are no namespaces, with the same
 // messages. Every orphan of the run becomes its child. It outlives a killed supervisor for long
 // enough to end them, and it stays outside the Landlock domain, where the command cannot trace or
-// signal it. The backstop ends them if the subreaper is killed.
+// signal it. The outer subreaper ends them if the subreaper is killed.
 namespace cordon {
 
 // The subreaper leaves once the channel is closed. It always waits for kStart, and until then the

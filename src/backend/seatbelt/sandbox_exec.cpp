@@ -1,13 +1,16 @@
 #include "backend/seatbelt/sandbox_exec.hpp"
 
-#include "backend/seatbelt/group_supervisor.hpp"
+#include <sys/wait.h>
+
 #include "backend/seatbelt/profile.hpp"
 #include "backend/seatbelt/start.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/platform.hpp"
+#include "base/program.hpp"
 #include "base/scratch.hpp"
+#include "base/units.hpp"
 #include "network/loopback_proxy.hpp"
 
 namespace cordon {
@@ -15,13 +18,79 @@ namespace {
 
 constexpr const char* kProgram = "/usr/bin/sandbox-exec";
 
-LoopbackProxy* proxy_of(const Job& job) {
+// Starts the run's proxy and returns its port, or "" if the run needs no proxy.
+std::string open_proxy(const Job& job) {
   for (Extension* extension : job.options.extensions) {
-    if (auto* proxy = dynamic_cast<LoopbackProxy*>(extension)) return proxy;
+    if (auto* proxy = dynamic_cast<LoopbackProxy*>(extension)) return concat(proxy->open());
   }
-  if (!needs_relay(job.policy)) return nullptr;
+  if (!needs_relay(job.policy)) return "";
   throw std::logic_error("this run has no proxy for its allowed hosts");
 }
+
+// Supervises a command in a session of its own, on a system with no namespaces and no way to adopt
+// orphans. Its process group ends with it, and also if this process is killed.
+class GroupSupervisor : public Supervisor {
+ public:
+  GroupSupervisor(Run run, HostCommand command) : Supervisor(std::move(run)) {
+    std::signal(SIGCHLD, [](int) {});  // so that the command's end interrupts a wait
+    for (int number = 0; number < 3; ++number) {
+      command.descriptors[number] = run_.streams->inside()[number];
+    }
+    command.own_session = true;
+    command_ = spawn(command);
+    run_.streams->close_inside_ends();
+    Pipe alive = make_pipe();
+    const std::string script = concat("read line; kill -s KILL -- -", command_.pid());
+    watchdog_ = spawn({.arguments = {"/bin/sh", "-c", script},
+                       .descriptors = {{0, alive.read.get()}},
+                       .own_session = true});
+    alive_ = std::move(alive.write);
+    start_clock();
+  }
+
+  ~GroupSupervisor() override {
+    signal_group(SIGKILL);
+    std::signal(SIGCHLD, SIG_DFL);
+  }
+
+  // Fills in the outcome and the wall time.
+  void wait(Receipt& receipt) {
+    for (reap_if_ended(); is_running(); reap_if_ended()) step();
+    wait_for_end(receipt.usage);
+    drain_output();
+    receipt.outcome = outcome();
+    receipt.asked_to_end = asked_to_end_;
+  }
+
+ private:
+  // This bounds a wait that began just after SIGCHLD came.
+  void watch(Poller& poller) override { poller.wake_at(monotonic_ms() + 20); }
+
+  void forward(Signals::Received signal) override {
+    if (signal.number != SIGTSTP) signal_group(signal.number);
+    if (asks_to_end(signal.number)) note_request_to_end(signal);
+  }
+
+  void kill_all() override { signal_group(SIGKILL); }
+
+  void signal_group(int number) const {
+    if (command_) kill(-command_.pid(), number);
+  }
+
+  void reap_if_ended() {
+    // It stays unreaped until its group has been killed, so that the number is still its own.
+    siginfo_t ended{};
+    check(retry([&] { return waitid(P_PID, command_.pid(), &ended, WEXITED | WNOHANG | WNOWAIT); }),
+          "wait for the command");
+    if (ended.si_pid == 0 || ended.si_code == CLD_STOPPED) return;  // macOS reports stops here too
+    signal_group(SIGKILL);
+    watchdog_.kill();
+    status_ = command_.wait();
+  }
+
+  Fd alive_;  // when it closes, the watchdog kills the group
+  Process command_, watchdog_;
+};
 
 RunPlaces places_for(const std::string& scratch, std::string proxy_port) {
   RunPlaces places{scratch, concat(base_name(scratch), ".run"), {}, std::move(proxy_port)};
@@ -68,18 +137,6 @@ Profile dry_profile(const Job& job) {
   return make_profile(job, places_for(scratch, needs_relay(job.policy) ? "PORT" : ""));
 }
 
-std::string write_profile(const Profile& profile, const std::string& scratch) {
-  std::string file = join_path(scratch, "profile.sb");
-  write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600).get(),
-            join(profile.rules, "\n") + "\n");
-  return file;
-}
-
-std::string open_proxy(const Job& job) {
-  LoopbackProxy* proxy = proxy_of(job);
-  return proxy ? concat(proxy->open()) : "";
-}
-
 class SeatbeltSandbox : public BackendSandbox {
  public:
   SeatbeltSandbox(const Job& job, Receipt& receipt) : job_(job), receipt_(receipt) {
@@ -87,15 +144,16 @@ class SeatbeltSandbox : public BackendSandbox {
   }
 
   void start(const Strings& words) override {
+    const std::string file = join_path(places_.scratch, "profile.sb");
+    write_all(open_file(file, O_WRONLY | O_CREAT | O_EXCL, 0600).get(),
+              join(profile_.rules, "\n") + "\n");
     auto [ours, theirs] = make_socket_pair();
     HostCommand command;
     for (const int number : job_.options.keep_fds) command.descriptors[number] = number;
     int spare = 3;
     while (command.descriptors.contains(spare)) ++spare;
     command.descriptors[spare] = theirs.get();
-    command.arguments = {
-        kProgram,        "-f",         write_profile(profile_, places_.scratch), own_program(),
-        kStarterCommand, concat(spare)};
+    command.arguments = {kProgram, "-f", file, own_program(), kStarterCommand, concat(spare)};
     supervisor_.emplace(
         Supervisor::Run{job_.policy.limits, signals_, &streams_, nullptr, job_.options.extensions},
         std::move(command));

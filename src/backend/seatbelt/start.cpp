@@ -6,11 +6,10 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "confine/pack.hpp"
 
 extern char** environ;  // NOLINT(readability-redundant-declaration): not in every unistd.h
 
-// The supervisor sends the starter a list of words that each end in NUL: their number, the start
-// folder, the variables, an empty word, and the command.
 namespace cordon {
 namespace {
 
@@ -25,45 +24,34 @@ struct Note {
   _exit(1);
 }
 
-std::vector<char*> words_in(std::string& order) {
-  std::vector<char*> words;
-  for (size_t start = 0, end = 0; (end = order.find('\0', start)) != std::string::npos;
-       start = end + 1) {
-    words.push_back(&order[start]);
-  }
-  return words;
-}
-
 }  // namespace
 
 void become_starter(const std::string& descriptor) {
   const auto supervisor = static_cast<int>(parse_unsigned(descriptor).value_or(-1));
   check(fcntl(supervisor, F_SETFD, FD_CLOEXEC), "reach the supervisor");
-  std::string order = read_all(supervisor, SIZE_MAX);
-  std::vector<char*> words = words_in(order);
-  if (words.size() < 4 || parse_unsigned(words[0]) != words.size()) _exit(1);
-  const auto gap = std::find(words.begin() + 2, words.end() - 1, std::string_view());
-  const size_t program = gap + 1 - words.begin();
-  *gap = nullptr;
-  words.push_back(nullptr);
-
+  const std::string order = read_all(supervisor, SIZE_MAX);
+  std::string folder;
+  Strings variables, command;
+  try {
+    Unpacker{order}(folder, variables, command);
+  } catch (const SystemError&) {
+    _exit(1);  // the supervisor ended before it had sent all of it
+  }
+  std::vector<char*> environment = c_strings(variables), arguments = c_strings(command);
   const Note confined{Note::kConfined, 0};
   check(write(supervisor, &confined, sizeof confined), "reach the supervisor");
-  if (chdir(words[1]) < 0) give_up(supervisor, Note::kNoFolder);
-  environ = &words[2];  // execvp searches this PATH
-  execvp(words[program], &words[program]);
+  if (chdir(folder.c_str()) < 0) give_up(supervisor, Note::kNoFolder);
+  environ = environment.data();  // execvp searches this PATH
+  execvp(arguments[0], arguments.data());
   give_up(supervisor, Note::kNoProgram);
 }
 
 void order_start(int starter, const Plan& plan, const Strings& command) try {
-  Strings words{"", plan.chdir};
-  for (const auto& [name, value] : plan.environment) words.push_back(concat(name, "=", value));
-  words.emplace_back();
-  words.insert(words.end(), command.begin(), command.end());
-  words[0] = concat(words.size());
-  std::string order;
-  for (const auto& word : words) order.append(word, 0, word.find('\0')).push_back('\0');
-  write_all(starter, order);
+  Strings variables;
+  for (const auto& [name, value] : plan.environment) variables.push_back(concat(name, "=", value));
+  Packer order;
+  order(plan.chdir, variables, command);
+  write_all(starter, order.bytes);
   check(shutdown(starter, SHUT_WR), "start the command");
 } catch (const SystemError& error) {
   // sandbox-exec has failed already, which the report will show.

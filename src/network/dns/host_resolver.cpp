@@ -29,10 +29,7 @@ void HostResolver::resolve(const std::string& host, Request& request, Callback c
   request = std::make_shared<Callback>(std::move(callback));
   auto& waiting = waiting_[host];
   waiting.push_back(request);
-  if (waiting.size() > 1) return;
-  // Not before the first look-up, since it reads several files.
-  if (!service_) service_ = start_service();
-  service_->ask(host);
+  if (waiting.size() == 1) ask(host);
 }
 
 void HostResolver::deliver(const std::string& name, const Answer& answer) {

@@ -34,24 +34,20 @@ class HostResolver {
   void resolve(const std::string& host, Request& request, Callback callback);
 
  private:
-  // What does the looking up. It answers each question once, by deliver(), on a later turn.
-  struct Service {
-    virtual ~Service() = default;
-    virtual void ask(const std::string& name) = 0;
-  };
   class SystemService;  // in host_resolver_linux.cpp or host_resolver_posix.cpp
   struct Kept {
     Answer answer;
     uint64_t expires;
   };
 
-  std::unique_ptr<Service> start_service();
+  // Starts a look-up, which calls deliver() once, on a later turn of the loop.
+  void ask(const std::string& name);
   void deliver(const std::string& name, const Answer& answer);
 
   EventLoop& loop_;
   std::map<std::string, Kept> answers_;
   std::map<std::string, std::vector<std::weak_ptr<Callback>>> waiting_;
-  std::unique_ptr<Service> service_;
+  std::shared_ptr<SystemService> service_;  // made at the first look-up, since it reads files
 };
 
 }  // namespace cordon

@@ -10,7 +10,7 @@
 
 namespace cordon {
 
-class HostResolver::SystemService : public Service {
+class HostResolver::SystemService {
  public:
   explicit SystemService(HostResolver& resolver) : resolver_(resolver), timer_(resolver.loop_) {
     ares_options options{};
@@ -28,9 +28,9 @@ class HostResolver::SystemService : public Service {
   }
   SystemService(const SystemService&) = delete;
   SystemService& operator=(const SystemService&) = delete;
-  ~SystemService() override { ares_destroy(channel_); }
+  ~SystemService() { ares_destroy(channel_); }
 
-  void ask(const std::string& name) override {
+  void ask(const std::string& name) {
     const ares_addrinfo_hints hints{.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
     Question& question = asked_.emplace_front(Question{this, name});
     question.place = asked_.begin();
@@ -86,8 +86,9 @@ class HostResolver::SystemService : public Service {
   std::list<Question> asked_, answered_;
 };
 
-std::unique_ptr<HostResolver::Service> HostResolver::start_service() {
-  return std::make_unique<SystemService>(*this);
+void HostResolver::ask(const std::string& name) {
+  if (!service_) service_ = std::make_shared<SystemService>(*this);
+  service_->ask(name);
 }
 
 }  // namespace cordon

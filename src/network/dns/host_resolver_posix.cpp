@@ -29,11 +29,11 @@ HostResolver::Answer look_up(const std::string& name) {
 
 }  // namespace
 
-class HostResolver::SystemService : public Service {
+class HostResolver::SystemService {
  public:
   explicit SystemService(HostResolver& resolver) : resolver_(resolver) {}
 
-  void ask(const std::string& name) override {
+  void ask(const std::string& name) {
     if (running_.size() >= kMostThreads) return queued_.push_back(name);
     Pipe done = make_pipe();  // the thread closes it
     std::packaged_task<Answer(const std::string&)> task(look_up);
@@ -63,8 +63,9 @@ class HostResolver::SystemService : public Service {
   std::deque<std::string> queued_;
 };
 
-std::unique_ptr<HostResolver::Service> HostResolver::start_service() {
-  return std::make_unique<SystemService>(*this);
+void HostResolver::ask(const std::string& name) {
+  if (!service_) service_ = std::make_shared<SystemService>(*this);
+  service_->ask(name);
 }
 
 }  // namespace cordon

@@ -16,8 +16,11 @@ constexpr std::string_view kGatewayAddressV6 = "fd63:6f72:646f::1";
 constexpr uint16_t kFirstFakeAddress = 255;  // after the gateway's own
 constexpr int kOuterLink = 100, kInnerLink = 101;
 
-// Keeps the headers of the resets that answer a SYN: RST and ACK, with sequence number 0.
-void filter_refusals(int socket, bool v4) {
+// Makes a raw socket that gets the resets which answer a SYN: RST and ACK, with sequence number 0.
+Fd make_refusal_watcher(bool v4) {
+  Fd watcher(
+      check(socket(v4 ? AF_INET : AF_INET6, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP),
+            "make a raw socket"));
   // An IPv4 raw socket sees the IP header too.
   constexpr sock_filter kSkipHeader = BPF_STMT(BPF_LDX | BPF_B | BPF_MSH, 0);
   constexpr sock_filter kSkipNothing = BPF_STMT(BPF_LDX | BPF_IMM, 0);
@@ -31,15 +34,8 @@ void filter_refusals(int socket, bool v4) {
       BPF_STMT(BPF_RET | BPF_K, 0),
   }};
   const sock_fprog filter{program.size(), program.data()};
-  check(setsockopt(socket, SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter),
+  check(setsockopt(watcher.get(), SOL_SOCKET, SO_ATTACH_FILTER, &filter, sizeof filter),
         "filter a socket");
-}
-
-Fd make_refusal_watcher(bool v4) {
-  Fd watcher(
-      check(socket(v4 ? AF_INET : AF_INET6, SOCK_RAW | SOCK_NONBLOCK | SOCK_CLOEXEC, IPPROTO_TCP),
-            "make a raw socket"));
-  filter_refusals(watcher.get(), v4);
   set_option(watcher.get(), SOL_SOCKET, SO_BINDTOIFINDEX, kInnerLink);
   set_option(watcher.get(), SOL_SOCKET, SO_RCVBUF, 4 << 20);
   return watcher;

@@ -11,7 +11,6 @@
 #include <memory>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "network/proxy/sockets.hpp"
 
 namespace cordon {

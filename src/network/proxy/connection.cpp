@@ -40,7 +40,7 @@ std::string explain_address(const Endpoint& target, const IpAddress& address) {
 
 }  // namespace
 
-Switchboard::Switchboard(const Policy::Network& network, int channel)
+RelayState::RelayState(const Policy::Network& network, int channel)
     : allowed(network), journal(channel) {
   if (!network.proxy) return;
   proxy = upstream_proxy_of(*network.proxy);
@@ -49,7 +49,7 @@ Switchboard::Switchboard(const Policy::Network& network, int channel)
   }
 }
 
-std::string Switchboard::deny_unlisted(const Endpoint& endpoint) {
+std::string RelayState::deny_unlisted(const Endpoint& endpoint) {
   std::string option = option_to_allow(endpoint);
   for (const auto& [port, permit] : allowed.ports_of(endpoint.host)) {
     if (permit == Permit::kPrivate) option = "--allow-private " + shell_quote(endpoint.text());
@@ -60,14 +60,14 @@ std::string Switchboard::deny_unlisted(const Endpoint& endpoint) {
   return message;
 }
 
-Connection::Connection(Switchboard& board, Fd client, EventLoop::Handler on_closed)
-    : board_(board),
+Connection::Connection(RelayState& shared, Fd client, EventLoop::Handler on_closed)
+    : shared_(shared),
       on_closed_(std::move(on_closed)),
-      client_(board.loop, std::move(client), Watched::kChanges, [this] { advance(); }),
-      up_(client_, server_, board.buffers),
-      down_(server_, client_, board.buffers),
-      dialer_(board.loop),
-      next_turn_(board.loop) {
+      client_(shared.loop, std::move(client), Watched::kChanges, [this] { advance(); }),
+      up_(client_, server_, shared.buffers),
+      down_(server_, client_, shared.buffers),
+      dialer_(shared.loop),
+      next_turn_(shared.loop) {
   // A new client has usually spoken already, and can be answered.
   client_.assume(EV_READ | EV_WRITE);
 }
@@ -92,10 +92,11 @@ void Connection::lead_inside(Dialer::Source sandbox, uint16_t port) {
 
 bool Connection::is_delivering() const {
   if (phase_ == Phase::kClosed) return false;
-  return inspector_ ? !told_server_ && up_.state() != Flow::State::kUnwritable : !told_client_;
+  return inspector_ ? !ended_to_server_ && up_.state() != Flow::State::kUnwritable
+                    : !ended_to_client_;
 }
 
-bool Connection::press_on() {
+bool Connection::continue_delivery() {
   if (!is_delivering() || !server_) return false;
   // The kernel reports room only once there is a lot of it.
   (inspector_ ? server_ : client_).assume(EV_WRITE);
@@ -104,11 +105,11 @@ bool Connection::press_on() {
 }
 
 void Connection::abandon() {
-  if (!is_delivering()) return settle_log();
+  if (!is_delivering()) return log_unanswered();
   if (target_.port != 0) {
     const std::string peer =
         inspector_ ? target_.text() : concat("a client of port ", target_.port);
-    board_.journal.note(
+    shared_.journal.note(
         {RelayEvent::kTrouble, peer,
          concat("the run ended before ", peer, " had taken all that was sent to it")});
   }
@@ -117,21 +118,21 @@ void Connection::abandon() {
 
 // A host counts as reached if the upstream proxy has not answered for it: it may have sent the
 // request on.
-void Connection::settle_log() {
-  if (unanswered_) board_.journal.note({RelayEvent::kReached, unanswered_->text()});
+void Connection::log_unanswered() {
+  if (unanswered_) shared_.journal.note({RelayEvent::kReached, unanswered_->text()});
   unanswered_.reset();
 }
 
 // The list comes first, so that a name which is not on it never reaches a name server.
 void Connection::dial_target() {
   phase_ = Phase::kDialing;
-  permit_ = board_.allowed.permit(target_);
-  if (permit_ == Permit::kNone) return turn_away(kForbidden, board_.deny_unlisted(target_));
-  through_proxy_ = board_.proxy && permit_ == Permit::kPublic;
+  permit_ = shared_.allowed.permit(target_);
+  if (permit_ == Permit::kNone) return reject(kForbidden, shared_.deny_unlisted(target_));
+  through_proxy_ = shared_.proxy && permit_ == Permit::kPublic;
   // Proxies commonly refuse CONNECT to port 80.
   forwards_requests_ = through_proxy_ && (target_.port == 80 || inspector_->is_proxy());
-  board_.resolver.resolve(target_.host, look_up_,
-                          [this](const auto& answer) { check_addresses(answer); });
+  shared_.resolver.resolve(target_.host, look_up_,
+                           [this](const auto& answer) { check_addresses(answer); });
 }
 
 void Connection::check_addresses(const HostResolver::Answer& answer) {
@@ -142,9 +143,9 @@ void Connection::check_addresses(const HostResolver::Answer& answer) {
   }
   if (!through_proxy_) return dial(answer, target_.port);
   // Behind a proxy, public names often do not resolve at all.
-  const Endpoint& proxy = board_.proxy->endpoint;
-  board_.resolver.resolve(proxy.host, look_up_,
-                          [this, port = proxy.port](const auto& found) { dial(found, port); });
+  const Endpoint& proxy = shared_.proxy->endpoint;
+  shared_.resolver.resolve(proxy.host, look_up_,
+                           [this, port = proxy.port](const auto& found) { dial(found, port); });
 }
 
 void Connection::dial(const HostResolver::Answer& answer, uint16_t port, Dialer::Source source) {
@@ -161,7 +162,7 @@ void Connection::take_server(Watched server, int error) {
   server_.set_handler([this] { advance(); });
   if (through_proxy_ && !forwards_requests_) {
     phase_ = Phase::kAwaitingProxy;
-    up_.queued = connect_request(target_, *board_.proxy);
+    up_.queued = connect_request(target_, *shared_.proxy);
   } else {
     start_relaying();
   }
@@ -188,17 +189,17 @@ void Connection::read_proxy_answer() {
 void Connection::start_relaying() {
   phase_ = Phase::kRelaying;
   if (!inspector_) return;
-  Inspector::Aim aim{target_, permit_ == Permit::kPrivate};
+  Inspector::Destination destination{target_, permit_ == Permit::kPrivate};
   redactor_.reset();
   if (forwards_requests_) {
-    if (board_.proxy_password) redactor_.emplace(board_.proxy_password);
-    aim.forward_with = authorization_for(*board_.proxy);
+    if (shared_.proxy_password) redactor_.emplace(shared_.proxy_password);
+    destination.forward_with = authorization_for(*shared_.proxy);
     unanswered_ = target_;
   } else {
-    board_.journal.note({RelayEvent::kReached, target_.text()});
+    shared_.journal.note({RelayEvent::kReached, target_.text()});
   }
-  inspector_->aim(std::move(aim));
-  if (std::exchange(owes_tunnel_, false)) down_.queued += "HTTP/1.1 200 Connected\r\n\r\n";
+  inspector_->set_destination(std::move(destination));
+  if (std::exchange(awaits_tunnel_, false)) down_.queued += "HTTP/1.1 200 Connected\r\n\r\n";
   inspect();
 }
 
@@ -250,7 +251,7 @@ bool Connection::read_forwarded_answer() {
     fail("it answered with status 407");
     return false;
   }
-  settle_log();
+  log_unanswered();
   const std::string answer = std::exchange(proxy_answer_, {});
   down_.queued += redactor_ ? (*redactor_)(answer) : answer;
   return true;
@@ -277,22 +278,22 @@ void Connection::pass_on_ends() {
   const bool server_done = down_.state() == kEnded && down_.flush();
   if (server_done && leaving) {
     server_.close();
-    told_server_ = false;
+    ended_to_server_ = false;
     up_.queued.clear();
     up_.reopen();
     down_.reopen();
     return dial_target();
   }
   if (client_done && server_done) return close(false);
-  if (client_done && !std::exchange(told_server_, true)) shutdown(server_.fd(), SHUT_WR);
-  if (server_done && !std::exchange(told_client_, true)) shutdown(client_.fd(), SHUT_WR);
+  if (client_done && !std::exchange(ended_to_server_, true)) shutdown(server_.fd(), SHUT_WR);
+  if (server_done && !std::exchange(ended_to_client_, true)) shutdown(client_.fd(), SHUT_WR);
   // Nothing would read the error of a client that has finished sending and then gone.
   if (client_done && client_.has_error()) close(true);
 }
 
 void Connection::act_on(const Inspector::Route& route) {
   target_ = route.to;
-  owes_tunnel_ = route.tunnel;
+  awaits_tunnel_ = route.tunnel;
   if (server_) {
     phase_ = Phase::kLeavingServer;
   } else {
@@ -305,14 +306,15 @@ void Connection::act_on(const Inspector::WrongName& wrong) {
   const std::string cause = concat("denied ", wrong.named->text(), ", named on a connection to ",
                                    target_.text(), "; connect to it by its own name");
   const std::string option = option_to_allow(*wrong.named);
-  const bool needs_option = board_.allowed.permit(*wrong.named) == Permit::kNone && !option.empty();
+  const bool needs_option =
+      shared_.allowed.permit(*wrong.named) == Permit::kNone && !option.empty();
   deny(*wrong.named, needs_option ? concat(cause, ", and allow it with ", option) : cause);
 }
 
 void Connection::act_on(const Inspector::Unreadable& unreadable) {
   if (target_.host.empty()) {
-    board_.journal.note({RelayEvent::kTrouble, "", concat("the proxy refused ", unreadable.what)});
-    return turn_away("400 Bad Request", unreadable.what);
+    shared_.journal.note({RelayEvent::kTrouble, "", concat("the proxy refused ", unreadable.what)});
+    return reject("400 Bad Request", unreadable.what);
   }
   deny(target_, concat("denied ", unreadable.what, " to ", target_.text(),
                        ", since the host that it is for cannot be checked"));
@@ -320,8 +322,8 @@ void Connection::act_on(const Inspector::Unreadable& unreadable) {
 
 // BusyBox's wget does this, and takes its proxy from http_proxy whatever the scheme.
 void Connection::act_on(const Inspector::WantsTls& request) {
-  if (board_.allowed.permit(request.to) == Permit::kNone) {
-    return turn_away(kForbidden, board_.deny_unlisted(request.to));
+  if (shared_.allowed.permit(request.to) == Permit::kNone) {
+    return reject(kForbidden, shared_.deny_unlisted(request.to));
   }
   deny(request.to, concat("denied ", request.to.text(),
                           ", since the client asked the proxy to speak TLS for it; let it connect "
@@ -329,23 +331,23 @@ void Connection::act_on(const Inspector::WantsTls& request) {
 }
 
 void Connection::deny(const Endpoint& what, const std::string& message) {
-  board_.journal.note({RelayEvent::kDenied, what.text(), message});
-  turn_away(kForbidden, message);
+  shared_.journal.note({RelayEvent::kDenied, what.text(), message});
+  reject(kForbidden, message);
 }
 
 void Connection::fail(std::string_view reason) {
   const std::string message = concat(
       "cannot reach ", target_.text(),
-      through_proxy_ ? " through the proxy " + board_.proxy->endpoint.text() : "", ": ", reason);
-  board_.journal.note({RelayEvent::kTrouble, target_.text(), message});
-  turn_away("502 Bad Gateway", message);
+      through_proxy_ ? " through the proxy " + shared_.proxy->endpoint.text() : "", ": ", reason);
+  shared_.journal.note({RelayEvent::kTrouble, target_.text(), message});
+  reject("502 Bad Gateway", message);
 }
 
 // Tells the client why, if it is known what it would understand.
-void Connection::turn_away(std::string_view status, std::string_view message) {
+void Connection::reject(std::string_view status, std::string_view message) {
   if (phase_ == Phase::kClosed) return;
   std::string answer;
-  if (owes_tunnel_ || inspector_->speaks_http()) {
+  if (awaits_tunnel_ || inspector_->speaks_http()) {
     answer = http_error(status, message);
   } else if (inspector_->speaks_tls()) {
     answer = kTlsDenial;
@@ -356,7 +358,7 @@ void Connection::turn_away(std::string_view status, std::string_view message) {
 
 // It is destroyed on a later turn, when none of its own functions is running.
 void Connection::close(bool reset) {
-  settle_log();
+  log_unanswered();
   phase_ = Phase::kClosed;
   for (Watched* socket : {&server_, &client_}) {
     if (reset && *socket) reset_on_close(socket->fd());

@@ -14,8 +14,8 @@
 namespace cordon {
 
 // What all of a relay's connections share.
-struct Switchboard {
-  Switchboard(const Policy::Network& network, int channel);
+struct RelayState {
+  RelayState(const Policy::Network& network, int channel);
 
   // Logs a host that the policy does not list, and returns the words for it.
   std::string deny_unlisted(const Endpoint& endpoint);
@@ -33,7 +33,7 @@ struct Switchboard {
 class Connection {
  public:
   // `on_closed` may destroy it.
-  Connection(Switchboard& board, Fd client, EventLoop::Handler on_closed);
+  Connection(RelayState& shared, Fd client, EventLoop::Handler on_closed);
 
   // One of these starts it.
   void lead_to(const Endpoint& target);
@@ -43,7 +43,7 @@ class Connection {
   // Whether bytes that the command sent may still be on their way.
   bool is_delivering() const;
   // Whether any of them have been taken since this was last asked.
-  bool press_on();
+  bool continue_delivery();
   // For the relay's end. A peer that has not had them all is reset, so that it cannot take a part
   // for the whole.
   void abandon();
@@ -58,7 +58,7 @@ class Connection {
     kClosed,
   };
 
-  void settle_log();
+  void log_unanswered();
   void dial_target();
   void check_addresses(const HostResolver::Answer& answer);
   void dial(const HostResolver::Answer& answer, uint16_t port, Dialer::Source source = tcp_socket);
@@ -79,19 +79,19 @@ class Connection {
   void act_on(const Inspector::WantsTls& request);
   void deny(const Endpoint& what, const std::string& message);
   void fail(std::string_view reason);
-  void turn_away(std::string_view status, std::string_view message);
+  void reject(std::string_view status, std::string_view message);
   void close(bool reset);
 
-  Switchboard& board_;
+  RelayState& shared_;
   EventLoop::Handler on_closed_;
   Phase phase_ = Phase::kAwaitingRequest;
   Watched client_, server_;
   Flow up_, down_;
-  bool told_server_ = false, told_client_ = false;  // that the other has finished sending
-  std::optional<Inspector> inspector_;              // none for a published port
+  bool ended_to_server_ = false, ended_to_client_ = false;  // that the other has finished sending
+  std::optional<Inspector> inspector_;                      // none for a published port
   Endpoint target_;
   AllowList::Permit permit_ = AllowList::Permit::kNone;
-  bool owes_tunnel_ = false;  // the client waits for the answer to its CONNECT
+  bool awaits_tunnel_ = false;  // the client waits for the answer to its CONNECT
   bool through_proxy_ = false, forwards_requests_ = false;
   std::optional<Endpoint> unanswered_;  // forwarded to the upstream proxy, and not yet logged
   std::string proxy_answer_;

@@ -4,8 +4,6 @@
 #include <cerrno>
 #include <utility>
 
-#include "network/proxy/system.hpp"
-
 namespace cordon {
 
 constexpr uint64_t kHeadStartMs = 250;
@@ -27,24 +25,20 @@ void Dialer::try_next() {
                           [&](const IpAddress& other) { return other.is_v4() != address.is_v4(); });
     Fd socket = source_(address.is_v4());
     if (socket && start_connecting(socket.get(), {address, port_})) {
-      attempts_.emplace_back(loop_, std::move(socket), Watched::kChanges,
-                             [this] { check_attempts(); });
-      if (is_connected(attempts_.back().fd())) return finish_at_once();
-      keep_alive(attempts_.back().fd());  // the client's own probes end at the relay
+      Watched& attempt = attempts_.emplace_back(loop_, std::move(socket), Watched::kChanges,
+                                                [this] { check_attempts(); });
+      if (is_connected(attempt.fd())) {  // only a server on this host can have answered already
+        tune_for_this_host(attempt.fd());
+        attempt.assume(EV_WRITE);
+        return finish(std::move(attempt));
+      }
+      keep_alive(attempt.fd());  // the client's own probes end at the relay
       if (!untried_.empty()) timer_.set(kHeadStartMs, [this] { try_next(); });
       return;
     }
     if (error_ == 0) error_ = errno;
   }
   if (attempts_.empty()) finish({});
-}
-
-// Only a server on this host can have answered already.
-void Dialer::finish_at_once() {
-  Watched& socket = attempts_.back();
-  tune_for_this_host(socket.fd());
-  socket.assume(EV_WRITE);
-  finish(std::move(socket));
 }
 
 void Dialer::check_attempts() {

@@ -25,7 +25,6 @@ class Dialer {
 
  private:
   void try_next();
-  void finish_at_once();
   void check_attempts();
   void finish(Watched socket);
 

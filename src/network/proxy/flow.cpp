@@ -1,10 +1,8 @@
 #include "network/proxy/flow.hpp"
 
-#include <sys/socket.h>
-
 #include <cerrno>
 
-#include "network/proxy/system.hpp"
+#include "network/proxy/sockets.hpp"
 
 namespace cordon {
 namespace {
@@ -31,10 +29,6 @@ void FlowBuffers::give_back(Pipe pipe, bool is_empty) {
   --lent_;
   if (is_empty) idle_.push_back(std::move(pipe));
 }
-
-bool Flow::can_read() const { return state_ == State::kOpen && from_.saw(EV_READ); }
-
-bool Flow::can_write() const { return state_ != State::kUnwritable && to_.saw(EV_WRITE); }
 
 size_t Flow::note_read(ssize_t result) {
   if (result > 0) return result;

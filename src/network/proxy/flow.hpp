@@ -58,8 +58,8 @@ class Flow {
   std::string queued;
 
  private:
-  bool can_read() const;
-  bool can_write() const;
+  bool can_read() const { return state_ == State::kOpen && from_.saw(EV_READ); }
+  bool can_write() const { return state_ != State::kUnwritable && to_.saw(EV_WRITE); }
   size_t note_read(ssize_t result);
   size_t note_written(ssize_t result);
   size_t copy(size_t most);

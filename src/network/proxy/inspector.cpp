@@ -94,9 +94,9 @@ Inspector Inspector::for_proxy() {
   return inspector;
 }
 
-void Inspector::aim(Aim aim) {
-  aim_ = std::move(aim);
-  if (aim_.forward_with) state_ = State::kHead;
+void Inspector::set_destination(Destination destination) {
+  destination_ = std::move(destination);
+  if (destination_.forward_with) state_ = State::kHead;
 }
 
 std::optional<Inspector::Finding> Inspector::next(std::string& cleared) {
@@ -166,7 +166,7 @@ bool Inspector::read_opening(std::string& cleared) {
 
 // Hosts offer SSH on port 443 for clients behind firewalls.
 bool Inspector::admits_other_protocols() const {
-  const uint16_t port = aim_.target.port;
+  const uint16_t port = destination_.target.port;
   return asked_to_upgrade_ || (port == 443 ? unread().starts_with("SSH-2.0-") : port != 80);
 }
 
@@ -188,7 +188,7 @@ bool Inspector::read_first_line(std::string& cleared) {
   }
   const std::string_view line = trim(bytes.substr(0, end));
   if (line == "PRI * HTTP/2.0") {
-    if (!aim_.is_private) return stop(Unreadable{"HTTP/2 without TLS"});
+    if (!destination_.is_private) return stop(Unreadable{"HTTP/2 without TLS"});
     state_ = State::kOpaque;
   } else if (looks_like_request_line(line)) {
     if (line_was_cut_) return stop(Unreadable{"an overlong HTTP request"});
@@ -298,7 +298,7 @@ bool Inspector::read_head(std::string& cleared) {
   const std::string upgrade = lowercase(head->find("upgrade"));
   if (head->chunked) {
     state_ = State::kChunkSize;
-  } else if (!upgrade.empty() && upgrade != "h2c" && !aim_.forward_with) {
+  } else if (!upgrade.empty() && upgrade != "h2c" && !destination_.forward_with) {
     // The server may decline, so what follows is a new protocol only if it does not look like HTTP.
     state_ = State::kOpening;
     asked_to_upgrade_ = true;
@@ -312,7 +312,7 @@ bool Inspector::is_routed(const RequestHead& head, size_t length) {
   if (!head.authority) return stop(Unreadable{"a request to the proxy that names no host"});
   if (head.is_https) return stop(WantsTls{*head.authority});
   if (head.method != "CONNECT") {
-    if (*head.authority == aim_.target) return true;
+    if (*head.authority == destination_.target) return true;
     sent_ = 0;  // the next server has had none of it
     return stop(Route{*head.authority, false});
   }
@@ -323,21 +323,21 @@ bool Inspector::is_routed(const RequestHead& head, size_t length) {
 }
 
 bool Inspector::check_name(std::optional<Endpoint> named) {
-  const std::string& host = aim_.target.host;
+  const std::string& host = destination_.target.host;
   if (named && (named->host == host || (is_loopback_host(named->host) && is_loopback_host(host)))) {
     return true;
   }
-  if (named) named->port = aim_.target.port;
+  if (named) named->port = destination_.target.port;
   return stop(WrongName{std::move(named)});
 }
 
 std::string Inspector::rewritten(const RequestHead& head) const {
   std::string target(head.target);
   // A line whose start has gone ahead has to stay as it is.
-  if ((is_proxy_ && sent_ == 0) || aim_.forward_with) {
-    const Endpoint origin{aim_.target.host,
-                          aim_.target.port == 80 ? uint16_t{0} : aim_.target.port};
-    target = concat(aim_.forward_with ? "http://" + origin.text() : "",
+  if ((is_proxy_ && sent_ == 0) || destination_.forward_with) {
+    const Endpoint origin{destination_.target.host,
+                          destination_.target.port == 80 ? uint16_t{0} : destination_.target.port};
+    target = concat(destination_.forward_with ? "http://" + origin.text() : "",
                     head.path.starts_with('/') ? "" : "/", head.path);
   }
   std::string text = concat(head.method, " ", target, " ", head.version, "\r\n");
@@ -345,8 +345,8 @@ std::string Inspector::rewritten(const RequestHead& head) const {
     if (header.name == "proxy-authorization" || header.name == "proxy-connection") continue;
     if (!offers_http2(header)) text.append(header.line).append("\r\n");
   }
-  if (aim_.forward_with && !aim_.forward_with->empty()) {
-    text += concat("Proxy-Authorization: ", *aim_.forward_with, "\r\n");
+  if (destination_.forward_with && !destination_.forward_with->empty()) {
+    text += concat("Proxy-Authorization: ", *destination_.forward_with, "\r\n");
   }
   return text + "\r\n";
 }

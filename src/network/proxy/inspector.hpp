@@ -16,7 +16,7 @@ namespace cordon {
 // of each request. Other protocols pass, except on the web's ports. It does no input or output.
 class Inspector {
  public:
-  // The client asks its proxy for another host. Call aim() before next().
+  // The client asks its proxy for another host. Call set_destination() before next().
   struct Route {
     Endpoint to;
     bool tunnel;
@@ -33,7 +33,7 @@ class Inspector {
   };
   using Finding = std::variant<Route, WrongName, Unreadable, WantsTls>;
 
-  struct Aim {
+  struct Destination {
     Endpoint target;
     bool is_private = false;
     // Set where requests go to an upstream proxy as they are: its Proxy-Authorization, or "".
@@ -44,7 +44,7 @@ class Inspector {
   Inspector() = default;
   static Inspector for_proxy();
 
-  void aim(Aim aim);
+  void set_destination(Destination destination);
   void receive(std::string_view bytes) { held_ += bytes; }
   // Appends what may be sent on to `cleared`, until it needs more bytes or has found something.
   std::optional<Finding> next(std::string& cleared);
@@ -94,7 +94,7 @@ class Inspector {
 
   State state_ = State::kOpening;
   bool is_proxy_ = false;
-  Aim aim_;
+  Destination destination_;
   std::optional<Finding> finding_;
   std::string held_;
   size_t read_ = 0;      // of `held_`, dealt with

@@ -4,14 +4,13 @@
 
 #include "base/error.hpp"
 #include "base/units.hpp"
-#include "network/proxy/system.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr size_t kMostConnections = 8192;
 constexpr size_t kSpareDescriptors = 64;  // for further addresses, pipes and look-ups
-constexpr uint64_t kLongestStallMs = 5000, kHurriedMs = 1000;
+constexpr uint64_t kLongestStallMs = 5000, kLastWaitMs = 1000;
 
 // Returns how many descriptors the process may have.
 size_t raise_descriptor_limit() {
@@ -26,10 +25,10 @@ size_t raise_descriptor_limit() {
 }  // namespace
 
 RelayServer::RelayServer(const Policy::Network& network, int channel)
-    : board_(network, channel), most_descriptors_(raise_descriptor_limit()), channel_(channel) {}
+    : shared_(network, channel), most_descriptors_(raise_descriptor_limit()), channel_(channel) {}
 
 void RelayServer::watch(Fd fd, EventLoop::Handler handler) {
-  watched_.emplace_back(board_.loop, std::move(fd), EV_READ, std::move(handler));
+  watched_.emplace_back(shared_.loop, std::move(fd), EV_READ, std::move(handler));
 }
 
 void RelayServer::accept_on(Fd listener, Start start) {
@@ -43,12 +42,12 @@ void RelayServer::admit(Fd client, const Start& start) {
   const size_t needed = watched_.size() + 2 * connections_.size() + kSpareDescriptors;
   if (connections_.size() >= kMostConnections || needed > most_descriptors_) {
     reset_on_close(client.get());
-    return board_.journal.note(
+    return shared_.journal.note(
         {RelayEvent::kTrouble, "",
          "the relay holds all the connections that it can, and resets further ones"});
   }
   const auto place = connections_.emplace(connections_.end());
-  start(place->emplace(board_, std::move(client), [this, place] { connections_.erase(place); }));
+  start(place->emplace(shared_, std::move(client), [this, place] { connections_.erase(place); }));
 }
 
 bool RelayServer::has_room_for(size_t listeners) const {
@@ -65,43 +64,43 @@ size_t RelayServer::set_descriptors_aside() {
 
 void RelayServer::serve() {
   bool is_stopping = false;
-  Watched channel(board_.loop, Fd(check(dup(channel_), "copy a descriptor")), EV_READ,
+  Watched channel(shared_.loop, Fd(check(dup(channel_), "copy a descriptor")), EV_READ,
                   [&] { is_stopping = true; });
-  board_.journal.note({RelayEvent::kReady});
-  while (!is_stopping) board_.loop.wait_and_dispatch();
-  board_.journal.note({RelayEvent::kFinishing});
+  shared_.journal.note({RelayEvent::kReady});
+  while (!is_stopping) shared_.loop.wait_and_dispatch();
+  shared_.journal.note({RelayEvent::kFinishing});
 }
 
 // A command may send something and exit at once, as it could without a relay.
 void RelayServer::finish() {
   bool is_over = false;
-  Timer stall(board_.loop), hurry(board_.loop);
-  const auto press_on = [&] {
+  Timer stall(shared_.loop), last_wait(shared_.loop);
+  const auto continue_delivery = [&] {
     bool moved = false;
-    for (auto& connection : connections_) moved = connection->press_on() || moved;
+    for (auto& connection : connections_) moved = connection->continue_delivery() || moved;
     return moved;
   };
   const EventLoop::Handler check_progress = [&] {
-    if (!press_on()) is_over = true;
+    if (!continue_delivery()) is_over = true;
     stall.set(kLongestStallMs, check_progress);
   };
-  press_on();
+  continue_delivery();
   stall.set(kLongestStallMs, check_progress);
-  Watched channel(board_.loop, Fd(channel_), EV_READ, [&] {
+  Watched channel(shared_.loop, Fd(channel_), EV_READ, [&] {
     if (char word = 0; read(channel_, &word, 1) == 1) return;
     channel.take().release();
-    hurry.set(kHurriedMs, [&] { is_over = true; });
+    last_wait.set(kLastWaitMs, [&] { is_over = true; });
   });
   const auto is_delivering = [](const auto& connection) { return connection->is_delivering(); };
   while (!is_over) {
     if (std::ranges::any_of(connections_, is_delivering)) {
-      board_.loop.wait_and_dispatch();
-    } else if (!board_.loop.dispatch()) {
+      shared_.loop.wait_and_dispatch();
+    } else if (!shared_.loop.dispatch()) {
       break;
     }
   }
   for (auto& connection : connections_) connection->abandon();
-  board_.journal.note({RelayEvent::kFinished});
+  shared_.journal.note({RelayEvent::kFinished});
   _exit(0);
 }
 

@@ -13,7 +13,7 @@ class RelayServer {
 
   RelayServer(const Policy::Network& network, int channel);
 
-  Switchboard& board() { return board_; }
+  RelayState& shared() { return shared_; }
   // Calls the handler whenever the descriptor is readable, from now on.
   void watch(Fd fd, EventLoop::Handler handler);
   void accept_on(Fd listener, Start start);
@@ -30,7 +30,7 @@ class RelayServer {
   [[noreturn]] void finish();
 
  private:
-  Switchboard board_;
+  RelayState shared_;
   size_t most_descriptors_;
   const int channel_;
   std::list<Watched> watched_;

@@ -5,7 +5,6 @@
 #include <cstring>
 
 #include "base/error.hpp"
-#include "network/proxy/system.hpp"
 #include "policy/hosts.hpp"
 
 namespace cordon {

@@ -3,9 +3,7 @@
 #include <netinet/in.h>
 #include <sys/socket.h>
 
-#include <vector>
-
-#include "base/fd.hpp"
+#include "base/file.hpp"
 #include "policy/address.hpp"
 
 // Sockets are non-blocking and close-on-exec.
@@ -49,5 +47,21 @@ std::vector<Fd> listen_on_loopback(uint16_t port);
 bool lacks_ipv6(int error);
 // Makes closing the socket reset the connection, so that the peer cannot take it for a clean end.
 void reset_on_close(int socket);
+
+// Linux has better calls for the rest than POSIX. system_linux.cpp and system_posix.cpp define
+// them.
+
+// These two return no socket, and set errno, on failure.
+Fd stream_socket(int family);
+Fd accept_client(int listener);
+// For a connection that never leaves this host, where there is no congestion to avoid.
+void tune_for_this_host(int socket);
+// Has a socket that is kept alive send its first probe sooner than a router forgets it.
+void probe_early(int socket);
+
+// None where bytes can only be copied.
+std::optional<Pipe> pipe_for_splicing(size_t size);
+// Between a socket and such a pipe, without waiting. With `more`, a short packet is held back.
+ssize_t splice_bytes(int from, int to, size_t most, bool more);
 
 }  // namespace cordon

@@ -3,7 +3,6 @@
 #include <array>
 
 #include "network/proxy/sockets.hpp"
-#include "network/proxy/system.hpp"
 
 namespace cordon {
 

@@ -1,7 +1,5 @@
-#include <sys/socket.h>
-
 #include "base/error.hpp"
-#include "network/proxy/system.hpp"
+#include "network/proxy/sockets.hpp"
 
 namespace cordon {
 namespace {
