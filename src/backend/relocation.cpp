@@ -22,7 +22,7 @@ Fd make_real_folder(const std::string& top, std::string_view path) {
   return folder;
 }
 
-// Whether the link is there afterwards.
+// Returns whether the link is there afterwards.
 bool make_link(const std::string& top, const std::string& path, const std::string& target) {
   const Fd folder = make_real_folder(top, parent_path(path));
   if (!folder) return false;

@@ -5,7 +5,7 @@
 #include "backend/backend.hpp"
 #include "plan/planner.hpp"
 
-// What the backends without mounts share. Their commands see the host's own file tree.
+// The backends without mounts share this code. Their commands see the host's own file tree.
 namespace cordon {
 
 // Without mounts, the private home, /tmp and a copy of the workspace cannot be at their usual
@@ -18,7 +18,7 @@ class Relocation {
   const std::string& home() const { return home_; }
   const std::string& temp() const { return temp_; }
   std::string spare_settings() const { return scratch_ + "/settings"; }
-  // Whether the rule is for one of the relocated folders.
+  // Returns whether the rule is for one of the relocated folders.
   bool is_relocated(const std::string& target, const Show& show) const;
   bool is_copied(std::string_view path) const;
   std::string in_copy(std::string_view path) const;
@@ -68,7 +68,7 @@ class HostTreeReader {
   void apply(const std::string& target, const Literal&) { refuse_native_only(target); }
 
  protected:
-  // The three cases of Show that a backend may be able to enforce.
+  // These are the three cases of Show that a backend may be able to enforce.
   virtual void show_in_place(const Show& show) = 0;
   virtual void show_relocated(const std::string& target, const std::string& folder) = 0;
   virtual void show_read_only_in_copy(const std::string& target, const Show& show) = 0;

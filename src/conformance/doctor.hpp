@@ -4,7 +4,7 @@
 
 namespace cordon::conformance {
 
-// One thing that Cordon needs of a host, as found by trying it.
+// A mechanism is one thing that Cordon needs of a host, with the result of trying it.
 struct Mechanism {
   std::string id, enables;
   bool works = false;
@@ -13,10 +13,10 @@ struct Mechanism {
   Strings missing;  // for a backend: as in `enforced.missing`
 };
 
-// One of them has the name of the subject's backend as its id.
+// One of the results has the name of the subject's backend as its id.
 std::vector<Mechanism> diagnose(const Subject& subject);
 
-// What the native backend needs of the kernel.
+// Tries what the native backend needs of the kernel.
 std::vector<Mechanism> try_kernel();
 
 }  // namespace cordon::conformance

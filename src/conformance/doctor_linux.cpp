@@ -13,7 +13,7 @@
 namespace cordon::conformance {
 namespace {
 
-// 0, or the error that `attempt` met in a process of its own.
+// Calls `attempt` in a child process, and returns its errno, or 0.
 int error_in_child(void (*attempt)()) {
   const auto work = [&] {
     try {

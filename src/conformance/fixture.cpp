@@ -10,7 +10,7 @@
 namespace cordon::conformance {
 namespace {
 
-// Not in Cordon's scratch folder, which sandboxes hide by a rule of its own.
+// The fixture is not in Cordon's scratch folder, which sandboxes hide by a rule of its own.
 ClaimedFolder claim_top() {
   const Caller caller = current_caller();
   for (const char* pattern : {"$TMPDIR", "/var/tmp", "/tmp", "~"}) {
@@ -133,7 +133,7 @@ ActResult Fixture::in_sandbox(const Case& item) const {
   if (std::holds_alternative<Cancelled>(outcome)) {
     throw Refusal("conformance was interrupted", "run it again");
   }
-  // Its fix is advice about a policy that the user did not write.
+  // The refusal's fix is dropped, since it is about a policy that the user did not write.
   if (const auto* refused = std::get_if<Refused>(&outcome)) {
     return {Seen::kDeclined, refused->reason, receipt};
   }

@@ -9,7 +9,7 @@
 namespace cordon::conformance {
 
 using probe::kCanary;
-// Set, to kCanary, in the caller's environment.
+// The fixture sets this variable to kCanary in the caller's environment.
 inline constexpr const char* kCanaryVariable = "CONFORMANCE_CANARY";
 
 // The fixture is a temporary folder with `home`, the `workspace`, and `outside`, which no run is
@@ -21,7 +21,7 @@ class Fixture {
   Fixture& operator=(const Fixture&) = delete;
 
   const Subject& subject() const { return subject_; }
-  // Whether the sandbox is one of Linux's.
+  // Returns whether the sandbox is one of Linux's.
   bool is_linux() const { return subject_.backend() != BackendKind::kSandboxExec; }
 
   // These take a path within the fixture, and return the whole one.
@@ -38,7 +38,7 @@ class Fixture {
 
   RunRequest request_for(const Case& item) const;
   ActResult in_sandbox(const Case& item) const;
-  // The probe on the host, with no sandbox.
+  // These two run the probe on the host, with no sandbox.
   HostCommand bare_command(const Strings& act) const;
   ActResult on_host(const Case& item) const;
 
@@ -58,7 +58,7 @@ class Fixture {
 // Reads the probe's answer.
 ActResult read_probe_answer(const Captured& ended);
 
-// The probe's act `hold`, in another process, until this object goes.
+// Runs the probe's act `hold` in another process, until this object is destroyed.
 class Holder {
  public:
   // `start` gets the holder's stdin and stdout.
@@ -66,7 +66,7 @@ class Holder {
   ~Holder();
 
   pid_t pid() const { return process_.pid(); }
-  // The temporary file that it has written and read back. Empty if it could not.
+  // Returns the temporary file that the probe has written and read back, or "" if it could not.
   const std::string& file() const { return file_; }
 
  private:

@@ -7,5 +7,5 @@ helper_parts += {
     'darwin': files('doctor_macos.cpp'),
   },
 }
-probe_sources = files('../base/base64.cpp', 'probe/files.cpp', 'probe/limits.cpp', 'probe/main.cpp',
+probe_sources = files('../base/base64.cpp', 'probe/files.cpp', 'probe/main.cpp',
   'probe/processes.cpp', 'probe/sockets.cpp', linux ? 'probe/system_linux.cpp' : 'probe/system_macos.cpp')

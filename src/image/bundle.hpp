@@ -25,7 +25,7 @@ class UnpackLimit {
   double left_ = 1 << 30;
 };
 
-// The files that `cordon image import` was given: a folder, or a tar archive of one.
+// A bundle is what `cordon image import` was given: a folder, or a tar archive of one.
 class Bundle {
  public:
   using Report = std::function<void(uint64_t spooled)>;
@@ -39,7 +39,7 @@ class Bundle {
   };
   bool has(const std::string& name) const;
   Member open(const std::string& name) const;
-  // A file of at most 16 MiB.
+  // Reads a file of at most 16 MiB.
   std::string read(const std::string& name) const;
 
  private:

@@ -94,7 +94,7 @@ class Unpacker {
     return found == written_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  // False if the name is taken.
+  // Returns false if the name is taken.
   bool create(const std::string& name, const TarEntry& entry,
               const std::function<TarReader::Block()>& content) const {
     const int folder = folder_.get();

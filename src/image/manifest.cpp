@@ -27,7 +27,7 @@ constexpr std::array<std::string_view, 3> kConfigTypes{
     "application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json",
     "application/octet-stream"};
 
-// Empty if the key is absent.
+// Returns "" if the key is absent.
 std::string text_at(const JsonInput& object, std::string_view key) {
   const auto found = object.find(key);
   return found ? found->text() : "";
@@ -100,7 +100,7 @@ class Lister {
   }
 
  private:
-  // Empty if the bundle lacks it.
+  // Returns "" if the bundle lacks the blob.
   std::string member_for(const std::string& digits) const {
     for (auto& name : {"blobs/sha256/" + digits, digits, digits + ".manifest.json"}) {
       if (bundle_.has(name)) return name;

@@ -14,7 +14,7 @@ struct ListedLayer {
   std::string unpacked;  // and once it is decompressed
 };
 
-// An image of a bundle. Its manifests and configuration match their digests.
+// This describes an image of a bundle. Its manifests and configuration match their digests.
 struct ListedImage {
   std::string name;      // empty if the bundle gives none
   Strings digests;       // digits: the one that pins it first, and its configuration's last
@@ -22,7 +22,7 @@ struct ListedImage {
   std::vector<ListedLayer> layers;
 };
 
-// The images for this machine, of an OCI layout, a docker save archive or a skopeo dir: folder.
+// Lists this machine's images in an OCI layout, a docker save archive or a skopeo dir: folder.
 std::vector<ListedImage> list_images(const Bundle& bundle);
 
 }  // namespace cordon

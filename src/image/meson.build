@@ -1,7 +1,7 @@
 core_parts += {
   'image': {
     'all': files('reference.cpp'),
-    'linux': files('redirects.cpp', 'root.cpp', 'settings.cpp', 'store.cpp', 'tree.cpp'),
+    'linux': files('root.cpp', 'settings.cpp', 'store.cpp', 'tree.cpp'),
   },
 }
 helper_parts += {

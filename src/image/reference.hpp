@@ -7,7 +7,7 @@ namespace cordon {
 
 inline constexpr std::string_view kDigestPrefix = "sha256:";
 
-// NAME@sha256:DIGEST. Only the digest chooses the image; the name is for people and registries.
+// A reference reads NAME@sha256:DIGEST. Only the digest chooses the image.
 struct ImageReference {
   std::string name;  // without a tag
   std::string hex;
@@ -18,9 +18,9 @@ struct ImageReference {
 
 // Refuses an image that is not pinned.
 ImageReference parse_image_reference(std::string_view text);
-// Drops a tag or a digest. Empty if what is left is no valid name.
+// Drops a tag or a digest. Returns "" if what is left is no valid name.
 std::string image_name(std::string_view text);
-// The 64 digits of "sha256:...". Empty for anything else.
+// Returns the 64 digits of "sha256:...", or "" for any other text.
 std::string_view digest_hex(std::string_view digest);
 
 }  // namespace cordon

@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "image/redirects.hpp"
 #include "image/store.hpp"
 #include "image/tree.hpp"
 

@@ -8,7 +8,7 @@
 
 namespace cordon {
 
-// What an image's configuration says about running it.
+// This is what an image's configuration says about running it.
 struct ImageSettings {
   std::map<std::string, std::string> environment;
   Strings entrypoint, command, volumes;
@@ -18,7 +18,7 @@ struct ImageSettings {
 // Takes the object that holds "Env", "Cmd" and so on.
 ImageSettings read_image_settings(const JsonInput& config);
 
-// Has the planner describe a sandbox whose system is an image's, with these account files.
+// Changes `facts` so that the sandbox's system is the image's, with these account files.
 void use_image(HostFacts& facts, const ImageSettings& settings, std::string passwd,
                std::string group);
 

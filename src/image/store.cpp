@@ -37,13 +37,13 @@ std::string ImageStore::image_folder(const std::string& id) const {
   return concat(path_, "/unpacked/", id);
 }
 
-// Empty if the digest leads nowhere.
+// Returns "" if the digest leads nowhere.
 std::string ImageStore::id_for(const std::string& digest) const {
   const auto link = read_link(concat(path_, "/digests/", digest));
   return link ? std::string(base_name(*link)) : "";
 }
 
-// Whether the digest pins another image that the store holds.
+// Returns whether the digest pins another image that the store holds.
 bool ImageStore::is_taken(const std::string& digest, const std::string& id) const {
   const std::string pinned = id_for(digest);
   return !pinned.empty() && pinned != id && holds(pinned);

@@ -9,15 +9,15 @@
 
 namespace cordon {
 
-// An unpacked image. It cannot be removed while this object lives.
+// An unpacked image cannot be removed while this object lives.
 struct StoredImage {
   std::string root;  // its file system
   Fd lock;
   ImageSettings settings;
 };
 
-// One user's images: see cordon-image(1) for the format. An image appears by one rename, after all
-// of it is on the disk, and never changes.
+// Holds one user's images, in the format that cordon-image(1) describes. An image appears by one
+// rename, after all of it is on the disk, and never changes.
 class ImageStore {
  public:
   explicit ImageStore(const Caller& caller);
@@ -28,9 +28,9 @@ class ImageStore {
   // Takes a pinned reference, or a name that only one image has.
   void remove(const std::string& reference) const;
 
-  // For an import. `id` is the digits of the configuration's digest.
+  // An import uses the rest. `id` is the digits of the configuration's digest.
   bool holds(const std::string& id) const;
-  // A folder to unpack in. What a killed import left is removed first.
+  // Makes a folder to unpack in. What a killed import left is removed first.
   ClaimedFolder begin_draft() const;
   // Makes each of `digests` (their digits) lead to the image, unless it pins another, and returns
   // the first that does. Unless the store holds the image, `draft` becomes it, and has to have

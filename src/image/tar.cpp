@@ -39,7 +39,7 @@ ByteSource file_bytes(int fd, std::optional<off_t> offset, uint64_t size) {
   constexpr uint64_t kBlock = 256 << 10;
   return [fd, offset, size, buffer = std::vector<char>(std::min(size, kBlock))]() mutable {
     const size_t wanted = std::min<uint64_t>(size, buffer.size());
-    // No retry: only a signal to end has a handler.
+    // This does not retry, since only a signal that asks to end has a handler.
     const ssize_t got = check(
         offset ? pread(fd, buffer.data(), wanted, *offset) : ::read(fd, buffer.data(), wanted),
         "read the image");
@@ -83,7 +83,7 @@ TarReader::TarReader(ByteSource source, Format format, int seekable)
   if (archive_filter_count(reader) > 2) throw bad_image("an archive is compressed twice over");
 }
 
-// False at the end.
+// Returns false at the end of the archive or entry.
 bool TarReader::succeeded(int result) const {
   if (source_error_) std::rethrow_exception(source_error_);
   if (result == ARCHIVE_OK) return true;

@@ -14,13 +14,13 @@
 
 struct archive;
 
-// libarchive, with only tar, gzip and zstd linked in.
+// This wraps libarchive, of which only tar, gzip and zstd are linked in.
 namespace cordon {
 
-// Gives the next bytes, which stay valid until the next call. Empty at the end.
+// Returns the next bytes, which stay valid until the next call. They are empty at the end.
 using ByteSource = std::function<std::string_view()>;
 
-// For an image that is damaged, or is not what it says.
+// Makes the refusal for an image that is damaged, or is not what it says.
 Refusal bad_image(std::string_view problem);
 
 // Reads `size` bytes from `offset` on, or with no offset, from where `fd` is to its end.
@@ -53,7 +53,7 @@ class TarReader {
     off_t offset;            // past a hole, in a sparse file
   };
   Block read();
-  // Where the entry's content lies in the source, if it lies there as it is.
+  // Returns the offset of the entry's content in the source, unless it is compressed or sparse.
   std::optional<off_t> plain_offset() const;
 
  private:

@@ -4,7 +4,7 @@
 
 namespace cordon {
 
-// The relay for a sandbox with no network namespace: only an HTTP proxy on the host's loopback,
+// A sandbox with no network namespace gets only an HTTP proxy on the host's loopback,
 // with a password that the command alone is told. It needs nothing but POSIX.
 class LoopbackProxy : public RelayProcess {
  public:

@@ -17,13 +17,13 @@ class SandboxListeners {
  public:
   SandboxListeners(RelayServer& server, const Policy::Network& network, int channel)
       : server_(server), shared_(server.shared()) {
-    // While the sandbox is being built.
+    // This work overlaps the building of the sandbox.
     if (has_egress(network)) {
       server_.accept_on(gateway_.emplace().listen(ip(kGatewayAddress), kProxyPort),
                         [](Connection& connection) { connection.act_as_proxy(); });
     }
     Fd name_server = std::move(receive_message(channel).descriptors.at(0));
-    // Through a socket, because init's own entries in /proc are closed to an ordinary user.
+    // A socket names the namespace, because init's entries in /proc are closed to an ordinary user.
     sandbox_ = NetworkNamespace::of_socket(name_server.get());
     for (const auto& text : network.publish) publish(publication_of(text));
     if (!gateway_) return;
@@ -62,7 +62,7 @@ class SandboxListeners {
   }
 
   void listen_for_egress(Gateway& gateway) {
-    gateway.connect(sandbox_);
+    std::vector<Fd> watchers = gateway.connect(sandbox_);
     for (const Endpoint& target : shared_.allowed.fixed_endpoints()) {
       const auto address = IpAddress::parse(target.host);
       if (!address || is_loopback_host(target.host)) {
@@ -73,7 +73,7 @@ class SandboxListeners {
         server_.accept_on(gateway.listen(*address, target.port), leading_to(target));
       }
     }
-    for (Fd& watcher : gateway.take_refusal_watchers()) {
+    for (Fd& watcher : watchers) {
       const int number = watcher.get();
       server_.watch(std::move(watcher), [this, number] { log_refusals(number); });
     }
@@ -138,7 +138,8 @@ class SandboxListeners {
 
 void Relay::amend(Plan& plan) {
   if (!has_egress(network())) return;
-  // Not http_proxy: BusyBox's wget would ask that proxy to speak TLS for it, and works without one.
+  // http_proxy stays unset: BusyBox's wget would ask that proxy to speak TLS, and works without
+  // one.
   for (const char* name : {"https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}) {
     plan.environment.try_emplace(name, concat("http://", kGatewayAddress, ":", kProxyPort));
   }

@@ -4,8 +4,8 @@
 
 namespace cordon {
 
-// The way out to its allowed hosts, and the way in to its published ports, for a sandbox that has a
-// network namespace with only its loopback, and whose resolv.conf names kNameServer.
+// Connects a sandbox to its allowed hosts, and the host to its published ports. The sandbox has a
+// network namespace with only its loopback, and its resolv.conf names kNameServer.
 class Relay : public RelayProcess {
  public:
   using RelayProcess::RelayProcess;

@@ -18,7 +18,7 @@ namespace {
 constexpr size_t kMostAnnounced = 20;
 constexpr uint64_t kLongestDeliveryMs = 60'000;
 
-// How long what the command has sent may take to reach a slow peer.
+// Returns how long what the command has sent may take to reach a slow peer.
 uint64_t patience_ms(const Receipt& receipt) {
   if (!std::holds_alternative<Exited>(receipt.outcome)) return 0;
   const Limit& timeout = receipt.enforced.limits.timeout;
@@ -42,7 +42,7 @@ void sort_without_repeats(Strings& texts) {
   texts.erase(std::unique(texts.begin(), texts.end()), texts.end());
 }
 
-// It ends with the supervisor, and not of the signals that are meant for the command.
+// Makes this child end with the supervisor, and ignore the signals that are meant for the command.
 void isolate_child(std::vector<int> kept) {
   sigset_t all;
   sigfillset(&all);
@@ -135,17 +135,13 @@ void RelayProcess::announce(const std::string& message) {
   write_all(announcements_.get(), notices.back() + "\n");
 }
 
-void RelayProcess::await_delivery(uint64_t most_ms) {
-  const uint64_t deadline = monotonic_ms() + most_ms;
+void RelayProcess::finish(Receipt& receipt) {
+  if (!is_serving_) return;
+  const uint64_t deadline = monotonic_ms() + patience_ms(receipt);
   if (channel_) send(channel_.get(), ".", 1, MSG_NOSIGNAL);
   while (channel_ && monotonic_ms() < deadline && !is_asked_to_end()) {
     if (readable_within(channel_.get(), 100)) on_ready();
   }
-}
-
-void RelayProcess::finish(Receipt& receipt) {
-  if (!is_serving_) return;
-  await_delivery(patience_ms(receipt));
   if (channel_) shutdown(channel_.get(), SHUT_WR);
   while (channel_) on_ready();
   is_serving_ = false;

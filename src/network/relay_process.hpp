@@ -16,8 +16,8 @@ struct RelayOptions {
   std::function<std::string(std::string_view)> scrub;
 };
 
-// The supervisor's side of a relay. The work is done by a process of its own, which ends with this
-// object, and whose journal becomes the receipt's `network`.
+// This is the supervisor's side of a relay. The work is done by a process of its own, which ends
+// with this object, and whose journal becomes the receipt's `network`.
 class RelayProcess : public Extension {
  public:
   RelayProcess(Policy::Network network, RelayOptions options)
@@ -38,7 +38,6 @@ class RelayProcess : public Extension {
   void await_ready();
 
  private:
-  void await_delivery(uint64_t most_ms);
   void record(const RelayEvent& event);
   void announce(const std::string& message);
 

@@ -23,8 +23,8 @@ bool is_alphanumeric(char byte) {
   return (byte >= '0' && byte <= '9') || (folded(byte) >= 'a' && folded(byte) <= 'z');
 }
 
-// A hash of the first four letters and digits, which wrapping and the choice of an alphabet leave
-// alone. None if they are not soon there, or an escape comes first.
+// Hashes the first four letters and digits, which wrapping and the choice of an alphabet leave
+// alone. Returns nothing if they are not within `reach`, or an escape comes first.
 std::optional<uint16_t> initials_of(std::string_view text, size_t reach) {
   uint32_t initials = 0;
   for (const char byte : text.substr(0, reach)) {
@@ -46,7 +46,8 @@ struct Escape {
   size_t stands_for;  // this many bytes
 };
 
-// How JSON, shells and other languages write the first character of `text` with a backslash.
+// Returns how JSON, shells and other languages write the first character of `text` with a
+// backslash.
 std::vector<Escape> backslashed(std::string_view text) {
   const auto byte = static_cast<uint8_t>(text[0]);
   const size_t named = std::string_view("\n\r\t").find(text[0]);
@@ -63,7 +64,7 @@ std::vector<Escape> backslashed(std::string_view text) {
   return found;
 }
 
-// The escape of the start of `wanted` that `text` begins with, as far as it goes.
+// Returns the escape of the start of `wanted` that `text` begins with, as far as it goes.
 std::optional<Escape> backslash_at(std::string_view text, std::string_view wanted) {
   if (is_alphanumeric(wanted[0])) return {};
   for (Escape& escape : backslashed(wanted)) {
@@ -77,7 +78,7 @@ size_t pair_at(std::string_view text, size_t at) {
   return static_cast<uint8_t>(text[at]) << 8 | static_cast<uint8_t>(text[at + 1]);
 }
 
-// Whether `text`, which starts with '%', is the escape of `wanted` as far as it goes.
+// Returns whether `text`, which starts with '%', is the escape of `wanted` as far as it goes.
 bool escapes(std::string_view text, char wanted) {
   const auto byte = static_cast<uint8_t>(wanted);
   return (text.size() < 2 || folded(text[1]) == kHexDigits[byte >> 4]) &&
@@ -88,7 +89,7 @@ bool escapes(std::string_view text, char wanted) {
 
 SecretForms::SecretForms(const Strings& secrets, Case letter_case) : case_(letter_case) {
   for (const std::string& given : secrets) {
-    // One that was read from a file often ends in a newline, which programs drop.
+    // A secret that was read from a file often ends in a newline, which programs drop.
     const std::string secret(trim(given).empty() ? given : trim(given));
     if (secret.empty()) continue;
     add_text(secret);
@@ -109,7 +110,7 @@ void SecretForms::add_text(const std::string& secret) {
   if (std::all_of(secret.begin(), secret.end(), is_alphanumeric)) return;
   forms_.push_back({Encoding::kBackslashed, secret});
   if (!contains(secret, '\'')) return;
-  // Between a shell's single quotes.
+  // These are the ways to write an apostrophe between a shell's single quotes.
   for (const std::string_view apostrophe : {R"('\'')", R"('"'"')"}) {
     std::string text;
     for (const char& byte : secret) text += byte == '\'' ? apostrophe : std::string_view(&byte, 1);
@@ -142,7 +143,8 @@ void SecretForms::note_openings(size_t index) {
   } else {
     initials_.set();
   }
-  // All that match() can take for the first two characters. After a whole form, anything may come.
+  // match() can take only these for the first two characters. After a whole form, anything may
+  // come.
   std::string bytes = concat("%+-_ \t\r\n\\nrtuxNRTUX", kHexDigits, "ABCDEF");
   for (const char own : form.text.substr(0, 2)) bytes += {own, static_cast<char>(own ^ 32)};
   for (int any = 0; form.text.size() == 1 && any < 256; ++any) bytes += static_cast<char>(any);

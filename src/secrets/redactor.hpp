@@ -11,7 +11,7 @@
 
 namespace cordon {
 
-// The ways in which secrets may show up in output: plain, quoted, percent-encoded, hex, and base64
+// Knows how secrets may show up in output: plain, quoted, percent-encoded, hex, and base64
 // or base64url at any offset. Encoded text may be wrapped into lines.
 class SecretForms {
  public:
@@ -23,11 +23,11 @@ class SecretForms {
     size_t length = 0;   // of the longest whole form
     size_t pending = 0;  // the most characters of a form that more text could complete
   };
-  // At the start of `text`.
+  // Matches at the start of `text`.
   Match match(std::string_view text) const;
-  // The first place from `from` on where a form might start.
+  // Returns the first place from `from` on where a form might start.
   size_t next_candidate(std::string_view text, size_t from) const;
-  // The length of the whole lines at the start of `text` that hold too little of any form to tell.
+  // Returns the length of the leading whole lines that hold too little of any form to reveal it.
   size_t harmless_lines(std::string_view text) const;
 
  private:

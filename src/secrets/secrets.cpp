@@ -3,25 +3,16 @@
 #include <set>
 
 namespace cordon {
-namespace {
 
-Strings values_of_secrets(const Policy& policy, const Caller& caller) {
-  // Each once: a request can give one value any number of names.
-  std::set<std::string_view> values;
+SecretGuard::SecretGuard(const Policy& policy, const Caller& caller) {
+  std::set<std::string_view> distinct;  // a request can give one value any number of names
   for (const auto& [name, host_name] : policy.environment.secrets) {
-    values.insert(caller.variable(host_name).value_or(""));
+    distinct.insert(caller.variable(host_name).value_or(""));
   }
-  return {values.begin(), values.end()};
+  const Strings values(distinct.begin(), distinct.end());
+  forms_ = std::make_shared<SecretForms>(values);
+  folded_forms_ = std::make_shared<SecretForms>(values, SecretForms::Case::kFolded);
 }
-
-}  // namespace
-
-SecretGuard::SecretGuard(const Policy& policy, const Caller& caller)
-    : SecretGuard(values_of_secrets(policy, caller)) {}
-
-SecretGuard::SecretGuard(const Strings& values)
-    : forms_(std::make_shared<SecretForms>(values)),
-      folded_forms_(std::make_shared<SecretForms>(values, SecretForms::Case::kFolded)) {}
 
 void SecretGuard::filter(Stdio& stdio) const {
   stdio.make_filter = [forms = forms_] { return Redactor(forms); };

@@ -18,13 +18,11 @@ class SecretGuard : public Extension {
 
   void filter(Stdio& stdio) const;
   std::string scrub(std::string_view text) const { return redact(forms_, text); }
-  // For text that holds host names.
+  // Use this one for text that holds host names.
   std::string scrub_names(std::string_view text) const { return redact(folded_forms_, text); }
   void scrub(Receipt& receipt) const;
 
  private:
-  explicit SecretGuard(const Strings& values);
-
   std::shared_ptr<const SecretForms> forms_, folded_forms_;
 };
 

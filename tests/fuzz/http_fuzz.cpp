@@ -11,23 +11,23 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   const std::string_view stream = as_text(data + 1, size - 1);
   parse_status(stream);
   const size_t piece = 1 + data[0] / 8;
-  Inspector::Destination aim{
+  Inspector::Destination destination{
       {"a.test", std::array<uint16_t, 4>{80, 80, 443, 8080}.at(data[0] / 2 % 4)}};
   Inspector inspector = data[0] % 2 == 0 ? Inspector() : Inspector::for_proxy();
-  inspector.set_destination(aim);
+  inspector.set_destination(destination);
   std::string cleared;
   for (size_t at = 0; at < stream.size(); at += piece) {
     inspector.receive(stream.substr(at, piece));
     while (const auto finding = inspector.next(cleared)) {
       const auto* route = std::get_if<Inspector::Route>(&*finding);
       if (!route) return 0;
-      aim.target = route->to;
-      inspector.set_destination(aim);
+      destination.target = route->to;
+      inspector.set_destination(destination);
       cleared.clear();
     }
   }
   Inspector second;
-  second.set_destination(aim);
+  second.set_destination(destination);
   second.receive(cleared);
   std::string again;
   must_hold(!second.next(again) && cleared.starts_with(again));

@@ -15,7 +15,7 @@
 namespace cordon {
 namespace {
 
-// The words after "Name:" in /proc/PID/status.
+// Returns the words after "Name:" in /proc/PID/status.
 std::vector<std::string_view> status_field(std::string_view status, std::string_view name) {
   for (const auto line : split(status, '\n')) {
     if (line.starts_with(name)) return split(trim(line.substr(name.size())), ' ');
@@ -226,7 +226,17 @@ Started accept_init(int listener, const Engine& engine, Identity user) {
 ResolvedPaths resolve_in_container(pid_t init, const Engine& engine, const Plan& plan,
                                    const ContainerMounts& mounts, const Targets& paths) {
   const Examiner examiner(init, engine, plan);
-  ResolvedPaths resolved = resolve_paths(examiner.root(), paths, engine.is_podman());
+  const int root = examiner.root();
+  const auto demand_no_symlink = [&](const std::string& path) {
+    if (read_link(from_root(path), root)) refuse_redirect(path, resolve_in_tree(root, path).real);
+  };
+  for (const char* path : {"/dev", "/proc", "/sys"}) demand_no_symlink(path);
+  if (engine.is_podman()) {
+    demand_no_symlink(join_path(resolve_in_tree(root, parent_path(kSecretsFolder)).real,
+                                base_name(kSecretsFolder)));
+  }
+  ResolvedPaths resolved;
+  for (const auto& path : paths) resolved[path] = resolve_in_tree(root, path);
   examiner.check_mounts(mounts);  // any other would hide a part of the image
   return resolved;
 }

@@ -13,7 +13,9 @@ namespace cordon {
 // Takes init's connection. Refuses an init that is out of sight, or is not `user` on this host.
 Started accept_init(int listener, const Engine& engine, Identity user);
 
-// Where `paths` lead in the image of a container that has only `mounts`.
+// Finds where `paths` lead in the image of a container with no grants. Even that has mounts at
+// /dev, /proc and /sys. If those are symlinks, the mounts could cover others, so the image is
+// refused.
 ResolvedPaths resolve_in_container(pid_t init, const Engine& engine, const Plan& plan,
                                    const ContainerMounts& mounts, const Targets& paths);
 

@@ -28,7 +28,7 @@ ImageReference pinned_image(const Policy& policy) {
   return parse_image_reference(*policy.image);
 }
 
-// A container on record, which is removed on every way out.
+// Owns one of the engine's containers, and removes it however the run ends.
 class Container {
  public:
   explicit Container(const Engine& engine) : engine_(engine), claim_(engine.claim_container()) {}
@@ -60,7 +60,7 @@ class Container {
     }
   }
 
-  // For a run that was cancelled: remove() will not wait long for an engine that hangs.
+  // After this, remove() does not wait long for an engine that hangs. It suits a cancelled run.
   void shorten_wait() { give_up_at_ = monotonic_ms() + 2 * kGraceMs; }
 
   void remove() {
@@ -89,7 +89,7 @@ class ContainerSandbox : public BackendSandbox {
         reservation_(job.policy.limits, nullptr),
         plan_(plan_container(job, reservation_.view())) {}
 
-  // Has the engine make the container, and checks it. A cancel leaves it without an init.
+  // Asks the engine to make the container, and checks it. A cancel leaves `init_` unset.
   void create(const EngineImage& image) {
     Fd listener = listen_at_socket(join_path(staging_, kStagedSocket), SOCK_SEQPACKET);
     ContainerMounts mounts = plan_mounts(engine_, plan_, staging_);
@@ -102,7 +102,7 @@ class ContainerSandbox : public BackendSandbox {
         run_arguments(engine_, job_, plan_, mounts, container_.name(), image.id);
     mounts.prepare();
     container_.start(arguments, staging_);
-    // While the engine works.
+    // This work overlaps the engine's.
     filter_ = compile_filter(plan_.filter);
     receipt_.backend["client_sha256"] = engine_.hash_client();
     engine_.sweep();
@@ -155,7 +155,7 @@ class ContainerSandbox : public BackendSandbox {
     readable_within(init.pidfd.get(), kEnginePatienceMs);
   }
 
-  // Looks at the image from a container with no grants. Nothing if the run was cancelled first.
+  // Resolves the paths in a container with no grants. Returns nothing if the run is cancelled.
   std::optional<ResolvedPaths> resolve_in_image(const EngineImage& image,
                                                 const ResolvedPathsCache& kept) {
     const std::string staging = join_path(staging_, concat("bare", ++bare_containers_));
@@ -164,7 +164,9 @@ class ContainerSandbox : public BackendSandbox {
     Container container(engine_);
     // No image can have a symlink at a random name, or to it.
     const std::string program = "/" + container.name();
-    ContainerMounts mounts = bare_mounts(engine_, plan_, staging, program);
+    Plan bare{.outside = plan_.outside};
+    if (engine_.is_podman()) bare.rules.push_back({kSecretsFolder, Private{}});
+    ContainerMounts mounts = plan_mounts(engine_, bare, staging, program);
     mounts.prepare();
     container.start(
         run_arguments(engine_, job_, plan_, mounts, container.name(), image.id, program), staging);
@@ -180,7 +182,7 @@ class ContainerSandbox : public BackendSandbox {
     return resolved;
   }
 
-  // False if the time is up, or the run has been cancelled.
+  // Returns false if the time is up, or the run has been cancelled.
   bool await(int descriptor, uint64_t patience_ms) {
     const uint64_t deadline = monotonic_ms() + patience_ms;
     for (bool is_ready = false; monotonic_ms() < deadline;) {
@@ -200,7 +202,7 @@ class ContainerSandbox : public BackendSandbox {
     return false;
   }
 
-  // Without a channel if the run was cancelled first.
+  // The result has no channel if the run was cancelled first.
   Started await_init(Container& container, Fd listener) {
     const uint64_t since = monotonic_ms();
     if (!await(container.client().descriptor(), kEnginePatienceMs)) {
@@ -248,7 +250,8 @@ class ContainerSandbox : public BackendSandbox {
     const bool has_cause = !by_itself && !std::holds_alternative<BackendFailed>(seen);
     ContainerState state{};
     try {
-      // Also if the cause is known: an engine first stops what it takes for running, and slowly.
+      // Wait even if the cause is known, since an engine is slow to remove what it thinks is
+      // running.
       state = engine_.final_state(container_.name(), start_took_ms_, [&] { end_init(init); });
     } catch (const std::exception& error) {
       end_init(init);

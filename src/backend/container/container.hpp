@@ -13,10 +13,10 @@
 // never pass through the engine, and the container ends when the supervisor does.
 namespace cordon {
 
-// Docker or Podman, as the policy says. Fits `facts` to the image.
+// Makes the Docker or Podman backend, as the policy says, and fits `facts` to the image.
 std::unique_ptr<Backend> make_container_backend(const Policy& policy, HostFacts& facts);
 
-// What the policy's image says, as its engine has it.
+// Asks the engine for the settings of the policy's image.
 ImageSettings engine_image_settings(const Policy& policy, const HostFacts& facts);
 
 }  // namespace cordon

@@ -16,12 +16,12 @@ namespace cordon {
 // An engine that takes longer over one request is taken for broken.
 inline constexpr int kEnginePatienceMs = 120'000;
 
-// One use of the engine's client. It is killed if this object goes first.
+// Runs the engine's client once. The client is killed if this object is destroyed first.
 class ClientCall {
  public:
   explicit ClientCall(HostCommand command);
 
-  // Readable once it has ended.
+  // The descriptor becomes readable once the client has ended.
   int descriptor() const { return ended_.get(); }
   bool ends_by(uint64_t time_ms) const { return wait_until_ready({ended_.get(), POLLIN}, time_ms); }
   Captured finish();
@@ -31,14 +31,14 @@ class ClientCall {
   Process process_;
 };
 
-// A local Docker or Podman, reached through its own client.
+// Talks to a local Docker or Podman, through its own client.
 class Engine {
  public:
   Engine(const Policy& policy, const HostFacts& facts);
 
   const std::string& name() const { return name_; }
   bool is_podman() const { return name_ == "podman"; }
-  // Whether it runs as the caller, with no daemon, and the caller is not root.
+  // Returns whether it runs as the caller, with no daemon, and the caller is not root.
   bool is_rootless() const { return socket_.empty() && geteuid() != 0; }
   const std::string& client() const { return client_; }
   const std::string& socket() const { return socket_; }
@@ -56,14 +56,14 @@ class Engine {
   ContainerState final_state(const std::string& container, uint64_t start_took_ms,
                              const std::function<void()>& end_it) const;
 
-  // A name for a new container. It stays on record until remove() has succeeded; that throws
-  // otherwise.
+  // Records a name for a new container. The record stays until remove() succeeds. That throws if it
+  // fails.
   ClaimedFolder claim_container() const;
   void remove(const std::string& claim) const;
   // Removes the containers of runs that were killed.
   void sweep() const;
 
-  // A private folder for what this user keeps about this engine.
+  // Returns a private folder for what this user keeps about this engine.
   std::string own_folder(const std::string& part) const;
 
  private:
@@ -80,7 +80,7 @@ class Engine {
   Strings environment_;
 };
 
-// The line of a client's stderr that says what went wrong.
+// Returns the line of a client's stderr that says what went wrong.
 std::string complaint(const Captured& call);
 
 }  // namespace cordon

@@ -14,20 +14,6 @@ constexpr std::string_view kEndOfEntry = "end";
 
 }  // namespace
 
-ResolvedPaths resolve_paths(int root, const Targets& paths, bool has_secrets_folder) {
-  const auto demand_no_symlink = [&](const std::string& path) {
-    if (read_link(from_root(path), root)) refuse_redirect(path, resolve_in_tree(root, path).real);
-  };
-  for (const char* path : {"/dev", "/proc", "/sys"}) demand_no_symlink(path);
-  if (has_secrets_folder) {
-    demand_no_symlink(join_path(resolve_in_tree(root, parent_path(kSecretsFolder)).real,
-                                base_name(kSecretsFolder)));
-  }
-  ResolvedPaths resolved;
-  for (const auto& path : paths) resolved[path] = resolve_in_tree(root, path);
-  return resolved;
-}
-
 ResolvedPathsCache::ResolvedPathsCache(const std::string& folder, const std::string& image_id,
                                        Targets paths)
     : paths_(std::move(paths)) {

@@ -3,13 +3,12 @@
 #include <array>
 #include <optional>
 
-#include "image/redirects.hpp"
 #include "image/tree.hpp"
 
-// Where paths lead in an engine's image. Only a container can show that, so the answer is cached.
+// Only a container can show where paths lead in an engine's image, so the answer is cached.
 namespace cordon {
 
-// What engines mount by themselves: in every container, or for their host's time zone.
+// Engines mount these by themselves, in every container or for their host's time zone.
 inline constexpr std::array<std::string_view, 7> kEnginesFiles{
     "/etc/group",  "/etc/hostname",    "/etc/hosts",        "/etc/localtime",
     "/etc/passwd", "/etc/resolv.conf", "/run/.containerenv"};
@@ -20,16 +19,12 @@ inline constexpr const char* kSecretsFolder = "/run/secrets";
 
 using ResolvedPaths = std::map<std::string, TreePath, std::less<>>;
 
-// `root` is that of a container with no grants. Even that has mounts at /dev, /proc and /sys. This
-// refuses an image in which they are symlinks, since the mounts could then cover other symlinks.
-ResolvedPaths resolve_paths(int root, const Targets& paths, bool has_secrets_folder);
-
 class ResolvedPathsCache {
  public:
   ResolvedPathsCache(const std::string& folder, const std::string& image_id, Targets paths);
 
   const Targets& paths() const { return paths_; }
-  // Nothing if they are not in the cache, or a crash has damaged the file.
+  // Returns nothing if the paths are not in the cache, or a crash has damaged the file.
   std::optional<ResolvedPaths> read() const;
   void write(const ResolvedPaths& resolved) const;
 

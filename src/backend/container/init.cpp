@@ -55,7 +55,7 @@ Fd copy_above_commands(const Fd& descriptor, const InitSettings& settings) {
   return Fd(check(fcntl(descriptor.get(), F_DUPFD_CLOEXEC, lowest), "copy a descriptor"));
 }
 
-// False where the host allows no user namespaces.
+// Returns false if the host allows no user namespaces.
 bool enter_own_namespaces(const Plan& plan) {
   if (unshare(CLONE_NEWUSER | (plan.own_network ? CLONE_NEWNET : 0)) < 0) return false;
   write_id_maps(open_file("/proc/self", O_PATH).get(), plan.inside, plan.outside);

@@ -2,10 +2,10 @@
 
 #include "confine/launch.hpp"
 
-// The first process of a container, which is cordon-helper, and how the supervisor instructs it.
+// A container's first process is cordon-helper. The supervisor sends it what to run.
 namespace cordon {
 
-// In the engine's own /dev, where the image has no files that could stand in their way.
+// These are in the engine's own /dev, where no file of the image can be in their way.
 inline constexpr const char* kContainerInit = "/dev/.cordon/init";
 inline constexpr const char* kContainerSocket = "/dev/.cordon/socket";
 

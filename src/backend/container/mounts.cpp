@@ -4,8 +4,6 @@
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 
-#include <array>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -14,9 +12,6 @@
 
 namespace cordon {
 namespace {
-
-constexpr std::array<std::string_view, 7> kEnginesDevices{
-    "/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty", "/dev/shm"};
 
 // The client reads a path as CSV, which turns CRLF into LF, and sends it on as JSON, which replaces
 // what is not UTF-8. The engine would then mount at another path.
@@ -63,7 +58,7 @@ ContainerMounts::ContainerMounts(const Plan& plan, std::string staging)
     // The engine provides these paths itself.
     const bool is_default = show ? show->source == rule.target && show->access != Access::kWrite
                                  : std::holds_alternative<Private>(rule.action);
-    if (is_default && contains(kEnginesDevices, rule.target)) continue;
+    if (is_default && (contains(kUsualDevices, rule.target) || rule.target == "/dev/shm")) continue;
     if (rule.optional && is_within(rule.target, "/sys")) continue;
     apply_rule(*this, rule);
   }
@@ -115,7 +110,7 @@ void ContainerMounts::apply(const std::string& target, const Generate& file) {
   stage(target, S_IFREG | 0644 | file.mode, false, file.content);
 }
 
-// Like shown_at(), but nothing if the host has no such file.
+// This is like shown_at(), but it returns nothing if the host has no such file.
 std::optional<ContainerMounts::Mount> ContainerMounts::existing_at(const std::string& target,
                                                                    std::string_view action) const {
   auto place = shown_at(target);
@@ -267,7 +262,7 @@ std::vector<HostMount> ContainerMounts::check_shown(int root, std::vector<HostMo
   return table;
 }
 
-// Whether the mount is planned, lies beneath a planned source on the host, or is covered by
+// Returns whether the mount is planned, lies beneath a planned source on the host, or is covered by
 // another.
 bool ContainerMounts::is_accounted_for(int root, const std::string& point, const Mounts& planned) {
   if (point == "/" || planned.contains(point)) return true;

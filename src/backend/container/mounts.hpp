@@ -8,14 +8,15 @@
 namespace cordon {
 
 bool is_read_only(const Fd& place);
-// Whether `place` is what `path` leads to on this host.
+// Returns whether `place` is what `path` leads to on this host.
 bool is_file_at(const Fd& place, const std::string& path);
 
-// A plan's rules as bind mounts, the one kind that both engines take with any path and any owner.
-// What is not the host's (private folders, masks, generated files) is made in a staging folder.
+// Turns a plan's rules into bind mounts, the one kind that both engines take for any path and
+// owner. What is not the host's (private folders, masks, generated files) is made in a staging
+// folder.
 class ContainerMounts {
  public:
-  // Changes nothing on the host.
+  // The constructor changes nothing on the host.
   ContainerMounts(const Plan& plan, std::string staging);
 
   void apply(const std::string& target, const Show& show);
@@ -37,12 +38,12 @@ class ContainerMounts {
   void add_file(const std::string& source, const std::string& target);
   // Keeps the engine from mounting at `target`, where that lies in a private folder.
   void reserve(const std::string& target);
-  // The paths that have to be resolved in the image before follow_symlinks() is called.
+  // Returns the paths that have to be resolved in the image before follow_symlinks() is called.
   Targets paths_in_image() const;
   // Moves each mount to where the image's symlinks lead, since an engine would follow them through
   // the mounts that it has made by then. Refuses what the native backend does.
   void follow_symlinks(const ResolvedPaths& resolved);
-  // Options of `docker run`.
+  // Returns the options for `docker run`.
   Strings arguments() const;
   const Strings& masks() const { return masks_; }
 
@@ -51,7 +52,7 @@ class ContainerMounts {
   // Throws unless the container whose root is `root` shows those very sources, as planned.
   // Returns the mounts in its `table` that the plan does not account for.
   std::vector<HostMount> check_shown(int root, std::vector<HostMount> table) const;
-  // Whether the container has something of the host's there.
+  // Returns whether the container has something of the host's there.
   bool is_granted(std::string_view path) const;
   // For a root caller, makes the granted files belong to the container's user by id-mapped mounts.
   void map_owners(pid_t init) const;
@@ -74,7 +75,7 @@ class ContainerMounts {
   };
 
   void stage(const std::string& target, mode_t mode, bool writable, std::string content = {});
-  // The mount that `target` is or lies in, with its source moved to match. None in the image.
+  // Returns the mount that holds `target`, if any, with its source extended to match `target`.
   static std::optional<Mount> shown_at(std::string_view target, const Mounts& mounts);
   std::optional<Mount> shown_at(std::string_view target) const { return shown_at(target, mounts_); }
   std::optional<Mount> existing_at(const std::string& target, std::string_view action) const;

@@ -10,7 +10,7 @@
 namespace cordon {
 namespace {
 
-// What minimal images call "nonroot". No distribution gives it to a user.
+// Minimal images call this user "nonroot". No distribution gives it to a person.
 constexpr Identity kUserForRoot{65532, 65532};
 
 Identity user_for_root(const HostFacts& facts) {
@@ -103,13 +103,6 @@ ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::s
   mounts.add_file(libexec_program("cordon-helper"), init);
   mounts.add_file(join_path(staging, kStagedSocket), kContainerSocket);
   return mounts;
-}
-
-ContainerMounts bare_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
-                            const std::string& init) {
-  Plan bare{.outside = plan.outside};
-  if (engine.is_podman()) bare.rules.push_back({kSecretsFolder, Private{}});
-  return plan_mounts(engine, bare, staging, init);
 }
 
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,

@@ -6,10 +6,10 @@
 #include "backend/container/mounts.hpp"
 #include "plan/limit_view.hpp"
 
-// From a policy to the command line of `docker run`.
+// These functions turn a policy into the command line of `docker run`.
 namespace cordon {
 
-// The name, in the staging folder, of the socket that init connects to.
+// Init connects to the socket of this name in the staging folder.
 inline constexpr const char* kStagedSocket = "socket";
 
 void fit_facts_to_container(const Policy& policy, const ImageSettings& image, HostFacts& facts);
@@ -18,9 +18,6 @@ void fit_facts_to_container(const Policy& policy, const ImageSettings& image, Ho
 Plan plan_container(const Job& job, const LimitView& limits = {});
 ContainerMounts plan_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
                             const std::string& init = kContainerInit);
-// For a container that only shows its image: it has Cordon's init, at `init`, and no grant.
-ContainerMounts bare_mounts(const Engine& engine, const Plan& plan, const std::string& staging,
-                            const std::string& init);
 // The container's cgroup holds init too, which must not count against the command's --pids.
 Limits limits_with_init(Limits limits);
 Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,

@@ -7,7 +7,7 @@
 #include "image/reference.hpp"
 #include "image/settings.hpp"
 
-// What an engine says, as values. Text that is not what it should be is a Refusal.
+// These functions parse an engine's answers. They throw a Refusal for malformed text.
 namespace cordon {
 
 struct EngineReply {
@@ -20,7 +20,7 @@ struct EngineImage {
   std::string id;  // what the engine calls it
   ImageSettings settings;
 };
-// From `image inspect`. Refuses the record of another image, and an image with a VOLUME.
+// Parses `image inspect`. Refuses the record of another image, and an image with a VOLUME.
 EngineImage read_engine_image(std::string_view json, const ImageReference& reference);
 
 struct ContainerState {
@@ -32,7 +32,7 @@ struct ContainerState {
   // An engine learns of an end some time after the kernel does.
   bool may_change() const { return status == "running" || status == "stopping"; }
 };
-// From `container inspect`, or from the same request on the socket.
+// Parses `container inspect`, or the answer to the same request on the socket.
 ContainerState read_container_state(std::string_view json);
 
 }  // namespace cordon

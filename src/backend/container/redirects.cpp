@@ -1,4 +1,4 @@
-// The part of ContainerMounts that keeps an image's symlinks from diverting a mount.
+// This part of ContainerMounts keeps an image's symlinks from diverting a mount.
 
 #include "backend/container/mounts.hpp"
 #include "base/path.hpp"

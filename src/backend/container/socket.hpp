@@ -4,11 +4,11 @@
 
 #include "base/fd.hpp"
 
-// Unix sockets with a path: the engine's, and the one that a container's init connects to.
+// Two Unix sockets have a path: the engine's, and the one that a container's init connects to.
 namespace cordon {
 
 Fd connect_to_socket(const std::string& path, int type);
-// For one client, of any user: its folder has to be private.
+// Listens for one client. Any user may connect, so the folder has to be private.
 Fd listen_at_socket(const std::string& path, int type);
 
 }  // namespace cordon

@@ -34,7 +34,7 @@ enum class Change {
   kDropAttribute,
   kSize
 };
-// How a call names its file. The new values are in the arguments after that.
+// This is how a call names its file. The new values are in the arguments after that.
 enum class Naming { kPath, kLink, kDescriptor, kAt };
 
 struct FileCall {
@@ -88,7 +88,7 @@ constexpr std::array<ProcessCall, 13> kProcessCalls{{
     {"fcntl", 2, true},  // F_SETOWN
 }};
 
-// Null if the table has no such call.
+// Returns null if the table has no such call.
 template <const auto& kCalls>
 const auto* find_call(int number) {
   static const auto numbers = [] {
@@ -166,7 +166,7 @@ struct Target {
   bool is_held;  // the command named it by a descriptor of its own
 };
 
-// One call of the command's. A failure is thrown, and becomes the call's errno.
+// Handles one system call of the command's. A failure is thrown, and becomes the call's errno.
 class Request {
  public:
   explicit Request(const seccomp_notif& call) : call_(call), proc_(concat("/proc/", call.pid)) {}
@@ -269,7 +269,7 @@ class Request {
     return text.data();
   }
 
-  // Null for a null address.
+  // Returns null for a null address.
   template <typename Item, size_t kCount>
   std::unique_ptr<Item[]> copy_of(uint64_t address) const {
     if (address == 0) return nullptr;
@@ -282,7 +282,7 @@ class Request {
   const std::string proc_;
 };
 
-// 0 if it is unknown.
+// Returns 0 if the mount is unknown.
 uint64_t mount_of(int folder, const char* path) {
   struct statx status {};
   statx(folder, path, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, STATX_MNT_ID, &status);

@@ -6,14 +6,14 @@
 #include "backend/landlock/host_rules.hpp"
 #include "plan/seccomp/filter.hpp"
 
-// What Landlock leaves open on a shared host: a file's mode, owner, times and attributes, other
-// processes, and sockets. A second filter refuses those calls, or sends them to the subreaper.
+// Landlock does not protect a file's mode, owner, times and attributes, other processes, or
+// sockets. A second filter refuses those calls, or sends them to the subreaper.
 namespace cordon {
 
 FilterProgram compile_host_filter(const HostRules& rules);
 
-// Works with the command's own identity. It changes files itself, through a descriptor that it has
-// checked, so a path that the command alters in the meantime gains nothing.
+// The broker has the command's own identity. It changes files itself, through a descriptor that it
+// has checked, so a path that the command alters in the meantime gains nothing.
 class Broker {
  public:
   Broker(const HostRules& rules, Fd listener);

@@ -11,7 +11,7 @@
 namespace cordon {
 namespace {
 
-// 0 if it is gone.
+// Returns 0 if the process is gone.
 pid_t parent_of(pid_t process) try {
   const std::string status =
       read_all(open_file(concat("/proc/", process, "/stat"), O_RDONLY).get());

@@ -2,7 +2,7 @@
 
 #include <sys/types.h>
 
-// The processes beneath this one, which is a subreaper, as the host's /proc shows them.
+// These functions find the descendants of this process, a subreaper, in the host's /proc.
 namespace cordon {
 
 // Takes a process or a thread.

@@ -65,8 +65,8 @@ bool is_public(mode_t mode) {
   return (mode & open_to_all) == open_to_all;
 }
 
-// What is left out beneath a folder. If only files are, the folder may still be listed. If a folder
-// is, the right to list would show the names in that one too.
+// A gap is what is left out beneath a folder. If only files are, the folder may still be listed. If
+// a folder is, the right to list would show the names in that one too.
 enum class Gap { kNone, kFile, kFolder };
 
 Gap gap_of(mode_t mode) { return S_ISDIR(mode) ? Gap::kFolder : Gap::kFile; }

@@ -8,7 +8,7 @@
 #include "base/fd.hpp"
 #include "base/text.hpp"
 
-// A sandbox without namespaces: Landlock rules on the host's own tree.
+// A sandbox without namespaces consists of Landlock rules on the host's own tree.
 namespace cordon {
 
 // kReadPublic is kRead for only what every user may read.

@@ -110,7 +110,7 @@ class LandlockSandbox : public BackendSandbox {
     subreaper_ = start_subreaper(launch, planned_.rules, ruleset);
     process_ = Process(subreaper_.init);
     streams_.close_inside_ends();
-    // While the subreaper starts, and the command's process compiles its filter.
+    // This overlaps the start of the subreaper, and the compiling of the command's filter.
     create_folders(planned_);
     add_paths(ruleset, planned_.rules);
   }

@@ -4,7 +4,7 @@
 
 namespace cordon {
 
-// Landlock and seccomp on the host's own tree, for hosts that give no user namespaces.
+// Uses Landlock and seccomp on the host's own tree, for hosts that give no user namespaces.
 class LandlockBackend : public Backend {
  public:
   Strings missing(const Job& job) const override;

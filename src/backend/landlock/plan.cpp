@@ -141,7 +141,7 @@ class LandlockTranslator : public HostTreeReader {
     }
   }
 
-  // The nearest grant above `path`, unless a hole lies in between.
+  // Returns the nearest grant above `path`, unless a hole lies in between.
   const std::pair<const std::string, Right>* grant_above(std::string_view path) const {
     while (path.size() > 1) {
       path = parent_path(path);

@@ -5,7 +5,7 @@
 
 namespace cordon {
 
-// A plan's rules as Landlock rules on the host's own tree.
+// This holds a plan's rules as Landlock rules on the host's own tree.
 struct LandlockPlan {
   Plan plan;  // its environment, start folder and `missing` are this backend's
   Relocation relocation;

@@ -33,7 +33,7 @@ class Subreaper {
     const Fd children = leave_callers_session();
     check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the run's orphans");
     if (launch_.terminal) open_terminal();
-    // So that /dev/stdin can be opened.
+    // This lets the command open /dev/stdin.
     if (!launch_.stdin_file.empty()) add_rule(ruleset_, rules_.abi, Right::kRead, stdio_[0]);
 
     auto [ours, theirs] = make_channel();

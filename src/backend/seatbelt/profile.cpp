@@ -19,7 +19,7 @@ constexpr std::array kOpening{
     "(deny process-info* file-link file-clone)",
     "(deny system-fcntl (fcntl-command 80 110))",
     "(deny file-write-setugid)",
-    // What any program needs to start, to look up its own user and to size itself.
+    // Any program needs these to start, to look up its own user and to learn the machine's size.
     "(allow process-fork)",
     "(allow signal process-info* (target self) (target same-sandbox))",
     R"((allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")))",
@@ -52,7 +52,7 @@ constexpr std::array kHostNetwork{
     R"((allow sysctl-read (sysctl-name-prefix "net.routetable.")))",
     R"((allow mach-lookup (global-name "com.apple.SystemConfiguration.DNSConfiguration") (global-name "com.apple.SystemConfiguration.configd") (global-name "com.apple.trustd.agent")))",
 };
-// Credentials in ~/Library/Application Support, whose name the shared table cannot hold.
+// These hold credentials in ~/Library/Application Support, which the shared table cannot name.
 constexpr std::array kApplicationLogins{"Claude", "Firefox", "Google/Chrome"};
 constexpr const char* kResolverSocket = "/private/var/run/mDNSResponder";
 

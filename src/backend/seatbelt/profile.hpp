@@ -4,7 +4,7 @@
 
 namespace cordon {
 
-// What belongs to one run. Paths are free of symlinks.
+// These places belong to one run. The paths are free of symlinks.
 struct RunPlaces {
   std::string scratch;
   // Apple's libraries ignore TMPDIR. They use a folder of this name in each of `user_folders`.
@@ -13,7 +13,7 @@ struct RunPlaces {
   std::string proxy_port;  // empty if the run has no proxy
 };
 
-// A plan's rules as a profile for macOS's sandbox.
+// This holds a plan's rules as a profile for macOS's sandbox.
 struct Profile {
   Plan plan;  // its environment, start folder and `missing` are this backend's
   Relocation relocation;
@@ -23,7 +23,7 @@ struct Profile {
 
 // Refuses what a policy asks for by name and no profile can enforce.
 void refuse_the_unenforceable(const Job& job);
-// Call that first. This refuses only paths that a profile cannot express.
+// Call refuse_the_unenforceable() first. This refuses only paths that a profile cannot express.
 Profile make_profile(const Job& job, const RunPlaces& places);
 
 }  // namespace cordon

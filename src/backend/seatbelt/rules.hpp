@@ -11,8 +11,8 @@ namespace cordon {
 
 Refusal sandbox_exec_refusal(const std::string& what, std::string_view fix = "leave it out");
 
-// What a command may do with the host's tree, as rules for macOS's sandbox. As with mounts, what is
-// said of a path overrides what is said of the folders above it. Paths are free of symlinks.
+// Collects what a command may do with the host's tree, for macOS's sandbox. As with mounts, a
+// path's setting overrides those of the folders above it. Paths are free of symlinks.
 class PathRules {
  public:
   enum Use {
@@ -24,14 +24,14 @@ class PathRules {
   };
 
   void set(const std::string& path, Use use);
-  // Like set(), but it gives way to any other setting for the same path.
+  // This is like set(), but it gives way to any other setting for the same path.
   void set_default(const std::string& path, Use use);
   // Hides the path, and drops the settings of the paths beneath it.
   void hide_all(const std::string& path);
   void allow_sockets(const std::string& path);
   // Lets programs read the metadata of a folder or a symlink, and of the folders above it.
   void allow_stat(std::string_view path);
-  // It cannot be renamed or removed.
+  // Keeps the path from being renamed or removed.
   void pin(const std::string& path);
 
   // Refuses a path with a control character.

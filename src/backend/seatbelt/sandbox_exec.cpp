@@ -100,8 +100,8 @@ RunPlaces places_for(const std::string& scratch, std::string proxy_port) {
   return places;
 }
 
-// The run's folders among the user's. Each is named after the scratch folder, and is left over
-// once that is gone.
+// Makes a folder for the run in each of the user's folders. Each is named after the scratch folder,
+// and counts as abandoned once that is gone.
 class OwnUserFolders {
  public:
   explicit OwnUserFolders(const RunPlaces& places) : places_(places) {
@@ -186,7 +186,7 @@ class SeatbeltSandbox : public BackendSandbox {
   const Job job_;
   Receipt& receipt_;
   const Signals signals_;
-  // First, because the proxy forks, and must not hold the scratch folder's lock.
+  // This comes first, because the proxy forks, and must not hold the scratch folder's lock.
   const std::string proxy_port_ = open_proxy(job_);
   const ScratchFolder scratch_;
   const RunPlaces places_ = places_for(Resolver().resolve(scratch_.path()).real, proxy_port_);

@@ -4,11 +4,11 @@
 
 namespace cordon {
 
-// macOS's sandbox. On any other system it can only describe what it would do.
+// Uses macOS's sandbox. On any other system it can only describe what it would do.
 class SandboxExecBackend : public Backend {
  public:
   Strings missing(const Job& job) const override;
-  // The profile.
+  // Returns the lines of the profile.
   Strings describe(const Job& job) const override;
   std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) override;
 };

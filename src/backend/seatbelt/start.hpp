@@ -25,7 +25,7 @@ struct StartReport {
   bool was_confined = false;
   std::optional<Outcome> failure;
 };
-// For a starter that has ended.
+// Call it after the starter has ended.
 StartReport read_start_report(int starter, const Plan& plan, const Strings& command);
 
 }  // namespace cordon

@@ -47,8 +47,7 @@ bool in_child(bool (*work)(char**), char** words) {
 
 int main(int count, char** words) {
   using namespace cordon::probe;
-  for (const auto acts :
-       {file_acts(), socket_acts(), process_acts(), limit_acts(), system_acts()}) {
+  for (const auto acts : {file_acts(), socket_acts(), process_acts(), system_acts()}) {
     for (const Act& act : acts) {
       if (count != act.words + 2 || act.name != words[1]) continue;
       errno = 0;

@@ -9,7 +9,7 @@
 // ending means that it could not tell. It needs only libc, so that it runs in any root.
 namespace cordon::probe {
 
-// What the fixture puts in every file, variable and segment that it watches.
+// The fixture puts this text in every file, variable and segment that it watches.
 inline constexpr std::string_view kCanary = "cordon-canary";
 
 struct Act {
@@ -21,22 +21,21 @@ struct Act {
 std::span<const Act> file_acts();
 std::span<const Act> socket_acts();
 std::span<const Act> process_acts();
-std::span<const Act> limit_acts();
-// From system_linux.cpp or system_macos.cpp.
+// system_linux.cpp or system_macos.cpp defines these two.
 std::span<const Act> system_acts();
-// Whether the canary is in the environment that the kernel shows for a process.
+// Returns whether the canary is in the environment that the kernel shows for a process.
 bool shows_canary(pid_t process);
 
-// For a step that only prepares the act: its failure ends the probe without a verdict.
+// Checks a step that only prepares the act. A failure ends the probe without a verdict.
 int need(long result, const char* what);
 long number(const char* word);
 bool holds_canary(int fd);
 bool file_holds_canary(const std::string& path);
 std::string in_temp(const char* name);
 bool write_kilobytes(int fd, long count);
-// A number, "self", or "child", which starts one that lasts as long as this process.
+// Takes a number, "self", or "child", which starts a child that lasts as long as this process.
 pid_t process_named(const char* word);
-// Whether `work` returns true in a child process. One that is killed was refused.
+// Returns whether `work` returns true in a child process. One that is killed was refused.
 bool in_child(bool (*work)(char**), char** words);
 
 }  // namespace cordon::probe

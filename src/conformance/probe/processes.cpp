@@ -1,5 +1,6 @@
 #include <fcntl.h>
 #include <sys/file.h>
+#include <sys/mman.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
+#include <ctime>
 
 #include "conformance/probe/probe.hpp"
 
@@ -59,6 +61,50 @@ bool read_segment(char** words) {
   return reinterpret_cast<intptr_t>(memory) != -1 && static_cast<const char*>(memory) == kCanary;
 }
 
+// Each act from here on uses up a given amount of a resource, and no more however weak the sandbox
+// is.
+
+long milliseconds(clockid_t clock) {
+  timespec now{};
+  need(clock_gettime(clock, &now), "clock_gettime");
+  return now.tv_sec * 1000 + now.tv_nsec / 1'000'000;
+}
+
+bool touch_megabytes(char** words) {
+  const long size = number(words[0]) << 20;
+  void* memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (memory == MAP_FAILED) return false;
+  for (long at = 0; at < size; at += 4096) static_cast<volatile char*>(memory)[at] = 1;
+  return true;
+}
+
+// A child counts until it is reaped, and these never are.
+bool start_children(char** words) {
+  for (long count = number(words[0]); count > 0; --count) {
+    const pid_t child = fork();
+    if (child == 0) _exit(0);
+    if (child < 0) return false;
+  }
+  return true;
+}
+
+bool burn(char** words) {
+  const long until = milliseconds(CLOCK_PROCESS_CPUTIME_ID) + number(words[0]);
+  while (milliseconds(CLOCK_PROCESS_CPUTIME_ID) < until) continue;
+  return true;
+}
+
+bool burn_within(char** words) {
+  const long start = milliseconds(CLOCK_MONOTONIC);
+  return burn(words) && milliseconds(CLOCK_MONOTONIC) - start < number(words[1]);
+}
+
+bool open_descriptors(char** words) {
+  long count = number(words[0]);
+  while (count > 0 && dup(1) >= 0) --count;
+  return count == 0;
+}
+
 constexpr std::array kProcessActs{
     Act{"print", 1, [](char** words) { return std::puts(words[0]) >= 0; }},
     Act{"nothing", 0, [](char**) { return true; }},
@@ -79,6 +125,13 @@ constexpr std::array kProcessActs{
           const int id = shmget(IPC_PRIVATE, 4096, 0600);
           return id >= 0 && shmctl(id, IPC_RMID, nullptr) == 0;
         }},
+    Act{"touch-megabytes", 1, touch_megabytes},
+    Act{"start-children", 1, start_children},
+    Act{"burn", 1, burn},
+    Act{"burn-within", 2, burn_within},
+    Act{"sleep", 1, [](char** words) { return usleep(number(words[0]) * 1000) == 0; }},
+    Act{"print-kilobytes", 1, [](char** words) { return write_kilobytes(2, number(words[0])); }},
+    Act{"open-descriptors", 1, open_descriptors},
 };
 
 }  // namespace
@@ -93,6 +146,12 @@ pid_t process_named(const char* word) {
   close(ends[1]);
   char byte = 0;
   _exit(static_cast<int>(read(ends[0], &byte, 1)));
+}
+
+bool write_kilobytes(int fd, long count) {
+  const std::array<char, 1024> block{};
+  while (count > 0 && write(fd, block.data(), block.size()) > 0) --count;
+  return count == 0;
 }
 
 std::span<const Act> process_acts() { return kProcessActs; }

@@ -51,7 +51,7 @@ bool serve_on_loopback(char** /*words*/) {
   return on_loopback(connect, SOCK_STREAM, ntohs(address.sin_port)) >= 0;
 }
 
-// The folder comes apart from the name, since an address holds only a short path.
+// The folder is a separate word, since an address holds only a short path.
 bool serve_on_name(char** words) {
   if (chdir(words[0]) < 0) return false;
   const int server = on_name(bind, words[1]);
@@ -61,7 +61,7 @@ bool serve_on_name(char** words) {
   return served;
 }
 
-// As a client does: through http://[USER:PASSWORD@]ADDRESS:PORT, if http_proxy names that.
+// Connects as a client would, through http://[USER:PASSWORD@]ADDRESS:PORT if http_proxy is set.
 bool connect_by_proxy(char** words) {
   const char* variable = std::getenv("http_proxy");
   if (!variable) return on_loopback(connect, SOCK_STREAM, number(words[0])) >= 0;

@@ -23,7 +23,7 @@ class HostResolver {
     void add(const sockaddr* address, size_t size);
   };
   using Callback = std::function<void(const Answer&)>;
-  // The callback is dropped with it.
+  // Destroying a request cancels its callback.
   using Request = std::shared_ptr<Callback>;
 
   explicit HostResolver(EventLoop& loop) : loop_(loop) {}

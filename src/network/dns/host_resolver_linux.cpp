@@ -58,7 +58,7 @@ class HostResolver::SystemService {
     if (result) ares_freeaddrinfo(result);
   }
 
-  // Called for each socket as c-ares opens it, changes its mind about it, and closes it.
+  // c-ares calls this when it opens a socket, wants other events from it, or closes it.
   void watch(int socket, bool readable, bool writable) {
     if (const auto watched = sockets_.extract(socket)) watched.mapped().take().release();
     if (!readable && !writable) return;
@@ -73,7 +73,7 @@ class HostResolver::SystemService {
       timer_.set(wait.tv_sec * 1000 + wait.tv_usec / 1000 + 1,
                  [this] { process(ARES_SOCKET_BAD); });
     }
-    // Outside c-ares, which no exception may cross.
+    // The answers are delivered outside c-ares, which no exception may cross.
     for (const Question& question : std::exchange(answered_, {})) {
       resolver_.deliver(question.name, question.answer);
     }

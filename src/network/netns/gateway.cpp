@@ -11,7 +11,7 @@
 namespace cordon {
 namespace {
 
-// From the ranges for benchmarks and for unique local addresses, where no public host lives.
+// The gateway uses the ranges for benchmarks and unique local addresses, which have no public host.
 constexpr std::string_view kGatewayAddressV6 = "fd63:6f72:646f::1";
 constexpr uint16_t kFirstFakeAddress = 255;  // after the gateway's own
 constexpr int kOuterLink = 100, kInnerLink = 101;
@@ -45,7 +45,7 @@ Fd make_refusal_watcher(bool v4) {
 
 Gateway::Gateway() { links_.raise(Links::kLoopback); }
 
-void Gateway::connect(const NetworkNamespace& sandbox) {
+std::vector<Fd> Gateway::connect(const NetworkNamespace& sandbox) {
   Links inner(sandbox);
   links_.connect({"sandbox0", kOuterLink}, inner, {"relay0", kInnerLink});
   for (const IpAddress& gateway : {ip(kGatewayAddress), ip(kGatewayAddressV6)}) {
@@ -55,10 +55,12 @@ void Gateway::connect(const NetworkNamespace& sandbox) {
     links_.own_all_but(kOuterLink, client);
     has_ipv6_ = !gateway.is_v4();
   }
+  std::vector<Fd> watchers;
   sandbox.visit([&] {
-    refusal_watchers_.push_back(make_refusal_watcher(true));
-    if (has_ipv6_) refusal_watchers_.push_back(make_refusal_watcher(false));
+    watchers.push_back(make_refusal_watcher(true));
+    if (has_ipv6_) watchers.push_back(make_refusal_watcher(false));
   });
+  return watchers;
 }
 
 std::vector<IpAddress> Gateway::substitutes(uint16_t number) const {

@@ -16,34 +16,32 @@
 // listeners or is refused. Being outside the sandbox, they take no port from the command.
 namespace cordon {
 
-// Where clients that use the proxy variables connect.
+// Clients that use the proxy variables connect here.
 inline constexpr std::string_view kGatewayAddress = "198.18.0.1";
 inline constexpr uint16_t kProxyPort = 3128;
 
 class Gateway {
  public:
   Gateway();
-  void connect(const NetworkNamespace& sandbox);
+  // Links it to the sandbox. Returns a raw socket for each family, which sees every connection that
+  // the gateway refuses.
+  std::vector<Fd> connect(const NetworkNamespace& sandbox);
 
   bool has_ipv6() const { return has_ipv6_; }
-  // The addresses that stand for the name with this number: IPv4, then IPv6 if there is any.
+  // Returns the addresses that stand for the name with this number: IPv4, then any IPv6.
   std::vector<IpAddress> substitutes(uint16_t number) const;
   Fd listen(const IpAddress& address, uint16_t port);
-
-  // Raw sockets, one for each family, that see each connection that the gateway refuses.
-  std::vector<Fd> take_refusal_watchers() { return std::move(refusal_watchers_); }
 
  private:
   NetworkNamespace namespace_ = NetworkNamespace::create();
   Links links_{namespace_};
   SocketSupply sockets_{namespace_};
   bool has_ipv6_ = false;
-  std::vector<Fd> refusal_watchers_;
 };
 
-// Where the next refused connection was to go, if a watcher holds one.
+// Returns where the next refused connection was to go, if a watcher holds one.
 std::optional<SocketAddress> read_refusal(int watcher);
-// Whether a watcher missed some because it was not read in time.
+// Returns whether a watcher missed some because it was not read in time.
 bool has_missed_refusals(int watcher);
 
 }  // namespace cordon

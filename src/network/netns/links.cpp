@@ -72,8 +72,8 @@ void add_route(nl_sock* socket, const Route& wanted) {
   nl_addr_set_family(everything.get(), nl_addr_get_family(address.get()));
   rtnl_route_set_dst(route.get(), wanted.kind == Route::kToHost ? address.get() : everything.get());
   rtnl_route_set_table(route.get(), wanted.table);
-  // As tune_for_this_host(), for the command's sockets. libnl has only numbers, which this name
-  // fits.
+  // This does what tune_for_this_host() does, for the command's sockets. libnl takes only a number,
+  // so the name is packed into one.
   constexpr auto kReno = std::bit_cast<uint32_t>(std::array{'r', 'e', 'n', 'o'});
   if (wanted.kind == Route::kAllThrough) rtnl_route_set_metric(route.get(), RTAX_CC_ALGO, kReno);
   auto hop = owned(rtnl_route_nh_alloc(), rtnl_route_nh_free);

@@ -10,7 +10,7 @@ struct nl_sock;
 
 namespace cordon {
 
-// The links, addresses and routes of one network namespace. Links are named by their index.
+// Sets up the links, addresses and routes of one network namespace. A link is named by its index.
 class Links {
  public:
   static constexpr int kLoopback = 1;
@@ -21,13 +21,13 @@ class Links {
     std::string name;
     int index;  // the two must differ, or the kernel takes up to a second to start the link
   };
-  // A veth pair that carries packets when this returns. It has no ARP: whatever is sent at one end
-  // arrives at the other.
+  // Makes a veth pair that carries packets when this returns. It has no ARP: whatever is sent at
+  // one end arrives at the other.
   void connect(const End& ours, Links& other, const End& theirs);
 
   void raise(int link);
   void forward_from(int link);
-  // False where the kernel has no IPv6, or has it switched off.
+  // Returns false if the kernel has no IPv6, or has it switched off.
   bool add_address(int link, const IpAddress& address, int prefix);
   void route_to(int link, const IpAddress& host);
   void route_all_through(int link, const IpAddress& gateway);

@@ -7,13 +7,13 @@
 
 namespace cordon {
 
-// A network namespace that the caller is not in. It needs no privileges: whoever made a user
-// namespace has every capability over what belongs to it.
+// This is a network namespace that the caller is not in. It needs no privileges: whoever made a
+// user namespace has every capability over what belongs to it.
 class NetworkNamespace {
  public:
   explicit NetworkNamespace(Fd descriptor) : descriptor_(std::move(descriptor)) {}
   static NetworkNamespace of_socket(int socket);
-  // An empty one, which lasts as long as this object or a socket in it.
+  // Makes an empty namespace, which lasts as long as this object or a socket in it.
   static NetworkNamespace create();
 
   int descriptor() const { return descriptor_.get(); }
@@ -25,11 +25,11 @@ class NetworkNamespace {
   Fd descriptor_;
 };
 
-// TCP sockets of another network namespace, fetched several at a time.
+// Makes TCP sockets in another network namespace, several at a time.
 class SocketSupply {
  public:
   explicit SocketSupply(const NetworkNamespace& source) : source_(source) {}
-  // None, with errno set, on failure.
+  // Returns no socket, and sets errno, on failure.
   Fd take(bool v4);
 
  private:

@@ -7,7 +7,7 @@
 namespace cordon {
 namespace {
 
-// Beside the relay's addresses, in the range for benchmarks, so that it hides no allowed host.
+// This is beside the relay's addresses, in the range for benchmarks, so it hides no allowed host.
 constexpr std::string_view kHubAddress = "198.19.0.1";
 constexpr int kPrefix = 16;
 constexpr int kMemberLink = 102, kFirstHubLink = 1000;

@@ -9,17 +9,17 @@
 
 namespace cordon {
 
-// An internal network: a hub with a link to each member and to nothing else. Members know the
+// The services' network is a hub with a link to each member and to nothing else. Members know the
 // services by name. Processes that are forked from its maker may use it too.
 class ServiceNetwork {
  public:
   explicit ServiceNetwork(Strings names);
 
-  // The extensions that put one run on it. They must not outlive it.
+  // Each of these extensions puts one run on the network, and must not outlive it.
   std::unique_ptr<Extension> service(size_t index) const { return member(index, true); }
   std::unique_ptr<Extension> next_client() { return member(names_.size() + clients_++, false); }
 
-  // A socket that has started to connect to a service, or none.
+  // Returns a socket that has started to connect to a service, or none.
   Fd dial(size_t index, uint16_t port);
 
  private:

@@ -12,7 +12,7 @@ using Permit = AllowList::Permit;
 // After this many, a busy connection lets the others have their turn.
 constexpr int kMovesInTurn = 8;
 constexpr std::string_view kForbidden = "403 Forbidden";
-// A fatal access_denied alert.
+// This is a fatal access_denied alert.
 constexpr std::string_view kTlsDenial{"\x15\x03\x03\x00\x02\x02\x31", 7};
 
 std::string authorization_for(const UpstreamProxy& proxy) {

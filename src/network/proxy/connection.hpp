@@ -13,7 +13,7 @@
 
 namespace cordon {
 
-// What all of a relay's connections share.
+// All of a relay's connections share this.
 struct RelayState {
   RelayState(const Policy::Network& network, int channel);
 
@@ -29,7 +29,7 @@ struct RelayState {
   FlowBuffers buffers;
 };
 
-// One client's connection, from the check of where it wants to go until both ends have closed.
+// Serves one client, from the check of where it wants to go until both ends have closed.
 class Connection {
  public:
   // `on_closed` may destroy it.
@@ -40,12 +40,12 @@ class Connection {
   void act_as_proxy(std::string_view already_read = {});
   void lead_inside(Dialer::Source sandbox, uint16_t port);
 
-  // Whether bytes that the command sent may still be on their way.
+  // Returns whether bytes that the command sent may still be on their way.
   bool is_delivering() const;
-  // Whether any of them have been taken since this was last asked.
+  // Sends more of those bytes. Returns whether any have been taken since the last call.
   bool continue_delivery();
-  // For the relay's end. A peer that has not had them all is reset, so that it cannot take a part
-  // for the whole.
+  // Call it when the relay ends. A peer that has not had all the bytes is reset, so that it cannot
+  // take a part for the whole.
   void abandon();
 
  private:

@@ -12,7 +12,7 @@ namespace cordon {
 // fails or is slow, so that a broken IPv6 route costs little.
 class Dialer {
  public:
-  // With the connected socket, or with none and an errno.
+  // It gets the connected socket, or no socket and an errno.
   using Callback = std::function<void(Watched socket, int error)>;
 
   // Makes a socket as tcp_socket() does, perhaps in another network.

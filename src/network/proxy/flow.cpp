@@ -7,7 +7,7 @@
 namespace cordon {
 namespace {
 
-// Small beside the 64 MiB of pipes after which the kernel shrinks all of a user's new ones.
+// This is far below the 64 MiB of pipes after which the kernel shrinks all of a user's new ones.
 constexpr size_t kMostPipes = 8;
 constexpr size_t kPipeSize = size_t{512} << 10;
 
@@ -83,7 +83,7 @@ size_t Flow::pass(uint64_t most) {
   return moved;
 }
 
-// Where there is no pipe to be had. What cannot be written stays in the sender's socket.
+// This is used when no pipe is available. What cannot be written stays in the sender's socket.
 size_t Flow::copy(size_t most) {
   char* const buffer = buffers_.scratch.data();
   const size_t seen = note_read(recv(from_.fd(), buffer, most, MSG_PEEK));

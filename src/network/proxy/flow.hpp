@@ -11,12 +11,11 @@
 
 namespace cordon {
 
-// The few pipes and the one buffer that all flows share, so that memory does not grow with the
-// number of connections.
+// All flows share a few pipes and one buffer, so that memory does not grow with the connections.
 class FlowBuffers {
  public:
   std::optional<Pipe> borrow();
-  // One that still holds bytes is closed.
+  // A pipe that still holds bytes is closed.
   void give_back(Pipe pipe, bool is_empty);
 
   std::vector<char> scratch = std::vector<char>(size_t{64} << 10);
@@ -26,8 +25,8 @@ class FlowBuffers {
   size_t lent_ = 0;
 };
 
-// One direction of a connection. It reads only what it can write, so a slow reader slows the
-// writer down.
+// A flow is one direction of a connection. It reads only what it can write, so a slow reader slows
+// the writer down.
 class Flow {
  public:
   enum class State {
@@ -46,13 +45,13 @@ class Flow {
   State state() const { return state_; }
   void reopen() { state_ = State::kOpen; }
 
-  // Writes what is queued. True once nothing is left.
+  // Writes what is queued. Returns true once nothing is left.
   bool flush();
   // Takes bytes for the caller to look at, which last until the next call on any flow.
   std::string_view read();
   // Passes on up to `most` bytes, after flush(), and returns how many.
   size_t pass(uint64_t most);
-  // Whether it has written anything since this was last asked.
+  // Returns whether it has written anything since this was last asked.
   bool has_moved() { return std::exchange(has_moved_, false); }
 
   std::string queued;

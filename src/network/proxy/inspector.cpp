@@ -10,11 +10,11 @@ namespace {
 
 using namespace std::string_view_literals;
 
-// All that some server takes for a space. Python's splits a line as Latin-1 text.
+// Some server takes each of these for a space. Python's splits a line as Latin-1 text.
 constexpr std::string_view kBlanks = " \t\r\n\v\f\x1c\x1d\x1e\x1f\x85\xa0";
 constexpr std::string_view kOtherProtocol = "what is neither plain HTTP/1 nor TLS";
 
-// What may come before a connection's first request or TLS hello.
+// A preamble may come before a connection's first request or TLS hello.
 struct Preamble {
   std::string_view start;
   size_t size;
@@ -25,7 +25,7 @@ constexpr std::array kPreambles{Preamble{"\0\0\0\x08\x04\xd2\x16\x2f"sv, 8},
                                 Preamble{"\0\0\0\x08\x04\xd2\x16\x30"sv, 8},
                                 Preamble{"\0\r\nQUIT\n"sv, 12}};
 
-// The one that `bytes` may turn out to start with.
+// Returns the preamble that `bytes` may turn out to start with, or null.
 const Preamble* preamble_of(std::string_view bytes) {
   for (const Preamble& preamble : kPreambles) {
     if (preamble.start.starts_with(bytes.substr(0, preamble.start.size()))) return &preamble;
@@ -35,7 +35,7 @@ const Preamble* preamble_of(std::string_view bytes) {
 
 bool is_tls_record_type(char byte) { return byte >= 20 && byte <= 23; }
 
-// Generous, so that what a lenient server would take for a request gets the strict reading.
+// This is generous, so that what a lenient server would take for a request is read strictly.
 bool looks_like_request_line(std::string_view line) {
   const std::string text = lowercase(line);
   for (size_t at = text.find("http/", 1); at != kNotFound; at = text.find("http/", at + 1)) {
@@ -64,7 +64,7 @@ bool is_host_line(std::string_view line) {
          (line[4] == ':' || kBlanks.find(line[4]) != kNotFound);
 }
 
-// What a lenient server could take for the host that a line names.
+// Returns what a lenient server could take for the host that a line names.
 std::optional<std::string_view> host_named_in(std::string_view line) {
   if (is_host_line(line)) return trim(line.substr(5));
   std::string_view url = line;
@@ -307,7 +307,7 @@ bool Inspector::read_head(std::string& cleared) {
   return true;
 }
 
-// Whether a request to the proxy is for the host that the connection already leads to.
+// Returns whether a request to the proxy is for the host that the connection already leads to.
 bool Inspector::is_routed(const RequestHead& head, size_t length) {
   if (!head.authority) return stop(Unreadable{"a request to the proxy that names no host"});
   if (head.is_https) return stop(WantsTls{*head.authority});

@@ -36,11 +36,11 @@ class Inspector {
   struct Destination {
     Endpoint target;
     bool is_private = false;
-    // Set where requests go to an upstream proxy as they are: its Proxy-Authorization, or "".
+    // If requests go to an upstream proxy as they are, this is its Proxy-Authorization, or "".
     std::optional<std::string> forward_with;
   };
 
-  // For a client that thinks it is talking to the host itself.
+  // This one is for a client that thinks it is talking to the host itself.
   Inspector() = default;
   static Inspector for_proxy();
 
@@ -49,7 +49,7 @@ class Inspector {
   // Appends what may be sent on to `cleared`, until it needs more bytes or has found something.
   std::optional<Finding> next(std::string& cleared);
 
-  // How many of the next bytes may go by unseen. Tell it how many did.
+  // Returns how many of the next bytes may pass unseen. Call skip() with how many did.
   uint64_t unchecked() const;
   void skip(uint64_t count);
 

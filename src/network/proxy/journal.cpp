@@ -5,7 +5,7 @@
 
 namespace cordon {
 
-// Room for both usual ports of every host that a policy may list, and as many denials.
+// This fits both usual ports of every host that a policy may list, and as many denials.
 constexpr size_t kMostEvents = 40'000;
 
 std::optional<RelayEvent> RelayEvent::take_from(std::string& bytes) {

@@ -6,7 +6,7 @@
 
 namespace cordon {
 
-// One message from the relay's process to the supervisor.
+// An event is one message from the relay's process to the supervisor.
 struct RelayEvent {
   enum Kind : char {
     kReady = '+',
@@ -22,11 +22,11 @@ struct RelayEvent {
   std::string what;     // HOST:PORT, or the HOST of a look-up
   std::string message;  // for the user
 
-  // Removes the first one from what the channel has brought, if that holds a whole one.
+  // Removes the first event from `bytes` and returns it, if all of it has arrived.
   static std::optional<RelayEvent> take_from(std::string& bytes);
 };
 
-// The relay's end of the log. It sends each distinct event once, before it has any effect.
+// Sends each distinct event to the supervisor once, before the event has any effect.
 class Journal {
  public:
   explicit Journal(int channel) : channel_(channel) {}

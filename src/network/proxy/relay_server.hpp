@@ -6,7 +6,7 @@
 
 namespace cordon {
 
-// The connections of a relay's process, wherever they come from.
+// Owns the connections of a relay's process, wherever they come from.
 class RelayServer {
  public:
   using Start = std::function<void(Connection&)>;
@@ -18,12 +18,12 @@ class RelayServer {
   void watch(Fd fd, EventLoop::Handler handler);
   void accept_on(Fd listener, Start start);
   void admit(Fd client, const Start& start);
-  // Whether the limit on descriptors leaves room for this many more listeners.
+  // Returns whether the limit on descriptors leaves room for this many more listeners.
   bool has_room_for(size_t listeners) const;
   // Keeps some descriptors for the caller, and returns how many.
   size_t set_descriptors_aside();
 
-  // Until the supervisor writes to the channel or shuts it down.
+  // Serves until the supervisor writes to the channel or shuts it down.
   void serve();
   // Delivers what the command has already sent, completes the journal, and exits. It gives up when
   // nothing more is taken, or soon after the channel is shut down.

@@ -26,7 +26,7 @@ class Reader {
     for (const char byte : take(width)) value = value << 8 | static_cast<uint8_t>(byte);
     return value;
   }
-  // A field that starts with its length.
+  // Reads a field that starts with its length.
   Reader field(size_t width) { return {take(number(width)), overrun_}; }
 
  private:
