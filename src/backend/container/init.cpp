@@ -37,8 +37,7 @@ struct InitSettings {
   void transfer(Transfer& each) {
     each(command, filter, terminal, own_namespaces, umask, descriptors);
     each(plan.inside, plan.outside, plan.own_network, plan.chdir, plan.environment, plan.rlimits);
-    each(plan.cpus, plan.sockets.refuse_host_paths, plan.sockets.allowed_paths);
-    each(plan.sockets.refuse_host_abstract, plan.sockets.refuse_read_only_fifos);
+    each(plan.cpus, plan.sockets);
   }
 };
 

@@ -87,7 +87,7 @@ class Connection {
   Phase phase_ = Phase::kAwaitingRequest;
   Watched client_, server_;
   Flow up_, down_;
-  bool ended_to_server_ = false, ended_to_client_ = false;  // that the other has finished sending
+  bool ended_to_server_ = false, ended_to_client_ = false;  // the other side's end was passed on
   std::optional<Inspector> inspector_;                      // none for a published port
   Endpoint target_;
   AllowList::Permit permit_ = AllowList::Permit::kNone;
