@@ -6,7 +6,7 @@
 
 namespace cordon::bwrap {
 
-// Turns the operations into a plan, has the mount engine carry it out, and enters the result.
+// Carries out the operations in a new root, and enters it.
 // Call it in a new mount namespace. It calls `enter_network` once, as late as it can.
 void build_tree(const Request& request, const std::function<void()>& enter_network);
 

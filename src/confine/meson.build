@@ -1,7 +1,7 @@
 core_parts += {
   'confine': {
     'linux': files('affinity.cpp', 'command.cpp', 'host_memory.cpp', 'identity.cpp', 'init.cpp',
-      'late_plan.cpp', 'lockdown.cpp', 'mount_api.cpp', 'parent.cpp', 'placement.cpp', 'reaper.cpp',
-      'report.cpp', 'root.cpp', 'root_literal.cpp'),
+      'late_plan.cpp', 'lockdown.cpp', 'mount_api.cpp', 'parent.cpp', 'reaper.cpp', 'report.cpp',
+      'root.cpp'),
   },
 }

@@ -8,7 +8,6 @@
 #include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
-#include "confine/placement.hpp"
 #include "confine/report.hpp"
 #include "host/substitutes.hpp"
 
@@ -32,9 +31,7 @@ std::string relative(const std::string& target) { return target == "/" ? "." : t
 
 }  // namespace
 
-RootBuilder::RootBuilder(const Plan& plan) : plan_(plan) {
-  // Our mounts stay here. Unless the plan wants them, the host's no longer come and go here.
-  const int propagation = plan.follows_host_mounts ? MS_SLAVE : MS_PRIVATE;
+RootBuilder::RootBuilder(const Plan& plan, int propagation) : plan_(plan) {
   check(mount(nullptr, "/", nullptr, MS_REC | propagation, nullptr), "make the mounts private");
 }
 
@@ -68,9 +65,9 @@ void RootBuilder::prepare() {
 
 void RootBuilder::build() {
   if (!staging_) make_staging();
-  for (; steps_done_ < plan_.rules.size(); ++steps_done_) {
+  for (uint32_t step = 0; step < plan_.rules.size(); ++step) {
     in_stage(
-        InitReport::kStep, [&] { carry_out(plan_.rules[steps_done_]); }, steps_done_);
+        InitReport::kStep, [&] { carry_out(plan_.rules[step]); }, step);
   }
 }
 
@@ -96,11 +93,7 @@ void RootBuilder::make_staging() {
 
 void RootBuilder::carry_out(const Rule& rule) {
   try {
-    const std::string target =
-        plan_.placements.empty()
-            ? rule.target
-            : reach_target(root_.get(), rule.target, plan_.placements.at(steps_done_));
-    std::visit([&](const auto& action) { apply(target, action); }, rule.action);
+    std::visit([&](const auto& action) { apply(rule.target, action); }, rule.action);
   } catch (const SystemError& error) {
     // A mask that is out of reach now may be in reach later; only one of nothing can be left out.
     const bool shows = !std::holds_alternative<Hide>(rule.action);
@@ -117,8 +110,7 @@ void RootBuilder::apply(const std::string& target, const Show& bind) {
       return mount_at(target, std::move(ready.mapped()), false);
     }
   }
-  const uint64_t lifted = bind.with_devices ? MOUNT_ATTR_NODEV : 0;
-  mount_at(target, clone_source(bind.source, attributes & ~lifted, bind.acts_as), bind.is_folder);
+  mount_at(target, clone_source(bind.source, attributes, bind.acts_as), bind.is_folder);
 }
 
 void RootBuilder::apply(const std::string& target, const ShowPublic& view) {
@@ -221,6 +213,8 @@ void RootBuilder::apply(const std::string& target, const OwnTerminals&) {
   devpts();
   mount_at(target, std::move(devpts_), true);
 }
+
+void RootBuilder::apply(const std::string& target, const EmptyFolder&) { folder_at(target); }
 
 void RootBuilder::apply(const std::string& target, const Symlink& link) {
   const int folder = folder_at(std::string(parent_path(target)));
@@ -365,14 +359,13 @@ int RootBuilder::folder_at(const std::string& path) {
   return open_folder_.get();
 }
 
+void RootBuilder::mount_over(const std::string& target, Fd tree) {
+  attach(tree.get(), find_target(target).get());
+  if (target == "/") root_ = std::move(tree);
+}
+
 void RootBuilder::mount_at(const std::string& target, Fd tree, bool is_folder) {
-  if (target == "/") {
-    attach(tree.get(), find_target(target).get());
-    root_ = std::move(tree);
-    return;
-  }
-  if (!plan_.placements.empty())
-    return attach(tree.get(), find_target(target).get());  // it is there
+  if (target == "/") return mount_over(target, std::move(tree));
   const int parent = folder_at(std::string(parent_path(target)));
   const std::string name(base_name(target));
   // What was there may be a symlink, which is an error. attach() follows none.

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <sys/mount.h>
+
 #include <map>
 #include <string>
 
@@ -11,8 +13,8 @@ namespace cordon {
 // The mount engine: carries out a plan's steps in a new root, then enters it.
 class RootBuilder {
  public:
-  // Call it in a new mount namespace.
-  explicit RootBuilder(const Plan& plan);
+  // Call it in a new mount namespace. With MS_SLAVE, what the host mounts later shows inside too.
+  explicit RootBuilder(const Plan& plan, int propagation = MS_PRIVATE);
 
   // The sandbox's /proc and /dev/pts, which are of use before they are attached.
   int proc();
@@ -24,13 +26,27 @@ class RootBuilder {
   // Optional: does ahead of build() what needs only the plan's frame.
   void prepare();
   void build();
-  size_t steps_done() const { return steps_done_; }
   // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
   void enter();
 
- private:
+ protected:
+  // cordon-bwrap has no plan, and builds its root with these.
   void make_staging();
   void carry_out(const Rule& rule);
+  Fd clone_source(const std::string& source, uint64_t attributes,
+                  const std::optional<Identity>& acts_as);
+  Fd clone_staged(const std::string& name, uint64_t attributes);
+  std::string stage_folder(mode_t mode);
+  Fd find_target(const std::string& target);
+  // The folder inside, made with its parents if it is missing. It stays open until the next call.
+  int folder_at(const std::string& path);
+  // The target has to exist.
+  void mount_over(const std::string& target, Fd tree);
+
+  Fd proc_, devpts_, root_;
+  size_t staged_ = 0;
+
+ private:
   void apply(const std::string& target, const Show& bind);
   void apply(const std::string& target, const ShowPublic& view);
   void apply(const std::string& target, const CopyOnWrite& overlay);
@@ -44,40 +60,19 @@ class RootBuilder {
   void apply(const std::string& target, const GitView& view);
   void apply(const std::string& target, const Pin& pin);
   void apply(const std::string& target, const Seal&);
-  // In root_literal.cpp.
-  void apply(const std::string& target, const Literal& literal);
-  void apply(const std::string& target, const Folder&);
-  void apply(const std::string& target, const ExactSymlink& link);
-  void apply(const std::string& target, const CopiedFile& copy);
-  void apply(const std::string& target, const CopiedMount& copy);
-  void apply(const std::string& target, const Chmod& change);
-  void apply(const std::string& target, const NewFileSystem& system);
-  void apply(const std::string& target, const Layers& layers);
-  void apply(const std::string& target, const GuardProc&);
-  void apply(const std::string& target, const SameAs& same);
+  void apply(const std::string& target, const EmptyFolder&);
 
-  Fd clone_source(const std::string& source, uint64_t attributes,
-                  const std::optional<Identity>& acts_as);
   Fd make_overlay(const std::string& source, const CopyOnWrite& overlay);
   Fd open_layer(const std::string& source, uint64_t attributes,
                 const std::optional<Identity>& acts_as);
   void cover(const Fd& place);
   int id_mapping(Identity owner);
-  Fd clone_staged(const std::string& name, uint64_t attributes);
-  std::string stage_folder(mode_t mode);
   bool make_entry(int folder, const std::string& name, mode_t mode, std::string_view content = {});
-
-  Fd find_target(const std::string& target);
-  // The folder inside, made with its parents if it is missing. It stays open until the next call.
-  int folder_at(const std::string& path);
+  // Makes the target and its parents if they are missing.
   void mount_at(const std::string& target, Fd tree, bool is_folder);
 
   const Plan& plan_;
-  Fd proc_, devpts_;
   Fd staging_;  // a tmpfs that holds the root, the private folders and the masks
-  Fd root_;
-  size_t staged_ = 0;
-  uint32_t steps_done_ = 0;
   std::string open_folder_path_;
   Fd open_folder_;
   std::map<std::pair<uint32_t, uint32_t>, Fd> id_mappings_;

@@ -44,7 +44,7 @@ class ImageRoot : public Extension {
       const bool is_folder = S_ISDIR(status.st_mode);
       const bool needs_overlay = is_folder && (is_link || incomplete.contains(target));
       if (is_folder && is_empty(name, status)) {
-        if (!needs_overlay) first.push_back({target, Literal{Folder{}}});
+        if (!needs_overlay) first.push_back({target, EmptyFolder{}});
       } else if (S_ISLNK(status.st_mode)) {
         first.push_back({target, Symlink{read_link(name, root_.get()).value_or("")}});
       } else if (needs_overlay) {

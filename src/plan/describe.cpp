@@ -43,9 +43,7 @@ struct Describer {
   }
   std::string operator()(const Pin& pin) const { return "pin " + join(pin.folders, " "); }
   std::string operator()(const Seal&) const { return "seal " + target; }
-  std::string operator()(const Literal& literal) const {
-    return (std::holds_alternative<Folder>(literal) ? "folder " : "as-written ") + target;
-  }
+  std::string operator()(const EmptyFolder&) const { return "folder " + target; }
 };
 
 }  // namespace

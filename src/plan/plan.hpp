@@ -55,10 +55,8 @@ struct Plan {
   FilterSpec filter;
   CallWatch watch;
 
-  std::vector<Rule> rules;            // parents come before their children
-  std::vector<Placement> placements;  // one for each rule of a literal plan; otherwise none
-  bool follows_host_mounts = false;   // what the host mounts later shows inside too
-  uint64_t private_bytes = 0;         // shared by the private folders and the overlays in memory
+  std::vector<Rule> rules;     // parents come before their children
+  uint64_t private_bytes = 0;  // shared by the private folders and the overlays in memory
   SocketRules sockets;
   std::map<std::string, uint64_t> rlimits;
   std::vector<int> cpus;  // the command's affinity; empty: the caller's

@@ -9,7 +9,6 @@
 
 #include "base/text.hpp"
 #include "host/git/contents.hpp"
-#include "plan/literal.hpp"
 #include "policy/policy.hpp"
 
 // What the command may do with each path. The native backend enforces these rules with mounts, and
@@ -28,7 +27,6 @@ struct Show {
   Access access = Access::kRead;
   bool is_folder = true;
   std::optional<Identity> acts_as;  // the command has this user's rights to the files
-  bool with_devices = false;
 };
 // The command may read those files of this host folder that every user may read.
 struct ShowPublic {
@@ -55,6 +53,8 @@ struct OwnProcesses {
 };
 // The command gets a /dev/pts that holds only the sandbox's terminals.
 struct OwnTerminals {};
+// The target is an empty folder, unless a folder is there already.
+struct EmptyFolder {};
 // The target is a symlink, unless something is there already.
 struct Symlink {
   std::string to;
@@ -89,7 +89,7 @@ struct Seal {
 };
 
 using Action = std::variant<Show, ShowPublic, CopyOnWrite, Private, OwnProcesses, OwnTerminals,
-                            Symlink, Generate, Hide, Protect, GitView, Pin, Seal, Literal>;
+                            Symlink, Generate, Hide, Protect, GitView, Pin, Seal, EmptyFolder>;
 
 struct Rule {
   std::string target;

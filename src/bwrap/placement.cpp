@@ -1,12 +1,12 @@
-#include "confine/placement.hpp"
+#include "bwrap/placement.hpp"
 
-#include <sys/stat.h>
-
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "bwrap/failure.hpp"
 #include "confine/mount_api.hpp"
 
-namespace cordon {
+namespace cordon::bwrap {
 namespace {
 
 constexpr int kMostLinks = 40;
@@ -19,7 +19,7 @@ class Walk {
   const std::string& path() const { return path_; }
   int folder() const { return folder_ ? folder_.get() : root_; }
 
-  // The usual case, in one call: `path` is normal, exists and has no symlink in it.
+  // Takes one call where `path` is normal, exists and has no symlink in it, and fails otherwise.
   bool jump(const std::string& path) {
     Fd found = path == "/" ? Fd() : find_exact(root_, path.substr(1) + "/.");
     if (!found && path != "/") return false;
@@ -56,27 +56,27 @@ class Walk {
   int links_ = 0;
 };
 
-void make_target(int folder, const std::string& name, const Placement& placement) {
-  const bool wants_folder = placement.need == Placement::kFolder;
-  if (placement.need != Placement::kExisting) {
-    const int made = wants_folder ? mkdirat(folder, name.c_str(), placement.mode)
-                                  : mknodat(folder, name.c_str(), S_IFREG | placement.mode, 0);
+void make_target(int folder, const std::string& name, const Placement& place) {
+  const bool wants_folder = place.need == Placement::kFolderTarget;
+  if (place.need != Placement::kExistingTarget) {
+    const int made = wants_folder ? mkdirat(folder, name.c_str(), place.folder_mode)
+                                  : mknodat(folder, name.c_str(), S_IFREG | 0444, 0);
     if (made == 0) return;
-    if (errno != EEXIST) throw PlacementError(PlacementError::kCreate, errno);
+    if (errno != EEXIST) throw Failure(place.unreachable + place.target, errno);
   }
   struct stat status {};
-  if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) {
-    throw PlacementError(PlacementError::kCreate, errno);
-  }
-  if (S_ISLNK(status.st_mode)) throw PlacementError(PlacementError::kIsSymlink, ELOOP);
-  if (placement.need == Placement::kExisting || wants_folder == S_ISDIR(status.st_mode)) return;
-  throw PlacementError(wants_folder ? PlacementError::kNotFolder : PlacementError::kNotFile,
-                       EINVAL);
+  must(fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW),
+       place.unreachable + place.target);
+  if (S_ISLNK(status.st_mode)) throw Failure(place.at_symlink);
+  if (place.need == Placement::kExistingTarget || wants_folder == S_ISDIR(status.st_mode)) return;
+  throw Failure(
+      concat("Destination is not a ", wants_folder ? "directory " : "file ", place.target));
 }
 
 }  // namespace
 
-std::string reach_target(int root, const std::string& target, const Placement& placement) {
+std::string reach_target(int root, const Placement& place) {
+  const std::string& target = place.target;
   std::vector<std::string_view> names = split(target, '/');
   std::string last = ".";
   if (!names.empty() && names.back() != "..") {
@@ -84,19 +84,19 @@ std::string reach_target(int root, const std::string& target, const Placement& p
     names.pop_back();
   }
   Walk walk(root);
-  const bool makes = placement.need != Placement::kExisting;
+  const bool makes = place.need != Placement::kExistingTarget;
   try {
     const bool is_normal = target.starts_with('/') && normal_path(target) == target;
     if (!is_normal || !walk.jump(std::string(parent_path(target)))) {
       for (const auto name : names) {
-        walk.descend(name, makes ? std::optional(placement.parent_mode) : std::nullopt);
+        walk.descend(name, makes ? std::optional(place.parent_mode) : std::nullopt);
       }
     }
   } catch (const SystemError& error) {
-    throw PlacementError(makes ? PlacementError::kParents : PlacementError::kCreate, error.code());
+    throw Failure((makes ? "Can't mkdir parents for " : place.unreachable) + target, error.code());
   }
-  if (placement.need != Placement::kParent) make_target(walk.folder(), last, placement);
+  if (place.need != Placement::kParentOnly) make_target(walk.folder(), last, place);
   return last == "." ? walk.path() : join_path(walk.path(), last);
 }
 
-}  // namespace cordon
+}  // namespace cordon::bwrap
