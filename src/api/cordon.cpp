@@ -5,12 +5,13 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <pthread.h>
+#include <sys/epoll.h>
+#include <sys/eventfd.h>
 
 #include <memory>
 #include <mutex>
 
 #include "api/helper.hpp"
-#include "api/readiness.hpp"
 #include "base/error.hpp"
 #include "base/units.hpp"
 #include "runner/pool/exchange.hpp"
@@ -23,7 +24,8 @@ struct cordon_pool {
 
 struct cordon_run {
   std::shared_ptr<Helper> helper;  // first, so that it is waited for last
-  Readiness readiness;
+  Fd events;        // an epoll set of the run's descriptors, for the caller's event loop
+  Fd ended;         // always readable, for a run that has ended without a word from its supervisor
   Request request;  // for the reply; the exchange takes its command and input
   std::optional<Exchange> exchange;
 
@@ -46,6 +48,16 @@ class Uninterrupted {
  private:
   int before_ = 0;
 };
+
+bool watch(const cordon_run& run, int fd, uint32_t events) {
+  epoll_event event{events};
+  return epoll_ctl(run.events.get(), EPOLL_CTL_ADD, fd, &event) == 0;
+}
+
+void stay_ready(cordon_run& run) {
+  run.ended = Fd(eventfd(1, EFD_CLOEXEC));
+  if (run.events) watch(run, run.ended.get(), EPOLLIN);
+}
 
 using Streams = std::array<int, 3>;
 
@@ -73,12 +85,17 @@ std::array<Fd, 3> start(cordon_run& run, cordon_pool* pool, const Streams& strea
   for (int stream = 0; stream < 3; ++stream) {
     if (streams[stream] == CORDON_PIPE) pipes[stream] = std::move(ticket.streams[stream]);
   }
-  run.readiness.watch(interests_of(ticket));
+  run.events = Fd(check(epoll_create1(EPOLL_CLOEXEC), "watch a run"));
+  for (const pollfd& one : interests_of(ticket)) {
+    const uint32_t events = one.events == POLLOUT ? EPOLLOUT : EPOLLIN;
+    if (one.fd >= 0 && !watch(run, one.fd, events)) throw_errno("watch a run");
+  }
+  // To close a descriptor is not enough: a copy in a forked child would keep it in the set.
+  const auto forget = [&run](int fd) { epoll_ctl(run.events.get(), EPOLL_CTL_DEL, fd, nullptr); };
   Request sent{.command = std::move(run.request.command),
                .input = std::move(run.request.input),
                .capture = run.request.capture};
-  run.exchange.emplace(std::move(ticket), std::move(sent),
-                       [&run](int fd) { run.readiness.forget(fd); });
+  run.exchange.emplace(std::move(ticket), std::move(sent), forget);
   return pipes;
 }
 
@@ -92,14 +109,14 @@ bool advance(cordon_run& run) {
     run.result = run.exchange->result();
   } catch (const std::exception& error) {
     run.exchange->cancel();
-    run.readiness.stay_ready();
+    stay_ready(run);
     run.exchange->outputs() = {};
     run.result = result_of({.outcome = outcome_of(error)});
   }
   return true;
 }
 
-// It does not change once it is there.
+// The result does not change once it is set.
 const Result* result_if_ended(cordon_run* run) {
   const std::lock_guard lock(run->lock);
   return run->result ? &*run->result : nullptr;
@@ -145,7 +162,7 @@ cordon_run* cordon_spawn_argv(cordon_pool* pool, const char* request, const char
   } catch (const std::runtime_error& error) {
     run->result = result_of({.outcome = outcome_of(error)});
   }
-  if (!run->exchange) run->readiness.stay_ready();
+  if (!run->exchange) stay_ready(*run);
   for (int stream = 0; stdio && stream < 3; ++stream) {
     if (streams[stream] == CORDON_PIPE) stdio[stream] = pipes[stream].release();
   }
@@ -166,7 +183,7 @@ int cordon_wait(cordon_run* run, int timeout_ms) {
   return 1;
 }
 
-int cordon_fd(const cordon_run* run) { return run->readiness.descriptor(); }
+int cordon_fd(const cordon_run* run) { return (run->events ? run->events : run->ended).get(); }
 
 void cordon_cancel(cordon_run* run) {
   if (run->exchange) run->exchange->cancel();

@@ -1,4 +1,4 @@
-api_sources = files('cordon.cpp', 'helper.cpp', 'readiness.cpp')
+api_sources = files('cordon.cpp')
 api_symbols = files('libcordon.map')
 api_include = include_directories('../../include')
 

@@ -16,7 +16,7 @@ namespace cordon {
 
 using Digest = std::array<char, SHA256_DIGEST_LENGTH>;
 
-// For bulk data, at the speed of the CPU's own instructions. Link digest_dep.
+// Hashes bulk data with the CPU's own instructions. The small `cordon` program does not link it.
 class Hasher {
  public:
   // SHA-1 is only for the names of git's objects.
@@ -37,7 +37,7 @@ class Hasher {
 
 std::string hex(const Digest& digest);
 std::string sha256_hex(std::string_view bytes);
-// "sha256:..."
+// Returns "sha256:" and the hex digits.
 std::string digest_text(std::string_view bytes);
 
 }  // namespace cordon

@@ -29,6 +29,8 @@ class SystemError : public std::runtime_error {
   int code_;
 };
 
+// Returns `what()`, followed by the fix if the error is a Refusal.
+std::string message_of(const std::exception& error);
 std::string error_text(int code);
 [[noreturn]] void throw_errno(std::string_view action, std::string_view subject = {});
 

@@ -23,7 +23,7 @@ bool names_stream(std::string_view path) {
          (is_within(path, "/proc") && base_name(parent_path(path)) == "fd");
 }
 
-// Removes a file or an empty folder. False for a folder that still has entries.
+// Removes a file or an empty folder. Returns false for a folder that still has entries.
 bool remove_entry(int folder, const std::string& name) {
   if (unlinkat(folder, name.c_str(), 0) == 0 || errno == ENOENT) return true;
   if (errno != EISDIR && errno != EPERM) throw_errno("remove", name);
@@ -43,7 +43,7 @@ Fd enter_for_removal(int folder, const std::string& name) {
   return entered;
 }
 
-// None where the file system has no nameless files.
+// Returns no descriptor where the file system has no nameless files.
 Fd write_nameless([[maybe_unused]] int folder, std::string_view content,
                   [[maybe_unused]] mode_t mode) {
   Fd file;
@@ -110,7 +110,7 @@ std::string read_all(int fd, size_t limit) {
 
 std::string read_input(const std::string& path) {
   observe(path, Aspect::kContent);
-  // It could have this wait for ever. A shell's <(...) has a writer.
+  // A named pipe could make this wait for ever. A shell's <(...) has a writer.
   struct stat status {};
   const bool is_special = stat(path.c_str(), &status) == 0 && !S_ISREG(status.st_mode);
   if (is_special && before_reading_a_stream) before_reading_a_stream();

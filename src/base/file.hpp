@@ -27,14 +27,14 @@ std::optional<std::string> read_link(const std::string& path, int folder = AT_FD
 
 // Reads to the end, or until it holds more than `limit` bytes.
 std::string read_all(int fd, size_t limit = kLargestInput);
-// A file that the user named. One larger than kLargestInput is a Refusal, like a missing one or a
-// named pipe.
+// Reads a file that the user named. It refuses one that is missing, is a named pipe, or is larger
+// than kLargestInput.
 std::string read_input(const std::string& path);
 // If set, read_input() calls it first where a second read would not give the same.
 inline void (*before_reading_a_stream)() = nullptr;
-// A regular file that may be missing or hostile: nothing for a FIFO, a device or a huge file.
+// Reads a file that may be hostile. Returns nothing for a missing or huge one, a FIFO or a device.
 std::optional<std::string> read_if_regular(const std::string& path, int folder = AT_FDCWD);
-// One of the kernel's one-line files, without its newline. Empty if it is missing.
+// Returns one of the kernel's one-line files without its newline, or "" if it is missing.
 std::string read_trimmed(std::string_view folder, std::string_view name);
 
 // Waits for room, even where the descriptor is non-blocking.
@@ -43,19 +43,19 @@ void write_all(int fd, std::string_view data);
 void write_existing(const std::string& path, std::string_view data, int folder = AT_FDCWD);
 
 void make_folders(const std::string& path, mode_t mode = 0700);
-// The names in a folder, unsorted. Empty if it cannot be opened.
+// Returns the names in a folder, unsorted, or none if it cannot be opened.
 Strings list_folder(const std::string& path, int folder = AT_FDCWD);
 struct TreeVisitor {
-  // Called for each entry, the top first. Returns the entry, opened, to go into it.
+  // This is called for each entry, the top first. It returns the entry, opened, to go into it.
   std::function<Fd(int folder, const std::string& name)> enter;
-  // Called after the entries of a folder that was entered.
+  // This is called after the entries of a folder that was entered.
   std::function<void(int folder, const std::string& name)> leave;
 };
 void walk_tree(const std::string& path, int folder, const TreeVisitor& visitor);
 // Removes a hostile tree: any depth, any modes, and no symlink is followed.
 void remove_tree(const std::string& path, int folder = AT_FDCWD);
 
-// A file in memory with this content, at offset 0.
+// Makes a file in memory with this content, at offset 0.
 Fd memory_file(std::string_view content = {});
 
 struct Pipe {

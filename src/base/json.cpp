@@ -3,9 +3,7 @@
 #include <cstdlib>
 #include <nlohmann/json.hpp>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/utf16.hpp"
 
 namespace cordon {
 namespace {
@@ -48,13 +46,10 @@ std::string mark_escaped_bytes(std::string_view text) {
 std::string unmarked(std::string text) {
   if (text.find('\0') == std::string::npos) return text;
   std::string bytes;
-  for (size_t at = 0; at < text.size(); ++at) {
-    if (text[at] == '\0') {
-      bytes += static_cast<char>(std::strtol(text.substr(at + 1, 2).c_str(), nullptr, 16));
-      at += 2;
-    } else {
-      bytes += text[at];
-    }
+  for (size_t at = 0; at < text.size(); at += text[at] == '\0' ? 3 : 1) {
+    bytes += text[at] != '\0'
+                 ? text[at]
+                 : static_cast<char>(std::strtol(text.substr(at + 1, 2).c_str(), nullptr, 16));
   }
   return bytes;
 }
@@ -192,6 +187,18 @@ std::string exact_json_text(const Json& value, bool pretty) {
   });
 }
 
+std::string inert_json(std::string text) {
+  std::string escaped;
+  size_t done = 0;
+  for (size_t at = 0; (at = text.find('\xc2', at)) != std::string::npos; at += 2) {
+    if (static_cast<unsigned char>(text[at + 1]) >= 0xa0) continue;
+    escaped.append(text, done, at - done).append("\\u00").append(hex({&text[at + 1], 1}));
+    done = at + 2;
+  }
+  if (done == 0) return text;
+  return escaped.append(text, done);
+}
+
 JsonInput JsonInput::parse(std::string_view text, const std::string& origin, size_t longest_list) {
   if (text.size() > kLargestInput) {
     throw Refusal(concat(origin, " is larger than 16 MiB"), "make it smaller");
@@ -216,7 +223,6 @@ JsonInput JsonInput::parse(std::string_view text, const std::string& origin, siz
 JsonInput::JsonInput(std::shared_ptr<const Document> document, const Json& value, std::string place)
     : document_(std::move(document)), value_(&value), place_(std::move(place)) {}
 
-bool JsonInput::is_null() const { return value_->is_null(); }
 bool JsonInput::is_text() const { return value_->is_string(); }
 bool JsonInput::is_list() const { return value_->is_array(); }
 bool JsonInput::is_object() const { return value_->is_object(); }

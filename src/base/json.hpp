@@ -18,9 +18,12 @@ using Json = nlohmann::json;
 
 // Invalid UTF-8 becomes U+FFFD. `pretty` indents and ends with a newline.
 std::string json_text(const Json& value, bool pretty = false);
-// For what Cordon reads back, where a changed path would be another file. A byte that is not UTF-8
-// becomes a lone surrogate, \udc80 to \udcff, as in Python. The strings hold no NUL.
+// Use it for what Cordon reads back, where a changed path would be another file. A byte that is not
+// UTF-8 becomes a lone surrogate, \udc80 to \udcff, as in Python. The strings hold no NUL.
 std::string exact_json_text(const Json& value, bool pretty = false);
+// JSON lets U+0080 to U+009F stand as they are, but a terminal takes them for controls. This
+// escapes them in valid JSON that may hold a command's text.
+std::string inert_json(std::string text);
 
 // A place in a document that a user wrote. Every mistake is a Refusal that names the place.
 // Readers need only this header, which keeps nlohmann's out of most files.
@@ -32,7 +35,6 @@ class JsonInput {
   static JsonInput parse(std::string_view text, const std::string& origin,
                          size_t longest_list = SIZE_MAX);
 
-  bool is_null() const;
   bool is_text() const;
   bool is_list() const;
   bool is_object() const;
@@ -47,7 +49,7 @@ class JsonInput {
 
   // Refuses any other key, and names the nearest valid one.
   void allow_keys(const std::vector<std::string_view>& keys) const;
-  // Nothing if the key is absent or null.
+  // Returns nothing if the key is absent or null.
   std::optional<JsonInput> find(std::string_view key) const;
   JsonInput at(std::string_view key) const;
 

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstring>
 
-#include "base/channel.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/platform.hpp"
 
 namespace cordon {
 namespace {

@@ -16,7 +16,7 @@ namespace cordon {
 
 std::pair<Fd, Fd> make_channel();
 
-// False if the other end is gone.
+// Returns false if the other end is gone.
 bool send_message(int channel, std::string_view bytes, std::span<const int> descriptors = {});
 
 struct Message {
@@ -25,7 +25,7 @@ struct Message {
 };
 Message receive_message(int channel, size_t largest = 256);
 
-// Strings without NUL, of any size, as one message.
+// These carry strings of any size as one message. The strings hold no NUL.
 bool send_words(int channel, const Strings& words);
 std::optional<Strings> receive_words(int channel);
 

@@ -21,8 +21,8 @@ enum class Aspect {
 // Call it before looking at a path. It does nothing unless an Observations is recording.
 void observe(const std::string& path, Aspect aspect);
 
-// For what no list of paths can vouch for. While an Observations is recording, `ask` is kept and
-// asked again at each check, so it must own what it captures. What it looks at is not recorded.
+// Use it for a fact that no list of paths decides. While an Observations is recording, it keeps
+// `ask` and calls it at each check, so `ask` must own its captures. Its look-ups are not recorded.
 using Question = std::function<Strings()>;
 Strings observed(const Question& ask);
 
@@ -33,9 +33,9 @@ class Observations {
   Observations& operator=(const Observations&) = delete;
   ~Observations() { record(false); }
 
-  // For the whole process.
+  // Turns recording on or off for the whole process.
   void record(bool on);
-  // False if a path, an answer or the mount table has changed, or may have. Discard it after that.
+  // Returns false if a path, an answer or the mount table may have changed. Discard it after that.
   bool still_hold() const;
 
  private:

@@ -6,16 +6,16 @@
 // Paths as text. Nothing here touches the file system.
 namespace cordon {
 
-// `path` itself if it is absolute, else `path` under `folder`.
+// Returns `path` itself if it is absolute, else `path` under `folder`.
 std::string join_path(std::string_view folder, std::string_view path);
-// Drops empty and "." parts, and folds "..". For absolute paths.
+// Drops empty and "." parts, and folds "..". The path has to be absolute.
 std::string normal_path(std::string_view path);
 std::string_view parent_path(std::string_view path);
 std::string_view base_name(std::string_view path);
 
-// Whether `path` is `folder` or lies beneath it. Both are normal.
+// Tells whether `path` is `folder` or lies beneath it. Both are normal.
 bool is_within(std::string_view path, std::string_view folder);
-// Where `path`, which is within `from`, lands when `from` is moved to `to`.
+// Returns where `path`, which is within `from`, would be if `from` were moved to `to`.
 std::string rebase_path(std::string_view path, std::string_view from, std::string_view to);
 
 }  // namespace cordon

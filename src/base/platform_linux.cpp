@@ -2,7 +2,6 @@
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
 
@@ -11,6 +10,7 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/message.hpp"
 #include "base/platform.hpp"
 #include "base/program.hpp"
 
@@ -58,10 +58,17 @@ std::string own_program() {
   return std::move(*path);
 }
 
-std::pair<Fd, Fd> make_socket_pair() {
+std::pair<Fd, Fd> make_socket_pair(int type) {
   std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()), "make a socket pair");
+  check(socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, ends.data()),
+        type == SOCK_SEQPACKET ? "make a channel" : "make a socket pair");
   return {Fd(ends[0]), Fd(ends[1])};
+}
+
+std::pair<Fd, Fd> make_channel() { return make_socket_pair(SOCK_SEQPACKET); }
+
+ssize_t receive_with_descriptors(int channel, msghdr& header) {
+  return recvmsg(channel, &header, MSG_CMSG_CLOEXEC);
 }
 
 int close_the_rest(posix_spawn_file_actions_t& actions, const std::map<int, int>& kept) {

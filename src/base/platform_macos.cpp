@@ -3,15 +3,16 @@
 
 #include <libproc.h>
 #include <sys/attr.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include <array>
 #include <cstdio>
+#include <cstring>
 #include <memory>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/message.hpp"
 #include "base/path.hpp"
 #include "base/platform.hpp"
 #include "base/program.hpp"
@@ -30,7 +31,6 @@ Fd owned(int number) {
 
 size_t usable_cpus() { return std::max(sysconf(_SC_NPROCESSORS_ONLN), 1L); }
 
-// The nearest thing here: a file with no name.
 void part_from_parent(const std::vector<int>& kept) {
   for (const auto& name : list_folder("/dev/fd")) {
     const int number = static_cast<int>(parse_unsigned(name).value_or(0));
@@ -38,6 +38,7 @@ void part_from_parent(const std::vector<int>& kept) {
   }
 }
 
+// macOS has no memfd, so this is a file with no name.
 Fd memory_file(std::string_view content) {
   const std::unique_ptr<FILE, int (*)(FILE*)> stream(tmpfile(), fclose);
   if (!stream) throw_errno("make a temporary file");
@@ -59,10 +60,24 @@ std::string own_program() {
   return path.data();
 }
 
-std::pair<Fd, Fd> make_socket_pair() {
+std::pair<Fd, Fd> make_socket_pair(int type) {
   std::array<int, 2> ends{};
-  check(socketpair(AF_UNIX, SOCK_STREAM, 0, ends.data()), "make a socket pair");
+  check(socketpair(AF_UNIX, type, 0, ends.data()), "make a socket pair");
   return {owned(ends[0]), owned(ends[1])};
+}
+
+// A stream keeps no boundaries, so a second message has to wait for the answer to the first.
+std::pair<Fd, Fd> make_channel() { return make_socket_pair(); }
+
+ssize_t receive_with_descriptors(int channel, msghdr& header) {
+  const ssize_t got = recvmsg(channel, &header, 0);
+  const cmsghdr* rights = got < 0 ? nullptr : CMSG_FIRSTHDR(&header);
+  for (size_t at = 0; rights && CMSG_LEN(at) < rights->cmsg_len; at += sizeof(int)) {
+    int number = -1;
+    std::memcpy(&number, CMSG_DATA(rights) + at, sizeof number);
+    fcntl(number, F_SETFD, FD_CLOEXEC);
+  }
+  return got;
 }
 
 int close_the_rest(posix_spawn_file_actions_t& /*actions*/, const std::map<int, int>& /*kept*/) {

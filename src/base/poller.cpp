@@ -1,6 +1,5 @@
 #include "base/poller.hpp"
 
-#include <algorithm>
 #include <climits>
 
 #include "base/error.hpp"
@@ -26,8 +25,6 @@ void Poller::watch(pollfd interest, std::function<void(short)> handler) {
 void Poller::on_readable(int descriptor, std::function<void()> handler) {
   watch({descriptor, POLLIN}, [handler = std::move(handler)](short) { handler(); });
 }
-
-void Poller::wake_at(uint64_t deadline_ms) { deadline_ms_ = std::min(deadline_ms_, deadline_ms); }
 
 bool Poller::wait() {
   const int count = poll_until(interests_.data(), interests_.size(), deadline_ms_);

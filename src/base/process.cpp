@@ -70,6 +70,13 @@ void Process::wait_unless_stuck(uint64_t patience_ms) noexcept {
   }
 }
 
+void unblock_signal(int number) {
+  sigset_t only;
+  sigemptyset(&only);
+  sigaddset(&only, number);
+  sigprocmask(SIG_UNBLOCK, &only, nullptr);
+}
+
 bool has_stuck_child() { return left_a_stuck_child; }
 
 }  // namespace cordon

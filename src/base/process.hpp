@@ -34,7 +34,7 @@ class Process {
   void signal(int number) const;
   // Reaps it, and returns the status that waitpid() gives.
   int wait();
-  // The same as a shell would give it: the exit code, or 128 + the signal.
+  // Reaps it, and returns what a shell would: the exit code, or 128 + the signal.
   int wait_for_exit_code();
   // These do nothing if there is no process, so destructors can call them.
   void reap() noexcept;
@@ -48,12 +48,14 @@ class Process {
   pid_t pid_ = 0;
 };
 
-// Whether wait_unless_stuck() has left one. A wait for all children might then never return.
+// Tells whether wait_unless_stuck() has left a child. A wait for all might then never return.
 bool has_stuck_child();
 
+void unblock_signal(int number);
+
 void close_all_but(std::vector<int> kept);
-// For a child of Cordon's own that has just been forked. It closes every descriptor but `kept`, and
-// is killed with its parent where the system can do that. Elsewhere it has to watch a channel.
+// Call it in a child that has just been forked. It closes every descriptor but `kept`. Where the
+// system can, it kills the child with its parent. Elsewhere the child has to watch a channel.
 void part_from_parent(const std::vector<int>& kept);
 
 }  // namespace cordon

@@ -10,7 +10,6 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "base/platform.hpp"
 #include "base/poller.hpp"
 
@@ -65,13 +64,12 @@ std::optional<std::string> find_host_program(std::string_view name, std::string_
   return std::nullopt;
 }
 
-std::string libexec_program(std::string_view name) {
-  const std::string folder(parent_path(own_program()));
-  for (const char* place : {".", "../libexec/cordon"}) {
+std::string program_near(std::string_view folder, const char* libexec, std::string_view name) {
+  for (const char* place : {".", libexec}) {
     std::string path = normal_path(concat(folder, "/", place, "/", name));
-    if (access(path.c_str(), X_OK) == 0) return path;
+    if (folder.starts_with('/') && access(path.c_str(), X_OK) == 0) return path;
   }
-  throw Refusal(concat(name, " is neither in ", quote(folder), " nor in ../libexec/cordon"),
+  throw Refusal(concat(name, " is neither in ", quote(folder), " nor in ", libexec),
                 "install all of Cordon, with meson install or from a package");
 }
 

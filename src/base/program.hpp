@@ -6,6 +6,7 @@
 #include <string_view>
 
 #include "base/fd.hpp"
+#include "base/path.hpp"
 #include "base/process.hpp"
 #include "base/text.hpp"
 
@@ -16,10 +17,13 @@ namespace cordon {
 // workspace).
 std::optional<std::string> find_host_program(std::string_view name, std::string_view untrusted);
 
-// The real path of the running program.
+// Returns the real path of the running program.
 std::string own_program();
-// A program of Cordon's: beside this one in a build folder, else in libexec/cordon.
-std::string libexec_program(std::string_view name);
+// Finds a program of Cordon's in `folder`, as in a build, or in `libexec`, which is relative to it.
+std::string program_near(std::string_view folder, const char* libexec, std::string_view name);
+inline std::string libexec_program(std::string_view name) {
+  return program_near(parent_path(own_program()), "../libexec/cordon", name);
+}
 
 struct HostCommand {
   Strings arguments;               // the first is the program's path

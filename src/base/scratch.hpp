@@ -7,7 +7,7 @@
 
 namespace cordon {
 
-// "cordon-" and random hex digits.
+// Returns "cordon-" and random hex digits.
 std::string random_name();
 bool is_random_name(std::string_view name);
 
@@ -24,9 +24,9 @@ void sweep_abandoned(const std::string& parent,
 // Removes a tree if it is this user's. A failure is left for the next sweep.
 void remove_leftover(const std::string& path);
 
-// This user's folder for what runs keep on disk while they last. Hidden from every sandbox.
+// Returns this user's folder for what runs keep on disk while they last. No sandbox sees it.
 std::string scratch_root();
-// Whether the folder is this user's, and closed to everyone else.
+// Tells whether the folder is this user's, and closed to everyone else.
 bool is_private_folder(const std::string& folder);
 // Makes the scratch root, and refuses one that is anyone else's.
 std::string private_scratch_root();

@@ -37,7 +37,7 @@ class SetupBounds {
 
 // Throws SetupStopped. Any thread may call it.
 void check_setup_bounds();
-// Only the deadline, for work that writes nothing.
+// Checks only the deadline, for work that writes nothing.
 void check_setup_time();
 
 }  // namespace cordon

@@ -3,8 +3,6 @@
 #include <charconv>
 #include <numeric>
 
-#include "base/utf16.hpp"
-
 namespace cordon {
 namespace {
 
@@ -28,7 +26,7 @@ Character first_character(std::string_view text) {
   return {point, point < lowest || point > 0x10ffff || surrogate ? 0 : length};
 }
 
-// The length of the printable character at the front of `text`, or 0.
+// Returns the length of the printable character at the front of `text`, or 0.
 size_t printable_length(std::string_view text) {
   const auto [point, length] = first_character(text);
   const bool controls = point < 0x20 || (point >= 0x7f && point < 0xa0);
@@ -44,7 +42,7 @@ void append_utf8(std::string& text, uint32_t point) {
   for (unsigned i = more; i-- > 0;) text += static_cast<char>(0x80 | (point >> (6 * i) & 0x3f));
 }
 
-// A URL that was given to the wrong option may hold one.
+// A URL that was given to the wrong option may hold a password.
 std::string without_url_password(std::string_view text) {
   const size_t scheme = text.find(":/");  // as a path, it has lost a slash
   const size_t colon = scheme == std::string_view::npos ? scheme : text.find(':', scheme + 1);
@@ -186,9 +184,8 @@ std::string shell_quote(std::string_view word) {
 
 std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates) {
   const std::string folded = lowercase(word.substr(0, 64));
-  const auto best = std::min_element(candidates.begin(), candidates.end(), [&](auto a, auto b) {
-    return edit_distance(folded, a) < edit_distance(folded, b);
-  });
+  const auto distance = [&](std::string_view other) { return edit_distance(folded, other); };
+  const auto best = std::ranges::min_element(candidates, {}, distance);
   return best == candidates.end() ? std::string_view() : *best;
 }
 

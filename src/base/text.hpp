@@ -39,7 +39,7 @@ bool contains(const Range& range, const Value& value) {
   return std::find(std::begin(range), std::end(range), value) != std::end(range);
 }
 
-// The non-empty pieces between separators.
+// Returns the non-empty pieces between separators.
 std::vector<std::string_view> split(std::string_view text, char separator);
 std::string join(const Strings& parts, std::string_view separator);
 std::string_view trim(std::string_view text);
@@ -47,20 +47,22 @@ std::string lowercase(std::string_view text);
 std::string hex(std::string_view bytes);
 std::optional<uint64_t> parse_unsigned(std::string_view digits);
 
-// The length of the UTF-8 character at the front of `text`, which is not empty; 0 if it has none.
+// Returns the length of the first UTF-8 character, or 0 if it is invalid. `text` is not empty.
 size_t utf8_length(std::string_view text);
+// Half a pair, or half a unit, becomes invalid UTF-8.
+std::string utf8_from_utf16(std::string_view units, bool little);
 // Escapes control characters and invalid UTF-8, so that the text is one inert line in a terminal
 // or a CI log.
 std::string printable(std::string_view text);
-// Printable, in single quotes, and cut short if it is very long. For messages.
+// Makes text printable for a message, puts it in single quotes, and cuts it if it is very long.
 std::string quote(std::string_view text);
-// One word for a POSIX shell. For commands that a message suggests.
+// Quotes one word for a POSIX shell, for commands that a message suggests.
 std::string shell_quote(std::string_view word);
 
-// The candidate with the smallest edit distance.
+// Returns the candidate with the smallest edit distance.
 std::string_view nearest(std::string_view word, const std::vector<std::string_view>& candidates);
 
-// A null-terminated array for execve. It borrows from `strings`.
+// Returns a null-terminated array for execve. It borrows from `strings`.
 std::vector<char*> c_strings(const Strings& strings);
 
 }  // namespace cordon

@@ -55,9 +55,7 @@ uint64_t parse_size(std::string_view text) {
   const std::string_view number = take_front(rest, rest.find_first_not_of(kNumber));
   const std::string suffix = lowercase(trim(rest));
   std::optional<uint64_t> bytes;
-  if (suffix.empty() || suffix == "b") {
-    if (parse_unsigned(number)) bytes = scale(number, 1);
-  }
+  if ((suffix.empty() || suffix == "b") && parse_unsigned(number)) bytes = scale(number, 1);
   for (const auto& [name, factor] : kSizes) {
     const std::string unit = lowercase(name);
     if (suffix == unit || suffix == unit + "b" || suffix == unit + "ib" || suffix == unit + "i") {
@@ -78,8 +76,7 @@ uint64_t parse_duration(std::string_view text) {
   do {
     const std::string_view number = take_front(rest, rest.find_first_not_of(kNumber));
     const std::string_view suffix = take_front(rest, rest.find_first_of(kNumber));
-    const auto* unit = std::find_if(kTimes.begin(), kTimes.end(),
-                                    [&](auto known) { return known.name == suffix; });
+    const auto* unit = std::ranges::find(kTimes, suffix, &Unit::name);
     const auto part = unit == kTimes.end() ? std::nullopt : scale(number, unit->factor);
     if (!part || *part > kLargest - total) {
       throw Refusal(concat(quote(text), " is not a time"),

@@ -7,7 +7,6 @@
 
 #include <array>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "bwrap/failure.hpp"
 #include "confine/identity.hpp"
@@ -48,16 +47,9 @@ void bound_to(uint64_t kept) {
   }
 }
 
-void map_ids(int proc, Identity inside, Identity outside) try {
-  write_id_maps(open_file("self", O_PATH, 0, proc).get(), inside, outside);
-} catch (const SystemError& error) {
-  throw Failure("setting up uid map", error.code());
-}
-
-void allow_one_more_user_namespace(int proc) try {
-  write_existing("sys/user/max_user_namespaces", "1", proc);
-} catch (const SystemError& error) {
-  throw Failure("cannot open /proc/sys/user/max_user_namespaces", error.code());
+void map_ids(int proc, Identity inside, Identity outside) {
+  must_do("setting up uid map",
+          [&] { write_id_maps(open_file("self", O_PATH, 0, proc).get(), inside, outside); });
 }
 
 }  // namespace
@@ -72,9 +64,7 @@ Privileges::Privileges(const Request& request)
 
 // With --dev, bubblewrap builds as uid 0 and nests a second namespace, which --userns2 can name.
 Identity Privileges::during_setup() const {
-  const auto& operations = request_.operations;
-  const bool has_dev = std::any_of(operations.begin(), operations.end(),
-                                   [](const auto& step) { return step.kind == kDev; });
+  const bool has_dev = std::ranges::count(request_.operations, kDev, &Operation::kind) > 0;
   return has_dev ? Identity{0, 0} : wanted_;
 }
 
@@ -102,8 +92,11 @@ void Privileges::after_setup(int proc) const {
   if (request_.userns2) must(setns(*request_.userns2, CLONE_NEWUSER), "Setting userns2 failed");
   const bool is_mapped_here = request_.unshares(CLONE_NEWUSER) && !request_.userns_block_fd;
   if (is_mapped_here && (during_setup() != wanted_ || request_.disable_userns)) {
-    // The namespace that is made next uses that one up, and cannot raise the limit.
-    if (request_.disable_userns) allow_one_more_user_namespace(proc);
+    // The namespace that is made next is the only one allowed, and cannot raise the limit.
+    if (request_.disable_userns) {
+      must_do("cannot open /proc/sys/user/max_user_namespaces",
+              [&] { write_existing("sys/user/max_user_namespaces", "1", proc); });
+    }
     must(::unshare(CLONE_NEWUSER), "unshare user ns");
     map_ids(proc, wanted_, during_setup());
   }

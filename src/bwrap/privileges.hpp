@@ -6,7 +6,7 @@
 
 namespace cordon::bwrap {
 
-// What the command has if no option says otherwise: root's own, and for anyone else none.
+// Unless an option says otherwise, root's command has root's capabilities, and any other has none.
 uint64_t default_capabilities();
 
 // The identities and capabilities of a sandbox. Make it before any namespace is entered.

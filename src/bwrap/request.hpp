@@ -45,7 +45,7 @@ struct Operation {
   bool optional = false;
 };
 
-// A command line, read.
+// This holds all that a command line asks for.
 struct Request {
   pid_t parent = 0;  // as it was at the start
   Strings command;
@@ -53,7 +53,7 @@ struct Request {
   std::vector<Operation> operations;
   Strings lock_files;
 
-  // For the command alone. In order, after any clearing; no value removes the variable.
+  // These changes apply in order, after any clearing. One without a value removes the variable.
   bool clears_environment = false;
   std::vector<std::pair<std::string, std::optional<std::string>>> variables;
 
@@ -63,7 +63,7 @@ struct Request {
   std::optional<uint32_t> uid, gid;
   std::optional<int> userns, userns2, pidns;
 
-  // Unset where no option changed them.
+  // The capabilities are unset if no option changed them.
   std::optional<uint64_t> capabilities;
   std::vector<std::vector<sock_filter>> filters;
   bool new_session = false, die_with_parent = false, as_pid_1 = false;
@@ -77,7 +77,7 @@ struct Request {
   bool is_supervised() const { return limits != Limits() || !receipt_file.empty(); }
 };
 
-// Thrown by --help and --version, and where there is no command.
+// --help, --version and a command line without a command throw this.
 struct Printout {
   std::string text;
   int status;

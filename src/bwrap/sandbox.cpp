@@ -15,18 +15,14 @@
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "base/process.hpp"
-#include "bwrap/failure.hpp"
-#include "bwrap/network.hpp"
-#include "bwrap/tree.hpp"
 #include "confine/command.hpp"
 #include "confine/identity.hpp"
-#include "confine/lockdown.hpp"
 #include "confine/report.hpp"
 
 namespace cordon::bwrap {
 namespace {
 
-// As it was at the start, in the memory that /proc/PID/environ shows.
+// This is the environment as it was at the start, in the memory that /proc/PID/environ shows.
 const std::span<char> kFirstEnvironment = []() noexcept {
   if (!environ || !*environ) return std::span<char>();
   char** last = environ;
@@ -73,9 +69,7 @@ class Sandbox {
   void set_up() const {
     const Fd proc(must(open("/proc", O_PATH | O_CLOEXEC), "Can't open /proc"));
     inherited_.privileges.before_setup(proc.get());
-    if (request_.unshares(CLONE_NEWNET) && !inherited_.network_comes) {
-      if (const int error = raise_loopback()) throw loopback_failure(error);
-    }
+    if (request_.unshares(CLONE_NEWNET) && !inherited_.network_comes) start_loopback();
     if (const auto& name = request_.hostname) {
       must(sethostname(name->data(), name->size()), "Can't set hostname to " + *name);
     }
@@ -114,8 +108,7 @@ class Sandbox {
       must(chdir(wanted->c_str()), "Can't chdir to " + *wanted);
       return *wanted;
     }
-    for (const char* folder :
-         {static_cast<const char*>(start_.get()), static_cast<const char*>(std::getenv("HOME"))}) {
+    for (const char* folder : {start_.get(), std::getenv("HOME")}) {
       if (folder && chdir(folder) == 0) return folder;
     }
     return "/";
@@ -137,34 +130,35 @@ class Sandbox {
   [[noreturn]] void become_reaper() {
     std::vector<int> kept = take_locks();
     // The command could trace a reaper that has no filter yet.
-    if (!request_.filters.empty()) gate_ = make_pipe();
+    if (!request_.filters.empty()) filter_loaded_ = make_pipe();
     const pid_t command = start_command();
     drop_capabilities();
-    kept.insert(kept.end(), {0, 1, 2, monitor_, request_.sync_fd.value_or(-1), gate_.write.get()});
+    kept.insert(kept.end(),
+                {0, 1, 2, monitor_, request_.sync_fd.value_or(-1), filter_loaded_.write.get()});
     close_all_but(kept);
     load_filters();
-    if (gate_.write) write_all(gate_.write.get(), "+");
+    if (filter_loaded_.write) write_all(filter_loaded_.write.get(), "+");
     reap(command);
   }
 
-  // Without a gate to wait at, it can borrow this process's memory until execve.
+  // Unless it has to wait for the filter, it can use this process's memory until execve.
   pid_t start_command() {
     // execvp copies the arguments' pointers onto the stack, for a script with no #! line.
     const size_t size = (size_t{256} << 10) + request_.command.size() / 2 * 16;
     void* stack = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (stack == MAP_FAILED) throw Failure("Can't fork for pid 1", errno);
     const auto enter = [](void* self) -> int { static_cast<Sandbox*>(self)->become_command(); };
-    const int flags = SIGCHLD | (gate_.read ? 0 : CLONE_VM | CLONE_VFORK);
+    const int flags = SIGCHLD | (filter_loaded_.read ? 0 : CLONE_VM | CLONE_VFORK);
     return must(clone(enter, static_cast<char*>(stack) + size, flags, this),
                 "Can't fork for pid 1");
   }
 
   [[noreturn]] void become_command() try {
     if (request_.sync_fd) close(*request_.sync_fd);
-    if (gate_.read) {
-      gate_.write.reset();
+    if (filter_loaded_.read) {
+      filter_loaded_.write.reset();
       char byte = 0;
-      if (read(gate_.read.get(), &byte, 1) != 1) _exit(kFailed);
+      if (read(filter_loaded_.read.get(), &byte, 1) != 1) _exit(kFailed);
     }
     tie_to_parent();
     execute();
@@ -173,11 +167,11 @@ class Sandbox {
   }
 
   [[noreturn]] void give_up(const std::exception& error) const {
-    complain(line_of(error));
+    complain(message_of(error));
     fail(monitor_, error);
   }
 
-  // Under the caller's filters, which expect no more of a reaper than wait4, write and exit.
+  // This runs under the caller's filters, which may allow a reaper only wait4, write and exit.
   [[noreturn]] void reap(pid_t command) const {
     int status = 0, last = kFailed;
     for (pid_t child = 0; (child = retry([&] { return wait(&status); })) > 0;) {
@@ -230,7 +224,7 @@ class Sandbox {
   const Request& request_;
   const int monitor_;
   std::unique_ptr<char, void (*)(void*)> start_{nullptr, std::free};
-  Pipe gate_;
+  Pipe filter_loaded_;  // the reaper writes a byte to it
   Strings variables_;
   std::vector<char*> environment_;
 };

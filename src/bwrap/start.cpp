@@ -1,5 +1,3 @@
-#include "bwrap/start.hpp"
-
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -8,7 +6,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
-#include "bwrap/network.hpp"
 #include "bwrap/sandbox.hpp"
 #include "confine/parent.hpp"
 #include "confine/pidfd.hpp"
@@ -38,7 +35,7 @@ void die_with(pid_t parent) {
   if (getppid() != parent) raise(SIGKILL);
 }
 
-// Only a member of a PID namespace can make one beneath it, so a go-between does.
+// Only a member of a PID namespace can make one beneath it, so a short-lived child does.
 Child fork_beneath_pidns(uint64_t flags, const CgroupEntry& cgroup) {
   const auto [ours, theirs] = make_channel();
   const pid_t go_between = fork_with(0, cgroup.folder).pid;
@@ -73,7 +70,7 @@ Child fork_child(Request& request, const CgroupEntry& cgroup, int left_out) {
       return request.pidns && request.unshares(CLONE_NEWPID) ? fork_beneath_pidns(flags, cgroup)
                                                              : fork_with(flags, cgroup.folder);
     } catch (const SystemError& error) {
-      // Not after a passing shortage, which would make the sandbox differ from run to run.
+      // To go without it after a passing shortage would make the sandbox differ from run to run.
       const bool is_forbidden = error.code() != EAGAIN && error.code() != ENOMEM;
       if (!is_first || !may_go_without || !is_forbidden) {
         throw namespace_failure(error.code(), request.unshares(CLONE_NEWUSER));
@@ -81,12 +78,6 @@ Child fork_child(Request& request, const CgroupEntry& cgroup, int left_out) {
       request.namespaces &= ~CLONE_NEWUSER;
     }
   }
-}
-
-void write_info(int descriptor, const std::string& text) try {
-  write_all(descriptor, text);
-} catch (const SystemError& error) {
-  throw Failure("Write to info_fd", error.code());
 }
 
 void announce(const Request& request, pid_t child) {
@@ -97,6 +88,9 @@ void announce(const Request& request, pid_t child) {
     must(stat(concat("/proc/", child, "/ns/", name).c_str(), &status), "open /proc/PID/ns failed");
     members.push_back(concat("\"", name, "-namespace\": ", status.st_ino));
   }
+  const auto write_info = [](int descriptor, const std::string& text) {
+    must_do("Write to info_fd", [&] { write_all(descriptor, text); });
+  };
   if (request.info_fd) {
     write_info(*request.info_fd, concat("{\n    ", join(members, ",\n    "), "\n}\n"));
     close(*request.info_fd);

@@ -1,5 +1,3 @@
-#include "bwrap/tree.hpp"
-
 #include <sched.h>
 
 #include <climits>
@@ -9,6 +7,7 @@
 #include "base/path.hpp"
 #include "bwrap/failure.hpp"
 #include "bwrap/placement.hpp"
+#include "bwrap/sandbox.hpp"
 #include "confine/mount_api.hpp"
 #include "confine/root.hpp"
 #include "host/resolver.hpp"

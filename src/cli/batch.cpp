@@ -1,6 +1,3 @@
-#include <poll.h>
-
-#include <deque>
 #include <list>
 
 #include "base/error.hpp"
@@ -113,20 +110,17 @@ class Batch {
     end_line();
   }
 
-  // One that has already been answered is no mistake: the two lines crossed.
+  // To cancel a request that has been answered is no mistake: the reply was on its way.
   void cancel(const std::string& id) {
     for (const Exchange& exchange : running_) {
       if (exchange.request().id == id) exchange.cancel();
     }
-    for (auto queued = queue_.begin(); queued != queue_.end();) {
-      if (queued->request.id != id) {
-        ++queued;
-        continue;
-      }
-      answer_unstarted(queued->request, Cancelled{SIGTERM});
-      queued_bytes_ -= queued->bytes;
-      queued = queue_.erase(queued);
-    }
+    queue_.remove_if([&](const Queued& queued) {
+      if (queued.request.id != id) return false;
+      answer_unstarted(queued.request, Cancelled{SIGTERM});
+      queued_bytes_ -= queued.bytes;
+      return true;
+    });
   }
 
   void start_queued() {
@@ -136,7 +130,7 @@ class Batch {
     }
   }
 
-  // False if processes or descriptors are short, and a run that is going on will free some.
+  // Returns false if processes or descriptors are short, and a run that is going on will free some.
   bool start(Request& request) {
     if (stopped_by_ != 0) {
       answer_unstarted(request, Cancelled{stopped_by_});
@@ -168,9 +162,7 @@ class Batch {
     if (wants_lines() && !lines_.at_end()) poller.on_readable(STDIN_FILENO, [&] { lines_.fill(); });
     poller.wait();
     next = found.begin();
-    for (auto run = running_.begin(); run != running_.end();) {
-      run = advance(*run, *next++) ? running_.erase(run) : std::next(run);
-    }
+    running_.remove_if([&](Exchange& exchange) { return advance(exchange, *next++); });
   }
 
   bool advance(Exchange& exchange, const Interests& ready) {
@@ -179,8 +171,8 @@ class Batch {
     for (int stream = 1; request.stream && stream <= 2; ++stream) {
       if (write_streamed(request, stream, exchange.outputs()[stream - 1], ended, sink_)) end_line();
     }
-    if (ended) {
-      write_reply(request, exchange.result(), exchange.outputs(), sink_);
+    if (const auto& result = exchange.result()) {
+      write_reply(request, *result, exchange.outputs(), sink_);
       end_line();
     }
     return ended;
@@ -232,7 +224,7 @@ class Batch {
   const SecretGuard secrets_;
   WarmPool pool_;
   LineReader lines_{STDIN_FILENO};
-  std::deque<Queued> queue_;
+  std::list<Queued> queue_;
   size_t queued_bytes_ = 0;
   std::list<Exchange> running_;  // dropped before the pool waits for them
   std::string unsent_;
@@ -257,8 +249,7 @@ int batch_command(Arguments& arguments) {
     if (arguments.is("--jobs")) {
       jobs = parse_jobs(arguments.value());
     } else if (!take_shared_option(arguments, base)) {
-      offer_help(arguments, concat(kBatchHelp, kPolicyOptionsHelp));
-      arguments.refuse_option();
+      help_or_refuse(arguments, concat(kBatchHelp, kPolicyOptionsHelp));
     }
   }
   if (const Strings rest = arguments.rest(); !rest.empty()) {

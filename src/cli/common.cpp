@@ -4,7 +4,6 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "cli/commands.hpp"
 #include "policy/values.hpp"
 #include "runner/ceilings.hpp"
@@ -58,10 +57,29 @@ bool take_shared_option(Arguments& arguments, RunRequest& request) {
   return take_policy_option(arguments, request.policy, folder);
 }
 
-void offer_help(Arguments& arguments, std::string_view text) {
-  if (!arguments.is("--help") && arguments.option() != "-h") return;
-  write_all(STDOUT_FILENO, text);
+void help_or_refuse(Arguments& arguments, std::string_view help) {
+  if (!arguments.is("--help") && arguments.option() != "-h") arguments.refuse_option();
+  write_all(STDOUT_FILENO, help);
   std::exit(0);
+}
+
+Strings read_words(Arguments& arguments, const std::function<void()>& take_option) {
+  for (Strings words;; words.push_back(arguments.word())) {
+    while (arguments.next_option()) take_option();
+    if (arguments.at_end()) return words;
+  }
+}
+
+std::optional<Refusal> read_past_mistakes(Arguments& arguments,
+                                          const std::function<void()>& take_option) {
+  for (std::optional<Refusal> first;;) {
+    try {
+      while (arguments.next_option()) take_option();
+      if (!first || !arguments.skip_stray_word()) return first;
+    } catch (const Refusal& refusal) {
+      if (!first) first = refusal;
+    }
+  }
 }
 
 std::string current_folder() {
@@ -70,8 +88,7 @@ std::string current_folder() {
 }
 
 int report_error(const std::exception& error) {
-  const auto* refusal = dynamic_cast<const Refusal*>(&error);
-  say(refusal ? concat(error.what(), "; ", refusal->fix()) : error.what());
+  say(message_of(error));
   return kRefused;
 }
 

@@ -29,7 +29,7 @@ Strings commands() {
 
 bool is_lowercase(std::string_view word) { return lowercase(word) == word; }
 
-// Each option, with the placeholders of its values. From lines like "  --a X, --b Y Z   words".
+// Returns each option and the placeholders of its values, from lines like "  --a X, --b Y Z words".
 std::map<std::string, Strings> options_in(std::string_view help) {
   std::map<std::string, Strings> options{{"--help", {}}};
   for (auto line : split(help, '\n')) {
@@ -49,7 +49,7 @@ std::map<std::string, Strings> options_in(std::string_view help) {
   return options;
 }
 
-// From usage lines like "cordon state remove NAME".
+// Reads usage lines like "cordon state remove NAME".
 Strings subcommands_in(std::string_view help, const std::string& command) {
   Strings names;
   for (const auto line : split(help.substr(0, help.find("\n\n")), '\n')) {
@@ -60,7 +60,7 @@ Strings subcommands_in(std::string_view help, const std::string& command) {
   return names;
 }
 
-// Nothing for a path.
+// Returns nothing if the value is a path.
 std::optional<Strings> values_for(const std::string& option, const std::string& placeholder) {
   Strings values;
   if (option == "--workspace-mode") return Strings{"write", "read", "copy", "none"};

@@ -1,12 +1,9 @@
-#include "cli/dispatch.hpp"
-
 #include <array>
 
 #include "backend/seatbelt/start.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "cli/commands.hpp"
-#include "cli/proof.hpp"
 #include "host/git/commit_recovery.hpp"
 #include "workspace/commits/private_git.hpp"
 
@@ -63,10 +60,9 @@ void cover_proxy_logins(std::span<char*> words) {
 
 int dispatch(std::span<const Command> own, int count, char** words) try {
   fill_standard_descriptors();
-  const Strings copies(words + 1, words + std::max(count, 1));
-  cover_proxy_logins({words + 1, copies.size()});
-  const std::vector<char*> copied_words = c_strings(copies);
-  Arguments arguments({copied_words.data(), copies.size()});
+  const std::span<char*> given(words + 1, std::max(count, 1) - 1);
+  Arguments arguments(Strings(given.begin(), given.end()));
+  cover_proxy_logins(given);
   const std::string word = arguments.word();
   std::vector<Command> commands(kPortableCommands.begin(), kPortableCommands.end());
   commands.insert(commands.end(), own.begin(), own.end());

@@ -4,7 +4,6 @@
 
 #include "backend/container/init.hpp"
 #include "cli/commands.hpp"
-#include "cli/dispatch.hpp"
 
 int main(int count, char** words) {
   using namespace cordon;

@@ -79,22 +79,16 @@ void print(const Strings& lines) {
 }  // namespace
 
 int image_command(Arguments& arguments) {
-  Strings words;
   std::string name;
-  for (;;) {
-    while (arguments.next_option()) {
-      offer_help(arguments, kImageHelp);
-      if (!arguments.is("--name")) arguments.refuse_option();
-      const std::string given = arguments.value();
-      name = image_name(given);
-      if (name.empty()) {
-        throw Refusal(concat(quote(given), " is not an image's name"),
-                      "use letters, digits and . _ - /");
-      }
+  const Strings words = read_words(arguments, [&] {
+    if (!arguments.is("--name")) help_or_refuse(arguments, kImageHelp);
+    const std::string given = arguments.value();
+    name = image_name(given);
+    if (name.empty()) {
+      throw Refusal(concat(quote(given), " is not an image's name"),
+                    "use letters, digits and . _ - /");
     }
-    if (Arguments(arguments).rest().empty()) break;
-    words.push_back(arguments.word());
-  }
+  });
   const ImageStore store(current_caller());
   if (words == Strings{"list"}) {
     print(store.list());

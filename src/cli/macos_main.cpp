@@ -1,5 +1,5 @@
 // `cordon` on macOS is one program.
 
-#include "cli/dispatch.hpp"
+#include "cli/commands.hpp"
 
 int main(int count, char** words) { return cordon::cli::dispatch({}, count, words); }

@@ -52,7 +52,7 @@ int main(int count, char** argv) try {
   cli::fill_standard_descriptors();
   // A pipe can be read only once, so the helper has to be the one that reads it.
   before_reading_a_stream = become_helper;
-  Arguments arguments({argv + 1, argv + std::max(count, 1)});
+  Arguments arguments(Strings(argv + 1, argv + std::max(count, 1)));
   if (arguments.word() != "run") become_helper();
   return cli::run_command(arguments);
 } catch (const std::exception& error) {

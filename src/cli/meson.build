@@ -5,7 +5,7 @@ core_parts += {
 }
 helper_parts += {
   'commands': {
-    'all': files('batch.cpp', 'complete.cpp', 'dispatch.cpp', 'lines.cpp', 'proof.cpp', 'state.cpp',
+    'all': files('batch.cpp', 'complete.cpp', 'dispatch.cpp', 'proof.cpp', 'state.cpp',
       'verify.cpp', 'workspace.cpp'),
     'linux': files('image.cpp', 'serve_pool.cpp'),
   },

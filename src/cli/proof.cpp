@@ -1,5 +1,3 @@
-#include "cli/proof.hpp"
-
 #include <sys/utsname.h>
 
 #include <map>
@@ -44,20 +42,16 @@ struct Options {
 
 Options read_options(Arguments& arguments, std::string_view help) {
   Options options;
-  for (;;) {
-    if (!arguments.next_option()) {
-      if (Arguments(arguments).rest().empty()) break;
-      options.words.push_back(arguments.word());
-    } else if (arguments.is("--json")) {
+  options.words = read_words(arguments, [&] {
+    if (arguments.is("--json")) {
       options.json = true;
     } else if (arguments.is("--backend") || arguments.is("--image") ||
                arguments.is("--engine-socket") || arguments.is("--cgroup-parent")) {
       take_shared_option(arguments, options.subject.base);
     } else {
-      offer_help(arguments, concat(help, kOptionsHelp));
-      arguments.refuse_option();
+      help_or_refuse(arguments, concat(help, kOptionsHelp));
     }
-  }
+  });
   options.subject.helper = own_program();
   options.subject.probe = libexec_program("cordon-probe");
   return options;
@@ -135,11 +129,8 @@ int doctor_command(Arguments& arguments) {
   utsname host{};
   check(uname(&host), "ask for the kernel's version");
   write_all(STDOUT_FILENO, (json ? doctor_json : doctor_text)(mechanisms, host));
-  const std::string_view backend = name_of(subject.backend());
-  const auto is_working_backend = [&](const Mechanism& found) {
-    return found.id == backend && found.works;
-  };
-  return std::any_of(mechanisms.begin(), mechanisms.end(), is_working_backend) ? 0 : 1;
+  const auto backend = std::ranges::find(mechanisms, name_of(subject.backend()), &Mechanism::id);
+  return backend != mechanisms.end() && backend->works ? 0 : 1;
 }
 
 int conformance_command(Arguments& arguments) {
@@ -147,10 +138,7 @@ int conformance_command(Arguments& arguments) {
   const auto findings = conformance::examine(subject, prefixes);
   const std::string_view backend = name_of(subject.backend());
   write_all(STDOUT_FILENO, (json ? conformance_json : conformance_text)(findings, backend));
-  return std::any_of(findings.begin(), findings.end(),
-                     [](const Finding& finding) { return is_failure(finding.verdict); })
-             ? 1
-             : 0;
+  return std::ranges::any_of(findings, conformance::is_failure, &Finding::verdict) ? 1 : 0;
 }
 
 }  // namespace cordon::cli

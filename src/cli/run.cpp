@@ -1,12 +1,10 @@
 #include <climits>
 #include <csignal>
-#include <optional>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/process.hpp"
 #include "cli/commands.hpp"
-#include "policy/proxy_password.hpp"
-#include "policy/values.hpp"
 #include "policy/write.hpp"
 
 namespace cordon::cli {
@@ -58,27 +56,8 @@ void take_run_option(Arguments& arguments, RunRequest& request) {
     request.options.keep_fds.push_back(parse_descriptor(arguments.value()));
     request.options.stdio.shares_input = contains(request.options.keep_fds, STDIN_FILENO);
   } else {
-    offer_help(arguments, concat(kRunHelp, kPolicyOptionsHelp));
-    arguments.refuse_option();
+    help_or_refuse(arguments, concat(kRunHelp, kPolicyOptionsHelp));
   }
-}
-
-// It reads on after a mistake, to find --receipt and the command.
-std::optional<Refusal> read_run_options(Arguments& arguments, RunRequest& request) {
-  std::optional<Refusal> first;
-  for (;;) {
-    try {
-      if (!arguments.next_option()) {
-        if (!first || !arguments.skip_stray_word()) break;
-      } else {
-        take_run_option(arguments, request);
-      }
-    } catch (const Refusal& refusal) {
-      if (!first) first = refusal;
-    }
-  }
-  request.command = arguments.rest();
-  return first;
 }
 
 void point_to_explain(const Receipt& receipt) {
@@ -93,10 +72,7 @@ void point_to_explain(const Receipt& receipt) {
 // A shell leaves a loop or a script only if its child died of the interrupt.
 void die_of_interrupt() {
   if (getsid(0) == getpid()) return;  // no shell is waiting
-  sigset_t interrupt;
-  sigemptyset(&interrupt);
-  sigaddset(&interrupt, SIGINT);
-  sigprocmask(SIG_UNBLOCK, &interrupt, nullptr);
+  unblock_signal(SIGINT);
   std::raise(SIGINT);
 }
 
@@ -104,7 +80,8 @@ void die_of_interrupt() {
 
 int run_command(Arguments& arguments) {
   RunRequest request{.announce = true};
-  const auto mistake = read_run_options(arguments, request);
+  const auto mistake = read_past_mistakes(arguments, [&] { take_run_option(arguments, request); });
+  request.command = arguments.rest();
   const Receipt receipt =
       mistake ? refuse_run(request, outcome_of(*mistake)) : run(std::move(request));
   if (const std::string message = describe_outcome(receipt); !message.empty()) say(message);
@@ -122,8 +99,7 @@ int policy_command(Arguments& arguments) {
     } else if (arguments.is("--show-password")) {
       show_password = true;
     } else if (!take_shared_option(arguments, request)) {
-      offer_help(arguments, concat(kPolicyHelp, kPolicyOptionsHelp));
-      arguments.refuse_option();
+      help_or_refuse(arguments, concat(kPolicyHelp, kPolicyOptionsHelp));
     }
   }
   request.command = arguments.rest();

@@ -1,7 +1,5 @@
 // The other end of libcordon: a pool that hands its tickets out over descriptor 3.
 
-#include <poll.h>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
@@ -28,11 +26,7 @@ std::pair<RunRequest, size_t> read_pool_options(const std::string& text) {
     words.push_back("--cgroup-parent=" + parent->text());
   }
   RunRequest base;
-  const std::vector<char*> pointers = c_strings(words);
-  Arguments arguments({pointers.data(), words.size()});
-  while (arguments.next_option()) {
-    if (!take_shared_option(arguments, base)) arguments.refuse_option();
-  }
+  for (Arguments arguments(words); arguments.next_option();) take_shared_option(arguments, base);
   if (const auto policy = options.find("policy")) add_policies(base.policy, *policy);
   const auto size = options.find("size");
   if (size && size->whole_number() > kMostJobs) size->refuse("more than 1024", "ask for fewer");

@@ -11,10 +11,7 @@ int state_command(Arguments& arguments) {
   constexpr std::string_view kHelp =
       "Usage: cordon state list\n       cordon state remove NAME\n\n"
       "Lists or removes the homes that --state keeps.\n";
-  while (arguments.next_option()) {
-    offer_help(arguments, kHelp);
-    arguments.refuse_option();
-  }
+  if (arguments.next_option()) help_or_refuse(arguments, kHelp);
   const Strings words = arguments.rest();
   const std::string root = state_root(current_caller());
   if (words == Strings{"list"}) {

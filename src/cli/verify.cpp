@@ -47,95 +47,74 @@ void replace(const AtomicFile& file, const std::string& content) {
   file.commit(content);
 }
 
-class VerifyCommand {
- public:
-  int run(Arguments& arguments) {
-    read_options(arguments);
-    for (Output& output : outputs_) attempt([&] { open(output); });
-    VerifyReport report = mistake_ ? VerifyReport{mistake_} : verify::verify(request_);
-    for (const Output& output : outputs_) {
-      try {
-        if (output.file) replace(*output.file, output.format(report));
-      } catch (const SystemError& error) {
-        report.problem = {Reason::kBackendFailed, concat(output.option, ": ", error.what())};
-      }
-    }
-    verify::show_verdict(report);
-    if (prints_) write_all(STDOUT_FILENO, report_json(report));
-    return exit_status(report);
-  }
-
- private:
-  // Goes on after a mistake, so that the report still goes where it was asked for.
-  template <typename Work>
-  void attempt(Work work) {
-    try {
-      work();
-    } catch (const Refusal& refusal) {
-      if (!mistake_) mistake_ = {Reason::kConfigError, concat(refusal.what(), "; ", refusal.fix())};
-    }
-  }
-
-  void read_options(Arguments& arguments) {
-    for (bool more = true; more;) {
-      attempt([&] {
-        if (arguments.next_option()) return take_option(arguments);
-        more = mistake_ && arguments.skip_stray_word();
-      });
-    }
-    request_.run.command = arguments.rest();
-  }
-
-  void take_option(Arguments& arguments) {
-    const auto path = [&] { return path_from(current_folder(), arguments.value()); };
-    if (take_shared_option(arguments, request_.run)) return;
-    if (verify::take_setup_option(arguments, request_.setup_hosts)) return;
-    if (arguments.is("--base")) {
-      request_.base = arguments.value();
-    } else if (arguments.is("--accept-tests")) {
-      request_.accept_tests.push_back(arguments.value());
-    } else if (arguments.is("--rev")) {
-      request_.rev = arguments.value();
-    } else if (arguments.is("--profile")) {
-      request_.profile = arguments.value();
-    } else if (arguments.is("--stage-timeout")) {
-      request_.stage_timeout = parse_limit(LimitUnit::kMilliseconds, arguments.value());
-    } else if (arguments.is("--json")) {
-      prints_ = true;
-    } else if (arguments.is("--report")) {
-      outputs_.push_back({"--report", path(), verify::report_json});
-    } else if (arguments.is("--junit")) {
-      outputs_.push_back({"--junit", path(), verify::report_junit});
-    } else if (arguments.is("--artifacts")) {
-      request_.artifacts = path();
-    } else if (arguments.is("--keep-output")) {
-      request_.keep_output = true;
-    } else {
-      offer_help(arguments, concat(kVerifyHelp, kPolicyOptionsHelp));
-      arguments.refuse_option();
-    }
-  }
-
-  // Until the real report replaces it, the file holds no earlier run's pass.
-  void open(Output& output) try {
-    const AtomicFile& file =
-        output.file.emplace(open_result_file(output.path, output.option, request_.run.policy));
-    if (file.is_stream()) return;
-    replace(file, output.format({verify::Problem{Reason::kCancelled,
-                                                 "cordon was killed before it had a verdict"}}));
-    request_.report_files.push_back(output.path);
-  } catch (const SystemError& error) {
-    throw Refusal(concat(output.option, ": ", error.what()), "name a file that you can write");
-  }
-
-  verify::VerifyOptions request_;
-  std::list<Output> outputs_;
-  bool prints_ = false;
-  std::optional<verify::Problem> mistake_;
-};
+// Until the real report replaces it, the file holds no earlier run's pass.
+void open_output(Output& output, verify::VerifyOptions& request) try {
+  const AtomicFile& file =
+      output.file.emplace(open_result_file(output.path, output.option, request.run.policy));
+  if (file.is_stream()) return;
+  replace(file, output.format({verify::Problem{Reason::kCancelled,
+                                               "cordon was killed before it had a verdict"}}));
+  request.report_files.push_back(output.path);
+} catch (const SystemError& error) {
+  throw Refusal(concat(output.option, ": ", error.what()), "name a file that you can write");
+}
 
 }  // namespace
 
-int verify_command(Arguments& arguments) { return VerifyCommand().run(arguments); }
+int verify_command(Arguments& arguments) {
+  verify::VerifyOptions request;
+  std::list<Output> outputs;
+  bool prints = false;
+  const auto take_option = [&] {
+    const auto path = [&] { return path_from(current_folder(), arguments.value()); };
+    if (take_shared_option(arguments, request.run)) return;
+    if (verify::take_setup_option(arguments, request.setup_hosts)) return;
+    if (arguments.is("--base")) {
+      request.base = arguments.value();
+    } else if (arguments.is("--accept-tests")) {
+      request.accept_tests.push_back(arguments.value());
+    } else if (arguments.is("--rev")) {
+      request.rev = arguments.value();
+    } else if (arguments.is("--profile")) {
+      request.profile = arguments.value();
+    } else if (arguments.is("--stage-timeout")) {
+      request.stage_timeout = parse_limit(LimitUnit::kMilliseconds, arguments.value());
+    } else if (arguments.is("--json")) {
+      prints = true;
+    } else if (arguments.is("--report")) {
+      outputs.push_back({"--report", path(), verify::report_json});
+    } else if (arguments.is("--junit")) {
+      outputs.push_back({"--junit", path(), verify::report_junit});
+    } else if (arguments.is("--artifacts")) {
+      request.artifacts = path();
+    } else if (arguments.is("--keep-output")) {
+      request.keep_output = true;
+    } else {
+      help_or_refuse(arguments, concat(kVerifyHelp, kPolicyOptionsHelp));
+    }
+  };
+  auto mistake = read_past_mistakes(arguments, take_option);
+  request.run.command = arguments.rest();
+  for (Output& output : outputs) {
+    try {
+      open_output(output, request);
+    } catch (const Refusal& refusal) {
+      if (!mistake) mistake = refusal;
+    }
+  }
+  VerifyReport report =
+      mistake ? VerifyReport{verify::Problem{Reason::kConfigError, message_of(*mistake)}}
+              : verify::verify(request);
+  for (const Output& output : outputs) {
+    try {
+      if (output.file) replace(*output.file, output.format(report));
+    } catch (const SystemError& error) {
+      report.problem = {Reason::kBackendFailed, concat(output.option, ": ", error.what())};
+    }
+  }
+  verify::show_verdict(report);
+  if (prints) write_all(STDOUT_FILENO, report_json(report));
+  return exit_status(report);
+}
 
 }  // namespace cordon::cli

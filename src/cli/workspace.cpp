@@ -2,7 +2,6 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "cli/commands.hpp"
 #include "host/resolve.hpp"
 #include "policy/values.hpp"
@@ -36,19 +35,13 @@ its .git. DIR defaults to the current folder.
 // The command's one folder, before or after its options. Only `apply` takes a `workspace`.
 std::string take_folder(Arguments& arguments, std::string_view help, std::string fallback = "",
                         std::optional<std::string>* workspace = nullptr) {
-  Strings words;
-  do {
-    while (arguments.next_option()) {
-      offer_help(arguments, help);
-      if (!workspace || !arguments.is("--workspace")) arguments.refuse_option();
-      *workspace = parse_path(arguments.value());
-    }
-    words.push_back(arguments.word());
-  } while (!words.back().empty());
-  if (words.size() > 2 || (words.size() == 1 && fallback.empty())) {
-    throw Refusal("name one folder", "see --help");
-  }
-  return words.size() == 1 ? std::move(fallback) : words[0];
+  Strings words = read_words(arguments, [&] {
+    if (!workspace || !arguments.is("--workspace")) help_or_refuse(arguments, help);
+    *workspace = parse_path(arguments.value());
+  });
+  if (words.empty() || words[0].empty()) words = {std::move(fallback)};
+  if (words.size() > 1 || words[0].empty()) throw Refusal("name one folder", "see --help");
+  return words[0];
 }
 
 }  // namespace

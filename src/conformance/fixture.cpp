@@ -107,8 +107,7 @@ RunRequest Fixture::request_for(const Case& item) const {
   RunRequest request = subject_.base;
   Policy& policy = request.policy;
   policy.workspace.path = path("workspace");
-  const auto words = c_strings(item.options);
-  Arguments arguments({words.data(), item.options.size()});
+  Arguments arguments(item.options);
   while (arguments.next_option()) {
     if (!take_policy_option(arguments, policy, top_.path)) arguments.refuse_option();
   }

@@ -13,16 +13,16 @@ namespace cordon {
 struct IpAddress {
   std::array<uint8_t, 16> bytes{};
 
-  // Dotted decimal or IPv6, without brackets. None of inet_aton's other spellings.
+  // Takes dotted decimal or IPv6 without brackets, and none of inet_aton's other spellings.
   static std::optional<IpAddress> parse(std::string_view text);
-  // From 4 or 16 bytes in network order.
+  // Takes 4 or 16 bytes in network order.
   static IpAddress from_bytes(const void* data, size_t size);
 
   bool is_v4() const;
-  // The 4 or 16 bytes that go on the wire.
+  // Returns the 4 or 16 bytes that go on the wire.
   std::span<const uint8_t> wire() const { return std::span(bytes).subspan(is_v4() ? 12 : 0); }
   std::string text() const;
-  // The address `count` after this one, within its /16 (or /112).
+  // Returns the address `count` after this one, within its /16 (or /112).
   IpAddress plus(uint16_t count) const;
   bool operator==(const IpAddress&) const = default;
 };

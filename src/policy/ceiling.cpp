@@ -40,7 +40,7 @@ bool covers_host(const AllowList& most, std::string_view entry, AllowList::Permi
   // As a name, "*.example.com" matches only those entries that hold every subdomain.
   const std::string host = concat(star, endpoint->host);
   const auto asked = AllowList({.allow = {std::string(entry)}}).ports_of(host);
-  return !asked.empty() && std::all_of(asked.begin(), asked.end(), [&](const auto& port) {
+  return !asked.empty() && std::ranges::all_of(asked, [&](const auto& port) {
     return most.permit({host, port.first}) >= permit;
   });
 }

@@ -19,10 +19,11 @@ struct Ceiling {
   std::optional<std::vector<uint64_t>> keep_fds;
 };
 
-// As written: `extends` is not followed, and paths stay relative.
+// Reads it as written: `extends` is not followed, and paths stay relative.
 Ceiling read_ceiling(const JsonInput& document, std::string origin);
 
-// The request with the ceilings' masks, and with their limits and choices where it has none.
+// Returns the request with the ceilings' masks, and with their limits and choices where it has
+// none.
 Policy under_ceilings(const Policy& request, std::span<const Ceiling> ceilings);
 
 // Refuses a resolved policy that is beyond the ceiling. The paths of both are absolute and free of

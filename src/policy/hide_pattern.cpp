@@ -4,14 +4,15 @@
 
 namespace cordon {
 
+// Whether it matches at any depth, as "*.pem" and "**/.env" do.
+static bool matches_at_any_depth(std::string_view pattern) {
+  return pattern.starts_with("**/") ||
+         (!pattern.starts_with('/') && split(pattern, '/').size() == 1);
+}
+
 bool is_hide_pattern(std::string_view value, const std::string& as_path) {
   return value.find_first_of("*?") != std::string_view::npos ||
          (contains(value, '[') && !path_exists(as_path));
-}
-
-bool matches_at_any_depth(std::string_view pattern) {
-  return pattern.starts_with("**/") ||
-         (!pattern.starts_with('/') && split(pattern, '/').size() == 1);
 }
 
 std::string pattern_in(std::string_view folder, std::string_view pattern) {

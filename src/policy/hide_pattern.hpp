@@ -14,10 +14,7 @@ inline constexpr size_t kMostHidePatterns = 1000;
 // into plain text: otherwise a command could switch "*.pem" off by making a file of that name.
 bool is_hide_pattern(std::string_view value, const std::string& as_path);
 
-// Whether it matches at any depth, as "*.pem" and "**/.env" do.
-bool matches_at_any_depth(std::string_view pattern);
-
-// The absolute pattern that means what this one would in a .gitignore in `folder`.
+// Returns the absolute pattern that means what this one would in a .gitignore in `folder`.
 std::string pattern_in(std::string_view folder, std::string_view pattern);
 
 // Adds to `hide` what a value on a command line means in `folder`. `path` is the value as a path.

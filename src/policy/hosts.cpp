@@ -4,7 +4,6 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "policy/proxy_password.hpp"
 
 namespace cordon {
 namespace {
@@ -52,7 +51,7 @@ struct Entry {
       "write it like example.com, *.example.com, example.com:8080 or [2001:db8::1]:80";
   if (text == "*") fix = "name each host, or share the whole network with --net host";
   if (text.find(',') != kNotFound) fix = "give each host by itself";
-  if (std::any_of(text.begin(), text.end(), [](char byte) { return (byte & 0x80) != 0; })) {
+  if (std::ranges::any_of(text, [](char byte) { return (byte & 0x80) != 0; })) {
     fix = "write an international name in its xn-- form";
   }
   throw Refusal(concat(quote(text), " is not HOST or HOST:PORT"), fix);
@@ -182,7 +181,8 @@ UpstreamProxy upstream_proxy_of(std::string_view url) {
 }
 
 std::string parse_proxy_url(std::string_view text) {
-  if (lacks_its_password(upstream_proxy_of(text).credentials)) {
+  const std::string login = upstream_proxy_of(text).credentials;
+  if (login == "***:" || login.ends_with(":***")) {  // as without_password() leaves it
     throw Refusal("the proxy's password was left out when this policy was printed",
                   "write it in, or print the policy with cordon policy --show-password");
   }

@@ -13,17 +13,17 @@
 // The values of the policy's `network`, and what they let through.
 namespace cordon {
 
-// A name in lower case without its trailing dot, or an address in its shortest form. Nothing for
-// any other text, such as a name that some resolver would read as a number.
+// Returns a name in lower case without its trailing dot, or an address in its shortest form. Other
+// text gives nothing, as does a name that some resolver would read as a number.
 std::optional<std::string> canonical_host(std::string_view text);
-// "localhost", or a loopback address.
+// Tells whether it is "localhost" or a loopback address.
 bool is_loopback_host(std::string_view host);
 
 struct Endpoint {
   std::string host;   // canonical
   uint16_t port = 0;  // 0: none was named
 
-  // HOST, HOST:PORT, [IPV6] or [IPV6]:PORT.
+  // Takes HOST, HOST:PORT, [IPV6] or [IPV6]:PORT.
   static std::optional<Endpoint> parse(std::string_view text);
   std::string text() const;
   bool operator==(const Endpoint&) const = default;
@@ -46,7 +46,7 @@ std::string parse_proxy_url(std::string_view text);
 Publication publication_of(std::string_view text);
 UpstreamProxy upstream_proxy_of(std::string_view url);
 
-// Whether any host is allowed.
+// Tells whether any host is allowed.
 bool has_egress(const Policy::Network& network);
 // Refuses ports that are wanted for two things.
 void validate_ports(const Policy::Network& network);
@@ -61,7 +61,7 @@ class AllowList {
 
   Ports ports_of(std::string_view host) const;
   Permit permit(const Endpoint& endpoint) const;
-  // The entries that a client reaches without a look-up: addresses, and "localhost".
+  // Returns the entries that a client reaches without a look-up: addresses, and "localhost".
   std::vector<Endpoint> fixed_endpoints() const;
 
  private:
@@ -70,10 +70,10 @@ class AllowList {
   std::map<std::string, Ports, std::less<>> entries_;  // "*.example.com" is ".example.com"
 };
 
-// Whether an allowed host may be dialled at this address.
+// Tells whether an allowed host may be dialled at this address.
 bool may_dial(const Endpoint& endpoint, AllowList::Permit permit, const IpAddress& address);
 
-// The option that would allow it, such as "--allow example.com:8080". Empty if none can.
+// Returns the option that would allow it, such as "--allow example.com:8080", or "" if none can.
 std::string option_to_allow(const Endpoint& endpoint);
 
 }  // namespace cordon

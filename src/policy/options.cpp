@@ -1,5 +1,6 @@
 #include "policy/options.hpp"
 
+#include <span>
 #include <utility>
 
 #include "base/error.hpp"
@@ -83,17 +84,15 @@ bool take_field_option(Arguments& arguments, Policy& policy, std::string_view fo
 }  // namespace
 
 bool Arguments::next_option() {
-  if (std::exchange(attached_, nullptr)) {
+  if (std::exchange(attached_, {})) {
     throw Refusal(concat(option_, " takes no value"), concat("write ", option_, " alone"));
   }
-  if (words_.empty()) return false;
-  const std::string_view next = words_.front();
-  if (next.size() < 2 || next[0] != '-') return false;
-  words_ = words_.subspan(1);
+  if (at_end() || words_[next_].size() < 2 || words_[next_][0] != '-') return false;
+  const std::string& next = words_[next_++];
   past_options_ = next == "--";
   if (past_options_) return false;
   option_ = next.substr(0, next.find('='));
-  if (option_.size() < next.size()) attached_ = next.data() + option_.size() + 1;
+  if (option_.size() < next.size()) attached_ = next.substr(option_.size() + 1);
   tried_.clear();
   return true;
 }
@@ -104,10 +103,8 @@ bool Arguments::is(std::string_view name) {
 }
 
 std::string Arguments::value() {
-  if (attached_) return std::exchange(attached_, nullptr);
-  if (words_.empty() || std::string_view(words_.front()) == "--") {
-    throw Refusal(concat(option_, " needs a value"), "see --help");
-  }
+  if (const auto attached = std::exchange(attached_, {})) return *attached;
+  if (at_end() || words_[next_] == "--") throw Refusal(option_ + " needs a value", "see --help");
   return word();
 }
 
@@ -117,21 +114,16 @@ void Arguments::refuse_option() const {
 }
 
 bool Arguments::skip_stray_word() {
-  if (past_options_ || !contains(words_, std::string_view("--"))) return false;
-  words_ = words_.subspan(1);
+  if (past_options_ || !contains(std::span(words_).subspan(next_), "--")) return false;
+  ++next_;
   return true;
 }
 
-std::string Arguments::word() {
-  if (words_.empty()) return "";
-  const char* const next = words_.front();
-  words_ = words_.subspan(1);
-  return next;
-}
+std::string Arguments::word() { return at_end() ? "" : words_[next_++]; }
 
 Strings Arguments::rest() {
-  const auto words = std::exchange(words_, {});
-  return {words.begin(), words.end()};
+  const auto left = std::span(words_).subspan(std::exchange(next_, words_.size()));
+  return {left.begin(), left.end()};
 }
 
 std::string path_from(std::string_view folder, std::string_view text) {
@@ -144,15 +136,13 @@ std::string path_from(std::string_view folder, std::string_view text) {
   return normal_path(join_path(folder, path));
 }
 
-bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view folder) {
-  try {
-    return take_special_option(arguments, policy, folder) ||
-           take_limit_option(arguments, policy.limits) ||
-           take_field_option(arguments, policy, folder);
-  } catch (const Refusal& refusal) {
-    if (std::string_view(refusal.what()).starts_with(arguments.option())) throw;
-    throw Refusal(concat(arguments.option(), ": ", refusal.what()), refusal.fix());
-  }
+bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view folder) try {
+  return take_special_option(arguments, policy, folder) ||
+         take_limit_option(arguments, policy.limits) ||
+         take_field_option(arguments, policy, folder);
+} catch (const Refusal& refusal) {
+  if (std::string_view(refusal.what()).starts_with(arguments.option())) throw;
+  throw Refusal(concat(arguments.option(), ": ", refusal.what()), refusal.fix());
 }
 
 }  // namespace cordon

@@ -1,6 +1,5 @@
 #pragma once
 
-#include <span>
 #include <string>
 #include <string_view>
 
@@ -11,12 +10,12 @@ namespace cordon {
 // A command line, read from the front. "--name value" and "--name=value" mean the same.
 class Arguments {
  public:
-  explicit Arguments(std::span<char* const> words) : words_(words) {}
+  explicit Arguments(Strings words) : words_(std::move(words)) {}
 
-  // Moves to the next option. False at the end, at the first other word, or after "--".
+  // Moves to the next option. Returns false at the end, at any other word, or after "--".
   bool next_option();
   std::string_view option() const { return option_; }
-  // Whether the current option is `name`. Remembers the name for refuse_option's suggestion.
+  // Tells whether the current option is `name`, and keeps the name for refuse_option() to suggest.
   bool is(std::string_view name);
   // Takes a value of the current option.
   std::string value();
@@ -24,21 +23,23 @@ class Arguments {
 
   // Skips what may be the value of an unknown option: any word that comes before a "--".
   bool skip_stray_word();
-  // Takes the next word that is no option, such as a subcommand. Empty at the end.
+  // Takes the next word that is no option, such as a subcommand. Returns "" at the end.
   std::string word();
   // Takes all that is left.
   Strings rest();
+  bool at_end() const { return next_ == words_.size(); }
 
  private:
-  std::span<char* const> words_;
-  std::string_view option_;
-  const char* attached_ = nullptr;
+  const Strings words_;
+  size_t next_ = 0;
+  std::string option_;
+  std::optional<std::string> attached_;  // what followed its "="
   bool past_options_ = false;
   std::vector<std::string_view> tried_;
 };
 
-// A path that was typed in `folder`, which is empty if it has no path. A relative one is then
-// refused.
+// Makes a path that was typed in `folder` absolute. If `folder` is empty, it refuses a relative
+// one.
 std::string path_from(std::string_view folder, std::string_view text);
 
 // Applies the current option if it is a field of the policy. Relative paths are from `folder`.

@@ -65,6 +65,19 @@ void validate(const Policy& policy) {
   validate_ports(network);
 }
 
+Policy without_password(Policy policy) {
+  auto& proxy = policy.network.proxy;
+  const size_t end = proxy ? proxy->rfind('@') : std::string::npos;
+  if (end == std::string::npos) return policy;
+  const size_t scheme = proxy->find("://");
+  const size_t login = scheme < end ? scheme + 3 : 0;
+  // A login with no colon is a token.
+  const size_t colon = proxy->find(':', login);
+  const size_t start = colon < end ? colon + 1 : login;
+  proxy->replace(start, end - start, "***");
+  return policy;
+}
+
 std::string absolute_path(std::string_view path, std::string_view base, std::string_view home) {
   if (is_from_home(path)) return normal_path(concat(home, path.substr(1)));
   return normal_path(join_path(base, path));

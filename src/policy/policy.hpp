@@ -28,7 +28,7 @@ struct Identity {
   bool operator==(const Identity&) const = default;
 };
 
-// Unset, a value, or kNoLimit: an explicit `none`, which replaces an earlier value.
+// A limit is unset, a value, or kNoLimit: an explicit `none`, which replaces an earlier value.
 using Limit = std::optional<uint64_t>;
 inline constexpr uint64_t kNoLimit = UINT64_MAX;
 inline bool is_limited(const Limit& limit) { return limit && *limit != kNoLimit; }
@@ -111,10 +111,13 @@ void for_each_path(Policy& policy, Visit visit) {
   if (policy.engine_socket) visit(*policy.engine_socket);
 }
 
+// Hides the proxy's password, for printing and for digests. A digest would let anyone test guesses.
+Policy without_password(Policy policy);
+
 // Expands "~" and makes the path absolute and normal.
 std::string absolute_path(std::string_view path, std::string_view base, std::string_view home);
 
-// Whether the run has allowed hosts or published ports, which Cordon's relay serves.
+// Tells whether the run has allowed hosts or published ports, which Cordon's relay serves.
 bool needs_relay(const Policy& policy);
 
 }  // namespace cordon

@@ -43,10 +43,10 @@ using Outcome = std::variant<BackendFailed, Exited, Signaled, ResourceExhausted,
 
 std::string_view kind_of(const Outcome& outcome);
 int exit_status(const Outcome& outcome);
-// Refused for a Refusal and BackendFailed for anything else.
+// Returns Refused for a Refusal, and BackendFailed for anything else.
 Outcome outcome_of(const std::exception& error);
 
-// What was applied, never a copy of the request.
+// This is what was applied, never a copy of the request.
 struct Enforced {
   Limits limits;
   Limits outer_limits;                    // of the cgroups that the caller is in
@@ -98,7 +98,7 @@ struct Receipt {
   int asked_to_end = 0;      // by this signal, even if the command took it; not written
 };
 
-// What to tell the user about the outcome. Empty where the command simply ended.
+// Returns what to tell the user about the outcome, or "" if the command simply ended.
 std::string describe_outcome(const Receipt& receipt);
 
 }  // namespace cordon

@@ -11,7 +11,6 @@
 namespace cordon {
 namespace {
 
-using Choices = std::span<const std::string_view>;
 constexpr std::array<std::string_view, 4> kWorkspaceModes{"write", "read", "copy", "none"};
 constexpr std::array<std::string_view, 2> kGitAccesses{"read", "write"};
 constexpr std::array<std::string_view, 2> kNetworkModes{"none", "host"};
@@ -23,7 +22,7 @@ constexpr std::array<int, 9> kRlimits{RLIMIT_AS,     RLIMIT_CORE,  RLIMIT_CPU,
                                       RLIMIT_DATA,   RLIMIT_FSIZE, RLIMIT_MEMLOCK,
                                       RLIMIT_NOFILE, RLIMIT_NPROC, RLIMIT_STACK};
 
-size_t choose(std::string_view text, Choices names) {
+size_t choose(std::string_view text, std::span<const std::string_view> names) {
   const auto found = std::find(names.begin(), names.end(), lowercase(trim(text)));
   if (found == names.end()) {
     throw Refusal(concat(quote(text), " is not a choice here"),

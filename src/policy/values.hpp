@@ -26,7 +26,7 @@ inline bool is_from_home(std::string_view path) { return path == "~" || path.sta
 std::string parse_state_name(std::string_view text);
 std::string parse_variable_name(std::string_view text);
 Identity parse_identity(std::string_view text);
-// "NAME" or "NAME=HOST_NAME".
+// Takes "NAME" or "NAME=HOST_NAME".
 std::pair<std::string, std::string> parse_secret(std::string_view text);
 std::pair<std::string, uint64_t> parse_rlimit(std::string_view name, std::string_view value);
 int rlimit_resource(std::string_view name);

@@ -9,9 +9,7 @@
 #include <array>
 #include <nlohmann/json.hpp>
 
-#include "base/inert_json.hpp"
 #include "policy/fields.hpp"
-#include "policy/proxy_password.hpp"
 
 namespace cordon {
 namespace {

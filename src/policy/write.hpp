@@ -11,7 +11,7 @@ namespace cordon {
 // read_policy reads it back to an equal policy. Unset fields are left out.
 Json to_json(const Policy& policy);
 std::string policy_text(const Policy& policy);
-// "sha256:..." over the policy's compact JSON.
+// Returns "sha256:..." of the policy's compact JSON.
 std::string policy_digest(const Policy& policy);
 
 Json to_json(const Outcome& outcome);

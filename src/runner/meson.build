@@ -6,7 +6,7 @@ core_parts += {
 }
 helper_parts += {
   'features': {
-    'all': files('features.cpp', 'pool/cancel.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
+    'all': files('features.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
     'linux': files('backends_linux.cpp', 'explain/advice.cpp',
       'explain/explain.cpp', 'explain/observer.cpp'),
     'darwin': files('backends_macos.cpp'),

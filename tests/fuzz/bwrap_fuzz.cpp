@@ -1,7 +1,7 @@
 #include <fcntl.h>
 
+#include "base/error.hpp"
 #include "base/file.hpp"
-#include "bwrap/failure.hpp"
 #include "bwrap/request.hpp"
 #include "fuzz.hpp"
 
@@ -51,7 +51,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   } catch (const bwrap::Printout& printout) {
     must_hold(printout.text.ends_with('\n'));
   } catch (const std::runtime_error& error) {
-    must_hold(!bwrap::line_of(error).empty());
+    must_hold(!message_of(error).empty());
   }
   return 0;
 }

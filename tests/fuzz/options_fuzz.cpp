@@ -10,8 +10,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   Strings words;
   // Short enough for a relative path to stay a valid one.
   for (const auto word : split(as_text(data, size), ' ')) words.emplace_back(word.substr(0, 4000));
-  const auto pointers = c_strings(words);
-  Arguments arguments({pointers.data(), words.size()});
+  Arguments arguments(words);
   Policy policy;
   try {
     while (arguments.next_option()) {

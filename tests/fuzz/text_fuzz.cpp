@@ -5,7 +5,6 @@
 #include "base/path.hpp"
 #include "base/text.hpp"
 #include "base/units.hpp"
-#include "base/utf16.hpp"
 #include "fuzz.hpp"
 
 namespace cordon {

@@ -17,9 +17,7 @@ Policy from_json(std::string_view text) { return read_policy(JsonInput::parse(te
 // Takes options as they would be typed in the folder /here.
 Policy from_options(std::string_view line) {
   const auto views = split(line, ' ');
-  const Strings words(views.begin(), views.end());
-  const std::vector<char*> pointers = c_strings(words);
-  Arguments arguments({pointers.data(), words.size()});
+  Arguments arguments(Strings(views.begin(), views.end()));
   Policy policy;
   while (arguments.next_option()) {
     if (!take_policy_option(arguments, policy, "/here")) arguments.refuse_option();

@@ -4,7 +4,7 @@
 
 #include <csignal>
 
-#include "base/path.hpp"
+#include "base/path_set.hpp"
 #include "policy/hosts.hpp"
 #include "policy/tables.hpp"
 
@@ -49,12 +49,6 @@ PathSet real_paths(const std::vector<HostPath>& paths) {
   return set;
 }
 
-bool lies_in(const HostPath& found, const PathSet& folders) {
-  std::string_view path = found.real;
-  while (path.size() > 1 && !folders.contains(path)) path = parent_path(path);
-  return folders.contains(path);
-}
-
 class Adviser {
  public:
   Adviser(const Attempts& observed, const Receipt& receipt, const Policy& policy,
@@ -83,8 +77,7 @@ class Adviser {
   bool matches(const std::string& path, std::string_view patterns) const {
     const std::string& home = facts_.caller.home;
     const std::string short_path = is_within(path, home) ? "~" + path.substr(home.size()) : path;
-    const auto all = split(patterns, ' ');
-    return std::any_of(all.begin(), all.end(), [&](std::string_view pattern) {
+    return std::ranges::any_of(split(patterns, ' '), [&](std::string_view pattern) {
       const std::string& text = pattern.starts_with('~') ? short_path : path;
       return fnmatch(std::string(pattern).c_str(), text.c_str(), 0) == 0;
     });
@@ -111,17 +104,17 @@ class Adviser {
     // A symlink in the workspace cannot be granted, only what it leads to.
     const std::string& path = in_workspace(asked) || is_system_path(asked) ? found.real : asked;
     const char* kind = writes ? "write" : "path";
-    if (lies_in(found, credentials_) || S_ISBLK(found.mode) || matches(path, kLikelyCredentials) ||
-        matches(found.real, kLikelyCredentials) ||
+    if (is_within_any(found.real, credentials_) || S_ISBLK(found.mode) ||
+        matches(path, kLikelyCredentials) || matches(found.real, kLikelyCredentials) ||
         facts_.caller.variable("SSH_AUTH_SOCK") == path) {
       if (found.exists()) withheld_.push_back({kind, path + ", which may be a credential"});
-    } else if (lies_in(found, hidden_)) {
+    } else if (is_within_any(found.real, hidden_)) {
       withheld_.push_back({kind, path + ", which the policy hides"});
     } else if (S_ISSOCK(found.mode)) {
       const auto granted = [&](const FoundGrant& grant) {
         return grant.kind == GrantKind::kSocket && is_within(found.real, grant.source.real);
       };
-      if (std::none_of(facts_.grants.begin(), facts_.grants.end(), granted)) {
+      if (std::ranges::none_of(facts_.grants, granted)) {
         likely_.push_back({"path", path, {"--socket", path}});
       }
     } else if (S_ISCHR(found.mode)) {
@@ -141,10 +134,9 @@ class Adviser {
 
   bool holds_programs(const HostPath& place) {
     const auto entries = split(facts_.caller.variable("PATH").value_or(""), ':');
-    return !in_workspace(place.real) &&
-           std::any_of(entries.begin(), entries.end(), [&](auto entry) {
-             return is_within(resolver_.resolve(std::string(entry)).real, place.real);
-           });
+    return !in_workspace(place.real) && std::ranges::any_of(entries, [&](auto entry) {
+      return is_within(resolver_.resolve(std::string(entry)).real, place.real);
+    });
   }
 
   void add_write(const std::string& path, const HostPath& found, Use use) {
@@ -153,7 +145,7 @@ class Adviser {
     const HostPath& real_place = resolver_.resolve(place);
     const bool wants_folder = use == Use::kMakeFolder && !is_system_path(path) &&
                               !in_workspace(path) && (found.exists() || matches(place, kTooWide));
-    const bool is_own_git = lies_in(found, git_folders_);
+    const bool is_own_git = is_within_any(found.real, git_folders_);
     if (matches(path, kHostControls) || matches(real_place.real, kHostControls) ||
         (!is_own_git && matches(real_place.real, "*/.git */.git/modules*")) ||
         (!wants_folder && !matches(real_place.real, kTooWide) && holds_programs(real_place))) {
@@ -201,13 +193,11 @@ class Adviser {
   void add_host(const std::string& text) {
     const auto endpoint = Endpoint::parse(text);
     if (!endpoint) return;
-    Strings words;
-    // A host name needs no quotes, and an address in brackets has them.
-    const std::string option = option_to_allow(*endpoint);
-    for (const auto word : split(option, ' ')) words.emplace_back(word);
+    std::string option = option_to_allow(*endpoint);
+    std::erase(option, '\'');  // an address in brackets is quoted
+    const auto words = split(option, ' ');
     if (words.size() != 2) return withheld_.push_back({"host", text});
-    std::erase(words[1], '\'');
-    add_once({"host", text, std::move(words)});
+    add_once({"host", text, Strings(words.begin(), words.end())});
   }
 
   void add_hosts() {
@@ -282,12 +272,9 @@ class Adviser {
 std::vector<Advice> advise(const Attempts& observed, const Receipt& receipt, const Policy& policy,
                            const HostFacts& facts) {
   constexpr std::array<std::string_view, 4> kKinds{"path", "write", "host", "syscall"};
-  const auto rank = [&](const Advice& each) {
-    return std::find(kKinds.begin(), kKinds.end(), each.kind);
-  };
   std::vector<Advice> advice = Adviser(observed, receipt, policy, facts).advise();
-  std::stable_sort(advice.begin(), advice.end(),
-                   [&](const Advice& a, const Advice& b) { return rank(a) < rank(b); });
+  const auto rank = [&](const Advice& each) { return std::ranges::find(kKinds, each.kind); };
+  std::ranges::stable_sort(advice, {}, rank);
   return advice;
 }
 

@@ -13,7 +13,7 @@ struct Advice {
   Strings option;          // its words; none where Cordon suggests nothing
 };
 
-// What mattered among the observations, grouped by kind, each with the narrowest option.
+// Returns the attempts that mattered, grouped by kind, each with the narrowest option.
 std::vector<Advice> advise(const Attempts& observed, const Receipt& receipt, const Policy& policy,
                            const HostFacts& facts);
 

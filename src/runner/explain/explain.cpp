@@ -61,8 +61,7 @@ class SavedPolicy {
 
   void save(const std::vector<Advice>& advice) {
     for (const Advice& each : advice) {
-      const std::vector<char*> words = c_strings(each.option);
-      Arguments arguments({words.data(), each.option.size()});
+      Arguments arguments(each.option);
       if (arguments.next_option()) take_policy_option(arguments, policy_, "/");
     }
     file_.commit(policy_text(policy_));
@@ -87,24 +86,20 @@ class Explainer : public Extension {
   void finish(Receipt& receipt) override {
     if (!receipt.enforced.filter) return;  // nothing ran
     std::vector<Advice> advice = advise(observer_.attempts(), receipt, policy_, facts_);
-    if (secrets_) std::for_each(advice.begin(), advice.end(), [&](Advice& each) { scrub(each); });
     auto& denials = receipt.denials.emplace();
-    for (const auto& [kind, what, option] : advice)
-      denials.push_back({kind, what, as_typed(option)});
+    for (Advice& each : advice) {
+      // The command can put a secret in a path or a host name.
+      if (const std::string words = join(each.option, " "); scrub(words) != words) each.option = {};
+      denials.push_back({each.kind, scrub(each.what), as_typed(each.option)});
+    }
     if (announce_) print(denials);
     if (announce_ && !observer_.attempts().complete) say("there was too much to follow it all");
     if (saved_) saved_->save(advice);
   }
 
  private:
-  // The command can put a secret in a path or a host name.
-  void scrub(Advice& advice) const {
-    const auto clean = [&](const std::string& text) {
-      return secrets_->scrub_names(secrets_->scrub(text));
-    };
-    advice.what = clean(advice.what);
-    if (const std::string words = join(advice.option, " "); clean(words) != words)
-      advice.option.clear();
+  std::string scrub(const std::string& text) const {
+    return secrets_ ? secrets_->scrub_names(secrets_->scrub(text)) : text;
   }
 
   const bool announce_;

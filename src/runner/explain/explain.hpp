@@ -7,8 +7,7 @@
 
 namespace cordon {
 
-// The extension of --explain. It comes after the relay, whose findings it reads. `secrets` may be
-// null.
+// Add this extension after the relay's, whose findings it reads. `secrets` may be null.
 std::unique_ptr<Extension> make_explainer(const RunRequest& request, const Policy& policy,
                                           const HostFacts& facts, const SecretGuard* secrets);
 

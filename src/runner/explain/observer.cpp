@@ -12,7 +12,6 @@
 #include <cstring>
 #include <memory>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "policy/hosts.hpp"
@@ -130,27 +129,22 @@ void Observer::watch(Plan& plan) {
   layout_ = {};
   for (const Rule& rule : plan.rules) {
     // These two say nothing of what is at their target.
-    if (!std::holds_alternative<Pin>(rule.action) && !std::holds_alternative<Seal>(rule.action)) {
-      layout_.put(rule);
-    }
+    if (!is_one_of<Pin, Seal>(rule.action)) layout_.put(rule);
   }
 }
 
 void Observer::see(const WatchedCall& call) {
-  if (call.refusal != 0) return see_refused(call);
-  if (const PathCall* known = find_path_call(call)) {
+  if (call.refusal != 0) {
+    const std::unique_ptr<char, void (*)(void*)> name(
+        seccomp_syscall_resolve_num_arch(call.architecture, call.number), std::free);
+    if (name) found_.calls.emplace(name.get(), call.refusal);
+  } else if (const PathCall* known = find_path_call(call)) {
     const int folder =
         known->has_folder ? static_cast<int>(call.arguments.at(known->path - 1)) : AT_FDCWD;
     see_path(call.thread, folder, call.path_at(known->path).value_or(""), use_of(*known, call));
   } else if (call.is("connect")) {
     see_connect(call);
   }
-}
-
-void Observer::see_refused(const WatchedCall& call) {
-  const std::unique_ptr<char, void (*)(void*)> name(
-      seccomp_syscall_resolve_num_arch(call.architecture, call.number), std::free);
-  if (name) found_.calls.emplace(name.get(), call.refusal);
 }
 
 void Observer::see_connect(const WatchedCall& call) {

@@ -30,7 +30,6 @@ class Observer {
   const Attempts& attempts() const { return found_; }
 
  private:
-  void see_refused(const WatchedCall& call);
   void see_connect(const WatchedCall& call);
   void see_path(pid_t thread, int folder, const std::string& given, Use use);
   bool is_refused(pid_t thread, const std::string& path, Use use) const;
@@ -42,7 +41,7 @@ class Observer {
   Attempts found_;
 };
 
-// The TCP ports on which something listens, in the network of a folder of /proc.
+// Returns the TCP ports on which something listens, in the network of a folder of /proc.
 std::set<uint16_t> listening_ports(const std::string& process);
 
 }  // namespace cordon

@@ -40,18 +40,19 @@ Exchange::Exchange(Ticket ticket, Request request, std::function<void(int fd)> b
   }
   if (ticket_.streams[0]) feed();
   if (!ticket_.streams[0]) ticket_.input_reader.reset();
-  // Last, so that nothing runs if this throws. A worker that is gone shows as a missing result.
+  // This comes last, so that nothing runs if this throws. A worker that is gone shows as a missing
+  // result.
   send_words(ticket_.channel.get(), request_.command);
 }
 
 bool Exchange::advance(const Interests& ready) {
-  if (ended_) return true;
+  if (result_) return true;
   if (ready[0].revents != 0) feed();
   for (const int stream : {1, 2}) {
     if (ready[stream].revents != 0) collect(stream);
   }
   if (ready[kChannel].revents != 0) finish();
-  return ended_;
+  return result_.has_value();
 }
 
 void Exchange::cancel() const { shutdown(ticket_.channel.get(), SHUT_WR); }
@@ -84,7 +85,8 @@ size_t Exchange::collect(int stream) {
 
 void Exchange::finish() {
   for (const int stream : {1, 2}) {
-    // Only what is there now: the command may have passed its end on, through a granted socket.
+    // Take only what is there now: the command may have passed its end on, through a granted
+    // socket.
     int left = 0;
     if (ticket_.streams[stream]) ioctl(ticket_.streams[stream].get(), FIONREAD, &left);
     for (size_t got = 1; left > 0 && got > 0; left -= static_cast<int>(got)) got = collect(stream);
@@ -94,7 +96,6 @@ void Exchange::finish() {
   buffer_.reset();
   result_ = take_result(ticket_.channel.get());  // last, since a large one needs a descriptor
   shutdown(ticket_.channel.get(), SHUT_RD);
-  ended_ = true;
 }
 
 }  // namespace cordon

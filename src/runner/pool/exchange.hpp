@@ -23,15 +23,15 @@ class Exchange {
   Exchange(Ticket ticket, Request request, std::function<void(int fd)> before_closing = {});
 
   Interests interests() const { return interests_of(ticket_); }
-  // Does a bounded amount of work on what poll() found. True once the run has ended, and from then
-  // on the channel stays readable.
+  // Does a bounded amount of work on what poll() found. Returns true once the run has ended, and
+  // from then on the channel stays readable.
   bool advance(const Interests& ready);
-  // Safe to call while another thread is in advance().
+  // It is safe to call this while another thread is in advance().
   void cancel() const;
 
   const Request& request() const { return request_; }
   std::array<Output, 2>& outputs() { return outputs_; }
-  const Result& result() const { return result_; }
+  const std::optional<Result>& result() const { return result_; }
 
  private:
   using Buffer = std::array<char, 65536>;
@@ -47,8 +47,7 @@ class Exchange {
   size_t fed_ = 0;
   std::unique_ptr<Buffer> buffer_;  // the caller's thread may have a small stack
   std::array<Output, 2> outputs_;
-  bool ended_ = false;
-  Result result_;
+  std::optional<Result> result_;
 };
 
 }  // namespace cordon

@@ -31,10 +31,7 @@ void wait_for_children() {
 
 // A caller may have left these ignored or blocked, and a worker's runs depend on them.
 void restore_signals() {
-  sigset_t needed;
-  sigemptyset(&needed);
-  sigaddset(&needed, SIGIO);
-  sigprocmask(SIG_UNBLOCK, &needed, nullptr);
+  unblock_signal(SIGIO);
   for (const int number : {SIGTERM, SIGCHLD}) std::signal(number, SIG_DFL);
 }
 
@@ -79,8 +76,7 @@ Ticket WarmPool::take(const std::string& policy, std::array<Fd, 3> streams) {
   if (size_ == 0 || streams[0] || streams[1] || streams[2]) {
     return start_worker(policy, std::nullopt, false, std::move(streams));
   }
-  const auto recent = std::find_if(recent_.begin(), recent_.end(),
-                                   [&](const Recent& entry) { return entry.policy == policy; });
+  const auto recent = std::ranges::find(recent_, policy, &Recent::policy);
   if (!policy.empty() && recent == recent_.end()) {
     if (policy.size() <= kLongestRecentPolicy) recent_.push_back({policy, ++labels_});
     if (recent_.size() > kRecentPolicies) recent_.pop_front();
@@ -107,7 +103,7 @@ void WarmPool::maintain() {
   try {
     for (; of_base < size_; ++of_base) spares_.push_back({start_worker("", 0, true), 0});
   } catch (const SystemError&) {
-    // Out of processes or descriptors. If that lasts, take() says so.
+    // Processes or descriptors have run out. If that lasts, take() says so.
   }
   // Workers that were busy come back on top of those that stood in for them.
   for (auto spare = spares_.begin(); spares_.size() > 2 * size_ + 2;) {
@@ -126,7 +122,7 @@ void WarmPool::collect_returns() try {
     if (returned) spares_.push_back({std::move(returned->first), returned->second});
   }
 } catch (const SystemError&) {
-  // Out of descriptors. The ticket is dropped, which dismisses its worker.
+  // Descriptors have run out. The ticket is dropped, which dismisses its worker.
 }
 
 // A worker without a label serves one run.
@@ -152,7 +148,7 @@ void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bo
   WorkerState state;
   while (serve_ticket({base_, folder_, policy, ahead}, state, std::move(ends)) && label &&
          !has_stuck_child()) {
-    // First, or the pool would start another worker while the kernel frees the last sandbox.
+    // This comes first, or the pool would start a worker while the kernel frees the last sandbox.
     auto [ticket, next] = make_ticket();
     if (!send_ticket(returns, std::exchange(ticket, {}), *label)) break;
     state.sandbox.reset();

@@ -34,7 +34,7 @@ class WarmPool {
   // Call maintain() when this is readable, and after a take() once its run is under way.
   int descriptor() const { return returns_.first.get(); }
   void maintain();
-  // After the last take(). No more sandboxes are built.
+  // Call it after the last take(). No more sandboxes are built.
   void wind_down();
 
  private:

@@ -6,7 +6,6 @@
 #include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/inert_json.hpp"
 #include "base/units.hpp"
 #include "policy/write.hpp"
 

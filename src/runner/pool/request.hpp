@@ -28,9 +28,9 @@ struct Request {
 // Fills in `request`, the id first, so that a refusal can be addressed.
 void read_request(const JsonInput& input, Request& request);
 
-// The id of a line that is past a limit, if it has one that is a number or a string. Else "null".
+// Returns the id of a line that is past a limit if it is a number or a string, and else "null".
 std::string find_id(std::string_view line);
-// About how many bytes of memory it takes.
+// Returns about how many bytes of memory the request takes.
 size_t footprint(const Request& request);
 
 struct Output {
@@ -45,7 +45,7 @@ Result result_of(const Receipt& receipt, const std::string& digest = "");
 using TextSink = std::function<void(std::string_view piece)>;
 void write_reply(const Request& request, const Result& result, const std::array<Output, 2>& outputs,
                  const TextSink& sink);
-// Takes the whole characters from `output`. False, with nothing written, if there are none.
+// Takes the whole characters from `output`. If there are none, it returns false and writes nothing.
 bool write_streamed(const Request& request, int stream, Output& output, bool is_last,
                     const TextSink& sink);
 

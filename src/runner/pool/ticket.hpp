@@ -32,9 +32,9 @@ struct WorkerEnds {
 // A stream that is in `given` is used as it is, and has no outer end.
 std::pair<Ticket, WorkerEnds> make_ticket(std::array<Fd, 3> given = {});
 
-// False if the other end is gone.
+// Returns false if the other end is gone.
 bool send_ticket(int channel, const Ticket& ticket, uint64_t label = 0);
-// Nothing if the other end is gone.
+// Returns nothing if the other end is gone.
 std::optional<std::pair<Ticket, uint64_t>> receive_ticket(int channel);
 
 // How a run ended.

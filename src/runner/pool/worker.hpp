@@ -32,7 +32,7 @@ struct WorkerState {
   std::optional<Sandbox> sandbox;  // the last one is destroyed only after the next ticket is out
 };
 
-// Serves one ticket. False if it was dropped unused.
+// Serves one ticket. Returns false if it was dropped unused.
 bool serve_ticket(const Assignment& assignment, WorkerState& state, WorkerEnds ends);
 
 // Adds a policy, or a list of them in order, with all that they extend. A request's are read

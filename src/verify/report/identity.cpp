@@ -5,7 +5,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
-#include "policy/proxy_password.hpp"
 #include "policy/write.hpp"
 
 namespace cordon::verify {

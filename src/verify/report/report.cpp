@@ -5,7 +5,7 @@
 #include <set>
 
 #include "base/digest.hpp"
-#include "base/inert_json.hpp"
+#include "base/json.hpp"
 #include "policy/write.hpp"
 
 namespace cordon::verify {
