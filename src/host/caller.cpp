@@ -15,12 +15,11 @@ extern char** environ;  // NOLINT(readability-redundant-declaration): not in eve
 namespace cordon {
 namespace {
 
-constexpr std::array<std::pair<std::string_view, std::string_view>, 4> kXdgDefaults{{
+constexpr std::pair<std::string_view, std::string_view> kXdgDefaults[]{
     {"XDG_CONFIG_HOME", ".config"},
     {"XDG_CACHE_HOME", ".cache"},
     {"XDG_DATA_HOME", ".local/share"},
-    {"XDG_STATE_HOME", ".local/state"},
-}};
+    {"XDG_STATE_HOME", ".local/state"}};
 
 bool has_other_users() {
   const std::string map = read_if_regular("/proc/self/uid_map").value_or("");
@@ -36,12 +35,6 @@ Strings directory_account(uint32_t uid) {
     entry->second = account_fields(capture({{"/usr/bin/getent", "passwd", concat(uid)}}).out, uid);
   }
   return entry->second;
-}
-
-Strings look_up_account(const Caller& caller) {
-  Strings fields = account_fields(caller.passwd, caller.id.uid);
-  const bool named = caller.variable("USER") && caller.variable("HOME");
-  return !fields.empty() || named ? fields : directory_account(caller.id.uid);
 }
 
 std::string home_in(const Strings& account) {
@@ -96,9 +89,11 @@ Caller current_caller() {
   for (char** entry = environ; *entry; ++entry) caller.environment.emplace_back(*entry);
   caller.passwd = read_if_regular("/etc/passwd").value_or("");
 
-  const Strings account = look_up_account(caller);
+  Strings account = account_fields(caller.passwd, caller.id.uid);
+  const bool is_named = caller.variable("USER") && caller.variable("HOME");
+  if (account.empty() && !is_named) account = directory_account(caller.id.uid);
   caller.name = account.empty() ? caller.variable("USER").value_or("") : account[0];
-  if (caller.name.empty() || caller.name.find_first_of(":/\n") != std::string::npos) {
+  if (caller.name.empty() || caller.name.find_first_of(":/\n") != kNotFound) {
     caller.name = "user";
   }
   caller.account_home = home_in(account);
@@ -115,15 +110,10 @@ Strings account_fields(std::string_view database, uint32_t id) {
   const std::string wanted = concat(":", id, ":");
   for (std::string_view line : split(database, '\n')) {
     const size_t second = line.find(':', line.find(':') + 1);
-    if (second == std::string_view::npos || !line.substr(second).starts_with(wanted)) continue;
-    Strings fields(1);
-    for (const char letter : line) {
-      if (letter == ':') {
-        fields.emplace_back();
-      } else {
-        fields.back() += letter;
-      }
-    }
+    if (second == kNotFound || !line.substr(second).starts_with(wanted)) continue;
+    Strings fields;
+    for (size_t start = 0; start <= line.size(); start += fields.back().size() + 1)
+      fields.emplace_back(line.substr(start, line.find(':', start) - start));
     return fields;
   }
   return {};

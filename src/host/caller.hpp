@@ -9,7 +9,7 @@
 
 namespace cordon {
 
-// Who started Cordon, and from where.
+// Says who started Cordon, and from where.
 struct Caller {
   Identity id;
   bool is_root = false;  // uid 0 with other users beneath it, unlike the 0 of `unshare -r`
@@ -21,19 +21,19 @@ struct Caller {
   std::vector<std::string_view> environment;  // NAME=VALUE
 
   std::optional<std::string_view> variable(std::string_view name) const;
-  // Expands a leading "~" or "$NAME", with the XDG defaults. Empty if the variable is unset.
+  // Expands a leading "~" or "$NAME", with the XDG defaults. An unset variable gives "".
   std::string expand(std::string_view pattern) const;
   PolicySearch policy_search() const;
-  // The home of the user with this uid. Empty if there is none. For a user who is not in
+  // Returns the home of this uid, or "" if it has none. For a user who is not in
   // /etc/passwd it starts a program, once, so ask only where there is a reason to.
   std::string home_of(uint32_t uid) const;
-  // The home of whoever became root with sudo. Empty if nobody did.
+  // Returns the home of whoever became root with sudo, or "" if nobody did.
   std::string sudo_home() const;
 };
 
 Caller current_caller();
 
-// The fields of the line for `id` in the text of /etc/passwd or /etc/group. Empty if there is none.
+// Returns the fields of the line for `id`, if any, in the text of /etc/passwd or /etc/group.
 Strings account_fields(std::string_view database, uint32_t id);
 
 }  // namespace cordon

@@ -6,7 +6,6 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/git/blobs.hpp"
-#include "host/git/config.hpp"
 
 namespace cordon {
 namespace {
@@ -14,7 +13,7 @@ namespace {
 Strings env_names_in(const std::string& folder) {
   Strings names = list_folder(folder);
   std::erase_if(names, std::not_fn(is_env_name));
-  std::sort(names.begin(), names.end());
+  std::ranges::sort(names);
   return names;
 }
 
@@ -40,27 +39,20 @@ bool may_be_commands(Resolver& resolver, const GitFolders& git) {
   return false;
 }
 
-// Of these absolute paths, the ones that the repository around `folder` tracks.
+// Returns those of the absolute `paths` that the repository around `folder` tracks.
 std::set<std::string> tracked_among(Resolver& resolver, const std::string& folder,
                                     const Strings& paths) {
   const auto tree = find_working_tree(resolver, folder);
   const auto git = tree ? find_git_folders(resolver, *tree) : std::nullopt;
-  if (!tree || !git) return {};
-  IndexPaths wanted;
-  for (const auto& path : paths) {
-    if (path != *tree && is_within(path, *tree)) wanted.insert(path.substr(tree->size() + 1));
-  }
-  const std::string config = read_if_regular(join_path(git->common.real, "config")).value_or("");
-  const bool is_sha256 =
-      contains(parse_git_config(config).values("extensions", "objectformat"), "sha256");
+  const auto checkout = tree && git ? checkout_at(resolver, *tree) : std::nullopt;
+  if (!git || !checkout) return {};
   std::set<std::string> tracked;
-  for (const auto& file : indexed_files({*tree, git->own.real, is_sha256 ? 32U : 20U}, wanted)) {
-    std::string path = join_path(*tree, file.path);
+  for (const IndexedFile& file : tracked_files(*checkout, paths)) {
     // `git add` in a sandbox takes a masked file as empty, which must not unmask it in the next.
     const bool is_believed =
-        !file.is_empty && (is_template(path) || !may_be_commands(resolver, *git));
-    const auto content = is_believed ? std::nullopt : read_if_regular(path);
-    if (is_believed || (content && names_content(file, *content))) tracked.insert(std::move(path));
+        !names_content(file, "") && (is_template(file.path) || !may_be_commands(resolver, *git));
+    const auto content = is_believed ? std::nullopt : read_if_regular(file.path);
+    if (is_believed || (content && names_content(file, *content))) tracked.insert(file.path);
   }
   return tracked;
 }

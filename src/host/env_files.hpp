@@ -14,7 +14,7 @@ inline constexpr std::array kUsualEnvFiles{".env", ".env.local", ".envrc"};
 
 bool is_env_name(std::string_view name);
 
-// Those in `folder` that git does not track. For a symlink, it gives what that leads to.
+// Returns those in `folder` that git does not track. For a symlink, it gives the target.
 std::vector<HostPath> untracked_env_files(Resolver& resolver, const std::string& folder);
 
 // Tells the user of a run that has failed which of them it did not see, and how to show one.

@@ -29,7 +29,10 @@ class Gatherer {
     if (is_system_path(facts_.home.real) || (facts_.home.exists() && !facts_.home.is_folder()))
       facts_.home = resolver_.resolve("/home", caller.name);
     if (policy_.state) facts_.state = resolver_.resolve(state_root(caller), *policy_.state);
-    if (policy_.workspace.path) add_workspace(*policy_.workspace.path);
+    if (policy_.workspace.path) {
+      workspace_ = facts_.workspace.emplace(resolver_.resolve(*policy_.workspace.path)).real;
+      facts_.git = inspect_git(resolver_, caller, workspace_);
+    }
     facts_.start_folder = resolver_.resolve(policy_.chdir.value_or(caller.folder));
     if (!policy_.image) {
       facts_.system = system_folders(resolver_);
@@ -38,8 +41,9 @@ class Gatherer {
     }
     add_grants();
     add_hidden();
-    add_credentials();
-    find_settings(policy_, resolver_, other_homes(), facts_);
+    const std::set<std::string> homes = other_homes();
+    add_credentials(homes);
+    find_settings(policy_, resolver_, homes, facts_);
     add_env_files();
     for (const auto& grant : facts_.grants) refuse_redirected(grant);
     facts_.special = find_special_files(policy_, facts_, resolver_);
@@ -48,12 +52,6 @@ class Gatherer {
   }
 
  private:
-  void add_workspace(const std::string& path) {
-    facts_.workspace = resolver_.resolve(path);
-    workspace_ = facts_.workspace->real;
-    facts_.git = inspect_git(resolver_, facts_.caller, workspace_);
-  }
-
   const HostPath& resolve_grant(const std::string& path) {
     const HostPath& found = resolver_.resolve(path);
     if (found.escapes(workspace_)) {
@@ -88,9 +86,8 @@ class Gatherer {
     const HostPath& source = grant.source;
     if (!source.passes_link_in(workspace_)) return;
     bool opens = grant.kind != GrantKind::kRead && policy_.workspace.mode != WorkspaceMode::kWrite;
-    for (const auto* closed : {&facts_.git.folders, &facts_.git.controls, &facts_.credentials}) {
-      for (const HostPath& path : *closed) opens = opens || is_within(source.real, path.real);
-    }
+    for (const auto* closed : {&facts_.git.folders, &facts_.git.controls, &facts_.credentials})
+      opens = opens || is_within_any(source.real, *closed);
     if (opens) {
       throw Refusal(concat("a symlink in the workspace leads a grant to ", quote(source.real)),
                     "if you mean that path, name it directly");
@@ -141,25 +138,18 @@ class Gatherer {
     for (const auto& path : find_hidden_paths(patterns, places)) add_mask(path, facts_.hidden);
   }
 
-  bool is_shown(const std::string& folder) const {
-    return is_within(folder, workspace_) ||
-           std::any_of(facts_.grants.begin(), facts_.grants.end(), [&](const FoundGrant& grant) {
-             return is_within(folder, grant.source.real);
-           });
-  }
-
-  bool is_writable(const std::string& folder) const {
-    const auto opens_it = [&](const FoundGrant& grant) {
-      return grant.kind != GrantKind::kRead && is_within(folder, grant.source.real);
+  bool shows(const std::string& folder, bool as_writable) const {
+    const auto shows_it = [&](const FoundGrant& grant) {
+      return is_within(folder, grant.source.real) &&
+             !(as_writable && grant.kind == GrantKind::kRead);
     };
-    return (policy_.workspace.mode == WorkspaceMode::kWrite && is_within(folder, workspace_)) ||
-           std::ranges::any_of(facts_.grants, opens_it);
+    const bool workspace_counts = !as_writable || policy_.workspace.mode == WorkspaceMode::kWrite;
+    return (workspace_counts && is_within(folder, workspace_)) ||
+           std::ranges::any_of(facts_.grants, shows_it);
   }
 
   // Backups and swap files hold the same, and may come while the run lasts.
   void add_editors_copies(const std::string& file) {
-    const auto is_it = [&](const FoundGrant& grant) { return grant.source.real == file; };
-    if (std::ranges::any_of(facts_.grants, is_it)) return;
     const std::string emacs = concat(parent_path(file), "/#", base_name(file), "#");
     for (const auto& copy : {file + "~", file + ".swp", emacs}) {
       if (resolver_.resolve(copy).links.empty()) add_mask(copy, facts_.credentials);
@@ -167,23 +157,21 @@ class Gatherer {
   }
 
   void add_env_files() {
-    const auto is_named = [&](const std::string& path) {
-      return std::any_of(facts_.grants.begin(), facts_.grants.end(),
-                         [&](const FoundGrant& grant) { return grant.source.real == path; }) ||
-             std::any_of(facts_.hidden.begin(), facts_.hidden.end(),
-                         [&](const HostPath& hidden) { return is_within(path, hidden.real); });
-    };
     for (const auto& folder :
          std::set{workspace_, facts_.caller.folder, facts_.start_folder.real}) {
-      if (!is_shown(folder)) continue;
+      if (!shows(folder, /*as_writable=*/false)) continue;
       for (const HostPath& file : untracked_env_files(resolver_, folder)) {
         facts_.credentials.push_back(file);
+        const auto is_it = [&](const FoundGrant& grant) { return grant.source.real == file.real; };
+        if (std::ranges::any_of(facts_.grants, is_it)) continue;
         add_editors_copies(file.real);
-        if (facts_.env_files.size() < kMostEnvFilesNamed && !is_named(file.real))
+        if (facts_.env_files.size() < kMostEnvFilesNamed &&
+            !is_within_any(file.real, facts_.hidden))
           facts_.env_files.push_back(file);
       }
       // In a folder that both can write, nothing tells the host's new file from the command's.
-      if (policy_.workspace.mode != WorkspaceMode::kCopy && is_writable(folder)) continue;
+      if (policy_.workspace.mode != WorkspaceMode::kCopy && shows(folder, /*as_writable=*/true))
+        continue;
       for (const char* name : kUsualEnvFiles) {
         const HostPath& file = resolver_.resolve(folder, name);
         if (file.error == ENOENT) facts_.absent_masks.push_back(file);
@@ -216,40 +204,34 @@ class Gatherer {
   std::set<std::string> other_homes() {
     const Caller& caller = facts_.caller;
     std::set<std::string> homes{caller.account_home, caller.sudo_home()};
-    const auto add_homes_in = [&](const std::string& shown) {
-      if (is_within("/home", shown)) {
+    const auto add_homes_in = [&](const HostPath& shown) {
+      if (caller.is_root && is_within("/home", shown.real)) {
         for (const auto& name : list_folder("/home")) homes.insert("/home/" + name);
-      } else if (is_within(shown, "/home")) {
-        homes.insert(concat("/home/", split(shown, '/')[1]));
+      } else if (caller.is_root && is_within(shown.real, "/home")) {
+        homes.insert(concat("/home/", split(shown.real, '/')[1]));
       }
-    };
-    if (caller.is_root) {
-      add_homes_in(workspace_);
-      for (const auto& grant : facts_.grants) add_homes_in(grant.source.real);
-    }
-    const auto add_homes_near = [&](const HostPath& shown) {
       for (auto& home : homes_near(shown, caller, resolver_)) homes.insert(std::move(home));
     };
-    if (facts_.workspace) add_homes_near(*facts_.workspace);
-    for (const auto& grant : facts_.grants) add_homes_near(grant.source);
+    if (facts_.workspace) add_homes_in(*facts_.workspace);
+    for (const auto& grant : facts_.grants) add_homes_in(grant.source);
     homes.erase("");
     homes.erase(caller.home);
     return homes;
   }
 
-  void add_credentials() {
+  void add_credentials(const std::set<std::string>& homes) {
     const auto add_all = [&](const Caller& caller) {
       for (const auto pattern : split(tables::credentials(), ' ')) add_credential(caller, pattern);
     };
     const Caller& caller = facts_.caller;
     add_all(caller);
     // Moving HOME or an XDG folder leaves the credentials at their usual places too.
-    if (std::any_of(caller.environment.begin(), caller.environment.end(), [](auto entry) {
-          return entry.starts_with("XDG_") && entry.find("_HOME=") != std::string_view::npos;
+    if (std::ranges::any_of(caller.environment, [](auto entry) {
+          return entry.starts_with("XDG_") && entry.find("_HOME=") != kNotFound;
         })) {
       add_all({.home = caller.home});
     }
-    for (const auto& home : other_homes()) add_all({.home = home});
+    for (const auto& home : homes) add_all({.home = home});
     add_mask(scratch_root(), facts_.credentials);
   }
 

@@ -1,16 +1,14 @@
 #include "host/hide_search.hpp"
 
-#include <dirent.h>
 #include <fnmatch.h>
 
 #include <climits>
-#include <memory>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "base/setup_bounds.hpp"
+#include "host/folder_reader.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/policy.hpp"
 
@@ -22,7 +20,7 @@ constexpr size_t kMostSearched = 2'000'000;
 // A mask needs a path that the kernel takes, also where its folder is shown at another place.
 constexpr size_t kLongestFolder = PATH_MAX - 1024;
 
-bool is_plain(std::string_view name) { return name.find_first_of("*?[\\") == std::string::npos; }
+bool is_plain(std::string_view name) { return name.find_first_of("*?[\\") == kNotFound; }
 
 // What a pattern asks of one name in a path.
 struct Part {
@@ -30,7 +28,7 @@ struct Part {
       : text(name),
         start(name.substr(0, name.find_first_of(kSpecial))),
         end(name.substr(name.find_last_of(kSpecial) + 1)),
-        is_any_depth(name.size() > 1 && name.find_first_not_of('*') == std::string_view::npos) {}
+        is_any_depth(name.size() > 1 && name.find_first_not_of('*') == kNotFound) {}
 
   bool matches(const std::string& name) const {
     return name.starts_with(start) && name.ends_with(end) &&
@@ -63,20 +61,18 @@ void add_absolute(std::string_view text, const SearchPlaces& places, PatternsByF
   std::string folder = "/";
   Pattern pattern{.wants_folder = text.ends_with('/')};
   for (size_t i = 0; i < names.size(); ++i) {
-    const bool is_last = i + 1 == names.size();
-    if (pattern.parts.empty() && !is_last && (i < shared || is_plain(names[i]))) {
+    if (pattern.parts.empty() && i + 1 < names.size() && (i < shared || is_plain(names[i]))) {
       folder = normal_path(join_path(folder, names[i]));
     } else if (names[i] == "..") {
       throw Refusal(concat("--hide: the pattern ", quote(text), " has '..' after a wildcard"),
                     "write it without");
     } else if (names[i] != ".") {
-      // To hide what is at the top of a folder is to hide all that is in it.
-      pattern.parts.emplace_back(is_last && Part(names[i]).is_any_depth ? "*" : names[i]);
+      pattern.parts.emplace_back(names[i]);
     }
   }
-  while (!pattern.parts.empty() && pattern.parts.back().is_any_depth)
-    pattern.parts.back() = Part("*");
   if (pattern.parts.empty()) return;
+  // To hide what is at the top of a folder is to hide all that is in it.
+  if (pattern.parts.back().is_any_depth) pattern.parts.back() = Part("*");
   for (std::string_view at = folder; at != "/"; at = parent_path(at)) {
     if (const auto grant = places.moved.find(at); grant != places.moved.end()) {
       all[rebase_path(folder, at, grant->second)].push_back(pattern);
@@ -108,17 +104,13 @@ class Search {
       for (const Pattern& pattern : patterns) states.emplace_back(&pattern, 0);
       search(folder, std::move(states));
     }
-    std::sort(found_.begin(), found_.end());
+    std::ranges::sort(found_);
     return std::move(found_);
   }
 
  private:
   // Each is a pattern, and the part of it that the next name has to match.
   using States = std::vector<std::pair<const Pattern*, size_t>>;
-  struct Listed {
-    std::string name;
-    bool is_folder;
-  };
 
   void add_match(std::string path) {
     if (found_.size() == kMostPaths) {
@@ -128,36 +120,23 @@ class Search {
     found_.push_back(std::move(path));
   }
 
-  static bool is_folder(const std::string& path) {
-    struct stat status {};
-    if (lstat(path.c_str(), &status) < 0) expect_absent(path);
-    return S_ISDIR(status.st_mode);
-  }
-
-  // A folder that is closed now may be opened by the command.
-  std::vector<Listed> list(const std::string& folder) {
+  // Gives each name, and whether it is a folder. The command may open a folder that is closed now.
+  std::vector<std::pair<std::string, bool>> list(const std::string& folder) {
     check_setup_time();
-    std::vector<Listed> entries;
     const bool is_in_reach = folder.size() <= kLongestFolder;
-    const std::unique_ptr<DIR, int (*)(DIR*)> stream(
-        is_in_reach ? opendir(join_path(folder, ".").c_str()) : nullptr, closedir);
-    if (!stream) {
-      if (is_in_reach) expect_absent(folder);
-      if (!is_in_reach || errno == EACCES) add_match(folder);
-      return entries;
+    DIR* stream = is_in_reach ? opendir(join_path(folder, ".").c_str()) : nullptr;
+    if (!is_in_reach || (!stream && errno == EACCES)) {
+      add_match(folder);
+      return {};
     }
-    for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
-      const std::string_view name = entry->d_name;
-      if (name == "." || name == "..") continue;
+    std::vector<std::pair<std::string, bool>> entries;
+    for (FolderReader reader(stream, folder); const dirent* entry = reader.next();) {
       if (++searched_ > kMostSearched) {
         throw Refusal("the patterns of --hide have more than 2,000,000 files to search",
                       "start each with its folder, as in config/*.key");
       }
-      entries.push_back({std::string(name), entry->d_type == DT_UNKNOWN
-                                                ? is_folder(join_path(folder, name))
-                                                : entry->d_type == DT_DIR});
+      entries.emplace_back(entry->d_name, S_ISDIR(reader.type_of(*entry)));
     }
-    if (errno != 0) expect_absent(folder);
     return entries;
   }
 
@@ -168,30 +147,30 @@ class Search {
         states.emplace_back(pattern, ++at);
       }
     }
-    std::sort(states.begin(), states.end());
+    std::ranges::sort(states);
     states.erase(std::unique(states.begin(), states.end()), states.end());
     return states;
   }
 
   void search(const std::string& folder, States given) {
     const States states = with_skips(std::move(given));
-    for (const Listed& entry : list(folder)) {
+    for (const auto& [name, is_folder] : list(folder)) {
       States beneath;
       bool is_match = false;
       for (const auto& [pattern, at] : states) {
         const Part& part = pattern->parts[at];
         if (part.is_any_depth) {
-          if (entry.is_folder && entry.name != ".git") beneath.emplace_back(pattern, at);
+          if (is_folder && name != ".git") beneath.emplace_back(pattern, at);
         } else if (at + 1 < pattern->parts.size()) {
-          if (entry.is_folder && part.matches(entry.name)) beneath.emplace_back(pattern, at + 1);
-        } else if (entry.is_folder || !pattern->wants_folder) {
-          is_match = is_match || part.matches(entry.name);
+          if (is_folder && part.matches(name)) beneath.emplace_back(pattern, at + 1);
+        } else if (is_folder || !pattern->wants_folder) {
+          is_match = is_match || part.matches(name);
         }
       }
       if (is_match) {
-        add_match(join_path(folder, entry.name));
+        add_match(join_path(folder, name));
       } else if (!beneath.empty()) {
-        search(join_path(folder, entry.name), std::move(beneath));
+        search(join_path(folder, name), std::move(beneath));
       }
     }
   }

@@ -8,16 +8,11 @@
 #include <memory>
 
 #include "base/file.hpp"
-#include "base/path.hpp"
 #include "base/program.hpp"
 #include "host/mounts.hpp"
 
 namespace cordon {
 namespace {
-
-bool sysctl_is(std::string_view name, std::string_view value) {
-  return trim(read_if_regular(join_path("/proc/sys", name)).value_or("")) == value;
-}
 
 void find_proc_secrets(Resolver& resolver, const HostPath& entry, std::vector<HostPath>& secrets) {
   // The sandbox's own network namespace has a /proc/sys/net of its own.
@@ -48,7 +43,7 @@ Refusal why_no_user_namespace(int error) {
             "start the container with --security-opt seccomp=unconfined --security-opt "
             "systempaths=unconfined, or the outer cordon with --nested"};
   }
-  if (sysctl_is("user/max_user_namespaces", "0")) {
+  if (read_trimmed("/proc/sys", "user/max_user_namespaces") == "0") {
     return {"user namespaces are switched off by the sysctl user.max_user_namespaces",
             "run: sudo sysctl -w user.max_user_namespaces=15000"};
   }
@@ -56,17 +51,17 @@ Refusal why_no_user_namespace(int error) {
     return {"this user has as many namespaces as the kernel allows",
             "end other sandboxes, or raise the sysctls user.max_*_namespaces"};
   }
-  if (sysctl_is("kernel/unprivileged_userns_clone", "0")) {
+  if (read_trimmed("/proc/sys", "kernel/unprivileged_userns_clone") == "0") {
     return {"user namespaces are switched off by the sysctl kernel.unprivileged_userns_clone",
             "run: sudo sysctl -w kernel.unprivileged_userns_clone=1"};
   }
-  const std::string profile = read_if_regular("/proc/self/attr/apparmor/current").value_or("");
+  const std::string profile = read_trimmed("/proc/self/attr/apparmor", "current");
   if (profile.starts_with("docker-default") || profile.starts_with("containers-default")) {
     return {"the container's AppArmor profile refuses what a sandbox needs",
             "start the container with --security-opt apparmor=unconfined"};
   }
-  if (trim(profile).ends_with("(enforce)") ||
-      sysctl_is("kernel/apparmor_restrict_unprivileged_userns", "1")) {
+  if (profile.ends_with("(enforce)") ||
+      read_trimmed("/proc/sys", "kernel/apparmor_restrict_unprivileged_userns") == "1") {
     return {"AppArmor restricts user namespaces to programs with a profile", apparmor_fix()};
   }
   return {concat("cannot make a user namespace: ", error_text(error)),
@@ -80,8 +75,6 @@ int landlock_abi() {
       syscall(SYS_landlock_create_ruleset, nullptr, 0, LANDLOCK_CREATE_RULESET_VERSION);
   return static_cast<int>(std::max(abi, 0L));
 }
-
-bool holds_sys_admin() { return holds_capability(CAP_SYS_ADMIN); }
 
 bool holds_capability(int capability) {
   const std::unique_ptr<_cap_struct, int (*)(void*)> held(cap_get_proc(), cap_free);
@@ -101,9 +94,8 @@ RootExposure find_root_exposure() {
   for (const auto& mount : host_mounts()) {
     // Looking at an automount point would mount it.
     if (mount.path == "/" || mount.type == "autofs") continue;
-    if (const HostPath& path = resolver.resolve(mount.path); path.exists()) {
-      exposure.mounts.push_back(path);
-    }
+    const HostPath& path = resolver.resolve(mount.path);
+    if (path.exists()) exposure.mounts.push_back(path);
   }
   for (const auto& name : list_folder("/proc")) {
     if (parse_unsigned(name)) continue;
@@ -114,5 +106,7 @@ RootExposure find_root_exposure() {
   }
   return exposure;
 }
+
+bool holds_sys_admin() { return holds_capability(CAP_SYS_ADMIN); }
 
 }  // namespace cordon

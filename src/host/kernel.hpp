@@ -9,17 +9,17 @@
 // Facts about a Linux kernel.
 namespace cordon {
 
-// 0 without Landlock.
+// Returns 0 if the kernel has no Landlock.
 int landlock_abi();
 
 bool holds_capability(int capability);
 bool holds_sys_admin();
 
-// The other fix wherever namespaces cannot be had.
+// This is added to the fix wherever namespaces cannot be had.
 inline constexpr const char* kOrLandlock =
     "; or use --backend landlock, which needs no namespaces and isolates less";
 
-// Why a user namespace could not be made or used, given the error, and the commands that fix it.
+// Says why a user namespace could not be made or used, and which commands fix that.
 Refusal user_namespace_refusal(int error);
 
 // What a command with the host's uid 0 has to be kept away from.

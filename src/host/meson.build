@@ -12,9 +12,8 @@ core_parts += {
       'git/configured_paths.cpp', 'git/quarantine.cpp'),
   },
   'settings': {
-    'all': files('settings/facts.cpp', 'settings/git.cpp', 'settings/keys.cpp',
-      'settings/lines.cpp', 'settings/rebuild.cpp', 'settings/site.cpp', 'settings/tracked.cpp',
-      'settings/urls.cpp'),
+    'all': files('settings/facts.cpp', 'settings/git.cpp', 'settings/lines.cpp',
+      'settings/rebuild.cpp', 'settings/site.cpp', 'settings/urls.cpp'),
     'linux': files('settings/xml.cpp', 'settings/yaml.cpp'),
     'darwin': files('settings/macos.cpp'),
   },

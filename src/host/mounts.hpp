@@ -12,7 +12,7 @@ struct HostMount {
 };
 
 std::vector<HostMount> parse_mountinfo(std::string_view text);
-// Linear in the host's mounts, so a plain run does not call it.
+// This takes long on a host with many mounts, so a plain run does not call it.
 std::vector<HostMount> host_mounts();
 
 }  // namespace cordon

@@ -45,11 +45,6 @@ void find_workspace(ResolvedPolicy& resolved, const Caller& caller, Resolver& re
   }
 }
 
-bool is_checkout(std::string_view folder, Resolver& resolver) {
-  const HostPath& entry = resolver.resolve(folder, ".git");
-  return entry.is_file() || resolver.resolve(entry.real, "HEAD").exists();
-}
-
 // Other programs keep their files and sockets in such a folder, and some obey whoever connects.
 bool is_shared(const HostPath& folder, const Caller& caller, Resolver& resolver) {
   const std::string& path = folder.real;
@@ -71,7 +66,7 @@ bool is_shared(const HostPath& folder, const Caller& caller, Resolver& resolver)
   // A checkout may be open to all, as in CI and on a Windows drive, or lie in a runtime folder.
   return ((folder.mode & S_IWOTH) != 0 || is_runtime || holds_agent ||
           path == named_by("TMPDIR")) &&
-         !is_checkout(path, resolver);
+         !is_working_tree(resolver, path);
 }
 
 template <typename Item, typename Key>
@@ -109,7 +104,7 @@ Strings homes_near(const HostPath& folder, const Caller& caller, Resolver& resol
     const bool is_own = folder.owner.uid == caller.id.uid;
     if (is_own ? base_name(folder.real) == caller.name || has(".profile") || has(".bashrc") ||
                      has(".cache")
-               : !is_checkout(folder.real, resolver)) {
+               : !is_working_tree(resolver, folder.real)) {
       homes.push_back(caller.home_of(caller.id.uid));
     }
   }
@@ -167,7 +162,6 @@ ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Res
   drop_repeats(policy);
 
   if (!policy.workspace.mode) policy.workspace.mode = WorkspaceMode::kWrite;
-
   if (!policy.network.mode) policy.network.mode = NetworkMode::kNone;
   if (!policy.backend) policy.backend = kDefaultBackend;
   // Landlock cannot give this default, and refuses it where it is asked for by name.

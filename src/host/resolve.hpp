@@ -14,13 +14,13 @@ struct ResolvedPolicy {
 };
 ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Resolver& resolver);
 
-// The homes, apart from $HOME, that `folder` may be or hold: the caller's real one, that of whoever
-// used sudo, and that of the folder's owner.
+// Returns the homes, apart from $HOME, that `folder` may be or hold: the caller's real one, that of
+// whoever used sudo, and that of the folder's owner.
 Strings homes_near(const HostPath& folder, const Caller& caller, Resolver& resolver);
 
-// Why `folder` is too much to hand to a command that nobody gave it to. Empty if it is not.
+// Says why `folder` is too much to be a default workspace, or returns "" if it is not.
 std::string_view why_unfit(std::string_view folder, const Caller& caller, Resolver& resolver);
-// Only the reasons that a command could not have brought about from within the folder.
+// This gives only the reasons that a command could not have brought about from within the folder.
 std::string_view why_never_fit(std::string_view folder, const Caller& caller, Resolver& resolver);
 
 // The folder that holds the homes of `--state`.

@@ -9,8 +9,7 @@ namespace cordon {
 constexpr size_t kLongestKept = 256;
 
 bool HostPath::passes_link_in(std::string_view folder) const {
-  return std::any_of(links.begin(), links.end(),
-                     [&](const Link& link) { return is_within(link.path, folder); });
+  return std::ranges::any_of(links, [&](const Link& link) { return is_within(link.path, folder); });
 }
 
 bool HostPath::escapes(std::string_view folder) const {
@@ -54,7 +53,7 @@ HostPath Resolver::look_at(std::string real) {
   return {std::move(real), {}, error};
 }
 
-// No recursion, and little kept on the way: the workspace chooses how long a chain of links is.
+// This does not recurse and keeps little, since the workspace chooses how long a chain of links is.
 HostPath Resolver::walk(HostPath at, std::string_view path) {
   constexpr size_t kMostLinks = 40;
   std::vector<Link> links = std::move(at.links);

@@ -6,6 +6,7 @@
 #include <unordered_map>
 #include <vector>
 
+#include "base/path_set.hpp"
 #include "policy/policy.hpp"
 
 namespace cordon {
@@ -31,6 +32,10 @@ struct HostPath {
   bool escapes(std::string_view folder) const;
 };
 
+inline bool is_within_any(std::string_view path, const std::vector<HostPath>& folders) {
+  return std::ranges::any_of(folders, [&](auto& folder) { return is_within(path, folder.real); });
+}
+
 // Resolves absolute paths. It remembers each answer, so a path costs one lstat however deep it is,
 // and all the facts of one run agree with each other.
 class Resolver {
@@ -38,7 +43,7 @@ class Resolver {
   const HostPath& resolve(const std::string& path);
   const HostPath& resolve(std::string_view folder, std::string_view name);
 
-  // The closed folder that keeps `path` out of sight, or else `path` itself.
+  // Returns the closed folder that keeps `path` out of sight, or else `path` itself.
   const HostPath& nearest_open(const HostPath& path);
 
  private:

@@ -1,44 +1,27 @@
 #include "host/special_files.hpp"
 
-#include <dirent.h>
 #include <sys/socket.h>
 #include <sys/un.h>
 #include <sys/xattr.h>
 
 #include <deque>
 #include <map>
-#include <memory>
 #include <set>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/facts.hpp"
+#include "host/folder_reader.hpp"
 #include "host/git/folder_scan.hpp"
 #include "host/kernel.hpp"
 
 namespace cordon {
 namespace {
 
-// Of one grant. The receipt declares that its masks may miss something, so a start need not wait
-// for all of a large one.
+// So many are searched in one grant. The receipt declares that its masks may miss something, so a
+// start need not wait for all of a large one.
 constexpr size_t kMostEntries = 20'000;
-
-template <typename Visit>
-void for_each_entry(const std::string& folder, Visit visit) {
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
-  for (const dirent* entry = nullptr; stream && (errno = 0, entry = readdir(stream.get()));) {
-    const std::string_view name = entry->d_name;
-    if (name == "." || name == "..") continue;
-    mode_t kind = DTTOIF(entry->d_type);
-    struct stat status {};
-    if (kind == 0 && fstatat(dirfd(stream.get()), entry->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-      kind = status.st_mode & S_IFMT;
-    if (!visit(name, kind)) return;
-  }
-  if (errno != 0) expect_absent(folder);
-}
 
 // A socket that an earlier run left behind has to stay removable. Connecting with another type of
 // socket tells whether there is a server, which does not notice.
@@ -52,27 +35,24 @@ bool has_server(const std::string& path) {
          errno != ECONNREFUSED;
 }
 
-struct Wanted {
-  bool fifos, sockets;
-};
-
 // Looks in `folders`, and with `descends` beneath them, the nearest first.
-Strings endpoints_in(const Strings& folders, Wanted wanted, bool descends) {
+Strings endpoints_in(const Strings& folders, bool descends, bool fifos, bool sockets) {
   Strings found;
   size_t left = descends ? kMostEntries : SIZE_MAX;
   for (std::deque<std::string> queue(folders.begin(), folders.end()); !queue.empty() && left > 0;
        queue.pop_front()) {
     const std::string& folder = queue.front();
-    for_each_entry(folder, [&](std::string_view name, mode_t kind) {
-      if (S_ISDIR(kind) && descends) queue.push_back(join_path(folder, name));
-      if ((S_ISFIFO(kind) && wanted.fifos) ||
-          (S_ISSOCK(kind) && wanted.sockets && has_server(join_path(folder, name)))) {
-        found.push_back(join_path(folder, name));
-      }
-      return --left > 0;
-    });
+    FolderReader reader(opendir(folder.c_str()), folder);
+    for (const dirent* entry = nullptr; left > 0 && (entry = reader.next()) != nullptr; --left) {
+      const mode_t type = reader.type_of(*entry);
+      if (S_ISREG(type)) continue;
+      const std::string path = join_path(folder, entry->d_name);
+      if (S_ISDIR(type) && descends) queue.push_back(path);
+      if ((S_ISFIFO(type) && fifos) || (S_ISSOCK(type) && sockets && has_server(path)))
+        found.push_back(path);
+    }
   }
-  std::sort(found.begin(), found.end());
+  std::ranges::sort(found);
   return found;
 }
 
@@ -85,20 +65,20 @@ bool is_privileged(const std::string& path) {
 }
 
 Strings beneath(const std::string& top, Strings paths) {
-  for (auto& path : paths) path = path.empty() ? top : join_path(top, path);
+  for (auto& path : paths) path = join_path(top, path);
   return paths;
 }
 
 Strings privileged_in(const std::string& top, const FolderScan& scan) {
   Strings found;
   for (const auto& folder : beneath(top, scan.with_programs())) {
-    for_each_entry(folder, [&](std::string_view name, mode_t kind) {
-      if (S_ISREG(kind) && is_privileged(join_path(folder, name)))
-        found.push_back(join_path(folder, name));
-      return true;
-    });
+    for (FolderReader reader(opendir(folder.c_str()), folder);
+         const dirent* entry = reader.next();) {
+      const std::string path = join_path(folder, entry->d_name);
+      if (S_ISREG(reader.type_of(*entry)) && is_privileged(path)) found.push_back(path);
+    }
   }
-  std::sort(found.begin(), found.end());
+  std::ranges::sort(found);
   return found;
 }
 
@@ -153,7 +133,7 @@ class SpecialFileFinder {
     return abi_ >= kLandlockRenames;
   }
 
-  // That of the most specific grant.
+  // The most specific grant decides.
   GrantKind kind_at(std::string_view path) const {
     while (path.size() > 1 && !kinds_.contains(path)) path = parent_path(path);
     return kinds_.at(path);
@@ -172,16 +152,16 @@ class SpecialFileFinder {
       throw Refusal(concat(quote(source.real), " is a FIFO, which cannot be kept read-only there"),
                     "pass it on stdin or with --keep-fd, or grant it with --write");
     }
-    found_.may_miss_fifos = found_.may_miss_fifos || fifos;
-    found_.needs_write_rules = found_.needs_write_rules || (is_read_only && !fifos);
+    found_.may_miss_fifos |= fifos;
+    found_.needs_write_rules |= is_read_only && !fifos;
     if (!source.is_folder() || source.real == "/") return;
 
-    const bool is_scanned = is_workspace(source);
-    const Wanted wanted{fifos, abi_ < kLandlockSocketPaths};
-    if (!wanted.fifos && !wanted.sockets) return;
-    const auto look = [top = source.real, wanted, scan = is_scanned ? facts_.git.scan : nullptr] {
-      return endpoints_in(scan ? beneath(top, scan->with_endpoints()) : Strings{top}, wanted,
-                          !scan);
+    const bool sockets = abi_ < kLandlockSocketPaths;
+    if (!fifos && !sockets) return;
+    const auto scan = is_workspace(source) ? facts_.git.scan : nullptr;
+    const auto look = [top = source.real, scan, fifos, sockets] {
+      const Strings folders = scan ? beneath(top, scan->with_endpoints()) : Strings{top};
+      return endpoints_in(folders, /*descends=*/!scan, fifos, sockets);
     };
     for (const auto& path : observed(look)) {
       const HostPath& endpoint = resolver_.resolve(path);

@@ -11,10 +11,10 @@ struct HostFacts;
 
 // Files in the workspace and the grants that give more than the mount that they lie on.
 struct SpecialFiles {
-  // To be masked where Landlock cannot guard them: a FIFO takes writes on a read-only mount, and a
-  // socket takes connections on any.
+  // These are masked where Landlock cannot guard them: a FIFO takes writes on a read-only mount,
+  // and a socket takes connections on any.
   std::vector<HostPath> endpoints;
-  // To be kept read-only from root's command: a write through mmap does not take away a file's
+  // These are kept read-only from root's command: a write through mmap does not take away a file's
   // setuid or setgid bit, or its capabilities.
   std::vector<HostPath> privileged;
   bool needs_write_rules = false;  // something read-only relies on Landlock to guard its FIFOs

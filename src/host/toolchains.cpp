@@ -1,15 +1,12 @@
 #include "host/toolchains.hpp"
 
-#include <dirent.h>
-
 #include <array>
-#include <memory>
 #include <set>
 #include <unordered_set>
 
-#include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/folder_reader.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
@@ -20,7 +17,7 @@ constexpr std::array<std::string_view, 10> kSystemFolders{
     "/lib32", "/lib64", "/libx32", "/nix/store", "/gnu/store"};
 // Their settings files are listed by their paths.
 constexpr std::array<std::string_view, 3> kUsualPrefixes{"/", "/usr", "/usr/local"};
-// Shared by everything on a host, so never a toolchain's own.
+// Everything on a host shares these, so they are never a toolchain's own.
 constexpr std::array<std::string_view, 9> kSharedFolders{
     "/tmp", "/var", "/var/tmp", "/run", "/home", "/opt", "/mnt", "/srv", "/dev/shm"};
 
@@ -31,16 +28,6 @@ std::optional<std::string_view> strip_suffix(std::string_view bin, std::string_v
     if (bin == "/" || (name != "*" && name != base_name(bin))) return std::nullopt;
   }
   return bin;
-}
-
-Strings symlinks_in(const std::string& folder) {
-  observe(folder, Aspect::kContent);
-  Strings names;
-  const std::unique_ptr<DIR, int (*)(DIR*)> stream(opendir(folder.c_str()), closedir);
-  while (const dirent* entry = stream ? readdir(stream.get()) : nullptr) {
-    if (entry->d_type == DT_LNK) names.emplace_back(entry->d_name);
-  }
-  return names;
 }
 
 class ToolchainFinder {
@@ -85,7 +72,7 @@ class ToolchainFinder {
            is_within(folder, "/sys") || folder == "/dev";
   }
 
-  // False if nothing has to be mounted for it.
+  // Returns whether the path needs a mount of its own.
   bool admit(const HostPath& path) {
     if (!path.exists() || too_wide(path.real)) return false;
     facts_.links.insert(facts_.links.end(), path.links.begin(), path.links.end());
@@ -103,12 +90,9 @@ class ToolchainFinder {
         root = strip_suffix(bin, pattern).value_or("/");
         if (root == "/" || too_wide(root)) continue;
         if (!shape.at.empty() && resolver_.resolve(caller_.expand(shape.at)).real != root) continue;
-        const auto marks = split(shape.marks, ' ');
+        if (!std::ranges::all_of(split(shape.marks, ' '), has)) continue;
         const auto any = split(shape.needs_any, ' ');
-        if (std::all_of(marks.begin(), marks.end(), has) &&
-            (any.empty() || std::any_of(any.begin(), any.end(), has))) {
-          return &shape;
-        }
+        if (any.empty() || std::ranges::any_of(any, has)) return &shape;
       }
     }
     return nullptr;
@@ -159,8 +143,11 @@ class ToolchainFinder {
 
   // Folders such as ~/bin are mostly symlinks to programs that are installed elsewhere.
   void add_linked_programs(const HostPath& bin) {
-    for (const auto& name : symlinks_in(bin.real)) {
-      const HostPath& program = resolver_.resolve(bin.real, name);
+    observe(bin.real, Aspect::kContent);
+    FolderReader reader(opendir(bin.real.c_str()), bin.real);
+    while (const dirent* entry = reader.next()) {
+      if (entry->d_type != DT_LNK) continue;
+      const HostPath& program = resolver_.resolve(bin.real, entry->d_name);
       if (!program.is_file() || (program.mode & 0111) == 0 || program.escapes(workspace_)) continue;
       if (!is_system_path(program.real)) add_program(program, /*trusted=*/false);
       add_read(program);
@@ -170,7 +157,7 @@ class ToolchainFinder {
   void add_program(const HostPath& program, bool trusted) {
     HostPath bin = resolver_.resolve(std::string(parent_path(program.real)));
     if (!trusted) bin.links = program.links;
-    if (trusted && admit(program)) facts_.read.push_back(program);
+    if (trusted) add_read(program);
     add_bin(bin, trusted);
   }
 
@@ -184,15 +171,12 @@ class ToolchainFinder {
     if (folder.empty()) folder = caller_.expand(home.at);
     if (folder.empty() || !resolver_.resolve(folder).is_folder()) return;
     // Looking for a program takes a call for each folder of PATH, so that comes last.
-    const std::string parts = concat(home.read, " ", home.caches);
     const auto exists = [&](auto name) { return resolver_.resolve(folder, name).exists(); };
-    if (const auto names = split(parts, ' '); std::none_of(names.begin(), names.end(), exists))
-      return;
+    if (std::ranges::none_of(split(concat(home.read, " ", home.caches), ' '), exists)) return;
     const auto programs = split(home.programs, ' ');
     if (!programs.empty() &&
-        std::none_of(programs.begin(), programs.end(), [&](auto name) { return on_path(name); })) {
+        std::ranges::none_of(programs, [&](auto name) { return on_path(name); }))
       return;
-    }
     const auto part = [&](std::string_view name) -> const HostPath* {
       const HostPath& path = resolver_.resolve(folder, name);
       return !path.escapes(workspace_) && admit(path) ? &path : nullptr;
@@ -217,10 +201,7 @@ class ToolchainFinder {
 
 }  // namespace
 
-bool is_system_path(std::string_view path) {
-  return std::any_of(kSystemFolders.begin(), kSystemFolders.end(),
-                     [&](auto folder) { return is_within(path, folder); });
-}
+bool is_system_path(std::string_view path) { return is_within_any(path, kSystemFolders); }
 
 std::vector<HostPath> system_folders(Resolver& resolver) {
   std::vector<HostPath> folders;

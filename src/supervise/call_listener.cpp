@@ -118,7 +118,7 @@ std::optional<std::string> WatchedCall::path_at(size_t argument) const {
   const ssize_t got = process_vm_readv(thread, &ours, 1, theirs.data(), theirs.size(), 0);
   const std::string_view bytes(buffer.data(), std::max<ssize_t>(got, 0));
   const size_t end = bytes.find('\0');
-  if (end == std::string_view::npos || !is_waiting()) return std::nullopt;
+  if (end == kNotFound || !is_waiting()) return std::nullopt;
   return std::string(bytes.substr(0, end));
 }
 

@@ -1,8 +1,8 @@
 core_parts += {
   'supervise': {
-    'all': files('supervisor.cpp', 'stdio/escape_sequences.cpp', 'stdio/pump.cpp',
-      'stdio/streams.cpp', 'stdio/terminal.cpp', 'stdio/terminal_filter.cpp'),
-    'linux': files('call_listener.cpp', 'disk_meter.cpp', 'disk_watch.cpp',
+    'all': files('supervisor.cpp', 'stdio/pump.cpp', 'stdio/streams.cpp',
+      'stdio/terminal.cpp', 'stdio/terminal_filter.cpp'),
+    'linux': files('call_listener.cpp', 'disk_watch.cpp',
       'name_server.cpp', 'signals.cpp', 'stdio/pipes_linux.cpp',
       'init_supervisor.cpp'),
     'darwin': files('signals_macos.cpp', 'stdio/pipes_macos.cpp'),
@@ -10,7 +10,7 @@ core_parts += {
   'cgroup': {
     'linux': files('cgroup/cgroup.cpp', 'cgroup/cpu_reservation.cpp', 'cgroup/folder.cpp',
       'cgroup/inherit.cpp', 'cgroup/outer_limits.cpp', 'cgroup/place.cpp', 'cgroup/v1.cpp',
-      'cgroup/v2.cpp', 'cgroup/view.cpp'),
+      'cgroup/v2.cpp'),
   },
   'guard': {
     'linux': files('guard/folder_events.cpp', 'guard/git_view_updater.cpp', 'guard/guard_loop.cpp',

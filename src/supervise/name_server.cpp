@@ -27,7 +27,7 @@ std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
   for (; byte(at) != 0; at += 1 + byte(at)) {
     if (byte(at) > kLongestLabel || at + 1 + byte(at) >= packet.size()) return {};
     const std::string_view label = packet.substr(at + 1, byte(at));
-    if (label.find('.') != std::string_view::npos) return {};
+    if (label.find('.') != kNotFound) return {};
     name += concat(name.empty() ? "" : ".", label);
   }
   if (at + 5 > packet.size() || name.size() > kLongestName) return {};
@@ -75,8 +75,8 @@ void answer_look_up(int socket, const NameSource& source) {
 void refuse_look_up(int socket, Strings& names) {
   answer_look_up(socket, [&](const std::string& name) {
     // Single labels and reverse look-ups are programs probing, not hosts that anyone would allow.
-    if (name.find('.') != std::string::npos && !name.ends_with(".arpa") &&
-        names.size() < kMostNoted && !contains(names, name)) {
+    if (name.find('.') != kNotFound && !name.ends_with(".arpa") && names.size() < kMostNoted &&
+        !contains(names, name)) {
       names.push_back(name);
     }
     return std::vector<IpAddress>();

@@ -7,6 +7,7 @@
 #include "base/file.hpp"
 #include "base/program.hpp"
 #include "base/scratch.hpp"
+#include "host/git/blobs.hpp"
 #include "host/git/config.hpp"
 #include "host/git/index.hpp"
 
@@ -91,7 +92,7 @@ class Repository {
     }
     for (const IndexedFile& file : indexed_files(checkout, wanted)) {
       found.insert(concat(octal(file.mode), " ", hex(file.object), " ", file.path));
-      REQUIRE(file.is_empty == (file.path == "intended"));
+      REQUIRE(names_content(file, "") == (file.path == "intended"));
     }
     CHECK(files.size() > 10);
     CHECK(found == files);

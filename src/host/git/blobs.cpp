@@ -17,55 +17,52 @@
 namespace cordon {
 namespace {
 
-std::vector<IndexedFile> entries_for(const Checkout& checkout, const std::string& path) {
-  if (!is_within(path, checkout.tree)) return {};
-  return indexed_files(checkout, {rebase_path(path, checkout.tree, "/").substr(1)});
+// Returns whether the entry's object is a file with exactly this content.
+bool is_named_by(const IndexedFile& entry, std::string_view content) {
+  const std::string blob = concat("blob ", content.size(), std::string(1, '\0'), content);
+  const bool is_sha256 = entry.object.size() == 32;
+#ifdef __APPLE__
+  const Digest name = Hasher(is_sha256 ? Hasher::kSha256 : Hasher::kSha1).add(blob).finish();
+  return entry.object == std::string_view(name.data(), entry.object.size());
+#else
+  // This is libmd, because linking OpenSSL would slow the start of every run.
+  std::array<char, SHA256_DIGEST_STRING_LENGTH> name{};
+  const auto digest = is_sha256 ? SHA256Data : SHA1Data;
+  digest(reinterpret_cast<const uint8_t*>(blob.data()), blob.size(), name.data());
+  return hex(entry.object) == name.data();
+#endif
 }
 
 }  // namespace
 
-std::string object_name(std::string_view content, size_t hash_size) {
-  const std::string blob = concat("blob ", content.size(), std::string(1, '\0'), content);
-#ifdef __APPLE__
-  const Digest name = Hasher(hash_size == 32 ? Hasher::kSha256 : Hasher::kSha1).add(blob).finish();
-#else
-  // This is libmd, because linking OpenSSL would slow the start of every run.
-  std::array<uint8_t, SHA256_DIGEST_LENGTH> name{};
-  const auto* bytes = reinterpret_cast<const uint8_t*>(blob.data());
-  if (hash_size == 32) {
-    SHA2_CTX hash;
-    SHA256Init(&hash);
-    SHA256Update(&hash, bytes, blob.size());
-    SHA256Final(name.data(), &hash);
-  } else {
-    SHA1_CTX hash;
-    SHA1Init(&hash);
-    SHA1Update(&hash, bytes, blob.size());
-    SHA1Final(name.data(), &hash);
+std::vector<IndexedFile> tracked_files(const Checkout& checkout, const Strings& paths) {
+  IndexPaths wanted;
+  for (const auto& path : paths) {
+    if (is_within(path, checkout.tree)) wanted.insert(rebase_path(path, checkout.tree, ""));
   }
-#endif
-  return {reinterpret_cast<const char*>(name.data()), hash_size};
+  auto files = wanted.empty() ? std::vector<IndexedFile>() : indexed_files(checkout, wanted);
+  for (IndexedFile& file : files) file.path = join_path(checkout.tree, file.path);
+  return files;
 }
 
 bool is_as_indexed(const Checkout& checkout, const std::string& path, mode_t mode,
                    std::string_view content) try {
   const mode_t compared = S_ISLNK(mode) ? S_IFMT : S_IFMT | S_IXUSR;
-  return std::ranges::any_of(entries_for(checkout, path), [&](const IndexedFile& file) {
-    return ((file.mode ^ mode) & compared) == 0 &&
-           file.object == object_name(content, checkout.hash_size);
+  return std::ranges::any_of(tracked_files(checkout, {path}), [&](const IndexedFile& file) {
+    return ((file.mode ^ mode) & compared) == 0 && is_named_by(file, content);
   });
 } catch (const Refusal&) {
   return false;  // a damaged index vouches for nothing
 }
 
 bool names_content(const IndexedFile& entry, std::string content) {
-  if (entry.object == object_name(content, entry.object.size())) return true;
-  return std::erase(content, '\r') > 0 && entry.object == object_name(content, entry.object.size());
+  if (is_named_by(entry, content)) return true;
+  return std::erase(content, '\r') > 0 && is_named_by(entry, content);
 }
 
 bool must_stay_as_tracked(const Checkout& checkout, const std::string& path,
                           bool withholds_values) {
-  const auto entries = entries_for(checkout, path);
+  const auto entries = tracked_files(checkout, {path});
   if (entries.empty() || !withholds_values) return !entries.empty();
   const auto content = read_if_regular(path);
   return content && names_content(entries.front(), *content);

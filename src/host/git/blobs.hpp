@@ -13,8 +13,8 @@ namespace cordon {
 // Later runs guard it as the user's, but do not trust its index.
 inline constexpr const char* kBegunByCommand = "cordon-begun";
 
-// The name that git gives this content, as bytes.
-std::string object_name(std::string_view content, size_t hash_size);
+// Returns the index's entries for these paths. Both they and the entries' paths are absolute.
+std::vector<IndexedFile> tracked_files(const Checkout& checkout, const Strings& paths);
 
 // Whether the index has the file or symlink at the absolute `path` with this mode and content.
 bool is_as_indexed(const Checkout& checkout, const std::string& path, mode_t mode,

@@ -46,7 +46,7 @@ bool recover_commits(const GitFacts& git, const std::string& workspace) {
   std::set<std::string> folders{join_path(workspace, ".git")};
   for (const HostPath& folder : git.folders) folders.insert(folder.real);
   for (const auto& [folder, entries] : git.contents) folders.insert(folder);
-  if (std::none_of(folders.begin(), folders.end(), has_commits_to_recover)) return false;
+  if (std::ranges::none_of(folders, has_commits_to_recover)) return false;
   std::signal(SIGCHLD, SIG_DFL);
   spawn(commit_returner(workspace)).wait();
   return true;

@@ -43,7 +43,7 @@ class Parser {
 
   // Git leaves a header behind when its last key is removed, and a URL in it may hold a token.
   void end_section() {
-    config_.has_remarks |= header_is_unused_ && header_.find_first_of(":@") != std::string::npos;
+    config_.has_remarks |= header_is_unused_ && header_.find_first_of(":@") != kNotFound;
   }
 
   bool read_header() {
@@ -85,7 +85,7 @@ class Parser {
         value += c;
       } else if (c = next(); c != '\n') {
         const size_t escape = std::string_view("tbn\\\"").find(c);
-        if (escape == std::string_view::npos) return false;
+        if (escape == kNotFound) return false;
         value += "\t\b\n\\\""[escape];
       }
     }
@@ -95,7 +95,7 @@ class Parser {
   // Git hands names and values on as C strings.
   void cut_at_nul(std::string& text) {
     const size_t nul = text.find('\0');
-    if (nul == std::string::npos) return;
+    if (nul == kNotFound) return;
     text.resize(nul);
     config_.has_remarks = true;
   }
@@ -116,7 +116,7 @@ class Parser {
     cut_at_nul(name);
     const size_t first = name.find('.');
     const size_t last = name.rfind('.');
-    if (first != std::string::npos) setting.section = name.substr(0, first);
+    if (first != kNotFound) setting.section = name.substr(0, first);
     if (first != last) setting.subsection = name.substr(first + 1, last - first - 1);
     setting.key = lowercase(std::string_view(name).substr(last + 1));
     config_.settings.push_back(std::move(setting));
@@ -133,7 +133,7 @@ class Parser {
 
 bool can_be_spelled(const GitSetting& setting) {
   const auto is_name = [](const std::string& name) {
-    return !name.empty() && std::all_of(name.begin(), name.end(), is_name_part);
+    return !name.empty() && std::ranges::all_of(name, is_name_part);
   };
   return is_name(setting.section) && is_name(setting.key) && is_letter(setting.key[0]) &&
          !(setting.subsection && contains(*setting.subsection, '\n'));
@@ -176,7 +176,7 @@ std::string write_git_config(const std::vector<GitSetting>& settings) {
     text += concat("\t", key);
     if (value) {
       const bool needs_quotes = value->starts_with(' ') || value->ends_with(' ') ||
-                                value->find_first_of("#;\t\r") != std::string::npos;
+                                value->find_first_of("#;\t\r") != kNotFound;
       const char* mark = needs_quotes ? "\"" : "";
       text += concat(" = ", mark, escaped(*value), mark);
     }

@@ -60,13 +60,6 @@ std::vector<ConfiguredPath> ConfiguredPaths::find(const std::string& tree,
   return paths;
 }
 
-const GitConfig& ConfiguredPaths::config_at(const HostPath& file) {
-  const auto [entry, is_new] = configs_.try_emplace(file.real);
-  if (is_new && file.is_file())
-    entry->second = parse_git_config(read_if_regular(file.real).value_or(""));
-  return entry->second;
-}
-
 const HostPath& ConfiguredPaths::resolve(std::string_view base, const std::string& path) {
   return resolver_.resolve(base, with_home(caller_, path));
 }
@@ -81,7 +74,10 @@ bool ConfiguredPaths::add(const HostPath& path, ConfiguredPath::Kind kind) {
 
 void ConfiguredPaths::add_config(const HostPath& file, int depth) {
   if (!add(file, ConfiguredPath::kConfig)) return;
-  for (const GitSetting& setting : config_at(file).settings) {
+  const auto [config, is_new] = configs_.try_emplace(file.real);
+  if (is_new && file.is_file())
+    config->second = parse_git_config(read_if_regular(file.real).value_or(""));
+  for (const GitSetting& setting : config->second.settings) {
     const std::string value = setting.value.value_or("");
     if (value.empty() || value.size() >= PATH_MAX) continue;
     if (setting.section.starts_with("include") && setting.key == "path") {
@@ -93,7 +89,7 @@ void ConfiguredPaths::add_config(const HostPath& file, int depth) {
     } else if (setting.section == "core" && setting.key == "hookspath") {
       add_hooks(resolve(tree_, value));
     } else if (setting.section == "init" && setting.key == "templatedir") {
-      add(resolve(tree_, value), ConfiguredPath::kProgram);
+      add(resolve(tree_, value));
     } else if (is_command(setting)) {
       add_programs_in(value);
     }
@@ -103,47 +99,39 @@ void ConfiguredPaths::add_config(const HostPath& file, int depth) {
 void ConfiguredPaths::add_hooks(const HostPath& folder) {
   // If the hooks folder holds the whole tree, to guard all of it would leave nothing writable.
   if (is_within(tree_, folder.real)) {
-    for (const auto name : split(kHookNames, ' '))
-      add(resolver_.resolve(folder.real, name), ConfiguredPath::kProgram);
+    for (const auto name : split(kHookNames, ' ')) add(resolver_.resolve(folder.real, name));
     return;
   }
   // Husky's hooks, in a folder of this name, only start the scripts beside that folder.
   const std::string above(parent_path(folder.real));
-  if (base_name(folder.real) == "_" && !is_within(tree_, above))
-    add(resolver_.resolve(above), ConfiguredPath::kProgram);
-  if (!add(folder, ConfiguredPath::kProgram) || !folder.is_folder()) return;
+  if (base_name(folder.real) == "_" && !is_within(tree_, above)) add(resolver_.resolve(above));
+  if (!add(folder) || !folder.is_folder()) return;
   for (const auto& name : list_folder(folder.real)) {
     if (name.ends_with(".sample")) continue;
     const HostPath& hook = resolver_.resolve(folder.real, name);
-    if (hook.real != join_path(folder.real, name) && !hook.is_folder())
-      add(hook, ConfiguredPath::kProgram);
+    if (hook.real != join_path(folder.real, name) && !hook.is_folder()) add(hook);
   }
 }
 
-// Adds the program and its first argument, which may be a script, as in "python3 -u
-// tools/clean.py".
+// Adds the program and its first argument, which may be a script, as in "python3 -u clean.py".
 void ConfiguredPaths::add_programs_in(const std::string& command) {
   std::string plain = command;
   std::erase_if(plain,
                 [](char letter) { return letter == '"' || letter == '\'' || letter == '!'; });
   size_t position = 0;
   for (const auto word : split(plain, ' ')) {
-    if (word.starts_with('-') || word.find('=') != std::string_view::npos) continue;
-    const bool is_path = word.find('/') != std::string_view::npos;
+    if (word.starts_with('-') || word.find('=') != kNotFound) continue;
+    const bool is_path = word.find('/') != kNotFound;
     // A first word with no slash is looked for on PATH.
-    if (!is_path && position == 0) {
-      ++position;
-      continue;
-    }
+    if (++position == 1 && !is_path) continue;
     const HostPath& path = resolve(tree_, std::string(word));
-    const bool may_come = is_path && !path.exists() && word.find("://") == std::string_view::npos;
-    if (may_come || path.is_file()) add(path, ConfiguredPath::kProgram);
-    if (++position == 2) break;
+    const bool may_come = is_path && !path.exists() && word.find("://") == kNotFound;
+    if (may_come || path.is_file()) add(path);
+    if (position == 2) break;
   }
   // Git runs a program's path as it stands if it can, spaces and all.
-  if (command.find('/') == std::string::npos) return;
-  if (const HostPath& whole = resolve(tree_, command); whole.is_file())
-    add(whole, ConfiguredPath::kProgram);
+  if (command.find('/') == kNotFound) return;
+  if (const HostPath& whole = resolve(tree_, command); whole.is_file()) add(whole);
 }
 
 }  // namespace cordon

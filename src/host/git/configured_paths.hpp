@@ -27,12 +27,11 @@ class ConfiguredPaths {
   std::vector<ConfiguredPath> find(const std::string& tree, const GitFolders* folders);
 
  private:
-  const GitConfig& config_at(const HostPath& file);
   const HostPath& resolve(std::string_view base, const std::string& path);
   void add_config(const HostPath& file, int depth);
   void add_hooks(const HostPath& folder);
   void add_programs_in(const std::string& command);
-  bool add(const HostPath& path, ConfiguredPath::Kind kind);
+  bool add(const HostPath& path, ConfiguredPath::Kind kind = ConfiguredPath::kProgram);
 
   Resolver& resolver_;
   const Caller& caller_;

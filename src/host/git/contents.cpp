@@ -3,24 +3,24 @@
 #include <set>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/folder_reader.hpp"
 #include "host/settings/rebuild.hpp"
 
 namespace cordon {
 namespace {
 
-using Names = std::initializer_list<std::string_view>;
-
 constexpr size_t kLongestReflog = size_t{256} << 10;
 constexpr size_t kLongestName = 2048;
 
-bool is_among(std::string_view name, Names names) { return contains(names, name); }
+bool is_among(std::string_view name, std::initializer_list<std::string_view> names) {
+  return contains(names, name);
+}
 
 // HEAD, ORIG_HEAD, MERGE_MSG, BISECT_LOG and the like.
 bool is_state_file(std::string_view name) {
-  return name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == std::string_view::npos &&
+  return name.find_first_not_of("ABCDEFGHIJKLMNOPQRSTUVWXYZ_") == kNotFound &&
          (name.ends_with("HEAD") || name.ends_with("MSG") || name.starts_with("MERGE_") ||
           name.starts_with("BISECT_") || name == "AUTO_MERGE");
 }
@@ -36,17 +36,13 @@ class Lister {
   }
 
  private:
-  std::string on_host(std::string_view name) const {
-    return name.empty() ? top_ : concat(top_, "/", name);
-  }
+  std::string on_host(std::string_view name) const { return join_path(top_, name); }
 
-  // The type of an entry whose folder is known to be a real one. 0 if there is none.
+  // Returns 0 if there is no such entry. The entry's folder must be known to be a real one.
   mode_t type_of(std::string_view name) const {
     const std::string path = on_host(name);
     observe(path, Aspect::kEntry);
-    struct stat status {};
-    if (lstat(path.c_str(), &status) < 0) expect_absent(path);
-    return status.st_mode & S_IFMT;
+    return entry_status(path).st_mode & S_IFMT;
   }
 
   void enter(const std::string& folder) {
@@ -55,7 +51,7 @@ class Lister {
 
   // Whether only real folders lead to `name`.
   bool reach(std::string_view name) {
-    for (size_t end = 0; (end = name.find('/', end + 1)) != std::string_view::npos;) {
+    for (size_t end = 0; (end = name.find('/', end + 1)) != kNotFound;) {
       const std::string folder(name.substr(0, end));
       if (!entered_.contains(folder) && (base_name(folder) == ".." || type_of(folder) != S_IFDIR))
         return false;
@@ -130,10 +126,8 @@ class Lister {
   }
 
   bool has_live_hook(const std::string& name) const {
-    const Strings hooks = list_folder(on_host(name));
-    return type_of(name) == S_IFLNK || std::any_of(hooks.begin(), hooks.end(), [](auto& hook) {
-             return !hook.ends_with(".sample");
-           });
+    const auto is_live = [](const std::string& hook) { return !hook.ends_with(".sample"); };
+    return std::ranges::any_of(list_folder(on_host(name)), is_live) || type_of(name) == S_IFLNK;
   }
 
   // A submodule's name may have slashes, so its git folder may lie at any depth.
@@ -155,7 +149,7 @@ class Lister {
     enter(folder);
     const std::string prefix = folder.empty() ? "" : folder + "/";
     Strings names = list_folder(on_host(folder));
-    std::sort(names.begin(), names.end());
+    std::ranges::sort(names);
     for (const auto& name : names) {
       const std::string entry = prefix + name;
       if (is_state_file(name) || is_among(name, {"commondir", "gitdir", "locked", "description"})) {

@@ -76,19 +76,17 @@ class Inspector {
     const auto is_users = [](const GitEntry& entry) {
       if (entry.withholds || base_name(entry.name) == "hooks") return true;
       if (!base_name(entry.name).starts_with("config")) return false;
-      const GitConfig config = parse_git_config(entry.text);
-      return std::any_of(config.settings.begin(), config.settings.end(), [](const auto& setting) {
+      return std::ranges::any_of(parse_git_config(entry.text).settings, [](const auto& setting) {
         return !is_inert(setting) && !(setting.section == "core" && setting.key == "worktree");
       });
     };
-    const auto entries = allowed_git_entries(folder);
-    return std::none_of(entries.begin(), entries.end(), is_users);
+    return std::ranges::none_of(allowed_git_entries(folder), is_users);
   }
 
   // People keep their own checkouts side by side at the top, whoever cloned them.
   bool is_commands_own(const std::string& path) {
     const std::string tree = join_path(workspace_, path);
-    if (path.find('/') == std::string::npos || seen_.contains(tree)) return false;
+    if (path.find('/') == kNotFound || seen_.contains(tree)) return false;
     const HostPath* own = git_folder_named_by(resolver_, tree);
     if (!own || !own->is_folder()) return true;  // git finds nothing there
     for (std::string_view folder = own->real; folder.size() > workspace_.size();
@@ -104,13 +102,13 @@ class Inspector {
     Strings heads;
     for (const auto& path : facts_.found_bare)
       heads.push_back(join_path(join_path(workspace_, path), "HEAD"));
-    const auto tracked = tracked_among(heads);
+    std::set<std::string> tracked;
+    for (const Checkout& checkout : indexes_) {
+      for (const IndexedFile& file : tracked_files(checkout, heads)) tracked.insert(file.path);
+    }
     for (const auto& path : facts_.found_bare) {
       const HostPath& folder = resolver_.resolve(workspace_, path);
-      const auto holds_it = [&](const HostPath& other) {
-        return is_within(folder.real, other.real);
-      };
-      if (path.empty() || std::any_of(facts_.folders.begin(), facts_.folders.end(), holds_it) ||
+      if (path.empty() || is_within_any(folder.real, facts_.folders) ||
           !is_git_folder(resolver_, folder.real) ||
           !resolver_.resolve(folder.real, "refs").is_folder() ||
           (tracked.contains(folder.real + "/HEAD") && !text_in_place_of(folder.real + "/config")) ||
@@ -122,7 +120,7 @@ class Inspector {
     }
   }
 
-  // What to show of a config file, unless the original may be shown.
+  // Returns what to show of a config file, unless the original may be shown.
   std::optional<std::string> text_in_place_of(const std::string& file) const {
     Rebuilt rebuilt = rebuild_settings(SettingsFormat::kGit, read_if_regular(file).value_or(""));
     const auto tracks_it = [&](const Checkout& checkout) {
@@ -130,22 +128,6 @@ class Inspector {
     };
     if (!rebuilt.withholds || std::ranges::any_of(indexes_, tracks_it)) return std::nullopt;
     return std::move(rebuilt.text);
-  }
-
-  // Returns those of `files` that a checkout tracks.
-  std::set<std::string> tracked_among(const Strings& files) const {
-    std::set<std::string> tracked;
-    for (const Checkout& checkout : indexes_) {
-      IndexPaths wanted;
-      for (const auto& file : files) {
-        if (is_within(file, checkout.tree))
-          wanted.insert(rebase_path(file, checkout.tree, "/").substr(1));
-      }
-      if (wanted.empty()) continue;
-      for (const auto& file : indexed_files(checkout, wanted))
-        tracked.insert(join_path(checkout.tree, file.path));
-    }
-    return tracked;
   }
 
   void add_tree(const std::string& tree) {

@@ -1,17 +1,15 @@
 #include "host/git/folder_scan.hpp"
 
-#include <dirent.h>
 #include <strings.h>
 
 #include <chrono>
 #include <climits>
 #include <cstring>
-#include <memory>
 
 #include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"
+#include "host/folder_reader.hpp"
 
 namespace cordon {
 namespace {
@@ -50,18 +48,11 @@ bool is_too_recent(int64_t time) {
 
 // Some file systems take any case for the name.
 uint16_t mark_for(const char* name) {
-  const auto is = [&](const char* wanted) { return strcasecmp(name, wanted) == 0; };
-  switch (name[0] | 0x20) {
-    case '.':
-      return is(".git") ? kDotGit : 0;
-    case 'h':
-      return is("HEAD") ? kHead : 0;
-    case 'o':
-    case 'c':
-      return is("objects") || is("commondir") ? kObjects : 0;
-    default:
-      return 0;
-  }
+  const auto is = [&](const char* wanted) {
+    return (name[0] | 0x20) == wanted[0] && strcasecmp(name, wanted) == 0;
+  };
+  if (is("objects") || is("commondir")) return kObjects;
+  return is(".git") ? kDotGit : is("head") ? kHead : 0;
 }
 
 void remove_old_caches(const std::string& root) {
@@ -85,8 +76,7 @@ class FolderScan::Walk {
     const bool is_git_folder = folder.name == ".git";
     if (is_git_folder && !options_.enters_git_folder) return;
     if (++scan_.count_ % 16 == 0) do_urgent_work();
-    struct stat status {};
-    if (fstatat(scan_.top(), here(), &status, AT_SYMLINK_NOFOLLOW) < 0) expect_absent(path_);
+    const struct stat status = entry_status(here(), scan_.top());
     if (!S_ISDIR(status.st_mode)) {
       folder = {.name = std::move(folder.name)};
       return;
@@ -113,14 +103,10 @@ class FolderScan::Walk {
   Found found;
 
  private:
-  const char* here() const { return path_.empty() ? "." : path_.c_str(); }
+  const std::string& here() const { return path_.empty() ? dot_ : path_; }
 
   void do_urgent_work() const {
     if (options_.urgent_work) options_.urgent_work();
-  }
-
-  bool has(const char* name) const {
-    return faccessat(scan_.top(), concat(here(), "/", name).c_str(), F_OK, 0) == 0;
   }
 
   uint16_t mark_for_kind(int folder, const dirent& entry, uint16_t marks) const {
@@ -136,21 +122,15 @@ class FolderScan::Walk {
   }
 
   Strings read_subfolders(Fd opened, uint16_t& marks) const {
-    const std::unique_ptr<DIR, int (*)(DIR*)> stream(fdopendir(opened.get()), closedir);
-    if (!stream) throw_errno("list", path_);
-    opened.release();
+    FolderReader reader(fdopendir(opened.get()), path_);
+    const int folder = opened.release();
     Strings names;
-    size_t entries = 0;
-    for (const dirent* entry = nullptr; errno = 0, (entry = readdir(stream.get())) != nullptr;) {
-      const std::string_view name = entry->d_name;
-      if (++entries % 1024 == 0) do_urgent_work();
-      marks |= mark_for(entry->d_name) | mark_for_kind(dirfd(stream.get()), *entry, marks);
-      if (name == "." || name == ".." || (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN))
-        continue;
-      names.emplace_back(name);
+    for (size_t entries = 1; const dirent* entry = reader.next(); ++entries) {
+      if (entries % 1024 == 0) do_urgent_work();
+      marks |= mark_for(entry->d_name) | mark_for_kind(folder, *entry, marks);
+      if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN) names.emplace_back(entry->d_name);
     }
-    if (errno != 0) expect_absent(path_);
-    std::sort(names.begin(), names.end());
+    std::ranges::sort(names);
     return names;
   }
 
@@ -160,21 +140,16 @@ class FolderScan::Walk {
     Folder::Record& record = folder.record = {status.st_ino, is_too_recent(changed) ? 0 : changed};
     if (status.st_uid == uid_ && uid_ != 0 && (~status.st_mode & (S_IRUSR | S_IXUSR)) != 0)
       record.marks = kClosed;
-    Fd opened(openat(scan_.top(), here(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+    Fd opened(openat(scan_.top(), here().c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (!opened) {
       expect_absent(path_);
       record.changed = 0;
-      if (has(".git")) record.marks |= kDotGit;
+      if (faccessat(scan_.top(), (here() + "/.git").c_str(), F_OK, 0) == 0) record.marks |= kDotGit;
     }
-    Strings names = opened ? read_subfolders(std::move(opened), record.marks) : Strings();
     std::vector<Folder> children;
-    children.reserve(names.size());
-    auto old = folder.children.begin();
-    for (auto& name : names) {
-      while (old != folder.children.end() && old->name < name) ++old;
-      const bool is_known = old != folder.children.end() && old->name == name;
-      children.push_back(is_known ? std::move(*old++) : Folder{.name = std::move(name)});
-    }
+    for (auto& name : opened ? read_subfolders(std::move(opened), record.marks) : Strings())
+      children.push_back({.name = std::move(name)});
+    take_known(folder.children, children);
     folder.children = std::move(children);
     const auto is_entered = [](const Folder& child) { return child.name != ".git"; };
     if (path_.empty() && std::ranges::any_of(folder.children, is_entered)) take_cache(folder);
@@ -189,17 +164,23 @@ class FolderScan::Walk {
     if (!content.starts_with(kCacheFormat)) return;
     std::string_view bytes = std::string_view(content).substr(kCacheFormat.size());
     Folder cached;
-    if (!read_folder(bytes, cached, PATH_MAX) || !bytes.empty()) return;
-    auto old = cached.children.begin();
-    for (Folder& child : top.children) {
-      while (old != cached.children.end() && old->name < child.name) ++old;
-      if (old != cached.children.end() && old->name == child.name) child = std::move(*old++);
+    if (read_folder(bytes, cached, PATH_MAX) && bytes.empty())
+      take_known(cached.children, top.children);
+  }
+
+  // Moves each of `known` to the child that has its name. Both lists are sorted.
+  static void take_known(std::vector<Folder>& known, std::vector<Folder>& children) {
+    auto old = known.begin();
+    for (Folder& child : children) {
+      while (old != known.end() && old->name < child.name) ++old;
+      if (old != known.end() && old->name == child.name) child = std::move(*old++);
     }
   }
 
   FolderScan& scan_;
   const Options& options_;
   const uid_t uid_ = geteuid();
+  const std::string dot_ = ".";
   std::string path_;
 };
 
@@ -234,8 +215,8 @@ bool FolderScan::read_folder(std::string_view& bytes, Folder& folder, size_t roo
   folder.name = bytes.substr(0, folder.record.name_size);
   bytes.remove_prefix(folder.name.size());
   folder.children.resize(folder.record.children);
-  return std::all_of(folder.children.begin(), folder.children.end(),
-                     [&](Folder& child) { return read_folder(bytes, child, room - 1); });
+  return std::ranges::all_of(folder.children,
+                             [&](Folder& child) { return read_folder(bytes, child, room - 1); });
 }
 
 void FolderScan::write_folder(const Folder& folder, std::string& bytes) {

@@ -9,7 +9,6 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
-#include "host/git/blobs.hpp"
 
 namespace cordon {
 namespace {
@@ -238,9 +237,8 @@ Strings indexed_submodules(const Checkout& checkout) {
 std::vector<IndexedFile> indexed_files(const Checkout& checkout, const IndexPaths& wanted) {
   std::vector<IndexedFile> files;
   for_each_entry(checkout, [&](const IndexEntry& entry) {
-    if (!wanted.contains(entry.path)) return;
-    files.push_back({std::string(entry.path), entry.mode, std::string(entry.object),
-                     entry.object == object_name("", checkout.hash_size)});
+    if (wanted.contains(entry.path))
+      files.push_back({std::string(entry.path), entry.mode, std::string(entry.object)});
   });
   return files;
 }

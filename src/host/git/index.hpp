@@ -32,7 +32,7 @@ struct Checkout {
   size_t hash_size;
 };
 
-// Relative to the tree. Refuses an index whose submodules cannot be guarded.
+// The paths are relative to the tree. It refuses an index whose submodules cannot be guarded.
 Strings indexed_submodules(const Checkout& checkout);
 
 using IndexPaths = std::set<std::string, std::less<>>;
@@ -40,7 +40,6 @@ struct IndexedFile {
   std::string path;
   uint32_t mode;
   std::string object;
-  bool is_empty;  // in the index, whatever it is in the tree
 };
 // The entries for the paths `wanted`, which are relative to the tree.
 std::vector<IndexedFile> indexed_files(const Checkout& checkout, const IndexPaths& wanted);

@@ -53,13 +53,16 @@ std::optional<Checkout> checkout_at(Resolver& resolver, const std::string& tree)
   return Checkout{tree, own->real, is_long ? 32U : 20U};
 }
 
+bool is_working_tree(Resolver& resolver, const std::string& folder) {
+  const HostPath& entry = resolver.resolve(folder, ".git");
+  return entry.is_file() || resolver.resolve(entry.real, "HEAD").exists();
+}
+
 std::optional<std::string> find_working_tree(Resolver& resolver, std::string folder) {
   for (; folder != "/"; folder = std::string(parent_path(folder))) {
-    const HostPath& entry = resolver.resolve(folder, ".git");
     // Anyone can make /tmp/.git; that must not widen other people's workspaces.
-    const bool shared = (resolver.resolve(folder).mode & S_ISVTX) != 0;
-    if (!shared && (entry.is_file() || resolver.resolve(entry.real, "HEAD").exists()))
-      return folder;
+    const bool is_shared = (resolver.resolve(folder).mode & S_ISVTX) != 0;
+    if (!is_shared && is_working_tree(resolver, folder)) return folder;
   }
   return std::nullopt;
 }

@@ -9,7 +9,8 @@
 // How git finds its way from a working tree to its data.
 namespace cordon {
 
-// The top of the working tree around `folder`.
+bool is_working_tree(Resolver& resolver, const std::string& folder);
+// Returns the top of the working tree around `folder`.
 std::optional<std::string> find_working_tree(Resolver& resolver, std::string folder);
 
 struct GitFolders {
@@ -23,7 +24,7 @@ std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string
 const HostPath* git_folder_named_by(Resolver& resolver, const std::string& tree);
 // The folder that `own`'s commondir names, else `own`.
 const HostPath& common_folder_of(Resolver& resolver, const HostPath& own);
-// The working tree that a submodule's git folder names. Empty if it names none.
+// Returns the working tree that a submodule's git folder names, or "" if it names none.
 std::string tree_of(Resolver& resolver, const std::string& folder);
 bool is_git_folder(Resolver& resolver, const std::string& folder);
 

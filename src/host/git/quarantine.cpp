@@ -1,6 +1,5 @@
 #include "host/git/quarantine.hpp"
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path_set.hpp"
@@ -69,7 +68,7 @@ void GitQuarantine::merge(GitQuarantine other) {
   originals_ = std::move(other.originals_);
 }
 
-// None unless the entry's path had something of this type.
+// Returns null unless the entry's path had something of this type.
 const GitQuarantine::Original* GitQuarantine::original_of(const UntrustedEntry& entry,
                                                           mode_t type) const {
   const auto found = originals_.find(entry.path());
@@ -219,7 +218,7 @@ void GitQuarantine::keep_copy(const UntrustedEntry& entry, const UntrustedEntry&
   record(entry, kept, content);
 }
 
-// Where to keep what is taken out of `path`: under `name` if it `may_be_plain`, else with a suffix.
+// Finds a place for what is taken out of `path`. The name gets a suffix unless it `may_be_plain`.
 UntrustedEntry GitQuarantine::free_place(const UntrustedEntry& beside, const std::string& name,
                                          const std::string& path, bool may_be_plain) const {
   if (may_be_plain) return beside.sibling(name);

@@ -27,7 +27,7 @@ GitSanitizer::GitSanitizer(const Policy& policy, const HostFacts& facts)
   const auto overlaps = [&](const auto& path) {
     return is_within(path, workspace_) || is_within(workspace_, path);
   };
-  if (std::none_of(writable_.begin(), writable_.end(), overlaps)) return;
+  if (std::ranges::none_of(writable_, overlaps)) return;
   if (facts.state) writable_.push_back(facts.state->real);
 
   const bool has_guards = policy.backend != BackendKind::kLandlock;
@@ -36,7 +36,7 @@ GitSanitizer::GitSanitizer(const Policy& policy, const HostFacts& facts)
     const bool is_open = commits && !facts.substitutes.folders.contains(folder);
     if (is_open) writable_.push_back(folder);
     const auto opens_it = [&](const auto& path) { return is_within(path, folder); };
-    if (is_open || std::any_of(granted.begin(), granted.end(), opens_it)) continue;
+    if (is_open || std::ranges::any_of(granted, opens_it)) continue;
     Fd held(open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
     if (!held || (!has_guards && is_within_any(folder, writable_))) continue;
     const struct stat status = status_of(held.get());
@@ -65,10 +65,7 @@ void GitSanitizer::protect_unwritable(const HostFacts& facts) {
     }
   }
   for (const auto& entry : git_.cleaned) {
-    const auto holds_it = [&](const HostPath& folder) {
-      return is_within(entry.first, folder.real);
-    };
-    if (std::ranges::none_of(git_.folders, holds_it)) quarantine_.protect_secret(entry.first);
+    if (!is_within_any(entry.first, git_.folders)) quarantine_.protect_secret(entry.first);
   }
   for (const FoundGrant& grant : facts.grants) {
     if (grant.kind == GrantKind::kRead && grant.at.empty() && grant.source.real != workspace_ &&
@@ -119,7 +116,7 @@ void GitSanitizer::begin() {
     const auto holds_it = [&inner = path](const auto& folder) {
       return is_within(inner, folder.second.path);
     };
-    if (std::any_of(guarded_.begin(), guarded_.end(), holds_it) || !is_writable(path)) continue;
+    if (std::ranges::any_of(guarded_, holds_it) || !is_writable(path)) continue;
     if (!outer.empty() && is_within(path, outer)) continue;
     if (kind == ConfiguredPath::kProgram) outer = path;
     configured_.emplace(path, kind);
@@ -146,10 +143,12 @@ std::vector<int> GitSanitizer::descriptors() const {
   return kept;
 }
 
-bool GitSanitizer::is_exempt(const std::string& path) const { return is_within_any(path, exempt_); }
-
 bool GitSanitizer::is_writable(const std::string& path) const {
   return is_within_any(path, writable_) && !is_exempt(path);
+}
+
+bool GitSanitizer::is_guarded(const struct stat& folder) const {
+  return guarded_.contains({folder.st_dev, folder.st_ino});
 }
 
 bool GitSanitizer::is_guarded(const std::string& path) const {
@@ -159,10 +158,6 @@ bool GitSanitizer::is_guarded(const std::string& path) const {
     if (lstat(folder.c_str(), &status) == 0 && is_guarded(status)) return true;
   }
   return false;
-}
-
-bool GitSanitizer::is_guarded(const struct stat& folder) const {
-  return guarded_.contains({folder.st_dev, folder.st_ino});
 }
 
 UntrustedEntry GitSanitizer::reach(const std::string& path) const {
@@ -274,9 +269,8 @@ void GitSanitizer::mark_new_repositories(const FolderScan::Found& found) {
   const auto mark = [&](const Strings& paths, const Strings& old, std::string_view git_folder) {
     const std::set<std::string_view> known(old.begin(), old.end());
     for (const auto& path : paths) {
-      const std::string folder =
-          concat(path.empty() ? workspace_ : join_path(workspace_, path), git_folder);
-      const bool is_in_git_folder = concat("/", path, "/").find("/.git/") != std::string::npos;
+      const std::string folder = concat(join_path(workspace_, path), git_folder);
+      const bool is_in_git_folder = concat("/", path, "/").find("/.git/") != kNotFound;
       if (folder == workspace_ || is_in_git_folder || known.contains(path) ||
           !is_writable(folder) || is_guarded(folder))
         continue;
@@ -313,7 +307,7 @@ Strings GitSanitizer::learn_configured(const std::string& tree) {
     if (std::ranges::any_of(found.links, is_doubtful)) continue;
     const auto holds_it = [&](const auto& other) { return is_within(path, other.first); };
     if (!is_within(path, workspace_) || !is_writable(path) ||
-        std::any_of(configured_.begin(), configured_.end(), holds_it) || is_guarded(path)) {
+        std::ranges::any_of(configured_, holds_it) || is_guarded(path)) {
       continue;
     }
     configured_.emplace(path, kind);

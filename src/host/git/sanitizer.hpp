@@ -18,7 +18,7 @@ class GitSanitizer {
  public:
   // Make it before the command starts.
   GitSanitizer(const Policy& policy, const HostFacts& facts);
-  // For when Cordon itself writes a command's changes to the workspace. All of it is checked.
+  // Use this when Cordon itself writes a command's changes to the workspace. All of it is checked.
   GitSanitizer(const Caller& caller, const std::string& workspace, const GitFacts& git);
   GitSanitizer(const GitSanitizer&) = delete;
   GitSanitizer& operator=(const GitSanitizer&) = delete;
@@ -27,7 +27,7 @@ class GitSanitizer {
   bool has_work() const { return top_ >= 0; }
   bool is_configured(const std::string& path) const { return configured_.contains(path); }
   // Whether the user lifted the guard by a grant.
-  bool is_exempt(const std::string& path) const;
+  bool is_exempt(const std::string& path) const { return is_within_any(path, exempt_); }
 
   // The command could write this configured path, if only for an instant. Check it from now on.
   void mark_exposed(const std::string& path);

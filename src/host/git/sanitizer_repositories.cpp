@@ -25,16 +25,16 @@ bool holds_repository(const UntrustedEntry& folder) {
   return head != 0 && head != S_IFDIR && (has("commondir") || (has("objects") && has("refs")));
 }
 
-// For a file that says how an unfinished rebase or cherry-pick goes on.
+// The file says how an unfinished rebase or cherry-pick goes on.
 bool names_a_program(std::string_view name, const std::optional<std::string>& text) {
   if (!text) return true;
   // A merge strategy is a program.
   if (name != "git-rebase-todo")
-    return name == "strategy" || lowercase(*text).find("strategy") != std::string::npos;
-  const auto lines = split(*text, '\n');
-  return std::any_of(lines.begin(), lines.end(), [](auto line) {
+    return name == "strategy" || lowercase(*text).find("strategy") != kNotFound;
+  const auto runs = [](auto line) {
     return trim(line).starts_with("exec") || trim(line).starts_with('x');
-  });
+  };
+  return std::ranges::any_of(split(*text, '\n'), runs);
 }
 
 }  // namespace
@@ -67,7 +67,7 @@ void GitSanitizer::check_tree(const std::string& tree, bool is_entered) {
   });
 }
 
-// For a .git that is a file or a symlink, and so points to a git folder elsewhere.
+// This .git is a file or a symlink, and so points to a git folder elsewhere.
 void GitSanitizer::check_pointer(const UntrustedEntry& entry, const std::string& tree,
                                  bool is_entered) {
   Resolver resolver;
@@ -188,15 +188,12 @@ void GitSanitizer::check_git_folders_in(const UntrustedEntry& folder) {
 }
 
 void GitSanitizer::check_found(const Strings& trees, const Strings& bare) {
-  const auto on_host = [&](const auto& path) {
-    return path.empty() ? workspace_ : join_path(workspace_, path);
-  };
   for (const auto& path : trees) {
     do_urgent_work();
-    check_tree(on_host(path));
+    check_tree(join_path(workspace_, path));
   }
   for (const auto& found : bare) {
-    const std::string path = on_host(found);
+    const std::string path = join_path(workspace_, found);
     // The loop above has checked the folders named .git.
     if (base_name(path) != ".git" && !is_guarded(path))
       attempt([&] { check_git_folder(entry_at(path)); });

@@ -1,5 +1,6 @@
 #include "host/git/untrusted_entry.hpp"
 
+#include <array>
 #include <cstdio>
 
 #include "base/error.hpp"
@@ -20,10 +21,8 @@ void add_permissions(int folder, mode_t permissions) {
 
 // The command may remove or replace an entry between any two calls. The next check finds that.
 void expect_race(std::string_view action, std::string_view name) {
-  for (const int race : {ENOENT, EEXIST, ELOOP, ENOTDIR, EISDIR, ENXIO, ENOTEMPTY}) {
-    if (errno == race) return;
-  }
-  throw_errno(action, name);
+  constexpr std::array kRaces{ENOENT, EEXIST, ELOOP, ENOTDIR, EISDIR, ENXIO, ENOTEMPTY};
+  if (!contains(kRaces, errno)) throw_errno(action, name);
 }
 
 }  // namespace

@@ -28,7 +28,7 @@ class UntrustedEntry {
   // An entry that is not a folder has no names in it, and its children are absent.
   Strings list() const;
   UntrustedEntry child(std::string name) const;
-  // A file's content or a symlink's target. None for anything else, and past `limit` bytes.
+  // Returns a file's content or a symlink's target, unless that has more than `limit` bytes.
   std::optional<std::string> read(off_t limit = 16 << 20) const;
 
   // Keeps the inode, and so any mount on it.

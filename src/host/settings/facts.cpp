@@ -9,32 +9,28 @@
 namespace cordon {
 namespace {
 
-struct Format {
-  SettingsFormat id;
-  const tables::SettingsPlaces* places;
-};
+using Format = tables::SettingsPlaces;
+
+SettingsFormat id_of(const Format& format) {
+  return static_cast<SettingsFormat>(&format - tables::settings_places().data());
+}
 
 class Finder {
  public:
-  explicit Finder(SettingsSite& site) : site_(site) {
-    for (const auto& places : tables::settings_places()) {
-      formats_.push_back({static_cast<SettingsFormat>(formats_.size()), &places});
-    }
-  }
+  explicit Finder(SettingsSite& site) : site_(site) {}
 
   void find(const std::set<std::string>& other_homes) {
     bring_git_settings(site_);
-    for (const Format& format : formats_) {
-      if (format.id != SettingsFormat::kGit) bring(format);
-      cover_in("/", format, format.places->system, false);
-      for (const auto pattern : split(format.places->user, ' ')) {
+    for (const Format& format : tables::settings_places()) {
+      if (id_of(format) != SettingsFormat::kGit) bring(format);
+      cover_in("/", format, format.system, false);
+      for (const auto pattern : split(format.user, ' ')) {
         // Moving HOME or an XDG folder leaves the files at their usual places too.
         cover_matches(format, caller_.expand(pattern), true);
         cover_matches(format, at_home_.expand(pattern), true);
         for (const auto& home : other_homes) {
           const std::string path = Caller{.home = home}.expand(pattern);
-          if (!path.empty() &&
-              site_.shows(site_.resolver.resolve(home).real + path.substr(home.size())))
+          if (!path.empty() && site_.shows(resolver_.resolve(home).real + path.substr(home.size())))
             cover_matches(format, path, true);
         }
       }
@@ -50,10 +46,10 @@ class Finder {
   // Each "*" is any one name.
   Strings matches(const std::string& pattern) {
     const size_t star = pattern.find("/*");
-    if (star == std::string::npos || (star + 2 < pattern.size() && pattern[star + 2] != '/'))
+    if (star == kNotFound || (star + 2 < pattern.size() && pattern[star + 2] != '/'))
       return {pattern};
     Strings found;
-    const HostPath& folder = site_.resolver.resolve(pattern.substr(0, star));
+    const HostPath& folder = resolver_.resolve(pattern.substr(0, star));
     if (!folder.is_folder()) return found;
     const std::string rest = pattern.substr(star + 2);
     for (const auto& name : list_folder(folder.real)) {
@@ -61,7 +57,7 @@ class Finder {
       if (name == "*") continue;
       for (auto& match : matches(path)) found.push_back(std::move(match));
     }
-    std::sort(found.begin(), found.end());
+    std::ranges::sort(found);
     return found;
   }
 
@@ -69,8 +65,8 @@ class Finder {
     // One that is closed now may be opened by the command.
     const auto text = read_if_regular(file.real);
     if (!text) return {"", true, true};
-    Rebuilt rebuilt = rebuild_settings(format.id, *text, proxies);
-    if (!rebuilt.is_parsed) facts_.settings.unparsed.insert(file.real);
+    Rebuilt rebuilt = rebuild_settings(id_of(format), *text, proxies);
+    if (!rebuilt.is_parsed) settings_.unparsed.insert(file.real);
     return rebuilt;
   }
 
@@ -78,14 +74,14 @@ class Finder {
     if (!site_.shows(file.real) || site_.has_seen(file)) return;
     const Rebuilt rebuilt =
         rebuild(format, file, is_users && !in_project_ ? site_.proxies() : Proxies::kKeep);
-    const size_t before = facts_.settings.covers.size();
+    const size_t before = settings_.covers.size();
     site_.cover(file, rebuilt, is_users);
-    if (in_project_ && rebuilt.withholds_values && facts_.settings.covers.size() > before) {
-      facts_.settings.trimmed.push_back(file.real);
+    if (in_project_ && rebuilt.withholds_values && settings_.covers.size() > before) {
+      settings_.trimmed.push_back(file.real);
     }
     if (!is_users && !site_.has_mounts && !site_.is_in_place(file) &&
-        !facts_.settings.variables.contains(std::string(format.places->variable)) &&
-        !has_users_.contains(format.id)) {
+        !settings_.variables.contains(std::string(format.variable)) &&
+        !has_users_.contains(id_of(format))) {
       name_aside(format, file, rebuilt.text);
     }
   }
@@ -106,10 +102,10 @@ class Finder {
   }
 
   void cover_root(const std::string& path) {
-    const HostPath& root = site_.resolver.resolve(path);
+    const HostPath& root = resolver_.resolve(path);
     if (!root.is_folder()) return;
-    for (const Format& format : formats_) {
-      cover_in(root.real, format, format.places->in_roots, site_.is_untrusted(root.real));
+    for (const Format& format : tables::settings_places()) {
+      cover_in(root.real, format, format.in_roots, site_.is_untrusted(root.real));
     }
   }
 
@@ -126,13 +122,12 @@ class Finder {
     for (const FoundGrant& grant : facts_.grants) {
       if (!grant.source.is_folder()) continue;
       folders.insert(grant.source.real);
-      if (site_.resolver.resolve(grant.source.real, "bin").is_folder())
-        cover_root(grant.source.real);
+      if (resolver_.resolve(grant.source.real, "bin").is_folder()) cover_root(grant.source.real);
     }
     in_project_ = true;
     for (const auto folder : folders) {
-      for (const Format& format : formats_)
-        cover_in(std::string(folder), format, format.places->in_projects, true);
+      for (const Format& format : tables::settings_places())
+        cover_in(std::string(folder), format, format.in_projects, true);
     }
   }
 
@@ -143,9 +138,8 @@ class Finder {
     for (const auto line : split(text, '\n')) {
       const size_t open = line.find("${");
       const std::string name(
-          open == std::string_view::npos
-              ? "HOME"
-              : line.substr(open + 2, line.find_first_of("?}", open) - open - 2));
+          open == kNotFound ? "HOME"
+                            : line.substr(open + 2, line.find_first_of("?}", open) - open - 2));
       if (name == "HOME" || given.set.contains(name) || given.secrets.contains(name) ||
           contains(given.pass, name)) {
         kept += concat(line, "\n");
@@ -154,7 +148,7 @@ class Finder {
     return kept;
   }
 
-  // What a file of the user's is inside. The files that it names come with it.
+  // Returns the text that a file of the user's has inside. The files that it names come with it.
   std::string text_to_bring(const Format& format, const HostPath& file) {
     if (site_.is_granted(file)) return read_if_regular(file.real).value_or("");
     const Rebuilt rebuilt = rebuild(format, file, site_.proxies());
@@ -165,13 +159,13 @@ class Finder {
       if (auto text = site_.read_named(*named))
         site_.put_at(normal_path(path), *named, {std::move(*text), 0644, file.real});
     }
-    return format.id == SettingsFormat::kNpm ? without_unset_references(rebuilt.text)
-                                             : rebuilt.text;
+    return id_of(format) == SettingsFormat::kNpm ? without_unset_references(rebuilt.text)
+                                                 : rebuilt.text;
   }
 
   void name_aside(const Format& format, const HostPath& file, std::string text) {
-    if (format.places->variable.empty() || text.empty()) return;
-    facts_.settings.variables[std::string(format.places->variable)] =
+    if (format.variable.empty() || text.empty()) return;
+    settings_.variables[std::string(format.variable)] =
         site_.put_aside(file.real, {std::move(text), 0644, file.real});
   }
 
@@ -180,23 +174,22 @@ class Finder {
                           std::string text) {
     if (!is_within(wanted, caller_.home)) return;
     const std::string own = rebase_path(wanted, caller_.home, facts_.state->real);
-    const HostPath& found = site_.resolver.resolve(own);
+    const HostPath& found = resolver_.resolve(own);
     if (!found.links.empty() || !read_if_regular(found.real).value_or("").empty()) return;
     // npm's variable takes the place of the system's file.
-    for (const auto path :
-         split(format.id == SettingsFormat::kNpm ? format.places->system : "", ' ')) {
+    for (const auto path : split(id_of(format) == SettingsFormat::kNpm ? format.system : "", ' ')) {
       if (const HostPath* other = site_.find(std::string(path)))
         text.insert(0, text_to_bring(format, *other));
     }
-    if (!format.places->variable.empty()) return name_aside(format, file, std::move(text));
-    facts_.settings.copies[rebase_path(wanted, caller_.home, facts_.home.real)] = {std::move(text),
-                                                                                   0644, file.real};
+    if (!format.variable.empty()) return name_aside(format, file, std::move(text));
+    settings_.copies[rebase_path(wanted, caller_.home, facts_.home.real)] = {std::move(text), 0644,
+                                                                             file.real};
   }
 
   void bring_users(const Format& format, std::string_view pattern) {
     const std::string on_host = caller_.expand(pattern);
     // With CARGO_HOME, the usual folder is not in use.
-    if (on_host.empty() || (format.id == SettingsFormat::kCargo && pattern.starts_with('~') &&
+    if (on_host.empty() || (id_of(format) == SettingsFormat::kCargo && pattern.starts_with('~') &&
                             !caller_.expand("$CARGO_HOME").empty()))
       return;
     // Of the variables in these patterns, a sandbox is not given XDG's.
@@ -207,9 +200,9 @@ class Finder {
       cover(format, *file, true);
       std::string text = text_to_bring(format, *file);
       if (text.empty()) continue;
-      has_users_.insert(format.id);
-      if (format.id == SettingsFormat::kCargo && facts_.settings.cargo_configs.empty())
-        facts_.settings.cargo_configs[path] = text;
+      has_users_.insert(id_of(format));
+      if (id_of(format) == SettingsFormat::kCargo && settings_.cargo_configs.empty())
+        settings_.cargo_configs[path] = text;
       const std::string wanted = join_path(parent_path(inside), base_name(path));
       if (site_.put_at(wanted, *file, {text, 0644, file->real})) continue;
       if (facts_.state) {
@@ -223,19 +216,18 @@ class Finder {
   void bring(const Format& format) {
     // An image has tools of its own, with their own settings.
     const bool has_hosts_tools = !site_.policy.image;
-    for (const auto pattern : split(has_hosts_tools ? format.places->user : "", ' '))
+    for (const auto pattern : split(has_hosts_tools ? format.user : "", ' '))
       bring_users(format, pattern);
-    for (const auto name : split(format.places->named_by, ' ')) {
+    for (const auto name : split(format.named_by, ' ')) {
       const auto value = caller_.variable(name).value_or("");
       if (value.empty()) continue;
-      if (value == "/dev/null" || value == "off")
-        facts_.settings.variables[std::string(name)] = value;
+      if (value == "/dev/null" || value == "off") settings_.variables[std::string(name)] = value;
       const std::string path = absolute_path(value, caller_.folder, caller_.home);
       const HostPath* file = site_.find_to_cover(path);
       if (!file) continue;
       cover(format, *file, true);
       if (!has_hosts_tools || !site_.find(path)) continue;
-      facts_.settings.variables[std::string(name)] =
+      settings_.variables[std::string(name)] =
           site_.is_in_place(*file)
               ? file->real
               : site_.put_aside(file->real, {text_to_bring(format, *file), 0644, file->real});
@@ -244,9 +236,10 @@ class Finder {
 
   SettingsSite& site_;
   HostFacts& facts_ = site_.facts;
+  SettingsFacts& settings_ = facts_.settings;
+  Resolver& resolver_ = site_.resolver;
   const Caller& caller_ = facts_.caller;
   const Caller at_home_{.home = caller_.home};
-  std::vector<Format> formats_;
   std::set<SettingsFormat> has_users_;
   bool in_project_ = false;
 };

@@ -9,7 +9,7 @@
 
 namespace cordon {
 
-// For files that cannot be put where their tool looks. A variable or another file names each.
+// Files go here if they cannot be put where their tool looks. A variable or a file names each.
 inline constexpr std::string_view kSpareSettingsFolder = "/run/cordon";
 
 // The tools' settings, as a sandbox has them.
@@ -42,7 +42,7 @@ struct HostFacts;
 void find_settings(const Policy& policy, Resolver& resolver,
                    const std::set<std::string>& other_homes, HostFacts& facts);
 
-// For a command that has failed.
+// Tells the user of a run that has failed which files were not shown whole.
 void name_trimmed_settings(const SettingsFacts& settings);
 
 }  // namespace cordon

@@ -32,7 +32,7 @@ constexpr std::string_view kFilterAdvice =
 
 bool is_ssh_address(std::string_view url) {
   return url.starts_with("ssh://") ||
-         (url.find("://") == std::string_view::npos && url.find(':') < url.find('/'));
+         (url.find("://") == kNotFound && url.find(':') < url.find('/'));
 }
 
 // Changes settings so that what git would sign or filter outside is so inside, or fails.
@@ -122,11 +122,11 @@ class Bringer {
     bring_default("attributes", "attributesfile");
     if (const auto named = caller_.variable("GIT_CONFIG_GLOBAL")) {
       const auto inside = bring_config(absolute_path(*named, caller_.folder, caller_.home), "", 0);
-      variables_["GIT_CONFIG_GLOBAL"] = inside ? as_absolute(inside->path) : "/dev/null";
+      variables_["GIT_CONFIG_GLOBAL"] = inside ? caller_.expand(inside->path) : "/dev/null";
     } else {
-      bring_users(caller_.expand("$XDG_CONFIG_HOME/git/config"),
-                  caller_.expand("~/.config/git/config"));
-      bring_users(caller_.expand("~/.gitconfig"), caller_.expand("~/.gitconfig"));
+      bring_top(caller_.expand("$XDG_CONFIG_HOME/git/config"),
+                caller_.expand("~/.config/git/config"));
+      bring_top(caller_.expand("~/.gitconfig"), caller_.expand("~/.gitconfig"));
     }
     give_lfs_a_store();
     if (!first_.empty()) {
@@ -144,8 +144,6 @@ class Bringer {
     bool is_as_wanted;
   };
 
-  std::string as_absolute(const std::string& path) const { return caller_.expand(path); }
-
   // Whether git inside is to read the file that it finds at /etc/gitconfig.
   bool bring_system() {
     const std::string off = lowercase(caller_.variable("GIT_CONFIG_NOSYSTEM").value_or(""));
@@ -158,15 +156,16 @@ class Bringer {
     const auto named = caller_.variable("GIT_CONFIG_SYSTEM");
     const std::string path =
         named ? absolute_path(*named, caller_.folder, caller_.home) : "/etc/gitconfig";
-    const auto inside = bring_config(path, named ? "" : path, 0);
-    if (inside && !inside->is_as_wanted) first_.push_back({"include", {}, "path", inside->path});
+    const auto inside = bring_top(path, named ? "" : path);
     if (named && !inside) variables_["GIT_CONFIG_NOSYSTEM"] = "1";
     return is_images || (!named && inside && inside->is_as_wanted);
   }
 
-  void bring_users(const std::string& path, const std::string& wanted) {
+  // Brings a config file that git reads unasked, and includes it if it is not where git looks.
+  std::optional<Inside> bring_top(const std::string& path, const std::string& wanted) {
     const auto inside = bring_config(path, wanted, 0);
     if (inside && !inside->is_as_wanted) first_.push_back({"include", {}, "path", inside->path});
+    return inside;
   }
 
   void bring_default(const char* name, const char* key) {
@@ -220,7 +219,7 @@ class Bringer {
     return concat(std::string_view(condition).substr(0, start), folder, rest);
   }
 
-  // Brings the file that a setting names. True if the original's value would not lead to it.
+  // Brings the file that a setting names, and says if the original value would not lead to it.
   bool follow(GitSetting& setting, const std::string& path, const HostPath& file,
               const Strings& named, int depth) {
     if (!setting.value || setting.value->size() > 4096) return false;
@@ -251,12 +250,11 @@ class Bringer {
         site_.policy.network.mode == NetworkMode::kHost || needs_relay(site_.policy);
     return setting.key == "insteadof" && is_ssh_address(setting.subsection.value_or("")) &&
            setting.value.value_or("").starts_with("http") && has_network && !site_.facts.state &&
-           std::none_of(grants.begin(), grants.end(), gives_ssh);
+           std::ranges::none_of(grants, gives_ssh);
   }
 
   std::optional<Inside> bring_config(const std::string& path, const std::string& wanted,
                                      int depth) {
-    constexpr int kDeepestInclude = 10;  // git's own limit
     constexpr size_t kMostFiles = 1000;
     const HostPath* file = depth > kDeepestInclude ? nullptr : site_.find_to_cover(path);
     if (!file || brought_.size() > kMostFiles) return std::nullopt;
@@ -271,7 +269,7 @@ class Bringer {
     const GitConfig config = parse_git_config(*original);
     SettingsFilter filter("git", site_.proxies());
     Settings settings = sift_git(config, filter);
-    Rebuilt rebuilt = std::move(filter).finish("");
+    Rebuilt& rebuilt = filter.result;
     std::erase_if(settings, [&](const GitSetting& setting) { return needs_missing_ssh(setting); });
     const Settings added = safeguards_.for_file(settings);
     bool is_changed = !added.empty();
@@ -328,9 +326,9 @@ class Bringer {
       std::string condition = "gitdir:";
       for (const char c : folder.real)
         condition += contains(std::string_view("*?[\\"), c) ? std::string{'\\', c} : std::string{c};
-      first_.push_back({"includeif", condition, "path", file});
-      first_.push_back(
-          {"includeif", condition + "/", "path", file});  // its worktrees and submodules
+      // With the slash, it matches the folder's worktrees and submodules.
+      for (const char* end : {"", "/"})
+        first_.push_back({"includeif", condition + end, "path", file});
     }
   }
 

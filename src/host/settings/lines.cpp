@@ -1,12 +1,11 @@
 // The formats that are lines of KEY=VALUE: npm's, pip's and Go's. Each tool has its own dialect.
 
 #include "host/settings/filter.hpp"
-#include "host/settings/urls.hpp"
 
 namespace cordon {
 namespace {
 
-// Those that are neither blank nor a comment.
+// Returns the lines that are neither blank nor a comment.
 std::vector<std::string_view> lines_of(std::string_view text, SettingsFilter& filter) {
   std::vector<std::string_view> lines;
   for (const auto piece : split(text, '\n')) {
@@ -22,7 +21,7 @@ std::vector<std::string_view> lines_of(std::string_view text, SettingsFilter& fi
   return lines;
 }
 
-// A key or a value as npm reads it. Nothing for an escape in quotes other than \n, \" and \\.
+// Reads a key or a value as npm does. In quotes, any escape but \n, \" and \\ makes it fail.
 std::optional<std::string> npm_word(std::string_view text, SettingsFilter& filter) {
   text = trim(text);
   const bool is_quoted = text.size() > 1 && text.front() == text.back() &&
@@ -82,7 +81,7 @@ struct PipSetting {
   std::string section, key, value;
 };
 
-// As Python's configparser reads them.
+// This follows Python's configparser.
 std::optional<std::vector<PipSetting>> parse_pip(std::string_view text, SettingsFilter& filter) {
   std::vector<PipSetting> settings;
   std::string_view section;
@@ -92,9 +91,8 @@ std::optional<std::vector<PipSetting>> parse_pip(std::string_view text, Settings
     std::string_view line = trim(whole);
     if (key_indent != kNotFound && indent > key_indent) {
       // No list has an item such as "token = x". That is a key, indented by mistake.
-      if (line.find_first_of("=:") < line.find("://")) {
-        if (line.find_first_of(" =") != kNotFound) return std::nullopt;
-      }
+      if (line.find_first_of("=:") < line.find("://") && line.find_first_of(" =") != kNotFound)
+        return std::nullopt;
       settings.back().value += concat("\n", line);
     } else if (const size_t close = line.rfind(']'); line.starts_with('[') && close != kNotFound) {
       section = line.substr(1, close - 1);
@@ -104,7 +102,7 @@ std::optional<std::vector<PipSetting>> parse_pip(std::string_view text, Settings
       const size_t mark = line.find_first_of("=:");
       if (mark == kNotFound || section.empty() || section.size() > 64) return std::nullopt;
       std::string key = lowercase(trim(line.substr(0, mark)));
-      std::replace(key.begin(), key.end(), '_', '-');
+      std::ranges::replace(key, '_', '-');
       if (key.starts_with("--")) key.erase(0, 2);
       settings.push_back({std::string(section), key, std::string(trim(line.substr(mark + 1)))});
       key_indent = indent;

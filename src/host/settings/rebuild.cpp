@@ -3,21 +3,58 @@
 #include <array>
 
 #include "host/settings/filter.hpp"
-#include "host/settings/urls.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
 namespace {
 
-// "${NAME}", which npm and Maven fill in from the environment.
+// Returns one list of policies/settings.json, as sorted lines of "KEY RULE".
+std::string_view key_list(std::string_view name) {
+  for (const auto& list : tables::settings_keys()) {
+    if (list.name == name) return list.text;
+  }
+  return "";
+}
+
+// Finds a line that starts with `prefix` by bisection, and returns the rest of it.
+std::optional<std::string_view> line_after(std::string_view lines, std::string_view prefix) {
+  while (!lines.empty()) {
+    const size_t end = lines.find('\n', lines.size() / 2);
+    const size_t start = lines.rfind('\n', end - 1) + 1;
+    const std::string_view line = lines.substr(start, end - start);
+    if (line.starts_with(prefix)) return line.substr(prefix.size());
+    lines = line < prefix ? lines.substr(end + 1) : lines.substr(0, start);
+  }
+  return std::nullopt;
+}
+
+// A rule names the key's group, such as "urls", or gives each allowed value after a "=". It is
+// empty for a key that is not listed.
+std::string_view rule_for(std::string_view list, SettingsKey key, std::string_view prefix = "") {
+  if (key.empty()) return "";
+  for (const std::string_view part : {key.front(), std::string_view("*")}) {
+    if (part.find_first_of(". \n") != kNotFound) continue;
+    const std::string longer = concat(prefix, part, key.size() == 1 ? " " : ".");
+    const auto found = line_after(list, longer);
+    if (!found) continue;
+    const std::string_view rule = key.size() == 1 ? *found : rule_for(list, key.subspan(1), longer);
+    if (!rule.empty()) return rule;
+  }
+  return "";
+}
+
+// npm and Maven fill in "${NAME}" from the environment.
 bool is_reference(std::string_view value) {
   return value.starts_with("${") && value.ends_with('}') &&
-         std::all_of(value.begin() + 2, value.end() - 1, [](unsigned char c) {
-           return isalnum(c) != 0 || c == '_' || c == '.' || c == '?';
-         });
+         is_word(value.substr(2, value.size() - 3), "_.?");
 }
 
 Sifted sift(SettingsFormat format, std::string_view text, SettingsFilter& filter) {
+  if (format == SettingsFormat::kGit) {
+    const GitConfig config = parse_git_config(text);
+    return git_text(sift_git(config, filter), config.is_whole);
+  }
+  if (text.size() > kLargestSettings) return std::nullopt;
   if (format == SettingsFormat::kConda) return sift_conda(text, filter);
   if (format == SettingsFormat::kMaven) return sift_maven(text, filter);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
@@ -34,14 +71,13 @@ std::vector<std::string_view> key_of(const GitSetting& setting) {
 
 }  // namespace
 
+SettingsFilter::SettingsFilter(std::string_view format, Proxies proxies)
+    : keys_(key_list(format)), proxies_(proxies) {}
+
 std::optional<std::string> SettingsFilter::pass(SettingsKey key, std::string_view value) {
-  const std::string_view rule = keys_.rule_for(key);
-  if (rule.empty() || (rule == "proxies" && proxies_ == Proxies::kDrop)) {
-    withhold();
-    return std::nullopt;
-  }
-  if (rule == "secrets") {
-    if (is_reference(value)) return std::string(value);
+  const std::string_view rule = rule_for(keys_, key);
+  if (rule.empty() || (rule == "proxies" && proxies_ == Proxies::kDrop) ||
+      (rule == "secrets" && !is_reference(value))) {
     withhold();
     return std::nullopt;
   }
@@ -49,13 +85,13 @@ std::optional<std::string> SettingsFilter::pass(SettingsKey key, std::string_vie
                       : rule == "proxies" ? clean_proxy(value)
                                           : without_url_credentials(value);
   if (shown != value) withhold();
-  if (rule == "files") result_.named_files.push_back(shown);
+  if (rule == "files") result.named_files.push_back(shown);
   return shown;
 }
 
-Rebuilt SettingsFilter::finish(std::string text) && {
-  result_.text = std::move(text);
-  return std::move(result_);
+bool is_word(std::string_view text, std::string_view others) {
+  return std::ranges::all_of(
+      text, [&](unsigned char c) { return isalnum(c) != 0 || contains(others, c); });
 }
 
 std::string in_double_quotes(std::string_view text) {
@@ -72,8 +108,7 @@ std::string in_double_quotes(std::string_view text) {
 }
 
 std::string SettingsFilter::pass_name(std::string_view name) {
-  std::string shown =
-      name.find("://") == std::string_view::npos ? std::string(name) : clean_url(name);
+  std::string shown = name.find("://") == kNotFound ? std::string(name) : clean_url(name);
   if (shown != name) withhold();
   return shown;
 }
@@ -101,21 +136,16 @@ std::string git_text(const std::vector<GitSetting>& settings, bool is_whole) {
 Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies proxies) {
   const auto& places = tables::settings_places()[static_cast<size_t>(format)];
   SettingsFilter filter(places.format, proxies);
-  Sifted rebuilt;
-  if (format == SettingsFormat::kGit) {
-    const GitConfig config = parse_git_config(text);
-    rebuilt = git_text(sift_git(config, filter), config.is_whole);
-  } else if (text.size() <= kLargestSettings) {
-    rebuilt = sift(format, text, filter);
-  }
-  if (rebuilt) return std::move(filter).finish(std::move(*rebuilt));
+  Sifted rebuilt = sift(format, text, filter);
   // Maven takes an empty file for an error.
-  return {format == SettingsFormat::kMaven ? "<settings/>\n" : "", true, true,
-          /*is_parsed=*/false};
+  const char* empty = format == SettingsFormat::kMaven ? "<settings/>\n" : "";
+  if (!rebuilt) return {empty, true, true, /*is_parsed=*/false};
+  filter.result.text = std::move(*rebuilt);
+  return std::move(filter.result);
 }
 
 bool is_inert(const GitSetting& setting) {
-  const std::string_view rule = KeyList("inert_git").rule_for(key_of(setting));
+  const std::string_view rule = rule_for(key_list("inert_git"), key_of(setting));
   const std::string value = setting.value.value_or("");
   if (rule == "urls") {
     // For NAME::ADDRESS, and for a scheme that it does not know, git runs git-remote-NAME.
@@ -123,7 +153,7 @@ bool is_inert(const GitSetting& setting) {
     const std::array<std::string_view, 5> known{"https", "http", "ssh", "git", "file"};
     const bool names_helper = value.find("::") < value.find_first_of("[/");
     return !value.starts_with('-') && !names_helper &&
-           (mark == std::string::npos || contains(known, value.substr(0, mark)));
+           (mark == kNotFound || contains(known, value.substr(0, mark)));
   }
   return rule == "keys" || (rule.starts_with('=') && contains(split(rule, '='), value));
 }

@@ -11,7 +11,7 @@ namespace cordon {
 
 inline constexpr size_t kLargestSettings = size_t{1} << 20;
 
-// In the order of policies/settings.json.
+// These are in the order of policies/settings.json.
 enum class SettingsFormat { kGit, kCargo, kNpm, kPip, kConda, kMaven, kGo };
 
 struct Rebuilt {
@@ -29,7 +29,7 @@ enum class Proxies { kKeep, kDrop };
 Rebuilt rebuild_settings(SettingsFormat format, std::string_view text,
                          Proxies proxies = Proxies::kKeep);
 
-// build.rustc-wrapper in the text of Cargo's config.
+// Finds build.rustc-wrapper in the text of Cargo's config.
 std::optional<std::string> cargo_rustc_wrapper(std::string_view text);
 
 // Whether git, given this setting, runs no program, reads no further config and uses no other

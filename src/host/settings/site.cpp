@@ -4,9 +4,21 @@
 #include "base/file.hpp"
 #include "base/path_set.hpp"
 #include "host/env_files.hpp"
+#include "host/git/blobs.hpp"
 #include "host/resolve.hpp"
 
 namespace cordon {
+namespace {
+
+// A cover on a file that its repository tracks would show as a change.
+bool must_stay_as_tracked(Resolver& resolver, const HostPath& file, bool withholds_values) {
+  const auto tree = find_working_tree(resolver, std::string(parent_path(file.real)));
+  if (!tree || !find_git_folders(resolver, *tree)) return false;
+  const auto checkout = checkout_at(resolver, *tree);
+  return checkout && must_stay_as_tracked(*checkout, file.real, withholds_values);
+}
+
+}  // namespace
 
 SettingsSite::SettingsSite(const Policy& its_policy, Resolver& its_resolver, HostFacts& its_facts)
     : policy(its_policy),
@@ -31,16 +43,8 @@ SettingsSite::SettingsSite(const Policy& its_policy, Resolver& its_resolver, Hos
   for (const HostPath& path : facts.credentials) credentials_.insert(path.real);
 }
 
-bool SettingsSite::shows_in_place(std::string_view path) const {
-  return is_within_any(path, in_place_);
-}
-
 bool SettingsSite::shows(std::string_view path) const {
   return shows_in_place(path) || is_within_any(path, elsewhere_);
-}
-
-bool SettingsSite::is_untrusted(std::string_view path) const {
-  return is_within_any(path, writable_);
 }
 
 Proxies SettingsSite::proxies() const {
@@ -88,15 +92,13 @@ const HostPath* SettingsSite::find(const std::string& path) {
 
 std::optional<std::string> SettingsSite::read_named(const HostPath& file) const {
   // A command that could make the symlink did not see these, though they lie beside it.
-  if ((is_env_name(base_name(file.real)) || file.real.find("/.git/") != std::string::npos) &&
+  if ((is_env_name(base_name(file.real)) || file.real.find("/.git/") != kNotFound) &&
       !open_folders_passed(file).empty()) {
     return std::nullopt;
   }
-  for (std::string_view path = file.real; path != "/"; path = parent_path(path)) {
-    if (credentials_.contains(std::string(path))) return std::nullopt;
-  }
+  if (is_within_any(file.real, credentials_)) return std::nullopt;
   auto text = read_if_regular(file.real);
-  return text && text->find("PRIVATE KEY") == std::string::npos ? text : std::nullopt;
+  return text && text->find("PRIVATE KEY") == kNotFound ? text : std::nullopt;
 }
 
 // ~/.config/pip is a credential as a whole, so a grant of that folder counts too.
@@ -112,8 +114,8 @@ bool SettingsSite::is_in_place(const HostPath& file) const {
 
 void SettingsSite::cover(const HostPath& file, const Rebuilt& rebuilt, bool is_users) {
   // The credentials list some by name, and one of those needs a cover in place of its mask.
-  const bool is_listed = credentials_.contains(file.real) ||
-                         credentials_.contains(std::string(parent_path(file.real)));
+  const bool is_listed =
+      credentials_.contains(file.real) || credentials_.contains(parent_path(file.real));
   if (!seen_.insert(file.real).second || !(rebuilt.withholds || is_listed) || !shows(file.real))
     return;
   // Tools ship files that are nothing but comments, and stop if they cannot read them.
@@ -135,11 +137,9 @@ void SettingsSite::cover(const HostPath& file, const Rebuilt& rebuilt, bool is_u
 }
 
 void SettingsSite::replace(const HostPath& file, std::string text) {
-  if (!shows(file.real) || is_granted(file) || !seen_.insert(file.real).second ||
-      must_stay_as_tracked(resolver, file, false)) {
-    return;
-  }
-  if (has_mounts) facts.settings.covers.push_back({file, std::move(text)});
+  if (!shows(file.real) || is_granted(file) || !seen_.insert(file.real).second) return;
+  if (has_mounts && !must_stay_as_tracked(resolver, file, false))
+    facts.settings.covers.push_back({file, std::move(text)});
 }
 
 bool SettingsSite::put_at(const std::string& wanted, const HostPath& file,

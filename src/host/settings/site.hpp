@@ -21,14 +21,15 @@ class SettingsSite {
   // Whether the host's `path` shows anywhere inside.
   bool shows(std::string_view path) const;
   // Whether a command may have written it.
-  bool is_untrusted(std::string_view path) const;
+  bool is_untrusted(std::string_view path) const { return is_within_any(path, writable_); }
   Proxies proxies() const;
 
-  // The regular file at `path`, unless it is hidden, or a symlink in the workspace chose it.
+  // Returns the regular file at `path`, unless it is hidden, or a symlink in the workspace chose
+  // it.
   const HostPath* find_to_cover(const std::string& path) const;
-  // The same for one whose text is to come in, which no command's symlink may have chosen.
+  // Use this for a file whose text is to come in, which no command's symlink may have chosen.
   const HostPath* find(const std::string& path);
-  // The text of a file that a setting names, unless it is a credential.
+  // Returns the text of a file that a setting names, unless it is a credential.
   std::optional<std::string> read_named(const HostPath& file) const;
 
   // Keeps the original from being seen, if it withholds anything.
@@ -37,9 +38,9 @@ class SettingsSite {
   // Lays `text` over a file that has nothing to hide.
   void replace(const HostPath& file, std::string text);
 
-  // Makes the path `wanted` lead to the file, or else to its copy. False if neither can be.
+  // Makes the path `wanted` lead to the file, or else to its copy. Returns whether it could.
   bool put_at(const std::string& wanted, const HostPath& file, SettingsFacts::Copy copy);
-  // The path of a copy in the spare folder.
+  // Puts a copy in the spare folder, and returns its path.
   std::string put_aside(std::string_view name, SettingsFacts::Copy copy);
   // Whether the command finds the file, or its cover, at the file's own path.
   bool is_in_place(const HostPath& file) const;
@@ -47,19 +48,15 @@ class SettingsSite {
 
  private:
   using Folders = std::set<std::string_view>;
-  bool shows_in_place(std::string_view path) const;
+  bool shows_in_place(std::string_view path) const { return is_within_any(path, in_place_); }
   // The folders with a symlink on the way to the file, that this command or an earlier may write.
   Strings open_folders_passed(const HostPath& file) const;
 
   Folders in_place_, elsewhere_, writable_, granted_, hidden_, emptied_;
-  std::set<std::string> credentials_, seen_, holes_, not_followed_;
+  std::set<std::string, std::less<>> credentials_, seen_, holes_, not_followed_;
 };
 
-// git's part of find_settings.
+// This is git's part of find_settings().
 void bring_git_settings(SettingsSite& site);
-
-// Whether the repository around the file tracks it, so that a cover would show as a change.
-// One that `withholds_values` and differs from the index is covered all the same.
-bool must_stay_as_tracked(Resolver& resolver, const HostPath& file, bool withholds_values);
 
 }  // namespace cordon

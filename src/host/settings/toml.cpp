@@ -26,7 +26,7 @@ std::optional<toml::table> parse_toml(std::string_view text) {
   // The parser recurses for each part of a dotted key, with no limit of its own.
   constexpr ptrdiff_t kMostDotsInLine = 500;
   for (const auto line : split(text, '\n')) {
-    if (std::count(line.begin(), line.end(), '.') > kMostDotsInLine) return std::nullopt;
+    if (std::ranges::count(line, '.') > kMostDotsInLine) return std::nullopt;
   }
   auto parsed = toml::parse(text);
   if (!parsed) return std::nullopt;
@@ -57,10 +57,7 @@ class Writer {
 
  private:
   std::string spelled(std::string_view name) {
-    const bool is_bare =
-        !name.empty() && std::all_of(name.begin(), name.end(), [](unsigned char c) {
-          return isalnum(c) != 0 || c == '-' || c == '_';
-        });
+    const bool is_bare = !name.empty() && is_word(name, "-_");
     return is_bare ? std::string(name) : in_double_quotes(filter_.pass_name(name));
   }
 
@@ -98,8 +95,7 @@ Sifted sift_cargo(std::string_view text, SettingsFilter& filter) {
 }
 
 std::optional<std::string> cargo_rustc_wrapper(std::string_view text) {
-  if (text.size() > kLargestSettings || text.find("rustc-wrapper") == std::string_view::npos)
-    return {};
+  if (text.size() > kLargestSettings || text.find("rustc-wrapper") == kNotFound) return {};
   const auto table = parse_toml(text);
   return table ? (*table)["build"]["rustc-wrapper"].value_exact<std::string>() : std::nullopt;
 }

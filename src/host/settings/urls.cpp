@@ -1,7 +1,4 @@
-#include "host/settings/urls.hpp"
-
-#include "base/text.hpp"
-#include "host/settings/rebuild.hpp"
+#include "host/settings/filter.hpp"
 
 namespace cordon {
 namespace {

@@ -12,7 +12,7 @@ namespace {
 // conda also takes a token as a part of the path: https://host/t/TOKEN/channel.
 std::string without_conda_token(std::string url, SettingsFilter& filter) {
   const size_t mark = url.find("/t/");
-  if (mark == std::string::npos) return url;
+  if (mark == kNotFound) return url;
   filter.withhold();
   return url.erase(mark, url.find('/', mark + 3) - mark);
 }
@@ -56,11 +56,8 @@ class YamlReader {
 
   // In quotes, true and 3 would be strings.
   static std::string spelled(const std::string& text, bool was_plain) {
-    const bool is_word = std::all_of(text.begin(), text.end(), [](unsigned char c) {
-      return isalnum(c) != 0 || c == '_' || c == '.' || c == '~';
-    });
     if (was_plain && text.empty()) return "null";
-    return was_plain && is_word ? text : in_double_quotes(text);
+    return was_plain && is_word(text, "_.~") ? text : in_double_quotes(text);
   }
 
   Strings entries(size_t depth) {

@@ -1,46 +1,12 @@
 #include "supervise/cgroup/cgroup.hpp"
 
-#include <sys/stat.h>
-
 #include <set>
 
-#include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/path.hpp"
-#include "host/resolver.hpp"
-#include "supervise/cgroup/place.hpp"
+#include "supervise/cgroup/folder.hpp"
 
 namespace cordon {
 namespace {
-
-std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {
-  const Strings controllers = v1_controllers(limits);
-  const OwnCgroups own = own_cgroups();
-  if (!parent.empty()) {
-    const HostPath found = Resolver().resolve(parent);
-    if (prepare_v2_parent(controllers, found.real))
-      return make_cgroup_v2(limits, found.real, own, nested);
-    throw Refusal(concat(quote(parent), " cannot hold this run's cgroup"),
-                  "give --cgroup-parent a cgroup v2 folder of yours that has no processes and "
-                  "has the cpu, memory and pids controllers");
-  }
-  const bool on_v1 = uses_v1(controllers, own);
-  if (on_v1 && std::all_of(controllers.begin(), controllers.end(), [&](const auto& controller) {
-        return access(own.at(controller).folder.c_str(), W_OK) == 0;
-      })) {
-    return make_cgroup_v1(limits, own, nested);
-  }
-  if (const auto unified = own.find(""); unified != own.end()) {
-    const std::string folder = delegated_parent(controllers, unified->second);
-    if (!folder.empty()) return make_cgroup_v2(limits, folder, own, nested);
-    if (!on_v1 && systemd_is_running()) {
-      const std::string scope = enter_systemd_scope(controllers, unified->second);
-      // The scope has the limits of the cgroup that was left, which systemd may be removing.
-      return make_cgroup_v2(limits, scope, own_cgroups(), nested);
-    }
-  }
-  throw no_cgroup_refusal(controllers, own);
-}
 
 // The kernel rounds memory down to whole pages.
 bool matches(const Limits& asked, const Limits& applied) {
@@ -68,7 +34,7 @@ std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& par
 }
 
 std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process) {
-  const OwnCgroups theirs = cgroups_of(concat(process));
+  const OwnCgroups theirs = own_cgroups(concat(process));
   const OwnCgroups ours = own_cgroups();
   const auto is_its_own = [&](const std::string& controller) {
     const auto found = theirs.find(controller), own = ours.find(controller);
@@ -77,7 +43,7 @@ std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process) {
   };
   const Strings controllers = v1_controllers(limits);
   std::unique_ptr<Cgroup> cgroup;
-  if (std::all_of(controllers.begin(), controllers.end(), is_its_own)) {
+  if (std::ranges::all_of(controllers, is_its_own)) {
     cgroup = adopt_cgroup_v1(limits, theirs);
   } else if (is_its_own("")) {
     cgroup = adopt_cgroup_v2(limits, theirs.at("").folder);

@@ -19,17 +19,17 @@ class Cgroup {
 
   virtual const char* version() const = 0;
   virtual CgroupEntry entry() const = 0;
-  // Shows it read-only where programs look for their own.
-  virtual std::vector<Rule> view() const = 0;
-  // Read back from the kernel, before the command starts.
+  // Says what to show, read-only, at each place where programs look for their own cgroup.
+  virtual std::map<std::string, Show> folders_to_show() const = 0;
+  // These are read back from the kernel, before the command starts.
   const Limits& applied() const {
     if (!applied_) applied_ = read_limits();
     return *applied_;
   }
 
-  // Becomes ready when an out-of-memory kill may have happened.
+  // This becomes ready when an out-of-memory kill may have happened.
   virtual pollfd memory_alarm() const = 0;
-  // Whether the kernel has killed something in it for memory. Quiets the alarm.
+  // Whether the kernel has killed something in it for memory. Asking quiets the alarm.
   virtual bool killed_for_memory() = 0;
   std::optional<uint64_t> cpu_ms() const {
     const auto total = total_cpu_ms();
@@ -50,7 +50,7 @@ class Cgroup {
 bool needs_cgroup(const Limits& limits);
 
 // Refuses if this host cannot enforce the limits. `parent` is --cgroup-parent, or empty.
-// `nested`: the command can mount its own cgroup, and so write its files.
+// If it is `nested`, the command can mount its own cgroup, and so write its files.
 std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
                                     bool nested = false);
 

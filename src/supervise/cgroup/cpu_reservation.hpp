@@ -13,7 +13,7 @@ namespace cordon {
 // other CPUs.
 class CpuReservation {
  public:
-  // With `outer`, for a sandbox that has mounts of its own and stays under the caller's limits.
+  // Give `outer` for a sandbox that has mounts of its own and stays under the caller's limits.
   CpuReservation(const Limits& limits, const Cgroup* cgroup, const OuterLimits* outer = nullptr);
   const LimitView& view() const { return view_; }
 

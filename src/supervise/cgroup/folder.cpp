@@ -1,20 +1,13 @@
 #include "supervise/cgroup/folder.hpp"
 
-#include <sys/stat.h>
 #include <sys/sysinfo.h>
 
-#include "base/error.hpp"
-#include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/mounts.hpp"
 
 namespace cordon {
 
-namespace {
-
 constexpr const char* kInner = "command";
-
-}  // namespace
 
 CgroupFolder::CgroupFolder(const std::string& parent) : folder_(claim_folder(parent, 0755)) {
   // Whatever the umask: a root caller's command reads its limits under another uid.
@@ -40,14 +33,17 @@ std::string CgroupFolder::leaf_path() const {
   return inner_ ? join_path(folder_.path, kInner) : folder_.path;
 }
 
-bool CgroupFolder::has(const std::string& file) const { return path_exists(file, fd()); }
-
-void CgroupFolder::write(const std::string& file, std::string_view value) const {
-  write_existing(file, value, fd());
+bool CgroupFolder::can_limit_swap(const std::string& file) const {
+  if (path_exists(file, fd())) return true;
+  struct sysinfo info {};
+  check(sysinfo(&info), "ask for the size of swap");
+  if (info.totalswap == 0) return false;
+  throw Refusal("--memory cannot keep the run out of swap, which this kernel does not count",
+                "boot with swapaccount=1, or run: sudo swapoff -a");
 }
 
 void CgroupFolder::set_limit(const std::string& file, std::string_view value) const {
-  write(file, value);
+  write_existing(file, value, fd());
   if (inner_) write_existing(file, value, inner_.get());
 }
 
@@ -101,17 +97,15 @@ bool remove_cgroup(const std::string& path) {
   return rmdir(path.c_str()) == 0;
 }
 
-void refuse_if_host_swaps() {
-  struct sysinfo info {};
-  check(sysinfo(&info), "ask for the size of swap");
-  if (info.totalswap == 0) return;
-  throw Refusal("--memory cannot keep the run out of swap, which this kernel does not count",
-                "boot with swapaccount=1, or run: sudo swapoff -a");
+Strings cgroups_upward(std::string folder, const std::string& mount) {
+  Strings folders;
+  for (; is_within(folder, mount); folder = std::string(parent_path(folder))) {
+    if (folders.emplace_back(folder) == mount) break;
+  }
+  return folders;
 }
 
-OwnCgroups own_cgroups() { return cgroups_of("self"); }
-
-OwnCgroups cgroups_of(const std::string& process) {
+OwnCgroups own_cgroups(const std::string& process) {
   OwnCgroups own;
   const std::string membership = read_if_regular(concat("/proc/", process, "/cgroup")).value_or("");
   const auto mounts = host_mounts();
@@ -146,8 +140,7 @@ Strings v1_controllers(const Limits& limits) {
 }
 
 bool uses_v1(const Strings& controllers, const OwnCgroups& own) {
-  return std::all_of(controllers.begin(), controllers.end(),
-                     [&](const auto& controller) { return own.contains(controller); });
+  return std::ranges::all_of(controllers, [&](const auto& name) { return own.contains(name); });
 }
 
 }  // namespace cordon

@@ -1,13 +1,11 @@
 #include "supervise/cgroup/inherit.hpp"
 
-#include "base/file.hpp"
 #include "base/path.hpp"
-#include "supervise/cgroup/place.hpp"
 
 namespace cordon {
 namespace {
 
-// The kernel's convention for names, but for cpuset, which has its own.
+// The kernel names all such files alike, except those of cpuset.
 bool holds_a_limit(std::string_view file) {
   return file.ends_with(".max") || file.ends_with(".high") || file == "cpuset.cpus" ||
          file == "cpuset.mems";
@@ -22,14 +20,6 @@ bool is_set(std::string_view file, std::string_view text) {
       const std::string_view value = words[at].substr(words[at].find('=') + 1);
       if (value != "max" && parse_unsigned(value).value_or(0) < uint64_t{1} << 62) return true;
     }
-  }
-  return false;
-}
-
-bool is_met_above(const CgroupLimit& limit, std::string folder, const std::string& mount) {
-  for (; is_within(folder, mount); folder = std::string(parent_path(folder))) {
-    if (limit.is_met_by(folder)) return true;
-    if (folder == mount) break;
   }
   return false;
 }
@@ -59,12 +49,13 @@ std::vector<CgroupLimit> limits_set_on(const std::string& folder) {
 
 std::vector<CgroupLimit> limits_left_behind(const OwnCgroup& own, const std::string& parent) {
   std::vector<CgroupLimit> left;
-  for (std::string folder = own.folder; !is_within(parent, folder);
-       folder = std::string(parent_path(folder))) {
+  for (const auto& folder : cgroups_upward(own.folder, own.mount)) {
+    if (is_within(parent, folder)) break;
     for (auto& limit : limits_set_on(folder)) {
-      if (!is_met_above(limit, parent, own.mount)) left.insert(left.begin(), std::move(limit));
+      const auto meets_it = [&](const std::string& other) { return limit.is_met_by(other); };
+      if (std::ranges::none_of(cgroups_upward(parent, own.mount), meets_it))
+        left.insert(left.begin(), std::move(limit));
     }
-    if (folder == own.mount) break;
   }
   return left;
 }

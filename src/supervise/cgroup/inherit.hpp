@@ -3,7 +3,6 @@
 #include <string>
 #include <vector>
 
-#include "base/error.hpp"
 #include "supervise/cgroup/folder.hpp"
 
 // A run whose cgroup v2 is not beneath the caller's takes the caller's limits along.
@@ -13,16 +12,16 @@ namespace cordon {
 struct CgroupLimit {
   std::string folder, file, text;
 
-  // Bytes, processes or thousandths of a CPU. Nothing for a limit that is no single amount.
+  // Returns bytes, processes or thousandths of a CPU, if the limit is a single amount.
   Limit amount() const;
   // Whether the cgroup `other` has this limit too, or a tighter one.
   bool is_met_by(const std::string& other) const;
 };
 
-// Of every controller, also those that Cordon knows nothing else about.
+// This covers every controller, also those that Cordon knows nothing else about.
 std::vector<CgroupLimit> limits_set_on(const std::string& folder);
 
-// The limits of `own` and the cgroups above it that would not bind a child of `parent`. The
+// Returns the limits of `own` and the cgroups above it that would not bind a child of `parent`. The
 // outermost come first.
 std::vector<CgroupLimit> limits_left_behind(const OwnCgroup& own, const std::string& parent);
 

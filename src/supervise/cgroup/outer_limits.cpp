@@ -1,18 +1,12 @@
 #include "supervise/cgroup/outer_limits.hpp"
 
-#include <fcntl.h>
-
-#include <array>
-
 #include "base/path.hpp"
 #include "supervise/cgroup/folder.hpp"
 
 namespace cordon {
 namespace {
 
-constexpr const char* kUsualMount = "/sys/fs/cgroup";
-
-// In three calls, which is half of what read_if_regular() takes. Empty if it cannot be read.
+// This takes half the system calls of read_if_regular(). It gives "" for what cannot be read.
 std::string kernel_file(const std::string& path) {
   const Fd file(open(path.c_str(), O_RDONLY | O_CLOEXEC));
   std::array<char, 4096> bytes;
@@ -26,11 +20,7 @@ Limit limit_in(std::string_view text) {
   return number && *number < uint64_t{1} << 62 ? number : Limit();
 }
 
-void tighten(Limit& limit, const Limit& other) {
-  if (other) limit = std::min(limit.value_or(kNoLimit), *other);
-}
-
-// Only memory, cpu and v2.
+// This finds only those of memory, cpu and v2.
 OwnCgroups cgroups_at_usual_places() {
   OwnCgroups own;
   const std::string membership = kernel_file("/proc/self/cgroup");
@@ -39,7 +29,7 @@ OwnCgroups cgroups_at_usual_places() {
     const size_t second = line.find(':', first + 1);
     const std::string_view names = line.substr(first + 1, second - first - 1);
     const auto add = [&](std::string_view controller) {
-      const std::string mount = normal_path(concat(kUsualMount, "/", names));
+      const std::string mount = normal_path(concat(kCgroupMount, "/", names));
       own.emplace(controller,
                   OwnCgroup{normal_path(concat(mount, line.substr(second + 1))), mount});
     };
@@ -57,7 +47,7 @@ class Reader {
       : total_(field(memory_info, "MemTotal:")),
         found_{.available_memory = field(memory_info, "MemAvailable:")} {}
 
-  // False if the caller's cgroups are not where `own` says.
+  // Returns false if the caller's cgroups are not where `own` says.
   bool read(const OwnCgroups& own) {
     const auto memory = own.find("memory"), cpu = own.find("cpu"), unified = own.find("");
     if (memory != own.end() && !climb(memory->second, &Reader::read_v1_memory)) return false;
@@ -82,11 +72,9 @@ class Reader {
   }
 
   bool climb(const OwnCgroup& own, bool (Reader::*read_one)(const std::string&)) {
-    for (std::string folder = own.folder; is_within(folder, own.mount);
-         folder = std::string(parent_path(folder))) {
+    for (const auto& folder : cgroups_upward(own.folder, own.mount)) {
       const bool has_files = (this->*read_one)(folder);
       if (!has_files && folder == own.folder && access(folder.c_str(), F_OK) < 0) return false;
-      if (folder == own.mount) break;
     }
     return true;
   }

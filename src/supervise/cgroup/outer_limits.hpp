@@ -14,9 +14,9 @@ struct OuterLimits {
   std::string oom_counter;        // with a memory limit: the file that counts kills under it
 
   bool any() const { return memory_max || memory_high || millicpus; }
-  // For the receipt.
+  // Returns the limits as the receipt gives them.
   Limits summary() const;
-  // The size that a run's private folders share.
+  // Returns the size that a run's private folders share.
   uint64_t private_bytes(const Limits& own) const;
   // It never falls, and is 0 without `oom_counter`.
   uint64_t oom_kills() const;

@@ -1,11 +1,11 @@
-#include "supervise/cgroup/place.hpp"
+// Finds a place for a run's cgroup, or says what to do if there is none.
 
 #include <set>
 
-#include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/program.hpp"
 #include "base/units.hpp"
+#include "host/resolver.hpp"
 #include "supervise/cgroup/inherit.hpp"
 
 namespace cordon {
@@ -40,6 +40,8 @@ bool holds_units(const std::string& folder) {
          path_exists(join_path(folder, "init.scope"));
 }
 
+bool systemd_is_running() { return path_exists("/run/systemd/system"); }
+
 // Runs one of systemd's clients against the caller's own manager. No word holds a space.
 Captured ask_systemd(std::string_view client, std::string_view request) {
   for (const char* folder : {"/usr/bin", "/bin", "/run/current-system/sw/bin"}) {
@@ -55,7 +57,7 @@ Captured ask_systemd(std::string_view client, std::string_view request) {
 // unit of the system's that an ordinary user owns has been delegated.
 bool is_undelegated_unit(const std::string& folder) {
   const bool is_unit = folder.ends_with(".scope") || folder.ends_with(".service");
-  const bool is_our_managers = geteuid() == 0 || folder.find("/user@") != std::string::npos;
+  const bool is_our_managers = geteuid() == 0 || folder.find("/user@") != kNotFound;
   return is_unit && is_our_managers && systemd_is_running() &&
          ask_systemd("systemctl", concat("show -p Delegate -- ", base_name(folder))).out !=
              "Delegate=yes\n";
@@ -68,7 +70,7 @@ void step_into_leaf(const std::string& folder) {
   write_existing(join_path(leaf, "cgroup.procs"), "0");
 }
 
-// As properties, since systemd would undo a write to the scope's own files.
+// The limits go as properties, since systemd would undo a write to the scope's own files.
 std::map<std::string_view, uint64_t> limits_for_scope(const OwnCgroup& own) {
   const std::map<std::string_view, std::string_view> names{{"memory.max", "MemoryMax"},
                                                            {"memory.high", "MemoryHigh"},
@@ -90,7 +92,7 @@ std::map<std::string_view, uint64_t> limits_for_scope(const OwnCgroup& own) {
   return properties;
 }
 
-// By way of busctl, because libsystemd cannot be linked statically.
+// This runs busctl, because libsystemd cannot be linked statically.
 void ask_for_scope(const std::string& unit, const OwnCgroup& own) {
   const uid_t uid = geteuid();
   const std::string runtime = concat("/run/user/", uid);
@@ -155,19 +157,7 @@ std::string v2_commands(const std::string& top, const std::string& name) {
   return concat(geteuid() == 0 ? "" : "sudo ", "sh -ec ", shell_quote(script), " $$");
 }
 
-}  // namespace
-
-bool prepare_v2_parent(const Strings& controllers, const std::string& parent) {
-  if (!is_ours(parent) || !path_exists(join_path(parent, "cgroup.subtree_control"))) return false;
-  const Strings wanted = absent_from(parent, "cgroup.subtree_control", controllers);
-  if (wanted.empty()) return true;
-  // Enabling only cpu or pids beside processes succeeds, and turns the cgroup into a threaded one.
-  if (!is_top(parent) && !read_trimmed(parent, "cgroup.procs").empty()) return false;
-  const std::string change = "+" + join(wanted, " +");
-  const Fd file(open(join_path(parent, "cgroup.subtree_control").c_str(), O_WRONLY | O_CLOEXEC));
-  return file && write(file.get(), change.data(), change.size()) >= 0;
-}
-
+// Returns a prepared parent in a subtree that is delegated to the caller, or "" if there is none.
 std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
   if (prepare_v2_parent(controllers, own.folder)) return own.folder;
   // Beside the caller, unless that would take the run out of limits that the caller is under.
@@ -186,8 +176,8 @@ std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
   return "";
 }
 
-bool systemd_is_running() { return path_exists("/run/systemd/system"); }
-
+// Asks systemd to move this process to a new scope that is delegated to it, and prepares that. The
+// scope goes when the process does. It gets the limits that the process leaves behind in `own`.
 std::string enter_systemd_scope(const Strings& controllers, const OwnCgroup& own) {
   const std::string unit = concat("cordon-", getpid(), "-", monotonic_ms(), ".scope");
   ask_for_scope(unit, own);
@@ -229,6 +219,48 @@ Refusal no_cgroup_refusal(const Strings& controllers, const OwnCgroups& own) {
   }
   return {"limits need a cgroup, and none has been delegated to you",
           "run: " + (on_v1 ? v1_commands(own, name) : v2_commands(top, name))};
+}
+
+}  // namespace
+
+bool prepare_v2_parent(const Strings& controllers, const std::string& parent) {
+  if (!is_ours(parent) || !path_exists(join_path(parent, "cgroup.subtree_control"))) return false;
+  const Strings wanted = absent_from(parent, "cgroup.subtree_control", controllers);
+  if (wanted.empty()) return true;
+  // Enabling only cpu or pids beside processes succeeds, and turns the cgroup into a threaded one.
+  if (!is_top(parent) && !read_trimmed(parent, "cgroup.procs").empty()) return false;
+  const std::string change = "+" + join(wanted, " +");
+  const Fd file(open(join_path(parent, "cgroup.subtree_control").c_str(), O_WRONLY | O_CLOEXEC));
+  return file && write(file.get(), change.data(), change.size()) >= 0;
+}
+
+std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {
+  const Strings controllers = v1_controllers(limits);
+  const OwnCgroups own = own_cgroups();
+  if (!parent.empty()) {
+    const HostPath found = Resolver().resolve(parent);
+    if (prepare_v2_parent(controllers, found.real))
+      return make_cgroup_v2(limits, found.real, own, nested);
+    throw Refusal(concat(quote(parent), " cannot hold this run's cgroup"),
+                  "give --cgroup-parent a cgroup v2 folder of yours that has no processes and "
+                  "has the cpu, memory and pids controllers");
+  }
+  const bool on_v1 = uses_v1(controllers, own);
+  const auto is_writable = [&](auto& name) {
+    return access(own.at(name).folder.c_str(), W_OK) == 0;
+  };
+  if (on_v1 && std::ranges::all_of(controllers, is_writable))
+    return make_cgroup_v1(limits, own, nested);
+  if (const auto unified = own.find(""); unified != own.end()) {
+    const std::string folder = delegated_parent(controllers, unified->second);
+    if (!folder.empty()) return make_cgroup_v2(limits, folder, own, nested);
+    if (!on_v1 && systemd_is_running()) {
+      const std::string scope = enter_systemd_scope(controllers, unified->second);
+      // The scope has the limits of the cgroup that was left, which systemd may be removing.
+      return make_cgroup_v2(limits, scope, own_cgroups(), nested);
+    }
+  }
+  throw no_cgroup_refusal(controllers, own);
 }
 
 }  // namespace cordon

@@ -1,16 +1,16 @@
 #include <sys/eventfd.h>
 #include <sys/timerfd.h>
 
-#include "base/error.hpp"
-#include "base/file.hpp"
 #include "supervise/cgroup/folder.hpp"
 
 namespace cordon {
 namespace {
 
+constexpr const char* kWithSwap = "memory.memsw.limit_in_bytes";
+
 class CgroupV1 : public Cgroup {
  public:
-  CgroupV1(const Limits& limits, const OwnCgroups& own, bool nested) {
+  CgroupV1(const Limits& limits, const OwnCgroups& own, bool nested) : own_(own) {
     for (const auto& controller : v1_controllers(limits)) {
       // Controllers that are mounted together share a folder.
       const OwnCgroup& parent = own.at(controller);
@@ -21,7 +21,6 @@ class CgroupV1 : public Cgroup {
       if (nested) made.add_inner();
       tasks_.push_back(open_file("tasks", O_WRONLY, 0, made.leaf_fd()));
     }
-    plan_view(own);
     if (const auto* memory = folder("memory")) limit_memory(*memory, *limits.memory);
     if (const auto* cpu = folder("cpu")) {
       cpu->set_limit("cpu.cfs_quota_us", concat(cpu_quota_us(*limits.millicpus)));
@@ -44,9 +43,9 @@ class CgroupV1 : public Cgroup {
   }
 
   bool can_swap() const {
-    const auto with_swap = number("memory", "memory.memsw.limit_in_bytes");
-    if (folder("memory") && !with_swap) refuse_if_host_swaps();
-    return with_swap && with_swap != applied().memory;
+    const auto* memory = folder("memory");
+    return memory && memory->can_limit_swap(kWithSwap) &&
+           memory->number(kWithSwap) != applied().memory;
   }
 
   const char* version() const override { return "v1"; }
@@ -57,15 +56,18 @@ class CgroupV1 : public Cgroup {
     return entry;
   }
 
-  std::vector<Rule> view() const override { return view_; }
+  std::map<std::string, Show> folders_to_show() const override {
+    std::map<std::string, Show> shown;
+    for (const auto& [mount, made] : folders_) shown.emplace(mount, Show{made.leaf_path()});
+    if (folder("memory")) list_v1_mounts(own_, shown);
+    return shown;
+  }
 
   Limits read_limits() const override {
-    Limits limits;
-    limits.memory = number("memory", "memory.limit_in_bytes");
-    limits.millicpus =
-        millicpus_of(number("cpu", "cpu.cfs_quota_us"), number("cpu", "cpu.cfs_period_us"));
-    limits.pids = number("pids", "pids.max");
-    return limits;
+    return {.memory = number("memory", "memory.limit_in_bytes"),
+            .millicpus =
+                millicpus_of(number("cpu", "cpu.cfs_quota_us"), number("cpu", "cpu.cfs_period_us")),
+            .pids = number("pids", "pids.max")};
   }
 
   pollfd memory_alarm() const override { return {alarm_.get(), POLLIN}; }
@@ -101,27 +103,15 @@ class CgroupV1 : public Cgroup {
     return found == controllers_.end() ? nullptr : found->second;
   }
 
-  std::optional<uint64_t> number(const std::string& controller, const std::string& file,
-                                 std::string_view key = {}) const {
-    return folder(controller) ? folder(controller)->number(file, key) : std::nullopt;
-  }
-
-  void plan_view(const OwnCgroups& own) {
-    std::map<std::string, Show> shown;
-    for (const auto& [mount, made] : folders_) shown.emplace(mount, Show{made.leaf_path()});
-    if (folder("memory")) list_v1_mounts(own, shown);
-    for (auto& [mount, bind] : shown) view_.push_back({mount, std::move(bind), true});
+  std::optional<uint64_t> number(const std::string& controller, const std::string& file) const {
+    return folder(controller) ? folder(controller)->number(file) : std::nullopt;
   }
 
   void limit_memory(const CgroupFolder& memory, uint64_t bytes) {
     memory.set_limit("memory.limit_in_bytes", concat(bytes));
-    if (memory.has("memory.memsw.limit_in_bytes")) {
-      memory.set_limit("memory.memsw.limit_in_bytes", concat(bytes));
-    } else {
-      refuse_if_host_swaps();
-    }
+    if (memory.can_limit_swap(kWithSwap)) memory.set_limit(kWithSwap, concat(bytes));
     // A parent that pauses at its limit hands that setting down.
-    memory.write("memory.oom_control", "0");
+    write_existing("memory.oom_control", "0", memory.fd());
     watch_memory(memory);
   }
 
@@ -142,7 +132,7 @@ class CgroupV1 : public Cgroup {
   }
 
   std::map<std::string, CgroupFolder> folders_;  // by where their hierarchy is mounted
-  std::vector<Rule> view_;
+  const OwnCgroups own_;
   std::map<std::string, const CgroupFolder*> controllers_;
   std::vector<Fd> tasks_;
   Fd alarm_;

@@ -1,6 +1,3 @@
-#include "base/error.hpp"
-#include "base/file.hpp"
-#include "supervise/cgroup/folder.hpp"
 #include "supervise/cgroup/inherit.hpp"
 
 namespace cordon {
@@ -8,13 +5,17 @@ namespace {
 
 class CgroupV2 : public Cgroup {
  public:
-  CgroupV2(const Limits& limits, const std::string& parent, bool nested) : folder_(parent) {
+  CgroupV2(const Limits& limits, const std::string& parent, const OwnCgroups& own, bool nested)
+      : folder_(parent) {
     if (nested) add_inner(limits);
     if (is_limited(limits.memory)) limit_memory(*limits.memory);
     if (is_limited(limits.millicpus)) {
       folder_.set_limit("cpu.max", concat(cpu_quota_us(*limits.millicpus), " ", kCpuPeriodUs));
     }
     if (is_limited(limits.pids)) folder_.set_limit("pids.max", concat(*limits.pids));
+    if (!own.contains("")) return;
+    applied();  // it has to give the run's own limits, and not the inherited ones
+    inherit_limits(limits_left_behind(own.at(""), parent), folder_.path());
   }
 
   CgroupV2(const Limits& limits, const CgroupFolder::Adopted& theirs) : folder_(theirs) {
@@ -22,41 +23,29 @@ class CgroupV2 : public Cgroup {
       events_ = Fd(openat(folder_.fd(), "memory.events", O_RDONLY | O_CLOEXEC));
   }
 
-  void inherit(const std::vector<CgroupLimit>& limits) {
-    applied();  // which is to give the run's own
-    inherit_limits(limits, folder_.path());
-  }
-
   bool can_swap() const {
-    if (!events_) return false;
-    if (folder_.has("memory.swap.max")) return folder_.number("memory.swap.max") != 0;
-    refuse_if_host_swaps();
-    return false;
+    return events_ && folder_.can_limit_swap("memory.swap.max") &&
+           folder_.number("memory.swap.max") != 0;
   }
 
   const char* version() const override { return "v2"; }
   CgroupEntry entry() const override { return {.folder = folder_.leaf_fd()}; }
-  std::vector<Rule> view() const override {
-    return {{"/sys/fs/cgroup", Show{folder_.leaf_path()}, true}};
+  std::map<std::string, Show> folders_to_show() const override {
+    return {{kCgroupMount, Show{folder_.leaf_path()}}};
   }
 
   Limits read_limits() const override {
-    Limits limits;
-    limits.memory = folder_.number("memory.max");
-    limits.millicpus = millicpus_in(folder_.text("cpu.max"));
-    limits.pids = folder_.number("pids.max");
-    return limits;
+    return {.memory = folder_.number("memory.max"),
+            .millicpus = millicpus_in(folder_.text("cpu.max")),
+            .pids = folder_.number("pids.max")};
   }
 
   pollfd memory_alarm() const override { return {events_.get(), POLLPRI}; }
 
   bool killed_for_memory() override {
-    if (!events_) return false;
     // An engine removes its cgroup as soon as the container has ended.
-    if (!folder_.has("memory.events")) {
-      events_.reset();
-      return false;
-    }
+    if (events_ && !path_exists("memory.events", folder_.fd())) events_.reset();
+    if (!events_) return false;
     check(lseek(events_.get(), 0, SEEK_SET), "read", "memory.events");
     return keyed_number(read_all(events_.get()), "oom_kill").value_or(0) > 0;
   }
@@ -75,19 +64,16 @@ class CgroupV2 : public Cgroup {
  private:
   void add_inner(const Limits& limits) {
     for (const auto& controller : v1_controllers(limits)) {
-      if (controller != "cpuacct") folder_.write("cgroup.subtree_control", "+" + controller);
+      if (controller != "cpuacct")
+        write_existing("cgroup.subtree_control", "+" + controller, folder_.fd());
     }
     folder_.add_inner();
   }
 
   void limit_memory(uint64_t bytes) {
     folder_.set_limit("memory.max", concat(bytes));
-    if (folder_.has("memory.swap.max")) {
-      folder_.set_limit("memory.swap.max", "0");
-    } else {
-      refuse_if_host_swaps();
-    }
-    folder_.write("memory.oom.group", "1");
+    if (folder_.can_limit_swap("memory.swap.max")) folder_.set_limit("memory.swap.max", "0");
+    write_existing("memory.oom.group", "1", folder_.fd());
     events_ = open_file("memory.events", O_RDONLY, 0, folder_.fd());
   }
 
@@ -99,9 +85,7 @@ class CgroupV2 : public Cgroup {
 
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
                                        const OwnCgroups& own, bool nested) {
-  auto cgroup = std::make_unique<CgroupV2>(limits, parent, nested);
-  if (own.contains("")) cgroup->inherit(limits_left_behind(own.at(""), parent));
-  return cgroup;
+  return std::make_unique<CgroupV2>(limits, parent, own, nested);
 }
 
 std::unique_ptr<Cgroup> adopt_cgroup_v2(const Limits& limits, const std::string& folder) {

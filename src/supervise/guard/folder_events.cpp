@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <sys/signalfd.h>
 
-#include <array>
 #include <csignal>
 
 #include "base/error.hpp"
@@ -26,12 +25,11 @@ void FolderEvents::expect(const Fd& folder, bool with_content) {
 }
 
 std::optional<std::vector<int>> FolderEvents::take() const {
-  std::array<signalfd_siginfo, 32> signals;
-  const ssize_t size = read(signals_.get(), signals.data(), sizeof signals);
+  // A folder has one event at most until it is expected again, so this loop ends.
   std::vector<int> folders;
-  for (ssize_t i = 0; i < size / static_cast<ssize_t>(sizeof signals[0]); ++i) {
-    if (signals[i].ssi_signo == SIGIO) return std::nullopt;
-    folders.push_back(signals[i].ssi_fd);
+  for (signalfd_siginfo signal; read(signals_.get(), &signal, sizeof signal) > 0;) {
+    if (signal.ssi_signo == SIGIO) return std::nullopt;
+    folders.push_back(signal.ssi_fd);
   }
   return folders;
 }

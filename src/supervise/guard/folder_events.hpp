@@ -18,7 +18,7 @@ class FolderEvents {
   static void expect(const Fd& folder, bool with_content);
 
   int descriptor() const { return signals_.get(); }
-  // The descriptors of the folders with events. None if the kernel lost count.
+  // Returns the descriptors of all the folders with events, or nothing if the kernel lost count.
   std::optional<std::vector<int>> take() const;
 
  private:

@@ -35,8 +35,8 @@ GitViewUpdater::GitViewUpdater(Mounter& mounter, std::string target, const GitVi
 }
 
 bool GitViewUpdater::watches(int descriptor) const {
-  return std::any_of(watched_.begin(), watched_.end(),
-                     [&](const Fd& folder) { return folder.get() == descriptor; });
+  return std::ranges::any_of(watched_,
+                             [&](const Fd& folder) { return folder.get() == descriptor; });
 }
 
 void GitViewUpdater::update(const std::string& source, const std::function<void()>& urgent_work) {

@@ -170,11 +170,11 @@ class GuardLoop {
 
   void check_open_files() {
     tree_->check_open_files();
-    open_files_at_ = tree_->has_open_files_to_check() ? monotonic_ms() + kOpenFilesMs : UINT64_MAX;
+    open_files_at_ = tree_->has_open_files_to_check() ? monotonic_ms() + kOpenFilesMs : kNever;
   }
 
   void follow_git() {
-    update_at_ = UINT64_MAX;
+    update_at_ = kNever;
     if (!tree_) return;
     find_workspace();
     // A later view at the same path has taken the place of an earlier one.
@@ -200,7 +200,7 @@ class GuardLoop {
 
   // The host's git may name a new submodule, hooks folder or included file at any time.
   void follow_indexes() {
-    indexes_at_ = UINT64_MAX;
+    indexes_at_ = kNever;
     if (!sanitizer_.has_work()) return;
     bool has_changed = false;
     for (const auto& tree : submodules_) trees_[tree];
@@ -283,7 +283,7 @@ class GuardLoop {
   std::list<View> views_;
   std::map<std::string, Tree> trees_;
   std::set<std::string> submodules_;
-  uint64_t update_at_ = UINT64_MAX, indexes_at_ = UINT64_MAX, open_files_at_ = UINT64_MAX;
+  uint64_t update_at_ = kNever, indexes_at_ = kNever, open_files_at_ = kNever;
   bool has_host_edits_ = false;
   const std::function<void()> urgent_work_ = [this] { serve_events(); };
 };

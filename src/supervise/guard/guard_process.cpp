@@ -18,7 +18,7 @@ namespace {
 
 // If the supervisor dies before it can name the sandbox, that is given so long to die too.
 constexpr int kUnnamedSandboxMs = 200;
-// The last order, where a guard may have been lost unseen, as on an engine.
+// This is the last order where a guard may have been lost unseen, as on an engine.
 constexpr std::string_view kFailed = "failed";
 
 void leave_supervisor(std::vector<int> kept) {
@@ -97,7 +97,7 @@ class ForkedGuard : public GuardProcess {
     const GuardList guards(plan_, facts_);
     const auto shows = [&](const HostPath& path) { return !guards.places_of(path.real).empty(); };
     if (guards.guards().empty() && guards.git_views().empty() && !sanitizer_.has_work() &&
-        std::none_of(facts_.absent_masks.begin(), facts_.absent_masks.end(), shows)) {
+        std::ranges::none_of(facts_.absent_masks, shows)) {
       return;
     }
     auto [ours, theirs] = make_channel();
@@ -165,7 +165,7 @@ class ForkedGuard : public GuardProcess {
   }
 
  private:
-  // False if the process has died.
+  // Returns false if the process has died.
   bool take_message() {
     auto words = receive_words(channel_.get());
     if (words && words->size() == 1) say(words->front());

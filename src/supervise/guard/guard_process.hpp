@@ -11,12 +11,12 @@ namespace cordon {
 // the command plants for the host's git. It outlives a supervisor that is killed, to finish that.
 class GuardProcess : public Extension {
  public:
-  // Once no process of the run is left. False if the sanitizer's work is still to be done.
+  // Call it once no process of the run is left. Returns whether the sanitizer's work is done.
   virtual bool end(Receipt& receipt) = 0;
 };
 
-// `is_built_ahead`: nothing is done until it gets its command. None for sandbox-exec, whose guards
-// are rules.
+// If the sandbox `is_built_ahead`, nothing is done until it gets its command. This returns null for
+// sandbox-exec, whose guards are rules.
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
                                                  GitSanitizer& sanitizer, bool is_built_ahead);
 

@@ -5,7 +5,6 @@
 #include "base/path.hpp"
 #include "base/units.hpp"
 #include "supervise/guard/folder_events.hpp"
-#include "supervise/guard/open_files.hpp"
 
 namespace cordon {
 namespace {
@@ -16,8 +15,7 @@ constexpr uint64_t kOpenFileGraceMs = 2000;
 constexpr std::string_view kHeld = "the command got hold of it before its guard was back";
 
 bool is_git_entry(const LivePlace& place, const Action& action) {
-  return base_name(place.host_path) == ".git" &&
-         (std::holds_alternative<Protect>(action) || std::holds_alternative<GitView>(action));
+  return base_name(place.host_path) == ".git" && is_one_of<Protect, GitView>(action);
 }
 
 bool shows_same_path(const LivePlace& place, const Action& action) {
@@ -26,15 +24,14 @@ bool shows_same_path(const LivePlace& place, const Action& action) {
 }
 
 bool needs_spare(const LivePlace& place, const Action& action) {
-  return std::holds_alternative<Private>(action) || std::holds_alternative<CopyOnWrite>(action) ||
-         std::holds_alternative<ShowPublic>(action) ||
-         (std::holds_alternative<Show>(action) && !shows_same_path(place, action));
+  return is_one_of<Private, CopyOnWrite, ShowPublic, Show>(action) &&
+         !shows_same_path(place, action);
 }
 
 bool has_to_be_read_only(const Action& action) {
   if (const auto* bind = std::get_if<Show>(&action)) return bind->access != Access::kWrite;
   if (const auto* rebind = std::get_if<Protect>(&action)) return rebind->read_only;
-  return !std::holds_alternative<Private>(action) && !std::holds_alternative<CopyOnWrite>(action);
+  return !is_one_of<Private, CopyOnWrite>(action);
 }
 
 // The host has changed the path again, and the event for that is on its way.
@@ -169,7 +166,7 @@ void GuardTree::visit_children(Node& node, const SandboxEntry& found, bool is_wa
   // Whoever opened a path while its guard was down may still write to it.
   const auto may_be_open = [&](const Node* child) { return recent_.contains(child->place.target); };
   const auto wants_content = [&] {
-    return is_recent || std::any_of(node.children.begin(), node.children.end(), may_be_open);
+    return is_recent || std::ranges::any_of(node.children, may_be_open);
   };
   const bool with_content = wants_content();
   if (node.watched) FolderEvents::expect(node.watched, with_content);
@@ -333,8 +330,7 @@ bool GuardTree::has_new_hard_link(const Node& node) {
 }
 
 bool GuardTree::is_up(const std::string& host_path) {
-  const auto places = list_.places_of(host_path);
-  return std::all_of(places.begin(), places.end(), [&](const LivePlace& place) {
+  return std::ranges::all_of(list_.places_of(host_path), [&](const LivePlace& place) {
     const SandboxEntry found = mounter_.find(place.target);
     return found.place && found.is_read_only();
   });

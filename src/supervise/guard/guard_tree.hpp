@@ -18,6 +18,10 @@ struct GuardLost : std::runtime_error {
   std::string path;
 };
 
+// Returns the `targets` that a process in the sandbox can reach in spite of their guards, because
+// it opened or entered the path while the guard was down, or because it has mounts of its own.
+std::set<std::string> reached_past_guards(Mounter& mounter, const std::set<std::string>& targets);
+
 // The guards of a running sandbox, and the folders that lead to them. It watches those folders,
 // and puts each guard back on whatever has its path.
 class GuardTree {

@@ -1,8 +1,6 @@
-#include "supervise/guard/open_files.hpp"
-
 #include "base/error.hpp"
 #include "base/file.hpp"
-#include "base/path.hpp"
+#include "supervise/guard/guard_tree.hpp"
 
 namespace cordon {
 namespace {
@@ -80,8 +78,7 @@ class Search {
     const std::string mappings = read_if_regular(process + "/maps", proc_.get()).value_or("");
     for (const auto line : split(mappings, '\n')) {
       const size_t rights = line.find(' ') + 1, path = line.find('/');
-      if (path == std::string_view::npos || line[rights + 1] != 'w' || line[rights + 3] != 's')
-        continue;
+      if (path == kNotFound || line[rights + 1] != 'w' || line[rights + 3] != 's') continue;
       if (!target_above(line.substr(path))) continue;
       const SandboxEntry file = mounter_.find(std::string(line.substr(path)));
       if (file.place && file.is_read_only()) reached_.insert(*target_above(line.substr(path)));

@@ -24,7 +24,7 @@ inline size_t bytes_in_pipe(int fd) {
 class Input {
  public:
   virtual ~Input() = default;
-  // What to wait for. The descriptor is negative once there is nothing.
+  // Says what to wait for. The descriptor is negative once there is nothing.
   virtual pollfd interest() const = 0;
   virtual void advance() = 0;
   virtual void settle() {}
@@ -32,7 +32,7 @@ class Input {
   virtual bool is_torn() const { return false; }
 };
 
-// For bulk data, so that each wake-up moves more of it.
+// Makes a pipe larger, so that each wake-up moves more of a large stream.
 void widen_pipe(int fd);
 
 // The rest is only for systems where pipes can be reopened.

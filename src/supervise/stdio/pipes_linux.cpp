@@ -1,18 +1,27 @@
+#include <sys/signalfd.h>
+
+#include <csignal>
+
 #include "base/error.hpp"
-#include "base/file.hpp"
-#include "supervise/file_events.hpp"
 #include "supervise/stdio/pipes.hpp"
 
 namespace cordon {
 namespace {
 
-// Four times the usual. A user's pipes share a quota, which 64 runs at once stay within.
+// This is four times the usual size. With it, 64 runs stay within a user's quota for pipes.
 constexpr int kWide = 256 << 10;
 
-// Readable after each read from the pipe. No poll tells when a pipe has become empty.
+// Returns a descriptor that is readable after each read from the pipe. No poll tells when a pipe
+// has become empty, so this takes a signal, and one that is harmless wherever else it lands.
 Fd watch_reads(int write_end) {
-  Fd reads = catch_events(SIGURG);  // harmless wherever else it lands
-  raise_events(write_end, SIGURG);
+  sigset_t set;
+  sigemptyset(&set);
+  sigaddset(&set, SIGURG);
+  check(sigprocmask(SIG_BLOCK, &set, nullptr), "block a signal");
+  Fd reads(check(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK), "watch for a signal"));
+  const f_owner_ex owner{F_OWNER_TID, gettid()};
+  check(fcntl(write_end, F_SETOWN_EX, &owner), "ask for a signal");
+  check(fcntl(write_end, F_SETSIG, SIGURG), "ask for a signal");
   check(fcntl(write_end, F_SETFL, O_ASYNC | O_NONBLOCK), "set up stdin");
   return reads;
 }
@@ -23,8 +32,6 @@ class PipeLoan : public Input {
  public:
   PipeLoan(int given, Pipe inner)
       : given_(given), inner_(std::move(inner)), reads_(watch_reads(inner_.write.get())) {}
-  PipeLoan(const PipeLoan&) = delete;
-  PipeLoan& operator=(const PipeLoan&) = delete;
   ~PipeLoan() override { PipeLoan::settle(); }
 
   pollfd interest() const override {
@@ -33,7 +40,8 @@ class PipeLoan : public Input {
   }
 
   void advance() override {
-    take_event(reads_.get());
+    signalfd_siginfo signal;
+    [[maybe_unused]] const ssize_t taken = read(reads_.get(), &signal, sizeof signal);
     settle();
     if (loan_.empty() && !torn_) lend();
   }
@@ -43,13 +51,13 @@ class PipeLoan : public Input {
     if (unread >= loan_.size() || torn_) return;
     const size_t used = loan_.size() - unread;
     const ssize_t taken =
-        splice(given_, nullptr, spout_.write.get(), nullptr, used, SPLICE_F_NONBLOCK);
-    const std::string_view bytes = draw(taken, taken_);
+        splice(given_, nullptr, transfer_.write.get(), nullptr, used, SPLICE_F_NONBLOCK);
+    const std::string_view bytes = read_transfer(taken, taken_);
     torn_ = bytes.size() != used || (!loan_.starts_with(bytes) && !loan_has_changed());
     loan_.remove_prefix(used);
-    if (++takings_ != kTakingsOfBulk) return;
+    if (++read_count_ != kReadsBeforeWidening) return;
     widen_pipe(given_);
-    for (const Pipe* pipe : {&witness_, &spout_, &inner_}) widen_pipe(pipe->write.get());
+    for (const Pipe* pipe : {&pages_, &transfer_, &inner_}) widen_pipe(pipe->write.get());
   }
 
   bool is_torn() const override { return torn_; }
@@ -60,46 +68,48 @@ class PipeLoan : public Input {
   }
 
   void lend() {
-    if (!nowhere_) {
-      nowhere_ = open_file("/dev/null", O_WRONLY);
-      witness_ = make_pipe();
-      spout_ = make_pipe();
-      check(fcntl(spout_.read.get(), F_SETFL, O_NONBLOCK), "set up stdin");
+    if (!null_device_) {
+      null_device_ = open_file("/dev/null", O_WRONLY);
+      pages_ = make_pipe();
+      transfer_ = make_pipe();
+      check(fcntl(transfer_.read.get(), F_SETFL, O_NONBLOCK), "set up stdin");
     }
-    splice(witness_.read.get(), nullptr, nowhere_.get(), nullptr, kWide, SPLICE_F_NONBLOCK);
-    if (tee(given_, witness_.write.get(), kWide, SPLICE_F_NONBLOCK) < 0 && errno == EAGAIN) return;
-    offer_ = draw(copy(witness_, spout_, kWide), offered_);
-    loan_ = offer_.substr(0, std::max<ssize_t>(copy(witness_, inner_, offer_.size()), 0));
+    splice(pages_.read.get(), nullptr, null_device_.get(), nullptr, kWide, SPLICE_F_NONBLOCK);
+    if (tee(given_, pages_.write.get(), kWide, SPLICE_F_NONBLOCK) < 0 && errno == EAGAIN) return;
+    offer_ = read_transfer(copy(pages_, transfer_, kWide), offered_);
+    loan_ = offer_.substr(0, std::max<ssize_t>(copy(pages_, inner_, offer_.size()), 0));
     // The input has ended, or the command has filled its own stdin.
     if (loan_.empty()) inner_.write.reset();
   }
 
   // A writer that uses splice or vmsplice lends pages, which it may go on to change.
-  bool loan_has_changed() { return draw(copy(witness_, spout_, offer_.size()), taken_) != offer_; }
+  bool loan_has_changed() {
+    return read_transfer(copy(pages_, transfer_, offer_.size()), taken_) != offer_;
+  }
 
-  std::string_view draw(ssize_t size, std::string& room) const {
+  std::string_view read_transfer(ssize_t size, std::string& room) const {
     const size_t wanted = std::max<ssize_t>(size, 0);
     if (room.size() < wanted) room.resize(wanted);
     // A writer's O_DIRECT makes packets, which come one to a read.
-    size_t drawn = 0;
-    for (ssize_t got = 1; drawn < wanted && got > 0; drawn += std::max<ssize_t>(got, 0)) {
-      got = read(spout_.read.get(), &room[drawn], wanted - drawn);
+    size_t done = 0;
+    for (ssize_t got = 1; done < wanted && got > 0; done += std::max<ssize_t>(got, 0)) {
+      got = read(transfer_.read.get(), &room[done], wanted - done);
     }
-    return {room.data(), drawn};
+    return {room.data(), done};
   }
 
-  static constexpr uint64_t kTakingsOfBulk = 8;
+  static constexpr uint64_t kReadsBeforeWidening = 8;
 
   const int given_;
   Pipe inner_;
-  Pipe spout_;    // empty between calls; a read() of the caller's own pipe could wait
-  Pipe witness_;  // holds the pages of offer_
+  Pipe transfer_;  // empty between calls; a read() of the caller's own pipe could wait
+  Pipe pages_;     // holds the pages of offer_
   const Fd reads_;
-  Fd nowhere_;
+  Fd null_device_;
   std::string offered_, taken_;
   std::string_view offer_;  // the front of the caller's pipe, when the loan was made
   std::string_view loan_;   // what is in both the caller's pipe and the command's
-  uint64_t takings_ = 0;
+  uint64_t read_count_ = 0;
   bool torn_ = false;
 };
 

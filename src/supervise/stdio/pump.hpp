@@ -10,7 +10,7 @@
 
 namespace cordon {
 
-// One write to a descriptor of the caller's. It fails with EINTR rather than wait for long.
+// Writes once to a descriptor of the caller's. It fails with EINTR rather than wait for long.
 ssize_t write_briefly(int fd, std::string_view bytes);
 
 // Moves bytes between two descriptors, and never keeps the supervisor from its clock for long.
@@ -24,10 +24,10 @@ class Pump {
   // pump stops. A negative `to` drops the bytes.
   Pump(int from, int to, Fd owned, Transform transform = {});
 
-  // What to wait for. The descriptor is negative once there is nothing.
+  // Says what to wait for. The descriptor is negative once there is nothing.
   pollfd interest() const;
   void advance();
-  // Has an event once the pipe that it writes to has lost its reader. Call abandon() then.
+  // This has an event once the pipe that it writes to has lost its reader. Call abandon() then.
   pollfd reader_alarm() const { return {to_pipe_ && from_ >= 0 ? to_ : -1, 0}; }
   void abandon();
   // No writer is left: take what is there without waiting for an end of file.

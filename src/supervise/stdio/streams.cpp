@@ -42,8 +42,6 @@ class FileInput : public Input {
         pump_(given, to_, std::move(inner.write)) {
     check(fcntl(to_, F_SETFL, O_NONBLOCK), "set up stdin");
   }
-  FileInput(const FileInput&) = delete;
-  FileInput& operator=(const FileInput&) = delete;
   ~FileInput() override {
     // The command can add to its own pipe, but cannot have the caller read anything twice.
     const auto left = static_cast<off_t>(bytes_in_pipe(unread_.get()) + pump_.unwritten());

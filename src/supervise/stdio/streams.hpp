@@ -41,8 +41,6 @@ class Streams {
     bool mounts_stdin = true;   // it can open a file again, read-only
   };
   Streams(const Stdio& stdio, const Options& options);
-  Streams(const Streams&) = delete;
-  Streams& operator=(const Streams&) = delete;
   ~Streams();
 
   // For the launch.
@@ -54,7 +52,7 @@ class Streams {
   void attach_stdin(Fd reopened) { reopened_stdin_ = std::move(reopened); }
 
   void watch(Poller& poller, bool with_input);
-  // After the command has ended. True while output is still on its way.
+  // Call it after the command has ended. It returns true while output is still on its way.
   bool drain();
 
   // Takes from the caller's stdin all that the command has read of it.
@@ -64,7 +62,7 @@ class Streams {
 
   bool input_is_torn() const { return input_ && input_->is_torn(); }
   bool over_limit() const { return over_limit_; }
-  // Why output was lost, or 0.
+  // Returns the errno by which output was lost, or 0.
   int write_error() const;
 
  private:

@@ -61,7 +61,7 @@ void Terminal::update() {
   }
   keys_.emplace(outer_, master_.get(), Fd(), [this](std::string_view keys) {
     const auto has = [&](int index) {
-      return keys.find(static_cast<char>(settings_.c_cc[index])) != std::string_view::npos;
+      return keys.find(static_cast<char>(settings_.c_cc[index])) != kNotFound;
     };
     typed_interrupt_ = typed_interrupt_ || has(VINTR);
     typed_suspend_ = typed_suspend_ || has(VSUSP);

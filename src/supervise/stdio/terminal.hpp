@@ -19,8 +19,6 @@ namespace cordon {
 class Terminal {
  public:
   Terminal(int outer, bool is_input, bool in_pipeline);
-  Terminal(const Terminal&) = delete;
-  Terminal& operator=(const Terminal&) = delete;
   ~Terminal() { release(); }
 
   PrivateTerminal wanted() const;
@@ -40,7 +38,7 @@ class Terminal {
   bool awaits_foreground() const { return command_has_it_ && master_ && !is_relaying(); }
 
   pollfd interest() const;
-  // True if keys are waiting for a command that does not have the terminal yet.
+  // Returns true if keys are waiting for a command that does not have the terminal yet.
   bool advance(short events);
 
   // Whether the key for SIGINT or SIGTSTP has been typed since the last call.

@@ -5,7 +5,9 @@
 
 namespace cordon {
 
-// Lets through to a terminal only text, and the escape sequences that escape_sequences.hpp allows.
+// Lets through to a terminal only text, and the escape sequences that draw, choose how keys and the
+// mouse are reported, or ask a question whose answer holds none of the command's text. So nothing
+// reaches the clipboard, a file, a printer or an outer terminal.
 // A sequence is held until it is whole, so it makes no difference where the output is cut.
 class TerminalFilter {
  public:
@@ -40,7 +42,7 @@ class TerminalFilter {
   std::string shown_;
 };
 
-// For the terminal that the locale's variables describe.
+// Returns a filter for the terminal that the locale's variables describe.
 TerminalFilter filter_for_own_terminal();
 
 }  // namespace cordon
