@@ -5,7 +5,6 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
-#include "host/git/blobs.hpp"
 
 namespace cordon {
 namespace {

@@ -52,7 +52,7 @@ struct HostFacts {
   std::string group_text, resolv_conf_text;
 };
 
-// The PATH that the command gets.
+// Returns the PATH that the command gets.
 std::string search_path(const Policy& policy, const Caller& caller);
 
 // Takes a resolved policy. Refuses a grant that is missing or that escapes the workspace.

@@ -140,20 +140,14 @@ class Search {
     return entries;
   }
 
-  // "**" may stand for no folder at all.
-  static States with_skips(States states) {
+  void search(const std::string& folder, States states) {
+    // "**" may stand for no folder at all.
     for (size_t i = 0, count = states.size(); i < count; ++i) {
-      for (auto [pattern, at] = states[i]; pattern->parts[at].is_any_depth;) {
+      for (auto [pattern, at] = states[i]; pattern->parts[at].is_any_depth;)
         states.emplace_back(pattern, ++at);
-      }
     }
     std::ranges::sort(states);
     states.erase(std::unique(states.begin(), states.end()), states.end());
-    return states;
-  }
-
-  void search(const std::string& folder, States given) {
-    const States states = with_skips(std::move(given));
     for (const auto& [name, is_folder] : list(folder)) {
       States beneath;
       bool is_match = false;

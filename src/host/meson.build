@@ -6,7 +6,7 @@ core_parts += {
     'darwin': files('special_files_macos.cpp'),
   },
   'host_git': {
-    'all': files('git/blobs.cpp', 'git/config.cpp', 'git/contents.cpp', 'git/sanitizer.cpp',
+    'all': files('git/config.cpp', 'git/contents.cpp', 'git/sanitizer.cpp',
       'git/sanitizer_repositories.cpp', 'git/facts.cpp', 'git/folder_scan.cpp',
       'git/untrusted_entry.cpp', 'git/index.cpp', 'git/layout.cpp', 'git/commit_recovery.cpp',
       'git/configured_paths.cpp', 'git/quarantine.cpp'),

@@ -7,15 +7,10 @@ namespace {
 
 // The kernel writes a space, a tab, a newline and a backslash as three octal digits.
 std::string unescape(std::string_view field) {
-  std::string result;
-  for (size_t i = 0; i < field.size(); ++i) {
-    if (field[i] == '\\' && i + 3 < field.size()) {
-      result +=
-          static_cast<char>((field[i + 1] & 3) << 6 | (field[i + 2] & 7) << 3 | (field[i + 3] & 7));
-      i += 3;
-    } else {
-      result += field[i];
-    }
+  std::string result(field);
+  for (size_t at = 0; (at = result.find('\\', at)) != kNotFound && at + 3 < result.size(); ++at) {
+    const int byte = (result[at + 1] & 3) << 6 | (result[at + 2] & 7) << 3 | (result[at + 3] & 7);
+    result.replace(at, 4, 1, static_cast<char>(byte));
   }
   return result;
 }

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
-#include "host/git/facts.hpp"
+#include "host/git/layout.hpp"
 #include "host/toolchains.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/read.hpp"

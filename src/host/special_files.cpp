@@ -35,13 +35,14 @@ bool has_server(const std::string& path) {
          errno != ECONNREFUSED;
 }
 
-// Looks in `folders`, and with `descends` beneath them, the nearest first.
-Strings endpoints_in(const Strings& folders, bool descends, bool fifos, bool sockets) {
+// Looks in `folders`, which are relative to `top`. If it `descends`, the nearest come first.
+Strings endpoints_in(const std::string& top, const Strings& folders, bool descends, bool fifos,
+                     bool sockets) {
   Strings found;
   size_t left = descends ? kMostEntries : SIZE_MAX;
   for (std::deque<std::string> queue(folders.begin(), folders.end()); !queue.empty() && left > 0;
        queue.pop_front()) {
-    const std::string& folder = queue.front();
+    const std::string folder = join_path(top, queue.front());
     FolderReader reader(opendir(folder.c_str()), folder);
     for (const dirent* entry = nullptr; left > 0 && (entry = reader.next()) != nullptr; --left) {
       const mode_t type = reader.type_of(*entry);
@@ -64,16 +65,12 @@ bool is_privileged(const std::string& path) {
           lgetxattr(path.c_str(), "security.capability", nullptr, 0) > 0);
 }
 
-Strings beneath(const std::string& top, Strings paths) {
-  for (auto& path : paths) path = join_path(top, path);
-  return paths;
-}
-
 Strings privileged_in(const std::string& top, const FolderScan& scan) {
   Strings found;
-  for (const auto& folder : beneath(top, scan.with_programs())) {
-    for (FolderReader reader(opendir(folder.c_str()), folder);
-         const dirent* entry = reader.next();) {
+  for (const auto& name : scan.found().with_programs) {
+    const std::string folder = join_path(top, name);
+    FolderReader reader(opendir(folder.c_str()), folder);
+    while (const dirent* entry = reader.next()) {
       const std::string path = join_path(folder, entry->d_name);
       if (S_ISREG(reader.type_of(*entry)) && is_privileged(path)) found.push_back(path);
     }
@@ -126,10 +123,7 @@ class SpecialFileFinder {
   // A rule that lets a folder be written holds for all beneath it, whatever is mounted there. With
   // the first ABI, no file could be moved to another folder.
   bool landlock_guards_fifos_at(std::string_view place) const {
-    while (place.size() > 1) {
-      place = parent_path(place);
-      if (writable_places_.contains(place)) return false;
-    }
+    if (place != "/" && is_within_any(parent_path(place), writable_places_)) return false;
     return abi_ >= kLandlockRenames;
   }
 
@@ -160,8 +154,8 @@ class SpecialFileFinder {
     if (!fifos && !sockets) return;
     const auto scan = is_workspace(source) ? facts_.git.scan : nullptr;
     const auto look = [top = source.real, scan, fifos, sockets] {
-      const Strings folders = scan ? beneath(top, scan->with_endpoints()) : Strings{top};
-      return endpoints_in(folders, /*descends=*/!scan, fifos, sockets);
+      const Strings folders = scan ? scan->found().with_endpoints : Strings{""};
+      return endpoints_in(top, folders, /*descends=*/!scan, fifos, sockets);
     };
     for (const auto& path : observed(look)) {
       const HostPath& endpoint = resolver_.resolve(path);

@@ -161,11 +161,6 @@ class ToolchainFinder {
     add_bin(bin, trusted);
   }
 
-  bool on_path(std::string_view program) {
-    return std::any_of(bins_.rbegin(), bins_.rend(),
-                       [&](std::string_view bin) { return path_exists(join_path(bin, program)); });
-  }
-
   void add_home(const tables::ToolchainHome& home) {
     std::string folder = home.variable.empty() ? "" : caller_.expand(concat("$", home.variable));
     if (folder.empty()) folder = caller_.expand(home.at);
@@ -174,9 +169,11 @@ class ToolchainFinder {
     const auto exists = [&](auto name) { return resolver_.resolve(folder, name).exists(); };
     if (std::ranges::none_of(split(concat(home.read, " ", home.caches), ' '), exists)) return;
     const auto programs = split(home.programs, ' ');
-    if (!programs.empty() &&
-        std::ranges::none_of(programs, [&](auto name) { return on_path(name); }))
-      return;
+    const auto is_on_path = [&](std::string_view program) {
+      const auto has_it = [&](auto bin) { return path_exists(join_path(bin, program)); };
+      return std::any_of(bins_.rbegin(), bins_.rend(), has_it);
+    };
+    if (!programs.empty() && std::ranges::none_of(programs, is_on_path)) return;
     const auto part = [&](std::string_view name) -> const HostPath* {
       const HostPath& path = resolver_.resolve(folder, name);
       return !path.escapes(workspace_) && admit(path) ? &path : nullptr;

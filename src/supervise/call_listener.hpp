@@ -4,7 +4,6 @@
 
 #include <span>
 
-#include "base/fd.hpp"
 #include "plan/seccomp/filter.hpp"
 #include "supervise/extension.hpp"
 

@@ -41,23 +41,23 @@ class Extension {
  public:
   virtual ~Extension() = default;
 
-  // May be called more than once, each time with a fresh plan.
+  // This may be called more than once, each time with a fresh plan.
   virtual void amend(Plan&) {}
-  // While the sandbox is being built, for work that need not wait for it. A backend may skip it.
+  // This is for work that need not wait until the sandbox is built. A backend may skip it.
   virtual void prepare() {}
   virtual void attach(const BuiltSandbox&) {}
   // Whether the command has to wait for attach().
   virtual bool holds_the_start() const { return true; }
-  // After attach(), when the sandbox has been given its command.
+  // This comes after attach(), when the sandbox has been given its command.
   virtual void on_start() {}
   // While the run lasts, on_ready() is called whenever this is readable. It must not block.
   virtual int descriptor() const { return -1; }
   virtual void on_ready() {}
-  // With each call that any extension's amend() added to Plan::watch.
+  // This gets each call that any extension's amend() added to Plan::watch.
   virtual void on_call(const WatchedCall&) {}
-  // As soon as the command and all that it started have gone, for work that can overlap the rest.
+  // This comes as soon as the command and all that it started have gone, for work that can overlap.
   virtual void on_emptied() {}
-  // After the last process of the run has gone.
+  // This comes after the last process of the run has gone.
   virtual void finish(Receipt&) {}
 };
 

@@ -9,8 +9,7 @@ core_parts += {
   },
   'cgroup': {
     'linux': files('cgroup/cgroup.cpp', 'cgroup/cpu_reservation.cpp', 'cgroup/folder.cpp',
-      'cgroup/inherit.cpp', 'cgroup/outer_limits.cpp', 'cgroup/place.cpp', 'cgroup/v1.cpp',
-      'cgroup/v2.cpp'),
+      'cgroup/outer_limits.cpp', 'cgroup/place.cpp', 'cgroup/v1.cpp', 'cgroup/v2.cpp'),
   },
   'guard': {
     'linux': files('guard/folder_events.cpp', 'guard/git_view_updater.cpp', 'guard/guard_loop.cpp',

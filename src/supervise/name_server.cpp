@@ -20,7 +20,7 @@ struct DnsQuestion {
 
 std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(packet[at]); };
-  // A standard query with one question.
+  // It has to be a standard query with one question.
   if (packet.size() <= kHeader || (byte(2) & 0xf8) != 0 || byte(4) != 0 || byte(5) != 1) return {};
   std::string name;
   size_t at = kHeader;
@@ -35,13 +35,6 @@ std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
                      at + 5};
 }
 
-std::string address_record(uint16_t type, std::span<const uint8_t> address) {
-  // A pointer to the question's name, the type, class IN, 60 seconds to live, and the length.
-  std::string record{'\xc0', kHeader, 0, static_cast<char>(type), 0, 1, 0, 0, 0, 60, 0};
-  record += static_cast<char>(address.size());
-  return record.append(address.begin(), address.end());
-}
-
 }  // namespace
 
 std::optional<std::string> dns_reply(std::string_view packet, const NameSource& source) {
@@ -54,7 +47,10 @@ std::optional<std::string> dns_reply(std::string_view packet, const NameSource& 
   reply.replace(6, 6, 6, '\0');
   for (const IpAddress& address : addresses) {
     if (question->type != (address.is_v4() ? kTypeA : kTypeAaaa)) continue;
-    reply += address_record(question->type, address.wire());
+    const std::span<const uint8_t> bytes = address.wire();
+    // A record points to the question's name, and has the type, class IN and 60 seconds to live.
+    reply += {'\xc0', kHeader, 0, static_cast<char>(question->type), 0, 1, 0, 0, 0, 60, 0};
+    (reply += static_cast<char>(bytes.size())).append(bytes.begin(), bytes.end());
     ++reply[7];
   }
   return reply;

@@ -13,15 +13,15 @@
 // with no answer at all, npm retries for over a minute.
 namespace cordon {
 
-// The addresses of a name, which is in lower case and has no trailing dot. None: no such name.
+// Gives the addresses of a name, if it exists. The name is in lower case and has no trailing dot.
 using NameSource = std::function<std::vector<IpAddress>(const std::string& name)>;
 
-// The reply to a DNS packet, or nothing if it is not a query.
+// Returns the reply to a DNS packet, or nothing if it is not a query.
 std::optional<std::string> dns_reply(std::string_view packet, const NameSource& source);
 
 // Answers one waiting query.
 void answer_look_up(int socket, const NameSource& source);
-// For a sandbox with no way out. It notes the name among the first few.
+// Says that there is no such name, and notes the name among the first few.
 void refuse_look_up(int socket, Strings& names);
 
 }  // namespace cordon

@@ -7,7 +7,6 @@
 #include "base/file.hpp"
 #include "base/program.hpp"
 #include "base/scratch.hpp"
-#include "host/git/blobs.hpp"
 #include "host/git/config.hpp"
 #include "host/git/index.hpp"
 

@@ -6,7 +6,6 @@
 #include <cstdlib>
 #include <set>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"

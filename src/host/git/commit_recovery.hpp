@@ -15,7 +15,7 @@ inline constexpr const char* kGitWorks = "cordon";
 
 inline constexpr const char *kReturnCommits = "return-commits", *kAfterRun = "after-run";
 
-// The command that brings those commits back to the host.
+// Returns the command that brings those commits back to the host.
 HostCommand commit_returner(const std::string& workspace);
 
 // Runs that command if any repository of the workspace has commits waiting, and says if it did.

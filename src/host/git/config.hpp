@@ -26,7 +26,7 @@ struct GitConfig {
   bool is_whole = true;      // false where git would stop; `settings` is then what came before
   bool has_remarks = false;  // it has a comment, or a URL in a header with no keys under it
 
-  // In any subsection, in order. A bare key has no value to give.
+  // Gives those of any subsection, in order. A bare key has no value to give.
   Strings values(std::string_view section, std::string_view key) const;
 };
 

@@ -70,7 +70,7 @@ class Lister {
     return type == wanted;
   }
 
-  // The whole lines among the file's last `limit` bytes.
+  // Returns the whole lines among the file's last `limit` bytes.
   std::optional<std::string> read_end(const std::string& name, size_t limit) {
     if (!find(name, S_IFREG)) return std::nullopt;
     const std::string path = on_host(name);

@@ -6,21 +6,11 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path_set.hpp"
-#include "host/git/blobs.hpp"
 #include "host/git/folder_scan.hpp"
 #include "host/settings/rebuild.hpp"
 
 namespace cordon {
 namespace {
-
-// observed() compares lists of strings, so each path gets a first letter that says its kind.
-Strings as_answer(const FolderScan::Found& found) {
-  Strings answer;
-  for (const auto& path : found.trees) answer.push_back("t" + path);
-  for (const auto& path : found.bare) answer.push_back("b" + path);
-  for (const auto& path : found.closed) answer.push_back("c" + path);
-  return answer;
-}
 
 class Inspector {
  public:
@@ -52,12 +42,16 @@ class Inspector {
   void scan() {
     const auto scan = facts_.scan = std::make_shared<FolderScan>(workspace_);
     // New files in the workspace invalidate a warm sandbox only if they change this answer.
-    for (const auto& path : observed([scan] { return as_answer(scan->look({})); })) {
-      auto& list = path[0] == 't'   ? facts_.found_trees
-                   : path[0] == 'b' ? facts_.found_bare
-                                    : facts_.found_closed;
-      list.push_back(path.substr(1));
-    }
+    observed([scan] {
+      const FolderScan::Found& found = scan->look({});
+      const auto as_text = [](auto& paths) {
+        return concat(paths.size(), "//", join(paths, "//"));
+      };
+      return Strings{as_text(found.trees), as_text(found.bare), as_text(found.closed)};
+    });
+    facts_.found_trees = scan->found().trees;
+    facts_.found_bare = scan->found().bare;
+    facts_.found_closed = scan->found().closed;
     scan->save();
   }
 
@@ -159,8 +153,7 @@ class Inspector {
     }
   }
 
-  // A git folder in the workspace need not point back at its tree, as guarding it shows nothing
-  // new.
+  // A git folder in the workspace need not point back, since guarding it shows nothing new.
   std::optional<GitFolders> git_folders_to_guard(const std::string& tree) {
     if (auto folders = find_git_folders(resolver_, tree)) return folders;
     const HostPath* own = git_folder_named_by(resolver_, tree);

@@ -38,10 +38,13 @@ struct GitFacts {
 // This file in a git folder marks a repository that a command made. Such a repository, deep in the
 // workspace, is a build's output, and later commands may change or remove it.
 inline constexpr const char* kMadeByCommand = "cordon-made";
+// This one marks a repository that a command made at the top of its workspace.
+// Later runs guard it as the user's, but do not trust its index.
+inline constexpr const char* kBegunByCommand = "cordon-begun";
 
 GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace);
 
-// For a backend that shows git folders whole: adds each reflog with credentials to `cleaned`.
+// Adds each reflog with credentials to `cleaned`, for a backend that shows git folders whole.
 void clean_all_reflogs(GitFacts& facts);
 
 }  // namespace cordon

@@ -85,11 +85,12 @@ class FolderScan::Walk {
     Folder::Record& record = folder.record;
     if (record.inode != status.st_ino || record.changed != change_time(status))
       list(folder, status);
+    Found& found = scan_.found_;
     if ((record.marks & kDotGit) != 0) found.trees.push_back(path_);
     if ((record.marks & kHead) != 0 && (record.marks & kObjects) != 0) found.bare.push_back(path_);
     if ((record.marks & kClosed) != 0) found.closed.push_back(path_);
-    if ((record.marks & kEndpoint) != 0) scan_.with_endpoints_.push_back(path_);
-    if ((record.marks & kProgram) != 0) scan_.with_programs_.push_back(path_);
+    if ((record.marks & kEndpoint) != 0) found.with_endpoints.push_back(path_);
+    if ((record.marks & kProgram) != 0) found.with_programs.push_back(path_);
     const size_t size = path_.size();
     for (Folder& child : folder.children) {
       if (size != 0) path_ += '/';
@@ -99,8 +100,6 @@ class FolderScan::Walk {
       path_.resize(size);
     }
   }
-
-  Found found;
 
  private:
   const std::string& here() const { return path_.empty() ? dot_ : path_; }
@@ -192,13 +191,11 @@ FolderScan::FolderScan(const std::string& top)
   }
 }
 
-FolderScan::Found FolderScan::look(const Options& options) {
+const FolderScan::Found& FolderScan::look(const Options& options) {
   count_ = 0;
-  with_endpoints_.clear();
-  with_programs_.clear();
-  Walk walk(*this, options);
-  walk.visit(tree_);
-  return std::move(walk.found);
+  found_ = {};
+  Walk(*this, options).visit(tree_);
+  return found_;
 }
 
 std::string FolderScan::cache_name() const {

@@ -19,9 +19,12 @@ class FolderScan {
 
   // These paths are relative to the top, which is itself "".
   struct Found {
-    Strings trees;   // they have a .git
-    Strings bare;    // they look like git folders themselves
-    Strings closed;  // the caller owns them, but their mode does not let it list them
+    Strings trees;           // they have a .git
+    Strings bare;            // they look like git folders themselves
+    Strings closed;          // the caller owns them, but their mode does not let it list them
+    Strings with_endpoints;  // they may hold a FIFO or a socket
+    // For root, these held an executable, setuid or setgid file when they were last listed.
+    Strings with_programs;
   };
   struct Options {
     // Called every few entries, for work that cannot wait for a large tree.
@@ -29,15 +32,12 @@ class FolderScan {
     // Whether to look inside a folder named .git. Without it, none is entered.
     std::function<bool(const struct stat&)> enters_git_folder;
   };
-  Found look(const Options& options);
+  const Found& look(const Options& options);
+  const Found& found() const { return found_; }
   // Stores what was learnt since the last call. It only saves time, so it may fail in silence.
   void save();
 
   int top() const { return top_.get(); }
-  // As of the last look, the folders that may hold a FIFO or a socket; and, for root, those that
-  // held an executable, setuid or setgid file when they were last listed.
-  const Strings& with_endpoints() const { return with_endpoints_; }
-  const Strings& with_programs() const { return with_programs_; }
 
  private:
   struct Folder {
@@ -60,7 +60,7 @@ class FolderScan {
   bool is_system_root_;
   uid_t owner_ = geteuid();  // of the cache
   Folder tree_;
-  Strings with_endpoints_, with_programs_;
+  Found found_;
   size_t count_ = 0, listed_ = 0, inspected_ = 0;
   bool has_tried_cache_ = false;
 };

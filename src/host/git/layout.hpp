@@ -20,9 +20,9 @@ struct GitFolders {
 // Follows a .git file out of `tree` only to a git folder that points back.
 std::optional<GitFolders> find_git_folders(Resolver& resolver, const std::string& tree);
 
-// Where a tree's .git leads, if anywhere, whether or not that points back.
+// Says where a tree's .git leads, if anywhere, whether or not that points back.
 const HostPath* git_folder_named_by(Resolver& resolver, const std::string& tree);
-// The folder that `own`'s commondir names, else `own`.
+// Returns the folder that `own`'s commondir names, else `own`.
 const HostPath& common_folder_of(Resolver& resolver, const HostPath& own);
 // Returns the working tree that a submodule's git folder names, or "" if it names none.
 std::string tree_of(Resolver& resolver, const std::string& folder);

@@ -4,7 +4,6 @@
 #include "base/observe.hpp"
 #include "base/path_set.hpp"
 #include "base/scratch.hpp"
-#include "host/git/blobs.hpp"
 #include "host/settings/rebuild.hpp"
 
 namespace cordon {

@@ -16,7 +16,7 @@ namespace cordon {
 // undoes later changes. Nothing is lost: what it takes out is kept as NAME.made-in-sandbox.
 class GitQuarantine {
  public:
-  // The checkout nearest to a path, if the command cannot write its index.
+  // Gives the checkout nearest to a path, if the command cannot write its index.
   std::function<std::optional<Checkout>(const std::string& path)> trusted_checkout;
   // Whether this is a git folder that the command cannot write.
   std::function<bool(const struct stat&)> is_guarded;
@@ -49,10 +49,10 @@ class GitQuarantine {
   // The host's git wrote such a file, in a checkout.
   void restore_checked_out(const std::function<UntrustedEntry(const std::string& path)>& entry_at);
 
-  // How often something was undone, by path and in all.
+  // These say how often something was undone, by path and in all.
   const std::map<std::string, uint64_t>& undone() const { return undone_; }
   uint64_t times_undone() const { return times_undone_; }
-  // What to tell the user. Unless `all`, it holds back what a checkout may yet turn out to own.
+  // Unless `all`, it holds back the notices about files that a checkout may yet turn out to own.
   Strings take_notices(bool all);
 
  private:

@@ -3,7 +3,6 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path_set.hpp"
-#include "host/git/blobs.hpp"
 
 namespace cordon {
 
@@ -102,7 +101,7 @@ void GitSanitizer::do_urgent_work() {
   urgent_work_ = work;
 }
 
-FolderScan::Found GitSanitizer::scan() {
+const FolderScan::Found& GitSanitizer::scan() {
   return git_.scan->look({[&] { do_urgent_work(); }, std::not_fn(quarantine_.is_guarded)});
 }
 
@@ -124,7 +123,7 @@ void GitSanitizer::begin() {
     check_path(path, kind);
     if (contains(git_.absent_controls, path)) mark_exposed(path);
   }
-  check_found(git_.found_trees, git_.found_bare);
+  check_found({git_.found_trees, git_.found_bare});
   pass_ = Pass::kLive;
   if (failure_) std::rethrow_exception(failure_);
 }
@@ -222,10 +221,7 @@ void GitSanitizer::check_all(const std::function<void()>& urgent_work) {
   quarantine_.forget_checked_files();
   urgent_work_ = urgent_work;
   for (const auto& path : std::set(exposed_)) check_configured(path);
-  attempt([&] {
-    const FolderScan::Found found = scan();
-    check_found(found.trees, found.bare);
-  });
+  attempt([&] { check_found(scan()); });
   urgent_work_ = {};
   if (interruption_) std::rethrow_exception(std::exchange(interruption_, {}));
 }
@@ -253,7 +249,7 @@ void GitSanitizer::finish() {
     }
   }
   for (const auto& path : exposed_) check_configured(path);
-  check_found(found.trees, found.bare);
+  check_found(found);
   restore_checked_out();
   mark_new_repositories(found);
   for (auto folder = opened.rbegin(); folder != opened.rend(); ++folder)

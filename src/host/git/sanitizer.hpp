@@ -69,7 +69,7 @@ class GitSanitizer {
   void begin();
   void protect_unwritable(const HostFacts& facts);
   std::optional<Checkout> trusted_checkout(const std::string& path) const;
-  FolderScan::Found scan();
+  const FolderScan::Found& scan();
   void do_urgent_work();
   bool is_writable(const std::string& path) const;
   // Whether this is, or lies in, a git folder that the command cannot write.
@@ -78,7 +78,7 @@ class GitSanitizer {
   // Stops early at an entry on the way that is not a folder, and returns that.
   UntrustedEntry reach(const std::string& path) const;
   UntrustedEntry entry_at(const std::string& path) const;
-  void check_found(const Strings& trees, const Strings& bare);
+  void check_found(const FolderScan::Found& found);
   void check_path(const std::string& path, ConfiguredPath::Kind kind);
   void check_entry(const UntrustedEntry& entry, ConfiguredPath::Kind kind);
   bool check_symlink(const UntrustedEntry& entry);

@@ -2,7 +2,6 @@
 
 #include <climits>
 
-#include "base/file.hpp"
 #include "base/path_set.hpp"
 #include "host/git/sanitizer.hpp"
 
@@ -187,13 +186,13 @@ void GitSanitizer::check_git_folders_in(const UntrustedEntry& folder) {
   }
 }
 
-void GitSanitizer::check_found(const Strings& trees, const Strings& bare) {
-  for (const auto& path : trees) {
+void GitSanitizer::check_found(const FolderScan::Found& found) {
+  for (const auto& path : found.trees) {
     do_urgent_work();
     check_tree(join_path(workspace_, path));
   }
-  for (const auto& found : bare) {
-    const std::string path = join_path(workspace_, found);
+  for (const auto& bare : found.bare) {
+    const std::string path = join_path(workspace_, bare);
     // The loop above has checked the folders named .git.
     if (base_name(path) != ".git" && !is_guarded(path))
       attempt([&] { check_git_folder(entry_at(path)); });

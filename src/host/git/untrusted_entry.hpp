@@ -16,7 +16,7 @@ class UntrustedEntry {
  public:
   // `folder_path` is the path of `folder` on the host. With no `folder`, the entry is absent.
   UntrustedEntry(Fd folder, std::string_view folder_path, std::string name);
-  // The entry for an open folder itself.
+  // Makes the entry for an open folder itself.
   static UntrustedEntry of_folder(int folder, std::string_view path);
 
   const std::string& name() const { return name_; }

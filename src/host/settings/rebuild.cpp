@@ -140,6 +140,10 @@ Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies p
   // Maven takes an empty file for an error.
   const char* empty = format == SettingsFormat::kMaven ? "<settings/>\n" : "";
   if (!rebuilt) return {empty, true, true, /*is_parsed=*/false};
+  // The TOML and YAML parsers skip comments in silence, so each "#" has to be accounted for.
+  if ((format == SettingsFormat::kCargo || format == SettingsFormat::kConda) &&
+      std::ranges::count(text, '#') != std::ranges::count(*rebuilt, '#'))
+    filter.withhold_comment();
   filter.result.text = std::move(*rebuilt);
   return std::move(filter.result);
 }

@@ -4,7 +4,6 @@
 #include "base/file.hpp"
 #include "base/path_set.hpp"
 #include "host/env_files.hpp"
-#include "host/git/blobs.hpp"
 #include "host/resolve.hpp"
 
 namespace cordon {

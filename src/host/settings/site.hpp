@@ -24,8 +24,7 @@ class SettingsSite {
   bool is_untrusted(std::string_view path) const { return is_within_any(path, writable_); }
   Proxies proxies() const;
 
-  // Returns the regular file at `path`, unless it is hidden, or a symlink in the workspace chose
-  // it.
+  // Finds a regular file, unless it is hidden or a symlink in the workspace chose it.
   const HostPath* find_to_cover(const std::string& path) const;
   // Use this for a file whose text is to come in, which no command's symlink may have chosen.
   const HostPath* find(const std::string& path);

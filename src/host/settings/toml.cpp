@@ -88,10 +88,7 @@ class Writer {
 Sifted sift_cargo(std::string_view text, SettingsFilter& filter) {
   const auto table = parse_toml(text);
   if (!table) return std::nullopt;
-  std::string rebuilt = Writer(filter).table(*table, "");
-  // The parser skips comments in silence, so each "#" has to be accounted for.
-  if (std::ranges::count(text, '#') != std::ranges::count(rebuilt, '#')) filter.withhold_comment();
-  return rebuilt;
+  return Writer(filter).table(*table, "");
 }
 
 std::optional<std::string> cargo_rustc_wrapper(std::string_view text) {

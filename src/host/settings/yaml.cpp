@@ -112,13 +112,7 @@ class YamlReader {
 }  // namespace
 
 Sifted sift_conda(std::string_view text, SettingsFilter& filter) {
-  if (text.empty()) return "";
-  Sifted rebuilt = YamlReader(text, filter).document();
-  // The parser skips comments in silence, so each "#" has to be accounted for.
-  if (rebuilt && std::ranges::count(text, '#') != std::ranges::count(*rebuilt, '#')) {
-    filter.withhold_comment();
-  }
-  return rebuilt;
+  return text.empty() ? "" : YamlReader(text, filter).document();
 }
 
 }  // namespace cordon

@@ -2,7 +2,6 @@
 
 #include <sched.h>
 #include <sys/socket.h>
-#include <sys/sysinfo.h>
 #include <sys/un.h>
 
 #include "base/path.hpp"
@@ -14,12 +13,6 @@ namespace {
 
 // With more runs than this on every CPU, it no longer matters which one a run gets.
 constexpr int kRows = 32;
-
-uint64_t host_memory() {
-  struct sysinfo info {};
-  check(sysinfo(&info), "ask for the size of memory");
-  return uint64_t{info.totalram} * info.mem_unit;
-}
 
 // Shows the command's cgroup read-only where programs look for their own, with the limits that
 // really bind it. A program sees no cgroup above its own, so a limit from there is laid over the

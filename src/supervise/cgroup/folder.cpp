@@ -71,10 +71,6 @@ std::string CgroupFolder::text(const std::string& file) const {
           static_cast<size_t>(check(read(opened.get(), bytes.data(), bytes.size()), "read", file))};
 }
 
-std::optional<uint64_t> CgroupFolder::number(const std::string& file, std::string_view key) const {
-  return keyed_number(text(file), key);
-}
-
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key) {
   for (const auto line : split(text, '\n')) {
     const auto words = split(line, ' ');

@@ -17,6 +17,9 @@ namespace cordon {
 
 inline constexpr const char* kCgroupMount = "/sys/fs/cgroup";
 
+// Returns the number after `key`, or the first word if `key` is empty.
+std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);
+
 // A cgroup of ours in one hierarchy.
 class CgroupFolder {
  public:
@@ -42,8 +45,9 @@ class CgroupFolder {
   void set_limit(const std::string& file, std::string_view value) const;
   // Returns "" if there is no such file.
   std::string text(const std::string& file) const;
-  // Returns the number after `key`, or the first word if `key` is empty.
-  std::optional<uint64_t> number(const std::string& file, std::string_view key = {}) const;
+  std::optional<uint64_t> number(const std::string& file, std::string_view key = {}) const {
+    return keyed_number(text(file), key);
+  }
   // Whether this counter has moved, here or beneath.
   std::optional<bool> counted(const std::string& file, std::string_view key) const;
 
@@ -53,11 +57,12 @@ class CgroupFolder {
   bool is_ours_ = true;
 };
 
-std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);
 // Removes it with the cgroups beneath it. That fails while it has a process.
 bool remove_cgroup(const std::string& path);
 // Returns `folder` and each cgroup above it, up to `mount`.
 Strings cgroups_upward(std::string folder, const std::string& mount);
+
+inline uint64_t host_memory() { return uint64_t{1} * sysconf(_SC_PHYS_PAGES) * getpagesize(); }
 
 inline void tighten(Limit& limit, const Limit& other) {
   if (other) limit = std::min(limit.value_or(kNoLimit), *other);
@@ -85,13 +90,12 @@ bool uses_v1(const Strings& controllers, const OwnCgroups& own);
 // The JVM ignores every limit unless four v1 hierarchies are in the mount table. One file of each
 // that `shown` lacks puts it there, and shows nothing of the caller's other work.
 void list_v1_mounts(const OwnCgroups& own, std::map<std::string, Show>& shown);
-// Whether `parent` is ours and has the controllers, which it then hands to its children.
-bool prepare_v2_parent(const Strings& controllers, const std::string& parent);
+// Gives a new cgroup v2 the limits of `own` that do not bind it yet, or refuses.
+void inherit_limits(const OwnCgroup& own, const std::string& folder);
 
 // Makes the cgroup wherever this host allows, or refuses with the commands that would allow it.
 std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested);
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested);
-// It inherits the limits of `own` that do not bind `parent`.
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
                                        const OwnCgroups& own, bool nested);
 // These return null if a memory limit leaves the way to swap open.

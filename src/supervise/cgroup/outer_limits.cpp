@@ -68,7 +68,7 @@ class Reader {
       if (line.starts_with(name))
         return keyed_number(line.substr(name.size()), {}).value_or(0) << 10;
     }
-    return uint64_t{1} * sysconf(_SC_PHYS_PAGES) * getpagesize();
+    return host_memory();
   }
 
   bool climb(const OwnCgroup& own, bool (Reader::*read_one)(const std::string&)) {

@@ -1,4 +1,4 @@
-// Finds a place for a run's cgroup, or says what to do if there is none.
+// Finds a place for a run's cgroup that keeps it under the caller's limits, or says how to get one.
 
 #include <set>
 
@@ -6,12 +6,75 @@
 #include "base/program.hpp"
 #include "base/units.hpp"
 #include "host/resolver.hpp"
-#include "supervise/cgroup/inherit.hpp"
+#include "supervise/cgroup/folder.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr uint64_t kSystemdPatienceMs = 25'000;  // as for any D-Bus call
+
+// This is one file of one cgroup v2 that sets a limit, such as memory.high or io.max.
+struct CgroupLimit {
+  std::string folder, file, text;
+
+  // Returns bytes, processes or thousandths of a CPU, if the limit is a single amount.
+  Limit amount() const { return file == "cpu.max" ? millicpus_in(text) : parse_unsigned(text); }
+
+  // Returns whether the cgroup `other` has this limit too, or a tighter one.
+  bool is_met_by(const std::string& other) const {
+    const CgroupLimit theirs{other, file, read_trimmed(other, file)};
+    const Limit most = amount(), found = theirs.amount();
+    // A single CPU's number looks like an amount.
+    return theirs.text == text ||
+           (!file.starts_with("cpuset.") && most && found && *found <= *most);
+  }
+};
+
+// A line is "VALUE", "KEY VALUE" or "KEY NAME=VALUE...". Only cpu.max is "VALUE PERIOD".
+bool is_set(std::string_view file, std::string_view text) {
+  if (file == "cpu.max") return millicpus_in(text).has_value();
+  for (const auto line : split(text, '\n')) {
+    const auto words = split(line, ' ');
+    for (size_t at = words.size() > 1 ? 1 : 0; at < words.size(); ++at) {
+      const std::string_view value = words[at].substr(words[at].find('=') + 1);
+      if (value != "max" && parse_unsigned(value).value_or(0) < uint64_t{1} << 62) return true;
+    }
+  }
+  return false;
+}
+
+// This covers every controller, also those that Cordon knows nothing else about.
+std::vector<CgroupLimit> limits_set_on(const std::string& folder) {
+  std::vector<CgroupLimit> limits;
+  for (const auto& file : list_folder(folder)) {
+    const bool is_cpuset = file == "cpuset.cpus" || file == "cpuset.mems";
+    if (!file.ends_with(".max") && !file.ends_with(".high") && !is_cpuset) continue;
+    std::string text = read_trimmed(folder, file);
+    if (is_set(file, text)) limits.push_back({folder, file, std::move(text)});
+  }
+  return limits;
+}
+
+// Returns the limits at and above `own` that would not bind a child of `parent`, outermost first.
+std::vector<CgroupLimit> limits_left_behind(const OwnCgroup& own, const std::string& parent) {
+  std::vector<CgroupLimit> left;
+  for (const auto& folder : cgroups_upward(own.folder, own.mount)) {
+    if (is_within(parent, folder)) break;
+    for (auto& limit : limits_set_on(folder)) {
+      const auto meets_it = [&](const std::string& other) { return limit.is_met_by(other); };
+      if (std::ranges::none_of(cgroups_upward(parent, own.mount), meets_it))
+        left.insert(left.begin(), std::move(limit));
+    }
+  }
+  return left;
+}
+
+Refusal cannot_inherit(const CgroupLimit& limit) {
+  return {concat("the run's cgroup would lie outside ", quote(limit.folder),
+                 ", and cannot be given its ", limit.file),
+          "name a cgroup beneath that one with --cgroup-parent, or start cordon as the only "
+          "process of a unit that has the limit and Delegate=yes"};
+}
 
 Strings absent_from(const std::string& folder, std::string_view file, const Strings& controllers) {
   const std::string listed = read_trimmed(folder, file);
@@ -157,6 +220,18 @@ std::string v2_commands(const std::string& top, const std::string& name) {
   return concat(geteuid() == 0 ? "" : "sudo ", "sh -ec ", shell_quote(script), " $$");
 }
 
+// Returns whether `parent` is ours and has the controllers, which it then hands to its children.
+bool prepare_v2_parent(const Strings& controllers, const std::string& parent) {
+  if (!is_ours(parent) || !path_exists(join_path(parent, "cgroup.subtree_control"))) return false;
+  const Strings wanted = absent_from(parent, "cgroup.subtree_control", controllers);
+  if (wanted.empty()) return true;
+  // Enabling only cpu or pids beside processes succeeds, and turns the cgroup into a threaded one.
+  if (!is_top(parent) && !read_trimmed(parent, "cgroup.procs").empty()) return false;
+  const std::string change = "+" + join(wanted, " +");
+  const Fd file(open(join_path(parent, "cgroup.subtree_control").c_str(), O_WRONLY | O_CLOEXEC));
+  return file && write(file.get(), change.data(), change.size()) >= 0;
+}
+
 // Returns a prepared parent in a subtree that is delegated to the caller, or "" if there is none.
 std::string delegated_parent(const Strings& controllers, const OwnCgroup& own) {
   if (prepare_v2_parent(controllers, own.folder)) return own.folder;
@@ -223,15 +298,19 @@ Refusal no_cgroup_refusal(const Strings& controllers, const OwnCgroups& own) {
 
 }  // namespace
 
-bool prepare_v2_parent(const Strings& controllers, const std::string& parent) {
-  if (!is_ours(parent) || !path_exists(join_path(parent, "cgroup.subtree_control"))) return false;
-  const Strings wanted = absent_from(parent, "cgroup.subtree_control", controllers);
-  if (wanted.empty()) return true;
-  // Enabling only cpu or pids beside processes succeeds, and turns the cgroup into a threaded one.
-  if (!is_top(parent) && !read_trimmed(parent, "cgroup.procs").empty()) return false;
-  const std::string change = "+" + join(wanted, " +");
-  const Fd file(open(join_path(parent, "cgroup.subtree_control").c_str(), O_WRONLY | O_CLOEXEC));
-  return file && write(file.get(), change.data(), change.size()) >= 0;
+void inherit_limits(const OwnCgroup& own, const std::string& folder) {
+  const std::string parent(parent_path(folder));
+  for (const CgroupLimit& limit : limits_left_behind(own, parent)) {
+    const std::string controller = limit.file.substr(0, limit.file.find('.'));
+    if (!prepare_v2_parent({controller}, parent)) throw cannot_inherit(limit);
+    if (limit.is_met_by(folder)) continue;
+    try {
+      for (const auto line : split(limit.text, '\n'))
+        write_existing(join_path(folder, limit.file), line);
+    } catch (const SystemError&) {
+      throw cannot_inherit(limit);
+    }
+  }
 }
 
 std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {

@@ -21,7 +21,13 @@ class CgroupV1 : public Cgroup {
       if (nested) made.add_inner();
       tasks_.push_back(open_file("tasks", O_WRONLY, 0, made.leaf_fd()));
     }
-    if (const auto* memory = folder("memory")) limit_memory(*memory, *limits.memory);
+    if (const auto* memory = folder("memory")) {
+      memory->set_limit("memory.limit_in_bytes", concat(*limits.memory));
+      if (memory->can_limit_swap(kWithSwap)) memory->set_limit(kWithSwap, concat(*limits.memory));
+      // A parent that pauses at its limit hands that setting down.
+      write_existing("memory.oom_control", "0", memory->fd());
+      watch_memory(*memory);
+    }
     if (const auto* cpu = folder("cpu")) {
       cpu->set_limit("cpu.cfs_quota_us", concat(cpu_quota_us(*limits.millicpus)));
     }
@@ -105,14 +111,6 @@ class CgroupV1 : public Cgroup {
 
   std::optional<uint64_t> number(const std::string& controller, const std::string& file) const {
     return folder(controller) ? folder(controller)->number(file) : std::nullopt;
-  }
-
-  void limit_memory(const CgroupFolder& memory, uint64_t bytes) {
-    memory.set_limit("memory.limit_in_bytes", concat(bytes));
-    if (memory.can_limit_swap(kWithSwap)) memory.set_limit(kWithSwap, concat(bytes));
-    // A parent that pauses at its limit hands that setting down.
-    write_existing("memory.oom_control", "0", memory.fd());
-    watch_memory(memory);
   }
 
   void watch_memory(const CgroupFolder& memory) {

@@ -1,4 +1,4 @@
-#include "supervise/cgroup/inherit.hpp"
+#include "supervise/cgroup/folder.hpp"
 
 namespace cordon {
 namespace {
@@ -7,7 +7,10 @@ class CgroupV2 : public Cgroup {
  public:
   CgroupV2(const Limits& limits, const std::string& parent, const OwnCgroups& own, bool nested)
       : folder_(parent) {
-    if (nested) add_inner(limits);
+    for (const auto& name : nested ? v1_controllers(limits) : Strings()) {
+      if (name != "cpuacct") write_existing("cgroup.subtree_control", "+" + name, folder_.fd());
+    }
+    if (nested) folder_.add_inner();
     if (is_limited(limits.memory)) limit_memory(*limits.memory);
     if (is_limited(limits.millicpus)) {
       folder_.set_limit("cpu.max", concat(cpu_quota_us(*limits.millicpus), " ", kCpuPeriodUs));
@@ -15,7 +18,7 @@ class CgroupV2 : public Cgroup {
     if (is_limited(limits.pids)) folder_.set_limit("pids.max", concat(*limits.pids));
     if (!own.contains("")) return;
     applied();  // it has to give the run's own limits, and not the inherited ones
-    inherit_limits(limits_left_behind(own.at(""), parent), folder_.path());
+    inherit_limits(own.at(""), folder_.path());
   }
 
   CgroupV2(const Limits& limits, const CgroupFolder::Adopted& theirs) : folder_(theirs) {
@@ -62,14 +65,6 @@ class CgroupV2 : public Cgroup {
   }
 
  private:
-  void add_inner(const Limits& limits) {
-    for (const auto& controller : v1_controllers(limits)) {
-      if (controller != "cpuacct")
-        write_existing("cgroup.subtree_control", "+" + controller, folder_.fd());
-    }
-    folder_.add_inner();
-  }
-
   void limit_memory(uint64_t bytes) {
     folder_.set_limit("memory.max", concat(bytes));
     if (folder_.can_limit_swap("memory.swap.max")) folder_.set_limit("memory.swap.max", "0");

@@ -34,11 +34,6 @@ GitViewUpdater::GitViewUpdater(Mounter& mounter, std::string target, const GitVi
   for (const GitEntry& entry : view.entries) shown_[entry.name].entry = entry;
 }
 
-bool GitViewUpdater::watches(int descriptor) const {
-  return std::ranges::any_of(watched_,
-                             [&](const Fd& folder) { return folder.get() == descriptor; });
-}
-
 void GitViewUpdater::update(const std::string& source, const std::function<void()>& urgent_work) {
   watched_.clear();
   // The host has moved or replaced the git folder, and this view is no longer at its path.
@@ -104,14 +99,14 @@ Fd GitViewUpdater::folder_for(std::string_view name, bool makes_it) {
   return folder;
 }
 
-bool GitViewUpdater::holds_step(std::string_view name) const {
+bool GitViewUpdater::holds_mount(std::string_view name) const {
   const std::string path = join_path(target_, name);
-  return std::ranges::any_of(covered_, [&](const auto& step) { return is_within(step, path); });
+  return std::ranges::any_of(covered_, [&](const auto& mount) { return is_within(mount, path); });
 }
 
 // To remove or replace a name from outside the sandbox also takes away the mount on it.
 void GitViewUpdater::remove(std::string_view name) {
-  for (int flags = 0; name != "." && !holds_step(name);
+  for (int flags = 0; name != "." && !holds_mount(name);
        name = parent_path(name), flags = AT_REMOVEDIR) {
     const Fd folder = folder_for(name, /*makes_it=*/false);
     const std::string last(base_name(name));
@@ -124,7 +119,7 @@ void GitViewUpdater::remove(std::string_view name) {
 void GitViewUpdater::show(const GitEntry& entry, const std::string& source) {
   const std::string& name = entry.name;
   // A mask or a grant inside the old folder would be missing from the new one.
-  if (holds_step(name)) return;
+  if (holds_mount(name)) return;
   const auto old = shown_.extract(name);
   if (old && (entry.kind == GitEntry::kFolder || old.mapped().entry.kind != entry.kind))
     remove(name);

@@ -16,7 +16,7 @@ class GitViewUpdater {
   // `covered` are the paths in the view that have mounts of their own. They are left alone.
   GitViewUpdater(Mounter& mounter, std::string target, const GitView& view, Strings covered);
 
-  bool watches(int descriptor) const;
+  bool watches(int folder) const { return std::ranges::count(watched_, folder, &Fd::get) > 0; }
   // `source` is where the git folder is now. `urgent_work` is called between entries.
   void update(const std::string& source, const std::function<void()>& urgent_work);
 
@@ -34,7 +34,7 @@ class GitViewUpdater {
   void write_file(const GitEntry& entry, const std::string& source, Shown& shown);
   void remove(std::string_view name);
   Fd folder_for(std::string_view name, bool makes_it);
-  bool holds_step(std::string_view name) const;
+  bool holds_mount(std::string_view name) const;
   int writable();
 
   Mounter& mounter_;

@@ -8,8 +8,9 @@
 
 #include "base/error.hpp"
 #include "base/file.hpp"
+#include "base/message.hpp"
 #include "base/path.hpp"
-#include "base/poller.hpp"
+#include "base/process.hpp"
 #include "base/units.hpp"
 #include "confine/mount_api.hpp"
 #include "supervise/guard/folder_events.hpp"
@@ -24,6 +25,8 @@ constexpr uint64_t kFollowAfterMs = 2, kFirstRoundMs = 20;
 // A round looks through the whole workspace. It may take a fiftieth of one CPU.
 constexpr uint64_t kShortestRoundMs = 100, kLongestRoundMs = 2000, kRoundShare = 50;
 constexpr uint64_t kOpenFilesMs = 20, kRetryMs = 20;
+// If the supervisor dies before it can name the sandbox, that is given so long to die too.
+constexpr uint64_t kUnnamedSandboxMs = 200;
 
 // Counts how often in a row some work has failed. A busy host can make it fail for a moment, but
 // the run must end if it keeps failing. The count matters where this process gets little CPU time.
@@ -39,6 +42,22 @@ class Failures {
  private:
   uint64_t count_ = 0, first_ms_ = 0;
 };
+
+void leave_supervisor(const GuardJob& job) {
+  // A signal for the supervisor's whole group must not end this process with it.
+  setsid();
+  sigset_t all;
+  sigfillset(&all);
+  sigprocmask(SIG_SETMASK, &all, nullptr);
+  std::vector<int> kept = job.sanitizer.descriptors();
+  kept.insert(kept.end(), {job.channel, STDERR_FILENO});
+  close_all_but(std::move(kept));
+  umask(022);
+  rlimit files{};
+  getrlimit(RLIMIT_NOFILE, &files);
+  files.rlim_cur = files.rlim_max;
+  setrlimit(RLIMIT_NOFILE, &files);
+}
 
 // Since Linux 6.12, a process with a short time slice goes ahead of others when it wakes.
 void wake_promptly() {
@@ -74,7 +93,7 @@ class GuardLoop {
                   [this](auto& target, auto& view) { follow(target, view); });
   }
 
-  void run(int channel) {
+  void run() {
     wake_promptly();
     if (tree_) add_guards();
     const uint64_t start = monotonic_ms();
@@ -82,7 +101,7 @@ class GuardLoop {
     for (uint64_t round_at = start + kFirstRoundMs;;) {
       bool has_ended = false;
       Poller poller;
-      poller.on_readable(channel, [&] { has_ended = true; });
+      poller.on_readable(job_.channel, [&] { has_ended = true; });
       poller.on_readable(events_.descriptor());
       poller.wake_at(std::min({round_at, update_at_, indexes_at_, open_files_at_}));
       poller.wait();
@@ -100,12 +119,9 @@ class GuardLoop {
     }
   }
 
-  std::vector<GuardEvent> finish() {
+  std::map<std::string, uint64_t> finish() {
     find_workspace();
-    std::vector<GuardEvent> events;
-    if (!tree_) return events;
-    for (const auto& [path, count] : tree_->put_back()) events.push_back({path, "put_back", count});
-    return events;
+    return tree_ ? tree_->put_back() : std::map<std::string, uint64_t>();
   }
 
  private:
@@ -269,9 +285,10 @@ class GuardLoop {
     }
     find_workspace();
     // Notices come after this, so that the user is not told of a file that a checkout wrote.
+    // There are too few of them to fill the channel, whereas the command can fill stderr.
     sanitizer_.restore_checked_out();
     for (const auto& notice : sanitizer_.quarantine().take_notices(/*all=*/false))
-      job_.tell(notice);
+      send_words(job_.channel, {notice});
     sanitizer_.check_all(urgent_work_);
   }
 
@@ -288,26 +305,59 @@ class GuardLoop {
   const std::function<void()> urgent_work_ = [this] { serve_events(); };
 };
 
-}  // namespace
+// This is the last message, as run_guard_process() describes it.
+struct Report {
+  void add(const std::map<std::string, uint64_t>& counts, const char* kind) {
+    for (const auto& [path, count] : counts) words.insert(words.end(), {path, kind, concat(count)});
+  }
+  std::string& failure() { return words[0]; }
 
-GuardResult keep_guards(const GuardJob& job, int channel, int init, Fd root, Fd mounts) {
+  Strings words{"", ""};
+};
+
+// Returns once the second order is waiting, or once it has killed the sandbox for a lost guard.
+void keep_guards(const GuardJob& job, int init, Fd root, Fd mounts, Report& report) {
   // The loop is never destroyed, since releasing the sandbox's mounts would delay the result.
   static GuardLoop* loop = nullptr;
-  GuardResult result;
   std::string lost;
   try {
     loop = new GuardLoop(job, std::move(root), std::move(mounts));
-    loop->run(channel);
+    loop->run();
   } catch (const std::exception& error) {
     if (const auto* guard = dynamic_cast<const GuardLost*>(&error)) lost = guard->path;
     // Once the sandbox has gone, nothing can be mounted in it and nothing needs to be.
-    if (!is_readable(init) && !is_readable(channel)) result.failure = error.what();
+    if (!is_readable(init) && !is_readable(job.channel)) report.failure() = error.what();
     syscall(SYS_pidfd_send_signal, init, SIGKILL, nullptr, 0);
     job.sanitizer.mark_all_exposed();
   }
-  if (loop) result.events = loop->finish();
-  if (!lost.empty() && !result.failure.empty()) result.events.push_back({lost, "lost", 1});
-  return result;
+  if (loop) report.add(loop->finish(), "put_back");
+  if (!lost.empty() && !report.failure().empty()) report.add({{lost, 1}}, "lost");
+}
+
+}  // namespace
+
+void run_guard_process(const GuardJob& job) {
+  leave_supervisor(job);
+  std::vector<Fd> sandbox = receive_message(job.channel).descriptors;
+  if (sandbox.empty() && job.is_built_ahead) return;
+  sandbox.resize(3);
+  const int init = sandbox[0].get();
+  Report report;
+  if (init >= 0) keep_guards(job, init, std::move(sandbox[1]), std::move(sandbox[2]), report);
+  const std::string order = report.failure().empty() ? receive_message(job.channel).bytes : "";
+  if (order == kRunFailed) job.sanitizer.mark_all_exposed();
+  if (order.empty())
+    wait_until_ready({init, POLLIN}, init >= 0 ? kNever : monotonic_ms() + kUnnamedSandboxMs);
+  try {
+    job.sanitizer.finish();
+  } catch (const std::exception& error) {
+    if (report.failure().empty()) report.failure() = error.what();
+  }
+  report.add(job.sanitizer.quarantine().undone(), "undone");
+  for (const auto& notice : job.sanitizer.quarantine().take_notices(/*all=*/true)) {
+    if (!send_words(job.channel, {notice})) say(notice);
+  }
+  send_words(job.channel, report.words);
 }
 
 }  // namespace cordon

@@ -1,11 +1,7 @@
 #pragma once
 
-#include <functional>
-
-#include "base/fd.hpp"
 #include "host/git/sanitizer.hpp"
 #include "plan/guards.hpp"
-#include "policy/receipt.hpp"
 
 namespace cordon {
 
@@ -14,16 +10,16 @@ struct GuardJob {
   const Plan& plan;
   const GuardList& guards;
   GitSanitizer& sanitizer;
-  std::function<void(const std::string&)> tell;  // prints a notice; it must not block
+  int channel;  // to the supervisor
+  bool is_built_ahead;
 };
 
-struct GuardResult {
-  std::vector<GuardEvent> events;
-  std::string failure;  // why the run was ended, if it was
-};
+// This is the last order where a guard may have been lost unseen, as on an engine.
+inline constexpr std::string_view kRunFailed = "failed";
 
-// The work of the guard process while the command runs. It returns once `channel` is readable.
-// Without `root` and `mounts` it mounts nothing, and only runs the sanitizer.
-GuardResult keep_guards(const GuardJob& job, int channel, int init, Fd root, Fd mounts);
+// The first order brings init's pidfd and, if mounts can be added, the sandbox's root and mount
+// namespace. The second ends the run. The process sends notices, of one word each. Its last message
+// has the failure, an empty word, and then three words for each event.
+void run_guard_process(const GuardJob& job);
 
 }  // namespace cordon

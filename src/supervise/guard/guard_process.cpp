@@ -1,75 +1,13 @@
 #include "supervise/guard/guard_process.hpp"
 
-#include <fcntl.h>
-#include <sys/resource.h>
-
-#include <csignal>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "base/process.hpp"
-#include "base/units.hpp"
-#include "confine/lockdown.hpp"
 #include "supervise/guard/guard_loop.hpp"
 
 namespace cordon {
 namespace {
-
-// If the supervisor dies before it can name the sandbox, that is given so long to die too.
-constexpr int kUnnamedSandboxMs = 200;
-// This is the last order where a guard may have been lost unseen, as on an engine.
-constexpr std::string_view kFailed = "failed";
-
-void leave_supervisor(std::vector<int> kept) {
-  // A signal for the supervisor's whole group must not end this process with it.
-  setsid();
-  sigset_t all;
-  sigfillset(&all);
-  sigprocmask(SIG_SETMASK, &all, nullptr);
-  kept.push_back(STDERR_FILENO);
-  close_all_but(std::move(kept));
-  umask(022);
-  rlimit files{};
-  getrlimit(RLIMIT_NOFILE, &files);
-  files.rlim_cur = files.rlim_max;
-  setrlimit(RLIMIT_NOFILE, &files);
-}
-
-// It sends notices, of one word each. Its last message has the failure, an empty word, and then
-// three words for each event.
-void serve(const GuardJob& job, int channel, bool is_built_ahead) {
-  std::vector<int> kept = job.sanitizer.descriptors();
-  kept.push_back(channel);
-  leave_supervisor(std::move(kept));
-  std::vector<Fd> sandbox = receive_message(channel).descriptors;
-  if (sandbox.empty() && is_built_ahead) return;
-  sandbox.resize(3);
-  GuardResult result;
-  if (sandbox[0])
-    result =
-        keep_guards(job, channel, sandbox[0].get(), std::move(sandbox[1]), std::move(sandbox[2]));
-  const std::string order = result.failure.empty() ? receive_message(channel).bytes : "";
-  if (order == kFailed) job.sanitizer.mark_all_exposed();
-  if (order.empty()) {
-    wait_until_ready({sandbox[0].get(), POLLIN},
-                     sandbox[0] ? kNever : monotonic_ms() + kUnnamedSandboxMs);
-  }
-  try {
-    job.sanitizer.finish();
-  } catch (const std::exception& error) {
-    if (result.failure.empty()) result.failure = error.what();
-  }
-  for (const auto& [path, count] : job.sanitizer.quarantine().undone())
-    result.events.push_back({path, "undone", count});
-  for (const auto& notice : job.sanitizer.quarantine().take_notices(/*all=*/true)) {
-    if (!send_words(channel, {notice})) say(notice);
-  }
-  Strings words{result.failure, ""};
-  for (const auto& [path, kind, count] : result.events)
-    words.insert(words.end(), {path, kind, concat(count)});
-  send_words(channel, words);
-}
 
 class ForkedGuard : public GuardProcess {
  public:
@@ -81,7 +19,7 @@ class ForkedGuard : public GuardProcess {
         sanitizer_(sanitizer) {}
   ~ForkedGuard() override { reap(); }
 
-  // It has to be the last extension, to see all steps.
+  // It has to be the last extension, to see all rules.
   void amend(Plan& plan) override {
     if (is_native_)
       plan_ = {
@@ -101,12 +39,8 @@ class ForkedGuard : public GuardProcess {
       return;
     }
     auto [ours, theirs] = make_channel();
-    // There are too few notices to fill the channel, whereas the command can fill stderr.
-    const auto tell = [channel = theirs.get()](const std::string& text) {
-      send_words(channel, {text});
-    };
     process_ = Process::fork("start the guard process", [&, channel = theirs.get()] {
-      serve({facts_, plan_, guards, sanitizer_, tell}, channel, is_built_ahead_);
+      run_guard_process({facts_, plan_, guards, sanitizer_, channel, is_built_ahead_});
     });
     channel_ = std::move(ours);
   }
@@ -147,7 +81,7 @@ class ForkedGuard : public GuardProcess {
     if (!channel_) return true;
     if (!has_begun_) send_message(channel_.get(), "no sandbox");
     const bool has_failed = std::holds_alternative<BackendFailed>(receipt.outcome);
-    if (!has_ended_) send_message(channel_.get(), has_failed ? kFailed : "end");
+    if (!has_ended_) send_message(channel_.get(), has_failed ? kRunFailed : "end");
     // It may wait for the same hung file system as the command does, and then finishes alone.
     if (has_stuck_child() && !readable_within(channel_.get(), kKillPatienceMs)) {
       process_.detach();

@@ -14,13 +14,9 @@ namespace {
 constexpr uint64_t kOpenFileGraceMs = 2000;
 constexpr std::string_view kHeld = "the command got hold of it before its guard was back";
 
-bool is_git_entry(const LivePlace& place, const Action& action) {
-  return base_name(place.host_path) == ".git" && is_one_of<Protect, GitView>(action);
-}
-
 bool shows_same_path(const LivePlace& place, const Action& action) {
-  const auto* bind = std::get_if<Show>(&action);
-  return bind && bind->source == place.host_path && bind->access != Access::kDevice;
+  const auto* show = std::get_if<Show>(&action);
+  return show && show->source == place.host_path && show->access != Access::kDevice;
 }
 
 bool needs_spare(const LivePlace& place, const Action& action) {
@@ -29,8 +25,8 @@ bool needs_spare(const LivePlace& place, const Action& action) {
 }
 
 bool has_to_be_read_only(const Action& action) {
-  if (const auto* bind = std::get_if<Show>(&action)) return bind->access != Access::kWrite;
-  if (const auto* rebind = std::get_if<Protect>(&action)) return rebind->read_only;
+  if (const auto* show = std::get_if<Show>(&action)) return show->access != Access::kWrite;
+  if (const auto* protect = std::get_if<Protect>(&action)) return protect->read_only;
   return !is_one_of<Private, CopyOnWrite>(action);
 }
 
@@ -120,16 +116,15 @@ void GuardTree::visit(Node& node, bool has_event) {
     found = mounter_.find(node.place.target);
     update_node(node, found, has_event);
   } catch (const SystemError& error) {
+    if (has_changed_again(error)) return note_missing(node);
     // The kernel answers EINVAL for a mount that it has dropped since it was found.
-    if (has_changed_again(error) || (error.code() == EINVAL && was_replaced(node, found)))
-      return note_missing(node);
+    if (error.code() == EINVAL) {
+      const SandboxEntry now = mounter_.find(node.place.target);
+      if (!now.place || now.mount != found.mount || now.inode != found.inode)
+        return note_missing(node);
+    }
     throw GuardLost(node.place.host_path, concat("its guard cannot be put back: ", error.what()));
   }
-}
-
-bool GuardTree::was_replaced(const Node& node, const SandboxEntry& found) {
-  const SandboxEntry now = mounter_.find(node.place.target);
-  return !now.place || now.mount != found.mount || now.inode != found.inode;
 }
 
 void GuardTree::update_node(Node& node, SandboxEntry& found, bool has_event) {
@@ -210,16 +205,17 @@ void GuardTree::put_guard(Node& node, const SandboxEntry& found) {
   const Action& action = *node.guard;
   const LivePlace& place = node.place;
   const auto* text = std::get_if<Generate>(&action);
-  const auto* rebind = std::get_if<Protect>(&action);
-  if (found.is_folder && (std::holds_alternative<GitView>(action) || is_git_entry(place, action))) {
+  const auto* protect = std::get_if<Protect>(&action);
+  const bool is_view = std::holds_alternative<GitView>(action);
+  if (found.is_folder && (is_view || (protect && base_name(place.host_path) == ".git"))) {
     mounter_.put(mounter_.empty_folder(), found.place);
     on_git_view_(place.target, {place.host_path, place.acts_as});
-  } else if (rebind || std::holds_alternative<GitView>(action)) {
-    mounter_.put_copy(found.place, !rebind || rebind->read_only);
+  } else if (protect || is_view) {
+    mounter_.put_copy(found.place, !protect || protect->read_only);
   } else if (shows_same_path(place, action)) {
-    const Show& bind = std::get<Show>(action);
-    mounter_.put(mounter_.from_host(sanitizer_.now(bind.source), bind.access == Access::kWrite,
-                                    bind.acts_as),
+    const Show& show = std::get<Show>(action);
+    mounter_.put(mounter_.from_host(sanitizer_.now(show.source), show.access == Access::kWrite,
+                                    show.acts_as),
                  found.place);
   } else if (node.spare && S_ISDIR(status_of(node.spare.get()).st_mode) == found.is_folder) {
     mounter_.put(node.spare, found.place);
@@ -271,8 +267,8 @@ void GuardTree::sanitize(const Node& node) {
 
 void GuardTree::note_put_back(Node& node) {
   to_pin_.push_back(&node);
-  const auto* rebind = node.guard ? std::get_if<Protect>(&*node.guard) : nullptr;
-  if (rebind && !rebind->read_only) return;  // it only keeps a folder in place
+  const auto* protect = node.guard ? std::get_if<Protect>(&*node.guard) : nullptr;
+  if (protect && !protect->read_only) return;  // it only keeps a folder in place
   node.is_held = false;
   ++put_back_[node.place.host_path];
   recent_[node.place.target] = monotonic_ms();

@@ -30,7 +30,7 @@ class GuardTree {
   GuardTree(Mounter& mounter, const GuardList& list, GitSanitizer& sanitizer,
             std::function<void(const std::string& target, const GitView&)> on_git_view);
 
-  // These guard paths that the plan has no step for. They take effect at the next check.
+  // These guard paths that the plan has no rule for. They take effect at the next check.
   void add(const std::string& host_path, const Action& action);
   void add_submodule(const std::string& tree, bool is_new);
   void remove_submodule(const std::string& tree);
@@ -63,7 +63,6 @@ class GuardTree {
 
   Node& node_at(const LivePlace& place);
   void visit(Node& node, bool has_event);
-  bool was_replaced(const Node& node, const SandboxEntry& found);
   void update_node(Node& node, SandboxEntry& found, bool has_event);
   void visit_children(Node& node, const SandboxEntry& found, bool is_watched);
   void stop_watching(Node& node);

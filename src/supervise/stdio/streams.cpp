@@ -19,18 +19,6 @@ bool is_null_device(const struct stat& status) {
 
 bool is_terminal(int fd) { return S_ISCHR(status_of(fd).st_mode) && isatty(fd) != 0; }
 
-bool is_stream(int fd) {
-  const mode_t mode = status_of(fd).st_mode;
-  return S_ISFIFO(mode) || S_ISSOCK(mode);
-}
-
-// The terminal's filter comes last, so that it judges the very bytes that are written.
-Pump::Transform made_safe_for_terminal(Pump::Transform first) {
-  if (!first) return filter_for_own_terminal();
-  return [first = std::move(first), filter = filter_for_own_terminal()](
-             std::string_view bytes) mutable { return filter(first(bytes)); };
-}
-
 // Reads ahead, and seeks back at the end over what the command left.
 class FileInput : public Input {
  public:
@@ -74,7 +62,8 @@ Streams::Streams(const Stdio& stdio, const Options& options)
       terminal_output_ = given[stream];
   }
   if (outer >= 0) {
-    terminal_.emplace(outer, inside_[0] == kPrivateTerminal, !stdio.capture && is_stream(given[1]));
+    const mode_t output = stdio.capture ? 0 : status_of(given[1]).st_mode;
+    terminal_.emplace(outer, inside_[0] == kPrivateTerminal, S_ISFIFO(output) || S_ISSOCK(output));
   }
   if (inside_[0] != kPrivateTerminal) set_up_input(given[0]);
   for (const int stream : {1, 2}) {
@@ -170,7 +159,11 @@ void Streams::relay_output(Fd from, int stream, int to) {
   const int source = from.get();
   if (stdio_.capture) to = -1;
   Pump::Transform transform = output_transform(stream);
-  if (to >= 0 && is_terminal(to)) transform = made_safe_for_terminal(std::move(transform));
+  if (to >= 0 && is_terminal(to)) {
+    // The terminal's filter comes last, so that it judges the very bytes that are written.
+    transform = [first = std::move(transform), filter = filter_for_own_terminal()](
+                    auto bytes) mutable { return first ? filter(first(bytes)) : filter(bytes); };
+  }
   outputs_.emplace_back(source, to, std::move(from), std::move(transform));
 }
 

@@ -43,7 +43,7 @@ class Streams {
   Streams(const Stdio& stdio, const Options& options);
   ~Streams();
 
-  // For the launch.
+  // These are for the launch.
   const std::array<int, 3>& inside() const { return inside_; }
   const std::string& stdin_file() const { return stdin_file_; }
   Terminal* terminal() { return terminal_ ? &*terminal_ : nullptr; }

@@ -7,7 +7,6 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"
-#include "host/git/blobs.hpp"
 #include "host/git/facts.hpp"
 #include "host/resolver.hpp"
 #include "policy/options.hpp"
