@@ -11,20 +11,19 @@
 
 namespace cordon {
 
-// What a run needs that is no part of its policy.
+// A run needs these settings too, but they are no part of its policy.
 struct RunOptions {
   Stdio stdio;
   std::vector<int> keep_fds;
   std::string cgroup_parent;
-  // If set, it has the policy's limits, and other runs are in it too. Native only.
+  // If set, a native run joins this cgroup, which has the policy's limits and holds other runs.
   Cgroup* shared_cgroup = nullptr;
   std::vector<Extension*> extensions;
-  // When the set-up began, by monotonic_ms(). --timeout counts from here, or if this is unset, from
-  // the start of the command.
+  // --timeout counts from this monotonic_ms(), or from the command's start if this is unset.
   std::optional<uint64_t> began_ms;
   // If set, it holds what earlier runs under the same --disk have added, and this run adds to it.
   uint64_t* disk_used = nullptr;
-  // The sandbox may wait a long time for its command. Native only.
+  // A native sandbox that is built ahead may wait a long time for its command.
   bool is_built_ahead = false;
 };
 
@@ -34,19 +33,19 @@ struct Job {
   const RunOptions& options;
 };
 
-// A backend's side of one sandbox. Nothing of it outlives this object.
+// This is a backend's side of one sandbox. Nothing of the sandbox outlives this object.
 class BackendSandbox {
  public:
   virtual ~BackendSandbox() = default;
 
-  // Waits until it is built. False if that failed, or if it no longer fits the host.
+  // Waits until the sandbox is built. Returns false if that failed or it no longer fits the host.
   virtual bool is_ready() { return true; }
   // The command has to last until wait() returns.
   virtual void start(const Strings& command) = 0;
   // Fills in the outcome, what was enforced, and the usage.
   virtual void wait() = 0;
-  // After wait(): an init that is all that is left. The kernel is slow to free its namespaces, so
-  // the caller does its other work before it reaps this.
+  // After wait(), this hands over init if no other process is left. The kernel is slow to free its
+  // namespaces, so the caller does its other work before it reaps init.
   virtual Process take_idle_init() { return {}; }
 };
 
@@ -55,13 +54,11 @@ class Backend {
  public:
   virtual ~Backend() = default;
 
-  // The protections of the default sandbox that it cannot give on this host, by the names that
-  // `enforced.missing` uses.
+  // Lists the default protections that it cannot give on this host, as `enforced.missing` does.
   virtual Strings missing(const Job& job) const = 0;
-  // The steps that create() would take, one a line.
+  // Describes what create() would do, with one line for each rule or setting.
   virtual Strings describe(const Job& job) const = 0;
-  // What the job refers to, and the receipt, have to outlive the sandbox. The process must have one
-  // thread.
+  // The job's parts and the receipt have to outlive the sandbox. The process must have one thread.
   virtual std::unique_ptr<BackendSandbox> create(const Job& job, Receipt& receipt) = 0;
 };
 

@@ -4,7 +4,7 @@
 
 namespace cordon {
 
-// How the command's process gets into the run's cgroup.
+// The command's process enters the run's cgroup through these descriptors.
 struct CgroupEntry {
   int folder = -1;         // v2: cloned into
   std::vector<int> tasks;  // v1: each controller's "tasks" file

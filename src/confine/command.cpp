@@ -22,7 +22,7 @@ namespace {
 
 void make_namespaces(const Launch& launch, int init) {
   const Plan& plan = launch.plan;
-  // First, because the cgroup namespace takes its root from where this process is.
+  // This comes first, because the cgroup namespace takes its root from where this process is.
   join_cgroup(launch.cgroup);
   in_stage(InitReport::kNamespaces, [&] {
     const int network = plan.own_network ? CLONE_NEWNET : 0;
@@ -70,7 +70,7 @@ void join_cgroup(const CgroupEntry& cgroup) {
 }
 
 void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) {
-  // Through copies, so that no dup2 overwrites the source of the next.
+  // Copies are made first, so that no dup2 overwrites the source of the next.
   for (int number = 0; number < 3; ++number) {
     if (stdio[number] != number)
       stdio[number] = check(fcntl(stdio[number], F_DUPFD, 3), "copy stdio");
@@ -89,6 +89,39 @@ Program::Program(const Launch& launch) : arguments(c_strings(launch.command)) {
   environment = c_strings(variables);
 }
 
+void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
+  const Plan& plan = launch.plan;
+  // This process may have inherited the narrow CPU affinity that Attempt::steer_init() sets.
+  if (launch.partial_plan) keep_to(plan.cpus);
+  // Init builds the root in the meantime.
+  make_namespaces(launch, init);
+  forbid_new_privileges();
+  // A built-in filter allows all that follows, so it can load early. A custom one loads last.
+  if (plan.filter.is_builtin()) load_filter(launch.filter);
+  take_descriptors(launch, stdio, supervisor, init);
+  if (launch.partial_plan) receive_command_settings(init, *launch.partial_plan);
+  Program program(launch);
+
+  // The message is kept, because it may hold the descriptor from open_message_queues().
+  const Message start = receive_message(init);  // Init::let_command_start() sends it
+  if (start.bytes.empty()) _exit(1);
+  // The new root is in place. Powers go first, so the rest is done with the command's own rights.
+  if (plan.root != RootMethod::kNotRoot) become(plan.inside);
+  close(init);
+  drop_capabilities();
+  // This process is still in the caller's folder on the host, where /proc/self/cwd would lead.
+  check(chdir("/"), "enter the new root");
+  restrict_sockets(plan.sockets);
+  const auto command = receive_words(launch.command_channel);  // Attempt::start() sends them
+  if (!command) _exit(1);
+  program.arguments = c_strings(*command);
+  // This comes last, because the host may have replaced the folder while a warm sandbox waited.
+  in_stage(InitReport::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
+  execute(launch, std::move(program), supervisor, !plan.filter.is_builtin());
+} catch (const std::exception& error) {
+  fail(supervisor, error);
+}
+
 void execute(const Launch& launch, Program program, int supervisor, bool load_its_filter) {
   in_stage(InitReport::kRlimit, [&] { set_rlimits(launch.plan.rlimits); });
   keep_to(launch.plan.cpus);
@@ -105,38 +138,6 @@ void execute(const Launch& launch, Program program, int supervisor, bool load_it
   execvp(program.arguments[0], program.arguments.data());
   send_report(supervisor, {.kind = InitReport::kNotStarted, .code = errno});
   _exit(1);
-}
-
-void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init) try {
-  const Plan& plan = launch.plan;
-  // This process may have been forked while the supervisor was steering init.
-  if (launch.unfinished) keep_to(plan.cpus);
-  // While init builds the root.
-  make_namespaces(launch, init);
-  forbid_new_privileges();
-  // A built-in filter allows all that follows, so its cost can go here. Another may not.
-  if (plan.filter.is_builtin()) load_filter(launch.filter);
-  take_descriptors(launch, stdio, supervisor, init);
-  if (launch.unfinished) receive_lockdown(init, *launch.unfinished);
-  Program program(launch);
-
-  const Message start = receive_message(init);  // it may hold open_message_queues()
-  if (start.bytes.empty()) _exit(1);
-  // In the new root. Powers go first, so that the rest is done with the command's own rights.
-  if (plan.root != RootMethod::kNotRoot) become(plan.inside);
-  close(init);
-  drop_capabilities();
-  // This process is still in the caller's folder on the host, where /proc/self/cwd would lead.
-  check(chdir("/"), "enter the new root");
-  restrict_sockets(plan.sockets);
-  const auto command = receive_words(launch.command_channel);
-  if (!command) _exit(1);
-  program.arguments = c_strings(*command);
-  // Only now: the host may have replaced the folder while a warm sandbox waited.
-  in_stage(InitReport::kChdir, [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
-  execute(launch, std::move(program), supervisor, !plan.filter.is_builtin());
-} catch (const std::exception& error) {
-  fail(supervisor, error);
 }
 
 }  // namespace cordon

@@ -4,19 +4,17 @@
 
 namespace cordon {
 
-// The command's process, from clone to execve. `init` is its channel to init.
+// Takes the command's process from clone to execve. `supervisor` and `init` are channels.
 [[noreturn]] void become_command(const Launch& launch, std::array<int, 3> stdio, int supervisor,
                                  int init);
 
-// Its steps that need no namespace.
-
-// The name server's socket, which also serves to raise the loopback.
+// Binds and returns the name server's socket, which also serves to raise the loopback.
 Fd start_network(bool raise_loopback);
 void join_cgroup(const CgroupEntry& cgroup);
-// Leaves it only stdio, the descriptors of --keep-fd and its two channels.
+// Closes every descriptor but stdio, those of --keep-fd and the channels.
 void take_descriptors(const Launch& launch, std::array<int, 3> stdio, int supervisor, int init);
 
-// The arrays for execve, made before an rlimit could get in the way.
+// The arrays for execve are made in advance, before an rlimit could get in the way.
 struct Program {
   explicit Program(const Launch& launch);
   Strings variables;

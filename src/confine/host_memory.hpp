@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <string>
 
-// What keeps a command from taking the memory that the rest of the host needs.
+// These keep a command from taking the memory that the rest of the host needs.
 namespace cordon {
 
 // A file in tmpfs takes about 1 KiB of the kernel's memory that its size does not show, so their
@@ -19,7 +19,7 @@ void limit_growth(int tmpfs, uint64_t bytes);
 // `process` is its folder in /proc. Where that cannot be written, the order stays as it is.
 void make_first_oom_victim(const std::string& process, int folder);
 
-// Whether /run, which shares its space with the other private folders, has none left.
+// Tells whether /run, which shares its space with the other private folders, has none left.
 bool private_folders_are_full();
 
 }  // namespace cordon

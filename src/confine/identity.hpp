@@ -8,18 +8,18 @@ namespace cordon {
 // Maps one identity in the new user namespace of `process`, a folder of /proc.
 void write_id_maps(int process, Identity inside, Identity outside);
 
-// The same for `owner` and `mapped_to`, with everyone else as themselves.
+// Maps `owner` to `mapped_to` in that namespace, and everyone else to themselves.
 void write_lending_maps(int process, Identity owner, Identity mapped_to);
 
-// A user namespace for id-mapped mounts on which `owner`'s files belong to `mapped_to`.
+// Makes a user namespace for id-mapped mounts on which `owner`'s files belong to `mapped_to`.
 Fd make_id_mapping(Identity owner, Identity mapped_to);
 
-// For root: files are made and opened as `id` from now on, with or without root's powers over them.
+// Has root make and open files as `id` from now on, with or without root's powers over them.
 void make_files_as(Identity id, bool keep_powers);
 
 void become(Identity id);
 
-// After this no execve gives a capability back. Needs the ones that drop_capabilities takes.
+// After this no execve gives a capability back. It has to come before drop_capabilities().
 void forbid_new_privileges();
 void drop_capabilities();
 

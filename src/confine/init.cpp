@@ -42,18 +42,19 @@ class Init {
     });
     if (launch_.terminal) open_terminal(root.devpts(), *launch_.terminal);
     if (!launch_.stdin_file.empty()) reopen_stdin();
-    start_command(root);
-    if (launch_.unfinished) {
+    fork_command_process(root);  // the child continues in become_command(), in command.cpp
+    if (launch_.partial_plan) {
       root.prepare();
-      hold_ = receive_rules(channel_, to_command_.get(), *launch_.unfinished);
+      hold_ = receive_rules(channel_, to_command_.get(), *launch_.partial_plan);
     }
     root.build();
     limit_growth(root.staging(), plan_.private_bytes);
     if (launch_.reports_space)
       send_report(channel_, {InitReport::kSpace}, root.staging(), root.proc());
     root.enter();
-    join_command();
-    lock_down();
+    join_command_namespaces();
+    drop_powers();
+    report_built_and_release_command();
     // In a PID namespace, -1 is every process but init, and none can fork past it.
     reap({command_.pid, channel_, children_.get(), terminal_.get(), [] { kill(-1, SIGKILL); }});
   } catch (const std::exception& error) {
@@ -104,7 +105,7 @@ class Init {
     send_report(channel_, {InitReport::kStdin}, stdin_.get());
   }
 
-  void start_command(RootBuilder& root) {
+  void fork_command_process(RootBuilder& root) {
     auto [ours, theirs] = make_channel();
     command_ = in_stage(InitReport::kNamespaces, [&] {
       return fork_with(is_root() ? CLONE_NEWUSER : 0, launch_.cgroup.folder);
@@ -119,7 +120,7 @@ class Init {
     try {
       make_first_oom_victim(concat(command_.pid), root.proc());
     } catch (const SystemError&) {
-      // The step that mounts /proc fails too, and its refusal names the fix.
+      // The rule that mounts /proc fails too, and its refusal names the fix.
     }
   }
 
@@ -128,13 +129,13 @@ class Init {
     if (plan_.root != RootMethod::kMapped || plan_.inside != Identity{0, 0}) {
       return write_id_maps(process.get(), plan_.inside, plan_.outside);
     }
-    // The usual case: one namespace serves the command and the mounts of root's files.
+    // In the usual case, one namespace serves the command and the mounts of root's files.
     write_lending_maps(process.get(), plan_.inside, plan_.outside);
     root.add_id_mapping(plan_.inside, open_file("ns/user", O_RDONLY, 0, process.get()));
   }
 
-  // Otherwise /proc/1 would show the host's network.
-  void join_command() {
+  // If init stayed outside them, /proc/1 would show the host's network.
+  void join_command_namespaces() {
     Message ready = receive_message(to_command_.get());
     if (ready.bytes.empty()) throw SystemError("start the command", ESRCH);
     if (!ready.descriptors.empty()) name_server_ = std::move(ready.descriptors[0]);
@@ -149,14 +150,17 @@ class Init {
     send_message(to_command_.get(), "start", std::span(&descriptor, queues_ ? 1 : 0));
   }
 
-  void lock_down() {
+  void drop_powers() {
     if (is_root()) become(plan_.inside);
     // No process inside can now trace init or open its memory and descriptors.
     check(prctl(PR_SET_DUMPABLE, 0), "protect init");
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
     drop_capabilities();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
-    // What is left to do here is safe from the command, so it need not wait for it.
+  }
+
+  void report_built_and_release_command() {
+    // The command cannot interfere with the rest of this function, so it need not wait.
     if (!hold_) let_command_start();
     send_report(channel_, {InitReport::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
     close_all_but({channel_, children_.get(), terminal_.get(), to_command_.get(),
@@ -169,7 +173,7 @@ class Init {
       let_command_start();
     }
     load_filter(builtin_init_filter());
-    // Until the command has init's uid, which closing this tells, a signal to it would be refused.
+    // Init cannot signal the command until that has init's uid. It then closes this channel.
     if (is_root()) receive_message(to_command_.get());
   }
 
@@ -184,7 +188,7 @@ class Init {
 
 }  // namespace
 
-Started start_sandbox(const Launch& launch) {
+Started fork_init(const Launch& launch) {
   auto [ours, theirs] = make_channel();
   const bool is_root = launch.plan.root != RootMethod::kNotRoot;
   Child init = in_stage(InitReport::kNamespaces,

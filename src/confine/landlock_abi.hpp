@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-// Parts of the kernel's interface that are newer than Debian 12's headers.
+// These parts of the kernel's interface are newer than Debian 12's headers.
 namespace cordon::landlock {
 
 struct Ruleset {

@@ -25,33 +25,33 @@ std::string receive_pieces(int channel) {
   }
 }
 
-// What the command's process needs of the plan. `transfer` is a Packer or an Unpacker.
-void transfer_lockdown(auto& transfer, auto& plan) {
+// The command's process needs only these fields. `transfer` is a Packer or an Unpacker.
+void transfer_command_settings(auto& transfer, auto& plan) {
   transfer(plan.sockets, plan.rlimits, plan.cpus, plan.chdir, plan.environment);
 }
 
 }  // namespace
 
 void send_late_plan(int init, const Plan& plan, bool hold) {
-  Packer lockdown, whole;
-  transfer_lockdown(lockdown, plan);
-  whole(hold, lockdown.bytes, plan.rules, plan.private_bytes);
+  Packer settings, whole;
+  transfer_command_settings(settings, plan);
+  whole(hold, settings.bytes, plan.rules, plan.private_bytes);
   send_pieces(init, whole.bytes);
 }
 
 bool receive_rules(int supervisor, int command, Plan& plan) {
   const std::string bytes = receive_pieces(supervisor);
   bool hold = false;
-  std::string lockdown;
-  Unpacker{bytes}(hold, lockdown, plan.rules, plan.private_bytes);
-  send_pieces(command, lockdown);
+  std::string settings;
+  Unpacker{bytes}(hold, settings, plan.rules, plan.private_bytes);
+  send_pieces(command, settings);
   return hold;
 }
 
-void receive_lockdown(int init, Plan& plan) {
+void receive_command_settings(int init, Plan& plan) {
   const std::string bytes = receive_pieces(init);
   Unpacker unpacker(bytes);
-  transfer_lockdown(unpacker, plan);
+  transfer_command_settings(unpacker, plan);
 }
 
 }  // namespace cordon

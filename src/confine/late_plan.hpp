@@ -8,9 +8,8 @@ namespace cordon {
 
 void send_late_plan(int init, const Plan& plan, bool hold);
 
-// In init: fills in the rules, and passes the rest on. Returns `hold`.
+// Init calls this. It fills in the rules, passes the rest to the command, and returns `hold`.
 bool receive_rules(int supervisor, int command, Plan& plan);
-// In the command's process.
-void receive_lockdown(int init, Plan& plan);
+void receive_command_settings(int init, Plan& plan);
 
 }  // namespace cordon

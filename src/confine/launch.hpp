@@ -14,11 +14,12 @@
 #include "plan/plan.hpp"
 
 //   supervisor ── clone ──► init (PID 1) ── clone ──► command (PID 2)
-//       │ ─── late plan ───► (after a head start)     makes the other namespaces, loads the filter
+//       │ ─── late plan ───► (if it started early)    makes the other namespaces, loads the filter
 //       │                    builds the root
 //       │                    joins them       ◄────── ready
 //       │ ◄── kBuilt ─────── drops its powers
-//       │ ─── kStart ──────► (only with `hold`) ────► drops its powers, execve
+//       │ ─── kStart ──────► (only with `hold`) ────► drops its powers
+//       │ ─── the command's words ──────────────────► execve
 //       │ ─── orders ──────► reaps
 //       │ ◄── kEnded ─────── after killing and reaping all that is left
 //
@@ -39,12 +40,12 @@ struct Launch {
   std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
   int command_channel = -1;    // if set, the command's words come there, just before execve
   bool reports_space = false;  // send kSpace
-  // If set, it is `plan`, which has only its frame. The rest and `hold` follow: see late_plan.hpp.
-  Plan* unfinished = nullptr;
+  // If `plan` has only its frame, this points to it, and late_plan.hpp sends the rest and `hold`.
+  Plan* partial_plan = nullptr;
 };
 
-// Init and the command's process to the supervisor. The channel is close-on-exec, so the command
-// cannot send one.
+// Init and the command's process send these to InitSupervisor::take_report(). The channel is
+// close-on-exec, so the command itself cannot send one.
 struct InitReport {
   enum Kind {
     kTerminal,    // with the pty's master
@@ -53,21 +54,21 @@ struct InitReport {
     kRoot,        // with the sandbox's root folder and its mount namespace
     kBuilt,       // with the UDP socket at kNameServer, if the network is its own
     kListener,    // with the seccomp listener
-    kFailed,      // `stage`, `code` (errno), `step` and `text`
+    kFailed,      // `stage`, `code` (errno), `rule` and `text`
     kNotStarted,  // `code` (execve's errno)
     kStopped,     // `code` (the signal)
     kEnded,       // `code` (the wait status), `cpu_ms`, `timed_out` and `private_full`
   } kind;
   enum Stage { kOther, kNamespaces, kIdMap, kStep, kChdir, kRlimit } stage = kOther;
   int code = 0;
-  uint32_t step = 0;
+  uint32_t rule = 0;  // with kStep: the index of the plan's rule that failed
   uint64_t cpu_ms = 0;
   bool timed_out = false, private_full = false;
   bool alone = false;  // with cordon-bwrap's kEnded: the reaper has no child left
   std::array<char, 200> text{};
 };
 
-// The supervisor to init.
+// The supervisor sends these to init, which carries them out in reap().
 struct Order {
   enum Kind { kStart, kSignalGroup, kSignalCommand, kForeground, kKillAll, kSetClock } kind;
   int signal = 0;
@@ -81,7 +82,7 @@ struct Started {
   Fd channel;
 };
 
-// The caller must have one thread, and must have blocked the signals that it handles.
-Started start_sandbox(const Launch& launch);
+// Returns only in the caller, which must have one thread. The child runs Init::run().
+Started fork_init(const Launch& launch);
 
 }  // namespace cordon

@@ -19,7 +19,7 @@
 namespace cordon {
 namespace {
 
-// The memory that the kernel shows as /proc/self/cmdline.
+// The kernel shows this memory as /proc/self/cmdline.
 std::span<char> command_line;
 
 // The C library calls a constructor with the arguments of main.
@@ -125,7 +125,7 @@ void set_rlimits(const std::map<std::string, uint64_t>& rlimits) {
     const auto resource = static_cast<__rlimit_resource>(rlimit_resource(name));
     rlimit limit{value, value};
     if (value == kNoLimit) {
-      // As much as the caller itself may have.
+      // The command gets as much as the caller itself may have.
       check(getrlimit(resource, &limit), "read the rlimit", name);
       limit.rlim_cur = limit.rlim_max;
     }

@@ -10,7 +10,7 @@
 #include "base/fd.hpp"
 #include "plan/plan.hpp"
 
-// Restrictions that a process puts on itself. Those by Landlock and seccomp need no_new_privs.
+// A process puts these restrictions on itself. Landlock and seccomp need no_new_privs first.
 namespace cordon {
 
 void load_filter(std::span<const sock_filter> program);

@@ -15,7 +15,7 @@ Child fork_with(uint64_t flags, int cgroup) {
   int pidfd = -1;
   long pid = 0;
   if (cgroup < 0) {
-    // Not clone3, which the filters of containers answer with ENOSYS.
+    // The filters of containers answer clone3 with ENOSYS, so this uses clone.
     pid = syscall(SYS_clone, flags | CLONE_PIDFD | SIGCHLD, nullptr, &pidfd, nullptr, nullptr);
   } else {
     clone_args arguments{.flags = flags | CLONE_PIDFD | CLONE_INTO_CGROUP,
@@ -30,7 +30,7 @@ Child fork_with(uint64_t flags, int cgroup) {
 
 Fd leave_callers_session() {
   if (getsid(0) != getpid()) check(setsid(), "leave the caller's session");
-  // Ignoring it would have the kernel throw away every exit status.
+  // Ignoring SIGCHLD would have the kernel throw away every exit status.
   std::signal(SIGCHLD, SIG_DFL);
   sigset_t signals;
   sigfillset(&signals);

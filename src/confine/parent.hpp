@@ -3,7 +3,7 @@
 #include "base/fd.hpp"
 #include "confine/launch.hpp"
 
-// What the command's parent does, be it a sandbox's init or a subreaper.
+// The command's parent uses these, be it a sandbox's init or a subreaper.
 namespace cordon {
 
 struct Child {

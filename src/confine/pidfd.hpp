@@ -5,7 +5,7 @@
 
 namespace cordon {
 
-// As /proc numbers it, which is not always as this process does.
+// Returns the process's number in /proc, which may belong to another PID namespace than ours.
 inline pid_t pid_in_proc(int pidfd) {
   const std::string info = read_all(open_file(concat("/proc/self/fdinfo/", pidfd), O_RDONLY).get());
   for (const auto line : split(info, '\n')) {

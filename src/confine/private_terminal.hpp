@@ -11,7 +11,7 @@ struct PrivateTerminal {
   bool foreground;  // otherwise the command stops at its first read, which the supervisor sees
 };
 
-// In place of a descriptor: the stream is that terminal.
+// This stands in for the descriptor of a stream that is the private terminal.
 inline constexpr int kPrivateTerminal = -2;
 
 }  // namespace cordon

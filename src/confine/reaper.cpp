@@ -17,11 +17,11 @@
 namespace cordon {
 namespace {
 
-// It comes with an order, which may be the one to start, and so before reap().
+// The deadline can arrive with the order to start, which is before reap() is called.
 std::optional<uint64_t> deadline_ms;
 bool timed_out = false;
 
-// How long poll may wait. It ends the run once the time is up.
+// Ends the run once the time is up. Until then, it returns how long poll may wait.
 int keep_deadline(const Reaping& reaping) {
   if (!deadline_ms || timed_out) return -1;
   const uint64_t now = monotonic_ms();
@@ -45,7 +45,7 @@ int keep_deadline(const Reaping& reaping) {
                         .private_full = status != 0 && private_folders_are_full()});
   // Freeing the namespaces now would compete with the supervisor's last steps.
   while (receive_order(channel)) continue;
-  // For an engine's record, which is checked against the report.
+  // A container engine records this status, and the supervisor checks it against the report.
   _exit(WIFEXITED(status) ? WEXITSTATUS(status) : 128 + WTERMSIG(status));
 }
 

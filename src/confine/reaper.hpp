@@ -9,7 +9,7 @@
 
 namespace cordon {
 
-// Nothing if the supervisor is gone.
+// Returns nothing if the supervisor is gone.
 std::optional<Order> receive_order(int channel);
 
 struct Reaping {
@@ -17,13 +17,13 @@ struct Reaping {
   int channel;
   int children;        // a signalfd for SIGCHLD
   int terminal;        // the pty, or -1
-  void (*kill_all)();  // at least every child
+  void (*kill_all)();  // kills at least every child
   int requests = -1;   // `answer` is called whenever it is readable
   std::function<void()> answer;
 };
 
-// The life of the command's parent after the set-up: it reaps and carries out orders until the
-// command ends, and then ends everything else.
+// The command's parent stays in here after the set-up. It reaps children and carries out orders
+// until the command ends, and then kills everything else.
 [[noreturn]] void reap(const Reaping& reaping);
 
 // Returns once this process has no child left.

@@ -18,7 +18,7 @@ void fail(int channel, const std::exception& error) {
   if (const auto* system = dynamic_cast<const SystemError*>(&error)) report.code = system->code();
   if (const auto* staged = dynamic_cast<const StageError*>(&error)) {
     report.stage = staged->stage;
-    report.step = staged->step;
+    report.rule = staged->rule;
   }
   std::string_view(error.what()).copy(report.text.data(), report.text.size() - 1);
   try {

@@ -7,22 +7,22 @@
 
 namespace cordon {
 
-// A failure of the set-up, with its place, so that the supervisor can name the fix.
+// This error says where the set-up failed, so that the supervisor can name the fix.
 struct StageError : SystemError {
   StageError(const SystemError& error, InitReport::Stage at, uint32_t index = 0)
-      : SystemError(error), stage(at), step(index) {}
+      : SystemError(error), stage(at), rule(index) {}
   InitReport::Stage stage;
-  uint32_t step;
+  uint32_t rule;
 };
 
 template <typename Work>
-auto in_stage(InitReport::Stage stage, Work work, uint32_t step = 0) {
+auto in_stage(InitReport::Stage stage, Work work, uint32_t rule = 0) {
   try {
     return work();
   } catch (const StageError&) {
     throw;
   } catch (const SystemError& error) {
-    throw StageError(error, stage, step);
+    throw StageError(error, stage, rule);
   }
 }
 

@@ -6,7 +6,7 @@
 namespace cordon {
 namespace {
 
-// The granted paths that the copy has too. It has no sockets, FIFOs or devices.
+// Lists the granted paths that the copy has too. A copy has no sockets, FIFOs or devices.
 std::set<std::string_view> copied_sources(const HostFacts& facts, const std::string& workspace) {
   std::set<std::string_view> sources;
   for (const auto& [kind, source, at] : facts.grants) {

@@ -11,7 +11,7 @@ constexpr std::array<std::string_view, 14> kDisplaySettings{
     "LANG",      "LANGUAGE",        "TZ",      "TERM",           "COLORTERM", "NO_COLOR",
     "CLICOLOR",  "FORCE_COLOR",     "COLUMNS", "CLICOLOR_FORCE", "LS_COLORS", "LINES",
     "PY_COLORS", "CARGO_TERM_COLOR"};
-// Named one by one, since ssh users pass secrets in made-up LC_ variables.
+// These are named one by one, since ssh users pass secrets in made-up LC_ variables.
 constexpr std::array<std::string_view, 13> kLocaleSettings{
     "LC_ALL",       "LC_CTYPE",       "LC_COLLATE",       "LC_MESSAGES", "LC_NUMERIC",
     "LC_TIME",      "LC_MONETARY",    "LC_PAPER",         "LC_NAME",     "LC_ADDRESS",

@@ -222,7 +222,7 @@ class FilePlanner {
     }
   }
 
-  // Whether a toolchain's part needs a rule: nothing shows it yet, and nothing forbids it.
+  // A toolchain's part needs a rule if nothing shows it yet and nothing forbids it.
   bool needs_rule(const HostPath& part) const {
     return !is_within_any(part.real, credentials_) && !is_within_any(part.real, tmpfs_) &&
            !contains(layout_.places_of(part.real), part.real);
@@ -339,7 +339,7 @@ class FilePlanner {
 
   bool may_commit() const { return policy_.workspace.git == GitAccess::kWrite; }
 
-  // Whether a rule shows `place`, and not through a git view or a private git folder.
+  // Tells whether a rule shows `place`, and not through a git view or a private git folder.
   bool is_shown_directly(const std::string& place) const {
     const Rule* rule = layout_.provider(place);
     return rule && !is_one_of<GitView>(rule->action) && !private_git_.contains(rule->target);

@@ -5,8 +5,7 @@
 namespace cordon {
 namespace {
 
-// The folders that the host may change during a run. Cordon's own and an image's are not among
-// them.
+// Lists the folders that the host may change during a run, so not Cordon's own or an image's.
 std::set<std::string_view> live_sources(const HostFacts& facts) {
   std::set<std::string_view> sources{facts.home.real};
   if (facts.workspace) sources.insert(facts.workspace->real);

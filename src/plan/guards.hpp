@@ -8,7 +8,7 @@
 
 namespace cordon {
 
-// Where a path of the host shows, in a folder that the host's programs may change at any time.
+// A live place shows a host path in a folder that the host's programs may change at any time.
 struct LivePlace {
   std::string target, host_path;
   std::string top;  // the target of the rule that shows that folder
@@ -16,28 +16,27 @@ struct LivePlace {
   std::optional<Identity> acts_as;
 };
 
-// A rule for such a place. It needs watching, because the kernel drops its mount when the host
-// replaces or removes the path, and moves the mount when the host renames the path.
+// A guard is a rule for a live place. It needs watching, because the kernel drops its mount when
+// the host replaces or removes the path, and moves the mount when the host renames the path.
 struct Guard {
   LivePlace place;
   Action action;
 };
 
-// Which of a plan's rules are guards.
+// Finds out which of a plan's rules are guards.
 class GuardList {
  public:
   GuardList(const Plan& plan, const HostFacts& facts);
 
   const std::vector<Guard>& guards() const { return guards_; }
   const std::vector<Rule>& git_views() const { return git_views_; }
-  // Where `host_path` shows, apart from places that have a rule of their own.
+  // Lists where `host_path` shows, apart from places that have a rule of their own.
   std::vector<LivePlace> places_of(const std::string& host_path) const;
   bool is_pinned(const std::string& target) const { return pinned_.contains(target); }
-  // The targets of the rules beneath `target`.
   Strings rules_beneath(const std::string& target) const;
 
  private:
-  // What a rule shows. `source` is empty unless that is a live folder of the host's.
+  // `source` is empty unless the rule shows a live folder of the host's.
   struct Shown {
     std::string source;
     bool is_writable = false;

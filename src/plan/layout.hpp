@@ -7,7 +7,7 @@
 
 namespace cordon {
 
-// The sandbox's file tree while it is planned: at most one rule for each path.
+// Holds the sandbox's file tree while it is planned, with at most one rule for each path.
 class Layout {
  public:
   // Replaces any rule at the same target.
@@ -26,11 +26,11 @@ class Layout {
 
   const Rule* at(std::string_view target) const;
   bool has_rules_beneath(std::string_view target) const;
-  // The rule that decides what shows at `target`. Null where there is only the empty root.
+  // Returns the rule that decides what shows at `target`, or null if only the empty root does.
   const Rule* provider(std::string_view target) const;
-  // Whether `target` is, or lies in, something of the host's.
+  // Tells whether `target` is, or lies in, something of the host's.
   bool is_from_host(std::string_view target) const;
-  // Every path inside at which the host's `path` shows.
+  // Lists every path inside at which the host's `path` shows.
   Strings places_of(std::string_view path) const;
 
   // Gives the rules, parents first. It adds pins, so that no folder above a protected path can be

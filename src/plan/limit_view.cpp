@@ -13,7 +13,7 @@ std::string cpu_list(const std::vector<int>& cpus) {
   return join(ranges, ",") + "\n";
 }
 
-// The fields that procps, psutil and libuv expect.
+// procps, psutil and libuv expect these fields.
 std::string memory_info(uint64_t bytes) {
   std::string text;
   for (const char* field : {"MemTotal", "MemFree", "MemAvailable"}) {

@@ -4,7 +4,7 @@
 
 namespace cordon {
 
-// The limits as programs inside can read them, so that they do not size themselves for the host.
+// Shows the limits to programs inside, so that they do not size themselves for the host.
 // This enforces nothing: the cgroup does.
 struct LimitView {
   std::vector<int> cpus;           // empty without --cpus

@@ -9,12 +9,12 @@
 
 namespace cordon {
 
-// How a root caller's command is kept from root's power.
+// A root caller's command is kept from root's power in one of two ways.
 enum class RootMethod {
   kNotRoot,
   // It runs under a uid that owns nothing, and id-mapped mounts give it the granted files.
   kMapped,
-  // Where a file system cannot be id-mapped: it keeps the workspace owner's uid, and if that is 0,
+  // If a file system cannot be id-mapped, it keeps the workspace owner's uid, and if that is 0,
   // mounts cover what uid 0 could read or change.
   kShielded,
 };
@@ -36,7 +36,7 @@ struct SocketRules {
   bool refuse_read_only_fifos = false;
 };
 
-// System calls that wait until the extensions have seen them (Extension::on_call).
+// These system calls wait until the extensions have seen them (Extension::on_call).
 struct CallWatch {
   Strings calls;         // by name; never sendmsg or close
   bool refused = false;  // also each call that the filter refuses
@@ -45,9 +45,9 @@ struct CallWatch {
   bool operator==(const CallWatch&) const = default;
 };
 
-// Everything that is done between clone and exec, as a value.
+// A plan holds everything that is done between clone and exec.
 struct Plan {
-  // The frame. It depends on no path but the workspace, so it is known before the rules are.
+  // These first fields are the frame, which depends on no path but the workspace.
   RootMethod root = RootMethod::kNotRoot;
   Identity inside, outside;
   bool own_network = true;
@@ -65,20 +65,20 @@ struct Plan {
   Strings missing;  // protections of the default sandbox that this plan lacks
 };
 
-// What every sandbox has of the host's devices.
+// Every sandbox has these devices of the host's.
 inline constexpr std::array kUsualDevices{"/dev/null",   "/dev/zero",    "/dev/full",
                                           "/dev/random", "/dev/urandom", "/dev/tty"};
 
-// Whether it is in /dev, /proc or /sys, whose contents the kernel provides.
+// Tells whether the path is in /dev, /proc or /sys, whose contents the kernel provides.
 bool is_kernel_path(std::string_view path);
 
-// The address in /etc/resolv.conf where a sandbox with its own network sends look-ups.
+// A sandbox with its own network has this address in /etc/resolv.conf.
 inline constexpr const char* kNameServer = "127.0.0.53";
 
 bool has_same_frame(const Plan& a, const Plan& b);
 
 std::string describe(const Rule& rule);
-// One line for each thing that is done, in order. Of the environment it shows only the names.
+// Gives one line for each thing that is done, in order. Of the environment it shows only the names.
 Strings describe(const Plan& plan);
 
 }  // namespace cordon

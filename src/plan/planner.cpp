@@ -71,7 +71,7 @@ Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts&
     plan.filter.allow.emplace_back("@setgid");
   }
   if (!policy.filesystem.devices.empty()) plan.filter.allow.emplace_back("@device_ioctl");
-  // This is a guess until the paths are known. Init has to be prepared for it before then.
+  // An early init needs this before the paths are known, so it is a guess until plan_sockets().
   plan.sockets.refuse_read_only_fifos =
       !policy.filesystem.read.empty() || policy.workspace.mode == WorkspaceMode::kRead;
   return plan;

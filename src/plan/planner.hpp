@@ -5,7 +5,7 @@
 #include "plan/limit_view.hpp"
 #include "plan/plan.hpp"
 
-// Pure functions of a resolved policy and facts about the host.
+// These are pure functions of a resolved policy and facts about the host.
 namespace cordon {
 
 struct KernelFacts {
@@ -19,13 +19,13 @@ struct KernelFacts {
 
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
 
-// For a rule that is planned only for the native backend, if it reaches another.
+// Another backend calls this when it meets a rule that only the native one can enforce.
 [[noreturn]] void refuse_native_only(const std::string& target);
 
-// The last lines of describe(plan): what is done to the command's own process.
+// Gives the last lines of describe(plan), which say what is done to the command's own process.
 Strings describe_lockdown(const Plan& plan);
 
-// The parts of make_plan.
+// make_plan() is built from the following functions.
 Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
 std::vector<Rule> plan_files(const Policy& policy, const HostFacts& facts,
                              const KernelFacts& kernel, const Plan& plan);

@@ -11,8 +11,8 @@
 #include "host/git/contents.hpp"
 #include "policy/policy.hpp"
 
-// What the command may do with each path. The native backend enforces these rules with mounts, and
-// each other backend in its own way.
+// Rules say what the command may do with each path. The native backend enforces them with mounts,
+// and each other backend in its own way.
 //
 // A rule covers its target and everything beneath it, until a later rule says otherwise. Targets
 // are paths inside the sandbox, and sources are paths on the host. Neither has a symlink in it, and
@@ -36,8 +36,8 @@ struct ShowPublic {
 struct CopyOnWrite {
   std::string source;
   std::optional<Identity> acts_as;
-  // A folder above `source` on the same file system. An overlay is slow to make, so rules with the
-  // same base share one. The rest of the base is not shown.
+  // This folder is above `source`, on the same file system. An overlay is slow to make, so rules
+  // with the same base share one. The rest of the base is not shown.
   std::string base;
   std::string layers;     // as in Substitutes
   bool required = false;  // if false, a backend may show the folder read-only instead
@@ -78,7 +78,7 @@ struct GitView {
   std::optional<Identity> acts_as;
   std::vector<GitEntry> entries;
 };
-// These folders and symlinks beneath the target cannot be renamed or removed. Deepest first.
+// These folders and symlinks beneath the target cannot be renamed or removed. The deepest is first.
 struct Pin {
   Strings folders;
 };

@@ -7,9 +7,8 @@
 
 namespace cordon {
 
-// The backend that a resolved policy names, if this system has it. It may add to `facts`.
+// Makes the backend that a resolved policy names, if this system has it. It may add to `facts`.
 std::unique_ptr<Backend> make_backend(const Policy& policy, HostFacts& facts);
-// The relay that suits that backend.
 std::unique_ptr<Extension> make_relay(const Policy& policy, RelayOptions options);
 
 }  // namespace cordon

@@ -1,4 +1,4 @@
-// What features.cpp and the runner ask of this system.
+// This file defines for macOS what features.cpp and the runner need from the system.
 
 #include "backend/seatbelt/sandbox_exec.hpp"
 #include "base/error.hpp"

@@ -49,7 +49,7 @@ class Comparison {
         absolute_path(path, workspace_.empty() ? caller.folder : workspace_, caller.home));
   }
 
-  // What any run under the ceiling may write, be it this one or an earlier one.
+  // Lists what any run under the ceiling may write, be it this one or an earlier one.
   Strings ever_writable() {
     const Policy& most = ceiling_.most;
     Strings folders;
@@ -168,7 +168,7 @@ class Comparison {
            resolver_.resolve(parent_path(part.real), "pyvenv.cfg").exists();
   }
 
-  // The caller's PATH, without the entries whose target the workspace chooses.
+  // Returns the caller's PATH, without the entries whose target the workspace chooses.
   std::string own_search_path() {
     const std::string whole = search_path(ceiling_.most, facts_.caller);
     Strings entries;
@@ -247,7 +247,7 @@ void mask_account_home(Policy& policy, const Policy& most, const Caller& caller)
   }
 }
 
-// The folders, other than the chosen workspace, that a ceiling's relative mask may be meant for.
+// Finds the folders besides the workspace that a ceiling's relative mask may be meant for.
 std::set<std::string> anchors_of(const Policy& policy, const Policy& most, const Caller& caller,
                                  Resolver& resolver) {
   const auto workspace_of = [&](const Policy::Workspace& asked) {
@@ -261,7 +261,7 @@ std::set<std::string> anchors_of(const Policy& policy, const Policy& most, const
           : "";
   std::set<std::string> anchors{top};
   if (!caller.folder.empty()) anchors.insert(workspace_of({}));
-  // Not only the nearest repository: a command can make one further in.
+  // Every enclosing repository counts, because a command can make a new one further in.
   for (std::string folder = chosen; folder.size() > 1; folder = std::string(parent_path(folder))) {
     const bool in_top = !top.empty() && is_within(folder, top);
     if (in_top || resolver.resolve(folder, ".git").exists()) anchors.insert(folder);
@@ -313,7 +313,7 @@ Ceiling load_ceiling(const std::string& path) {
 
 Ceilings::Ceilings(std::vector<Ceiling> given) : ceilings_(std::move(given)) {
   observe(kSystemCeiling, Aspect::kEntry);
-  // One that is there but cannot be read refuses the run.
+  // A system ceiling that exists but cannot be read refuses the run.
   struct stat status {};
   if (lstat(kSystemCeiling, &status) == 0 || (errno != ENOENT && errno != ENOTDIR)) {
     ceilings_.push_back(load_ceiling(kSystemCeiling));
@@ -354,7 +354,7 @@ Policy Ceilings::expand_request(Policy request, const Policy& base,
                                 const PolicySearch& search) const {
   PolicySearch checked = search;
   checked.check_file = [&](const auto& file) {
-    // Such as /dev/stdin, which holds the other requests.
+    // Otherwise it could name /dev/stdin, which holds the other requests.
     if (struct stat status{}; stat(file.c_str(), &status) == 0 && !S_ISREG(status.st_mode)) {
       throw Refusal(concat(quote(file), " is not a regular file"),
                     "put its fields in the request's policy");

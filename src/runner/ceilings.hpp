@@ -12,21 +12,21 @@ namespace cordon {
 // files that were looked for.
 Ceiling load_ceiling(const std::string& path);
 
-// The ceilings over one run: /etc/cordon/ceiling.json, if there is one, and those given.
+// A run is under /etc/cordon/ceiling.json, if that exists, and under the ceilings it was given.
 class Ceilings {
  public:
   explicit Ceilings(std::vector<Ceiling> given);
 
   bool empty() const { return ceilings_.empty(); }
-  // Before the policy is resolved: adds what always applies.
+  // Adds the ceilings' own restrictions to a policy that is not yet resolved.
   Policy impose(const Policy& request, const Caller& caller) const;
-  // Once its paths are open: refuses what is beyond a ceiling, and drops such toolchains.
+  // Refuses a resolved policy that exceeds a ceiling, and drops the toolchains that do.
   void enforce(const Policy& resolved, const RunOptions& options, HostFacts& facts,
                Resolver& resolver) const;
-  // A request's policy on top of what it extends. It may name only regular files, and under a
-  // ceiling only those that it could have been granted, on top of `base`.
+  // Merges a request's policy with the files that it extends. They must be regular files, and
+  // under a ceiling they must be ones that could have been granted on top of `base`.
   Policy expand_request(Policy request, const Policy& base, const PolicySearch& search) const;
-  // Whether a run may be given this variable of the host as a secret.
+  // Tells whether a run may be given this variable of the host as a secret.
   bool allow_secret(const std::string& host_name) const;
 
  private:

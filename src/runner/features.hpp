@@ -5,8 +5,8 @@
 
 #include "runner/prepare.hpp"
 
-// What differs between Cordon's two programs. `cordon` defines these in cli/main.cpp, for plain
-// runs alone, so that it loads nothing else. `cordon-helper` has features.cpp.
+// Except for add_features(), these functions are defined twice. `cordon` has those in cli/main.cpp,
+// which serve only plain runs, and `cordon-helper` has those in features.cpp.
 namespace cordon {
 
 struct Features {
@@ -17,14 +17,14 @@ struct Features {
 // Where this program lacks something that the request needs, it executes cordon-helper instead.
 void require_features(const RunRequest& request, const Policy& policy);
 
-// A backend that is at work while the facts are gathered, or null.
+// In `cordon` this calls start_native_backend_early(). In `cordon-helper` it returns null.
 std::unique_ptr<Backend> start_backend_early(const Job& job);
 
 // Makes the backend, unless there is one, and the extensions that the request calls for. It adds to
 // the request's options and to the facts. For a question, nothing is made on the host.
 void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
                   Features& features);
-// The part of that which differs between the programs.
+// Does the part of add_features() that differs between the two programs.
 void add_own_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
                       Features& features);
 

@@ -39,7 +39,7 @@ void look_at_host(const Policy& asked, const Caller& caller, const Strings& moun
   const Policy policy = resolve_policy(asked, caller, resolver).policy;
   const HostFacts facts = gather_facts(policy, caller, resolver);
   if (!facts.workspace) return;
-  // Later steps go through the workspace. The kernel answers statfs from no cache.
+  // The set-up walks the workspace later. The kernel never answers statfs from a cache.
   const std::string& workspace = facts.workspace->real;
   struct statvfs answer {};
   statvfs(workspace.c_str(), &answer);

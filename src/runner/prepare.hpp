@@ -4,10 +4,10 @@
 #include "runner/ceilings.hpp"
 #include "runner/request.hpp"
 
-// The first step of a run: finding out what a request means on this host. It changes nothing there.
+// A run begins by finding out what its request means on this host. That changes nothing there.
 namespace cordon {
 
-// A value that any number of sandboxes can be created from, while the host stays the same.
+// Any number of sandboxes can be created from this value, while the host stays the same.
 struct Prepared {
   Policy policy;       // resolved
   std::string notice;  // why there is no workspace, if the user did not ask for that
@@ -15,7 +15,7 @@ struct Prepared {
   std::optional<uint64_t> began_ms, deadline_ms;  // of --timeout, which covers the set-up too
 };
 
-// The two halves of prepare(), for a caller that has work to do in between. Both throw a Refusal.
+// Splits prepare() in two, for a caller with work to do in between. Both halves may refuse.
 class Preparation {
  public:
   // A question about a run is answered however short the run's timeout is.

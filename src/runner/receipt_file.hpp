@@ -11,13 +11,13 @@ namespace cordon {
 // Refuses a place that cannot be written, or that a symlink of the workspace leads to.
 AtomicFile open_result_file(const std::string& path, std::string_view option, const Policy& policy);
 
-// The file of --receipt. What had its name is removed at once.
+// Writes the file that --receipt names. The constructor removes any earlier file of that name.
 class ReceiptFile {
  public:
   ReceiptFile(const std::string& path, const Policy& policy);
 
-  // Where the command could write it, masks it. It then holds a receipt for a killed supervisor
-  // until the real one replaces it.
+  // Masks the file if the command could write it. Until write(), it then holds a receipt which
+  // says that cordon was killed.
   void keep_from_command(const Receipt& so_far, HostFacts& facts);
   // A failure to write becomes the outcome.
   void write(Receipt& receipt) const;

@@ -11,8 +11,8 @@ namespace cordon {
 
 class WorkspaceCopy;
 
-// Files that several runs share, as the stages of `verify` do. They are Cordon's own, so they are
-// added after the ceilings, and play no part in what the policy grants.
+// Several runs may share these files, as the stages of `verify` do. They are Cordon's own, so they
+// are added after the ceilings, and play no part in what the policy grants.
 struct SharedFiles {
   const WorkspaceCopy* copy;  // it has to outlive the run
   Substitutes substitutes;

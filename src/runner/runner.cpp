@@ -6,7 +6,7 @@
 namespace cordon {
 namespace {
 
-// A request with its backend and extensions, of which nothing is made on the host.
+// A dry run has the request's backend and extensions, but makes nothing on the host.
 struct DryRun {
   DryRun(RunRequest asked, Preparation::Purpose purpose)
       : request(std::move(asked)), prepared(Preparation(request, purpose).finish()) {
@@ -25,8 +25,7 @@ Receipt run(RunRequest request) {
   Prepared prepared;
   std::unique_ptr<Backend> early;
   try {
-    // A policy file may be a pipe, so it is read once, for the run and for the names of its
-    // secrets.
+    // A policy file may be a pipe, so it is read only once.
     if (!request.policy.extends.empty()) {
       request.policy = with_extended(request.policy, current_caller().policy_search());
     }
@@ -36,7 +35,7 @@ Receipt run(RunRequest request) {
     }
     Preparation preparation(request);
     const Prepared& so_far = preparation.so_far();
-    require_features(request, so_far.policy);
+    require_features(request, so_far.policy);  // `cordon` may execute cordon-helper here
     // Nothing is made for a request that a ceiling may yet refuse.
     if (!preparation.has_ceilings()) {
       early = start_backend_early({so_far.policy, so_far.facts, request.options});

@@ -29,7 +29,7 @@ std::optional<std::string> wrapper_in(std::string_view settings, std::string_vie
   return normal_path(join_path(parent_path(parent_path(file)), program));
 }
 
-// From where the command starts, up to the top of the workspace.
+// Lists the folders from where the command starts up to the top of the workspace.
 Strings project_folders(const HostFacts& facts) {
   if (!facts.workspace) return {};
   const std::string& top = facts.workspace->real;
@@ -38,7 +38,7 @@ Strings project_folders(const HostFacts& facts) {
   return folders;
 }
 
-// In Cargo's order of precedence.
+// The places are searched in Cargo's order of precedence.
 std::optional<std::string> find_wrapper(const Policy& policy, const HostFacts& facts) {
   for (const char* name : {"RUSTC_WRAPPER", "CARGO_BUILD_RUSTC_WRAPPER"}) {
     const auto& set = policy.environment.set;

@@ -6,8 +6,8 @@
 #include "host/facts.hpp"
 #include "runner/request.hpp"
 
-// Cargo's compiler wrappers, such as sccache. One that fails in the sandbox fails the build, and
-// so does one whose server is missing or is killed with the run.
+// Cargo may use a compiler wrapper, such as sccache. The build fails if the wrapper fails in the
+// sandbox, or if its server is missing or is killed with the run.
 namespace cordon {
 
 struct WrapperDecision {
@@ -15,10 +15,10 @@ struct WrapperDecision {
   std::string decision;  // for the receipt
 };
 
-// Tries the wrapper in a sandbox like the run's. Nothing if Cargo would use none.
+// Tries the wrapper in a sandbox like the run's. Returns nothing if Cargo would use no wrapper.
 std::optional<WrapperDecision> decide_rustc_wrapper(const RunRequest& request, const Policy& policy,
                                                     const HostFacts& facts);
-// Whether a decision that was made before the command was known is right for it.
+// Tells whether a decision that was made before the command was known is right for it.
 bool holds_for(const WrapperDecision& made, const Strings& command);
 
 }  // namespace cordon

@@ -44,21 +44,21 @@ Receipt scrubbed_refusal(Receipt receipt, const RunRequest& request) {
 
 }  // namespace
 
-void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
-                  Features& features) {
-  add_own_features(request, purpose, prepared, features);
-  if (prepared.policy.image && prepared.policy.backend == BackendKind::kNative) {
-    features.extensions.push_back(make_image_root(prepared.policy, prepared.facts));
-  }
-  for (const auto& one : features.extensions) request.options.extensions.push_back(one.get());
-}
-
 Sandbox::Sandbox(RunRequest request, Prepared prepared, std::unique_ptr<Backend> backend)
     : request_(std::move(request)),
       prepared_(std::move(prepared)),
       receipt_{request_.command},
       features_{std::move(backend)} {
-  attempt([&] { create(); });
+  unless_failed([&] { create(); });
+}
+
+void Sandbox::unless_failed(const std::function<void()>& work) try {
+  if (state_ == State::kWorking) work();
+} catch (const std::exception& error) {
+  receipt_.outcome = outcome_of(error);
+  const bool nothing_ran = !sanitizer_ || dynamic_cast<const Refusal*>(&error);
+  state_ = nothing_ran ? State::kRefused : State::kBroken;
+  backend_sandbox_.reset();
 }
 
 void Sandbox::create() {
@@ -87,39 +87,40 @@ void Sandbox::create() {
   guard_ =
       make_guard_process(policy, facts, sanitizer_.emplace(policy, facts), options.is_built_ahead);
   if (guard_) options.extensions.push_back(guard_.get());
-  in_backend_ = features_.backend->create({policy, facts, options}, receipt_);
+  // By default this constructs a NativeSandbox, in backend/native/native.cpp.
+  backend_sandbox_ = features_.backend->create({policy, facts, options}, receipt_);
 }
 
-void Sandbox::attempt(const std::function<void()>& step) try {
-  if (state_ == State::kWorking) step();
-} catch (const std::exception& error) {
-  receipt_.outcome = outcome_of(error);
-  const bool nothing_ran = !sanitizer_ || dynamic_cast<const Refusal*>(&error);
-  state_ = nothing_ran ? State::kRefused : State::kBroken;
-  in_backend_.reset();
+void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& prepared,
+                  Features& features) {
+  add_own_features(request, purpose, prepared, features);
+  if (prepared.policy.image && prepared.policy.backend == BackendKind::kNative) {
+    features.extensions.push_back(make_image_root(prepared.policy, prepared.facts));
+  }
+  for (const auto& one : features.extensions) request.options.extensions.push_back(one.get());
 }
 
 bool Sandbox::is_ready_for(const Strings& command) {
   bool is_ready = false;
-  attempt([&] { is_ready = in_backend_->is_ready(); });
+  unless_failed([&] { is_ready = backend_sandbox_->is_ready(); });
   return is_ready && (!rustc_wrapper_ || holds_for(*rustc_wrapper_, command));
 }
 
 Sandbox& Sandbox::start(const Strings& command) {
   receipt_.command = request_.command = command;
   started_at_ = std::time(nullptr);
-  attempt([&] { in_backend_->start(request_.command); });
+  unless_failed([&] { backend_sandbox_->start(request_.command); });
   return *this;
 }
 
 Receipt Sandbox::wait() {
-  attempt([&] {
-    in_backend_->wait();
-    idle_init_ = in_backend_->take_idle_init();
+  unless_failed([&] {
+    backend_sandbox_->wait();
+    idle_init_ = backend_sandbox_->take_idle_init();
   });
-  in_backend_.reset();
+  backend_sandbox_.reset();
   try {
-    if (state_ != State::kRefused) finish();
+    if (state_ != State::kRefused) clean_up_after_command();
   } catch (const std::exception& error) {
     receipt_.outcome = outcome_of(error);
   }
@@ -133,20 +134,7 @@ Receipt Sandbox::wait() {
   return receipt;
 }
 
-// The sanitizer's work falls to this process where there is no guard process, or that has died.
-void Sandbox::end_guard() try {
-  if (guard_ && guard_->end(receipt_)) return;
-  GitSanitizer& sanitizer = sanitizer_.value();
-  if (guard_) sanitizer.mark_all_exposed();
-  sanitizer.finish();
-  for (const auto& notice : sanitizer.quarantine().take_notices(/*all=*/true)) say(notice);
-  for (const auto& [path, count] : sanitizer.quarantine().undone())
-    receipt_.guard_events.push_back({path, "undone", count});
-} catch (const std::exception& error) {
-  receipt_.outcome = BackendFailed{error.what()};
-}
-
-void Sandbox::finish() {
+void Sandbox::clean_up_after_command() {
   const Policy& policy = prepared_.policy;
   const HostFacts& facts = prepared_.facts;
   end_guard();
@@ -162,6 +150,19 @@ void Sandbox::finish() {
     name_trimmed_settings(facts.settings);
   }
   for (Extension* extension : request_.options.extensions) extension->finish(receipt_);
+}
+
+// The sanitizer's work falls to this process where there is no guard process, or that has died.
+void Sandbox::end_guard() try {
+  if (guard_ && guard_->end(receipt_)) return;
+  GitSanitizer& sanitizer = sanitizer_.value();
+  if (guard_) sanitizer.mark_all_exposed();
+  sanitizer.finish();
+  for (const auto& notice : sanitizer.quarantine().take_notices(/*all=*/true)) say(notice);
+  for (const auto& [path, count] : sanitizer.quarantine().undone())
+    receipt_.guard_events.push_back({path, "undone", count});
+} catch (const std::exception& error) {
+  receipt_.outcome = BackendFailed{error.what()};
 }
 
 Receipt refuse_run(const RunRequest& request, Outcome outcome) {

@@ -10,9 +10,9 @@
 
 namespace cordon {
 
-// One sandbox, on any backend: create it, start a command in it, and wait for the receipt. No step
-// throws. One that fails makes the later ones do nothing, and the receipt says why. The process
-// must have one thread, and is left with the signals that a supervisor answers blocked.
+// The constructor creates a sandbox on any backend, start() gives it a command, and wait() returns
+// the receipt. If one of them fails, the later ones do nothing and the receipt says why. The
+// process must have one thread. The signals that a supervisor answers stay blocked afterwards.
 class Sandbox {
  public:
   // `backend` is one that was started early for this request, or null.
@@ -20,7 +20,7 @@ class Sandbox {
   Sandbox(const Sandbox&) = delete;
   Sandbox& operator=(const Sandbox&) = delete;
 
-  // For one that is built ahead: waits until it is. If this is false, discard the sandbox.
+  // Waits until a sandbox that is built ahead is complete. If this returns false, discard it.
   bool is_ready_for(const Strings& command);
   Sandbox& start(const Strings& command);
   Receipt wait();
@@ -33,9 +33,9 @@ class Sandbox {
   };
 
   void create();
-  void attempt(const std::function<void()>& step);
+  void unless_failed(const std::function<void()>& work);
+  void clean_up_after_command();
   void end_guard();
-  void finish();
 
   RunRequest request_;
   Prepared prepared_;
@@ -49,7 +49,7 @@ class Sandbox {
   Features features_;
   std::optional<GitSanitizer> sanitizer_;
   std::unique_ptr<GuardProcess> guard_;
-  std::unique_ptr<BackendSandbox> in_backend_;
+  std::unique_ptr<BackendSandbox> backend_sandbox_;
 };
 
 // The receipt of a request that never got a sandbox. It also writes the request's receipt file.

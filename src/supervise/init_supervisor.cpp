@@ -20,7 +20,7 @@ InitSupervisor::InitSupervisor(Run run, const Started& init, Options options)
 }
 
 bool InitSupervisor::await_built() {
-  while (!is_built_ && is_running()) step();
+  while (!is_built_ && is_running()) step();  // watch() sends init's reports to take_report()
   return is_built_ && is_running() && !cause_;
 }
 
@@ -30,7 +30,7 @@ void InitSupervisor::on_built() {
     extension->attach(
         {init_.init, init_.pidfd.get(), name_server_, ending_.root.get(), ending_.mounts.get()});
   }
-  if (may_start_) return begin(Order::kStart);
+  if (may_start_) return begin_run(Order::kStart);
   // A sandbox that is built ahead finishes its set-up, and then waits for the words of its command.
   if (options_.hold) order(Order::kStart);
 }
@@ -39,10 +39,10 @@ void InitSupervisor::start() {
   may_start_ = true;
   if (!is_built_) return;
   oom_kills_ = outer_oom_kills();
-  begin(Order::kSetClock);
+  begin_run(Order::kSetClock);
 }
 
-void InitSupervisor::begin(Order::Kind kind) {
+void InitSupervisor::begin_run(Order::Kind kind) {
   for (Extension* extension : run_.extensions) extension->on_start();
   options_.disk.begin();
   start_clock();
@@ -193,7 +193,7 @@ void InitSupervisor::pause_with_command(int signal, bool whole_job) {
   expected_stops_ = 1;  // init's report of this stop is still to be read
 }
 
-// The count is of the caller's whole cgroup, so only a death by SIGKILL is taken for the run's.
+// OOM kills are counted for the caller's whole cgroup, so only a death by SIGKILL is blamed on one.
 void InitSupervisor::look_for_outer_kill() {
   if (options_.outer) ending_.outer_limits = options_.outer->summary();
   if (cause_ || status_ == 0 || ending_.failure || outer_oom_kills() <= oom_kills_) return;

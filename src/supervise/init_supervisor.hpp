@@ -14,7 +14,7 @@ struct Ending {
   bool built = false;
   Fd root, mounts;         // the sandbox's root folder and mount namespace; native only
   bool emptied = false;    // init has killed and reaped every other process
-  bool abandoned = false;  // something in it may never end
+  bool abandoned = false;  // something in the sandbox may never end
   Outcome outcome;
   Usage usage;
   Limits outer_limits;
@@ -27,14 +27,14 @@ struct Ending {
 class InitSupervisor : public Supervisor {
  public:
   struct Options {
-    bool hold;  // as in the launch
+    bool hold;  // the same as Launch::hold
     DiskWatch& disk;
     const OuterLimits* outer = nullptr;
     std::span<const sock_filter> filter;  // decides the calls that are watched
   };
   InitSupervisor(Run run, const Started& init, Options options);
 
-  // False if the sandbox has failed or ended instead.
+  // Waits until init reports kBuilt. Returns false if the sandbox fails or ends first.
   bool await_built();
   // Lets the command run: now, or as soon as the sandbox is built.
   void start();
@@ -51,7 +51,7 @@ class InitSupervisor : public Supervisor {
   void order(Order::Kind kind, int signal = 0) const;
   void take_report();
   void on_built();
-  void begin(Order::Kind kind);
+  void begin_run(Order::Kind kind);
   void give_terminal();
   void follow_stop(int signal);
   void pause_with_command(int signal, bool whole_job);

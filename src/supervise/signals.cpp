@@ -13,7 +13,7 @@ Signals::Signals() {
   sigset_t watched;
   sigemptyset(&watched);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGTSTP}) {
-    // One that the caller ignores, as nohup does, stays ignored.
+    // A signal that the caller ignores, as nohup does, stays ignored.
     struct sigaction current {};
     if (sigaction(number, nullptr, &current) == 0 && current.sa_handler != SIG_IGN) {
       sigaddset(&watched, number);
@@ -25,7 +25,7 @@ Signals::Signals() {
   // These become errors of the calls that would raise them.
   for (const int number : {SIGPIPE, SIGXFSZ, SIGTTIN, SIGTTOU}) sigaddset(&watched, number);
   check(sigprocmask(SIG_BLOCK, &watched, nullptr), "block signals");
-  // Ignoring it would have the kernel throw away every exit status.
+  // Ignoring SIGCHLD would have the kernel throw away every exit status.
   std::signal(SIGCHLD, SIG_DFL);
 }
 

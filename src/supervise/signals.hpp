@@ -9,7 +9,7 @@
 
 namespace cordon {
 
-// The signals that a supervisor answers for its command, as a descriptor. They stay blocked
+// Delivers the signals that a supervisor answers through a descriptor. They stay blocked
 // afterwards, so that a late one cannot cost the receipt.
 class Signals {
  public:
@@ -27,7 +27,7 @@ class Signals {
   Fd fd_;
 };
 
-// How long a command has to end by itself once it has been asked to.
+// A command has this long to end by itself once it has been asked to.
 inline constexpr uint64_t kGraceMs = 5000;
 
 inline bool asks_to_end(int signal) {

@@ -7,7 +7,7 @@
 namespace cordon {
 namespace {
 
-// One for the whole process, so that a signal waits for the next Signals, as a blocked one would.
+// The process has one pipe, so that a signal waits for the next Signals, as a blocked one would.
 Pipe noted;
 pid_t noted_for = -1;
 
@@ -37,14 +37,14 @@ Signals::Signals() {
   sigset_t watched;
   sigemptyset(&watched);
   for (const int number : {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2}) {
-    // One that the caller ignores, as nohup does, stays ignored.
+    // A signal that the caller ignores, as nohup does, stays ignored.
     if (std::signal(number, note) == SIG_IGN) std::signal(number, SIG_IGN);
     sigaddset(&watched, number);
   }
   check(sigprocmask(SIG_UNBLOCK, &watched, nullptr), "unblock the signals");
   for (const int number : {SIGPIPE, SIGXFSZ, SIGTSTP, SIGTTIN, SIGTTOU})
     std::signal(number, SIG_IGN);
-  // Ignoring it would have the kernel throw away every exit status.
+  // Ignoring SIGCHLD would have the kernel throw away every exit status.
   std::signal(SIGCHLD, SIG_DFL);
 }
 

@@ -74,7 +74,7 @@ void Supervisor::enforce_cpu_time() {
   const uint64_t limit = run_.limits.cpu_time.value_or(0);
   const uint64_t used = run_.cgroup->cpu_ms().value_or(UINT64_MAX);
   if (used >= limit) return end(ResourceExhausted{"cpu_time"});
-  // It cannot run out sooner than with every CPU busy.
+  // The CPU time cannot run out sooner than with every CPU busy.
   static const uint64_t cpus = std::max(sysconf(_SC_NPROCESSORS_CONF), 1L);
   cpu_check_at_ = monotonic_ms() + std::max<uint64_t>((limit - used) / cpus, 5);
 }

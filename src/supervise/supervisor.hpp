@@ -23,7 +23,7 @@ class Supervisor {
     Streams* streams = nullptr;  // null if the command has the caller's own
     Cgroup* cgroup = nullptr;
     std::vector<Extension*> extensions;
-    // When --timeout began to count. If it is unset, that is at start_clock().
+    // --timeout counts from this time, or from start_clock() if it is unset.
     std::optional<uint64_t> began_ms;
   };
   Supervisor(const Supervisor&) = delete;
@@ -38,7 +38,7 @@ class Supervisor {
   // Passes on a signal that this process has received.
   virtual void forward(Signals::Received signal) = 0;
   virtual void kill_all() = 0;
-  // For limits of the subclass's own: when to look at them, and the look itself.
+  // A subclass with limits of its own has check_limits() called by the time next_check().
   virtual uint64_t next_check() const { return kNever; }
   virtual void check_limits() {}
 
@@ -66,7 +66,7 @@ class Supervisor {
   std::optional<int> status_;  // the command's, as waitpid() gives it
   std::optional<Outcome> cause_;
   std::optional<uint64_t> started_at_;
-  int asked_to_end_ = 0;  // the last signal that did
+  int asked_to_end_ = 0;  // the last signal that asked the run to end
   uint64_t kill_at_ = kNever;
 
  private:

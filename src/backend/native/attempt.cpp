@@ -2,15 +2,14 @@
 
 #include <sched.h>
 
-#include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
-#include "base/process.hpp"
 #include "confine/affinity.hpp"
 #include "confine/late_plan.hpp"
 #include "supervise/call_listener.hpp"
 
 namespace cordon {
+
 Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup)
     : frame_(extent == kFrameOnly ? plan : Plan()),
       cgroup_(cgroup),
@@ -28,12 +27,12 @@ Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup
   launch.command_channel = theirs.get();
   launch.reports_space = is_limited(job.policy.limits.disk);
   if (extent == kFrameOnly) {
-    launch.unfinished = &frame_;
+    launch.partial_plan = &frame_;
     frame_.cpus = own_cpus();
     host_mounts_ = open_file("/proc/self/mounts", O_RDONLY);
   }
   hold_ = launch.hold;
-  init_ = start_sandbox(launch);
+  init_ = fork_init(launch);  // the child continues in Init::run(), in confine/init.cpp
   process_ = Process(init_.init);
   if (extent == kFrameOnly) {
     std::vector<int> others = frame_.cpus;
@@ -57,7 +56,7 @@ Attempt::~Attempt() {
   process_.wait_unless_stuck(500);
 }
 
-bool Attempt::complete(const Job& job, const Plan& plan) {
+bool Attempt::send_rest_of_plan(const Job& job, const Plan& plan) {
   // Looking at a path can have an automounter mount it.
   const bool mounts_have_changed = wait_until_ready({host_mounts_.get(), POLLPRI}, 0);
   if (!has_same_frame(plan, frame_) || mounts_have_changed) return false;
@@ -67,10 +66,10 @@ bool Attempt::complete(const Job& job, const Plan& plan) {
   return true;
 }
 
-void Attempt::supervise(const Job& job, const Plan& plan, const OuterLimits& outer,
-                        const Signals& signals) {
+void Attempt::make_supervisor(const Job& job, const Plan& plan, const OuterLimits& outer,
+                              const Signals& signals) {
   const RunOptions& options = job.options;
-  for (Extension* extension : options.extensions) extension->prepare();
+  for (Extension* extension : options.extensions) extension->prepare();  // forks the guard process
   const Limits& limits = job.policy.limits;
   disk_.emplace(find_kept_folders(plan, job.facts, is_limited(limits.disk)), limits.disk,
                 options.disk_used);
@@ -81,7 +80,7 @@ void Attempt::supervise(const Job& job, const Plan& plan, const OuterLimits& out
 
 void Attempt::start(const Strings& command) {
   supervisor_.value().start();
-  send_words(command_channel_.get(), command);
+  send_words(command_channel_.get(), command);  // become_command() waits for this, then executes it
 }
 
 Ending Attempt::wait() {

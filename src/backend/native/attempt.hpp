@@ -8,7 +8,8 @@
 
 namespace cordon {
 
-// One try at a native sandbox. Its init starts at once, and is ended and reaped with this object.
+// An attempt owns one init, which starts at once and is killed and reaped with this object. A run
+// takes another attempt if its early init does not suit the plan, or if id-mapping fails.
 class Attempt {
  public:
   // An init that starts early gets only the plan's frame: the part that no path bears on.
@@ -16,13 +17,11 @@ class Attempt {
   Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup);
   ~Attempt();
 
-  // After kFrameOnly. False if this init cannot serve that plan; it must then be discarded.
-  bool complete(const Job& job, const Plan& plan);
-  // Once init has the whole plan.
-  void supervise(const Job& job, const Plan& plan, const OuterLimits& outer,
-                 const Signals& signals);
+  // Completes a kFrameOnly init. Returns false if it cannot serve `plan` and must be discarded.
+  bool send_rest_of_plan(const Job& job, const Plan& plan);
+  void make_supervisor(const Job& job, const Plan& plan, const OuterLimits& outer,
+                       const Signals& signals);
 
-  // False if it failed instead.
   bool await_built() { return supervisor_.value().await_built(); }
   // Init has nothing to report while it waits for a command, unless it has broken.
   bool has_broken() const { return is_readable(init_.channel.get()); }

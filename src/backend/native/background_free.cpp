@@ -37,7 +37,7 @@ bool holds_little(const Fd& root, const char* folder) {
 }  // namespace
 
 void free_after_exit(const Fd& root, Fd mount_namespace) {
-  // The second may be a file system of its own.
+  // /dev/shm may be a file system of its own.
   if (!root || !holds_little(root, "run") || !holds_little(root, "dev/shm")) return;
   if (held < 0 && mount_namespace && std::atexit(hand_to_kernel) == 0)
     held = mount_namespace.release();

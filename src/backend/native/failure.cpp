@@ -18,14 +18,12 @@ Outcome explain_exec(int error, const Plan& plan, const std::string& program) {
   std::string reason = concat(quote(program), " was not found in the sandbox");
   const std::string path = normal_path(join_path(plan.chdir, program));
   if (program.find('/') != std::string::npos && path_exists(path)) {
-    reason += concat(
-        "; it exists on the host, so grant it, or the interpreter that it names, with "
-        "--read");
+    reason += "; it exists on the host, so grant it, or the interpreter that it names, with --read";
   }
   return NotStarted{reason, false};
 }
 
-Outcome explain_step(const Rule& rule, int error, const std::string& text) {
+Outcome explain_rule(const Rule& rule, int error, const std::string& text) {
   if (std::holds_alternative<OwnProcesses>(rule.action) && error == EPERM) {
     return Refused{"the kernel gives no private /proc while parts of this host's /proc are covered",
                    concat(kUncoverProc, kOrLandlock)};
@@ -69,7 +67,7 @@ Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& j
     case InitReport::kNamespaces:
       return namespace_failure(report.code, text, job.facts.caller);
     case InitReport::kStep:
-      return explain_step(plan.rules.at(report.step), report.code, text);
+      return explain_rule(plan.rules.at(report.rule), report.code, text);
     case InitReport::kChdir:
       return Refused{text, "start in, or --chdir to, a folder that the sandbox shows"};
     case InitReport::kRlimit:

@@ -3,7 +3,7 @@
 #include "backend/backend.hpp"
 #include "confine/launch.hpp"
 
-// From a set-up that failed to an outcome that names the cause and the fix.
+// These turn a failed set-up into an outcome that names the cause and the fix.
 namespace cordon {
 
 Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& job,

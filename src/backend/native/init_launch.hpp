@@ -3,15 +3,14 @@
 #include "backend/backend.hpp"
 #include "supervise/init_supervisor.hpp"
 
-// What the backends that have an init share: native, landlock and the containers.
+// The native, landlock and container backends all have an init, and share these functions.
 namespace cordon {
 
-// Whether the command waits for Order::kStart.
+// Tells whether init has to hold the command back until it receives Order::kStart.
 bool has_to_hold(const Job& job);
-// All but the filter and the command.
+// The caller still has to fill in the filter and the command.
 Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgroup* cgroup);
-// Fills in the outcome and, if the sandbox was built, the usage, limits and filter. Returns whether
-// it was.
+// Fills in the outcome. If the sandbox was built, adds usage, limits and filter, and returns true.
 bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
                    Receipt& receipt);
 

@@ -15,7 +15,7 @@
 namespace cordon {
 namespace {
 
-// In a range that neither distributions nor systemd hand out, and different for each live run.
+// Neither distributions nor systemd hand out ids in this range, and each live run gets its own.
 uint32_t spare_id() { return 0x7000'0000U + static_cast<uint32_t>(getpid()); }
 
 RootMethod preferred_root_method(const Job& job) {
@@ -55,8 +55,7 @@ std::unique_ptr<Cgroup> own_cgroup(const Job& job) {
                      job.policy.syscalls.nested.value_or(false));
 }
 
-// Whether a sandbox that was built for `outer` a while ago still fits the host.
-bool still_fits(const OuterLimits& outer) {
+bool outer_limits_still_hold(const OuterLimits& outer) {
   const OuterLimits now = read_outer_limits();
   return now.summary() == outer.summary() && now.available_memory >= outer.available_memory / 4 * 3;
 }
@@ -89,13 +88,13 @@ class NativeSandbox : public BackendSandbox {
         plan_(plan_for(job, preferred_root_method(job), reservation_.view())),
         layers_(move_layers_to_disk_if_needed(plan_)),
         attempt_(std::move(early_attempt_)) {
-    if (attempt_ && !attempt_->complete(job, plan_)) attempt_.reset();
-    launch();
+    if (attempt_ && !attempt_->send_rest_of_plan(job, plan_)) attempt_.reset();
+    launch_attempt();
   }
 
   bool is_ready() override {
     return await_built() && !attempt_->has_broken() &&
-           (monotonic_ms() - created_ms_ <= 1000 || still_fits(outer_));
+           (monotonic_ms() - created_ms_ <= 1000 || outer_limits_still_hold(outer_));
   }
 
   void start(const Strings& command) override {
@@ -106,7 +105,7 @@ class NativeSandbox : public BackendSandbox {
   void wait() override {
     if (await_built()) sweep_leftovers(job_.options);
     if (!attempt_) return;
-    Ending ending = ending_ ? std::move(*ending_) : attempt_->wait();
+    Ending ending = failed_ending_ ? std::move(*failed_ending_) : attempt_->wait();
     if (is_early_) free_after_exit(ending.root, std::move(ending.mounts));
     if (!record_ending(ending, plan_, job_, cgroup_, receipt_)) return;
     record_namespaces(plan_, receipt_.enforced);
@@ -117,9 +116,9 @@ class NativeSandbox : public BackendSandbox {
   Process take_idle_init() override { return attempt_ ? attempt_->take_idle_init() : Process(); }
 
  private:
-  void launch() try {
+  void launch_attempt() try {
     if (!attempt_) attempt_ = std::make_unique<Attempt>(job_, plan_, Attempt::kWholePlan, cgroup_);
-    attempt_->supervise(job_, plan_, outer_, signals_);
+    attempt_->make_supervisor(job_, plan_, outer_, signals_);
   } catch (const StageError& error) {
     attempt_.reset();
     receipt_.outcome = namespace_failure(error.code(), error.what(), job_.facts.caller);
@@ -128,9 +127,9 @@ class NativeSandbox : public BackendSandbox {
   // Only trying tells whether every granted file system can be id-mapped. If not, nothing has run
   // yet, and root's command gets a second sandbox that does without.
   bool await_built() {
-    if (!attempt_ || ending_) return false;
+    if (!attempt_ || failed_ending_) return false;
     if (attempt_->await_built()) return true;
-    Ending& ending = ending_.emplace(attempt_->wait());
+    Ending& ending = failed_ending_.emplace(attempt_->wait());
     const bool needs_shield = plan_.root == RootMethod::kMapped && ending.failure &&
                               ending.failure->stage == InitReport::kIdMap;
     if (!needs_shield) return false;
@@ -139,9 +138,9 @@ class NativeSandbox : public BackendSandbox {
       receipt_.outcome = Cancelled{ending.asked_to_end};
       return false;
     }
-    ending_.reset();
+    failed_ending_.reset();
     plan_ = plan_for(job_, RootMethod::kShielded, reservation_.view());
-    launch();
+    launch_attempt();
     if (command_) start(*command_);
     return await_built();
   }
@@ -153,14 +152,14 @@ class NativeSandbox : public BackendSandbox {
   const Signals signals_;
   const std::unique_ptr<Cgroup> own_cgroup_;
   Cgroup* const cgroup_;
-  std::unique_ptr<Attempt> early_attempt_;  // here, so that a refusal ends it before its cgroup
+  std::unique_ptr<Attempt> early_attempt_;  // a refusal has to end it before its cgroup goes
   const OuterLimits outer_ = read_outer_limits();
   const CpuReservation reservation_;
   Plan plan_;
   const std::optional<ScratchFolder> layers_;
   std::unique_ptr<Attempt> attempt_;  // null if init could not be started
   const Strings* command_ = nullptr;
-  std::optional<Ending> ending_;  // of an attempt that ended before its command could run
+  std::optional<Ending> failed_ending_;  // set if the attempt ended before it was built
 };
 
 class NativeBackend : public Backend {

@@ -7,7 +7,7 @@
 namespace cordon {
 namespace {
 
-// Above every call of a native ABI; x32's numbers start at kForeignCalls.
+// Every call of a native ABI has a lower number than this; x32's numbers start at kForeignCalls.
 constexpr uint32_t kCallsEnd = 1024;
 constexpr uint32_t kForeignCalls = 0x4000'0000;
 

@@ -12,7 +12,7 @@ struct FilterAnswer {
   uint32_t action;
   bool used_arguments;
 };
-// What the kernel would answer for this call.
+// Works out what the kernel would answer for this call.
 FilterAnswer evaluate(std::span<const sock_filter> program, const seccomp_data& call);
 
 // Shortens a program that looks only at the ABI and the call's number. libseccomp has a test for

@@ -32,7 +32,7 @@ std::vector<std::string_view> calls_in(std::string_view name) {
                 concat("the nearest is ", nearest(name, name.starts_with('@') ? groups : calls)));
 }
 
-// Each call's answer: 0 to allow it, else an errno.
+// Maps each call to 0 if it is allowed, and otherwise to an errno.
 std::map<std::string_view, int> decide(const FilterSpec& spec) {
   std::map<std::string_view, int> answers;
   const auto answer = [&](const auto& names, int error) {

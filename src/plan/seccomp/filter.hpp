@@ -14,10 +14,10 @@ using FilterProgram = std::vector<sock_filter>;
 
 // Compiles policies/syscalls.json with libseccomp. Refuses a name that it does not know.
 FilterProgram compile_filter(const FilterSpec& spec);
-// What the sandbox's init may do once the command runs.
+// This filter limits what the sandbox's init may do once the command runs.
 FilterProgram compile_init_filter();
 
-// The same programs, compiled at build time by tools/compile_filters.cpp.
+// These are the same programs, compiled at build time by tools/compile_filters.cpp.
 std::span<const sock_filter> builtin_filter(bool nested, bool for_root);
 std::span<const sock_filter> builtin_init_filter();
 

@@ -9,7 +9,6 @@
 #include "base/file.hpp"
 #include "plan/seccomp/filter.hpp"
 
-// libseccomp, from rules to a program.
 namespace cordon {
 
 using Condition = scmp_arg_cmp;

@@ -14,8 +14,8 @@
 namespace cordon {
 namespace {
 
-// Requests by their low 16 bits, which are the type and the number. The rest is the size of the
-// argument, and differs between ABIs.
+// Requests are matched by their low 16 bits, which are the type and the number. The rest is the
+// size of the argument, and differs between ABIs.
 struct Requests {
   uint32_t type, first = 0, last = 0xff;
 };
@@ -58,7 +58,7 @@ constexpr std::array kOfFileSystems{
 
 enum class Answer { kAllow, kUnknown, kForbidden };
 
-// Tests of the request, each of which jumps to one of three answers at the end.
+// Each test of the request jumps to one of three answers at the end.
 class Tests {
  public:
   void add(const Requests& requests, Answer answer) {

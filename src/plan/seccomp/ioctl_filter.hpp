@@ -13,7 +13,7 @@ enum class Ioctls {
   kAny,
 };
 
-// A program that judges the requests of ioctl in these ABIs, and allows every other call. No set
+// The program judges the requests of ioctl in these ABIs, and allows every other call. No set
 // includes the two requests that type into a terminal.
 FilterProgram compile_ioctl_filter(Ioctls allowed, std::span<const uint32_t> architectures);
 

@@ -15,7 +15,7 @@
 namespace cordon {
 namespace {
 
-// A sandbox on the host's network has a copy of it.
+// A sandbox on the host's network copies the host's name, so a new name makes it stale.
 Strings host_name() {
   utsname host{};
   uname(&host);
@@ -55,8 +55,8 @@ class TicketServer {
   }
 
  private:
-  // False if there is no warm sandbox. A refusal may be out of date by the time that the command
-  // comes, so it is left for the cold run to find again.
+  // Returns whether a warm sandbox was built. A refusal may be out of date by the time that the
+  // command comes, so it is left for the cold run to find again.
   bool build_ahead() try {
     RunRequest request = new_request();
     request.options.is_built_ahead = true;
@@ -73,9 +73,9 @@ class TicketServer {
     }
     if (!sandbox_.emplace(std::move(request), cached.prepared).is_ready_for({})) return false;
     cached.seen.record(false);
-    // The host may have differed only while this was built, which a later look would not show.
-    if (!is_readable(ends_.channel.get()) && !cached.seen.still_hold()) return false;
-    return true;
+    // A change that is undone before the command comes would escape is_still_usable(), so the host
+    // is checked now too, unless the command is already waiting.
+    return is_readable(ends_.channel.get()) || cached.seen.still_hold();
   } catch (const std::exception&) {
     return false;
   }
@@ -99,7 +99,7 @@ class TicketServer {
   }
 
   RunRequest new_request() {
-    // If it is gone, the base still names the workspace.
+    // This may fail if the folder is gone, but the base request still names the workspace.
     [[maybe_unused]] const int moved = chdir(assignment_.folder.c_str());
     RunRequest request = assignment_.base;
     request.command = command_.value_or(Strings());
@@ -120,7 +120,7 @@ class TicketServer {
     return policy;
   }
 
-  // False if the ticket was dropped unused.
+  // Waits for the command that the ticket's Exchange sends. Returns false if the ticket is dropped.
   bool take_command() {
     if (command_) return true;
     command_ = receive_words(ends_.channel.get());

@@ -10,7 +10,6 @@
 
 namespace cordon {
 
-// What all of one worker's runs have in common.
 struct Assignment {
   const RunRequest& base;
   const std::string& folder;  // the current folder, by name: it may be replaced
@@ -18,7 +17,7 @@ struct Assignment {
   bool ahead;                 // build each sandbox before its command comes
 };
 
-// What a worker has found out about the host. It serves run after run, until the host changes.
+// A worker uses the same preparation for run after run, until the host changes.
 struct CachedPreparation {
   Observations seen;
   Policy asked;
@@ -26,7 +25,7 @@ struct CachedPreparation {
   std::string digest;  // of the resolved policy
 };
 
-// What a worker keeps from one ticket to the next.
+// A worker keeps this from one ticket to the next.
 struct WorkerState {
   std::optional<CachedPreparation> cached;
   std::optional<Sandbox> sandbox;  // the last one is destroyed only after the next ticket is out
