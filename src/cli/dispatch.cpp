@@ -19,7 +19,7 @@ int return_commits_command(Arguments& arguments) {
 constexpr std::array kPortableCommands{
     Command{"run", run_command, "run one command in a sandbox"},
     Command{"verify", verify_command, "run a project's checks and give a verdict"},
-    Command{"batch", batch_command, "run many commands, each in a sandbox that is already warm"},
+    Command{"batch", batch_command, "run many commands, each in a sandbox of its own"},
     Command{"diff", diff_command, "show the changes that --changes kept"},
     Command{"apply", apply_command, "apply the changes that --changes kept"},
     Command{"fingerprint", fingerprint_command, "print a digest of a tree"},

@@ -25,7 +25,8 @@ char** own_arguments = nullptr;
 
 }  // namespace
 
-void require_features(const RunRequest& request, const Policy& policy) {
+// These three are the plain versions of what runner/features.cpp defines for cordon-helper.
+void exec_helper_if_needed(const RunRequest& request, const Policy& policy) {
   const bool is_plain =
       !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
       policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&

@@ -107,7 +107,7 @@ int policy_command(Arguments& arguments) {
     throw Refusal(concat("unexpected ", quote(request.command[0])), "name a policy with --policy");
   }
   if (plan) {
-    write_all(STDOUT_FILENO, join(planned_steps(request), "\n") + "\n");
+    write_all(STDOUT_FILENO, join(describe_plan(request), "\n") + "\n");
   } else {
     const Policy policy = resolved_policy(request);
     write_all(STDOUT_FILENO, policy_text(show_password ? policy : without_password(policy)));

@@ -44,7 +44,7 @@ class Init {
     if (!launch_.stdin_file.empty()) reopen_stdin();
     fork_command_process(root);  // the child continues in become_command(), in command.cpp
     if (launch_.partial_plan) {
-      root.prepare();
+      root.make_common_mounts();
       hold_ = receive_rules(channel_, to_command_.get(), *launch_.partial_plan);
     }
     root.build();

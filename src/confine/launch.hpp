@@ -59,9 +59,9 @@ struct InitReport {
     kStopped,     // `code` (the signal)
     kEnded,       // `code` (the wait status), `cpu_ms`, `timed_out` and `private_full`
   } kind;
-  enum Stage { kOther, kNamespaces, kIdMap, kStep, kChdir, kRlimit } stage = kOther;
+  enum Stage { kOther, kNamespaces, kIdMap, kRule, kChdir, kRlimit } stage = kOther;
   int code = 0;
-  uint32_t rule = 0;  // with kStep: the index of the plan's rule that failed
+  uint32_t rule = 0;  // with kRule: the index of the plan's rule that failed
   uint64_t cpu_ms = 0;
   bool timed_out = false, private_full = false;
   bool alone = false;  // with cordon-bwrap's kEnded: the reaper has no child left

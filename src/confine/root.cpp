@@ -52,7 +52,7 @@ void RootBuilder::add_id_mapping(Identity owner, Fd user_namespace) {
   id_mappings_[{owner.uid, owner.gid}] = std::move(user_namespace);
 }
 
-void RootBuilder::prepare() {
+void RootBuilder::make_common_mounts() {
   make_staging();
   try {
     proc();
@@ -67,7 +67,7 @@ void RootBuilder::build() {
   if (!staging_) make_staging();
   for (uint32_t step = 0; step < plan_.rules.size(); ++step) {
     in_stage(
-        InitReport::kStep, [&] { carry_out(plan_.rules[step]); }, step);
+        InitReport::kRule, [&] { carry_out(plan_.rules[step]); }, step);
   }
 }
 

@@ -24,7 +24,7 @@ class RootBuilder {
   void add_id_mapping(Identity owner, Fd user_namespace);
 
   // Optional: does ahead of build() what needs only the plan's frame.
-  void prepare();
+  void make_common_mounts();
   void build();
   // Leaves nothing of the host's tree in reach, for every process of this mount namespace.
   void enter();

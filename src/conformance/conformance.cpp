@@ -30,7 +30,7 @@ Verdict judge(bool should_succeed, bool succeeded, bool excused) {
 }
 
 bool declines_in_advance(const RunRequest& request) try {
-  planned_steps(request);
+  describe_plan(request);
   return false;
 } catch (const Refusal&) {
   return true;

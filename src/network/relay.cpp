@@ -146,7 +146,7 @@ void Relay::amend(Plan& plan) {
   bypass_proxy(plan.environment, "localhost,127.0.0.1,::1,0.0.0.0,cordon");
 }
 
-void Relay::prepare() {
+void Relay::on_launch() {
   if (has_started()) return;
   start({}, [this](int channel) {
     RelayServer server(network(), channel);
@@ -157,7 +157,7 @@ void Relay::prepare() {
 }
 
 void Relay::attach(const BuiltSandbox& sandbox) {
-  prepare();
+  on_launch();
   send_message(descriptor(), "serve", std::array{sandbox.name_server.get()});
   await_ready();
   if (has_egress(network())) sandbox.name_server.reset();

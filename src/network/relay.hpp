@@ -12,7 +12,7 @@ class Relay : public RelayProcess {
 
   // Adds the proxy variables, but for those that the operator has set.
   void amend(Plan& plan) override;
-  void prepare() override;
+  void on_launch() override;
   void attach(const BuiltSandbox& sandbox) override;
 };
 

@@ -66,7 +66,7 @@ std::vector<std::unique_ptr<Extension>> add_shared_files(const SharedFiles& shar
 
 }  // namespace
 
-void require_features(const RunRequest&, const Policy&) {}
+void exec_helper_if_needed(const RunRequest&, const Policy&) {}
 
 std::unique_ptr<Backend> start_backend_early(const Job&) { return nullptr; }
 

@@ -15,7 +15,7 @@ struct Features {
 };
 
 // Where this program lacks something that the request needs, it executes cordon-helper instead.
-void require_features(const RunRequest& request, const Policy& policy);
+void exec_helper_if_needed(const RunRequest& request, const Policy& policy);
 
 // In `cordon` this calls start_native_backend_early(). In `cordon-helper` it returns null.
 std::unique_ptr<Backend> start_backend_early(const Job& job);

@@ -35,7 +35,7 @@ Receipt run(RunRequest request) {
     }
     Preparation preparation(request);
     const Prepared& so_far = preparation.so_far();
-    require_features(request, so_far.policy);  // `cordon` may execute cordon-helper here
+    exec_helper_if_needed(request, so_far.policy);  // `cordon` may execute cordon-helper here
     // Nothing is made for a request that a ceiling may yet refuse.
     if (!preparation.has_ceilings()) {
       early = start_backend_early({so_far.policy, so_far.facts, request.options});
@@ -58,7 +58,7 @@ Strings missing_protections(const RunRequest& request) {
   return dry.features.backend->missing(dry.job());
 }
 
-Strings planned_steps(const RunRequest& request) {
+Strings describe_plan(const RunRequest& request) {
   const DryRun dry(request, Preparation::kQuestion);
   Strings steps = dry.features.backend->describe(dry.job());
   for (const auto& field : kLimitFields) {

@@ -56,7 +56,7 @@ void Sandbox::unless_failed(const std::function<void()>& work) try {
   if (state_ == State::kWorking) work();
 } catch (const std::exception& error) {
   receipt_.outcome = outcome_of(error);
-  const bool nothing_ran = !sanitizer_ || dynamic_cast<const Refusal*>(&error);
+  const bool nothing_ran = !sanitizer_ || (!is_started_ && dynamic_cast<const Refusal*>(&error));
   state_ = nothing_ran ? State::kRefused : State::kBroken;
   backend_sandbox_.reset();
 }
@@ -110,6 +110,7 @@ Sandbox& Sandbox::start(const Strings& command) {
   receipt_.command = request_.command = command;
   started_at_ = std::time(nullptr);
   unless_failed([&] { backend_sandbox_->start(request_.command); });
+  is_started_ = true;
   return *this;
 }
 
@@ -128,6 +129,7 @@ Receipt Sandbox::wait() {
   guard_.reset();
   sanitizer_.reset();
   features_.extensions.clear();
+  features_.backend.reset();
   if (state_ == State::kRefused && !receipt_file_) return refuse_run(request_, receipt_.outcome);
   Receipt receipt = scrubbed(std::move(receipt_), request_.policy);
   if (receipt_file_) receipt_file_->write(receipt);

@@ -41,6 +41,7 @@ class Sandbox {
   Prepared prepared_;
   Receipt receipt_;
   State state_ = State::kWorking;
+  bool is_started_ = false;
   std::optional<ReceiptFile> receipt_file_;
   std::optional<WrapperDecision> rustc_wrapper_;
   time_t started_at_ = std::time(nullptr);

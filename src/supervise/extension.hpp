@@ -44,7 +44,7 @@ class Extension {
   // This may be called more than once, each time with a fresh plan.
   virtual void amend(Plan&) {}
   // This is for work that need not wait until the sandbox is built. A backend may skip it.
-  virtual void prepare() {}
+  virtual void on_launch() {}
   virtual void attach(const BuiltSandbox&) {}
   // Whether the command has to wait for attach().
   virtual bool holds_the_start() const { return true; }

@@ -100,7 +100,7 @@ class ContainerSandbox : public BackendSandbox {
     mounts.follow_symlinks(*resolved);
     const Strings arguments =
         run_arguments(engine_, job_, plan_, mounts, container_.name(), image.id);
-    mounts.prepare();
+    mounts.make_mount_points();
     container_.start(arguments, staging_);
     // This work overlaps the engine's.
     filter_ = compile_filter(plan_.filter);
@@ -167,7 +167,7 @@ class ContainerSandbox : public BackendSandbox {
     Plan bare{.outside = plan_.outside};
     if (engine_.is_podman()) bare.rules.push_back({kSecretsFolder, Private{}});
     ContainerMounts mounts = plan_mounts(engine_, bare, staging, program);
-    mounts.prepare();
+    mounts.make_mount_points();
     container.start(
         run_arguments(engine_, job_, plan_, mounts, container.name(), image.id, program), staging);
     const Started init = await_init(container, std::move(listener));

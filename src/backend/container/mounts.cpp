@@ -219,7 +219,7 @@ void ContainerMounts::make_entry(const std::string& path, mode_t mode, std::stri
   check(fchmod(made.get(), mode & 01777), "create", path);
 }
 
-void ContainerMounts::prepare() {
+void ContainerMounts::make_mount_points() {
   for (const auto& [path, mode, content] : staged_) make_entry(path, mode, content, user_);
   for (const auto& [path, to] : links_) make_entry(path, S_IFLNK, to, user_);
   for (auto& [target, mount] : mounts_) {

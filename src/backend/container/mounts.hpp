@@ -48,7 +48,7 @@ class ContainerMounts {
   const Strings& masks() const { return masks_; }
 
   // Fills the staging folder, makes the mount points, and notes what each source is.
-  void prepare();
+  void make_mount_points();
   // Throws unless the container whose root is `root` shows those very sources, as planned.
   // Returns the mounts in its `table` that the plan does not account for.
   std::vector<HostMount> check_shown(int root, std::vector<HostMount> table) const;

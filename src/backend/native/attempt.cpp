@@ -69,7 +69,8 @@ bool Attempt::send_rest_of_plan(const Job& job, const Plan& plan) {
 void Attempt::make_supervisor(const Job& job, const Plan& plan, const OuterLimits& outer,
                               const Signals& signals) {
   const RunOptions& options = job.options;
-  for (Extension* extension : options.extensions) extension->prepare();  // forks the guard process
+  for (Extension* extension : options.extensions)
+    extension->on_launch();  // forks the guard process
   const Limits& limits = job.policy.limits;
   disk_.emplace(find_kept_folders(plan, job.facts, is_limited(limits.disk)), limits.disk,
                 options.disk_used);

@@ -66,7 +66,7 @@ Outcome explain_failure(const InitReport& report, const Plan& plan, const Job& j
   switch (report.stage) {
     case InitReport::kNamespaces:
       return namespace_failure(report.code, text, job.facts.caller);
-    case InitReport::kStep:
+    case InitReport::kRule:
       return explain_rule(plan.rules.at(report.rule), report.code, text);
     case InitReport::kChdir:
       return Refused{text, "start in, or --chdir to, a folder that the sandbox shows"};

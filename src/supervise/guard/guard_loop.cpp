@@ -275,7 +275,7 @@ class GuardLoop {
 
   void make_round() {
     if (tree_) {
-      if (!job_.guards.guards().empty()) mounter_->prepare();
+      if (!job_.guards.guards().empty()) mounter_->make_staging();
       tree_->check_all(urgent_work_);
       follow_git();
       follow_indexes();

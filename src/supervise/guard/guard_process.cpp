@@ -30,7 +30,7 @@ class ForkedGuard : public GuardProcess {
     is_prepared_ = false;
   }
 
-  void prepare() override {
+  void on_launch() override {
     if (std::exchange(is_prepared_, true)) return;
     const GuardList guards(plan_, facts_);
     const auto shows = [&](const HostPath& path) { return !guards.places_of(path.real).empty(); };
@@ -48,7 +48,7 @@ class ForkedGuard : public GuardProcess {
   bool holds_the_start() const override { return false; }
 
   void attach(const BuiltSandbox& sandbox) override {
-    prepare();
+    on_launch();
     if (!channel_) return;
     for (const int descriptor : {sandbox.pidfd, sandbox.root, sandbox.mounts}) {
       if (descriptor >= 0)

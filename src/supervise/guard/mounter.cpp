@@ -30,7 +30,7 @@ bool SandboxEntry::is_read_only() const {
 Mounter::Mounter(Fd root, Fd mount_namespace, const Plan& plan)
     : root_(std::move(root)), sandbox_(std::move(mount_namespace)), plan_(plan) {}
 
-void Mounter::prepare() {
+void Mounter::make_staging() {
   if (staging_) return;
   if (plan_.root == RootMethod::kNotRoot) {
     const Fd users(
@@ -49,7 +49,7 @@ SandboxEntry Mounter::find(const std::string& target) {
   SandboxEntry found{find_exact(root_.get(), target == "/" ? "." : target.substr(1))};
   // The command may have closed a folder on the way, which it could open again.
   if (!found.place && errno == EACCES && !staging_) {
-    prepare();
+    make_staging();
     return find(target);
   }
   if (!found.place) {
@@ -70,7 +70,7 @@ SandboxEntry Mounter::find(const std::string& target) {
 }
 
 void Mounter::in_sandbox(const std::function<void()>& work) {
-  prepare();
+  make_staging();
   check(setns(sandbox_.get(), CLONE_NEWNS), "enter the sandbox's mounts");
   std::exception_ptr failure;
   try {
@@ -97,7 +97,7 @@ Fd Mounter::staged(const std::string& name) {
 }
 
 Fd Mounter::empty_folder() {
-  prepare();
+  make_staging();
   const std::string name = concat(++staged_);
   check(mkdirat(staging_.get(), name.c_str(), 0755), "make a folder");
   hand_over(staging_.get(), name);
@@ -105,7 +105,7 @@ Fd Mounter::empty_folder() {
 }
 
 Fd Mounter::file(std::string_view content) {
-  prepare();
+  make_staging();
   auto found = files_.find(content);
   if (found == files_.end()) {
     const std::string name = concat(++staged_);
@@ -117,7 +117,7 @@ Fd Mounter::file(std::string_view content) {
 
 Fd Mounter::from_host(const std::string& source, bool is_writable,
                       const std::optional<Identity>& acts_as) {
-  prepare();
+  make_staging();
   Fd tree = clone_tree(open_exact(AT_FDCWD, source).get());
   mount_attr attributes{.attr_set = is_writable ? kPlain : kReadOnly, .propagation = MS_PRIVATE};
   if (acts_as) {

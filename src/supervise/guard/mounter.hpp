@@ -27,7 +27,7 @@ class Mounter {
   Mounter(Fd root, Fd mount_namespace, const Plan& plan);
 
   // Sets up that mount namespace. Methods do so on demand; an early call makes the first quicker.
-  void prepare();
+  void make_staging();
   int mount_namespace() const { return sandbox_.get(); }
   SandboxEntry find(const std::string& target);
 
