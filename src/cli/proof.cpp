@@ -8,6 +8,7 @@
 #include "base/program.hpp"
 #include "cli/commands.hpp"
 #include "conformance/doctor.hpp"
+#include "conformance/doctor_tools.hpp"
 #include "policy/values.hpp"
 
 namespace cordon::cli {
@@ -15,11 +16,16 @@ namespace {
 
 using conformance::Finding;
 using conformance::Mechanism;
+using conformance::ToolFinding;
 
 constexpr std::string_view kDoctorHelp = R"(Usage: cordon doctor [OPTIONS]
+       cordon doctor --tools [OPTIONS] [TOOL...]
 
 Tries each mechanism on this host, and says what it enables and how to fix it. Exits with 1 if the
 default sandbox, or the backend that is named, does not work.
+
+  --tools                   compare the tools on PATH outside and inside instead, and exit with 1
+                            if one differs. It takes the policy options of cordon run
 )";
 
 constexpr std::string_view kConformanceHelp = R"(Usage: cordon conformance [OPTIONS] [PREFIX...]
@@ -92,6 +98,63 @@ std::string doctor_text(const std::vector<Mechanism>& mechanisms, const utsname&
   return text;
 }
 
+std::string fix_of(const ToolFinding& tool) {
+  Strings words;
+  for (const auto& word : tool.options) words.push_back(shell_quote(word));
+  return join(words, " ");
+}
+
+std::string tools_json(const std::vector<ToolFinding>& tools) {
+  Json list = Json::array();
+  for (const ToolFinding& tool : tools) {
+    list.push_back({{"name", tool.name},
+                    {"path", tool.path},
+                    {"command", tool.command},
+                    {"status", tool.status},
+                    {"outside", text_or_null(tool.outside)},
+                    {"inside", text_or_null(tool.inside)},
+                    {"detail", text_or_null(tool.detail)},
+                    {"fix", text_or_null(fix_of(tool))}});
+  }
+  return json_text({{"version", 1}, {"tools", list}}, true);
+}
+
+std::string tools_text(const std::vector<ToolFinding>& tools) {
+  std::string text;
+  for (const ToolFinding& tool : tools) {
+    const std::string fix = printable(fix_of(tool));
+    if (tool.status == "same") {
+      text += concat("ok    ", padded(tool.name, 12), tool.inside, "\n");
+      continue;
+    }
+    text += concat(tool.status == "differs" ? "NO    " : "?     ", padded(tool.name, 12),
+                   printable(tool.path), "\n");
+    for (const auto& [label, value] : {std::pair{"outside: ", tool.outside},
+                                       {"inside:  ", tool.inside},
+                                       {"note: ", tool.detail},
+                                       {"fix: ", fix}}) {
+      if (!value.empty()) text += concat(std::string(18, ' '), label, value, "\n");
+    }
+  }
+  const auto count = std::ranges::count(tools, "differs", &ToolFinding::status);
+  return concat(text, "\ntools that differ: ", count, " of ", tools.size(), "\n");
+}
+
+int doctor_tools(Arguments& arguments) {
+  RunRequest request;
+  bool json = false;
+  const Strings names = read_words(arguments, [&] {
+    if (arguments.is("--json")) {
+      json = true;
+    } else if (!arguments.is("--tools") && !take_shared_option(arguments, request)) {
+      help_or_refuse(arguments, concat(kDoctorHelp, kOptionsHelp));
+    }
+  });
+  const auto tools = conformance::compare_tools(std::move(request), names);
+  write_all(STDOUT_FILENO, (json ? tools_json : tools_text)(tools));
+  return std::ranges::count(tools, "differs", &ToolFinding::status) > 0 ? 1 : 0;
+}
+
 std::string conformance_json(const std::vector<Finding>& findings, std::string_view backend) {
   Json list = Json::array();
   for (const Finding& finding : findings) {
@@ -121,6 +184,7 @@ std::string conformance_text(const std::vector<Finding>& findings, std::string_v
 }  // namespace
 
 int doctor_command(Arguments& arguments) {
+  if (contains(Arguments(arguments).rest(), "--tools")) return doctor_tools(arguments);
   const auto [subject, json, words] = read_options(arguments, kDoctorHelp);
   if (!words.empty()) {
     throw Refusal(concat("unexpected ", quote(words[0])), "see cordon doctor --help");

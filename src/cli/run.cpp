@@ -61,8 +61,11 @@ void take_run_option(Arguments& arguments, RunRequest& request) {
 }
 
 void point_to_explain(const Receipt& receipt) {
-  const bool failed =
-      std::holds_alternative<Exited>(receipt.outcome) && exit_status(receipt.outcome) != 0;
+  // A browser that is refused a sandbox of its own aborts or traps.
+  const auto* signaled = std::get_if<Signaled>(&receipt.outcome);
+  const bool failed = signaled ? contains(std::array{SIGABRT, SIGTRAP, SIGSYS}, signaled->signal)
+                               : std::holds_alternative<Exited>(receipt.outcome) &&
+                                     exit_status(receipt.outcome) != 0;
   if (failed && !receipt.denials && receipt.policy->backend == BackendKind::kNative &&
       isatty(STDERR_FILENO) != 0) {
     say("if the sandbox was in the way, run it again with --explain");

@@ -53,6 +53,11 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
     for (const auto name : split(tables::toolchain_variables(), ' ')) pass(name);
     for (const auto& home : tables::toolchain_homes()) pass(home.variable);
   }
+  // A check for updates that is refused would get the blame for the command's own failure.
+  if (facts.toolchains.is_npm_project && policy.network.mode != NetworkMode::kHost) {
+    environment["npm_config_update_notifier"] = "false";
+    environment["NO_UPDATE_NOTIFIER"] = "1";
+  }
   // npm retries even "no such name" for over a minute.
   if (facts.toolchains.is_npm_project && policy.network.mode != NetworkMode::kHost &&
       !needs_relay(policy)) {

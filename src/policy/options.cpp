@@ -145,4 +145,10 @@ bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view f
   throw Refusal(concat(arguments.option(), ": ", refusal.what()), refusal.fix());
 }
 
+void add_policy_options(const Strings& words, Policy& policy) {
+  for (Arguments arguments(words); arguments.next_option();) {
+    if (!take_policy_option(arguments, policy, "/")) arguments.refuse_option();
+  }
+}
+
 }  // namespace cordon

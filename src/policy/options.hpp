@@ -44,5 +44,7 @@ std::string path_from(std::string_view folder, std::string_view text);
 
 // Applies the current option if it is a field of the policy. Relative paths are from `folder`.
 bool take_policy_option(Arguments& arguments, Policy& policy, std::string_view folder);
+// Applies options that Cordon has made up itself, whose paths are absolute.
+void add_policy_options(const Strings& words, Policy& policy);
 
 }  // namespace cordon

@@ -1,5 +1,7 @@
 #include "policy/receipt.hpp"
 
+#include <fnmatch.h>
+
 #include <array>
 #include <csignal>
 #include <cstring>
@@ -11,6 +13,30 @@
 
 namespace cordon {
 namespace {
+
+constexpr std::string_view kBackgroundHosts =
+    "telemetry.* *.telemetry.* *-telemetry.* *.sentry.io *.scarf.sh *.google-analytics.com "
+    "*.segment.io *.applicationinsights.azure.com dc.services.visualstudio.com "
+    "checkpoint.prisma.io "
+    "checkpoint-api.hashicorp.com clients[0-9].google.com *.clients.google.com *.gvt1.com "
+    "update.googleapis.com safebrowsing*.googleapis.com optimizationguide-pa.googleapis.com "
+    "content-autofill.googleapis.com mtalk.google.com accounts.google.com detectportal.firefox.com "
+    "*.services.mozilla.com metadata.google.internal wpad.* cordon.local cordon.localdomain";
+
+// The names that were asked for last are the closest to the failure.
+std::string describe_look_ups(const Strings& unresolved) {
+  constexpr size_t kMostNamed = 3;
+  Strings names, options;
+  for (auto name = unresolved.rbegin(); name != unresolved.rend(); ++name) {
+    if (names.size() == kMostNamed || is_background_host(*name)) continue;
+    names.insert(names.begin(), quote(*name));
+    options.insert(options.begin(), "--allow " + shell_quote(*name));
+  }
+  if (names.empty()) return "";
+  return concat("the command looked up ", join(names, ", "),
+                ", which the sandbox cannot reach; allow ", names.size() == 1 ? "it" : "them",
+                " with ", join(options, " "));
+}
 
 std::string describe_limit(std::string_view what, std::string_view key, const Limits& limits) {
   for (const auto& field : kLimitFields) {
@@ -42,12 +68,7 @@ std::string describe_failure(const Receipt& receipt) {
     return describe_limit("the command reached its process limit", "pids", receipt.enforced.limits);
   }
   // --explain has listed these already.
-  if (!receipt.denials && receipt.network && !receipt.network->unresolved.empty()) {
-    const std::string& name = receipt.network->unresolved.front();
-    return concat("the command looked up ", quote(name),
-                  ", which the sandbox cannot reach; allow it with --allow ", shell_quote(name));
-  }
-  return "";
+  return !receipt.denials && receipt.network ? describe_look_ups(receipt.network->unresolved) : "";
 }
 
 }  // namespace
@@ -114,6 +135,12 @@ std::string describe_outcome(const Receipt& receipt) {
     return receipt.interrupted ? "" : concat("cancelled by signal ", cancelled->signal);
   }
   return exit_status(outcome) == 0 ? "" : describe_failure(receipt);
+}
+
+bool is_background_host(std::string_view name) {
+  return std::ranges::any_of(split(kBackgroundHosts, ' '), [&](std::string_view pattern) {
+    return fnmatch(std::string(pattern).c_str(), std::string(name).c_str(), 0) == 0;
+  });
 }
 
 }  // namespace cordon

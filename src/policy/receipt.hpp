@@ -75,6 +75,7 @@ struct NetworkLog {
 
 struct Denial {
   std::string kind, what, fix;
+  Strings words;  // of the fix; not written
 };
 
 // Something that happened to a guarded path while the run lasted.
@@ -100,5 +101,9 @@ struct Receipt {
 
 // Returns what to tell the user about the outcome, or "" if the command simply ended.
 std::string describe_outcome(const Receipt& receipt);
+
+// Whether programs ask for this host by themselves, for updates or statistics, and carry on
+// without it.
+bool is_background_host(std::string_view name);
 
 }  // namespace cordon

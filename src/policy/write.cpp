@@ -190,7 +190,7 @@ Json to_json(const Receipt& receipt) {
   }
   if (receipt.denials) {
     Json& denials = object["denials"] = Json::array();
-    for (const auto& [kind, what, fix] : *receipt.denials) {
+    for (const auto& [kind, what, fix, words] : *receipt.denials) {
       denials.push_back({{"kind", kind}, {"what", what}, {"fix", fix}});
     }
   }

@@ -8,7 +8,7 @@ helper_parts += {
   'features': {
     'all': files('features.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
     'linux': files('backends_linux.cpp', 'explain/advice.cpp',
-      'explain/explain.cpp', 'explain/observer.cpp'),
+      'explain/explain.cpp', 'explain/observer.cpp', 'explain/variables.cpp'),
     'darwin': files('backends_macos.cpp'),
   },
   'exchange': {

@@ -146,7 +146,7 @@ void Sandbox::clean_up_after_command() {
   }
   if (is_broken) return;
   if (rustc_wrapper_) receipt_.enforced.methods["rustc_wrapper"] = rustc_wrapper_->decision;
-  if (request_.announce && std::holds_alternative<Exited>(receipt_.outcome) &&
+  if (request_.announce && !request_.explain && std::holds_alternative<Exited>(receipt_.outcome) &&
       exit_status(receipt_.outcome) != 0) {
     name_hidden_env_files(policy, facts);
     name_trimmed_settings(facts.settings);

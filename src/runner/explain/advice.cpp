@@ -4,23 +4,35 @@
 
 #include <csignal>
 
+#include "base/file.hpp"
 #include "base/path_set.hpp"
 #include "policy/hosts.hpp"
 #include "policy/tables.hpp"
+#include "runner/explain/variables.hpp"
 
 namespace cordon {
 namespace {
 
 // Programs look for these as a matter of course, and carry on without them.
 constexpr std::string_view kOrdinarySearches =
-    "/sys /sys/* /dev/log /run/systemd* /var/run/systemd* */run/nscd* /var/lib/sss* "
-    "/var/cache/man* "
-    "/var/cache/fontconfig* /var/cache/ldconfig* /var/mail* /.dockerenv /run/.containerenv "
+    "/sys /sys/* /run/systemd* /var/run/systemd* /var/cache/man* /var/cache/fontconfig* "
+    "/var/cache/ldconfig* /var/mail* /.dockerenv /run/.containerenv "
     "*/__pycache__ */__pycache__/* /tmp/hsperfdata_* /tmp/.X11-unix* "
-    "~/.cache ~/.cache/* ~/.config ~/.local ~/.local/share ~/.local/state ~/.gitconfig "
-    "~/.config/git "
-    "~/.config/git/* ~/.bash* ~/.profile ~/.z* ~/.inputrc ~/.terminfo* ~/.curlrc ~/.wgetrc "
-    "~/.*_history ~/.npm ~/.npm/* ~/.cargo/.* ~/.config/go/telemetry*";
+    "~/.cache ~/.cache/fontconfig* ~/.config ~/.local ~/.local/share ~/.local/state ~/.gitconfig "
+    "~/.config/git ~/.config/git/* ~/.bash* ~/.profile ~/.z* ~/.inputrc ~/.terminfo* ~/.curlrc "
+    "~/.wgetrc ~/.*_history ~/.npm ~/.npm/* ~/.cargo/.* ~/.config/go/telemetry*";
+// The C library asks these services, and has another way.
+constexpr std::string_view kOrdinarySockets =
+    "/dev/log */run/nscd* /var/lib/sss* */run/systemd/userdb* */run/systemd/journal* "
+    "*/run/systemd/resolve*";
+// A program can usually do without a cache, though some keep what they downloaded in one.
+constexpr std::string_view kCaches = "/var/cache ~/.cache/*";
+
+// Whoever connects to one of these can run programs on the host.
+constexpr std::string_view kControlSockets =
+    "*/docker.sock */podman.sock */containerd.sock */crio.sock */buildkitd.sock */libvirt*-sock "
+    "*/lxd/unix.socket */incus/unix.socket */snapd.socket */run/systemd/* */.X11-unix/* "
+    "*/wayland-[0-9] */tmux-*/* */dbus/* */run/user/*/bus */run/user/*/systemd/*";
 
 // Beyond policies/credentials.json: what is named like a secret, or answers for one.
 constexpr std::string_view kLikelyCredentials =
@@ -28,7 +40,7 @@ constexpr std::string_view kLikelyCredentials =
     "*/id_ed25519* */credentials */credentials[./]* */secret */secrets */secrets[./]* */.secrets* "
     "*[/._-]token *[/._-]token.json *[/._-]tokens.json */auth.json */.netrc */.npmrc */.pypirc "
     "*/.ssh */.ssh/* */.gnupg* */.aws* */ssh-*/agent.* "
-    "*/docker.sock */podman.sock */containerd.sock */dbus/* /run/user /run/user/* /var/run/user*";
+    "*/dbus/* /run/user /run/user/* /var/run/user*";
 
 // A write here would have the host run the command's code.
 constexpr std::string_view kHostControls =
@@ -56,9 +68,12 @@ class Adviser {
       : observed_(observed), receipt_(receipt), policy_(policy), facts_(facts) {}
 
   std::vector<Advice> advise() && {
-    for (const auto& [path, use] : observed_.paths) {
-      if (!observed_.made.contains(path) && !matches(path, kOrdinarySearches)) add_path(path, use);
+    for (const auto& [path, attempt] : observed_.paths) {
+      const bool is_ordinary = matches(path, kOrdinarySockets) ||
+                               (attempt.use != Use::kConnect && matches(path, kOrdinarySearches));
+      if (!is_ordinary && !observed_.made.contains(path)) add_path(path, attempt);
     }
+    add_abstract_sockets();
     add_grants();
     add_hosts();
     for (const auto& [name, error] : observed_.calls) add_call(name, error);
@@ -66,9 +81,16 @@ class Adviser {
     if (signaled && signaled->signal == SIGSYS && !contains(policy_.syscalls.allow, "@32bit")) {
       likely_.push_back({"syscall", "a 32-bit system call", {"--allow-syscall", "@32bit"}});
     }
-    if (exit_status(receipt_.outcome) != 0) {
+    const bool failed = exit_status(receipt_.outcome) != 0;
+    if (failed) {
       if (likely_.empty()) likely_ = std::move(unlikely_);
       likely_.insert(likely_.end(), withheld_.begin(), withheld_.end());
+    }
+    for (auto& [name, is_named, is_secret] :
+         withheld_variables(observed_, receipt_, facts_.caller)) {
+      if (!is_named && !failed) continue;
+      const Strings option = is_named && !is_secret ? Strings{"--env", name} : Strings();
+      likely_.push_back({"variable", std::move(name), option, /*is_guess=*/!is_named});
     }
     return std::move(likely_);
   }
@@ -97,39 +119,100 @@ class Adviser {
             name.ends_with(".json") || name.ends_with(".ini") || name.ends_with(".cfg"));
   }
 
-  void add_path(const std::string& asked, Use use) {
+  void add_path(const std::string& asked, Attempt attempt) {
+    const auto [use, obstacle] = attempt;
+    if (obstacle == Obstacle::kImage || obstacle == Obstacle::kEmptyFolderOfImage) {
+      return add_image_write(asked, attempt);
+    }
     const HostPath& found = resolver_.resolve(asked);
     const bool writes = use >= Use::kMakeFolder;
     if (!writes && !found.exists()) return;
+    // The host refuses it too.
+    if (use == Use::kRead && access(found.real.c_str(), R_OK) < 0 &&
+        access(found.real.c_str(), X_OK) < 0) {
+      return;
+    }
     // A symlink in the workspace cannot be granted, only what it leads to.
     const std::string& path = in_workspace(asked) || is_system_path(asked) ? found.real : asked;
     const char* kind = writes ? "write" : "path";
-    if (is_within_any(found.real, credentials_) || S_ISBLK(found.mode) ||
-        matches(path, kLikelyCredentials) || matches(found.real, kLikelyCredentials) ||
-        facts_.caller.variable("SSH_AUTH_SOCK") == path) {
+    const auto is_granted_socket = [&](const FoundGrant& grant) {
+      return grant.kind == GrantKind::kSocket && is_within(found.real, grant.source.real);
+    };
+    if (S_ISSOCK(found.mode) && std::ranges::any_of(facts_.grants, is_granted_socket)) return;
+    if (S_ISSOCK(found.mode) &&
+        (matches(path, kControlSockets) || matches(found.real, kControlSockets))) {
+      withheld_.push_back({"path", path + ", a socket that gives control of the host"});
+    } else if (is_within_any(found.real, credentials_) || S_ISBLK(found.mode) ||
+               matches(path, kLikelyCredentials) || matches(found.real, kLikelyCredentials) ||
+               facts_.caller.variable("SSH_AUTH_SOCK") == path) {
       if (found.exists()) withheld_.push_back({kind, path + ", which may be a credential"});
     } else if (is_within_any(found.real, hidden_)) {
       withheld_.push_back({kind, path + ", which the policy hides"});
-    } else if (S_ISSOCK(found.mode)) {
-      const auto granted = [&](const FoundGrant& grant) {
-        return grant.kind == GrantKind::kSocket && is_within(found.real, grant.source.real);
-      };
-      if (std::ranges::none_of(facts_.grants, granted)) {
-        likely_.push_back({"path", path, {"--socket", path}});
-      }
+    } else if (obstacle == Obstacle::kOwnerOnly) {
+      withheld_.push_back({kind, path + ", which not every user may read"});
+    } else if (obstacle == Obstacle::kMountPoint && !is_within_any(found.real, git_folders_)) {
+      withheld_.push_back({kind, asked + ", which is mounted by itself and cannot be replaced"});
+    } else if (S_ISSOCK(found.mode) && !writes) {
+      likely_.push_back({"path", path, {"--socket", path}});
     } else if (S_ISCHR(found.mode)) {
       (use == Use::kLook ? unlikely_ : likely_).push_back({"path", path, {"--device", path}});
     } else if (writes) {
       add_write(path, found, use);
+    } else if (use == Use::kAskToWrite) {
+      if (!in_workspace(path) && !is_system_path(path) && !matches(found.real, kHostControls) &&
+          !is_too_wide(found) && !holds_programs(found) && access(path.c_str(), W_OK) == 0 &&
+          !matches(found.real, "*/.git */.git/*")) {
+        unlikely_.push_back({"write", path, {"--write", path}});
+      }
     } else if (use != Use::kConnect && !in_workspace(path) && !is_system_path(path)) {
       add_read(path, found);
     }
   }
 
+  bool is_too_wide(const HostPath& place) const {
+    return matches(place.real, kTooWide) || is_within(facts_.home.real, place.real);
+  }
+
+  void add_grant(const std::string& place, Advice advice) {
+    if (!matches(place, kCaches)) {
+      grants_.insert_or_assign(place, std::move(advice));
+    } else if (!is_in_own_cache(place) && options_.insert(advice.option).second) {
+      unlikely_.push_back(std::move(advice));
+    }
+  }
+
+  // A command that makes its cache anew has no need of the host's.
+  bool is_in_own_cache(std::string_view path) const {
+    for (; matches(std::string(path), kCaches); path = parent_path(path)) {
+      if (observed_.made.contains(path)) return true;
+    }
+    return false;
+  }
+
   void add_read(const std::string& path, const HostPath& found) {
-    if (matches(found.real, kTooWide) || is_within(facts_.home.real, found.real)) return;
+    if (is_too_wide(found)) return;
     if (is_upward_search(path)) return unlikely_.push_back({"path", path, {"--read", path}});
-    grants_.emplace(path, Advice{"path", path, {"--read", path}});
+    add_grant(path, {"path", path, {"--read", path}});
+  }
+
+  // A private folder would cover what the image has in its place.
+  void add_image_write(const std::string& path, Attempt attempt) {
+    if (attempt.use == Use::kAskToWrite) return;
+    const std::string what = path + ", which is in the read-only image";
+    const bool is_empty = attempt.obstacle == Obstacle::kEmptyFolderOfImage;
+    if (!is_empty && attempt.use != Use::kMakeFolder) return withheld_.push_back({"write", what});
+    const std::string place(is_empty ? parent_path(path) : path);
+    add_grant(place, {"write", what, {"--tmpfs", place}});
+  }
+
+  void add_abstract_sockets() {
+    if (observed_.abstract_sockets.empty()) return;
+    const Fd table(open("/proc/self/net/unix", O_RDONLY | O_CLOEXEC));
+    const std::string bound = table ? read_all(table.get()) : "";
+    for (const auto& name : observed_.abstract_sockets) {
+      if (bound.find(concat(" ", name, "\n")) == kNotFound) continue;
+      withheld_.push_back({"path", name + ", an abstract socket"});
+    }
   }
 
   bool holds_programs(const HostPath& place) {
@@ -146,6 +229,8 @@ class Adviser {
     const bool wants_folder = use == Use::kMakeFolder && !is_system_path(path) &&
                               !in_workspace(path) && (found.exists() || matches(place, kTooWide));
     const bool is_own_git = is_within_any(found.real, git_folders_);
+    // The host refuses it too.
+    if (!wants_folder && !in_workspace(path) && access(place.c_str(), W_OK) < 0) return;
     if (matches(path, kHostControls) || matches(real_place.real, kHostControls) ||
         (!is_own_git && matches(real_place.real, "*/.git */.git/modules*")) ||
         (!wants_folder && !matches(real_place.real, kTooWide) && holds_programs(real_place))) {
@@ -154,21 +239,21 @@ class Adviser {
       add_once({"write", "the repository's git data", {"--git", "write"}});
     } else if (wants_folder) {
       // It asked for a folder to work in, not for the host's.
-      grants_.insert_or_assign(path, Advice{"write", path, {"--tmpfs", path}});
-    } else if (real_place.exists() && access(place.c_str(), W_OK) == 0 &&
-               !matches(real_place.real, kTooWide) &&
-               !is_within(facts_.home.real, real_place.real)) {
-      grants_.insert_or_assign(place, Advice{"write", path, {"--write", place}});
+      add_grant(path, {"write", path, {"--tmpfs", path}});
+    } else if (is_too_wide(real_place)) {
+      withheld_.push_back({"write", path + ", whose folder holds too much to grant"});
+    } else if (access(place.c_str(), W_OK) == 0) {
+      add_grant(place, {"write", path, {"--write", place}});
     }
   }
 
   // Leaves out what the grant of a folder above already covers.
   void add_grants() {
     // A folder that was only looked at, as by realpath, appears once something in it is granted.
-    for (const auto& [path, use] : observed_.paths) {
+    for (const auto& [path, attempt] : observed_.paths) {
       const auto next = grants_.lower_bound(path + "/");
       const auto own = grants_.find(path);
-      if (use == Use::kLook && own != grants_.end() && own->second.kind == "path" &&
+      if (attempt.use == Use::kLook && own != grants_.end() && own->second.kind == "path" &&
           next != grants_.end() && is_within(next->first, path)) {
         grants_.erase(own);
       }
@@ -197,7 +282,9 @@ class Adviser {
     std::erase(option, '\'');  // an address in brackets is quoted
     const auto words = split(option, ' ');
     if (words.size() != 2) return withheld_.push_back({"host", text});
-    add_once({"host", text, Strings(words.begin(), words.end())});
+    Advice advice{"host", text, Strings(words.begin(), words.end())};
+    if (is_background_host(endpoint->host)) return unlikely_.push_back(std::move(advice));
+    add_once(std::move(advice));
   }
 
   void add_hosts() {
@@ -208,9 +295,13 @@ class Adviser {
       if (!is_loopback_host(endpoint.host)) {
         // The relay logs these itself, and knows the names behind its fake addresses.
         if (!has_egress(policy_.network)) add_host(text);
-      } else if (ports.contains(endpoint.port)) {
+      } else if (ports.contains(endpoint.port) && !observed_.own_ports.contains(endpoint.port)) {
         add_host(concat("localhost:", endpoint.port));
       }
+    }
+    // Most of these send nothing, and only ask which route an address has.
+    for (const auto& text : observed_.udp_addresses) {
+      unlikely_.push_back({"host", text + " over UDP, which only --net host carries"});
     }
     if (!receipt_.network) return;
     for (const auto& text : receipt_.network->denied) add_host(text);
@@ -271,7 +362,7 @@ class Adviser {
 
 std::vector<Advice> advise(const Attempts& observed, const Receipt& receipt, const Policy& policy,
                            const HostFacts& facts) {
-  constexpr std::array<std::string_view, 4> kKinds{"path", "write", "host", "syscall"};
+  constexpr std::array<std::string_view, 5> kKinds{"path", "write", "host", "syscall", "variable"};
   std::vector<Advice> advice = Adviser(observed, receipt, policy, facts).advise();
   const auto rank = [&](const Advice& each) { return std::ranges::find(kKinds, each.kind); };
   std::ranges::stable_sort(advice, {}, rank);

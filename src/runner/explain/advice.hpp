@@ -11,6 +11,7 @@ namespace cordon {
 struct Advice {
   std::string kind, what;  // as in a Denial
   Strings option;          // its words; none where Cordon suggests nothing
+  bool is_guess = false;   // nothing shows that the command wanted it
 };
 
 // Returns the attempts that mattered, grouped by kind, each with the narrowest option.

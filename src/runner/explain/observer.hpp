@@ -11,32 +11,61 @@
 namespace cordon {
 
 // What a call wanted of a path, from the least to the most.
-enum class Use { kLook, kRead, kConnect, kMakeFolder, kChange, kCreate };
+enum class Use { kLook, kRead, kConnect, kAskToWrite, kMakeFolder, kChange, kCreate, kReplace };
+
+// What stood in a call's way.
+enum class Obstacle {
+  kNone,
+  kRule,  // the path is not shown, or is hidden or read-only
+  kImage,
+  kEmptyFolderOfImage,
+  kMountPoint,
+  kOwnerOnly,  // root could read it outside
+};
+
+struct Attempt {
+  Use use = Use::kLook;
+  Obstacle obstacle = Obstacle::kNone;
+};
 
 // What the command tried and did not get. Nothing here is known to exist on the host.
 struct Attempts {
-  std::map<std::string, Use> paths;
-  std::set<std::string> made;        // paths that it went on to make for itself
-  std::set<std::string> addresses;   // address:port
+  std::map<std::string, Attempt> paths;
+  std::set<std::string, std::less<>> made;  // paths that it went on to make for itself
+  std::set<std::string> opened;             // the first files that it read, but for the system's
+  std::set<std::string> addresses;          // address:port
+  std::set<std::string> udp_addresses;
+  std::set<std::string> abstract_sockets;  // @name
+  std::set<uint16_t> own_ports;
   std::map<std::string, int> calls;  // with the errno
+  std::set<std::string, std::less<>> given_variables;
   bool complete = true;
 };
 
 // Looks at calls before the kernel does, from inside the sandbox only. It changes none.
 class Observer {
  public:
+  explicit Observer(bool has_image) : has_image_(has_image) {}
+
   void watch(Plan& plan);
   void see(const WatchedCall& call);
   const Attempts& attempts() const { return found_; }
 
  private:
-  void see_connect(const WatchedCall& call);
-  void see_path(pid_t thread, int folder, const std::string& given, Use use);
-  bool is_refused(pid_t thread, const std::string& path, Use use) const;
+  void see_address(const WatchedCall& call);
+  void see_interpreter(pid_t thread, const std::string& program);
+  // Returns the absolute path, or nothing if the call is of no interest or was seen before.
+  std::string see_path(pid_t thread, int folder, const std::string& given, Use use,
+                       bool creates = true);
+  Obstacle obstacle_to(pid_t thread, const std::string& path, Use use, bool creates) const;
+  Obstacle obstacle_to_writing(const Fd& place, bool makes_entry) const;
+  bool is_hosts_own(const std::string& path) const;
+  bool is_closed_to_root(const std::string& path) const;
   bool has_room();
 
+  const bool has_image_;
   Layout layout_;
-  bool own_network_ = true;
+  bool own_network_ = true, is_root_ = false;
   std::unordered_set<std::string> seen_;
   Attempts found_;
 };
