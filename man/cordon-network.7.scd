@@ -47,7 +47,7 @@ as that IPv4 address.
 
 *--allow-private localhost:5432* connects port 5432 of the sandbox's loopback to
 the same port of the host's. The command therefore cannot listen on that port.
-No other kind of grant takes a port away from the command. Names such as
+No other kind of grant takes a TCP port away from the command. Names such as
 app.localhost are the same host as localhost, so allowing one of them opens the
 port under all such names.
 
@@ -63,7 +63,8 @@ Cordon reports each denied host once on stderr, for up to 20 hosts. The
 receipt's *network* lists all of them in *denied*, and the hosts that the
 command connected to in *reached*.
 
-A denied entry with no port is a look-up of a name that is not allowed. An
+An entry with no port is a look-up. In *denied* its name is not allowed, and in
+*reached* it was for records that the host's name server was asked for. An
 allowed host that could not be reached is in neither list, and stderr says why.
 
 If *complete* is false, the log may lack entries, because the relay was killed
@@ -102,16 +103,33 @@ namespace has a listener for each allowed address and port. The relay, a process
 on the host, takes each connection from there and makes its own connection to
 the real host.
 
-The sandbox has its own name server, which forwards no query. It answers each
-allowed name with a placeholder address in 198.18.0.0/16 and
-fd63:6f72:646f::/112. To every other name it answers "no such name". A client
-that ignores proxies connects to the placeholder address, and so reaches the
-relay.
+The sandbox has its own name server, which forwards no query for an address. It
+answers each allowed name with a placeholder address. To every other name it
+answers "no such name". A client that ignores proxies connects to the
+placeholder address, and so reaches the relay.
+
+Some clients refuse private addresses, so the placeholders for *--allow* look
+public: they are in 28.198.0.0/16 and 3c63:6f72:646f::/112. Those for
+*--allow-private* are in 198.18.0.0/16 and fd63:6f72:646f::/112. No packet for
+any of them leaves the machine.
+
+SRV, TXT and MX records of an allowed name come from the host's name server.
+That includes names such as \_mongodb.\_tcp._name_, but not those that start
+with \_http. A host that such a record names has to be allowed too.
+
+The sandbox's name server answers UDP queries to port 53 of every address. So
+look-ups work if a client has servers of its own, or if the host replaces
+_/etc/resolv.conf_ during the run. A name server that a container's command
+starts has to bind one address, with SO_REUSEADDR.
 
 For clients that use a proxy, Cordon sets *https_proxy*, *HTTPS_PROXY*,
 *HTTP_PROXY* and *no_proxy*. You can override one, as in *--env https_proxy=*.
 Cordon does not set *http_proxy*, because BusyBox's *wget* would then ask the
 relay to speak TLS on its behalf.
+
+A CONNECT request that fails gets the status 403 or 502. After 32 of those
+without a pause, the relay resets the connection instead, since *npm* would ask
+again without end.
 
 Connections that stay on this machine use TCP Reno, whatever the host's default
 congestion control is. Connections to other machines use the default, and send
@@ -152,6 +170,7 @@ processes can read the password from the command's environment.
 # LIMITS
 
 - Only TCP is relayed. UDP, and therefore QUIC, reaches nothing.
+- The sandbox's name server does not speak TCP.
 - An allowed host can be sent anything that the command can read. Package
   registries accept uploads too.
 - TLS is not decrypted. If a CDN routes by the encrypted Host header, or by an
@@ -162,7 +181,8 @@ processes can read the password from the command's environment.
   than HTTP and TLS. If such a protocol can name another host, as SMTP and SOCKS
   can, the allowed server decides where that leads.
 - A client that sends the relay "GET https://..." is denied. The relay does not
-  speak TLS on a client's behalf.
+  speak TLS on a client's behalf. Older versions of Axios do this, and work with
+  *--env 'no_proxy=\*'*.
 - The relay cannot read HTTP/2 without TLS. It denies such connections to the
   hosts of *--allow*, and lets them through to those of *--allow-private*.
 - A client that ignores proxies sees its connection succeed before the relay has

@@ -102,7 +102,8 @@ killed because of a timeout is *timed_out*.
 	filled the host's disk.
 
 *network*
-	*reached* and *denied* list hosts as host:port. *unresolved* lists the host
+	*reached* and *denied* list hosts as host:port, or by name for a look-up.
+	*unresolved* lists the host
 	names that the command looked up and the sandbox did not resolve. If
 	*complete* is false, the lists may lack entries. The whole field is null
 	with *--net host*. See *cordon-network*(7).

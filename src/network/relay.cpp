@@ -10,6 +10,15 @@ namespace cordon {
 namespace {
 
 constexpr size_t kMostNames = 16'384;
+constexpr uint16_t kTypeMx = 15, kTypeTxt = 16, kTypeSrv = 33;
+
+// A name such as _ldap._tcp.example.com holds records about example.com.
+std::string host_described_by(std::string name) {
+  for (int labels = 0; labels < 2 && name.starts_with('_'); ++labels) {
+    name.erase(0, name.find('.') + 1);
+  }
+  return name;
+}
 
 // Opens the listeners that lead out of and into one sandbox's namespace. It waits on `channel` for
 // the socket of the sandbox's name server, which also tells it the namespace.
@@ -28,10 +37,13 @@ class SandboxListeners {
     for (const auto& text : network.publish) publish(publication_of(text));
     if (!gateway_) return;
     listen_for_egress(*gateway_);
-    const int socket = name_server.get();
-    server_.watch(std::move(name_server), [this, socket] {
-      answer_look_up(socket, [this](const std::string& name) { return addresses_of(name); });
-    });
+    set_option(name_server.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    std::vector<Fd> name_servers = gateway_->catch_look_ups(sandbox_);
+    name_servers.push_back(std::move(name_server));
+    for (Fd& socket : name_servers) {
+      const int number = socket.get();
+      server_.watch(std::move(socket), [this, number] { answer(Datagram(number)); });
+    }
   }
 
  private:
@@ -79,26 +91,55 @@ class SandboxListeners {
     }
   }
 
-  // No query goes any further: the real look-up waits for a connection.
+  void answer(Datagram query) {
+    const auto question = parse_dns_question(query.bytes());
+    if (!question) return;
+    const std::string& name = question->name;
+    const bool wants_records = contains(std::array{kTypeMx, kTypeTxt, kTypeSrv}, question->type);
+    const std::string host = wants_records ? host_described_by(name) : name;
+    // apt asks for _http before each download, and would be sent to a host that is not allowed.
+    if (!wants_records || name.starts_with("_http") || !is_name(name) || !is_name(host) ||
+        is_loopback_host(host) || shared_.allowed.ports_of(host).empty()) {
+      const auto reply = dns_reply(query.bytes(), [&](const auto&) { return addresses_of(host); });
+      return query.answer(reply.value_or(""));
+    }
+    shared_.journal.note({RelayEvent::kReached, name});
+    shared_.resolver.query(name, question->type, [query, asked = *question](auto real) mutable {
+      query.answer(dns_reply_from(query.bytes(), asked, real));
+    });
+  }
+
+  static bool is_name(const std::string& text) {
+    return canonical_host(text) == text && !IpAddress::parse(text);
+  }
+
+  // A query for addresses goes no further: the real look-up waits for a connection.
   std::vector<IpAddress> addresses_of(const std::string& name) {
     if (const auto known = substitutes_.find(name); known != substitutes_.end())
       return known->second;
-    const bool is_name = canonical_host(name) == name && !IpAddress::parse(name);
-    if (is_name && is_loopback_host(name)) return loopback_addresses();
-    const auto ports = is_name ? shared_.allowed.ports_of(name) : AllowList::Ports();
+    if (!is_name(name)) return {};
+    if (is_loopback_host(name)) return loopback_addresses();
+    const auto ports = shared_.allowed.ports_of(name);
     if (!ports.empty()) return make_substitutes(name, ports);
-    if (is_name && !name.ends_with(".arpa")) shared_.deny_unlisted({name});
+    if (!name.ends_with(".arpa")) shared_.deny_unlisted({name});
     return {};
   }
 
   std::vector<IpAddress> make_substitutes(const std::string& name, const AllowList::Ports& ports) {
-    if (!gateway_ || substitutes_.size() >= kMostNames || !server_.has_room_for(2 * ports.size())) {
+    if (!gateway_ || next_number_ >= kMostNames || !server_.has_room_for(2 * ports.size())) {
       shared_.journal.note(
           {RelayEvent::kLost, "",
            "the relay holds all the host names that it can, and answers no further ones"});
       return {};
     }
-    auto addresses = gateway_->substitutes(static_cast<uint16_t>(substitutes_.size()));
+    const bool is_public = std::ranges::all_of(
+        ports, [](const auto& port) { return port.second == AllowList::Permit::kPublic; });
+    const auto addresses = gateway_->substitutes(next_number_++, is_public);
+    // An address that is allowed in its own right stands for no name.
+    const auto is_listed = [&](const IpAddress& address) {
+      return !shared_.allowed.ports_of(address.text()).empty();
+    };
+    if (std::ranges::any_of(addresses, is_listed)) return make_substitutes(name, ports);
     for (const IpAddress& address : addresses) {
       names_[address.text()] = name;
       for (const auto& [port, permit] : ports) {
@@ -132,6 +173,7 @@ class SandboxListeners {
   std::map<std::string, std::vector<IpAddress>> substitutes_;  // by name
   std::map<std::string, std::string> names_;                   // by fake address
   std::set<uint16_t> published_;
+  uint16_t next_number_ = 0;
 };
 
 }  // namespace

@@ -1,9 +1,5 @@
 #include "supervise/name_server.hpp"
 
-#include <sys/socket.h>
-
-#include <array>
-
 namespace cordon {
 namespace {
 
@@ -11,12 +7,16 @@ constexpr size_t kHeader = 12;
 constexpr size_t kLongestLabel = 63, kLongestName = 253;
 constexpr size_t kMostNoted = 32;
 constexpr uint16_t kTypeA = 1, kTypeAaaa = 28;
+constexpr uint8_t kServerFailure = 2, kNoSuchName = 3;
 
-struct DnsQuestion {
-  std::string name;
-  uint16_t type;
-  size_t end;  // where the question ends in the packet
-};
+std::string empty_reply(std::string_view packet, const DnsQuestion& question, uint8_t code) {
+  std::string reply(packet.substr(0, question.end));
+  reply[2] = static_cast<char>(0x84 | (reply[2] & 1));  // an authoritative response
+  reply[3] = static_cast<char>(0x80 | code);
+  return reply.replace(6, 6, 6, '\0');
+}
+
+}  // namespace
 
 std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
   const auto byte = [&](size_t at) { return static_cast<uint8_t>(packet[at]); };
@@ -35,16 +35,11 @@ std::optional<DnsQuestion> parse_dns_question(std::string_view packet) {
                      at + 5};
 }
 
-}  // namespace
-
 std::optional<std::string> dns_reply(std::string_view packet, const NameSource& source) {
   const auto question = parse_dns_question(packet);
   if (!question) return {};
   const std::vector<IpAddress> addresses = source(question->name);
-  std::string reply(packet.substr(0, question->end));
-  reply[2] = static_cast<char>(0x84 | (reply[2] & 1));  // an authoritative response
-  reply[3] = static_cast<char>(0x80 | (addresses.empty() ? 3 : 0));
-  reply.replace(6, 6, 6, '\0');
+  std::string reply = empty_reply(packet, *question, addresses.empty() ? kNoSuchName : 0);
   for (const IpAddress& address : addresses) {
     if (question->type != (address.is_v4() ? kTypeA : kTypeAaaa)) continue;
     const std::span<const uint8_t> bytes = address.wire();
@@ -56,20 +51,48 @@ std::optional<std::string> dns_reply(std::string_view packet, const NameSource& 
   return reply;
 }
 
-void answer_look_up(int socket, const NameSource& source) {
-  std::array<char, 512> buffer;
-  sockaddr_storage client{};
-  socklen_t length = sizeof client;
-  auto* address = reinterpret_cast<sockaddr*>(&client);
-  const ssize_t got =
-      recvfrom(socket, buffer.data(), buffer.size(), MSG_DONTWAIT, address, &length);
-  if (const auto reply = dns_reply(std::string_view(buffer.data(), got > 0 ? got : 0), source)) {
-    sendto(socket, reply->data(), reply->size(), MSG_DONTWAIT, address, length);
+std::string dns_reply_from(std::string_view packet, const DnsQuestion& question,
+                           std::string_view real) {
+  const auto byte = [&](size_t at) { return at < real.size() ? static_cast<uint8_t>(real[at]) : 0; };
+  size_t end = question.end;
+  for (int left = byte(7); left > 0; --left) {
+    while (byte(end) != 0 && byte(end) <= int{kLongestLabel}) end += 1 + byte(end);
+    // The name ends in a zero or a pointer. Ten bytes follow, and the last two are a length.
+    end += byte(end) == 0 ? 11 : 12;
+    end += byte(end - 2) << 8 | byte(end - 1);
   }
+  if (end > real.size()) return empty_reply(packet, question, kServerFailure);
+  std::string reply = empty_reply(packet, question, byte(3) & 0xf);
+  reply[7] = real[7];
+  return reply.append(real.substr(question.end, end - question.end));
+}
+
+Datagram::Datagram(int socket) : socket_(socket) {
+  iovec data{bytes_.data(), bytes_.size()};
+  msghdr message = header(data);
+  bytes_.resize(std::max<ssize_t>(recvmsg(socket, &message, MSG_DONTWAIT), 0));
+  sender_size_ = message.msg_namelen;
+  control_size_ = message.msg_controllen;
+}
+
+void Datagram::answer(std::string reply) {
+  iovec data{reply.data(), reply.size()};
+  const msghdr message = header(data);
+  sendmsg(socket_, &message, MSG_DONTWAIT);
+}
+
+msghdr Datagram::header(iovec& data) {
+  return {.msg_name = &sender_,
+          .msg_namelen = static_cast<socklen_t>(sender_size_),
+          .msg_iov = &data,
+          .msg_iovlen = 1,
+          .msg_control = control_.data(),
+          .msg_controllen = control_size_};
 }
 
 void refuse_look_up(int socket, Strings& names) {
-  answer_look_up(socket, [&](const std::string& name) {
+  Datagram query(socket);
+  const auto reply = dns_reply(query.bytes(), [&](const std::string& name) {
     // Single labels and reverse look-ups are programs probing, not hosts that anyone would allow.
     if (name.find('.') != kNotFound && !name.ends_with(".arpa") && names.size() < kMostNoted &&
         !contains(names, name)) {
@@ -77,6 +100,7 @@ void refuse_look_up(int socket, Strings& names) {
     }
     return std::vector<IpAddress>();
   });
+  if (reply) query.answer(*reply);
 }
 
 }  // namespace cordon

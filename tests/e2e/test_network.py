@@ -125,7 +125,7 @@ def test_subdomains_and_the_hosts_name_server(box, lab, curl):
 def test_a_look_up_alone_is_never_forwarded(box, lab):
     script = "getent ahosts data.zone.test"
     assert box.fails(script, *ALLOW)
-    assert "198.18." in box.out(script, "--allow", "*.zone.test")
+    assert "data.zone.test" in box.out(script, "--allow", "*.zone.test")
     assert lab.events("dns") == []
 
 
@@ -516,4 +516,6 @@ def test_the_registry_policies_allow_only_https_to_named_hosts(box):
     assert any("npm" in host for host in allowed("npm")) and not {*allowed("npm")} & {*allowed("pypi")}
     every = allowed("registries")
     assert {*allowed("npm"), *allowed("pypi"), *allowed("crates"), *allowed("go")} < {*every}
+    assert "storage.googleapis.com:443" in allowed("go")
+    assert {"services.gradle.org:443", "github.com:443", "release-assets.githubusercontent.com:443"} < {*allowed("maven")}
     assert all(host.endswith(":443") and "*" not in host for host in every)

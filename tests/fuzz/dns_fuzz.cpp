@@ -11,5 +11,9 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     must_hold(reply->starts_with(query.substr(0, 2)) && reply->size() <= 512);
     must_hold(!dns_reply(*reply, source));
   }
+  // The same bytes serve as a real server's reply.
+  if (const auto question = parse_dns_question(query)) {
+    must_hold(dns_reply_from(query, *question, query).size() <= size);
+  }
   return 0;
 }

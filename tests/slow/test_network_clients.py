@@ -44,6 +44,17 @@ def test_npm(box, lab):
     check_client(box, f"""{script} && node -p 'require("greeting")'""", "from npm")
 
 
+@pytest.mark.parametrize("host", ["other.test", "allowed.test:81"], ids=["denied", "down"])
+def test_npm_gives_up_on_more_packages_than_it_has_sockets(box, lab, host):
+    wanted = {f"p{n}": "1.0.0" for n in range(40)}
+    locked = {f"node_modules/{name}": {"version": "1.0.0", "resolved": f"https://{host}/{name}.tgz"} for name in wanted}
+    box.write("package.json", json.dumps({"dependencies": wanted}))
+    box.write("package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {"": {"dependencies": wanted}, **locked}}))
+    script = "npm ci --no-audit --no-update-notifier --fetch-retries 0"
+    done = box.sh(script, "--allow", "allowed.test:81", "--timeout", "60s")
+    assert done.outcome == {"kind": "exited", "code": 1} and host in done.stderr, done.stderr
+
+
 def test_pip(box, lab):
     (lab.www / "simple/greeting").mkdir(parents=True, exist_ok=True)
     with zipfile.ZipFile(lab.www / "simple/greeting/greeting-1-py3-none-any.whl", "w") as wheel:

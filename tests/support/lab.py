@@ -32,6 +32,14 @@ ONLY_IN_DNS = "zone.test"  # and its subdomains
 ECHO, BANNER, SINK, SOURCE, RESET, PROXY, SLOW_SINK, STUCK = range(7000, 7008)
 
 
+def enter_namespaces(pid):
+    folder = os.getcwd()
+    for kind in ("net", "mnt"):
+        with open(f"/proc/{pid}/ns/{kind}") as namespace:
+            assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
+    os.chdir(folder)
+
+
 class Lab:
     """The namespaces and their servers. Files in `www` are served on ports 80, 8080 and 443."""
 
@@ -60,11 +68,7 @@ class Lab:
 
     def enter(self):
         """For a child process, between fork and exec."""
-        folder = os.getcwd()
-        for kind in ("net", "mnt"):
-            with open(f"/proc/{self.server.pid}/ns/{kind}") as namespace:
-                assert ctypes.CDLL(None).setns(namespace.fileno(), 0) == 0
-        os.chdir(folder)
+        enter_namespaces(self.server.pid)
 
     def admit(self, box):
         """From now on, all that the box starts is in the lab."""

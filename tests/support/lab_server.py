@@ -156,10 +156,18 @@ def name_server(datagram, client, _):
     if name.startswith("silent."):
         return
     known = name.endswith(ONLY_IN_DNS)
-    record = b"\xc0\x0c\0\1\0\1\0\0\0\x3c\0\4" + socket.inet_aton(PUBLIC)
-    answers = [record] if known and query[at + 2] == 1 else []
-    header = struct.pack("!5H", 0x8180 if known else 0x8183, 1, len(answers), 0, 0)
-    listener.sendto(query[:2] + header + query[12 : at + 5] + b"".join(answers), client)
+    kind = query[at + 2]
+    own_address = socket.inet_aton(PUBLIC)
+    target = b"\2db\4zone\4test\0"
+    data = {1: own_address, 15: b"\0\5" + target, 16: b"\5a=one", 33: struct.pack("!3H", 0, 0, ECHO) + target}
+    answers = [record(b"\xc0\x0c", kind, data[kind])] if known and kind in data else []
+    extra = [record(target, 1, own_address)] if answers and kind != 1 else []
+    header = struct.pack("!5H", 0x8180 if known else 0x8183, 1, len(answers), 0, len(extra))
+    listener.sendto(query[:2] + header + query[12 : at + 5] + b"".join(answers + extra), client)
+
+
+def record(name, kind, data):
+    return name + struct.pack("!HHIH", kind, 1, 60, len(data)) + data
 
 
 def set_up_namespaces():

@@ -33,6 +33,11 @@ class HostResolver {
   // Sets `request`, and may call back before it returns. An address is its own answer.
   void resolve(const std::string& host, Request& request, Callback callback);
 
+  // Gets the name server's whole reply, which is empty if there was none. It must not throw.
+  using OnReply = std::function<void(std::string_view)>;
+  // Asks for the records of one type. Only Linux has this, since only its sandbox has a name server.
+  void query(const std::string& name, uint16_t type, OnReply on_reply);
+
  private:
   class SystemService;  // in host_resolver_linux.cpp or host_resolver_posix.cpp
   struct Kept {
@@ -42,6 +47,7 @@ class HostResolver {
 
   // Starts a look-up, which calls deliver() once, on a later turn of the loop.
   void ask(const std::string& name);
+  SystemService& service();
   void deliver(const std::string& name, const Answer& answer);
 
   EventLoop& loop_;

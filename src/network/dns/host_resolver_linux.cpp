@@ -3,6 +3,7 @@
 #include <ares.h>
 
 #include <list>
+#include <utility>
 
 #include "base/error.hpp"
 #include "base/text.hpp"
@@ -12,7 +13,51 @@ namespace cordon {
 
 class HostResolver::SystemService {
  public:
-  explicit SystemService(HostResolver& resolver) : resolver_(resolver), timer_(resolver.loop_) {
+  explicit SystemService(HostResolver& resolver) : resolver_(resolver), timer_(resolver.loop_) {}
+  SystemService(const SystemService&) = delete;
+  SystemService& operator=(const SystemService&) = delete;
+  ~SystemService() { ares_destroy(channel_); }
+
+  void ask(const std::string& name) {
+    prepare();
+    const ares_addrinfo_hints hints{.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
+    Question& question = asked_.emplace_front(Question{this, name});
+    question.place = asked_.begin();
+    ares_getaddrinfo(channel_, name.c_str(), nullptr, &hints, note_answer, &question);
+  }
+
+  void query(const std::string& name, uint16_t type, OnReply on_reply) {
+    constexpr int kClassInternet = 1;
+    constexpr size_t kMostQueries = 256;
+    if (queries_ >= kMostQueries) return on_reply({});
+    prepare();
+    ++queries_;
+    const auto pass_on = [](void* argument, int, int, unsigned char* reply, int size) {
+      const std::unique_ptr<Query> asked(static_cast<Query*>(argument));
+      --asked->service->queries_;
+      asked->on_reply({reinterpret_cast<char*>(reply), reply ? static_cast<size_t>(size) : 0});
+    };
+    ares_query(channel_, name.c_str(), kClassInternet, type, pass_on,
+               new Query{this, std::move(on_reply)});
+  }
+
+ private:
+  struct Query {
+    SystemService* service;
+    OnReply on_reply;
+  };
+  struct Question {
+    SystemService* service;
+    std::string name;
+    Answer answer;
+    std::list<Question>::iterator place;
+  };
+
+  // An idle channel is made anew, since the host changes its name servers when it changes networks.
+  void prepare() {
+    timer_.set(0, [this] { process(ARES_SOCKET_BAD); });
+    if (!asked_.empty() || queries_ > 0) return;
+    ares_destroy(std::exchange(channel_, nullptr));
     ares_options options{};
     options.sock_state_cb_data = this;
     options.sock_state_cb = [](void* self, int socket, int readable, int writable) {
@@ -26,25 +71,6 @@ class HostResolver::SystemService {
       throw std::runtime_error(concat("cannot start the resolver: ", ares_strerror(status)));
     }
   }
-  SystemService(const SystemService&) = delete;
-  SystemService& operator=(const SystemService&) = delete;
-  ~SystemService() { ares_destroy(channel_); }
-
-  void ask(const std::string& name) {
-    const ares_addrinfo_hints hints{.ai_family = AF_UNSPEC, .ai_socktype = SOCK_STREAM};
-    Question& question = asked_.emplace_front(Question{this, name});
-    question.place = asked_.begin();
-    ares_getaddrinfo(channel_, name.c_str(), nullptr, &hints, note_answer, &question);
-    timer_.set(0, [this] { process(ARES_SOCKET_BAD); });
-  }
-
- private:
-  struct Question {
-    SystemService* service;
-    std::string name;
-    Answer answer;
-    std::list<Question>::iterator place;
-  };
 
   static void note_answer(void* argument, int status, int /*timeouts*/, ares_addrinfo* result) {
     auto& [service, name, answer, place] = *static_cast<Question*>(argument);
@@ -84,11 +110,18 @@ class HostResolver::SystemService {
   ares_channeldata* channel_ = nullptr;
   std::map<int, Watched> sockets_;
   std::list<Question> asked_, answered_;
+  size_t queries_ = 0;
 };
 
-void HostResolver::ask(const std::string& name) {
+HostResolver::SystemService& HostResolver::service() {
   if (!service_) service_ = std::make_shared<SystemService>(*this);
-  service_->ask(name);
+  return *service_;
+}
+
+void HostResolver::ask(const std::string& name) { service().ask(name); }
+
+void HostResolver::query(const std::string& name, uint16_t type, OnReply on_reply) {
+  service().query(name, type, std::move(on_reply));
 }
 
 }  // namespace cordon

@@ -13,6 +13,9 @@ namespace {
 
 // The gateway uses the ranges for benchmarks and unique local addresses, which have no public host.
 constexpr std::string_view kGatewayAddressV6 = "fd63:6f72:646f::1";
+// Many clients refuse a public name that has a private address. These ranges count as public, and
+// no public service is in them. Like all the others, they end at the gateway.
+constexpr std::string_view kPublicRange = "28.198.0.0", kPublicRangeV6 = "3c63:6f72:646f::";
 constexpr uint16_t kFirstFakeAddress = 255;  // after the gateway's own
 constexpr int kOuterLink = 100, kInnerLink = 101;
 
@@ -41,6 +44,19 @@ Fd make_refusal_watcher(bool v4) {
   return watcher;
 }
 
+Fd make_wildcard_name_server(bool v4) {
+  Fd server(check(socket(v4 ? AF_INET : AF_INET6, SOCK_DGRAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0),
+                  "make a socket"));
+  // A server of the command's own can still take a more exact address.
+  set_option(server.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+  set_option(server.get(), IPPROTO_IP, IP_FREEBIND, 1);
+  set_option(server.get(), v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_PKTINFO : IPV6_RECVPKTINFO, 1);
+  if (!v4) set_option(server.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
+  SocketAddress any(ip(v4 ? "0.0.0.0" : "::"), 53);
+  check(bind(server.get(), any.raw(), any.size), "bind the name server");
+  return server;
+}
+
 }  // namespace
 
 Gateway::Gateway() { links_.raise(Links::kLoopback); }
@@ -63,10 +79,22 @@ std::vector<Fd> Gateway::connect(const NetworkNamespace& sandbox) {
   return watchers;
 }
 
-std::vector<IpAddress> Gateway::substitutes(uint16_t number) const {
-  std::vector<IpAddress> addresses{ip(kGatewayAddress).plus(kFirstFakeAddress + number)};
-  if (has_ipv6_) addresses.push_back(ip(kGatewayAddressV6).plus(kFirstFakeAddress + number));
+std::vector<IpAddress> Gateway::substitutes(uint16_t number, bool is_public) const {
+  std::vector<IpAddress> addresses{ip(is_public ? kPublicRange : kGatewayAddress)};
+  if (has_ipv6_) addresses.push_back(ip(is_public ? kPublicRangeV6 : kGatewayAddressV6));
+  for (IpAddress& address : addresses) address = address.plus(kFirstFakeAddress + number);
   return addresses;
+}
+
+std::vector<Fd> Gateway::catch_look_ups(const NetworkNamespace& sandbox) const {
+  std::vector<Fd> servers;
+  for (const NetworkNamespace* side : {&namespace_, &sandbox}) {
+    side->visit([&] {
+      servers.push_back(make_wildcard_name_server(true));
+      if (has_ipv6_) servers.push_back(make_wildcard_name_server(false));
+    });
+  }
+  return servers;
 }
 
 Fd Gateway::listen(const IpAddress& address, uint16_t port) {

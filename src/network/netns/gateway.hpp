@@ -29,7 +29,10 @@ class Gateway {
 
   bool has_ipv6() const { return has_ipv6_; }
   // Returns the addresses that stand for the name with this number: IPv4, then any IPv6.
-  std::vector<IpAddress> substitutes(uint16_t number) const;
+  std::vector<IpAddress> substitutes(uint16_t number, bool is_public) const;
+  // Returns sockets that get the DNS queries for any server, on either side of the link. The host
+  // may replace the sandbox's resolv.conf with its own, and some clients have servers built in.
+  std::vector<Fd> catch_look_ups(const NetworkNamespace& sandbox) const;
   Fd listen(const IpAddress& address, uint16_t port);
 
  private:

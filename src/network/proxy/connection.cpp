@@ -3,6 +3,7 @@
 #include <sys/socket.h>
 
 #include "base/error.hpp"
+#include "base/units.hpp"
 
 namespace cordon {
 namespace {
@@ -58,6 +59,14 @@ std::string RelayState::deny_unlisted(const Endpoint& endpoint) {
       concat("denied ", endpoint.text(), option.empty() ? "" : "; allow it with ", option);
   journal.note({RelayEvent::kDenied, endpoint.text(), message});
   return message;
+}
+
+// Node asks again without end if a request that it had queued is refused a tunnel. A reset stops it.
+bool RelayState::is_flood_of_refused_tunnels() {
+  constexpr uint64_t kMostInRow = 32, kPauseMs = 2000;
+  const uint64_t now = monotonic_ms();
+  if (now - std::exchange(tunnel_refused_at, now) > kPauseMs) tunnels_refused = 0;
+  return ++tunnels_refused > kMostInRow;
 }
 
 Connection::Connection(RelayState& shared, Fd client, EventLoop::Handler on_closed)
@@ -320,14 +329,15 @@ void Connection::act_on(const Inspector::Unreadable& unreadable) {
                        ", since the host that it is for cannot be checked"));
 }
 
-// BusyBox's wget does this, and takes its proxy from http_proxy whatever the scheme.
+// Axios does this. So does BusyBox's wget, which reads only http_proxy, whatever the scheme.
 void Connection::act_on(const Inspector::WantsTls& request) {
   if (shared_.allowed.permit(request.to) == Permit::kNone) {
     return reject(kForbidden, shared_.deny_unlisted(request.to));
   }
   deny(request.to, concat("denied ", request.to.text(),
                           ", since the client asked the proxy to speak TLS for it; let it connect "
-                          "by itself, where the backend allows that, with --env http_proxy="));
+                          "by itself, where the backend allows that, with --env http_proxy= "
+ "--env 'no_proxy=*'"));
 }
 
 void Connection::deny(const Endpoint& what, const std::string& message) {
@@ -347,6 +357,7 @@ void Connection::fail(std::string_view reason) {
 void Connection::reject(std::string_view status, std::string_view message) {
   if (phase_ == Phase::kClosed) return;
   std::string answer;
+  if (awaits_tunnel_ && shared_.is_flood_of_refused_tunnels()) return close(true);
   if (awaits_tunnel_ || inspector_->speaks_http()) {
     answer = http_error(status, message);
   } else if (inspector_->speaks_tls()) {

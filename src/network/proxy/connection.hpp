@@ -19,6 +19,8 @@ struct RelayState {
 
   // Logs a host that the policy does not list, and returns the words for it.
   std::string deny_unlisted(const Endpoint& endpoint);
+  // Counts one more refusal, and returns whether too many have come without a pause.
+  bool is_flood_of_refused_tunnels();
 
   AllowList allowed;
   std::optional<UpstreamProxy> proxy;
@@ -27,6 +29,7 @@ struct RelayState {
   EventLoop loop;
   HostResolver resolver{loop};
   FlowBuffers buffers;
+  uint64_t tunnels_refused = 0, tunnel_refused_at = 0;
 };
 
 // Serves one client, from the check of where it wants to go until both ends have closed.
