@@ -6,6 +6,7 @@
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
+#include <csignal>
 #include <cstring>
 
 #include "backend/landlock/descendants.hpp"
@@ -146,6 +147,23 @@ class BwrapSupervisor : public Supervisor {
 };
 
 // Starts the sandbox, follows it until the command has ended, and returns the exit status.
+Fd open_terminal() { return Fd(open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC)); }
+
+bool is_in_foreground() {
+  const Fd terminal = open_terminal();
+  return terminal && tcgetpgrp(terminal.get()) == getpgrp();
+}
+
+// An interactive shell takes the foreground. It cannot give that back if it is killed, or if its
+// PID namespace has no number for the caller's group. The caller's next read would then stop it.
+void take_back_foreground() {
+  const Fd terminal = open_terminal();
+  const pid_t holder = tcgetpgrp(terminal.get());
+  if (holder <= 1 || kill(-holder, 0) == 0 || errno != ESRCH) return;
+  std::signal(SIGTTOU, SIG_IGN);
+  tcsetpgrp(terminal.get(), getpgrp());
+}
+
 int run(Request& request, Receipt& receipt) {
   sigset_t callers_mask;
   sigprocmask(SIG_SETMASK, nullptr, &callers_mask);
@@ -161,9 +179,12 @@ int run(Request& request, Receipt& receipt) {
   // There may be no process inside that could keep the clock while this one is stopped.
   const Limit& timeout = request.limits.timeout;
   const ContinueTimer timer(is_limited(timeout) ? began_ms + *timeout : kNever);
+  const bool had_foreground = is_in_foreground();
   Started child = start_child(request, cgroup ? cgroup->entry() : CgroupEntry(), callers_mask);
   if (cgroup) sweep_cgroups("");
-  return BwrapSupervisor(request, signals, cgroup.get(), std::move(child), began_ms).wait(receipt);
+  const int status = BwrapSupervisor(request, signals, cgroup.get(), std::move(child), began_ms).wait(receipt);
+  if (had_foreground) take_back_foreground();
+  return status;
 }
 
 // The reaper keeps 0 to 2 where the command can open them, so nothing of the host may land there.

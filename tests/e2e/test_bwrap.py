@@ -166,6 +166,19 @@ def test_later_mounts_of_the_host_show_as_in_bubblewrap(box):
         assert box.host("unshare", "-m", "sh", "-c", script, program).stdout == "late\n"
 
 
+@pytest.mark.parametrize(
+    "inner",
+    ["--unshare-pid bash --norc -ic :", "--unshare-pid sh -ic :", "bash --norc -ic 'kill -9 $$'", "--unshare-pid --timeout 1s bash --norc -ic 'sleep 600; :'"],
+)
+def test_the_caller_has_its_terminal_again_after_an_interactive_shell(box, inner):
+    script = f'{" ".join(map(str, bwrap(box)))} {inner}; echo asking; read answer; echo "got:$answer."'
+    terminal = pexpect.spawn("sh", ["-c", script], preexec_fn=box.become, cwd=box.workspace, timeout=30)
+    terminal.expect("asking")
+    terminal.sendline("this")
+    terminal.expect_exact("got:this.")
+    terminal.close()
+
+
 def test_the_terminal(box):
     script = "test -c /dev/console && trap 'echo caught; exit 5' INT && echo ready && while :; do sleep 0.05; done"
     for session in ([], ["--new-session"]):

@@ -2,7 +2,9 @@
 
 import os
 import random
+import socket
 import subprocess
+from collections import Counter
 
 import pytest
 from harness import ended
@@ -118,3 +120,27 @@ def test_a_non_blocking_stdout_loses_nothing(box, arguments):
         os.close(writing)
         assert "".join(iter(lambda: pipe.read(64), "")) == box.cordon(*arguments).stdout
         assert process.wait(60) == 0
+
+
+@pytest.mark.parametrize(
+    "options, end, channel",
+    [
+        ("--secret TOKEN", "\n", os.pipe),
+        ("--max-output 1G", "\n", os.pipe),
+        ("--max-output 1G", "\0", os.pipe),
+        ("--secret TOKEN", "\n", lambda: [end.detach() for end in socket.socketpair()]),
+        ("", "\n", os.pipe),
+    ],
+    ids=["secret", "limit", "nul", "socket", "plain"],
+)
+def test_the_lines_of_runs_that_share_an_output_stay_whole(box, options, end, channel):
+    source, sink = channel()
+    script = f"import os, sys\nfor _ in range(10_000): os.write(1, (sys.argv[1] * 99 + {end!r}).encode())"
+    argv = [box.program, "run", *options.split(), "python3", "-c", script]
+    runs = [box.popen(*argv, letter, stdout=sink, env={"TOKEN": "canary-value"}) for letter in "WXYZ"]
+    os.close(sink)
+    # Small reads keep the channel full, so that the writers take turns.
+    output = b"".join(iter(lambda: os.read(source, 512), b"")).decode()
+    os.close(source)
+    assert [run.communicate()[1] for run in runs] == [""] * 4
+    assert Counter(output.split(end)[:-1]) == {letter * 99: 10_000 for letter in "WXYZ"}

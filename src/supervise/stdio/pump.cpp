@@ -8,6 +8,7 @@
 #include <csignal>
 #include <utility>
 
+#include "base/units.hpp"
 #include "supervise/stdio/pipes.hpp"
 
 namespace cordon {
@@ -15,6 +16,7 @@ namespace {
 
 constexpr size_t kMostAtOnce = size_t{256} << 10;
 constexpr size_t kBulk = size_t{32} << 10;
+constexpr int kBriefMs = 50;
 
 // The caller's descriptors are shared with other processes, so they cannot be made non-blocking.
 // A timer interrupts a call that waits.
@@ -29,7 +31,7 @@ ssize_t briefly(Call call) {
     return sigaction(SIGALRM, &interrupt, nullptr) == 0 &&
            sigprocmask(SIG_UNBLOCK, &alarm, nullptr) == 0;
   }();
-  constexpr itimerval kOn{{0, 50'000}, {0, 50'000}};
+  constexpr itimerval kOn{{0, kBriefMs * 1000}, {0, kBriefMs * 1000}};
   constexpr itimerval kOff{};
   if (installed) setitimer(ITIMER_REAL, &kOn, nullptr);
   const ssize_t result = call();
@@ -37,6 +39,27 @@ ssize_t briefly(Call call) {
   setitimer(ITIMER_REAL, &kOff, nullptr);
   errno = error;
   return result;
+}
+
+// Other writers may share a pipe, and only a write of up to PIPE_BUF bytes arrives in one piece.
+// So each write ends where a line does, or else a record of `find -print0`.
+ssize_t write_whole_lines(int fd, std::string_view bytes) {
+  const uint64_t deadline = monotonic_ms() + kBriefMs;
+  size_t done = 0;
+  while (done < bytes.size() && (done == 0 || monotonic_ms() < deadline)) {
+    std::string_view piece = bytes.substr(done);
+    if (piece.size() > PIPE_BUF) {
+      size_t last = piece.rfind('\n', PIPE_BUF - 1);
+      if (last == kNotFound) last = piece.rfind('\0', PIPE_BUF - 1);
+      if (last == kNotFound) last = piece.find('\n');
+      if (last != kNotFound) piece = piece.substr(0, last + 1);
+    }
+    const ssize_t sent = write(fd, piece.data(), piece.size());
+    if (sent < 0 && done == 0) return sent;
+    if (sent <= 0) break;
+    done += sent;
+  }
+  return static_cast<ssize_t>(done);
 }
 
 }  // namespace
@@ -102,7 +125,7 @@ void Pump::read_some(size_t most) {
 void Pump::write_some() {
   const std::string_view left = std::string_view(pending_).substr(written_);
   const ssize_t sent =
-      to_may_wait_ ? write_briefly(to_, left) : write(to_, left.data(), left.size());
+      to_may_wait_ ? briefly([&] { return write_whole_lines(to_, left); }) : write(to_, left.data(), left.size());
   if (sent < 0) {
     if (errno != EINTR && errno != EAGAIN) fail(errno);
   } else if ((written_ += sent) == pending_.size()) {
