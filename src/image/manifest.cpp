@@ -190,7 +190,9 @@ class Lister {
     for (const auto& layer : items_at(saved, "Layers")) image.layers.push_back({layer.text()});
     const std::string member = saved.at("Config").text();
     const size_t start = member.find_last_of("/:") + 1;
-    const std::string id = member.substr(start, member.find('.', start) - start);
+    std::string id = member.substr(start, member.find('.', start) - start);
+    // Most tools name the file by its digest, but Jib calls it config.json.
+    if (digest_hex(concat(kDigestPrefix, id)).empty()) id = sha256_hex(bundle_.read(member));
     const JsonInput config = read_checked(member, id);
     if (is_for_this_machine(config)) add_image(config, id, std::move(image));
   }

@@ -37,7 +37,6 @@ std::string ImageStore::image_folder(const std::string& id) const {
   return concat(path_, "/unpacked/", id);
 }
 
-// Returns "" if the digest leads nowhere.
 std::string ImageStore::id_for(const std::string& digest) const {
   const auto link = read_link(concat(path_, "/digests/", digest));
   return link ? std::string(base_name(*link)) : "";

@@ -25,6 +25,8 @@ class ImageStore {
   // Refuses an image that is absent.
   StoredImage open(const ImageReference& reference) const;
   Strings list() const;
+  // Returns the digits of the configuration's digest, or "" if the digest leads nowhere.
+  std::string id_for(const std::string& digest) const;
   // Takes a pinned reference, or a name that only one image has.
   void remove(const std::string& reference) const;
 
@@ -40,7 +42,6 @@ class ImageStore {
 
  private:
   std::string image_folder(const std::string& id) const;
-  std::string id_for(const std::string& digest) const;
   bool is_taken(const std::string& digest, const std::string& id) const;
   void sweep_drafts() const;
   std::string only_match(const std::string& reference) const;

@@ -203,6 +203,19 @@ def test_an_import_never_moves_a_pin(box):
     assert box.out("echo $WHICH", "--image", pin) == "B\n"
 
 
+@pytest.mark.parametrize("name", ["config.json", "sha256:{}", "blobs/sha256/{}"], ids=["jib", "crane", "docker"])
+def test_a_saved_configuration_may_have_any_name(box, name):
+    image = Image(SMALL)
+
+    def saved(digits):
+        manifest = [{"Config": name.format(digits), "RepoTags": [image.name], "Layers": ["layer.tar.gz"]}]
+        return {name.format(digits): image.config, "layer.tar.gz": gzip.compress(SMALL), "manifest.json": json.dumps(manifest).encode()}
+
+    if "{}" in name:
+        assert_refused_cleanly(box, try_import(box, saved("0" * 64)), "does not match")
+    assert try_import(box, saved(image.reference[-64:])).stdout == image.reference + "\n"
+
+
 @pytest.mark.user_only
 def test_signatures_and_other_artifacts_beside_an_image_are_passed_over(box):
     files, reference = Image(SMALL).layout()

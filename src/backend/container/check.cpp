@@ -96,6 +96,10 @@ class Examiner {
     return own;
   }
 
+  void check_shm() const {
+    demand(!is_read_only(open_file("dev/shm", O_PATH, 0, root_.get())), "a writable /dev/shm");
+  }
+
   uint64_t shm_size(uint64_t asked) const {
     struct statfs shm {};
     check(fstatfs(open_file("dev/shm", O_PATH, 0, root_.get()).get(), &shm), "inspect /dev/shm");
@@ -253,6 +257,7 @@ Examined examine_container(pid_t init, const Engine& engine, const Plan& plan,
     found.cgroup->restart_cpu_time();  // the time that the engine has spent there is not the run's
   }
   found.has_unknown_mount = examiner.check_mounts(mounts);
+  if (!mounts.has_mount_at("/dev/shm")) examiner.check_shm();
   return found;
 }
 

@@ -86,7 +86,8 @@ Captured ClientCall::finish() {
   return {status, content_of(out_), content_of(err_)};
 }
 
-Engine::Engine(const Policy& policy, const HostFacts& facts) : name_(name_of(*policy.backend)) {
+Engine::Engine(const Policy& policy, const HostFacts& facts)
+    : name_(name_of(*policy.backend)), store_(facts.caller) {
   const std::string workspace = facts.workspace ? facts.workspace->real : "";
   const auto found = find_host_program(name_, workspace);
   if (!found) {
@@ -138,11 +139,13 @@ std::string Engine::own_folder(const std::string& part) const {
   return folder;
 }
 
-std::string Engine::ask_about(const ImageReference& reference) const {
+std::string Engine::ask_about(const ImageReference& reference, const std::string& id) const {
   // An image that was loaded or built here has no registry's digest, only that of its
   // configuration.
+  Strings names{reference.text(), reference.digest()};
+  if (!id.empty() && id != reference.hex) names.push_back(concat(kDigestPrefix, id));
   Captured answer;
-  for (const auto& name : {reference.text(), reference.digest()}) {
+  for (const auto& name : names) {
     answer = call({"image", "inspect", name});
     if (answer.status == 0) return answer.out;
   }
@@ -150,21 +153,27 @@ std::string Engine::ask_about(const ImageReference& reference) const {
     throw Refusal(concat(name_, " does not answer: ", complaint(answer)),
                   "start the engine, or name its socket with --engine-socket");
   }
-  throw Refusal(concat(name_, " does not have the image ", reference.text()),
-                concat("Cordon never pulls; run: ", name_, " pull ", reference.text()));
+  // Saving an image in another format changes its configuration too, and so makes another image.
+  const std::string fix =
+      id.empty() ? concat("Cordon never pulls; run: ", name_, " pull ", reference.text())
+                 : concat("give what you imported to ", name_, " load, or use --backend native");
+  throw Refusal(concat(name_, " does not have the image ", reference.text()), fix);
 }
 
 EngineImage Engine::find_image(const ImageReference& reference, bool afresh) const {
   const std::string kept = join_path(own_folder("images"), reference.hex);
+  // Podman does not know the manifest that it writes when it saves an image, but an import of that
+  // archive has checked which configuration the manifest pins.
+  const std::string id = store_.id_for(reference.hex);
   try {
     if (const auto known = afresh ? std::nullopt : read_if_regular(kept)) {
-      return read_engine_image(*known, reference);
+      return read_engine_image(*known, reference, id);
     }
   } catch (const Refusal&) {
     // A crash has damaged the cached record, so the engine is asked again.
   }
-  const std::string text = ask_about(reference);
-  EngineImage image = read_engine_image(text, reference);
+  const std::string text = ask_about(reference, id);
+  EngineImage image = read_engine_image(text, reference, id);
   AtomicFile(kept).commit(text);
   return image;
 }

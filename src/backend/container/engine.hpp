@@ -10,6 +10,7 @@
 #include "base/program.hpp"
 #include "base/scratch.hpp"
 #include "host/facts.hpp"
+#include "image/store.hpp"
 
 namespace cordon {
 
@@ -72,9 +73,10 @@ class Engine {
   std::string ask(const Strings& arguments, std::string_view line, uint64_t also_good = 0) const;
   void remove_once(const std::string& claim) const;
   Captured call(const Strings& arguments) const { return ClientCall(command(arguments)).finish(); }
-  std::string ask_about(const ImageReference& reference) const;
+  std::string ask_about(const ImageReference& reference, const std::string& id) const;
 
   std::string name_, socket_, client_;
+  ImageStore store_;
   Fd client_file_;
   struct stat client_status_ {};
   Strings environment_;

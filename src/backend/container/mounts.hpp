@@ -45,6 +45,7 @@ class ContainerMounts {
   void follow_symlinks(const ResolvedPaths& resolved);
   // Returns the options for `docker run`.
   Strings arguments() const;
+  bool has_mount_at(std::string_view target) const { return mounts_.contains(target); }
   const Strings& masks() const { return masks_; }
 
   // Fills the staging folder, makes the mount points, and notes what each source is.

@@ -18,7 +18,7 @@ Identity user_for_root(const HostFacts& facts) {
   return is_anothers ? facts.workspace->owner : kUserForRoot;
 }
 
-void add_limits(const Limits& limits, Strings& arguments) {
+void add_limits(const Limits& limits, bool mounts_shm, Strings& arguments) {
   if (is_limited(limits.memory)) {
     arguments.push_back(concat("--memory=", *limits.memory));
     arguments.push_back(concat("--memory-swap=", *limits.memory));
@@ -32,7 +32,7 @@ void add_limits(const Limits& limits, Strings& arguments) {
                                               : "--pids-limit=-1");
   const uint64_t shm =
       is_limited(limits.shm) ? *limits.shm : read_outer_limits().private_bytes(limits);
-  arguments.push_back(concat("--shm-size=", shm));
+  arguments.push_back(mounts_shm ? concat("--tmpfs=/dev/shm:rw,mode=1777,notmpcopyup,size=", shm) : concat("--shm-size=", shm));
 }
 
 }  // namespace
@@ -133,7 +133,9 @@ Strings run_arguments(const Engine& engine, const Job& job, const Plan& plan,
                                    ? rebase_path(parent, "/sys/fs/cgroup", "/")
                                    : parent)});
   }
-  add_limits(limits_with_init(job.policy.limits), arguments);
+  // From version 4.7 on, Podman makes its own /dev/shm read-only along with the image.
+  const bool mounts_shm = engine.is_podman() && !mounts.has_mount_at("/dev/shm");
+  add_limits(limits_with_init(job.policy.limits), mounts_shm, arguments);
   add(mounts.arguments());
   add({image_id, "container-init"});
   return arguments;

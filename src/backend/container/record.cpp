@@ -29,13 +29,14 @@ EngineReply read_engine_reply(std::string_view http) {
           std::string(http.substr(body + 4))};
 }
 
-EngineImage read_engine_image(std::string_view json, const ImageReference& reference) {
+EngineImage read_engine_image(std::string_view json, const ImageReference& reference, const std::string& id) {
   const JsonInput record = only_record(json, "the engine's record of the image");
   EngineImage image{record.at("Id").text()};
   // Podman leaves out the "sha256:".
   const bool is_digest =
       !digest_hex(image.id).empty() || !digest_hex(concat(kDigestPrefix, image.id)).empty();
-  if (!is_digest || !is_pinned_by(record, reference)) {
+  const bool has_id = !id.empty() && image.id.ends_with(id);
+  if (!is_digest || !(has_id || is_pinned_by(record, reference))) {
     throw Refusal(concat("the engine gave the image ", quote(image.id), " for ", reference.text()),
                   "remove the tag that has that digest for its name");
   }

@@ -22,7 +22,7 @@ constexpr std::array kOpening{
     // Any program needs these to start, to look up its own user and to learn the machine's size.
     "(allow process-fork)",
     "(allow signal process-info* (target self) (target same-sandbox))",
-    R"((allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os")))",
+    R"((allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "machdep.cpu.") (sysctl-name-prefix "kern.os") (sysctl-name-prefix "kern.sysv.")))",
     R"((allow sysctl-read (sysctl-name "kern.argmax") (sysctl-name "kern.hostname") (sysctl-name "kern.maxfiles") (sysctl-name "kern.maxfilesperproc") (sysctl-name "kern.maxproc") (sysctl-name "kern.ngroups")))",
     R"((allow sysctl-read (sysctl-name "kern.secure_kernel") (sysctl-name "kern.usrstack64") (sysctl-name "kern.version") (sysctl-name "sysctl.proc_cputype") (sysctl-name "sysctl.proc_translated") (sysctl-name "vm.loadavg")))",
     "(allow ipc-posix-sem)",
