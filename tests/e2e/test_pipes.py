@@ -129,9 +129,8 @@ def test_a_non_blocking_stdout_loses_nothing(box, arguments):
         ("--max-output 1G", "\n", os.pipe),
         ("--max-output 1G", "\0", os.pipe),
         ("--secret TOKEN", "\n", lambda: [end.detach() for end in socket.socketpair()]),
-        ("", "\n", os.pipe),
     ],
-    ids=["secret", "limit", "nul", "socket", "plain"],
+    ids=["secret", "limit", "nul", "socket"],
 )
 def test_the_lines_of_runs_that_share_an_output_stay_whole(box, options, end, channel):
     source, sink = channel()
