@@ -40,7 +40,7 @@ that you make during the run.
 
 Shown as they are
 	Objects, refs, the index, hooks, _info_, the state of a merge or rebase, and
-	the objects of git-lfs and git-annex.
+	the objects of git-lfs, and the objects and indexes of git-annex.
 
 Shown with only the allowed keys
 	The config. See *cordon-settings*(7).
@@ -54,6 +54,50 @@ Not shown
 
 A bare repository that your checkout tracks is treated as test data, and is
 shown as it is.
+
+Git-annex can find and list files, but cannot add or get any without *--write
+.git*. It reports an unlocked file as changed if only the file's time has
+changed.
+
+# GIT DATA OUTSIDE THE WORKSPACE
+
+A command could write the name of any path into a repository, so such a name
+grants nothing. Cordon shows a git folder outside the workspace only if that
+folder names the workspace in turn, as it does for a linked worktree, for a
+submodule, and with *core.worktree*.
+
+In these layouts, a run that fails, or in which git reports an error, names the
+*--read* that git needs:
+
+- a clone made with *--shared*, *--reference* or *--separate-git-dir*;
+- a _.git_ that is a symlink, or that holds symlinks to another git folder;
+- a worktree that was moved without *git worktree move*.
+
+A git folder that you grant in this way is shown without credentials, like one
+in the workspace. To let the command commit there, grant it with *--write*. Its
+hooks and config stay read-only.
+
+If the repository's config includes a file outside the workspace, or names an
+ignore file there, each run that uses git names the *--read* for that file.
+
+## Git's variables
+
+*GIT_DIR* and *GIT_WORK_TREE* apply inside if they select a tree in the
+workspace. If *GIT_WORK_TREE* or *core.worktree* names the tree, it is the
+default workspace, and Cordon adds the *--read* for *GIT_DIR*. Under a ceiling
+you have to add it yourself.
+
+*GIT_INDEX_FILE*, *GIT_OBJECT_DIRECTORY* and *GIT_ALTERNATE_OBJECT_DIRECTORIES*
+apply except under *--git write* and in a copy. So a run that a hook starts sees
+what is being committed. Of the settings in *GIT_CONFIG_COUNT*, the allowed keys
+apply.
+
+## Hints
+
+On the native backend, *GIT_TRACE2* has git log its errors to the sandbox's own
+_/run_. From that log Cordon says when git could not write to the repository or
+to its config, even if the command then succeeded. To switch the log off, add
+*--env GIT_TRACE2=0*.
 
 # FILES THAT MAKE GIT RUN CODE
 

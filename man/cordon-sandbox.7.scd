@@ -22,7 +22,8 @@ receipt then lists them in *enforced.missing*, by the names given below.
 *Git*
 	Git can read the repository, including linked worktrees, submodules and
 	nested repositories. Each _.git_ is read-only and shows no credentials. See
-	*cordon-guards*(7).
+	*cordon-guards*(7), which also lists git's variables and the layouts that
+	need a grant.
 
 *Readable files*
 	_/usr_, _/etc_, _/bin_, _/lib\*_, the Nix and Guix stores, and the

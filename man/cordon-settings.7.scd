@@ -110,8 +110,9 @@ commit without a signature, give git *--no-gpg-sign*.
 
 Every filter is marked as required inside, so that git fails instead of storing
 unfiltered content. If a filter's program is not on *PATH*, grant it with
-*--read*. While git's data is read-only, git-lfs gets an empty store of its own,
-so that *git status* and *git diff* work.
+*--read*. While git's data is read-only, git-lfs gets a store of its own that
+borrows from the repository's, so that *git status*, *git diff* and *git
+archive* work.
 
 # BACKENDS WITHOUT MOUNTS
 

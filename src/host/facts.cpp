@@ -7,6 +7,8 @@
 #include "base/path.hpp"
 #include "base/scratch.hpp"
 #include "host/env_files.hpp"
+#include "host/git/pointers.hpp"
+#include "host/git/variables.hpp"
 #include "host/hide_search.hpp"
 #include "host/resolve.hpp"
 #include "policy/hide_pattern.hpp"
@@ -31,7 +33,7 @@ class Gatherer {
     if (policy_.state) facts_.state = resolver_.resolve(state_root(caller), *policy_.state);
     if (policy_.workspace.path) {
       workspace_ = facts_.workspace.emplace(resolver_.resolve(*policy_.workspace.path)).real;
-      facts_.git = inspect_git(resolver_, caller, workspace_);
+      facts_.git = inspect_git(resolver_, caller, workspace_, policy_.filesystem.write);
     }
     facts_.start_folder = resolver_.resolve(policy_.chdir.value_or(caller.folder));
     if (!policy_.image) {
@@ -40,6 +42,8 @@ class Gatherer {
           find_toolchains(resolver_, caller, search_path(policy_, caller), workspace_);
     }
     add_grants();
+    pass_git_variables(policy_, resolver_, facts_);
+    add_granted_git(resolver_, facts_);
     add_hidden();
     const std::set<std::string> homes = other_homes();
     add_credentials(homes);

@@ -9,7 +9,7 @@ core_parts += {
     'all': files('git/config.cpp', 'git/contents.cpp', 'git/sanitizer.cpp',
       'git/sanitizer_repositories.cpp', 'git/facts.cpp', 'git/folder_scan.cpp',
       'git/untrusted_entry.cpp', 'git/index.cpp', 'git/layout.cpp', 'git/commit_recovery.cpp',
-      'git/configured_paths.cpp', 'git/quarantine.cpp'),
+      'git/configured_paths.cpp', 'git/quarantine.cpp', 'git/pointers.cpp', 'git/variables.cpp'),
   },
   'settings': {
     'all': files('settings/facts.cpp', 'settings/git.cpp', 'settings/lines.cpp',

@@ -4,7 +4,7 @@
 
 #include "base/error.hpp"
 #include "base/path.hpp"
-#include "host/git/layout.hpp"
+#include "host/git/variables.hpp"
 #include "host/toolchains.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/read.hpp"
@@ -35,7 +35,11 @@ void find_workspace(ResolvedPolicy& resolved, const Caller& caller, Resolver& re
     }
     return;
   }
-  const auto tree = find_working_tree(resolver, caller.folder);
+  auto tree = find_working_tree(resolver, caller.folder);
+  if (const auto named = git_named_by_variables(resolver, caller, "/");
+      named && named->is_tree_named && is_within(caller.folder, named->tree) &&
+      why_unfit(named->tree, caller, resolver).empty())
+    tree = named->tree;
   workspace.path = tree && why_unfit(*tree, caller, resolver).empty() ? *tree : caller.folder;
   if (const auto why = why_unfit(*workspace.path, caller, resolver); !why.empty()) {
     resolved.notice = concat("this run has no workspace, since ", quote(caller.folder), " is ", why,

@@ -365,8 +365,8 @@ class FilePlanner {
     const auto substitute = facts_.substitutes.folders.find(folder);
     const bool is_private =
         substitute != facts_.substitutes.folders.end() && !substitute->second.layered;
-    if (!is_private && (!kernel_.has_git_views || may_commit() || is_granted_to_write(folder)))
-      return;
+    const bool is_open = (may_commit() && !named_.contains(folder)) || is_granted_to_write(folder);
+    if (!is_private && (!kernel_.has_git_views || is_open)) return;
     for (const auto& place : layout_.places_of(folder)) {
       const auto* shown = std::get_if<Show>(&layout_.provider(place)->action);
       if (is_private) {
@@ -382,6 +382,12 @@ class FilePlanner {
   void protect_git() {
     pin_links(facts_.git.links);
     for (const auto& [folder, entries] : facts_.git.contents) replace_git_folder(folder, entries);
+    for (const auto& [folder, entries] : facts_.git.granted) replace_git_folder(folder, entries);
+    keep_links(facts_.git.granted_links);
+    if (const auto& index = facts_.git.named_index) {
+      const Rule* rule = layout_.provider(index->real);
+      if (rule && is_one_of<GitView>(rule->action)) show(*index, Access::kRead);
+    }
     const PathSet folders = real_paths(facts_.git.folders);
     for (const auto& folder : facts_.git.folders) {
       pin_links(folder.links);

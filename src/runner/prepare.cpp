@@ -2,6 +2,7 @@
 
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
+#include "host/git/variables.hpp"
 #include "runner/hung_mounts.hpp"
 
 namespace cordon {
@@ -24,6 +25,8 @@ Preparation::Preparation(const RunRequest& request, Purpose purpose, uint64_t le
 
 Prepared Preparation::finish() && {
   const SetupBounds bounds(prepared_.deadline_ms);
+  // Under a ceiling the caller has to ask for the grant, so that a variable causes no refusal.
+  if (!has_ceilings()) grant_named_git(resolver_, prepared_.facts.caller, prepared_.policy);
   prepared_.facts = gather_facts(prepared_.policy, std::move(prepared_.facts.caller), resolver_);
   ceilings_.enforce(prepared_.policy, request_.options, prepared_.facts, resolver_);
   return std::move(prepared_);

@@ -6,6 +6,7 @@
 #include "host/git/commit_recovery.hpp"
 #include "image/root.hpp"
 #include "policy/values.hpp"
+#include "runner/git_hints.hpp"
 #include "runner/setuid_cleanup.hpp"
 #include "secrets/secrets.hpp"
 
@@ -97,6 +98,8 @@ void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& p
   if (prepared.policy.image && prepared.policy.backend == BackendKind::kNative) {
     features.extensions.push_back(make_image_root(prepared.policy, prepared.facts));
   }
+  if (request.announce && prepared.facts.git.is_in_use)
+    features.extensions.push_back(make_git_hints(prepared.policy, prepared.facts));
   for (const auto& one : features.extensions) request.options.extensions.push_back(one.get());
 }
 

@@ -108,17 +108,12 @@ class Parser {
     std::string name = header_.empty() ? "" : header_ + ".";
     for (; is_name_part(c); c = next()) name += c;
     while (c == ' ' || c == '\t') c = next();
-    GitSetting setting;
+    cut_at_nul(name);
+    GitSetting setting = git_setting_named(name);
     if (c != '\n') {
       if (c != '=' || !read_value(setting.value.emplace())) return false;
       cut_at_nul(*setting.value);
     }
-    cut_at_nul(name);
-    const size_t first = name.find('.');
-    const size_t last = name.rfind('.');
-    if (first != kNotFound) setting.section = name.substr(0, first);
-    if (first != last) setting.subsection = name.substr(first + 1, last - first - 1);
-    setting.key = lowercase(std::string_view(name).substr(last + 1));
     config_.settings.push_back(std::move(setting));
     header_is_unused_ = false;
     return true;
@@ -149,6 +144,15 @@ std::string escaped(std::string_view text) {
 }
 
 }  // namespace
+
+GitSetting git_setting_named(std::string_view name) {
+  const size_t first = name.find('.');
+  const size_t last = name.rfind('.');
+  GitSetting setting{.key = lowercase(name.substr(last + 1))};
+  if (first != kNotFound) setting.section = lowercase(name.substr(0, first));
+  if (first != last) setting.subsection = name.substr(first + 1, last - first - 1);
+  return setting;
+}
 
 Strings GitConfig::values(std::string_view section, std::string_view key) const {
   Strings found;

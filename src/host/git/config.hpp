@@ -21,6 +21,9 @@ struct GitSetting {
   bool operator==(const GitSetting&) const = default;
 };
 
+// Splits a name such as "remote.origin.url".
+GitSetting git_setting_named(std::string_view name);
+
 struct GitConfig {
   std::vector<GitSetting> settings;
   bool is_whole = true;      // false where git would stop; `settings` is then what came before

@@ -125,6 +125,14 @@ class Lister {
     if (normal_path("/" + log) == "/" + log) add_text(log, kLongestReflog);
   }
 
+  // Without these, git-annex tries to make them. Its credentials are in another folder.
+  void add_annex_state(const std::string& prefix) {
+    for (const char* name : {"keysdb", "journal"}) add_as_it_is(prefix + name, GitEntry::kFolder);
+    for (const char* name : {"index", "index.lck", "keysdb.cache", "keysdb.lck", "sentinal",
+                             "sentinal.cache", "mergedrefs", "ignoredrefs"})
+      add_as_it_is(prefix + name, GitEntry::kFile);
+  }
+
   bool has_live_hook(const std::string& name) const {
     const auto is_live = [](const std::string& hook) { return !hook.ends_with(".sample"); };
     return std::ranges::any_of(list_folder(on_host(name)), is_live) || type_of(name) == S_IFLNK;
@@ -165,6 +173,7 @@ class Lister {
         add_as_it_is(entry, GitEntry::kFolder);
       } else if (is_among(name, {"lfs", "annex"})) {
         add_as_it_is(entry + "/objects", GitEntry::kFolder);
+        if (name == "annex") add_annex_state(entry + "/");
       } else if (name == "logs") {
         add_reflogs(prefix);
       } else if (is_among(name, {"modules", "worktrees"})) {

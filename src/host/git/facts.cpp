@@ -7,6 +7,7 @@
 #include "base/observe.hpp"
 #include "base/path_set.hpp"
 #include "host/git/folder_scan.hpp"
+#include "host/git/variables.hpp"
 #include "host/settings/rebuild.hpp"
 
 namespace cordon {
@@ -14,9 +15,12 @@ namespace {
 
 class Inspector {
  public:
-  Inspector(Resolver& resolver, const Caller& caller, const std::string& workspace)
+  Inspector(Resolver& resolver, const Caller& caller, const std::string& workspace,
+            const std::vector<Grant>& writable)
       : resolver_(resolver),
+        caller_(caller),
         workspace_(workspace),
+        writable_(writable),
         configured_(resolver, caller),
         bounds_{workspace} {}
 
@@ -28,6 +32,12 @@ class Inspector {
     if (const auto outer = top && *top != workspace_ ? checkout_at(resolver_, *top) : std::nullopt)
       add_checkout(*outer);
     if (!top) add_configured(workspace_, nullptr);
+    const auto named = git_named_by_variables(resolver_, caller_, workspace_);
+    if (named) {
+      const Checkout checkout = checkout_of(resolver_, named->tree, named->own);
+      add_if_writable(checkout);
+      add_checkout(checkout);
+    }
     for (const auto& path : facts_.found_trees) {
       if (!path.empty() && !is_commands_own(path)) add_tree(join_path(workspace_, path));
     }
@@ -35,6 +45,7 @@ class Inspector {
     // An unreadable folder may hold a repository, so the command may not make it readable.
     for (const auto& path : facts_.found_closed) add_control(resolver_.resolve(workspace_, path));
     add_contents();
+    facts_.is_in_use = top || named || !facts_.trees.empty();
     return std::move(facts_);
   }
 
@@ -128,17 +139,35 @@ class Inspector {
     const HostPath& entry = resolver_.resolve(tree, ".git");
     keep_links(entry.links);
     if (!entry.exists() || !seen_.insert(tree).second) return;
+    facts_.trees.push_back(tree);
     if (entry.is_file()) add_control(entry);
     const auto checkout = checkout_at(resolver_, tree);
     if (const auto folders = git_folders_to_guard(tree); folders && checkout) {
       if (tree == workspace_) bounds_.push_back(folders->common.real);
-      if (in_bounds(folders->common)) {
-        facts_.folders.push_back(folders->common);
-        add_repository(folders->common.real);
-        facts_.checkouts.push_back(*checkout);
-      }
+      if (in_bounds(folders->common)) add_folder(folders->common, *checkout);
     }
-    if (checkout) add_checkout(*checkout);
+    if (!checkout) return;
+    add_if_writable(*checkout);
+    add_checkout(*checkout);
+  }
+
+  void add_folder(const HostPath& common, const Checkout& checkout) {
+    facts_.folders.push_back(common);
+    add_repository(common.real);
+    facts_.checkouts.push_back(checkout);
+  }
+
+  // Whoever grants a git folder so that the command can commit does not mean its hooks and config.
+  void add_if_writable(const Checkout& checkout) {
+    for (const Grant& grant : writable_) {
+      const HostPath& folder = resolver_.resolve(grant.path);
+      if (!grant.at.empty() || !is_within(checkout.git_folder, folder.real) ||
+          is_within(checkout.tree, folder.real) || in_bounds(folder) ||
+          !is_git_folder(resolver_, folder.real))
+        continue;
+      bounds_.push_back(folder.real);
+      add_folder(folder, checkout);
+    }
   }
 
   // The host's git follows a .git that nothing points back to, as in a worktree that was moved.
@@ -255,7 +284,9 @@ class Inspector {
   }
 
   Resolver& resolver_;
+  const Caller& caller_;
   const std::string& workspace_;
+  const std::vector<Grant>& writable_;
   ConfiguredPaths configured_;
   Strings bounds_;  // nothing outside these is guarded
   std::vector<Checkout> indexes_;
@@ -279,8 +310,9 @@ void clean_reflogs_in(const std::string& folder, bool in_logs, GitFacts& facts) 
 
 }  // namespace
 
-GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace) {
-  return Inspector(resolver, caller, workspace).inspect();
+GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace,
+                     const std::vector<Grant>& writable) {
+  return Inspector(resolver, caller, workspace, writable).inspect();
 }
 
 void clean_all_reflogs(GitFacts& facts) {

@@ -29,6 +29,12 @@ struct GitFacts {
   std::map<std::string, std::vector<GitEntry>> contents;
   // Files that hold more than may be shown, and the text to show instead.
   std::map<std::string, std::string> cleaned;
+  Strings trees;           // the working trees, whether or not their git folders are in `folders`
+  bool is_in_use = false;  // the host's git would find a repository in or around the workspace
+  // The git folders that those trees lead to and that only a grant shows, as in `contents`.
+  std::map<std::string, std::vector<GitEntry>> granted;
+  std::vector<Link> granted_links;      // on git's way to what is granted
+  std::optional<HostPath> named_index;  // of GIT_INDEX_FILE
 
   std::shared_ptr<FolderScan> scan;  // of the workspace
   // These are relative to the workspace, as in FolderScan::Found.
@@ -42,7 +48,9 @@ inline constexpr const char* kMadeByCommand = "cordon-made";
 // Later runs guard it as the user's, but do not trust its index.
 inline constexpr const char* kBegunByCommand = "cordon-begun";
 
-GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace);
+// A git folder that is among the `writable` grants counts as the workspace's if a tree names it.
+GitFacts inspect_git(Resolver& resolver, const Caller& caller, const std::string& workspace,
+                     const std::vector<Grant>& writable = {});
 
 // Adds each reflog with credentials to `cleaned`, for a backend that shows git folders whole.
 void clean_all_reflogs(GitFacts& facts);

@@ -16,8 +16,8 @@ std::string path_in(const std::string& file) {
   return text.size() < PATH_MAX + 8 ? text : "";
 }
 
-GitConfig config_of(const std::string& folder) {
-  return parse_git_config(read_if_regular(join_path(folder, "config")).value_or(""));
+GitConfig config_of(const std::string& folder, const char* name = "config") {
+  return parse_git_config(read_if_regular(join_path(folder, name)).value_or(""));
 }
 
 }  // namespace
@@ -27,7 +27,9 @@ bool is_git_folder(Resolver& resolver, const std::string& folder) {
 }
 
 std::string tree_of(Resolver& resolver, const std::string& folder) {
-  const Strings trees = config_of(folder).values("core", "worktree");
+  // A sparse checkout moves the setting to the second file.
+  Strings trees = config_of(folder).values("core", "worktree");
+  if (trees.empty()) trees = config_of(folder, "config.worktree").values("core", "worktree");
   if (trees.empty() || trees.back().size() > PATH_MAX) return "";
   return resolver.resolve(folder, trees.back()).real;
 }
@@ -45,12 +47,16 @@ const HostPath& common_folder_of(Resolver& resolver, const HostPath& own) {
   return named.empty() ? own : resolver.resolve(own.real, named);
 }
 
+Checkout checkout_of(Resolver& resolver, const std::string& tree, const HostPath& own) {
+  const GitConfig config = config_of(common_folder_of(resolver, own).real);
+  const bool is_long = contains(config.values("extensions", "objectformat"), "sha256");
+  return {tree, own.real, is_long ? 32U : 20U};
+}
+
 std::optional<Checkout> checkout_at(Resolver& resolver, const std::string& tree) {
   const HostPath* own = git_folder_named_by(resolver, tree);
   if (!own || !own->is_folder()) return std::nullopt;
-  const GitConfig config = config_of(common_folder_of(resolver, *own).real);
-  const bool is_long = contains(config.values("extensions", "objectformat"), "sha256");
-  return Checkout{tree, own->real, is_long ? 32U : 20U};
+  return checkout_of(resolver, tree, *own);
 }
 
 bool is_working_tree(Resolver& resolver, const std::string& folder) {

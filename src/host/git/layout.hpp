@@ -28,6 +28,7 @@ const HostPath& common_folder_of(Resolver& resolver, const HostPath& own);
 std::string tree_of(Resolver& resolver, const std::string& folder);
 bool is_git_folder(Resolver& resolver, const std::string& folder);
 
+Checkout checkout_of(Resolver& resolver, const std::string& tree, const HostPath& own);
 // Finds the index that the host's git would use for the tree, even if nothing points back.
 std::optional<Checkout> checkout_at(Resolver& resolver, const std::string& tree);
 

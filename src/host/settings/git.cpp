@@ -330,6 +330,33 @@ class Bringer {
       for (const char* end : {"", "/"})
         first_.push_back({"includeif", condition + end, "path", file});
     }
+    lend_lfs_files();
+  }
+
+  // Git-lfs borrows from the lfs/objects beside each alternate. Git finds nothing in these ones.
+  void lend_lfs_files() {
+    for (const auto& [folder, entries] : site_.facts.git.contents) {
+      for (const GitEntry& entry : entries) {
+        const std::string path = join_path(folder, entry.name);
+        if (!path.ends_with("/lfs/objects") || contains(path, ':')) continue;
+        std::string& list = variables_["GIT_ALTERNATE_OBJECT_DIRECTORIES"];
+        list += concat(list.empty() ? "" : ":", parent_path(path));
+      }
+    }
+  }
+
+  // CI systems and dev containers set safe.directory in this way.
+  GitConfig config_in_variables() const {
+    GitConfig config;
+    const auto count = parse_unsigned(caller_.variable("GIT_CONFIG_COUNT").value_or(""));
+    for (size_t at = 0; at < count.value_or(0); ++at) {
+      const auto name = caller_.variable(concat("GIT_CONFIG_KEY_", at));
+      const auto value = caller_.variable(concat("GIT_CONFIG_VALUE_", at));
+      if (!name || !value) break;
+      config.settings.push_back(git_setting_named(*name));
+      config.settings.back().value = *value;
+    }
+    return config;
   }
 
   // The repository's own config overrules every file, so its safeguards go in the environment.
@@ -341,14 +368,19 @@ class Bringer {
     const auto folders = facts.workspace && can_commit
                              ? find_git_folders(site_.resolver, facts.workspace->real)
                              : std::nullopt;
-    if (!folders) return;
-    SettingsFilter filter("git", Proxies::kDrop);
-    const auto text = read_if_regular(join_path(folders->common.real, "config"));
+    SettingsFilter filter("git", site_.proxies());
+    Settings settings = sift_git(config_in_variables(), filter);
+    Settings all;
+    if (folders) {
+      const auto text = read_if_regular(join_path(folders->common.real, "config"));
+      all = sift_git(parse_git_config(text.value_or("")), filter);
+    }
+    all.insert(all.end(), settings.begin(), settings.end());
+    for (GitSetting& added : safeguards_.for_file(all)) settings.push_back(std::move(added));
     size_t count = 0;
-    for (const auto& [section, name, key, value] :
-         safeguards_.for_file(sift_git(parse_git_config(text.value_or("")), filter))) {
+    for (const auto& [section, name, key, value] : settings) {
       variables_[concat("GIT_CONFIG_KEY_", count)] =
-          concat(section, ".", name.value_or(""), ".", key);
+          concat(section, name ? "." + *name : "", ".", key);
       variables_[concat("GIT_CONFIG_VALUE_", count)] = value.value_or("");
       variables_["GIT_CONFIG_COUNT"] = concat(++count);
     }

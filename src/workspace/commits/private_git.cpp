@@ -149,7 +149,26 @@ class PrivateGit {
         if (const std::string path = path_in(stores_[store], name); folders.contains(path))
           substitutes.read_only_sources[borrowed(store, name)] = path_in(host_.real, path);
       }
+      // The tree's symlinks lead here. It is read-only, since nothing in it would come back.
+      if (const std::string path = path_in(stores_[store], "annex/objects"); folders.contains(path))
+        substitutes.read_only_sources[path_in(host_.real, path)] = path_in(host_.real, path);
     }
+  }
+
+  // Git-lfs keeps notes of its own in the config, which nobody misses.
+  bool has_new_settings() const {
+    const auto settings_in = [](std::string_view text) {
+      auto settings = parse_git_config(text).settings;
+      std::erase_if(settings, [](const GitSetting& one) { return one.section == "lfs"; });
+      return settings;
+    };
+    const auto config = std::ranges::find(entries_, "config", &GitEntry::name);
+    if (config == entries_.end() || config->kind != GitEntry::kText) return false;
+    const HostPath file = Resolver().resolve(private_, "config");
+    const Fd opened(file.is_file() ? open(path_in(private_, "config").c_str(),
+                                          O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
+                                   : -1);
+    return opened && settings_in(read_all(opened.get())) != settings_in(config->text);
   }
 
   // Makes git in the sandbox ignore these absolute paths, at which the command finds something else
@@ -205,6 +224,11 @@ class PrivateGit {
       if (line.starts_with('.')) alternates += normal_path(join_path(real, line)) + "\n";
     }
     write(objects + "/info/alternates", alternates);
+    // With a file in its way, `git annex add` cannot move the only copy of something into here.
+    const std::string annex = path_in(repository, "annex");
+    if (path_exists(path_in(host_.real, annex + "/index")) &&
+        !path_exists(path_in(host_.real, annex + "/objects")))
+      write(annex + "/objects", "");
   }
 
   // What the host's git removes meanwhile is left out.
@@ -412,6 +436,10 @@ class InRepository : public PrivateGits {
   }
 
   void finish(Receipt& receipt) override {
+    if (std::ranges::any_of(gits_, &PrivateGit::has_new_settings)) {
+      say("the command changed the repository's config, and such changes do not come back; to keep "
+          "a setting, set it outside the sandbox");
+    }
     if (!bring_back() && std::holds_alternative<Exited>(receipt.outcome))
       receipt.outcome = BackendFailed{"the command's commits have not come back yet"};
   }
