@@ -47,14 +47,14 @@ class GitHints : public Extension {
 
   void finish(Receipt& receipt) override try {
     if (!std::holds_alternative<Exited>(receipt.outcome)) return;
-    const bool has_failed = exit_status(receipt.outcome) != 0;
+    has_failed_ = exit_status(receipt.outcome) != 0;
     read_trace();
     // Without a log, only a plain `git commit` is sure to have tried to write.
     const Strings& command = receipt.command;
-    if (!is_traced_ && has_failed && command.size() > 1 && base_name(command[0]) == "git" &&
+    if (!is_traced_ && has_failed_ && command.size() > 1 && base_name(command[0]) == "git" &&
         command[1] == "commit" && policy_.backend != BackendKind::kLandlock && !can_commit())
       add_write("");
-    if (has_failed || !trace_.empty()) add_pointers(has_failed || has_erred_);
+    if (has_failed_ || !trace_.empty()) add_pointers(has_failed_ || has_erred_);
     for (const auto& hint : hints_) say(hint);
   } catch (const std::runtime_error&) {
     // A hint is not worth the run's outcome.
@@ -86,6 +86,8 @@ class GitHints : public Extension {
           "once outside the sandbox");
     }
     if (is_in_workspace && mentions(error, "git-crypt")) add_git_crypt();
+    if (is_in_workspace && mentions(error, "reftable") && mentions(error, "I/O error"))
+      add_write("");
     if (!mentions(error, "Read-only file system") && !mentions(error, "unable to create directory"))
       return;
     const auto add_refused = [&](const std::string& granted) {
@@ -98,13 +100,16 @@ class GitHints : public Extension {
       if (mentions(error, granted.first + "/")) return add_refused(granted.first);
     }
     const auto is_named = [&](const HostPath& one) { return mentions(error, one.real + "/"); };
+    // To expand a sparse index git tries to write objects, and does as well without.
     const bool is_relative = mentions(error, " .git/") || mentions(error, "'.git/") ||
-                             mentions(error, "temporary file: ");
+                             (has_failed_ && mentions(error, "temporary file: "));
     if (std::ranges::any_of(facts_.git.folders, is_named) || (is_in_workspace && is_relative))
       add_refused("");
   }
 
-  void add_write(const std::string& granted) {
+  void add_write(std::string granted) {
+    if (facts_.git.folders.empty() && facts_.git.granted.size() == 1)
+      granted = facts_.git.granted.begin()->first;
     if (granted.empty() && (can_commit() || facts_.git.folders.empty())) return;
     const char* mode =
         policy_.workspace.mode == WorkspaceMode::kRead ? "--workspace-mode write " : "";
@@ -179,7 +184,7 @@ class GitHints : public Extension {
   const HostFacts& facts_;
   const std::string& workspace_ = facts_.workspace.value().real;
   Resolver resolver_;
-  bool is_traced_ = false, has_erred_ = false;
+  bool is_traced_ = false, has_failed_ = false, has_erred_ = false;
   int root_ = -1;
   std::string trace_;
   std::set<std::string> hints_;

@@ -35,7 +35,7 @@ LAYOUTS = {
     "in a sparse submodule": ("git init -q; git submodule -q add $SRC lib; git -C lib sparse-checkout set dir", "lib", []),
     "shallow": ("git clone -q --depth 1 file://$SRC .", ".", []),
     "partial": ("git clone -q --filter=blob:limit=1k file://$SRC .", ".", []),
-    "sparse index": (f"{CLONE}; git sparse-checkout set --sparse-index dir", ".", []),
+    "sparse": (f"{CLONE}; git sparse-checkout set dir", ".", []),
     "split index": (f"{CLONE}; git config core.splitindex true; git update-index --split-index --untracked-cache", ".", []),
     "maintained": (f"{CLONE}; git gc -q; git multi-pack-index write --bitmap; git commit-graph write --reachable --split", ".", []),
     "replaced and noted": (f"{CLONE}; git replace --graft HEAD; git notes add -m note", ".", []),
@@ -63,6 +63,17 @@ def test_a_layout(scene, layout):
     script, folder, needs = LAYOUTS[layout]
     scene.host_sh(f"({script}); cd {folder}; [ ! -e dir/file ] || echo edit >> dir/file")
     assert_same_inside(scene, needs, f"{READ} && git submodule -q foreach git log --oneline" if "submodule" in layout else READ, cwd=scene.workspace / folder)
+
+
+def test_a_sparse_index(clone):
+    clone.host_sh("git sparse-checkout set --sparse-index dir; echo edit >> dir/file")
+    done = clone.sh(f"{READ} && git ls-files")
+    assert done.stdout == clone.host_sh(f"{READ} && git ls-files") and "cordon:" not in done.stderr
+
+
+def test_a_workspace_that_holds_worktrees(scene):
+    scene.host_sh("git -C $SRC worktree add -q $PWD/one")
+    assert_same_inside(scene, ["src/.git"], f"cd one && {READ}")
 
 
 @pytest.mark.parametrize("mode", [["--git", "write"], ["--workspace-mode", "copy"]])

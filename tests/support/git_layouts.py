@@ -30,5 +30,5 @@ def assert_same_inside(box, needs=(), script=READ, **options):
     if needs:
         assert done.stdout != expected
         done = box.sh(script, *grants, **options)
-    assert (done.returncode, done.stdout, done.stderr) == (0, expected, "")
+    assert (done.returncode, done.stdout, done.stderr) == (0, expected, ""), (done.stdout, done.stderr)
     assert "canary" not in box.sh(f"git config -l; grep -rs canar[y] {box.outside}", *grants, **options).stdout
