@@ -34,7 +34,7 @@ def test_a_layout_of_current_git(box, script, needs):
 @pytest.fixture
 def annex(clone):
     require(shutil.which("git-annex", path=SYSTEM_PATH), "git-annex")
-    clone.host_sh("git annex init -q")
+    clone.host_sh("git remote remove origin; git annex init -q")
     return clone
 
 
