@@ -84,6 +84,14 @@ def test_a_commit_in_a_shared_clone(scene, mode):
     assert scene.host_sh("git log -1 --format=%s") == ("third\n" if "write" in mode else "second\n")
 
 
+@pytest.mark.parametrize("option", ["--shared", "--separate-git-dir $OUT/data"])
+def test_a_backend_without_mounts(scene, option):
+    scene.host_sh(f"git clone -q {option} $SRC .")
+    done = scene.sh("git log", "--backend", "landlock")
+    assert done.returncode != 0
+    assert scene.out("git log --format=%s", "--backend", "landlock", *suggested(done)) == "second\nfirst\n"
+
+
 def test_a_git_folder_granted_to_read_takes_a_commit_only_once_granted_to_write(scene):
     scene.host_sh(f"git clone -q --separate-git-dir $OUT/data $SRC .; {TOKEN}")
     data = scene.outside / "data"
@@ -142,7 +150,8 @@ def test_alternates_in_a_variable(scene):
 
 
 def test_settings_in_variables(clone):
-    env = {"GIT_CONFIG_COUNT": "2", "GIT_CONFIG_KEY_0": "http.extraHeader", "GIT_CONFIG_VALUE_0": "canary", "GIT_CONFIG_KEY_1": "core.Abbrev", "GIT_CONFIG_VALUE_1": "20"}
+    env = {"GIT_CONFIG_KEY_0": "http.extraHeader", "GIT_CONFIG_VALUE_0": "canary", "GIT_CONFIG_KEY_1": "core.Abbrev", "GIT_CONFIG_VALUE_1": "20"}
+    env.update(GIT_CONFIG_COUNT="3", GIT_CONFIG_KEY_2="url.https://me:canary@example.com/.insteadOf", GIT_CONFIG_VALUE_2="https://example.com/")
     assert_same_inside(clone, env=env)
 
 

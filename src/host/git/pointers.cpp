@@ -51,7 +51,9 @@ class PointerSearch {
 
   void add_git_folder(const HostPath& folder) {
     if (!add(folder, GitPointer::kGitFolder)) return;
-    for (const GitEntry& entry : allowed_git_entries(folder.real)) {
+    const auto known = facts_.git.contents.find(folder.real);
+    for (const GitEntry& entry :
+         known == facts_.git.contents.end() ? allowed_git_entries(folder.real) : known->second) {
       const std::string path = join_path(folder.real, entry.name);
       const std::string_view name = base_name(entry.name);
       if (entry.kind == GitEntry::kSymlink) add_link(resolver_.resolve(path), entry.name);

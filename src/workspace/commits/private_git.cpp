@@ -164,11 +164,10 @@ class PrivateGit {
     };
     const auto config = std::ranges::find(entries_, "config", &GitEntry::name);
     if (config == entries_.end() || config->kind != GitEntry::kText) return false;
-    const HostPath file = Resolver().resolve(private_, "config");
-    const Fd opened(file.is_file() ? open(path_in(private_, "config").c_str(),
-                                          O_RDONLY | O_NOFOLLOW | O_CLOEXEC)
-                                   : -1);
-    return opened && settings_in(read_all(opened.get())) != settings_in(config->text);
+    const Fd file(
+        open(path_in(private_, "config").c_str(), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC));
+    return file && S_ISREG(status_of(file.get()).st_mode) &&
+           settings_in(read_all(file.get(), kLargestInput)) != settings_in(config->text);
   }
 
   // Makes git in the sandbox ignore these absolute paths, at which the command finds something else
