@@ -63,7 +63,7 @@ class PointerSearch {
   }
 
   // Android's repo and git-new-workdir make a git folder of symlinks into another one.
-  void add_link(HostPath target, const std::string& name) {
+  void add_link(const HostPath& target, const std::string& name) {
     if (!target.exists()) return;
     if (target.real.ends_with("/" + name)) {
       HostPath holder =
