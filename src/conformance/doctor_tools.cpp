@@ -85,6 +85,7 @@ class ToolComparison {
  public:
   explicit ToolComparison(RunRequest base) : base_(std::move(base)) {
     base_.policy.workspace.mode = WorkspaceMode::kRead;
+    base_.policy.workspace.git = GitAccess::kRead;
     const Prepared prepared = prepare(base_);
     if (prepared.policy.backend != BackendKind::kNative || prepared.policy.image) {
       throw Refusal("--tools compares this host's tools, on the native backend",
@@ -95,11 +96,11 @@ class ToolComparison {
     if (facts.workspace) workspace_ = facts.workspace->real;
     const bool starts_there = is_in_workspace(facts.start_folder.real);
     start_ = starts_there ? facts.start_folder.real : facts.workspace ? workspace_ : "/";
+    // A policy file may be in the workspace, which is emptied later.
+    base_.policy = prepared.policy;
     base_.policy.chdir = start_;
-    base_.policy.workspace.path = prepared.policy.workspace.path;
-    base_.policy.workspace.mode = prepared.policy.workspace.mode;
-    auto& timeout = base_.policy.limits.timeout;
-    if (!is_limited(prepared.policy.limits.timeout)) timeout = kToolPatienceMs;
+    if (auto& timeout = base_.policy.limits.timeout; !is_limited(timeout))
+      timeout = kToolPatienceMs;
   }
 
   std::vector<ToolFinding> compare(const Strings& names) && {
@@ -114,6 +115,9 @@ class ToolComparison {
     // What follows runs outside, or with grants that a program asked for, so none of the
     // workspace's code may take part.
     if (!workspace_.empty()) empty_workspace(workspace_, start_);
+    for (auto* grants : {&base_.policy.filesystem.read, &base_.policy.filesystem.write}) {
+      std::erase_if(*grants, [&](const Grant& grant) { return is_in_workspace(grant.path); });
+    }
     std::vector<ToolFinding> findings;
     for (auto& [tool, answer] : tools) {
       tool.inside = answer.line;

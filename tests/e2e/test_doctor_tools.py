@@ -110,5 +110,13 @@ def test_a_pinned_version_is_compared(box, name, text):
     assert (tool["outside"], tool["inside"], tool["fix"]) == ("v2.0", "v1.0", f"--read {installed}")
 
 
+def test_it_takes_a_policy_from_the_workspace(box):
+    first, second = box.write(box.outside / "1"), box.write(box.outside / "2")
+    shim(box, f"cat {first} {second} && echo v1.0")
+    box.write("data")
+    box.write("policy.json", json.dumps({"filesystem": {"read": [str(first), "data"]}, "workspace": {"git": "write"}}))
+    assert compared(box, "--policy", "policy.json")["fix"] == f"--read {second}"
+
+
 def test_it_works_where_there_is_no_workspace(box):
     assert compared(box, name="git", cwd=box.home)["status"] == "same"
