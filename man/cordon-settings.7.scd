@@ -24,7 +24,7 @@ Cargo
 	_config.toml_ in Cargo's home, and in a project's _.cargo_.
 
 npm
-	_~/.npmrc_, an installation's _etc/npmrc_, and a project's _.npmrc_.
+	_~/.npmrc_, pnpm's _rc_, an installation's _etc/npmrc_, and a project's _.npmrc_.
 
 pip
 	The _pip.conf_ of the user, the system or a virtualenv.
@@ -39,6 +39,14 @@ Maven
 
 Go
 	The file that *go env -w* writes.
+
+Yarn, Bun, uv and Poetry
+	_~/.yarnrc.yml_, _~/.bunfig.toml_, the _uv.toml_ of the user or the system,
+	and Poetry's _config.toml_.
+
+mise
+	The user's _config.toml_ and _conf.d_, and each _mise.toml_ above the
+	project. Their *[env]* and tasks are left out.
 
 A project here means the workspace, a granted folder, the current folder, or any
 folder above the current one. Cordon obeys the variables that give these files
@@ -120,7 +128,7 @@ The *landlock* and *sandbox-exec* backends cannot mount one file over another.
 They stop the command from reading the original, and either put the rebuilt file
 in the private home or point the tool to it with a variable. A file of the
 system or of a toolchain stays readable if only its comments would be left out.
-On macOS, the files of conda and Maven are left out altogether.
+On macOS, the files of conda, Yarn and Maven are left out altogether.
 
 # SEE ALSO
 

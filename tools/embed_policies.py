@@ -8,8 +8,9 @@ from typing import Any, Iterable
 
 
 def words(items: Iterable[str]) -> str:
-    """A list as one string of space-separated words: one relocation, not one for each word."""
-    return json.dumps(" ".join(items))
+    """A list as one string of space-separated words: one relocation, and none if it is empty."""
+    text = " ".join(items)
+    return json.dumps(text) if text else "{}"
 
 
 def table(kind: str, function: str, rows: Iterable[Iterable[str]]) -> str:
@@ -25,38 +26,53 @@ def word_list(function: str, items: Iterable[str]) -> str:
 
 
 def fields(entry: dict[str, Any], texts: list[str], lists: list[str]) -> list[str]:
-    unknown = set(entry) - {*texts, *lists, "interpreter"}
+    unknown = set(entry) - {*texts, *lists, "interpreter", "links"}
     if unknown:
         sys.exit(f"unknown keys in policies/: {sorted(unknown)}")
-    return [json.dumps(entry.get(key, "")) for key in texts] + [
+    return [words([entry.get(key, "")]) for key in texts] + [
         words(entry.get(key, [])) for key in lists
     ]
 
 
 def key_lines(lists: dict[str, Any]) -> str:
     """Sorted lines of "KEY RULE", which a run searches by bisection."""
-    kinds = ("keys", "urls", "proxies", "files", "secrets")
+    kinds = ("keys", "urls", "proxies", "files", "secrets", "programs", "paths", "prefixes", "options")
     rules = {key: rule for rule in kinds for key in lists.get(rule, [])}
     rules |= {key: "=" + "=".join(values) for key, values in lists.get("values", {}).items()}
     return json.dumps("".join(sorted(f"{key} {rule}\n" for key, rule in rules.items())))
 
 
+def variables(toolchains: dict[str, Any], formats: dict[str, Any]) -> dict[str, list[str]]:
+    """The variables that pass. npm and pip read each of their settings from a variable too."""
+    lists: dict[str, list[str]] = {rule: [] for rule in toolchains["variables"]}
+    for rule in ("keys", "urls", "files"):
+        npm = [f"npm_config_{key}" for key in formats["npm"][rule] if "*" not in key]
+        pip = [f"PIP_{key[2:].upper()}" for key in formats["pip"][rule]]
+        lists[rule] = [name.replace("-", "_") for name in (*npm, *map(str.upper, npm), *pip)]
+    lists["keys"] += [home["variable"] for home in toolchains["homes"] if "variable" in home]
+    for rule, names in toolchains["variables"].items():
+        lists[rule] += names
+    # A "*" is kept as a whole part of a key, so the parts of a name are joined by dots.
+    return {rule: [name.replace("_", ".") for name in names] for rule, names in lists.items()}
+
+
 def main(output: Path, inputs: list[Path]) -> None:
     syscalls, toolchains, credentials, settings = (json.loads(p.read_text()) for p in inputs[:4])
     key_lists = {**settings["formats"], "inert_git": settings["inert_git"]}
+    key_lists["variables"] = variables(toolchains, settings["formats"])
     keys = ([json.dumps(name), key_lines(lists)] for name, lists in key_lists.items())
     roots = (
         fields(root, ["name", "at"], ["bins", "marks", "needs_any", "read", "linked", "inner"])
-        + [json.dumps(root.get("interpreter", False))]
+        + [json.dumps(root.get(flag, False)) for flag in ("interpreter", "links")]
         for root in toolchains["roots"]
     )
     homes = (
-        fields(home, ["variable", "at"], ["programs", "read", "caches", "inner"])
+        fields(home, ["variable", "at"], ["programs", "read", "caches", "inner", "pins"])
         for home in toolchains["homes"]
     )
-    where = ["system", "user", "named_by", "in_roots", "in_projects"]
+    where = ["system", "user", "named_by", "in_roots", "in_projects", "above_projects"]
     places = (
-        [json.dumps(name), *fields(entry["places"], ["variable"], where)]
+        [json.dumps(name), *fields(entry["places"], ["variable", "program"], where)]
         for name, entry in settings["formats"].items()
     )
     groups = ([json.dumps(name), words(calls)] for name, calls in syscalls["groups"].items())
@@ -69,7 +85,7 @@ def main(output: Path, inputs: list[Path]) -> None:
         table("Named", "settings_keys", keys),
         table("Named", "syscall_groups", groups),
         table("Named", "builtin_policies", builtins),
-        word_list("toolchain_variables", toolchains["variables"]),
+        word_list("toolchain_options", toolchains["options"]),
         word_list("credentials", credentials["paths"]),
         *(
             word_list(f"{name}_syscalls", syscalls[name])

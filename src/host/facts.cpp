@@ -27,6 +27,8 @@ class Gatherer {
   HostFacts gather() && {
     const Caller& caller = facts_.caller;
     facts_.home = resolver_.resolve(caller.home);
+    for (const char* folder : {"~", "$XDG_CONFIG_HOME", "$XDG_CACHE_HOME", "$XDG_DATA_HOME"})
+      resolver_.list(caller.expand(folder));
     // A daemon's home, such as /usr/sbin or /dev/null, must not become an empty folder.
     if (is_system_path(facts_.home.real) || (facts_.home.exists() && !facts_.home.is_folder()))
       facts_.home = resolver_.resolve("/home", caller.name);

@@ -3,6 +3,7 @@
 #include "base/file.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/folder_reader.hpp"
 
 namespace cordon {
 
@@ -29,6 +30,47 @@ const HostPath& Resolver::resolve(const std::string& path) {
   return known_.emplace(path, walk(folder->second, base_name(path))).first->second;
 }
 
+Strings Resolver::matches(const std::string& pattern) {
+  const size_t star = concat(pattern, "/").find("*/");
+  if (star == kNotFound) return {pattern};
+  Strings found;
+  const size_t start = pattern.rfind('/', star) + 1;
+  const HostPath& folder = resolve(pattern.substr(0, start - 1));
+  for (const auto& name : folder.is_folder() ? list_folder(folder.real) : Strings{}) {
+    if (name.ends_with('*') || !name.starts_with(pattern.substr(start, star - start))) continue;
+    for (auto& match : matches(concat(pattern.substr(0, start), name, pattern.substr(star + 1))))
+      found.push_back(std::move(match));
+  }
+  std::ranges::sort(found);
+  return found;
+}
+
+void Resolver::list(const std::string& path) {
+  constexpr size_t kMostNames = 500;
+  const HostPath& folder = resolve(path);
+  if (!folder.is_folder() || listings_.contains(folder.real)) return;
+  observe(folder.real, Aspect::kContent);
+  DIR* stream = opendir(folder.real.c_str());
+  if (!stream) return;  // its names may be in reach all the same
+  FolderReader reader(stream, folder.real);
+  Strings names;
+  while (const dirent* entry = reader.next()) {
+    if (names.size() == kMostNames) return;
+    names.push_back(lowercase(entry->d_name));
+  }
+  std::ranges::sort(names);
+  listings_.emplace(folder.real, std::move(names));
+}
+
+bool Resolver::is_unlisted(std::string_view path) const {
+  const auto listing = listings_.find(parent_path(path));
+  const std::string_view name = base_name(path);
+  // Some file systems ignore case, and know more about other alphabets than we do.
+  return listing != listings_.end() &&
+         std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; }) && name != ".zfs" &&
+         !std::ranges::binary_search(listing->second, lowercase(name));
+}
+
 const HostPath& Resolver::nearest_open(const HostPath& path) {
   const HostPath* found = &path;
   while (found->error == EACCES) found = &resolve(std::string(parent_path(found->real)));
@@ -40,6 +82,7 @@ HostPath Resolver::look_at(std::string real) {
   const auto found = known_.find(real);
   if (found != known_.end() && found->second.links.empty()) return found->second;
   observe(real, Aspect::kEntry);
+  if (is_unlisted(real)) return {std::move(real), {}, ENOENT};
   struct stat status {};
   if (lstat(real.c_str(), &status) == 0) {
     HostPath entry{std::move(real), {}, 0, status.st_mode, {status.st_uid, status.st_gid},

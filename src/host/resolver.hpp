@@ -2,6 +2,7 @@
 
 #include <sys/stat.h>
 
+#include <map>
 #include <string>
 #include <unordered_map>
 #include <vector>
@@ -43,6 +44,15 @@ class Resolver {
   const HostPath& resolve(const std::string& path);
   const HostPath& resolve(std::string_view folder, std::string_view name);
 
+  // Expands each "*" at the end of a name, which stands for any rest of that name.
+  Strings matches(const std::string& pattern);
+
+  // Reads a folder's names, so that asking for one that it lacks costs no system call. That is
+  // what keeps a start from growing with the tables in policies/.
+  void list(const std::string& path);
+  // Whether a listing shows that nothing is at `path`.
+  bool is_unlisted(std::string_view path) const;
+
   // Returns the closed folder that keeps `path` out of sight, or else `path` itself.
   const HostPath& nearest_open(const HostPath& path);
 
@@ -51,6 +61,7 @@ class Resolver {
   HostPath walk(HostPath at, std::string_view path);
 
   std::unordered_map<std::string, HostPath> known_;
+  std::map<std::string, Strings, std::less<>> listings_;  // sorted, and in lower case
 };
 
 }  // namespace cordon

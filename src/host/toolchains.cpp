@@ -7,6 +7,10 @@
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/folder_reader.hpp"
+#include "host/git/layout.hpp"
+#include "host/launchers.hpp"
+#include "host/resolve.hpp"
+#include "host/settings/rebuild.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
@@ -20,6 +24,11 @@ constexpr std::array<std::string_view, 3> kUsualPrefixes{"/", "/usr", "/usr/loca
 // Everything on a host shares these, so they are never a toolchain's own.
 constexpr std::array<std::string_view, 9> kSharedFolders{
     "/tmp", "/var", "/var/tmp", "/run", "/home", "/opt", "/mnt", "/srv", "/dev/shm"};
+
+// Vendors' packages link these from /usr/bin to /opt. That folder is too large to read whole.
+constexpr std::array<std::string_view, 6> kVendorPrograms{"java", "mvn",     "gradle",
+                                                          "node", "python3", "google-chrome"};
+constexpr size_t kMostScripts = 100;
 
 // The folder that `bin` lies in if its end matches `pattern`, where "*" is any one name.
 std::optional<std::string_view> strip_suffix(std::string_view bin, std::string_view pattern) {
@@ -52,7 +61,18 @@ class ToolchainFinder {
         if (bin.is_folder()) add_bin(bin, /*trusted=*/false);
       }
     }
+    if (bins_.contains("/usr/bin") && !list_folder("/opt").empty()) {
+      for (const auto name : kVendorPrograms)
+        follow(resolver_.resolve("/usr/bin", name), "/usr/bin");
+    }
+    for (const auto entry : caller_.environment) add_variable(entry);
     for (const auto& home : tables::toolchain_homes()) add_home(home);
+    add_private_folder(caller_.expand("$XDG_CACHE_HOME"));
+    // One of these must not cover a part of something that is shown.
+    std::erase_if(facts_.private_folders, [&](const HostPath& folder) {
+      return is_within_any(folder.real, facts_.read) ||
+             is_within_any(parent_path(folder.real), facts_.caches);
+    });
     return std::move(facts_);
   }
 
@@ -89,6 +109,7 @@ class ToolchainFinder {
       for (const auto pattern : split(shape.bins, ' ')) {
         root = strip_suffix(bin, pattern).value_or("/");
         if (root == "/" || too_wide(root)) continue;
+        resolver_.list(root);
         if (!shape.at.empty() && resolver_.resolve(caller_.expand(shape.at)).real != root) continue;
         if (!std::ranges::all_of(split(shape.marks, ' '), has)) continue;
         const auto any = split(shape.needs_any, ' ');
@@ -98,11 +119,33 @@ class ToolchainFinder {
     return nullptr;
   }
 
-  void note_root(const tables::ToolchainRoot* shape, const std::string& root) {
+  void note_root(const tables::ToolchainRoot* shape, const std::string& root, bool trusted) {
     if (!shape) return;
     facts_.roots.push_back(root);
-    for (const auto inner : split(shape->inner, ' '))
-      facts_.roots.push_back(join_path(root, inner));
+    note_inner(root, shape->inner, trusted);
+  }
+
+  // A version manager keeps a symlink for an installation that it did not make itself.
+  void note_inner(const std::string& root, tables::Words patterns, bool trusted) {
+    for (const auto pattern : split(patterns, ' ')) {
+      for (const auto& path : resolver_.matches(join_path(root, pattern))) {
+        facts_.roots.push_back(path);
+        if (!trusted || is_within(resolver_.resolve(path).real, resolver_.resolve(root).real))
+          continue;
+        const HostPath& bin = resolver_.resolve(path, "bin");
+        if (bin.is_folder()) add_bin(bin, /*trusted=*/true);
+      }
+    }
+  }
+
+  // A package loads its neighbours, so it comes with the whole of its node_modules.
+  bool add_node_modules(const HostPath& path) {
+    constexpr std::string_view kName = "/node_modules/";
+    const size_t at = path.real.find(kName);
+    if (at == kNotFound) return false;
+    add_read(path);
+    add_read(resolver_.resolve(path.real.substr(0, at + kName.size() - 1)));
+    return true;
   }
 
   // What the workspace points to is untrusted: it counts only if it is an interpreter's root.
@@ -116,22 +159,24 @@ class ToolchainFinder {
     if (is_system_path(bin.real)) {
       if (trusted && bin.real == "/usr/local/bin") add_linked_programs(bin);
       const bool is_usual = contains(kUsualPrefixes, parent_path(bin.real));
-      if (!is_usual && seen_.insert(bin.real).second) note_root(match_root(bin.real, root), root);
+      if (!is_usual && seen_.insert(bin.real).second)
+        note_root(match_root(bin.real, root), root, trusted);
       return add_read(bin);
     }
+    if (trusted && add_node_modules(bin)) return;
     const auto* shape = match_root(bin.real, root);
     const bool is_virtualenv = shape && shape->name == "virtualenv";
     if (!trusted && !(shape && (shape->interpreter || is_virtualenv))) return;
     add_read(bin);
     // An earlier command may have made the link, so it brings only what an interpreter needs.
     const bool is_linked = shape && !shape->linked.empty() && bin.passes_link_in(workspace_);
+    if (trusted && (!shape || shape->links) && bins_.contains(bin.real)) add_linked_programs(bin);
     if (!seen_.insert(concat(shape ? root : bin.real, is_linked ? "/" : "")).second) return;
     for (const auto part : split(is_linked ? shape->linked : shape ? shape->read : "", ' ')) {
       add_read(resolver_.resolve(root, part));
     }
-    note_root(shape, root);
-    if (is_virtualenv) add_virtualenv_base(root, trusted);
-    if (trusted && (!shape || !shape->at.empty())) add_linked_programs(bin);
+    note_root(shape, root, trusted);
+    if (is_virtualenv) add_virtualenv_base(root, trusted && bins_.contains(bin.real));
   }
 
   void add_virtualenv_base(std::string_view root, bool trusted) {
@@ -141,16 +186,107 @@ class ToolchainFinder {
     if (python.is_file()) add_program(python, trusted);
   }
 
-  // Folders such as ~/bin are mostly symlinks to programs that are installed elsewhere.
+  // Folders such as ~/bin are mostly symlinks and scripts that start what is installed elsewhere.
   void add_linked_programs(const HostPath& bin) {
+    if (!seen_.insert(concat(bin.real, "/*")).second) return;
     observe(bin.real, Aspect::kContent);
+    Strings files;
     FolderReader reader(opendir(bin.real.c_str()), bin.real);
     while (const dirent* entry = reader.next()) {
-      if (entry->d_type != DT_LNK) continue;
-      const HostPath& program = resolver_.resolve(bin.real, entry->d_name);
-      if (!program.is_file() || (program.mode & 0111) == 0 || program.escapes(workspace_)) continue;
-      if (!is_system_path(program.real)) add_program(program, /*trusted=*/false);
-      add_read(program);
+      if (entry->d_type == DT_LNK) follow(resolver_.resolve(bin.real, entry->d_name), bin.real);
+      if (entry->d_type == DT_REG) files.push_back(join_path(bin.real, entry->d_name));
+    }
+    if (base_name(bin.real) != "bin" || files.size() > kMostScripts) return;
+    for (const auto& file : files) {
+      for (const auto& path : launched_by(file, caller_)) {
+        const HostPath& program = resolver_.resolve(path);
+        if (!may_be_planted(bin.real, program)) follow(program, bin.real);
+      }
+    }
+  }
+
+  // Whether something in `folder` leads out of a working tree, where a command may have run.
+  bool may_be_planted(std::string_view folder, const HostPath& target) {
+    if (is_system_path(folder) || is_system_path(target.real)) return false;
+    const auto tree = find_working_tree(resolver_, std::string(folder));
+    return tree && !is_within(target.real, *tree) &&
+           why_never_fit(*tree, caller_, resolver_).empty();
+  }
+
+  // Shows a program that an entry of the folder `from` leads to, with its installation.
+  void follow(const HostPath& program, std::string_view from) {
+    const bool is_code = (program.mode & 0111) != 0 || program.real.ends_with(".jar") ||
+                         program.real.find("/node_modules/") != kNotFound;
+    if (!program.is_file() || !is_code || program.escapes(workspace_)) return;
+    add_read(program);
+    if (is_system_path(program.real)) return;
+    const auto is_planted = [&](const Link& link) {
+      return may_be_planted(parent_path(link.path), program);
+    };
+    if (std::ranges::any_of(program.links, is_planted)) return add_program(program, false);
+    // A virtualenv's interpreter is itself a symlink.
+    for (const Link& link : program.links) add_installation(parent_path(link.path), from);
+    if (!add_node_modules(program)) add_installation(parent_path(program.real), from);
+  }
+
+  void add_installation(std::string_view bin, std::string_view from) {
+    std::string root;
+    if (bin == from || is_system_path(bin) || !seen_.insert(concat(bin, "/?")).second) return;
+    if (match_root(bin, root)) add_bin(resolver_.resolve(std::string(bin)), /*trusted=*/true);
+  }
+
+  // A file that holds a key as well stays out. Of a folder, only the certificates come.
+  void add_certificates(const HostPath& path) {
+    if (path.is_folder() && !is_system_path(path.real) && !too_wide(path.real)) {
+      for (const auto& name : list_folder(path.real)) {
+        if (!resolver_.resolve(path.real, name).is_folder())
+          add_certificates(resolver_.resolve(path.real, name));
+      }
+    }
+    if (path.escapes(workspace_)) return;
+    if (path.is_folder() || is_system_path(path.real)) {
+      admit(path);
+      return;
+    }
+    const std::string text = read_if_regular(path.real).value_or("");
+    if (text.find("CERTIFICATE-----") != kNotFound && text.find("PRIVATE KEY") == kNotFound)
+      add_read(path);
+  }
+
+  // A checkout or a folder of settings is more than a library, so it needs a grant.
+  void add_library(const HostPath& path) {
+    if (!is_system_path(path.real)) {
+      for (const char* name : {".git", ".env"}) {
+        if (resolver_.resolve(path.real, name).exists()) return;
+      }
+      for (const char* own : {"$XDG_CONFIG_HOME", "$XDG_DATA_HOME", "$XDG_CACHE_HOME"}) {
+        if (is_within(resolver_.resolve(caller_.expand(own)).real, path.real)) return;
+      }
+    }
+    const auto is_planted = [&](const Link& link) {
+      return may_be_planted(parent_path(link.path), path);
+    };
+    if ((path.is_folder() || path.is_file()) && !path.escapes(workspace_) &&
+        std::ranges::none_of(path.links, is_planted)) {
+      add_read(path);
+    }
+  }
+
+  void add_variable(std::string_view entry) {
+    const size_t equals = entry.find('=');
+    if (equals == kNotFound || !contains(entry, '/')) return;
+    const std::string_view rule = variable_rule(entry.substr(0, equals));
+    if (rule.empty() || rule == "keys") return;
+    for (auto value : split(entry.substr(equals + 1), ':')) {
+      if (!value.starts_with('/') || rule == "urls" || rule == "options") continue;
+      if (value.ends_with("/*")) value.remove_suffix(1);  // Java's way to name a folder's jars
+      const HostPath& path = resolver_.resolve(normal_path(value));
+      if (rule == "files") add_certificates(path);
+      if (rule == "programs") follow(path, "");
+      if (rule == "paths") add_library(path);
+      if (rule != "prefixes" || too_wide(path.real)) continue;
+      for (const auto part : split(tables::toolchain_roots().back().read, ' '))
+        add_library(resolver_.resolve(normal_path(value), part));
     }
   }
 
@@ -161,31 +297,92 @@ class ToolchainFinder {
     add_bin(bin, trusted);
   }
 
-  void add_home(const tables::ToolchainHome& home) {
-    std::string folder = home.variable.empty() ? "" : caller_.expand(concat("$", home.variable));
-    if (folder.empty()) folder = caller_.expand(home.at);
-    if (folder.empty() || !resolver_.resolve(folder).is_folder()) return;
-    // Looking for a program takes a call for each folder of PATH, so that comes last.
-    const auto exists = [&](auto name) { return resolver_.resolve(folder, name).exists(); };
-    if (std::ranges::none_of(split(concat(home.read, " ", home.caches), ' '), exists)) return;
+  // In the home a tool can make its folder, but the rest of the sandbox's root is read-only.
+  void add_private_folder(const std::string& path) {
+    if (is_within(path, caller_.home)) return;
+    const HostPath& folder = resolver_.resolve(path);
+    if (too_wide(folder.real) || folder.escapes(workspace_) || is_within(folder.real, workspace_) ||
+        !(folder.is_folder() || (folder.error == ENOENT && !is_system_path(folder.real)))) {
+      return;
+    }
+    if (is_system_path(folder.real)) {
+      if (contains(kUsualPrefixes, folder.real) || contains(kSystemFolders, folder.real)) return;
+      // What anyone could see there stays in sight.
+      for (const auto& name : list_folder(folder.real)) {
+        const HostPath& entry = resolver_.resolve(folder.real, name);
+        const bool is_plain = entry.links.empty() && (entry.is_folder() || entry.is_file());
+        if (is_plain && (entry.mode & S_IROTH) != 0) facts_.read.push_back(entry);
+        facts_.links.insert(facts_.links.end(), entry.links.begin(), entry.links.end());
+      }
+    }
+    facts_.links.insert(facts_.links.end(), folder.links.begin(), folder.links.end());
+    facts_.private_folders.push_back(folder);
+  }
+
+  bool is_in_use(const tables::ToolchainHome& home, const HostPath& folder) {
     const auto programs = split(home.programs, ' ');
     const auto is_on_path = [&](std::string_view program) {
       const auto has_it = [&](auto bin) { return path_exists(join_path(bin, program)); };
-      return std::any_of(bins_.rbegin(), bins_.rend(), has_it);
+      return facts_.in_use.contains(program) || std::any_of(bins_.rbegin(), bins_.rend(), has_it);
     };
-    if (!programs.empty() && std::ranges::none_of(programs, is_on_path)) return;
-    const auto part = [&](std::string_view name) -> const HostPath* {
-      const HostPath& path = resolver_.resolve(folder, name);
-      return !path.escapes(workspace_) && admit(path) ? &path : nullptr;
+    // Some managers are functions of the shell, and only their folders are on PATH.
+    const auto is_inside = [&](auto bin) { return is_within(bin, folder.real); };
+    if (!programs.empty() && std::ranges::none_of(bins_, is_inside) &&
+        std::ranges::none_of(programs, is_on_path)) {
+      return false;
+    }
+    if (!programs.empty()) facts_.in_use.insert(programs.front());
+    return true;
+  }
+
+  void add_home(const tables::ToolchainHome& home) {
+    const std::string named =
+        caller_.variable(home.variable) ? caller_.expand(concat("$", home.variable)) : "";
+    const std::string folder = named.empty() ? caller_.expand(home.at) : named;
+    const bool is_written = !named.empty() && !home.caches.empty();
+    if (!is_written && (folder.empty() || resolver_.is_unlisted(folder) ||
+                        !resolver_.resolve(folder).is_folder())) {
+      return;
+    }
+    const auto parts = [&](tables::Words names) {
+      std::vector<HostPath> found;
+      for (const auto name : split(names, ' ')) {
+        for (const auto& match :
+             resolver_.matches(name == "." ? folder : join_path(folder, name))) {
+          const HostPath& path = resolver_.resolve(match);
+          if (path.exists() && !path.escapes(workspace_)) found.push_back(path);
+        }
+      }
+      return found;
     };
-    for (const auto name : split(home.read, ' ')) {
-      if (const auto* path = part(name)) facts_.read.push_back(*path);
+    const auto read = parts(home.read), caches = parts(home.caches);
+    // Looking for a program takes a call for each folder of PATH, so that comes last.
+    const HostPath& top = resolver_.resolve(folder);
+    if ((!is_written && read.empty() && caches.empty()) || !is_in_use(home, top)) return;
+    if (is_written) add_private_folder(folder);
+    for (const HostPath& path : read) add_read(path);
+    for (const HostPath& path : caches) {
+      const bool is_covered = is_written && is_within_any(path.real, facts_.private_folders);
+      if (path.is_folder() && (admit(path) || is_covered)) facts_.caches.push_back(path);
+      // pnpm would take the private home for another disk, and start a store in the project.
+      if (home.variable == "PNPM_HOME" && path.real == resolver_.resolve(folder, "store").real &&
+          resolver_.resolve(workspace_, "pnpm-lock.yaml").exists()) {
+        facts_.pnpm_store = join_path(folder, "store");
+      }
     }
-    for (const auto name : split(home.caches, ' ')) {
-      if (const auto* path = part(name); path && path->is_folder()) facts_.caches.push_back(*path);
+    note_inner(folder, home.inner,
+               !top.passes_link_in(workspace_) && !is_within(top.real, workspace_));
+    for (const HostPath* pin : files_above(
+             resolver_, caller_, workspace_.empty() ? caller_.folder : workspace_, home.pins)) {
+      if (!pin->escapes(workspace_)) add_read(*pin);
     }
-    for (const auto inner : split(home.inner, ' '))
-      facts_.roots.push_back(join_path(folder, inner));
+    // Of XDG's variables only the cache's is passed, so the tool looks in the usual place.
+    if (named.empty() && !home.at.starts_with("$XDG_CACHE_HOME")) {
+      const std::string usual =
+          Caller{.home = resolver_.resolve(caller_.home).real}.expand(home.at);
+      if (resolver_.resolve(usual).real != top.real && home.at.starts_with('$'))
+        facts_.links.push_back({usual, top.real});
+    }
   }
 
   Resolver& resolver_;
@@ -207,6 +404,22 @@ std::vector<HostPath> system_folders(Resolver& resolver) {
     if (folder.is_folder()) folders.push_back(folder);
   }
   return folders;
+}
+
+std::vector<const HostPath*> files_above(Resolver& resolver, const Caller& caller,
+                                         std::string_view folder, std::string_view names) {
+  if (names.empty()) return {};
+  // Managers fall back on the home's file wherever the project lies.
+  std::set<std::string_view> folders{caller.home};
+  while (folder.size() > 1) folders.insert(folder = parent_path(folder));
+  std::vector<const HostPath*> files;
+  for (const auto above : folders) {
+    for (const auto name : split(names, ' ')) {
+      const HostPath& file = resolver.resolve(above, name);
+      if (file.is_file() && (file.links.empty() || above == caller.home)) files.push_back(&file);
+    }
+  }
+  return files;
 }
 
 ToolchainFacts find_toolchains(Resolver& resolver, const Caller& caller,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <set>
 #include <string>
 #include <vector>
 
@@ -13,12 +14,21 @@ struct ToolchainFacts {
   std::vector<HostPath> caches;  // writable inside; the writes are thrown away
   std::vector<Link> links;       // on the way to any of these
   Strings roots;                 // installations, which may hold settings; "*" is any one name
+  // Variables name these as places to write. They start empty, but for the parts above.
+  std::vector<HostPath> private_folders;
+  std::set<std::string_view> in_use;  // the first program of each home that applies
+  std::string pnpm_store;             // set in a project of pnpm's
   bool is_npm_project = false;
 };
 
 // Whether the path belongs to the system's programs, libraries and configuration.
 bool is_system_path(std::string_view path);
 std::vector<HostPath> system_folders(Resolver& resolver);
+
+// Finds the files with these names in the folders above `folder`, where version managers look.
+// Only in the home may one be a symlink, since a command or another user could have made others.
+std::vector<const HostPath*> files_above(Resolver& resolver, const Caller& caller,
+                                         std::string_view folder, std::string_view names);
 
 // Finds what `search_path` needs, from policies/toolchains.json. It executes nothing.
 ToolchainFacts find_toolchains(Resolver& resolver, const Caller& caller,

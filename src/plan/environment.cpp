@@ -1,8 +1,8 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "host/settings/rebuild.hpp"
 #include "plan/planner.hpp"
-#include "policy/tables.hpp"
 
 namespace cordon {
 namespace {
@@ -50,8 +50,13 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
       if (!contains(kSandboxSettings, name)) environment[name] = value;
     }
   } else {
-    for (const auto name : split(tables::toolchain_variables(), ' ')) pass(name);
-    for (const auto& home : tables::toolchain_homes()) pass(home.variable);
+    for (const auto& [name, value] : host) {
+      if (auto shown = shown_variable(name, value))
+        environment[std::string(name)] = std::move(*shown);
+    }
+  }
+  if (const std::string& store = facts.toolchains.pnpm_store; !store.empty() && !facts.state) {
+    environment["npm_config_store_dir"] = environment["pnpm_config_store_dir"] = store;
   }
   // A check for updates that is refused would get the blame for the command's own failure.
   if (facts.toolchains.is_npm_project && policy.network.mode != NetworkMode::kHost) {

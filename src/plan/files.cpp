@@ -231,6 +231,14 @@ class FilePlanner {
   void add_toolchains() {
     const ToolchainFacts& toolchains = facts_.toolchains;
     keep_links(toolchains.links);
+    const bool has_mounts =
+        policy_.backend != BackendKind::kLandlock && policy_.backend != BackendKind::kSandboxExec;
+    for (const auto& folder : toolchains.private_folders) {
+      if (has_mounts && !layout_.at(folder.real) && !is_within_any(folder.real, named_) &&
+          !is_within(folder.real, facts_.home.real)) {
+        layout_.put({folder.real, Private{}});
+      }
+    }
     for (const auto& cache : toolchains.caches) {
       // A kept home has caches of its own.
       if (!needs_rule(cache) || (facts_.state && is_within(cache.real, facts_.home.real))) continue;

@@ -16,24 +16,24 @@ struct Named {
 struct ToolchainRoot {
   std::string_view name, at;
   Words bins, marks, needs_any, read, linked, inner;
-  bool interpreter;
+  bool interpreter, links;
 };
 
 // A folder where a toolchain keeps its settings and downloads.
 struct ToolchainHome {
   std::string_view variable, at;
-  Words programs, read, caches, inner;
+  Words programs, read, caches, inner, pins;
 };
 
 // Where the settings files of one format lie.
 struct SettingsPlaces {
-  std::string_view format, variable;
-  Words system, user, named_by, in_roots, in_projects;
+  std::string_view format, variable, program;
+  Words system, user, named_by, in_roots, in_projects, above_projects;
 };
 
 std::span<const ToolchainRoot> toolchain_roots();
 std::span<const ToolchainHome> toolchain_homes();
-Words toolchain_variables();
+Words toolchain_options();
 Words credentials();
 std::span<const SettingsPlaces> settings_places();
 // For each list of keys, sorted lines of "KEY RULE".

@@ -222,6 +222,7 @@ class Comparison {
     };
     std::erase_if(found.read, is_beyond);
     std::erase_if(found.caches, is_beyond);
+    std::erase_if(found.private_folders, is_beyond);
     std::erase_if(facts_.settings.copies, [&](const auto& copy) {
       return ceiling_.toolchains && !copy.second.source.empty() && is_beyond({copy.second.source});
     });

@@ -1,14 +1,7 @@
 """What PATH brings into a sandbox, and what it does not. tests/slow/test_projects.py has real ones."""
 
 import pytest
-
-
-def program(box, path, body="echo ran"):
-    return box.write(path, f"#!/bin/sh\n{body}\n", 0o755)
-
-
-def on_path(box, *folders):
-    return {"PATH": ":".join([*map(str, folders), box.env["PATH"]])}
+from toolchains import on_path, program
 
 
 def test_a_path_entry_never_exposes_a_whole_home(box):

@@ -37,30 +37,12 @@ class Finder {
     }
     for (const auto& pattern :
          std::set(facts_.toolchains.roots.begin(), facts_.toolchains.roots.end())) {
-      for (const auto& root : matches(pattern)) cover_root(root);
+      for (const auto& root : resolver_.matches(pattern)) cover_root(root);
     }
     cover_projects();
   }
 
  private:
-  // Each "*" is any one name.
-  Strings matches(const std::string& pattern) {
-    const size_t star = pattern.find("/*");
-    if (star == kNotFound || (star + 2 < pattern.size() && pattern[star + 2] != '/'))
-      return {pattern};
-    Strings found;
-    const HostPath& folder = resolver_.resolve(pattern.substr(0, star));
-    if (!folder.is_folder()) return found;
-    const std::string rest = pattern.substr(star + 2);
-    for (const auto& name : list_folder(folder.real)) {
-      const std::string path = concat(std::string_view(pattern).substr(0, star + 1), name, rest);
-      if (name == "*") continue;
-      for (auto& match : matches(path)) found.push_back(std::move(match));
-    }
-    std::ranges::sort(found);
-    return found;
-  }
-
   Rebuilt rebuild(const Format& format, const HostPath& file, Proxies proxies) {
     // One that is closed now may be opened by the command.
     const auto text = read_if_regular(file.real);
@@ -88,7 +70,7 @@ class Finder {
 
   void cover_matches(const Format& format, const std::string& pattern, bool is_users) {
     if (pattern.empty()) return;
-    for (const auto& path : matches(pattern)) {
+    for (const auto& path : resolver_.matches(pattern)) {
       if (const HostPath* file = site_.find_to_cover(path)) cover(format, *file, is_users);
     }
   }
@@ -159,8 +141,9 @@ class Finder {
       if (auto text = site_.read_named(*named))
         site_.put_at(normal_path(path), *named, {std::move(*text), 0644, file.real});
     }
-    return id_of(format) == SettingsFormat::kNpm ? without_unset_references(rebuilt.text)
-                                                 : rebuilt.text;
+    const bool has_references =
+        id_of(format) == SettingsFormat::kNpm || id_of(format) == SettingsFormat::kYarn;
+    return has_references ? without_unset_references(rebuilt.text) : rebuilt.text;
   }
 
   void name_aside(const Format& format, const HostPath& file, std::string text) {
@@ -194,7 +177,7 @@ class Finder {
       return;
     // Of the variables in these patterns, a sandbox is not given XDG's.
     const std::string inside = pattern.starts_with("$XDG_") ? at_home_.expand(pattern) : on_host;
-    for (const auto& path : matches(on_host)) {
+    for (const auto& path : resolver_.matches(on_host)) {
       const HostPath* file = site_.find(path);
       if (!file) continue;
       cover(format, *file, true);
@@ -216,6 +199,11 @@ class Finder {
   void bring(const Format& format) {
     // An image has tools of its own, with their own settings.
     const bool has_hosts_tools = !site_.policy.image;
+    if (!format.program.empty() && !facts_.toolchains.in_use.contains(format.program)) return;
+    for (const HostPath* file :
+         files_above(resolver_, caller_, facts_.start_folder.real, format.above_projects)) {
+      if (!site_.shows(file->real)) bring_users(format, file->real);
+    }
     for (const auto pattern : split(has_hosts_tools ? format.user : "", ' '))
       bring_users(format, pattern);
     for (const auto name : split(format.named_by, ' ')) {

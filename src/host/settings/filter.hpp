@@ -40,10 +40,10 @@ std::string git_text(const std::vector<GitSetting>& settings, bool is_whole);
 
 // Each gives the new file, or nothing if the old one cannot be parsed.
 using Sifted = std::optional<std::string>;
-Sifted sift_cargo(std::string_view text, SettingsFilter& filter);
+Sifted sift_toml(std::string_view text, SettingsFilter& filter);
 Sifted sift_npm(std::string_view text, SettingsFilter& filter);
 Sifted sift_pip(std::string_view text, SettingsFilter& filter);
-Sifted sift_conda(std::string_view text, SettingsFilter& filter);
+Sifted sift_yaml(std::string_view text, SettingsFilter& filter);
 Sifted sift_maven(std::string_view text, SettingsFilter& filter);
 Sifted sift_go(std::string_view text, SettingsFilter& filter);
 

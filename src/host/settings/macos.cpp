@@ -1,10 +1,10 @@
-// The macOS build has no parser for YAML or XML, so conda's and Maven's files stay out whole.
+// The macOS build has no parser for YAML or XML, so files in those stay out whole.
 
 #include "host/settings/filter.hpp"
 
 namespace cordon {
 
-Sifted sift_conda(std::string_view, SettingsFilter&) { return std::nullopt; }
+Sifted sift_yaml(std::string_view, SettingsFilter&) { return std::nullopt; }
 Sifted sift_maven(std::string_view, SettingsFilter&) { return std::nullopt; }
 
 }  // namespace cordon

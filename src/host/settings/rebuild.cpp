@@ -49,17 +49,26 @@ bool is_reference(std::string_view value) {
          is_word(value.substr(2, value.size() - 3), "_.?");
 }
 
+bool is_yaml(SettingsFormat format) {
+  return format == SettingsFormat::kConda || format == SettingsFormat::kYarn;
+}
+
+bool is_toml(SettingsFormat format) {
+  return format == SettingsFormat::kCargo ||
+         (format >= SettingsFormat::kMise && format <= SettingsFormat::kBun);
+}
+
 Sifted sift(SettingsFormat format, std::string_view text, SettingsFilter& filter) {
   if (format == SettingsFormat::kGit) {
     const GitConfig config = parse_git_config(text);
     return git_text(sift_git(config, filter), config.is_whole);
   }
   if (text.size() > kLargestSettings) return std::nullopt;
-  if (format == SettingsFormat::kConda) return sift_conda(text, filter);
+  if (is_yaml(format)) return sift_yaml(text, filter);
   if (format == SettingsFormat::kMaven) return sift_maven(text, filter);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (contains(text, '\0')) return std::nullopt;
-  if (format == SettingsFormat::kCargo) return sift_cargo(text, filter);
+  if (is_toml(format)) return sift_toml(text, filter);
   if (format == SettingsFormat::kNpm) return sift_npm(text, filter);
   return format == SettingsFormat::kPip ? sift_pip(text, filter) : sift_go(text, filter);
 }
@@ -141,11 +150,39 @@ Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies p
   const char* empty = format == SettingsFormat::kMaven ? "<settings/>\n" : "";
   if (!rebuilt) return {empty, true, true, /*is_parsed=*/false};
   // The TOML and YAML parsers skip comments in silence, so each "#" has to be accounted for.
-  if ((format == SettingsFormat::kCargo || format == SettingsFormat::kConda) &&
+  if ((is_toml(format) || is_yaml(format)) &&
       std::ranges::count(text, '#') != std::ranges::count(*rebuilt, '#'))
     filter.withhold_comment();
   filter.result.text = std::move(*rebuilt);
   return std::move(filter.result);
+}
+
+std::string_view variable_rule(std::string_view name) {
+  if (!is_word(name, "_") || name.starts_with('_') || name.ends_with('_') ||
+      name.find("__") != kNotFound) {
+    return "";
+  }
+  return rule_for(key_list("variables"), split(name, '_'));
+}
+
+std::optional<std::string> shown_variable(std::string_view name, std::string_view value) {
+  const std::string_view rule = variable_rule(name);
+  if (rule.empty()) return std::nullopt;
+  if (rule != "urls" && rule != "options") return without_url_credentials(value);
+  const auto options = split(tables::toolchain_options(), ' ');
+  Strings kept;
+  for (const auto word : split(value, ' ')) {
+    const auto begins = [&](auto option) { return word.starts_with(option); };
+    if (rule == "urls") kept.push_back(clean_url(word));
+    if (rule == "options" && std::ranges::any_of(options, begins)) kept.emplace_back(word);
+  }
+  // A space may be a part of a password, and conda takes a token after "/t/".
+  const std::string shown = join(kept, " ");
+  const bool is_unclear = contains(shown, '@') || shown.find("/t/") != kNotFound ||
+                          std::ranges::any_of(split(value, ' '), [](auto word) {
+                            return contains(word, '@') && word.find("://") == kNotFound;
+                          });
+  return shown.empty() || is_unclear ? std::nullopt : std::optional(shown);
 }
 
 bool is_inert(const GitSetting& setting) {

@@ -12,7 +12,20 @@ namespace cordon {
 inline constexpr size_t kLargestSettings = size_t{1} << 20;
 
 // These are in the order of policies/settings.json.
-enum class SettingsFormat { kGit, kCargo, kNpm, kPip, kConda, kMaven, kGo };
+enum class SettingsFormat {
+  kGit,
+  kCargo,
+  kNpm,
+  kPip,
+  kConda,
+  kMaven,
+  kGo,
+  kMise,
+  kUv,
+  kPoetry,
+  kBun,
+  kYarn
+};
 
 struct Rebuilt {
   std::string text;
@@ -28,6 +41,11 @@ enum class Proxies { kKeep, kDrop };
 
 Rebuilt rebuild_settings(SettingsFormat format, std::string_view text,
                          Proxies proxies = Proxies::kKeep);
+
+// Returns the list of `variables` in policies/toolchains.json that has this name, or "".
+std::string_view variable_rule(std::string_view name);
+// Returns what a command may see of one of the caller's variables, if anything.
+std::optional<std::string> shown_variable(std::string_view name, std::string_view value);
 
 // Finds build.rustc-wrapper in the text of Cargo's config.
 std::optional<std::string> cargo_rustc_wrapper(std::string_view text);

@@ -1,4 +1,4 @@
-// Cargo's config.
+// Settings in TOML, such as Cargo's config.
 
 // Only the parser is compiled in, and nothing that needs the C++ library's streams, whose
 // start-up would slow every run.
@@ -61,6 +61,18 @@ class Writer {
     return is_bare ? std::string(name) : in_double_quotes(filter_.pass_name(name));
   }
 
+  // A table in a list, such as one of uv's indexes, has its keys beneath the list's.
+  std::optional<std::string> list_item(const toml::table& entries) {
+    Strings items;
+    for (const auto& [name, node] : entries) {
+      key_.push_back(name.str());
+      if (const auto shown = value(node))
+        items.push_back(concat(spelled(name.str()), " = ", *shown));
+      key_.pop_back();
+    }
+    return items.empty() ? std::nullopt : std::optional(concat("{", join(items, ", "), "}"));
+  }
+
   std::optional<std::string> value(const toml::node& node) {
     if (const auto* text = node.as_string()) {
       const auto shown = filter_.pass(key_, text->get());
@@ -69,8 +81,9 @@ class Writer {
     if (const auto* number = node.as_integer()) return filter_.pass(key_, concat(number->get()));
     if (const auto* flag = node.as_boolean())
       return filter_.pass(key_, flag->get() ? "true" : "false");
+    if (const auto* entries = node.as_table()) return list_item(*entries);
     const toml::array* list = node.as_array();
-    if (!list) filter_.withhold();  // no allowed key takes a date, a fraction or a list of tables
+    if (!list) filter_.withhold();  // no allowed key takes a date or a fraction
     if (!list || !filter_.pass(key_, "")) return std::nullopt;
     Strings items;
     for (const toml::node& item : *list) {
@@ -85,7 +98,7 @@ class Writer {
 
 }  // namespace
 
-Sifted sift_cargo(std::string_view text, SettingsFilter& filter) {
+Sifted sift_toml(std::string_view text, SettingsFilter& filter) {
   const auto table = parse_toml(text);
   if (!table) return std::nullopt;
   return Writer(filter).table(*table, "");

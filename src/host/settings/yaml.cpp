@@ -1,4 +1,4 @@
-// conda's .condarc.
+// Settings in YAML: conda's and Yarn's.
 
 #include <yaml.h>
 
@@ -111,7 +111,7 @@ class YamlReader {
 
 }  // namespace
 
-Sifted sift_conda(std::string_view text, SettingsFilter& filter) {
+Sifted sift_yaml(std::string_view text, SettingsFilter& filter) {
   return text.empty() ? "" : YamlReader(text, filter).document();
 }
 

@@ -1,0 +1,135 @@
+"""Real version and package managers give the same answers inside as outside, with no options and no network."""
+
+import json
+import shutil
+import subprocess
+import tarfile
+import zipfile
+
+import pytest
+from downloads import cached, conda_prefix
+from harness import require
+
+
+@pytest.fixture(scope="session")
+def conda():
+    """One program each, so that only a symlink leads to them."""
+    return conda_prefix("managers", "--no-deps", "mise", "uv", "bun", "fnm", "gradle")
+
+
+@pytest.fixture(scope="session")
+def npm_programs():
+    def make(folder):
+        require(shutil.which("npm"), "npm")
+        subprocess.run(["npm", "install", "--silent", "--prefix", folder, "pnpm@10", "@yarnpkg/cli-dist@4", "playwright-core@1"], check=True)
+
+    return cached("npm-managers", make) / "node_modules/.bin"
+
+
+def use(box, *programs):
+    box.host_sh(f"mkdir -p ~/.local/bin; ln -s {' '.join(map(str, programs))} ~/.local/bin")
+    box.env["PATH"] = f"{box.home}/.local/bin:{box.env['PATH']}"
+
+
+def same(box, script, expected):
+    assert expected in box.host_sh(script)
+    assert expected in box.out(script)
+    assert box.out("! grep -rs canary ~") == ""
+
+
+def node(box, root, version):
+    box.write(root / "bin/node", f"#!/bin/sh\necho v{version}\n", 0o755)
+
+
+def test_mise(box, conda):
+    use(box, conda / "bin/mise")
+    for version in ("1.0.0", "2.0.0", "3.0.0", "4.0.0"):
+        node(box, box.home / ".local/share/mise/installs/node" / version, version)
+    box.write(box.home / ".config/mise/config.toml", '[tools]\nnode = "1.0.0"\n[env]\nTOKEN = "canary"\n')
+    box.env |= {"MISE_OFFLINE": "1", "PATH": f"{box.home}/.local/share/mise/shims:{box.env['PATH']}"}
+    box.host_sh("mise reshim")
+    same(box, "node", "v1.0.0")
+    box.write(box.top / "mise.toml", '[tools]\nnode = "2.0.0"\n')
+    box.host_sh(f"mise trust {box.top}/mise.toml")
+    same(box, "node", "v2.0.0")
+    box.write("mise.toml", '[tools]\nnode = "3.0.0"\n[env]\nA = "b"\n')
+    box.host_sh("mise trust mise.toml")
+    same(box, "node", "v3.0.0")
+    box.env["MISE_NODE_VERSION"] = "4.0.0"
+    same(box, "node", "v4.0.0")
+
+
+def test_fnm(box, conda):
+    use(box, conda / "bin/fnm")
+    node(box, box.home / ".local/share/fnm/node-versions/v1.0.0/installation", "1.0.0")
+    box.write(".node-version", "1.0.0")
+    same(box, 'eval "$(fnm env --shell bash)"; fnm use > /dev/null; node -v', "v1.0.0")
+
+
+def package(box):
+    index = box.write(box.outside / "package/index.js", "console.log('loaded')")
+    box.write(index.parent / "package.json", '{"name": "a", "version": "1.0.0"}')
+    with tarfile.open(box.workspace / "a.tgz", "w:gz") as archive:
+        archive.add(index.parent, "package")
+    box.write("package.json", json.dumps({"name": "p", "dependencies": {"a": "file:a.tgz"}, "scripts": {"test": "node -e \"require('a')\""}}))
+
+
+def test_pnpm(box, npm_programs):
+    box.env["PATH"] += f":{npm_programs}"
+    package(box)
+    box.write(box.home / ".npmrc", "registry=http://127.0.0.1:9/\n//127.0.0.1:9/:_authToken=canary\nupdate-notifier=false\n")
+    box.host_sh("pnpm install --offline")
+    same(box, "pnpm config get registry", "127.0.0.1:9")
+    same(box, "pnpm add --offline ./a.tgz && pnpm test", "loaded")
+    assert not (box.workspace / ".pnpm-store").exists()
+
+
+def test_yarn(box, npm_programs):
+    use(box, npm_programs / "yarn")
+    package(box)
+    box.write(box.home / ".yarnrc.yml", "npmRegistryServer: https://127.0.0.1:9\nnpmAuthToken: canary\nenableTelemetry: false\n")
+    box.host_sh("yarn install")
+    same(box, "yarn test && yarn config get npmRegistryServer", "loaded\nhttps://127.0.0.1:9")
+
+
+def test_bun(box, conda):
+    use(box, conda / "bin/bun")
+    box.write(box.home / ".bunfig.toml", '[install]\nregistry = {url = "http://127.0.0.1:9/", token = "canary"}\nlinker = "isolated"\n')
+    package(box)
+    same(box, "rm -rf node_modules bun.lock; bun install --silent && bun run test && ls -A node_modules", "loaded\n.bun\n")
+
+
+def test_playwright_finds_its_browser(box, npm_programs):
+    box.env["PATH"] += f":{npm_programs}"
+    where = f"node -p \"require('{npm_programs.parent}/playwright-core').chromium.executablePath()\""
+    box.write(box.host_sh(where).strip(), "#!/bin/sh\necho browser\n", 0o755)
+    same(box, f"$({where})", "browser")
+
+
+def test_uv(box, conda):
+    use(box, conda / "bin/uv")
+    wheel = box.write(box.outside / "a-1-py3-none-any.whl")
+    with zipfile.ZipFile(wheel, "w") as archive:
+        archive.writestr("a.py", "def main(): print('loaded')")
+        for name, text in {"METADATA": "Metadata-Version: 2.1\nName: a\nVersion: 1\n", "WHEEL": "Wheel-Version: 1.0\n", "RECORD": "", "entry_points.txt": "[console_scripts]\na = a:main\n"}.items():
+            archive.writestr(f"a-1.dist-info/{name}", text)
+    box.write(box.home / ".config/uv/uv.toml", 'offline = true\n[[index]]\nurl = "http://127.0.0.1:9/mirror"\ndefault = true\n')
+    box.host_sh(f"uv tool install {wheel}")
+    same(box, "a; uv tool list", "loaded\na v1")
+    same(box, "echo | uv pip compile --emit-index-url -", "127.0.0.1:9/mirror")
+
+
+def test_poetry(box):
+    use(box, conda_prefix("poetry", "poetry") / "bin/poetry")
+    box.write("pyproject.toml", '[project]\nname = "p"\nversion = "1"\nrequires-python = ">=3.8"\n[tool.poetry]\npackage-mode = false\n')
+    box.write(box.home / ".config/pypoetry/config.toml", "[virtualenvs.options]\nno-pip = true\n")
+    box.write(box.home / ".config/pypoetry/auth.toml", '[pypi-token]\npypi = "canary"\n')
+    box.host_sh("poetry run python -c \"import site; open(site.getsitepackages()[0] + '/a.py', 'w').write('print(42)')\"")
+    assert box.out("poetry run python -c 'import a' && poetry config virtualenvs.options.no-pip && ! grep -rs canary ~/.config") == "42\ntrue\n"
+
+
+def test_gradle_with_its_home_elsewhere(box, conda):
+    use(box, conda / "bin/gradle")
+    box.env["GRADLE_USER_HOME"] = f"/var/cache/{box.top.name}"
+    box.write("settings.gradle", "")
+    assert "BUILD SUCCESSFUL" in box.out("gradle --offline --no-daemon help")
