@@ -276,14 +276,15 @@ class ToolchainFinder {
     const size_t equals = entry.find('=');
     if (equals == kNotFound || !contains(entry, '/')) return;
     const std::string_view rule = variable_rule(entry.substr(0, equals));
-    if (rule.empty() || rule == "keys") return;
+    if (rule.empty() || rule == "keys" || rule == "options") return;
+    if (rule == "urls" && entry[equals + 1] != '/') return;  // a mirror may be a folder
     for (auto value : split(entry.substr(equals + 1), ':')) {
-      if (!value.starts_with('/') || rule == "urls" || rule == "options") continue;
+      if (!value.starts_with('/')) continue;
       if (value.ends_with("/*")) value.remove_suffix(1);  // Java's way to name a folder's jars
       const HostPath& path = resolver_.resolve(normal_path(value));
       if (rule == "files") add_certificates(path);
       if (rule == "programs") follow(path, "");
-      if (rule == "paths") add_library(path);
+      if (rule == "paths" || rule == "urls") add_library(path);
       if (rule != "prefixes" || too_wide(path.real)) continue;
       for (const auto part : split(tables::toolchain_roots().back().read, ' '))
         add_library(resolver_.resolve(normal_path(value), part));

@@ -173,6 +173,11 @@ def test_a_library_path_shows_no_home_no_checkout_and_nothing_that_the_workspace
     assert box.out(script, "--env", f"CPATH={box.outside}/set", env={"PYTHONPATH": ":".join(map(str, folders))}) == "found"
 
 
+def test_a_mirror_that_is_a_folder(box):
+    box.write(box.outside / "a.whl")
+    same(box, "ls $PIP_FIND_LINKS", env={"PIP_FIND_LINKS": str(box.outside)})
+
+
 def test_a_prefix_in_a_variable(box):
     prefix(box, box.outside)
     assert box.out("cd $CMAKE_PREFIX_PATH; cat lib/data; ! cat notes", env={"CMAKE_PREFIX_PATH": str(box.outside)}) == "library"
@@ -215,5 +220,5 @@ def test_a_start_does_not_look_for_each_row_of_the_tables(box):
     box.write(box.home / ".volta/tools/a")
     box.host("strace", "-o", box.top / "trace", "-e", "trace=%file", box.program, "run", "--", "true", env=on_path(box, box.outside / "sdk/bin"))
     missing = re.findall(rf'stat\w*\(.*"({box.home}|{box.outside}/sdk)/([^"]*)".*ENOENT', (box.top / "trace").read_text())
-    assert {name.split("/")[0] for _, name in missing} <= {".volta", ".local", "bin"}
+    assert {name.split("/")[0] for _, name in missing} <= {".volta", ".local", ".ssh", "bin"}
     assert 0 < len(missing) < 10

@@ -13,8 +13,7 @@ from harness import require
 
 @pytest.fixture(scope="session")
 def conda():
-    """One program each, so that only a symlink leads to them."""
-    return conda_prefix("managers", "--no-deps", "mise", "uv", "bun", "fnm", "gradle")
+    return conda_prefix("managers", "--no-deps", "mise", "uv", "fnm", "gradle")
 
 
 @pytest.fixture(scope="session")
@@ -92,8 +91,8 @@ def test_yarn(box, npm_programs):
     same(box, "yarn test && yarn config get npmRegistryServer", "loaded\nhttps://127.0.0.1:9")
 
 
-def test_bun(box, conda):
-    use(box, conda / "bin/bun")
+def test_bun(box):
+    use(box, conda_prefix("bun", "bun") / "bin/bun")
     box.write(box.home / ".bunfig.toml", '[install]\nregistry = {url = "http://127.0.0.1:9/", token = "canary"}\nlinker = "isolated"\n')
     package(box)
     same(box, "rm -rf node_modules bun.lock; bun install --silent && bun run test && ls -A node_modules", "loaded\n.bun\n")
@@ -126,6 +125,17 @@ def test_poetry(box):
     box.write(box.home / ".config/pypoetry/auth.toml", '[pypi-token]\npypi = "canary"\n')
     box.host_sh("poetry run python -c \"import site; open(site.getsitepackages()[0] + '/a.py', 'w').write('print(42)')\"")
     assert box.out("poetry run python -c 'import a' && poetry config virtualenvs.options.no-pip && ! grep -rs canary ~/.config") == "42\ntrue\n"
+
+
+def test_maven_accepts_offline_what_came_from_a_mirror(box):
+    name = "<groupId>g</groupId><artifactId>parent</artifactId><version>1</version>"
+    pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
+    box.write(box.outside / "g/parent/1/parent-1.pom", pom.format(name))
+    box.write("pom.xml", pom.format(f"<parent>{name}<relativePath/></parent><artifactId>a</artifactId>"))
+    mirror = f"<mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>file://{box.outside}</url></mirror></mirrors>"
+    box.write(box.home / ".m2/settings.xml", f"<settings>{mirror}<servers><server><id>own</id><password>canary</password></server></servers></settings>")
+    box.host_sh("mvn validate")
+    assert "BUILD SUCCESS" in box.out("mvn -o validate && ! grep -r canary ~")
 
 
 def test_gradle_with_its_home_elsewhere(box, conda):
