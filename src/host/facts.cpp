@@ -27,8 +27,7 @@ class Gatherer {
   HostFacts gather() && {
     const Caller& caller = facts_.caller;
     facts_.home = resolver_.resolve(caller.home);
-    for (const char* folder : {"~", "$XDG_CONFIG_HOME", "$XDG_CACHE_HOME", "$XDG_DATA_HOME"})
-      resolver_.list(caller.expand(folder));
+    list_home(caller);
     // A daemon's home, such as /usr/sbin or /dev/null, must not become an empty folder.
     if (is_system_path(facts_.home.real) || (facts_.home.exists() && !facts_.home.is_folder()))
       facts_.home = resolver_.resolve("/home", caller.name);
@@ -58,6 +57,11 @@ class Gatherer {
   }
 
  private:
+  void list_home(const Caller& caller) {
+    for (const char* folder : {"~", "$XDG_CONFIG_HOME", "$XDG_CACHE_HOME", "$XDG_DATA_HOME"})
+      resolver_.list(caller.expand(folder));
+  }
+
   const HostPath& resolve_grant(const std::string& path) {
     const HostPath& found = resolver_.resolve(path);
     if (found.escapes(workspace_)) {
@@ -227,6 +231,7 @@ class Gatherer {
 
   void add_credentials(const std::set<std::string>& homes) {
     const auto add_all = [&](const Caller& caller) {
+      list_home(caller);
       for (const auto pattern : split(tables::credentials(), ' ')) add_credential(caller, pattern);
     };
     const Caller& caller = facts_.caller;
