@@ -134,7 +134,8 @@ def test_maven_accepts_offline_what_came_from_a_mirror(box):
     box.write("pom.xml", pom.format(f"<parent>{name}<relativePath/></parent><artifactId>a</artifactId>"))
     mirror = f"<mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>file://{box.outside}</url></mirror></mirrors>"
     box.write(box.home / ".m2/settings.xml", f"<settings>{mirror}<servers><server><id>own</id><password>canary</password></server></servers></settings>")
-    box.host_sh("mvn validate")
+    # Java takes its home from the user database, and not from HOME.
+    box.host_sh("MAVEN_OPTS=-Duser.home=$HOME mvn validate")
     assert "BUILD SUCCESS" in box.out("mvn -o validate && ! grep -r canary ~")
 
 
