@@ -163,7 +163,7 @@ class Bringer {
 
   // Brings a config file that git reads unasked, and includes it if it is not where git looks.
   std::optional<Inside> bring_top(const std::string& path, const std::string& wanted) {
-    const auto inside = bring_config(path, wanted, 0);
+    auto inside = bring_config(path, wanted, 0);
     if (inside && !inside->is_as_wanted) first_.push_back({"include", {}, "path", inside->path});
     return inside;
   }
