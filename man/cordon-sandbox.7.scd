@@ -27,7 +27,9 @@ receipt then lists them in *enforced.missing*, by the names given below.
 
 *Readable files*
 	_/usr_, _/etc_, _/bin_, _/lib\*_, the Nix and Guix stores, and the
-	toolchains on *PATH*. No other file of the host exists inside.
+	toolchains on *PATH*. Of _/sys_, the parts that describe the CPUs, the
+	memory and the command's network interfaces. No other file of the host exists
+	inside.
 
 *Credentials*
 	The paths listed in _policies/credentials.json_ cannot be read, even if a
@@ -44,12 +46,14 @@ receipt then lists them in *enforced.missing*, by the names given below.
 	*cordon-limits*(7).
 
 *Environment*
-	Only *PATH*, *HOME*, *USER*, *LOGNAME*, *TMPDIR* and *PWD*; the locale, time
+	Only *PATH*, *HOME*, *USER*, *LOGNAME*, *SHELL*, *TMPDIR* and
+	*PWD*; the locale, time
 	zone, terminal and colour settings; and the variables that say where
 	toolchains are.
 
 *Network*
-	Only a loopback interface of its own. Name look-ups fail at once. If the
+	Only a loopback interface of its own, where *ping* works and uid 0 may use any
+	port. Name look-ups fail at once. If the
 	command then fails, Cordon names the *--allow* option that it needed.
 
 *Processes*
@@ -61,7 +65,9 @@ receipt then lists them in *enforced.missing*, by the names given below.
 *Identity*
 	The command has your uid and user name, and the files that it makes are
 	yours. If root starts a run in another user's workspace, the files belong to
-	that user.
+	that user. Other users' files seem to belong to _nobody_. *ssh* would refuse
+	those, so it gets copies of the public files that _/etc/ssh/ssh_config_
+	includes.
 
 *Limits*
 	None, until you ask for one.
@@ -212,12 +218,22 @@ Under *sudo*, the home of the user who ran *sudo* is treated as a home folder
 too.
 
 The command cannot make a setuid or setgid file: setting either bit fails with
-*EPERM*. *openat2* fails with *ENOSYS*, because a system call filter cannot see
-the file mode that is passed to that call.
+*EPERM*. It can make a setgid folder, except under *--nested* or in a container.
 
-In three cases the command can make a setuid or setgid file that exists until
-the run ends: under *--nested*; in a workspace that has the setgid bit, where
-Cordon allows *@setgid*; and when the policy allows *openat2* or io_uring. The
+A command that sees itself as uid 0 cannot give a file away. But *chown* reports
+success, so that *tar* and *cp -a* work. The file keeps its owner.
+
+A system call filter cannot see the file mode that is passed to *openat2*. So a
+process of Cordon's, with the command's rights, opens the file for it. The call
+fails with *ENOSYS* for anything but files, folders and devices such as
+_/dev/null_, in a process that has used Landlock on itself, and on other
+backends. That process needs the seccomp listener, of which there is only one.
+Where the host has taken it, *openat2* and setgid folders fail. A command that
+needs it, as the *landlock* backend does, has to run under *--nested*.
+
+The command can make a setuid or setgid file that exists until the run ends
+under *--nested*, and when the policy allows *@setgid*, *openat2* or io_uring.
+In a container, a workspace that has the setgid bit allows *@setgid*. The
 receipt then lists *setuid_files* as missing, and Cordon clears the bits when
 the run ends.
 
@@ -243,6 +259,14 @@ Cordon takes from a pipe on stdin only as much as the command reads. If another
 process reads the same bytes first, the run ends as *backend_failed*. So when
 several workers share one pipe, give each *--keep-fd 0*. *--keep-fd* _n_ passes
 descriptor _n_ unchanged.
+
+# UNDER MAKE
+
+If *make* starts *cordon run*, a *make* inside shares its job slots. The command
+gets the pipe or the FIFO that holds them, and *MAKEFLAGS* with the one-letter
+options but no variables. It can take or add slots, as any recipe can.
+
+Nothing is passed under a ceiling, or if you set *MAKEFLAGS* with *--env*.
 
 # THE TERMINAL
 

@@ -128,9 +128,16 @@ void execute(const Launch& launch, Program program, int supervisor, bool load_it
   sigset_t none;
   sigemptyset(&none);
   check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
-  if (!launch.watch_filter.empty()) {
-    send_report(supervisor, {InitReport::kListener},
-                load_listening_filter(launch.watch_filter).get());
+  try {
+    if (!launch.watch_filter.empty()) {
+      send_report(supervisor, {InitReport::kListener},
+                  load_listening_filter(launch.watch_filter).get());
+    }
+  } catch (const SystemError&) {
+    // A process has only one listener, and WSL or a container's manager may have taken it.
+    if (launch.unwatched_filter.empty()) throw;
+    load_filter(launch.unwatched_filter);
+    load_its_filter = false;
   }
   if (load_its_filter) load_filter(launch.filter);
 

@@ -1,5 +1,6 @@
 #include "confine/identity.hpp"
 
+#include <grp.h>
 #include <sched.h>
 #include <sys/capability.h>
 #include <sys/fsuid.h>
@@ -75,6 +76,16 @@ void make_files_as(Identity id, bool keep_powers) {
       cap_set_proc(held.get()) < 0) {
     throw_errno("change the capabilities");
   }
+}
+
+void leave_groups(Identity kept) {
+  constexpr gid_t kUnmapped = 65534;
+  std::vector<gid_t> groups(check(getgroups(0, nullptr), "list root's groups"));
+  if (groups.empty() || setgroups(0, nullptr) == 0) return;
+  check(getgroups(static_cast<int>(groups.size()), groups.data()), "list root's groups");
+  std::erase(groups, kept.gid);
+  std::erase(groups, kUnmapped);
+  if (!groups.empty()) throw SystemError("leave root's groups", EPERM);
 }
 
 void become(Identity id) {

@@ -17,6 +17,10 @@ Fd make_id_mapping(Identity owner, Identity mapped_to);
 // Has root make and open files as `id` from now on, with or without root's powers over them.
 void make_files_as(Identity id, bool keep_powers);
 
+// For root: drops its supplementary groups. A user namespace may forbid that. It then fails only if
+// one of them, other than that of `kept`, means something in this namespace.
+void leave_groups(Identity kept);
+
 void become(Identity id);
 
 // After this no execve gives a capability back. It has to come before drop_capabilities().

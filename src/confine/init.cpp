@@ -1,4 +1,3 @@
-#include <grp.h>
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
@@ -53,6 +52,7 @@ class Init {
       send_report(channel_, {InitReport::kSpace}, root.staging(), root.proc());
     root.enter();
     join_command_namespaces();
+    if (sysctls_) open_up_network();
     drop_powers();
     report_built_and_release_command();
     // In a PID namespace, -1 is every process but init, and none can fork past it.
@@ -68,8 +68,7 @@ class Init {
     // If the supervisor died before this, the closed channel ends init instead.
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");
     children_ = leave_callers_session();
-    if (is_root() && getgroups(0, nullptr) != 0)
-      check(setgroups(0, nullptr), "leave root's groups");
+    if (is_root()) in_stage(InitReport::kIdMap, [&] { leave_groups(plan_.outside); });
     // The plan holds what the command gets; nothing inside should hold the rest.
     for (char** entry = environ; *entry; ++entry) explicit_bzero(*entry, std::strlen(*entry));
     wipe_command_line();
@@ -119,6 +118,8 @@ class Init {
     if (is_root()) in_stage(InitReport::kIdMap, [&] { map_command(root); });
     try {
       make_first_oom_victim(concat(command_.pid), root.proc());
+      // Now, because a rule may cover it.
+      if (plan_.own_network) sysctls_ = open_file("sys", O_PATH, 0, root.proc());
     } catch (const SystemError&) {
       // The rule that mounts /proc fails too, and its refusal names the fix.
     }
@@ -143,6 +144,17 @@ class Init {
     const int namespaces = CLONE_NEWIPC | CLONE_NEWUTS | (plan_.own_network ? CLONE_NEWNET : 0) |
                            (is_root() ? CLONE_NEWUSER : 0);
     check(setns(command_.pidfd.get(), namespaces), "join the command's namespaces");
+  }
+
+  // Ping needs no capability after this, and nor does uid 0 to serve on a low port.
+  void open_up_network() try {
+    const Fd sysctls = std::move(sysctls_);
+    const uint32_t group = plan_.inside.gid;
+    write_existing("net/ipv4/ping_group_range", concat(group, " ", group), sysctls.get());
+    if (plan_.inside.uid == 0)
+      write_existing("net/ipv4/ip_unprivileged_port_start", "0", sysctls.get());
+  } catch (const SystemError&) {
+    // No policy promises either.
   }
 
   void let_command_start() const {
@@ -182,7 +194,7 @@ class Init {
   const int channel_;
   bool hold_ = launch_.hold;
   std::array<int, 3> stdio_ = launch_.stdio;
-  Fd children_, terminal_, stdin_, to_command_, name_server_, mounts_, queues_;
+  Fd children_, terminal_, stdin_, to_command_, name_server_, mounts_, queues_, sysctls_;
   Child command_{};
 };
 

@@ -38,6 +38,8 @@ struct Launch {
   CgroupEntry cgroup;
   bool hold = false;                          // wait for kStart once the sandbox is built
   std::span<const sock_filter> watch_filter;  // if any, it is loaded with a listener
+  // If any, it is loaded instead where the kernel gives no listener.
+  std::span<const sock_filter> unwatched_filter;
   int command_channel = -1;    // if set, the command's words come there, just before execve
   bool reports_space = false;  // send kSpace
   // If `plan` has only its frame, this points to it, and late_plan.hpp sends the rest and `hold`.

@@ -10,7 +10,7 @@
 namespace cordon {
 namespace {
 
-// The sandbox of a root caller has no openat2, and Cordon must nest in it.
+// The sandbox of a root caller may have no openat2, and Cordon must nest in it.
 Fd walk_exact(int folder, const std::string& path) {
   Fd current(openat(folder, path.starts_with('/') ? "/" : ".", O_PATH | O_CLOEXEC));
   for (const auto name : split(path, '/')) {

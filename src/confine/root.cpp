@@ -1,6 +1,7 @@
 #include "confine/root.hpp"
 
 #include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 
 #include "base/file.hpp"
@@ -27,6 +28,16 @@ Fd read_only_overlay(const Fd& top, const Fd& bottom) {
   return new_mount("overlay", {{"lowerdir", layers}}, kReadOnly);
 }
 
+// In a user namespace, a new /proc has to treat access times as the host's does.
+uint64_t access_times_of(const char* path) {
+  struct statvfs system {};
+  if (statvfs(path, &system) < 0) return 0;
+  const uint64_t files = (system.f_flag & ST_NOATIME) != 0    ? MOUNT_ATTR_NOATIME
+                         : (system.f_flag & ST_RELATIME) != 0 ? MOUNT_ATTR_RELATIME
+                                                              : MOUNT_ATTR_STRICTATIME;
+  return files | ((system.f_flag & ST_NODIRATIME) != 0 ? MOUNT_ATTR_NODIRATIME : 0);
+}
+
 std::string relative(const std::string& target) { return target == "/" ? "." : target.substr(1); }
 
 }  // namespace
@@ -36,7 +47,10 @@ RootBuilder::RootBuilder(const Plan& plan, int propagation) : plan_(plan) {
 }
 
 int RootBuilder::proc() {
-  if (!proc_) proc_ = new_mount("proc", {{"source", "proc"}}, kPlain | MOUNT_ATTR_NOEXEC);
+  if (!proc_) {
+    proc_ = new_mount("proc", {{"source", "proc"}},
+                      kPlain | MOUNT_ATTR_NOEXEC | access_times_of("/proc"));
+  }
   return proc_.get();
 }
 

@@ -11,6 +11,7 @@
 #include "host/git/variables.hpp"
 #include "host/hide_search.hpp"
 #include "host/resolve.hpp"
+#include "host/ssh_config.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/tables.hpp"
 
@@ -254,7 +255,11 @@ class Gatherer {
     facts_.group_text = read_if_regular(facts_.group.real).value_or("");
     if (policy_.network.mode == NetworkMode::kHost) {
       facts_.resolv_conf_text = read_if_regular(facts_.resolv_conf.real).value_or("");
+      for (const auto& name : list_folder("/sys/class/net"))
+        facts_.interfaces.push_back(resolver_.resolve("/sys/class/net", name));
     }
+    if (policy_.backend == BackendKind::kNative && !policy_.image)
+      facts_.ssh_includes = read_ssh_includes(resolver_);
   }
 
   const Policy& policy_;

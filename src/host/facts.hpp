@@ -50,6 +50,8 @@ struct HostFacts {
   // The files of /etc that a sandbox may replace.
   HostPath passwd, group, hosts, resolv_conf;
   std::string group_text, resolv_conf_text;
+  std::map<std::string, std::string> ssh_includes;
+  std::vector<HostPath> interfaces;  // the entries of /sys/class/net, under --net host
 };
 
 // Returns the PATH that the command gets.

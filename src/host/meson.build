@@ -2,7 +2,7 @@ core_parts += {
   'host': {
     'all': files('caller.cpp', 'env_files.cpp', 'facts.cpp', 'hide_search.cpp', 'launchers.cpp',
       'mounts.cpp',
-      'resolve.cpp', 'resolver.cpp', 'toolchains.cpp'),
+      'resolve.cpp', 'resolver.cpp', 'ssh_config.cpp', 'toolchains.cpp'),
     'linux': files('kernel.cpp', 'special_files.cpp'),
     'darwin': files('special_files_macos.cpp'),
   },

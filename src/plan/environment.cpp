@@ -1,6 +1,7 @@
 #include <array>
 
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "host/settings/rebuild.hpp"
 #include "plan/planner.hpp"
 
@@ -62,6 +63,11 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
   if (facts.toolchains.is_npm_project && policy.network.mode != NetworkMode::kHost) {
     environment["npm_config_update_notifier"] = "false";
     environment["NO_UPDATE_NOTIFIER"] = "1";
+  }
+  if (const auto shell = caller.variable("SHELL"); shell && !facts.image_environment) {
+    const bool is_shown =
+        is_system_path(*shell) || contains(split(environment["PATH"], ':'), parent_path(*shell));
+    environment["SHELL"] = is_shown ? *shell : "/bin/sh";
   }
   // npm retries even "no such name" for over a minute.
   if (facts.toolchains.is_npm_project && policy.network.mode != NetworkMode::kHost &&

@@ -8,7 +8,22 @@
 namespace cordon {
 namespace {
 
-constexpr const char* kCpuFolder = "/sys/devices/system/cpu";
+// What runtimes and allocators read to learn the CPUs, the memory nodes and the page sizes.
+constexpr std::array kMachineFolders{"/sys/devices/system", "/sys/kernel/mm"};
+// ShowPublic does not work on sysfs, so uid 0 gets only these files of them.
+constexpr std::array kMachineFiles{"/sys/devices/system/cpu/online",
+                                   "/sys/devices/system/cpu/possible",
+                                   "/sys/devices/system/cpu/present",
+                                   "/sys/devices/system/node/online",
+                                   "/sys/kernel/mm/transparent_hugepage/enabled",
+                                   "/sys/kernel/mm/transparent_hugepage/hpage_pmd_size"};
+// A sysfs of the sandbox's own would say this of its loopback, and takes longer to make.
+constexpr std::array<std::pair<const char*, const char*>, 5> kLoopbackFiles{
+    {{"address", "00:00:00:00:00:00\n"},
+     {"flags", "0x9\n"},
+     {"mtu", "65536\n"},
+     {"operstate", "unknown\n"},
+     {"type", "772\n"}}};
 
 using PathSet = std::set<std::string_view>;
 
@@ -129,15 +144,18 @@ class FilePlanner {
     // A spare uid has no keys, and a nested sandbox needs a /proc with nothing covered.
     layout_.put({"/proc", OwnProcesses{plan_.root != RootMethod::kMapped && !plan_.filter.nested}});
     if (keeps_uid_zero()) {
-      // ShowPublic does not work on sysfs, so uid 0 gets only the files that tell the CPU count.
-      for (const char* name : {"online", "possible", "present"}) {
-        show_public(join_path(kCpuFolder, name), false, true);
-      }
+      for (const char* file : kMachineFiles) show_public(file, false, true);
     } else {
-      show_public(kCpuFolder, true, true);
+      for (const char* folder : kMachineFolders) show_public(folder, true, true);
+      if (!facts_.interfaces.empty()) show_public("/sys/class/net", true, true);
+      for (const HostPath& interface : facts_.interfaces) {
+        if (interface.is_folder())
+          show_public(std::string(parent_path(interface.real)), true, true);
+      }
     }
     for (const char* device : kUsualDevices) {
-      layout_.put({device, Show{device, Access::kDevice, false}});
+      // A minimal container may lack one.
+      layout_.put({device, Show{device, Access::kDevice, false}, true});
     }
     layout_.put({"/dev/pts", OwnTerminals{}});
     keep_links({{"/dev/ptmx", "pts/ptmx"},
@@ -425,7 +443,24 @@ class FilePlanner {
     layout_.put({file.real, Generate{*text}});
   }
 
+  void describe_loopback() {
+    for (const auto& [name, text] : kLoopbackFiles) {
+      const std::string path = join_path("/sys/class/net/lo", name);
+      const Rule* holder = layout_.provider(path);
+      const bool is_free = !holder || (holder->target == "/sys" && is_one_of<Hide>(holder->action));
+      if (is_free && !is_within_any(path, hidden_)) layout_.put({path, Generate{text, 0444}});
+    }
+  }
+
   void add_generated_files() {
+    for (const auto& [path, text] : facts_.ssh_includes) {
+      // A copy takes the place only of a file that shows anyway, and is read-only.
+      const Rule* rule = layout_.provider(path);
+      const auto* shown = rule ? std::get_if<Show>(&rule->action) : nullptr;
+      if (shown && shown->access == Access::kRead && shown->source == rule->target)
+        layout_.put({path, Generate{text}, true});
+    }
+    if (plan_.own_network && policy_.backend == BackendKind::kNative) describe_loopback();
     generate(facts_.passwd, passwd_for(facts_, plan_.inside));
     generate(facts_.group, group_for(facts_, plan_.inside));
     if (plan_.own_network) {

@@ -19,7 +19,7 @@ std::set<std::string_view> live_sources(const HostFacts& facts) {
 // These generated files need no guard: they hide nothing, and hosts often replace resolv.conf.
 bool describes_sandbox(const std::string& target, const HostFacts& facts) {
   return target == facts.passwd.real || target == facts.group.real || target == facts.hosts.real ||
-         target == facts.resolv_conf.real;
+         target == facts.resolv_conf.real || facts.ssh_includes.contains(target);
 }
 
 bool changes_nothing(const Action& action, const LivePlace& place) {

@@ -5,6 +5,7 @@ core_parts += {
     'linux': files('describe.cpp', 'guards.cpp'),
   },
   'seccomp': {
-    'linux': files('seccomp/compact.cpp', 'seccomp/filter.cpp', 'seccomp/ioctl_filter.cpp'),
+    'linux': files('seccomp/compact.cpp', 'seccomp/exceptions.cpp',
+      'seccomp/filter.cpp', 'seccomp/ioctl_filter.cpp'),
   },
 }

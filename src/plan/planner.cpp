@@ -66,8 +66,12 @@ Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts&
   if (plan.own_network) plan.hostname = "cordon";
   plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
                  policy.syscalls.nested.value_or(false), facts.caller.is_root};
-  // Every folder in a setgid workspace has that bit, and chmod and cp pass it on.
-  if (facts.caller.is_root && facts.workspace && (facts.workspace->mode & S_ISGID) != 0) {
+  // Every folder in a setgid workspace has that bit, and chmod and cp pass it on. Only the deputy
+  // and the broker can tell a folder from a file.
+  const bool sees_folders = !plan.filter.nested && (policy.backend == BackendKind::kNative ||
+                                                    policy.backend == BackendKind::kLandlock);
+  if (facts.caller.is_root && !sees_folders && facts.workspace &&
+      (facts.workspace->mode & S_ISGID) != 0) {
     plan.filter.allow.emplace_back("@setgid");
   }
   if (!policy.filesystem.devices.empty()) plan.filter.allow.emplace_back("@device_ioctl");

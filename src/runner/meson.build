@@ -1,7 +1,7 @@
 core_parts += {
   'runner': {
     'all': files('ceilings.cpp', 'hung_mounts.cpp', 'prepare.cpp', 'receipt_file.cpp', 'sandbox.cpp', 'runner.cpp',
-      'rustc_wrapper.cpp', 'setuid_cleanup.cpp', 'git_hints.cpp'),
+      'jobserver.cpp', 'rustc_wrapper.cpp', 'setuid_cleanup.cpp', 'git_hints.cpp'),
   },
 }
 helper_parts += {

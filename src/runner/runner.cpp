@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "policy/values.hpp"
+#include "runner/jobserver.hpp"
 
 namespace cordon {
 namespace {
@@ -33,6 +34,7 @@ Receipt run(RunRequest request) {
       throw Refusal("there is no command to run",
                     "write it after --, as in: cordon run -- make test");
     }
+    if (request.announce) share_jobserver(request);
     Preparation preparation(request);
     const Prepared& so_far = preparation.so_far();
     exec_helper_if_needed(request, so_far.policy);  // `cordon` may execute cordon-helper here

@@ -11,6 +11,7 @@
 
 #include "base/error.hpp"
 #include "plan/seccomp/compact.hpp"
+#include "plan/seccomp/exceptions.hpp"
 
 namespace cordon {
 namespace {
@@ -60,8 +61,14 @@ FilterProgram notify_of(const Strings& names) {
 
 }  // namespace
 
-WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_filter> filter) {
-  WatchFilters filters{notify_of(watch.calls), {filter.begin(), filter.end()}};
+WatchFilters make_watch_filters(const Plan& plan, std::span<const sock_filter> filter) {
+  const CallWatch& watch = plan.watch;
+  const auto for_deputy = [&](uint32_t action) {
+    return plan.filter.nested ? FilterProgram() : catch_opaque_calls(filter, action);
+  };
+  const FilterProgram caught = for_deputy(SECCOMP_RET_USER_NOTIF);
+  if (caught.empty() && !watch.any()) return {};
+  WatchFilters filters{joined(caught, notify_of(watch.calls)), {filter.begin(), filter.end()}};
   // The listener reaches the supervisor by sendmsg, which therefore cannot wait for an answer.
   const uint32_t to_send = evaluate(filter, {SYS_sendmsg, seccomp_arch_native()}).action;
   if (watch.refused && to_send == SECCOMP_RET_ALLOW) {
@@ -72,11 +79,12 @@ WatchFilters make_watch_filters(const CallWatch& watch, std::span<const sock_fil
   } else {
     filters.notifying.push_back(BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW));
   }
+  filters.plain = joined(for_deputy(SECCOMP_RET_ALLOW), filters.plain);
   return filters;
 }
 
 void serve_call(int listener, std::span<const sock_filter> filter,
-                std::span<Extension* const> extensions) {
+                std::span<Extension* const> extensions, DeputyLink* deputy) {
   seccomp_notif waiting{};
   if (ioctl(listener, SECCOMP_IOCTL_NOTIF_RECV, &waiting) < 0) {
     if (errno == ENOENT || errno == EINTR) return;  // its thread was interrupted
@@ -90,13 +98,13 @@ void serve_call(int listener, std::span<const sock_filter> filter,
                    .listener = listener,
                    .id = waiting.id};
   std::copy(std::begin(data.args), std::end(data.args), call.arguments.begin());
-  for (Extension* extension : extensions) extension->on_call(call);
-
-  seccomp_notif_resp answer{.id = waiting.id, .error = -call.refusal};
-  if (call.refusal == 0) answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-  if (ioctl(listener, SECCOMP_IOCTL_NOTIF_SEND, &answer) < 0 && errno != ENOENT) {
-    throw_errno("answer a system call");
-  }
+  const bool is_for_deputy = deputy && deputy->wants(data);
+  WatchedCall shown = call;
+  if (is_for_deputy) shown.refusal = 0;
+  for (Extension* extension : extensions) extension->on_call(shown);
+  if (is_for_deputy && deputy->take(call)) return;
+  answer_call(listener, call.id, -call.refusal,
+              call.refusal == 0 ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0);
 }
 
 bool WatchedCall::is(const char* name) const {

@@ -84,7 +84,7 @@ void InitSupervisor::watch(Poller& poller) {
   }
   poller.watch({listener_.get(), POLLIN}, [&](short events) {
     if ((events & POLLIN) == 0) return listener_.reset();  // no process is left under the filter
-    serve_call(listener_.get(), options_.filter, run_.extensions);
+    serve_call(listener_.get(), options_.filter, run_.extensions, options_.deputy);
   });
   if (!status_) poller.on_readable(init_.channel.get(), [&] { take_report(); });
 }
@@ -139,6 +139,7 @@ void InitSupervisor::take_report() {
     case InitReport::kEnded:
       status_ = report.code;
       ending_.emptied = true;
+      if (options_.deputy) options_.deputy->stop();
       for (Extension* extension : run_.extensions) extension->on_emptied();
       ending_.usage.cpu_ms = report.cpu_ms;
       ending_.usage.private_full = report.private_full;

@@ -4,6 +4,7 @@
 
 #include "confine/launch.hpp"
 #include "supervise/cgroup/outer_limits.hpp"
+#include "supervise/deputy_link.hpp"
 #include "supervise/disk_watch.hpp"
 #include "supervise/supervisor.hpp"
 
@@ -31,6 +32,7 @@ class InitSupervisor : public Supervisor {
     DiskWatch& disk;
     const OuterLimits* outer = nullptr;
     std::span<const sock_filter> filter;  // decides the calls that are watched
+    DeputyLink* deputy = nullptr;
   };
   InitSupervisor(Run run, const Started& init, Options options);
 

@@ -2,7 +2,7 @@ core_parts += {
   'supervise': {
     'all': files('supervisor.cpp', 'stdio/pump.cpp', 'stdio/streams.cpp',
       'stdio/terminal.cpp', 'stdio/terminal_filter.cpp'),
-    'linux': files('call_listener.cpp', 'disk_watch.cpp',
+    'linux': files('call_listener.cpp', 'deputy_link.cpp', 'disk_watch.cpp',
       'name_server.cpp', 'signals.cpp', 'stdio/pipes_linux.cpp',
       'init_supervisor.cpp'),
     'darwin': files('signals_macos.cpp', 'stdio/pipes_macos.cpp'),

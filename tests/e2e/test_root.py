@@ -152,7 +152,7 @@ def test_other_users_credentials_stay_hidden_from_a_grant_of_their_homes(box):
 
 def test_a_setgid_workspace(box):
     box.workspace.chmod(0o2775)
-    box.out("mkdir d; chmod 755 d; cp -a d e; touch f; chmod g+s f; ! chmod u+s f")
+    box.out("mkdir d; chmod 755 d; cp -a d e; touch f; ! chmod g+s f && ! chmod u+s f")
     assert box.host_sh("find . -type f -perm /6000") == ""
 
 

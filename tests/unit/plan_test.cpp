@@ -159,7 +159,7 @@ TEST_CASE("a grant of the root folder leaves out the host's devices and kernel c
   host.read("/");
   check_access(host, {{"/srv/x", "read /srv/x"},
                       {"/dev/sda", "hidden"},
-                      {"/sys/kernel", "hidden"},
+                      {"/sys/firmware", "hidden"},
                       {"/dev/null", "device /dev/null"},
                       {"/proc/1", "proc"},
                       {"/tmp/x", "private"}});

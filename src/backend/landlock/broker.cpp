@@ -202,6 +202,11 @@ class Request {
             parent_path(path) == proc_ + "/fd"};
   }
 
+  bool sets_setgid(const FileCall& call) const {
+    return call.change == Change::kMode &&
+           (argument(call.naming == Naming::kAt ? 2 : 1) & S_ISGID) != 0;
+  }
+
   long change(const FileCall& call, const char* path) const {
     const unsigned first = call.naming == Naming::kAt ? 2 : 1;
     const uint64_t value = argument(first);
@@ -300,7 +305,8 @@ FilterProgram compile_host_filter(const HostRules& rules) {
   return filter.program();
 }
 
-Broker::Broker(const HostRules& rules, Fd listener) : listener_(std::move(listener)) {
+Broker::Broker(const HostRules& rules, Fd listener)
+    : listener_(std::move(listener)), refuses_setgid_files_(rules.refuses_setgid_files) {
   for (const auto& [right, path] : rules.paths) {
     if (right != Right::kWrite) continue;
     writable_.insert(path);
@@ -339,6 +345,10 @@ void Broker::answer() {
       const Target target = request.find_file(*file_call);
       if (!may_change(target.file.get(), target.is_held))
         throw SystemError("change a file", EACCES);
+      if (refuses_setgid_files_ && request.sets_setgid(*file_call) &&
+          !S_ISDIR(status_of(target.file.get()).st_mode)) {
+        throw SystemError("change a file", EPERM);
+      }
       // The caller may have ended, and another process may have its ID now.
       check(ioctl(listener_.get(), SECCOMP_IOCTL_NOTIF_ID_VALID, &call.id), "find the caller");
       check(request.change(*file_call, descriptor_path(target.file.get()).c_str()),

@@ -28,6 +28,7 @@ class Broker {
   std::set<std::string, std::less<>> writable_;
   std::set<uint64_t> own_mounts_;
   Fd listener_;
+  bool refuses_setgid_files_;
 };
 
 }  // namespace cordon

@@ -25,6 +25,7 @@ struct HostRules {
   std::set<std::string, std::less<>> holes;  // left out of the read-only paths above them
   bool network = false;
   Strings refused_calls;  // beyond those that the plan's filter refuses
+  bool refuses_setgid_files = false;
 
   bool moves_files() const { return abi >= 2; }
   bool guards_truncation() const { return abi >= 3; }

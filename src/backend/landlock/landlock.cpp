@@ -1,5 +1,7 @@
 #include "backend/landlock/landlock.hpp"
 
+#include <linux/seccomp.h>
+
 #include <array>
 
 #include "backend/landlock/plan.hpp"
@@ -11,7 +13,7 @@
 #include "base/scratch.hpp"
 #include "host/kernel.hpp"
 #include "plan/planner.hpp"
-#include "plan/seccomp/filter.hpp"
+#include "plan/seccomp/exceptions.hpp"
 #include "supervise/cgroup/cpu_reservation.hpp"
 
 namespace cordon {
@@ -102,7 +104,11 @@ class LandlockSandbox : public BackendSandbox {
   }
 
   void start(const Strings& command) override {
-    const FilterProgram filter = filter_for(planned_.plan.filter);
+    FilterProgram filter = filter_for(planned_.plan.filter, planned_.plan.outside);
+    // The broker sees each chmod, and can tell a folder from a file.
+    const FilterProgram setgid = catch_setgid_modes(filter, SECCOMP_RET_ALLOW);
+    planned_.rules.refuses_setgid_files = !setgid.empty();
+    filter = joined(setgid, filter);
     Launch launch = launch_for(job_, planned_.plan, streams_, cgroup_.get());
     launch.command = command;
     launch.filter = filter;

@@ -24,6 +24,15 @@
 namespace cordon {
 namespace {
 
+Fd listen_to(const FilterProgram& filter) try {
+  return load_listening_filter(filter);
+} catch (const SystemError& error) {
+  if (error.code() != EBUSY) throw;
+  throw std::runtime_error(
+      "the landlock backend has to watch system calls, and something outside does so already; "
+      "use --backend native, and start any outer cordon with --nested");
+}
+
 class Subreaper {
  public:
   Subreaper(const Launch& launch, const HostRules& rules, const Fd& ruleset, int channel)
@@ -77,7 +86,8 @@ class Subreaper {
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
     if (plan_.root != RootMethod::kNotRoot) {
       if (holds_capability(CAP_SETPCAP)) forbid_new_privileges();
-      if (holds_capability(CAP_SETGID)) check(setgroups(0, nullptr), "leave root's groups");
+      // Without CAP_SETGID, or in a user namespace that denies the call, the groups have to stay.
+      if (setgroups(0, nullptr) < 0 && errno != EPERM) throw_errno("leave root's groups");
       become(plan_.outside);
     }
     drop_capabilities();
@@ -88,7 +98,7 @@ class Subreaper {
     make_first_oom_victim("/proc/self", AT_FDCWD);
     drop_privileges();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the command to its subreaper");
-    Fd listener = load_listening_filter(compile_host_filter(rules_));
+    Fd listener = listen_to(compile_host_filter(rules_));
     const int descriptor = listener.get();
     if (!send_message(subreaper, "ready", std::span(&descriptor, 1))) _exit(1);
     listener.reset();

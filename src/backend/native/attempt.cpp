@@ -6,6 +6,7 @@
 #include "base/message.hpp"
 #include "confine/affinity.hpp"
 #include "confine/late_plan.hpp"
+#include "plan/seccomp/exceptions.hpp"
 #include "supervise/call_listener.hpp"
 
 namespace cordon {
@@ -13,14 +14,14 @@ namespace cordon {
 Attempt::Attempt(const Job& job, const Plan& plan, Extent extent, Cgroup* cgroup)
     : frame_(extent == kFrameOnly ? plan : Plan()),
       cgroup_(cgroup),
-      filter_(filter_for(plan.filter)),
+      filter_(filter_for(plan.filter, plan.inside)),
       streams_(job.options.stdio, {.output = job.policy.limits.output,
                                    .other_user = plan.outside.uid != job.facts.caller.id.uid,
                                    .owns_devices = plan.outside.uid == 0}) {
-  const bool watches = plan.watch.any();
-  const auto watching = watches ? make_watch_filters(plan.watch, filter_) : WatchFilters();
+  const WatchFilters watching = make_watch_filters(plan, filter_);
   Launch launch = launch_for(job, extent == kFrameOnly ? frame_ : plan, streams_, cgroup);
-  launch.filter = watches ? watching.plain : filter_;
+  launch.filter = watching.plain.empty() ? filter_ : watching.plain;
+  if (!plan.watch.any()) launch.unwatched_filter = filter_;
   launch.watch_filter = watching.notifying;
   auto [ours, theirs] = make_channel();
   command_channel_ = std::move(ours);
@@ -74,9 +75,12 @@ void Attempt::make_supervisor(const Job& job, const Plan& plan, const OuterLimit
   const Limits& limits = job.policy.limits;
   disk_.emplace(find_kept_folders(plan, job.facts, is_limited(limits.disk)), limits.disk,
                 options.disk_used);
+  if (!plan.filter.nested)
+    deputy_.emplace(plan, filter_, cgroup_ ? cgroup_->entry() : CgroupEntry());
   supervisor_.emplace(
       Supervisor::Run{limits, signals, &streams_, cgroup_, options.extensions, options.began_ms},
-      init_, InitSupervisor::Options{hold_, *disk_, &outer, filter_});
+      init_,
+      InitSupervisor::Options{hold_, *disk_, &outer, filter_, deputy_ ? &*deputy_ : nullptr});
 }
 
 void Attempt::start(const Strings& command) {

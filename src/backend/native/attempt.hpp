@@ -41,6 +41,7 @@ class Attempt {
   Started init_{};
   Process process_;
   std::optional<DiskWatch> disk_;
+  std::optional<DeputyLink> deputy_;
   std::optional<InitSupervisor> supervisor_;
   bool hold_ = false, is_emptied_ = false, may_be_stuck_ = false;
 };

@@ -21,12 +21,6 @@ FilterProgram compile_init_filter();
 std::span<const sock_filter> builtin_filter(bool nested, bool for_root);
 std::span<const sock_filter> builtin_init_filter();
 
-inline FilterProgram filter_for(const FilterSpec& spec) {
-  if (!spec.is_builtin()) return compile_filter(spec);
-  const auto builtin = builtin_filter(spec.nested, spec.for_root);
-  return {builtin.begin(), builtin.end()};
-}
-
 inline std::string filter_name(const FilterSpec& spec) {
   return concat(spec.is_builtin() ? "default" : "custom", spec.nested ? "+nested" : "",
                 spec.for_root ? "+no-setuid" : "");

@@ -1,0 +1,107 @@
+#include "plan/seccomp/exceptions.hpp"
+
+#include <seccomp.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <array>
+#include <cstddef>
+
+#include "plan/seccomp/compact.hpp"
+
+namespace cordon {
+namespace {
+
+// A call, and the place of one of its arguments.
+using CallArgument = std::pair<int, unsigned>;
+
+constexpr std::array kCallsWithMode{
+#ifdef SYS_chmod
+    CallArgument{SYS_chmod, 1},
+#endif
+    CallArgument{SYS_fchmod, 1}, CallArgument{SYS_fchmodat, 2}, CallArgument{kFchmodat2, 2}};
+constexpr std::array kCallsWithOwner{
+#ifdef SYS_chown
+    CallArgument{SYS_chown, 1}, CallArgument{SYS_lchown, 1},
+#endif
+    CallArgument{SYS_fchown, 1}, CallArgument{SYS_fchownat, 2}};
+
+constexpr sock_filter load_word(size_t offset) {
+  return BPF_STMT(BPF_LD | BPF_W | BPF_ABS, static_cast<uint32_t>(offset));
+}
+constexpr sock_filter load_argument(unsigned index) {
+  return load_word(offsetof(seccomp_data, args) + index * sizeof(uint64_t));
+}
+constexpr sock_filter skip_by_value(uint32_t value, size_t if_equal, size_t otherwise) {
+  return BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, value, static_cast<uint8_t>(if_equal),
+                  static_cast<uint8_t>(otherwise));
+}
+constexpr sock_filter answer_with(uint32_t action) { return BPF_STMT(BPF_RET | BPF_K, action); }
+
+FilterProgram only_if(size_t field, uint32_t value, const FilterProgram& steps) {
+  if (steps.empty()) return {};
+  return joined({load_word(field), skip_by_value(value, 0, steps.size())}, steps);
+}
+void add_for_call(FilterProgram& program, int number, const FilterProgram& steps) {
+  program = joined(std::move(program), only_if(offsetof(seccomp_data, nr), number, steps));
+}
+FilterProgram for_abi(const FilterProgram& steps, uint32_t architecture = seccomp_arch_native()) {
+  return only_if(offsetof(seccomp_data, arch), architecture, steps);
+}
+
+uint32_t action_for(std::span<const sock_filter> filter, CallArgument call, uint64_t value = 0) {
+  seccomp_data data{call.first, seccomp_arch_native()};
+  data.args[call.second] = value;
+  return evaluate(filter, data).action;
+}
+
+}  // namespace
+
+FilterProgram ignore_new_owners(std::span<const sock_filter> filter, Identity own) {
+  constexpr uint32_t kUnchanged = UINT32_MAX;
+  FilterProgram program;
+  for (const auto& [number, uid] : kCallsWithOwner) {
+    if (action_for(filter, {number, uid}) != SCMP_ACT_ALLOW) continue;
+    add_for_call(program, number,
+                 {load_argument(uid), skip_by_value(own.uid, 1, 0), skip_by_value(kUnchanged, 0, 3),
+                  load_argument(uid + 1), skip_by_value(own.gid, 2, 0),
+                  skip_by_value(kUnchanged, 1, 0), answer_with(SCMP_ACT_ERRNO(0))});
+  }
+  return for_abi(program);
+}
+
+FilterProgram catch_setgid_modes(std::span<const sock_filter> filter, uint32_t action) {
+  FilterProgram program;
+  for (const CallArgument& call : kCallsWithMode) {
+    if (action_for(filter, call) != SCMP_ACT_ALLOW ||
+        action_for(filter, call, S_ISGID) == SCMP_ACT_ALLOW) {
+      continue;
+    }
+    add_for_call(
+        program, call.first,
+        {load_argument(call.second), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, S_ISUID | S_ISGID),
+         skip_by_value(S_ISGID, 0, 1), answer_with(action)});
+  }
+  return for_abi(program);
+}
+
+FilterProgram catch_opaque_calls(std::span<const sock_filter> filter, uint32_t action) {
+  FilterProgram opens, sockets;
+  if (action_for(filter, {SYS_openat2, 0}) == SCMP_ACT_ERRNO(ENOSYS)) {
+    add_for_call(opens, SYS_openat2, {answer_with(action)});
+    // Nothing may be opened on behalf of a process that has restricted itself.
+    if (action_for(filter, {SYS_landlock_restrict_self, 0}) == SCMP_ACT_ALLOW)
+      add_for_call(opens, SYS_landlock_restrict_self, {answer_with(action)});
+  }
+  const uint32_t to_socket =
+      evaluate(filter, {kSocketcall, SCMP_ARCH_X86, 0, {kMakeSocket}}).action;
+  if ((to_socket & SECCOMP_RET_ACTION_FULL) == SECCOMP_RET_ERRNO) {
+    add_for_call(sockets, kSocketcall,
+                 {load_argument(0), skip_by_value(kMakeSocket, 1, 0),
+                  skip_by_value(kMakeSocketPair, 0, 1), answer_with(action)});
+  }
+  return joined(joined(catch_setgid_modes(filter, action), for_abi(opens)),
+                for_abi(sockets, SCMP_ARCH_X86));
+}
+
+}  // namespace cordon
