@@ -68,7 +68,8 @@ WatchFilters make_watch_filters(const Plan& plan, std::span<const sock_filter> f
   };
   const FilterProgram caught = for_deputy(SECCOMP_RET_USER_NOTIF);
   if (caught.empty() && !watch.any()) return {};
-  WatchFilters filters{joined(caught, notify_of(watch.calls)), {filter.begin(), filter.end()}};
+  WatchFilters filters{joined(joined(refuse_second_listener(), caught), notify_of(watch.calls)),
+                       {filter.begin(), filter.end()}};
   // The listener reaches the supervisor by sendmsg, which therefore cannot wait for an answer.
   const uint32_t to_send = evaluate(filter, {SYS_sendmsg, seccomp_arch_native()}).action;
   if (watch.refused && to_send == SECCOMP_RET_ALLOW) {

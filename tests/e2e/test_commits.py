@@ -463,7 +463,7 @@ def test_no_mark_in_the_index_hides_an_edit(repo, mark):
 @pytest.mark.parametrize("options", [[], ["--hide", "file"]])
 def test_an_edit_in_the_second_in_which_the_index_was_written_still_shows(repo, options):
     stamp = "touch -d @1700000000"
-    repo.host_sh(f"git config core.trustctime false; {stamp} other; git add other; echo two > other; {stamp} other .git/index")
+    repo.host_sh(f"git config core.trustctime false; {stamp} other; git add other; sleep 1; echo two > other; {stamp} other .git/index")
     script = "git diff-files --name-only other; git update-index --add --cacheinfo 100644,$(git rev-parse :file),new"
     assert repo.out(script, *WRITE, *options) == "other\n"
     assert git(repo, "diff --name-only other") == "other"

@@ -1,8 +1,10 @@
 #include <doctest/doctest.h>
+#include <linux/seccomp.h>
 #include <seccomp.h>
 
 #include "plan/seccomp/compact.hpp"
 #include "policy/tables.hpp"
+#include "supervise/call_listener.hpp"
 
 namespace cordon {
 namespace {
@@ -26,6 +28,20 @@ TEST_CASE("a built-in filter answers as libseccomp's own program does") {
         }
       }
     }
+  }
+}
+
+TEST_CASE("a watched command may load a filter, but gets no listener of its own") {
+  const Plan plan{.filter = {.for_root = true}};
+  const FilterProgram program = make_watch_filters(plan, builtin_filter(false, true)).notifying;
+  for (const uint32_t abi :
+       {seccomp_arch_native(), uint32_t{SCMP_ARCH_X86}, uint32_t{SCMP_ARCH_ARM}}) {
+    const auto with_flags = [&](uint64_t flags) {
+      const int number = seccomp_syscall_resolve_name_arch(abi, "seccomp");
+      return evaluate(program, {number, abi, 0, {SECCOMP_SET_MODE_FILTER, flags}}).action;
+    };
+    CHECK(with_flags(SECCOMP_FILTER_FLAG_TSYNC) == SCMP_ACT_ALLOW);
+    CHECK(with_flags(SECCOMP_FILTER_FLAG_NEW_LISTENER) == SCMP_ACT_ERRNO(EBUSY));
   }
 }
 

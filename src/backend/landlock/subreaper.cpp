@@ -20,6 +20,7 @@
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
 #include "host/kernel.hpp"
+#include "plan/seccomp/exceptions.hpp"
 
 namespace cordon {
 namespace {
@@ -98,7 +99,7 @@ class Subreaper {
     make_first_oom_victim("/proc/self", AT_FDCWD);
     drop_privileges();
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie the command to its subreaper");
-    Fd listener = listen_to(compile_host_filter(rules_));
+    Fd listener = listen_to(joined(refuse_second_listener(), compile_host_filter(rules_)));
     const int descriptor = listener.get();
     if (!send_message(subreaper, "ready", std::span(&descriptor, 1))) _exit(1);
     listener.reset();

@@ -1,5 +1,6 @@
 #include "plan/seccomp/exceptions.hpp"
 
+#include <linux/seccomp.h>
 #include <seccomp.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -83,6 +84,20 @@ FilterProgram catch_setgid_modes(std::span<const sock_filter> filter, uint32_t a
          skip_by_value(S_ISGID, 0, 1), answer_with(action)});
   }
   return for_abi(program);
+}
+
+FilterProgram refuse_second_listener() {
+  const FilterProgram refusal{
+      load_argument(1),
+      BPF_JUMP(BPF_JMP | BPF_JSET | BPF_K, SECCOMP_FILTER_FLAG_NEW_LISTENER, 0, 1),
+      answer_with(SCMP_ACT_ERRNO(EBUSY))};
+  const auto for_call = [&](int number) {
+    return only_if(offsetof(seccomp_data, nr), number, refusal);
+  };
+  constexpr int kX32Bit = 0x4000'0000, kOnI386 = 354, kOnArm = 383;
+  return joined(joined(for_abi(joined(for_call(SYS_seccomp), for_call(SYS_seccomp | kX32Bit))),
+                       for_abi(for_call(kOnI386), SCMP_ARCH_X86)),
+                for_abi(for_call(kOnArm), SCMP_ARCH_ARM));
 }
 
 FilterProgram catch_opaque_calls(std::span<const sock_filter> filter, uint32_t action) {

@@ -20,6 +20,10 @@ FilterProgram catch_setgid_modes(std::span<const sock_filter> filter, uint32_t a
 // The same for all calls that `filter` refuses only because it cannot see what they would do.
 FilterProgram catch_opaque_calls(std::span<const sock_filter> filter, uint32_t action);
 
+// The kernel allows a second listener once the first is closed, as it is for an instant when the
+// supervisor is killed. The command could then approve its own calls, so this refuses it one.
+FilterProgram refuse_second_listener();
+
 inline FilterProgram joined(FilterProgram first, std::span<const sock_filter> next) {
   first.insert(first.end(), next.begin(), next.end());
   return first;

@@ -70,9 +70,12 @@ void add_intents(const GitPlumbing& git, const Strings& paths) {
 void note_file_status(const GitPlumbing& git, const std::string& tree) {
   constexpr int kPatienceMs = 5000;
   if (access(tree.c_str(), X_OK) < 0) return;
+  // The user's git may compare only times and sizes. With that setting, this git marks each edit
+  // that the user's would miss once the index has a newer time.
   HostCommand command =
       git.with_tree(tree, tree)
-          .command({"update-index", "-q", "--unmerged", "--ignore-submodules", "--refresh"});
+          .command({"-c", "core.checkStat=minimal", "-c", "core.trustctime=false", "update-index",
+                    "-q", "--unmerged", "--ignore-submodules", "--refresh"});
   Pipe alive = make_pipe();
   command.descriptors[3] = alive.write.get();
   Process child = spawn(command);
