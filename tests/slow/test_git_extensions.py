@@ -55,6 +55,15 @@ def test_annex_add_loses_no_content(annex, before):
     assert (annex.workspace / "new").is_symlink() and (annex.workspace / "new").read_text() == "only\n"
 
 
+def test_nor_does_an_annex_that_the_command_starts(clone):
+    require(shutil.which("git-annex", path=SYSTEM_PATH), "git-annex")
+    clone.host_sh("git remote remove origin; echo only > new")
+    script = "git annex init -q; git annex add new"
+    assert clone.fails(script, "--git", "write") and not (clone.workspace / "new").is_symlink()
+    clone.host_sh(script)
+    assert (clone.workspace / "new").is_symlink() and (clone.workspace / "new").read_text() == "only\n"
+
+
 def test_git_crypt_names_its_key(clone):
     require(shutil.which("git-crypt", path=SYSTEM_PATH), "git-crypt")
     clone.host_sh("git-crypt init; echo 'closed filter=git-crypt' > .gitattributes; echo plain > closed; git add -A; git commit -qm closed; touch -d tomorrow closed")

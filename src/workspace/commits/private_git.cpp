@@ -225,9 +225,8 @@ class PrivateGit {
     write(objects + "/info/alternates", alternates);
     // With a file in its way, `git annex add` cannot move the only copy of something into here.
     const std::string annex = path_in(repository, "annex");
-    if (path_exists(path_in(host_.real, annex + "/index")) &&
-        !path_exists(path_in(host_.real, annex + "/objects")))
-      write(annex + "/objects", "");
+    if (!path_exists(path_in(host_.real, annex + "/objects")))
+      write(path_exists(path_in(host_.real, annex + "/index")) ? annex + "/objects" : annex, "");
   }
 
   // What the host's git removes meanwhile is left out.
