@@ -182,7 +182,8 @@ int run(Request& request, Receipt& receipt) {
   const bool had_foreground = is_in_foreground();
   Started child = start_child(request, cgroup ? cgroup->entry() : CgroupEntry(), callers_mask);
   if (cgroup) sweep_cgroups("");
-  const int status = BwrapSupervisor(request, signals, cgroup.get(), std::move(child), began_ms).wait(receipt);
+  const int status =
+      BwrapSupervisor(request, signals, cgroup.get(), std::move(child), began_ms).wait(receipt);
   if (had_foreground) take_back_foreground();
   return status;
 }

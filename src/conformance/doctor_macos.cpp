@@ -6,7 +6,7 @@ namespace cordon::conformance {
 
 std::vector<Mechanism> try_kernel() { return {}; }
 
-std::vector<ToolFinding> compare_tools(RunRequest, const Strings&) {
+std::vector<ToolFinding> compare_tools(RunRequest&&, const Strings&) {
   throw Refusal("--tools needs Linux", "run cordon doctor without it");
 }
 

@@ -258,7 +258,7 @@ class ToolComparison {
 
 }  // namespace
 
-std::vector<ToolFinding> compare_tools(RunRequest request, const Strings& names) {
+std::vector<ToolFinding> compare_tools(RunRequest&& request, const Strings& names) {
   return ToolComparison(std::move(request)).compare(names);
 }
 

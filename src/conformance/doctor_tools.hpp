@@ -16,6 +16,6 @@ struct ToolFinding {
 
 // Compares the known tools on PATH that `names` lists, or all of them, under the request's policy.
 // It leaves this process unable to see the workspace.
-std::vector<ToolFinding> compare_tools(RunRequest request, const Strings& names);
+std::vector<ToolFinding> compare_tools(RunRequest&& request, const Strings& names);
 
 }  // namespace cordon::conformance

@@ -53,7 +53,9 @@ std::optional<std::string> dns_reply(std::string_view packet, const NameSource& 
 
 std::string dns_reply_from(std::string_view packet, const DnsQuestion& question,
                            std::string_view real) {
-  const auto byte = [&](size_t at) { return at < real.size() ? static_cast<uint8_t>(real[at]) : 0; };
+  const auto byte = [&](size_t at) {
+    return at < real.size() ? static_cast<uint8_t>(real[at]) : 0;
+  };
   size_t end = question.end;
   for (int left = byte(7); left > 0; --left) {
     while (byte(end) != 0 && byte(end) <= int{kLongestLabel}) end += 1 + byte(end);

@@ -32,7 +32,8 @@ void add_limits(const Limits& limits, bool mounts_shm, Strings& arguments) {
                                               : "--pids-limit=-1");
   const uint64_t shm =
       is_limited(limits.shm) ? *limits.shm : read_outer_limits().private_bytes(limits);
-  arguments.push_back(mounts_shm ? concat("--tmpfs=/dev/shm:rw,mode=1777,notmpcopyup,size=", shm) : concat("--shm-size=", shm));
+  arguments.push_back(mounts_shm ? concat("--tmpfs=/dev/shm:rw,mode=1777,notmpcopyup,size=", shm)
+                                 : concat("--shm-size=", shm));
 }
 
 }  // namespace

@@ -29,7 +29,8 @@ EngineReply read_engine_reply(std::string_view http) {
           std::string(http.substr(body + 4))};
 }
 
-EngineImage read_engine_image(std::string_view json, const ImageReference& reference, const std::string& id) {
+EngineImage read_engine_image(std::string_view json, const ImageReference& reference,
+                              const std::string& id) {
   const JsonInput record = only_record(json, "the engine's record of the image");
   EngineImage image{record.at("Id").text()};
   // Podman leaves out the "sha256:".

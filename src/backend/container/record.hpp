@@ -22,7 +22,8 @@ struct EngineImage {
 };
 // Parses `image inspect`. Refuses the record of another image, and an image with a VOLUME.
 // `id` has the digits of the configuration that the reference is known to pin, if any.
-EngineImage read_engine_image(std::string_view json, const ImageReference& reference, const std::string& id = "");
+EngineImage read_engine_image(std::string_view json, const ImageReference& reference,
+                              const std::string& id = "");
 
 struct ContainerState {
   std::string status, error;

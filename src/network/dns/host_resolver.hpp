@@ -35,7 +35,8 @@ class HostResolver {
 
   // Gets the name server's whole reply, which is empty if there was none. It must not throw.
   using OnReply = std::function<void(std::string_view)>;
-  // Asks for the records of one type. Only Linux has this, since only its sandbox has a name server.
+  // Asks for the records of one type. Only Linux has this, since only its sandbox has a name
+  // server.
   void query(const std::string& name, uint16_t type, OnReply on_reply);
 
  private:

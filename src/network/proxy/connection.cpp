@@ -61,7 +61,8 @@ std::string RelayState::deny_unlisted(const Endpoint& endpoint) {
   return message;
 }
 
-// Node asks again without end if a request that it had queued is refused a tunnel. A reset stops it.
+// Node asks again without end if a request that it had queued is refused a tunnel. A reset stops
+// it.
 bool RelayState::is_flood_of_refused_tunnels() {
   constexpr uint64_t kMostInRow = 32, kPauseMs = 2000;
   const uint64_t now = monotonic_ms();
@@ -337,7 +338,7 @@ void Connection::act_on(const Inspector::WantsTls& request) {
   deny(request.to, concat("denied ", request.to.text(),
                           ", since the client asked the proxy to speak TLS for it; let it connect "
                           "by itself, where the backend allows that, with --env http_proxy= "
- "--env 'no_proxy=*'"));
+                          "--env 'no_proxy=*'"));
 }
 
 void Connection::deny(const Endpoint& what, const std::string& message) {

@@ -61,8 +61,8 @@ class Watched {
   int fd() const { return event_ ? event_->fd.get() : -1; }
   explicit operator bool() const { return event_ != nullptr; }
   bool saw(short events) const { return event_ && (event_->seen & events) != 0; }
-  void assume(short events) { event_->seen |= events; }
-  void forget(short events) { event_->seen &= ~events; }
+  void assume(short events) { event_->seen = static_cast<short>(event_->seen | events); }
+  void forget(short events) { event_->seen = static_cast<short>(event_->seen & ~events); }
   // Whether the socket has an error that no read or write has returned yet.
   bool has_error() const;
   void set_handler(EventLoop::Handler handler) { event_->handler = std::move(handler); }

@@ -124,8 +124,8 @@ void Pump::read_some(size_t most) {
 
 void Pump::write_some() {
   const std::string_view left = std::string_view(pending_).substr(written_);
-  const ssize_t sent =
-      to_may_wait_ ? briefly([&] { return write_whole_lines(to_, left); }) : write(to_, left.data(), left.size());
+  const ssize_t sent = to_may_wait_ ? briefly([&] { return write_whole_lines(to_, left); })
+                                    : write(to_, left.data(), left.size());
   if (sent < 0) {
     if (errno != EINTR && errno != EAGAIN) fail(errno);
   } else if ((written_ += sent) == pending_.size()) {

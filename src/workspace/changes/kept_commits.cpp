@@ -182,7 +182,7 @@ void keep_new_repository(const TreeCopy& copy, const std::string& git_folder,
 std::string init_git_folder(const std::string& tree, const std::string& model,
                             const std::string& workspace) {
   const GitFormat format = format_of_data(model);
-  const std::string git_folder = tree + "/.git";
+  std::string git_folder = tree + "/.git";
   GitPlumbing({}, tree, workspace)
       .in(git_folder)
       .with("GIT_COMMON_DIR", git_folder)
