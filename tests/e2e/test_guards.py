@@ -2,11 +2,12 @@
 
 import os
 import signal
+import subprocess
 from pathlib import Path
 
 import pytest
-from harness import processes_with, wait_until
-from live import COMMIT, HOOK, MONITOR, add_submodule, guard_process, host_git_obeys, shell_inside
+from harness import ended, processes_with, wait_until
+from live import COMMIT, HOOK, MONITOR, Shell, add_submodule, guard_process, host_git_obeys, shell_inside
 
 SAVES = {
     "rename over it": "sed -i s/one/two/ {0}",
@@ -29,6 +30,20 @@ def test_a_mask_is_put_back(box, save, mode):
             wait_until(lambda: not inside.succeeds("mv conf moved && mv moved conf"))
     assert inside.events("put_back") == [str(box.workspace / "conf/file")] and inside.stderr == ""
     assert box.out("cat conf/file; mv conf moved") == "two\n"
+
+
+def test_a_folder_that_is_remade_before_the_first_look_is_pinned(box):
+    box.write("conf/file", "one\n")
+    late = "strace", "-f", "-o/dev/null", "-etrace=sched_setattr", "-einject=sched_setattr:delay_enter=1000000"
+    argv = *late, box.program, "run", "--hide", "conf/file", "--", "sh"
+    with ended(box.popen(*argv, stdin=subprocess.PIPE, cwd=box.workspace)) as process:
+        inside = Shell(process)
+        assert inside("echo up") == "up\n"
+        box.host_sh(SAVES["remake its folder"].format("conf/file"))
+        inside.wait_for_mount("conf/file")
+        wait_until(lambda: not inside.succeeds("mv conf moved && mv moved conf"))
+        process.communicate(timeout=60)
+    assert process.returncode == 0
 
 
 @pytest.mark.parametrize("save", SAVES)

@@ -128,6 +128,10 @@ void GuardTree::visit(Node& node, bool has_event) {
 }
 
 void GuardTree::update_node(Node& node, SandboxEntry& found, bool has_event) {
+  // If the guard was down before this first look, the folders above it may be new as well.
+  if (node.guard && !node.is_known && !found.is_mount) {
+    for (Node* above = node.parent; above; above = above->parent) above->is_pinned = false;
+  }
   if (!found.place) return note_missing(node);
   const bool is_new = node.is_known && found.inode != node.inode;
   if (is_new) node.is_pinned = false;
@@ -266,7 +270,7 @@ void GuardTree::sanitize(const Node& node) {
 }
 
 void GuardTree::note_put_back(Node& node) {
-  to_pin_.push_back(&node);
+  to_pin_.insert(&node);
   const auto* protect = node.guard ? std::get_if<Protect>(&*node.guard) : nullptr;
   if (protect && !protect->read_only) return;  // it only keeps a folder in place
   node.is_held = false;
@@ -285,9 +289,11 @@ void GuardTree::pin_new_folders() {
         mounter_.pin(sanitizer_.now(node->place.host_path));
         node->is_pinned = true;
       } catch (const SystemError& error) {
-        if (has_changed_again(error)) continue;
-        throw GuardLost(node->place.host_path,
-                        concat("it cannot be kept in place: ", error.what()));
+        if (!has_changed_again(error)) {
+          throw GuardLost(node->place.host_path,
+                          concat("it cannot be kept in place: ", error.what()));
+        }
+        to_pin_.insert(guarded);  // the folder may be moved back, with the guard still in it
       }
     }
   }

@@ -84,7 +84,7 @@ class GuardTree {
   std::map<int, Node*> by_descriptor_;
   std::map<std::string, uint64_t> recent_;  // when each target's guard was put back
   std::map<std::string, uint64_t> put_back_;
-  std::vector<Node*> to_pin_;
+  std::set<const Node*> to_pin_;
 };
 
 }  // namespace cordon
