@@ -44,7 +44,8 @@ version number. Where that differs, it looks for the fewest *--read*, *--tmpfs*,
 It tries only what *--explain* would suggest.
 
 The runs outside, and those that try a fix, have a mount namespace in which the
-workspace is empty. Only plain version numbers are carried over, from
+workspace is empty, and so is any git working tree around it. Only plain version
+numbers are carried over, from
 _.tool-versions_, _mise.toml_, _rust-toolchain.toml_, _.nvmrc_,
 _.python-version_ and their like. So no program or setting of the workspace can
 take part. The runs outside have no network. Each run may take 30 seconds.

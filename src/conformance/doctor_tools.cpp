@@ -5,6 +5,7 @@
 #include "base/path.hpp"
 #include "conformance/doctor_tool_table.hpp"
 #include "conformance/doctor_view.hpp"
+#include "host/toolchains.hpp"
 #include "policy/options.hpp"
 #include "runner/runner.hpp"
 
@@ -51,7 +52,11 @@ ToolAnswer answer_in(const Captured& ended) {
   const std::string text =
       works ? concat(ended.out, "\n", ended.err) : concat(ended.err, "\n", ended.out);
   Strings lines;
-  for (const auto line : split(text, '\n')) lines.push_back(plain_line(line));
+  for (const auto line : split(text, '\n')) {
+    // Java repeats the options that it finds in variables, with any password among them.
+    if (!line.starts_with("Picked up ") && !line.starts_with("NOTE: Picked up "))
+      lines.push_back(plain_line(line));
+  }
   const auto version = std::ranges::find_if(lines, has_version_number);
   const std::string first = lines.empty() ? "" : lines[0];
   if (works) return {true, version == lines.end() ? first : *version, lines};
@@ -96,6 +101,10 @@ class ToolComparison {
     if (facts.workspace) workspace_ = facts.workspace->real;
     const bool starts_there = is_in_workspace(facts.start_folder.real);
     start_ = starts_there ? facts.start_folder.real : facts.workspace ? workspace_ : "/";
+    // Tools look in the folders above too, and a command can make a repository inside a workspace.
+    Resolver resolver;
+    const Strings trees = checkouts_around(resolver, caller_, workspace_);
+    if (!trees.empty()) workspace_ = trees.back();
     // A policy file may be in the workspace, which is emptied later.
     base_.policy = prepared.policy;
     base_.policy.chdir = start_;

@@ -2,12 +2,12 @@
 
 #include <array>
 #include <set>
+#include <span>
 #include <unordered_set>
 
 #include "base/observe.hpp"
 #include "base/path.hpp"
 #include "host/folder_reader.hpp"
-#include "host/git/layout.hpp"
 #include "host/launchers.hpp"
 #include "host/resolve.hpp"
 #include "host/settings/rebuild.hpp"
@@ -50,7 +50,7 @@ class ToolchainFinder {
       const HostPath& bin = resolver_.resolve(normal_path(entry));
       if (!bin.is_folder()) continue;
       bins_.insert(bin.real);
-      add_bin(bin, /*trusted=*/true);
+      add_bin(bin, /*trusted=*/!is_planted(bin));
     }
     if (!workspace_.empty()) {
       for (const std::string* folder : {&workspace_, &caller_.folder}) {
@@ -200,17 +200,26 @@ class ToolchainFinder {
     for (const auto& file : files) {
       for (const auto& path : launched_by(file, caller_)) {
         const HostPath& program = resolver_.resolve(path);
-        if (!may_be_planted(bin.real, program)) follow(program, bin.real);
+        if (!may_be_planted(bin.real, program.real)) follow(program, bin.real);
       }
     }
   }
 
   // Whether something in `folder` leads out of a working tree, where a command may have run.
-  bool may_be_planted(std::string_view folder, const HostPath& target) {
-    if (is_system_path(folder) || is_system_path(target.real)) return false;
-    const auto tree = find_working_tree(resolver_, std::string(folder));
-    return tree && !is_within(target.real, *tree) &&
-           why_never_fit(*tree, caller_, resolver_).empty();
+  bool may_be_planted(std::string_view folder, std::string_view target) {
+    if (is_system_path(folder) || is_system_path(target)) return false;
+    const Strings trees = checkouts_around(resolver_, caller_, folder);
+    return !trees.empty() && !is_within(target, trees.front());
+  }
+
+  bool may_be_planted(std::span<const Link> links, std::string_view target) {
+    return std::ranges::any_of(
+        links, [&](const Link& link) { return may_be_planted(parent_path(link.path), target); });
+  }
+
+  // Whether a command, in this workspace or in another checkout, may have chosen where it leads.
+  bool is_planted(const HostPath& path) {
+    return path.escapes(workspace_) || may_be_planted(path.links, path.real);
   }
 
   // Shows a program that an entry of the folder `from` leads to, with its installation.
@@ -220,12 +229,14 @@ class ToolchainFinder {
     if (!program.is_file() || !is_code || program.escapes(workspace_)) return;
     add_read(program);
     if (is_system_path(program.real)) return;
-    const auto is_planted = [&](const Link& link) {
-      return may_be_planted(parent_path(link.path), program);
-    };
-    if (std::ranges::any_of(program.links, is_planted)) return add_program(program, false);
-    // A virtualenv's interpreter is itself a symlink.
-    for (const Link& link : program.links) add_installation(parent_path(link.path), from);
+    if (is_planted(program)) return add_program(program, false);
+    // A virtualenv's interpreter is itself a symlink. A planted one may go elsewhere and come back.
+    const std::span links(program.links);
+    for (size_t at = 0; at < links.size() && !may_be_planted(links.first(at), links[at].path);
+         ++at) {
+      add_installation(parent_path(links[at].path), from);
+      if (is_within(links[at].path, workspace_)) break;
+    }
     if (!add_node_modules(program)) add_installation(parent_path(program.real), from);
   }
 
@@ -237,13 +248,13 @@ class ToolchainFinder {
 
   // A file that holds a key as well stays out. Of a folder, only the certificates come.
   void add_certificates(const HostPath& path) {
+    if (is_planted(path)) return;
     if (path.is_folder() && !is_system_path(path.real) && !too_wide(path.real)) {
       for (const auto& name : list_folder(path.real)) {
         if (!resolver_.resolve(path.real, name).is_folder())
           add_certificates(resolver_.resolve(path.real, name));
       }
     }
-    if (path.escapes(workspace_)) return;
     if (path.is_folder() || is_system_path(path.real)) {
       admit(path);
       return;
@@ -263,13 +274,7 @@ class ToolchainFinder {
         if (is_within(resolver_.resolve(caller_.expand(own)).real, path.real)) return;
       }
     }
-    const auto is_planted = [&](const Link& link) {
-      return may_be_planted(parent_path(link.path), path);
-    };
-    if ((path.is_folder() || path.is_file()) && !path.escapes(workspace_) &&
-        std::ranges::none_of(path.links, is_planted)) {
-      add_read(path);
-    }
+    if ((path.is_folder() || path.is_file()) && !is_planted(path)) add_read(path);
   }
 
   void add_variable(std::string_view entry) {
@@ -345,6 +350,7 @@ class ToolchainFinder {
                         !resolver_.resolve(folder).is_folder())) {
       return;
     }
+    if (is_planted(resolver_.resolve(folder))) return;
     const auto parts = [&](tables::Words names) {
       std::vector<HostPath> found;
       for (const auto name : split(names, ' ')) {
@@ -375,7 +381,7 @@ class ToolchainFinder {
                !top.passes_link_in(workspace_) && !is_within(top.real, workspace_));
     for (const HostPath* pin : files_above(
              resolver_, caller_, workspace_.empty() ? caller_.folder : workspace_, home.pins)) {
-      if (!pin->escapes(workspace_)) add_read(*pin);
+      if (!is_planted(*pin)) add_read(*pin);
     }
     // Of XDG's variables only the cache's is passed, so the tool looks in the usual place.
     if (named.empty() && !home.at.starts_with("$XDG_CACHE_HOME")) {
@@ -405,6 +411,18 @@ std::vector<HostPath> system_folders(Resolver& resolver) {
     if (folder.is_folder()) folders.push_back(folder);
   }
   return folders;
+}
+
+Strings checkouts_around(Resolver& resolver, const Caller& caller, std::string_view folder) {
+  Strings trees;
+  // A command can set the sticky bit, so that does not mark a folder as shared here.
+  for (; folder.size() > 1; folder = parent_path(folder)) {
+    if (!contains(kSharedFolders, folder) && resolver.resolve(folder, ".git").exists() &&
+        why_never_fit(folder, caller, resolver).empty()) {
+      trees.emplace_back(folder);
+    }
+  }
+  return trees;
 }
 
 std::vector<const HostPath*> files_above(Resolver& resolver, const Caller& caller,

@@ -25,6 +25,9 @@ struct ToolchainFacts {
 bool is_system_path(std::string_view path);
 std::vector<HostPath> system_folders(Resolver& resolver);
 
+// Returns the git working trees that hold `folder` and could be a workspace, the innermost first.
+Strings checkouts_around(Resolver& resolver, const Caller& caller, std::string_view folder);
+
 // Finds the files with these names in the folders above `folder`, where version managers look.
 // Only in the home may one be a symlink, since a command or another user could have made others.
 std::vector<const HostPath*> files_above(Resolver& resolver, const Caller& caller,

@@ -93,6 +93,23 @@ def test_nothing_of_the_workspace_runs_outside(box, way):
     assert not mark.exists() and program.exists()
 
 
+def test_nothing_of_a_checkout_around_the_workspace_runs_outside(box):
+    outer = box.home / "outer"
+    mark = planted(box, outer / "hook")
+    box.write(outer / "inner/file")
+    box.git_init(outer)
+    box.git_init(outer / "inner")
+    shim(box, "[ -f ../hook ] && exec ../hook; echo v1.0")
+    assert compared(box, cwd=outer / "inner")["status"] == "same"
+    assert not mark.exists()
+
+
+def test_the_options_that_java_repeats_are_not_printed(box):
+    options = "-Dhttps.proxyHost=10.0.0.1 -Dhttps.proxyPassword=canary"
+    tool = compared(box, name="java", env={"JAVA_TOOL_OPTIONS": options, "JDK_JAVA_OPTIONS": options})
+    assert tool["status"] == "same" and "canary" not in json.dumps(tool)
+
+
 def test_the_workspaces_code_gets_no_grant_by_asking(box):
     private = box.write(box.outside / "private", "canary 1.0")
     box.write("hook", f"cat {private} && exit; exit 1")

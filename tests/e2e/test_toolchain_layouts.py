@@ -58,6 +58,40 @@ def test_what_a_command_left_in_another_checkout_brings_no_installation(box, way
     assert box.fails(f"cat {box.outside}/lib/data", env=env)
 
 
+@pytest.mark.parametrize("mode", [0o755, 0o1755])
+@pytest.mark.parametrize("way", ["PATH", "JAVA_HOME", "pin"])
+def test_a_link_in_another_checkout_shows_no_private_files(box, way, mode):
+    notes, other = box.write(box.outside / "notes", "canary"), box.home / "other"
+    link(box, other / "entry", notes if way == "pin" else box.outside)
+    env = on_path(box, other / "entry") if way == "PATH" else {way: str(other / "entry")}
+    if way == "pin":
+        link(box, box.home / ".nvmrc", other / "entry")
+        env = on_path(box, box.write(box.home / ".nvm/versions/a").parent)
+    assert box.out(f"cat {notes}", env=env) == "canary"
+    box.git_init(other)
+    other.chmod(mode)
+    assert box.fails(f"cat {notes}", env=env)
+
+
+@pytest.mark.parametrize("where", ["workspace", "checkout"])
+def test_a_link_that_goes_out_and_comes_back_brings_no_installation(box, where):
+    tree = box.workspace if where == "workspace" else box.home / "other"
+    real = program(box, tree / "real", "true")
+    if where == "checkout":
+        box.git_init(tree)
+    prefix(box, box.outside)
+    link(box, box.outside / "bin/alias", "/")
+    link(box, tree / "tool", f"{box.outside}/bin/alias{real}")
+    link(box, box.home / "bin/tool", tree / "tool")
+    assert box.fails(f"cat {box.outside}/lib/data", env=on_path(box, box.home / "bin"))
+
+
+def test_the_workspace_cannot_choose_a_folder_of_certificates(box):
+    private = box.write(box.outside / "vpn.conf", "canary\n" + CERTIFICATE)
+    link(box, box.workspace / "ca.pem", box.outside)
+    assert box.fails(f"cat {private}", env={"SSL_CERT_FILE": str(box.workspace / "ca.pem")})
+
+
 @pytest.mark.parametrize(
     "entry, launcher, needed",
     [
