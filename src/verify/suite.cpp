@@ -108,16 +108,18 @@ class Suite {
       : job_(job),
         files_(files),
         report_(report),
-        next_(report.stages.size()),
+        options_(std::move(options)),
+        first_(report.stages.size()),
+        next_(first_),
         lists_(job.baseline ? &*job.baseline : nullptr, files) {
     for (const auto* stages : {&job.checks.setup, &job.checks.stages}) {
       for (const Stage& stage : *stages) {
         lists_.check(stage);
         report.stages.push_back(
-            {stage.name, stage.run, stages == &job.checks.setup, options.pristine});
+            {stage.name, stage.run, stages == &job.checks.setup, options_.pristine});
       }
     }
-    if (options.guard_tests && job.baseline) {
+    if (options_.guard_tests && job.baseline) {
       files.freeze(guard_.emplace(files.tree(), job.baseline->test_inputs).files());
     }
   }
@@ -146,7 +148,15 @@ class Suite {
 
   std::optional<Problem> run_each(const std::vector<Stage>& stages) {
     for (const Stage& stage : stages) {
+      const size_t done = next_ - first_;
       StageResult& result = report_.stages[next_++];
+      if (done < options_.cached_stages) {
+        result.status = Status::kPass;
+        result.cached = true;
+        show_end(result);
+        continue;
+      }
+      if (options_.before_stage) options_.before_stage(done);
       show_start(result);
       auto problem = run_stage(stage, result);
       if (report_.output_withheld) result.out = result.err = "";
@@ -246,7 +256,9 @@ class Suite {
   const VerifyJob& job_;
   SuiteFiles& files_;
   VerifyReport& report_;
-  size_t next_;  // in the report's stages
+  const SuiteOptions options_;
+  const size_t first_;  // this and the next are places in the report's stages
+  size_t next_;
   uint64_t disk_used_ = 0;
   ChangedLists lists_;
   std::optional<TestGuard> guard_;
@@ -259,7 +271,7 @@ class Suite {
 
 std::optional<Problem> run_suite(const VerifyJob& job, SuiteFiles& files, SuiteOptions options,
                                  VerifyReport& report) {
-  return Suite(job, files, options, report).run();
+  return Suite(job, files, std::move(options), report).run();
 }
 
 }  // namespace cordon::verify

@@ -21,6 +21,11 @@ struct VerifyJob {
 struct SuiteOptions {
   bool pristine = false;
   bool guard_tests = false;
+  bool is_base = false;  // the tree is the base itself
+  size_t cached_stages =
+      0;  // so many, counted from the first of setup, have left their files already
+  // Is called before each stage that runs, with the number of stages that lie before it.
+  std::function<void(size_t done)> before_stage;
 };
 
 // Runs setup and the stages in order, until one does not pass, and adds them all to the report.

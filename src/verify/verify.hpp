@@ -18,6 +18,9 @@ struct VerifyOptions {
   Strings accept_tests;
   Policy setup_hosts;  // only its allowed hosts are set
   Limit stage_timeout;
+  Strings skip;  // names of stages
+  uint64_t retries = 0;
+  bool use_cache = true;
   bool keep_output = false;
   std::string artifacts;  // a folder; absolute, like the next
   Strings report_files;   // kept from the stages

@@ -31,6 +31,11 @@ struct Stage {
   Strings command;      // the operator's, in place of `run`
   std::string prepare;  // shell commands that go before a detected `run`
   OutputPatterns patterns;
+  bool advisory = false;  // its result is shown, and does not decide the verdict
+  // These three are set by detection.
+  std::string runner;            // the test runner that `run` starts, if that is known
+  bool takes_arguments = false;  // words that are added to `run` reach the runner
+  bool only_checks = false;  // a setup stage that looks for what is missing, and installs nothing
 };
 
 struct Service {

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "policy/receipt.hpp"
+#include "verify/results/results.hpp"
 
 namespace cordon::verify {
 
@@ -53,6 +54,18 @@ struct StageResult {
   std::optional<Receipt> receipt;  // unset if an earlier stage ended the run
   std::string out, err;
   uint64_t dropped_bytes = 0;
+  std::optional<TestResults> tests;  // unset where the runner's results cannot be read
+  bool cached = false;               // it did not run, since the cache had what it makes
+};
+
+// Names the tests whose results differ from those on the base itself, or fail on both.
+struct TestComparison {
+  Strings newly_failing, already_failing, fixed, missing, newly_skipped;
+};
+
+// Says what came from the cache.
+struct CacheUse {
+  bool setup = false, build = false, base_results = false;
 };
 
 struct Artifacts {
@@ -72,6 +85,8 @@ struct VerifyReport {
   Strings detected;
   std::optional<std::string> head, rev, base;  // commits
   Strings restored_tests, accepted_tests;
+  std::optional<TestComparison> comparison;
+  CacheUse cache;
   Strings dependency_folders;
   bool output_withheld = false;
   Artifacts artifacts;
