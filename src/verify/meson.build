@@ -9,7 +9,12 @@ helper_parts += {
   },
   'detect': {
     'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/test_files.cpp',
-      'detect/checks.cpp', 'detect/compiled.cpp', 'detect/detect.cpp', 'detect/node.cpp',
-      'detect/project_files.cpp', 'detect/python.cpp'),
+      'detect/checks.cpp', 'detect/project_files.cpp'),
+  },
+  'ecosystems': {
+    'all': files('detect/c_builds.cpp', 'detect/commands.cpp', 'detect/compiled.cpp',
+      'detect/detect.cpp', 'detect/makefile.cpp', 'detect/node.cpp', 'detect/perl.cpp',
+      'detect/php.cpp', 'detect/python.cpp', 'detect/python_requirements.cpp', 'detect/ruby.cpp',
+      'detect/scripts.cpp'),
   },
 }

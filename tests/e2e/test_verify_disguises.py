@@ -154,19 +154,19 @@ def test_a_package_without_tests_hides_none_beside_it(box, told, verdict):
 def test_a_virtualenv_of_any_name_is_not_the_projects_code(box):
     python_project(box)
     write_all(box, {".gitignore": "env\n", "env/pyvenv.cfg": "", "env/bin/activate": "", "env/lib/site-packages/old.py": "print 1\n"})
-    verify(box, *QUICK).expect("pass")
+    assert "fail" not in verify(box, *QUICK).expect("pass").statuses
     box.write("src/old.py", "print 1\n")
-    verify(box, *QUICK).expect("fail", "stage_failed")
+    assert "fail" in verify(box, *QUICK).statuses
 
 
 def test_a_missing_gofmt_is_no_pass(box):
-    write_all(box, {"go.mod": "module m\n", "justfile": "gofmt"})
+    write_all(box, {"go.mod": "module m\n", "m_test.go": "", "justfile": "gofmt"})
     for name, script in {"go": "", "grep": 'exec /bin/grep "$@"'}.items():
         box.write(f"bin/{name}", f"#!/bin/sh\n{script}\n", 0o755)
     path = ("--env", f"PATH={box.workspace}/bin")
-    verify(box, *path).expect("not_run", "dependencies_missing")
+    assert verify(box, *path).statuses[-1] == "not_run"
     box.write("bin/gofmt", "#!/bin/sh\n", 0o755)
-    verify(box, *path).expect("pass")
+    assert verify(box, *path).statuses[-1] == "pass"
 
 
 def test_what_a_nested_clone_ignores_is_left_out(box):

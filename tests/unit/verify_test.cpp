@@ -36,6 +36,11 @@ std::string names_of(const std::vector<Stage>& stages) {
   return join(names, " ");
 }
 
+Contents with(Contents contents, const Contents& more) {
+  for (const auto& [path, text] : more) contents[path] = text;
+  return contents;
+}
+
 // Each row has a project's files, and the names of the stages that they should give.
 void check_stages(const std::vector<std::pair<Contents, std::string>>& rows) {
   for (const auto& [contents, names] : rows) CHECK(names_of(detect(contents).stages) == names);
@@ -81,7 +86,7 @@ bool alters(std::string_view name, std::string_view before, std::string_view aft
   return may_alter_tests(name, {before, is_new}, {after, is_new});
 }
 
-const Contents kCargo{{"Cargo.toml", ""}}, kGo{{"go.mod", ""}};
+const Contents kCargo{{"Cargo.toml", ""}}, kGo{{"go.mod", ""}, {"a_test.go", ""}};
 const Contents kPython{{"pyproject.toml", ""}, {"test_a.py", ""}};
 const std::string kNpmTest = R"({"scripts": {"test": "jest"}})";
 
@@ -101,9 +106,9 @@ TEST_CASE("detection: Cargo lints and formats only where the project asks for it
 
 TEST_CASE("detection: Go downloads modules only if it requires some") {
   check_stages({{kGo, "build test lint"},
-                {{{"go.mod", ""}, {"justfile", "gofmt -l"}}, "build test lint format"}});
+                {with(kGo, {{"justfile", "gofmt -l"}}), "build test lint format"}});
   CHECK(detect(kGo).setup.empty());
-  CHECK(names_of(detect({{"go.mod", "require a v1"}}).setup) == "install");
+  CHECK(names_of(detect(with(kGo, {{"go.mod", "require a v1"}})).setup) == "install");
 }
 
 TEST_CASE("detection: Java prefers Maven, and the project's own wrapper") {
@@ -113,29 +118,36 @@ TEST_CASE("detection: Java prefers Maven, and the project's own wrapper") {
   CHECK(test_stage({{"build.gradle", ""}, {"gradlew", ""}}).run.starts_with("sh gradlew "));
 }
 
-TEST_CASE("detection: Meson goes before CMake if its file declares a project") {
-  CHECK(detect({{"meson.build", "project('a')"}, {"CMakeLists.txt", ""}}).detected ==
-        Strings{"meson"});
-  CHECK(detect({{"meson.build", ""}, {"CMakeLists.txt", ""}}).detected == Strings{"cmake"});
+TEST_CASE("detection: of several build systems, the first that has tests is used") {
+  const Contents all{{"meson.build", "project('a')\ntest('a', a)"},
+                     {"CMakeLists.txt", "add_test(a a)"},
+                     {"Makefile", "test:"}};
+  CHECK(detect(all).detected == Strings{"meson"});
+  const Contents fewer = with(all, {{"meson.build", "project('a') # test('a', a)"}});
+  CHECK(detect(fewer).detected == Strings{"cmake"});
+  CHECK(detect(with(fewer, {{"CMakeLists.txt", "project(a)"}})).detected == Strings{"make"});
 }
 
 TEST_CASE("detection: Make runs the targets that exist") {
-  check_stages({{{{"Makefile", "all:"}}, "build"},
-                {{{"Makefile", "check lint: all\nfmt-check:"}}, "build test lint format"},
-                {{{"Makefile", "test := 1\n# lint:\n\tcheck:"}}, "build"},
-                {{{"Makefile", "include mk/*.mk"}, {"mk/a.mk", "test:"}}, "build test"}});
+  check_stages({{{{"Makefile", "all:"}}, ""},
+                {{{"Makefile", "all:\ncheck lint: all\nfmt-check:"}}, "build test lint format"},
+                {{{"Makefile", "test := 1\n# lint:\n\tcheck:"}}, ""},
+                {{{"Makefile", "docs:\ntest:"}}, "test"},
+                {{{"Makefile", "all:\ninclude mk/*.mk"}, {"mk/a.mk", "test:"}}, "build test"}});
 }
 
 TEST_CASE("detection: Make rebuilds everything in a tree with compiled files") {
-  const Contents project{{"Makefile", "all:"}};
+  const Contents project{{"Makefile", "all:\ntest:"}};
   CHECK(detect(project).stages.at(0).run == "make");
+  CHECK(detect(project).stages.at(0).advisory);
   CHECK(detect(project, {.has_build_output = true}).stages.at(0).run == "make -B");
+  CHECK_FALSE(detect(project, {.has_build_output = true}).stages.at(0).advisory);
 }
 
 TEST_CASE("detection: a Makefile beside another test runner is taken for a wrapper") {
-  CHECK(detect({{"Cargo.toml", ""}, {"Makefile", "test:"}}).detected == Strings{"cargo"});
+  CHECK(detect(with(kGo, {{"Makefile", "test:"}})).detected == Strings{"go"});
   CHECK(detect({{"package.json", R"({"scripts": {"build": "x"}})"}, {"Makefile", "test:"}})
-            .detected == Strings{"npm", "make"});
+            .detected == Strings{"make"});
 }
 
 TEST_CASE("detection: Node's stages come from its scripts") {
@@ -166,18 +178,19 @@ TEST_CASE("detection: Node installs only what is missing") {
 }
 
 TEST_CASE("detection: Python's linters come from its settings") {
-  check_stages({{kPython, "syntax test"},
-                {{{"tests/test_a.py", ""}}, "syntax test"},
-                {{{"pyproject.toml", "[tool.ruff.format]"}}, "syntax test lint format"},
-                {{{"setup.cfg", "[flake8]"}}, "syntax test lint"},
-                {{{"pyproject.toml", "[tool.black]"}}, "syntax test format"}});
+  check_stages(
+      {{kPython, "syntax test"},
+       {{{"tests/test_a.py", ""}}, "syntax test"},
+       {with(kPython, {{"pyproject.toml", "[tool.ruff.format]"}}), "syntax test lint format"},
+       {with(kPython, {{"setup.cfg", "[flake8]"}}), "syntax test lint"},
+       {with(kPython, {{"pyproject.toml", "[tool.black]"}}), "syntax test format"}});
 }
 
 TEST_CASE("detection: projects in subfolders are named by folder and kind") {
   check_stages({{{{"a/Cargo.toml", ""}, {"b/package.json", kNpmTest}},
                  "a/cargo:build a/cargo:test b/npm:test"},
                 {{{"docs/Cargo.toml", ""}, {".x/go.mod", ""}}, ""},
-                {{{"Makefile", "all:"}, {"a/Cargo.toml", ""}}, "build"}});
+                {{{"Makefile", "all:"}, {"a/Cargo.toml", ""}}, "build test"}});
 }
 
 TEST_CASE("detection: the current folder's project goes before its neighbours") {
@@ -203,7 +216,7 @@ TEST_CASE("detection: any mix of manifests gives stages with distinct names") {
     }
     std::set<std::string> names;
     for (const Stage& stage : detect(contents).stages) RC_ASSERT(names.insert(stage.name).second);
-    RC_ASSERT(names.empty() == contents.empty());
+    RC_ASSERT(names.empty() || !contents.empty());
   }));
 }
 
@@ -296,7 +309,7 @@ TEST_CASE("verdicts: a runner that found no tests is skipped") {
 }
 
 TEST_CASE("verdicts: Python's import errors count as missing only for declared modules") {
-  const Stage stage = test_stage({{"requirements.txt", "some-lib==1\n"}});
+  const Stage stage = test_stage({{"test_a.py", ""}, {"requirements.txt", "some-lib==1\n"}});
   CHECK(judged(exited(2), stage, "No module named 'some_lib'") == "not_run dependencies_missing");
   CHECK(judged(exited(2), stage, "No module named 'typo'") == "fail stage_failed");
 }

@@ -16,6 +16,7 @@
 #include <toml++/toml.h>
 
 #include "host/settings/filter.hpp"
+#include "host/settings/toml.hpp"
 
 namespace cordon {
 namespace {
@@ -31,6 +32,24 @@ std::optional<toml::table> parse_toml(std::string_view text) {
   auto parsed = toml::parse(text);
   if (!parsed) return std::nullopt;
   return std::move(parsed).table();
+}
+
+void add_values(const toml::node& node, Strings& key, std::vector<TomlValue>& values) {
+  constexpr size_t kLongestKey = 8, kLongestName = 256;
+  if (const toml::table* table = node.as_table()) {
+    for (const auto& [name, inner] : *table) {
+      if (key.size() == kLongestKey || name.str().size() > kLongestName) continue;
+      key.emplace_back(name.str());
+      add_values(inner, key, values);
+      key.pop_back();
+    }
+  } else if (const toml::array* list = node.as_array()) {
+    for (const toml::node& item : *list) add_values(item, key, values);
+  } else if (const auto* flag = node.as_boolean()) {
+    values.push_back({key, flag->get() ? "true" : "false"});
+  } else if (const auto* text = node.as_string()) {
+    values.push_back({key, text->get()});
+  }
 }
 
 class Writer {
@@ -97,6 +116,13 @@ class Writer {
 };
 
 }  // namespace
+
+std::vector<TomlValue> toml_values(std::string_view text) {
+  std::vector<TomlValue> values;
+  Strings key;
+  if (const auto table = parse_toml(text)) add_values(*table, key, values);
+  return values;
+}
 
 Sifted sift_toml(std::string_view text, SettingsFilter& filter) {
   const auto table = parse_toml(text);

@@ -1,18 +1,64 @@
 #include "verify/detect/detect.hpp"
 
-#include "verify/baseline/build_files.hpp"
+#include <array>
 
 namespace cordon::verify {
 namespace {
 
+enum class Applies : uint8_t {
+  kAlways,
+  kForTheFirstBuildSystem,  // a C project often has several, for the same tests
+  kIfNothingElseDoes,       // beside another kind of project, it mostly wraps that one's tool
+};
+
+struct Ecosystem {
+  void (*detect)(Project&);
+  Applies applies;
+};
+
+constexpr std::array<Ecosystem, 16> kEcosystems{{
+    {detect_cargo, Applies::kAlways},
+    {detect_go, Applies::kAlways},
+    {detect_java, Applies::kAlways},
+    {detect_meson, Applies::kForTheFirstBuildSystem},
+    {detect_cmake, Applies::kForTheFirstBuildSystem},
+    {detect_autotools, Applies::kForTheFirstBuildSystem},
+    {detect_zig, Applies::kForTheFirstBuildSystem},
+    {detect_node, Applies::kAlways},
+    {detect_python, Applies::kAlways},
+    {detect_ruby, Applies::kAlways},
+    {detect_php, Applies::kAlways},
+    {detect_perl, Applies::kAlways},
+    {detect_lua, Applies::kIfNothingElseDoes},
+    {detect_bats, Applies::kIfNothingElseDoes},
+    {detect_make, Applies::kIfNothingElseDoes},
+    {detect_script, Applies::kIfNothingElseDoes},
+}};
+
+void append(Checks& all, const Checks& more) {
+  all.setup.insert(all.setup.end(), more.setup.begin(), more.setup.end());
+  all.stages.insert(all.stages.end(), more.stages.begin(), more.stages.end());
+  all.detected.insert(all.detected.end(), more.detected.begin(), more.detected.end());
+}
+
 Checks detect_in(const ProjectFiles& files, const std::string& folder,
                  const DetectOptions& detect_options) {
   Project project(files, folder, detect_options);
-  for (const auto detect : {detect_cargo, detect_go, detect_java, detect_meson_or_cmake,
-                            detect_node, detect_python, detect_make}) {
+  Checks all;
+  bool has_build_system = false;
+  for (const auto& [detect, applies] : kEcosystems) {
+    const bool is_build_system = applies == Applies::kForTheFirstBuildSystem;
+    if (is_build_system && has_build_system) continue;
+    if (applies == Applies::kIfNothingElseDoes && !all.stages.empty()) continue;
+    project.checks = {};
     detect(project);
+    const auto runs_tests = [](const Stage& stage) { return stage.patterns.runs_tests; };
+    if (std::ranges::none_of(project.checks.stages, runs_tests)) continue;
+    append(all, project.checks);
+    has_build_system |= is_build_system;
+    project.has_other_tests = true;
   }
-  return std::move(project.checks);
+  return all;
 }
 
 // Stages are named "KIND:NAME" until it is known whether the name alone will do.
@@ -35,15 +81,9 @@ Checks detect_in_subfolders(const ProjectFiles& files, const DetectOptions& dete
   std::string_view last;
   for (const auto path : files.paths()) {
     const std::string_view folder = path.substr(0, path.find('/'));
-    if (folder == path || folder == last || folder.starts_with('.') ||
-        contains(split("doc docs example examples vendor third_party", ' '), folder)) {
-      continue;
-    }
+    if (folder == path || folder == last || is_aside(path.substr(0, folder.size() + 1))) continue;
     last = folder;
-    const Checks found = detect_in(files, std::string(folder), detect_options);
-    all.setup.insert(all.setup.end(), found.setup.begin(), found.setup.end());
-    all.stages.insert(all.stages.end(), found.stages.begin(), found.stages.end());
-    all.detected.insert(all.detected.end(), found.detected.begin(), found.detected.end());
+    append(all, detect_in(files, std::string(folder), detect_options));
     if (all.detected.size() > kMostProjects) return {};
   }
   return all;
@@ -61,12 +101,38 @@ Checks detect_checks(const ProjectFiles& files, const DetectOptions& options) {
   return checks;
 }
 
-OutputPatterns& Project::add(std::vector<Stage>& list, const char* name, std::string run) {
+void Project::begin(std::string kind, std::string prepare) {
+  checks.detected = {std::move(kind)};
+  prepare_ = std::move(prepare);
+}
+
+Stage& Project::add(std::vector<Stage>& list, const char* name, std::string run) {
   list.push_back({concat(checks.detected.back(), ":", name), std::move(run), folder_});
-  OutputPatterns& patterns = list.back().patterns;
-  patterns.is_detected = true;
-  patterns.runs_tests = std::string_view(name) == "test";
-  return patterns;
+  list.back().prepare = prepare_;
+  list.back().patterns.is_detected = true;
+  return list.back();
+}
+
+Stage& Project::add_setup(std::string run, const char* name) {
+  return add(checks.setup, name, std::move(run));
+}
+
+Stage& Project::add_stage(const char* name, std::string run) {
+  return add(checks.stages, name, std::move(run));
+}
+
+Stage& Project::add_advisory(const char* name, std::string run) {
+  Stage& stage = add_stage(name, std::move(run));
+  stage.advisory = true;
+  return stage;
+}
+
+Stage& Project::add_test(std::string run, std::string runner) {
+  Stage& stage = add_stage("test", std::move(run));
+  stage.patterns.runs_tests = true;
+  stage.takes_arguments = !runner.empty();
+  stage.runner = std::move(runner);
+  return stage;
 }
 
 std::optional<std::string> Project::installed(const std::string& path) const {
@@ -79,29 +145,17 @@ std::optional<std::string> Project::installed(const std::string& path) const {
   }
 }
 
-bool Project::uses(std::string_view command) {
-  if (!automation_) {
-    automation_ = files.text_of("Makefile justfile .gitlab-ci.yml .pre-commit-config.yaml");
-    const ProjectFiles workflows = files.within(".github/workflows");
-    for (const auto path : workflows.paths()) *automation_ += workflows.read(path).value_or("");
-  }
-  return has_text(*automation_, command);
+const std::string& Project::workflows() {
+  if (workflows_) return *workflows_;
+  std::string& text = workflows_.emplace(files.text_of(".gitlab-ci.yml .travis.yml"));
+  const ProjectFiles github = files.within(".github/workflows");
+  for (const auto path : github.paths()) text += github.text(path) + "\n";
+  return text;
 }
 
-bool Project::has_make_target(std::string_view target) {
-  if (make_targets_) return make_targets_->contains(target);
-  Paths& targets = make_targets_.emplace();
-  for (const auto& [path, text] : read_makefiles(files)) {
-    for (const auto line : split(text, '\n')) {
-      const size_t colon = line.find(':');
-      if (line.starts_with('\t') || colon == std::string_view::npos || line.find('#') < colon ||
-          line.find('=') <= colon + 1) {
-        continue;
-      }
-      for (const auto name : split(line.substr(0, colon), ' ')) targets.emplace(trim(name));
-    }
-  }
-  return targets.contains(target);
+bool Project::uses(std::string_view command) {
+  return has_text(workflows(), command) ||
+         has_text(files.text_of("Makefile justfile .pre-commit-config.yaml"), command);
 }
 
 }  // namespace cordon::verify

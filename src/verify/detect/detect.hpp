@@ -4,9 +4,10 @@
 #include <string>
 
 #include "verify/detect/checks.hpp"
+#include "verify/detect/makefile.hpp"
 #include "verify/detect/project_files.hpp"
 
-// Detects the checks of a project that has no cordon.json. docs/verify.md has the table.
+// Detects the checks of a project that has no cordon.json. cordon-detection(7) has the rules.
 namespace cordon::verify {
 
 // Describes what the checks will find around them. Paths are from the top of the workspace.
@@ -19,46 +20,64 @@ struct DetectOptions {
   std::function<std::optional<std::string>(const std::string& path)> find_installed;
 };
 
+// Gives no stages unless one of them runs tests.
 Checks detect_checks(const ProjectFiles& files, const DetectOptions& options);
 
 // One folder that may be a project, and the checks found in it so far.
 class Project {
  public:
   Project(const ProjectFiles& all, std::string folder, const DetectOptions& detect_options)
-      : files(all.within(folder)), options(detect_options), folder_(std::move(folder)) {}
+      : files(all.within(folder)),
+        makefile(files),
+        options(detect_options),
+        folder_(std::move(folder)) {}
 
   const ProjectFiles files;
+  const Makefile makefile;
   const DetectOptions& options;
+  bool has_other_tests = false;  // a kind that was tried earlier has some
   Checks checks;
 
-  void begin(std::string kind) { checks.detected.push_back(std::move(kind)); }
-  OutputPatterns& add_setup(std::string run) {
-    return add(checks.setup, "install", std::move(run));
-  }
-  OutputPatterns& add_stage(const char* name, std::string run) {
-    return add(checks.stages, name, std::move(run));
-  }
+  // Starts the stages of one kind of project. `prepare` goes before the command of each.
+  void begin(std::string kind, std::string prepare = "");
+  // Each result is valid until the next stage is added.
+  Stage& add_setup(std::string run, const char* name = "install");
+  Stage& add_stage(const char* name, std::string run);
+  Stage& add_advisory(const char* name, std::string run);
+  // With a `runner`, the end of `run` is that runner's call.
+  Stage& add_test(std::string run, std::string runner = "");
 
   // Finds a file of an installed dependency. The result is absolute, or relative to this folder.
   std::optional<std::string> installed(const std::string& path) const;
+  // Returns the text of its CI's settings.
+  const std::string& workflows();
   // Tells whether its Makefile, hooks or CI workflows run `command`.
   bool uses(std::string_view command);
-  bool has_make_target(std::string_view target);
 
  private:
-  OutputPatterns& add(std::vector<Stage>& list, const char* name, std::string run);
+  Stage& add(std::vector<Stage>& list, const char* name, std::string run);
 
   std::string folder_;
-  std::optional<std::string> automation_;
-  std::optional<Paths> make_targets_;
+  std::string prepare_;
+  std::optional<std::string> workflows_;
 };
 
+// What one of these adds is dropped unless it includes a test stage.
+void detect_autotools(Project& project);
+void detect_bats(Project& project);
 void detect_cargo(Project& project);
+void detect_cmake(Project& project);
 void detect_go(Project& project);
 void detect_java(Project& project);
-void detect_meson_or_cmake(Project& project);
+void detect_lua(Project& project);
 void detect_make(Project& project);
+void detect_meson(Project& project);
 void detect_node(Project& project);
+void detect_perl(Project& project);
+void detect_php(Project& project);
 void detect_python(Project& project);
+void detect_ruby(Project& project);
+void detect_script(Project& project);
+void detect_zig(Project& project);
 
 }  // namespace cordon::verify

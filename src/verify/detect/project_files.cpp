@@ -9,6 +9,35 @@ bool has_any_of(std::string_view text, std::string_view words) {
   return std::ranges::any_of(split(words, ' '), [&](auto word) { return has_text(text, word); });
 }
 
+bool is_one_of(std::string_view word, std::string_view words) {
+  return contains(split(words, ' '), word);
+}
+
+std::vector<std::string_view> words_in(std::string_view text, std::string_view signs) {
+  std::vector<std::string_view> words;
+  for (size_t start = 0, end = 0; start < text.size(); start = ++end) {
+    while (end < text.size() && (std::isalnum(static_cast<unsigned char>(text[end])) != 0 ||
+                                 contains(signs, text[end]))) {
+      ++end;
+    }
+    if (end > start) words.push_back(text.substr(start, end - start));
+  }
+  return words;
+}
+
+bool is_aside(std::string_view path) {
+  static const auto names = split(
+      "doc docs example examples sample samples demo demos bench benchmark benchmarks fixtures "
+      "testdata vendor vendored third_party third-party thirdparty 3rdparty deps extern external "
+      "subprojects node_modules site-packages venv debian",
+      ' ');
+  auto folders = split(folder_of(path), '/');
+  // Deeper down, such a name may be one of the project's own, as in com/example.
+  if (folders.size() > 2) folders.resize(2);
+  return std::ranges::any_of(
+      folders, [](auto folder) { return folder.starts_with('.') || contains(names, folder); });
+}
+
 ProjectFiles::ProjectFiles(const Tree& tree) {
   for (const Entry& entry : tree.entries) {
     if (!entry.is_folder()) paths_.push_back(entry.path);
@@ -68,12 +97,32 @@ std::optional<std::string> ProjectFiles::read(std::string_view path) const {
   return std::nullopt;
 }
 
-std::string ProjectFiles::text_of(std::string_view paths) const {
-  std::string text;
-  for (const auto path : split(paths, ' ')) {
-    if (const auto content = read(path)) text += *content + "\n";
+std::string ProjectFiles::text(std::string_view path) const {
+  std::string bytes = read(path).value_or("");
+  if (bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff")) {
+    bytes = utf8_from_utf16(bytes, bytes.starts_with('\xff'));
   }
-  return text;
+  if (bytes.starts_with("\xef\xbb\xbf")) bytes.erase(0, 3);
+  std::erase(bytes, '\r');
+  return bytes;
+}
+
+std::vector<std::string_view> ProjectFiles::ending_in(std::string_view endings) const {
+  const auto wanted = split(endings, ' ');
+  std::vector<std::string_view> found;
+  for (const auto path : paths_) {
+    const auto matches = [&](auto ending) { return path.ends_with(ending); };
+    if (std::ranges::any_of(wanted, matches) && !is_aside(path)) found.push_back(path);
+  }
+  return found;
+}
+
+std::string ProjectFiles::text_of(std::string_view paths) const {
+  std::string joined;
+  for (const auto path : split(paths, ' ')) {
+    if (has(path)) joined += text(path) + "\n";
+  }
+  return joined;
 }
 
 }  // namespace cordon::verify
