@@ -25,6 +25,9 @@ The limits default to 2G of memory, 2 CPUs, 256 processes and 30m in all.
   --accept-tests GLOB       changed tests that you have reviewed
   --rev REV                 verify this commit, not the working tree
   --profile NAME            a profile of cordon.json
+  --skip STAGE              leave this stage out
+  --retries N               run a stage that fails again, to tell flaky from broken
+  --no-cache                neither use nor keep setup, builds and the base's results
   --stage-timeout TIME      default: 10m
   --setup-allow HOST[:PORT] a way out, for setup only
   --setup-allow-private HOST:PORT       the same, for a name with a private address
@@ -40,6 +43,13 @@ struct Output {
   std::string (*format)(const VerifyReport&);
   std::optional<AtomicFile> file;
 };
+
+uint64_t parse_retries(std::string_view text) {
+  constexpr uint64_t kMostRetries = 100;
+  const auto count = parse_unsigned(text);
+  if (count && *count <= kMostRetries) return *count;
+  throw Refusal(concat(quote(text), " is not a number of retries"), concat("write 0 to ", kMostRetries));
+}
 
 // A kill may leave no file, but never a draft beside it.
 void replace(const AtomicFile& file, const std::string& content) {
@@ -77,6 +87,12 @@ int verify_command(Arguments& arguments) {
       request.rev = arguments.value();
     } else if (arguments.is("--profile")) {
       request.profile = arguments.value();
+    } else if (arguments.is("--skip")) {
+      request.skip.push_back(arguments.value());
+    } else if (arguments.is("--retries")) {
+      request.retries = parse_retries(arguments.value());
+    } else if (arguments.is("--no-cache")) {
+      request.use_cache = false;
     } else if (arguments.is("--stage-timeout")) {
       request.stage_timeout = parse_limit(LimitUnit::kMilliseconds, arguments.value());
     } else if (arguments.is("--json")) {

@@ -2,6 +2,7 @@
 
 #include "base/units.hpp"
 #include "verify/report/output.hpp"
+#include "verify/results/output_reader.hpp"
 
 namespace cordon::verify {
 namespace {
@@ -51,10 +52,49 @@ std::optional<Problem> interruption(const Receipt& receipt, const StageFacts& fa
   return std::nullopt;
 }
 
-std::string wanted_host(const Receipt& receipt) {
+// Returns the program that a shell, env, make or Cargo says it could not find, or else "".
+std::string_view missing_program(std::string_view output) {
+  using namespace lines;
+  std::string_view name;
+  for (const auto line : split(output, '\n')) {
+    std::string_view found;
+    if (line.ends_with(": not found") || line.ends_with(": command not found") ||
+        (line.ends_with(": No such file or directory") &&
+         (line.starts_with("make") || has(before(line, " "), "env:")))) {
+      found = before_last(line, ": ");
+      found.remove_prefix(found.rfind(' ') + 1);
+    } else if (has(line, "no such command: `") || has(line, "no such subcommand: `")) {
+      found = before(after(line, "`"), "`");
+    }
+    if (found.size() > 2 && found.starts_with('\'')) found = found.substr(1, found.size() - 2);
+    if (found.size() > 6 && found.starts_with("\u2018")) found = found.substr(3, found.size() - 6);
+    if (!found.empty()) name = found;
+  }
+  return name;
+}
+
+std::string what_is_missing(const Stage& stage, const Receipt& receipt, std::string_view output,
+                            const StageFacts& facts) {
+  if (facts.output_withheld) output = {};
   const NetworkLog log = receipt.network.value_or(NetworkLog());
   const Strings& hosts = log.denied.empty() ? log.unresolved : log.denied;
-  return hosts.empty() ? "HOST" : shell_quote(hosts.front());
+  if (const auto program = missing_program(output); !program.empty() && hosts.empty()) {
+    return concat("the program ", quote(program), " is not installed; install it, or put it on PATH");
+  }
+  std::string said = "what the project needs is not installed";
+  for (const auto line : split(output, '\n')) {
+    if (!line.starts_with("not installed: ") && !shows_any(line, stage.patterns.missing)) continue;
+    said += concat(" (", quote(trim(line)), ")");
+    break;
+  }
+  if (facts.setup_is_online) {
+    return concat(said, hosts.empty() ? ", and setup did not install it; install it yourself"
+                                      : concat(", and setup could not reach ", quote(hosts.front()),
+                                               "; grant that host too, or install it yourself"));
+  }
+  if (!facts.setup_can_fetch) return said + "; install it";
+  return concat(said, "; install it, or let setup fetch it with --setup-allow ",
+                hosts.empty() ? "HOST" : shell_quote(hosts.front()));
 }
 
 // Returns a problem if the limits or the machine may have caused the failure.
@@ -82,11 +122,43 @@ std::optional<Problem> environment_problem(const Stage& stage, const StageResult
       stage.patterns.is_detected && exit_status(receipt.outcome) == kCommandNotFound;
   if (!result.is_setup && !not_found && !shows_any(output, stage.patterns.missing))
     return std::nullopt;
-  return Problem{
-      Reason::kDependenciesMissing,
-      concat("what the project needs is not installed; install it, or let setup fetch it "
-             "with --setup-allow ",
-             wanted_host(receipt))};
+  return Problem{Reason::kDependenciesMissing, what_is_missing(stage, receipt, output, facts)};
+}
+
+// Returns "2 tests failed: 'a' (its first line), 'b'", or "" if none is known to have.
+std::string failed_tests(const StageResult& result) {
+  constexpr size_t kMostNamed = 5, kLongestLine = 160;
+  if (!result.tests) return "";
+  const uint64_t failed = result.tests->counts().failed;
+  Strings named;
+  for (const TestCase& test : result.tests->cases) {
+    if (test.status != TestStatus::kFailed || named.size() == kMostNamed) continue;
+    const std::string line = printable(lines::before(test.message, "\n").substr(0, kLongestLine));
+    named.push_back(concat(quote(test.name), line.empty() ? "" : concat(" (", line, ")")));
+  }
+  if (!named.empty() && failed > named.size())
+    named.push_back(concat("and ", failed - named.size(), " more"));
+  if (failed == 0) return "";
+  return concat(failed, failed == 1 ? " test" : " tests", " failed", named.empty() ? "" : ": ",
+                join(named, ", "));
+}
+
+// Only a detected stage may find that it has no tests: other commands answer for themselves.
+bool ran_no_test(const Stage& stage, const StageResult& result, int status,
+                 std::string_view output) {
+  const OutputPatterns& patterns = stage.patterns;
+  if (status != 0 && status != patterns.no_tests_status) return false;
+  if (result.tests) {
+    const TestCounts counts = result.tests->counts();
+    if (counts.passed + counts.failed > 0) return false;
+    if (patterns.runs_tests && result.tests->is_complete &&
+        (status == 0 || (!result.tests->is_guessed && counts.skipped > 0))) {
+      return true;
+    }
+  }
+  return result.dropped_bytes == 0 &&
+         shows_any(output, status == 0 ? patterns.no_tests : patterns.no_tests_error) &&
+         !shows_any(output, patterns.some_tests);
 }
 
 }  // namespace
@@ -103,10 +175,18 @@ Judgement judge(const Stage& stage, const StageResult& result, const Receipt& re
   const OutputPatterns& patterns = stage.patterns;
   const std::string output =
       status == 0 && !patterns.runs_tests ? "" : plain_text(result.out + result.err);
-  if ((status == 0 || status == patterns.no_tests_status) && result.dropped_bytes == 0 &&
-      shows_any(output, status == 0 ? patterns.no_tests : patterns.no_tests_error) &&
-      !shows_any(output, patterns.some_tests)) {
-    return {Status::kSkipped};
+  if (ran_no_test(stage, result, status, output)) return {Status::kSkipped};
+  const std::string failed = failed_tests(result);
+  if (status == 0 && result.tests && !result.tests->is_guessed) {
+    if (!failed.empty()) {
+      return ended(Status::kFail, {Reason::kStageFailed, "it exited with status 0, but " + failed});
+    }
+    if (!result.tests->is_complete) {
+      return ended(Status::kNotRun,
+                   {Reason::kSuiteIncomplete,
+                    "the test runner exited with status 0 before it had finished its report; look "
+                    "for code that ends the process"});
+    }
   }
   if (status == 0) {
     const bool silent = result.out.empty() && result.err.empty();
@@ -117,8 +197,8 @@ Judgement judge(const Stage& stage, const StageResult& result, const Receipt& re
   }
   const bool exited = std::holds_alternative<Exited>(receipt.outcome);
   return ended(Status::kFail,
-               {Reason::kStageFailed, exited ? concat("it exited with status ", status)
-                                             : concat("it died of signal ", status - 128)});
+               {Reason::kStageFailed, concat(exited ? concat("it exited with status ", status)
+ : concat("it died of signal ", status - 128), failed.empty() ? "" : "; ", failed)});
 }
 
 }  // namespace cordon::verify

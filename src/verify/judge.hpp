@@ -14,6 +14,9 @@ struct StageFacts {
   uint64_t free_bytes = UINT64_MAX;  // on the disk that it wrote to, afterwards
   bool lacks_folder = false;         // its `dir` is not in the tree
   std::string empty_submodule;
+  bool setup_can_fetch = false;  // with a way out, setup could install what is missing
+  bool setup_is_online = false;  // it had one
+  bool output_withheld = false;
 };
 
 struct Judgement {

@@ -7,6 +7,16 @@ helper_parts += {
       'services/services_linux.cpp'),
     'darwin': files('report/build_id_macos.cpp', 'services/services_macos.cpp'),
   },
+  'results': {
+    'all': files('results/case_list.cpp', 'results/go.cpp', 'results/harnesses.cpp',
+      'results/javascript.cpp', 'results/json_values.cpp', 'results/libtest.cpp',
+      'results/output_reader.cpp', 'results/python.cpp', 'results/report_files.cpp',
+      'results/runner_call.cpp', 'results/runners.cpp', 'results/stage_output.cpp',
+      'results/stage_reader.cpp', 'results/summaries.cpp', 'results/tap.cpp',
+      'results/test_names.cpp'),
+    'linux': files('results/junit_xml_linux.cpp'),
+    'darwin': files('results/junit_xml_macos.cpp'),
+  },
   'detect': {
     'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/test_files.cpp',
       'detect/checks.cpp', 'detect/project_files.cpp'),

@@ -12,6 +12,7 @@
 #include "verify/report/output.hpp"
 #include "verify/report/progress.hpp"
 #include "verify/report/report.hpp"
+#include "verify/results/stage_reader.hpp"
 #include "verify/services/services.hpp"
 
 namespace cordon::verify {
@@ -102,6 +103,38 @@ std::string empty_submodule(const Tree& tree, const TreeCopy& copy) {
   return "";
 }
 
+// Maven and Gradle get their setup stage only once it has a way out.
+bool can_fetch(const Checks& checks) {
+  return contains(checks.detected, "maven") || contains(checks.detected, "gradle") ||
+         std::ranges::any_of(checks.setup, [](const Stage& stage) { return !stage.only_checks; });
+}
+
+// Finds the tests that failed in one attempt of a stage and passed in another.
+class FlakyTests {
+ public:
+  void add(const StageResult& attempt) {
+    // Some runners name only the failures.
+    has_passed_ |= attempt.status == Status::kPass;
+    if (!attempt.tests) return;
+    for (const TestCase& test : attempt.tests->cases) {
+      if (test.status == TestStatus::kFailed) failed_.insert(test.name);
+      if (test.status == TestStatus::kPassed) passed_.insert(test.name);
+    }
+  }
+
+  Strings names() const {
+    Strings both;
+    for (const auto& name : failed_) {
+      if (has_passed_ || passed_.contains(name)) both.push_back(name);
+    }
+    return both;
+  }
+
+ private:
+  std::set<std::string> failed_, passed_;
+  bool has_passed_ = false;
+};
+
 class Suite {
  public:
   Suite(const VerifyJob& job, SuiteFiles& files, SuiteOptions options, VerifyReport& report)
@@ -117,6 +150,8 @@ class Suite {
         lists_.check(stage);
         report.stages.push_back(
             {stage.name, stage.run, stages == &job.checks.setup, options_.pristine});
+        report.stages.back().advisory = stage.advisory;
+        report.stages.back().is_base = options_.is_base;
       }
     }
     if (options_.guard_tests && job.baseline) {
@@ -129,7 +164,8 @@ class Suite {
     const size_t first = next_;
     auto problem =
         job_.checks.services.empty() ? run_each(job_.checks.stages) : run_with_services();
-    return problem ? problem : lack_of_evidence(first);
+    if (problem) return problem;
+    return flaky_ ? flaky_ : lack_of_evidence(first);
   }
 
  private:
@@ -157,19 +193,67 @@ class Suite {
         continue;
       }
       if (options_.before_stage) options_.before_stage(done);
+      if (stage.advisory && (options_.pristine || options_.is_base)) {
+        result.status = Status::kSkipped;
+        continue;
+      }
       show_start(result);
-      auto problem = run_stage(stage, result);
+      auto problem = run_with_retries(stage, result);
       if (report_.output_withheld) result.out = result.err = "";
-      show_network_notices(result, notices_shown_);
-      show_end(result);
-      if (problem) return problem;
+      if (!options_.is_base) show_network_notices(result, notices_shown_);
+      const bool is_advice = problem && stage.advisory && problem->reason != Reason::kCancelled;
+      show_end(result, is_advice && result.status == Status::kNotRun ? problem->detail : "");
+      if (!problem || is_advice) continue;
+      if (problem->reason != Reason::kFlaky) return problem;
+      // A later stage may still show that the tree is broken.
+      if (!flaky_) flaky_ = std::move(problem);
     }
     return std::nullopt;
   }
 
+  // The result stays that of the first attempt, which has the failure to look at.
+  std::optional<Problem> run_with_retries(const Stage& stage, StageResult& result) {
+    const StageResult blank = result;
+    auto problem = run_stage(stage, result);
+    result.attempts = 1;
+    if (!problem || problem->reason != Reason::kStageFailed || stage.advisory || options_.is_base)
+      return problem;
+    FlakyTests flaky;
+    flaky.add(result);
+    bool has_passed = false;
+    while (!has_passed && result.attempts <= job_.request.retries) {
+      show_retry(result, job_.request.retries);
+      ++result.attempts;
+      StageResult again = blank;
+      auto next = run_stage(stage, again);
+      if (next && (next->reason == Reason::kCancelled || next->reason == Reason::kMaskedFailure))
+        return next;
+      has_passed = again.status == Status::kPass;
+      if (!has_passed && again.status != Status::kFail) break;
+      flaky.add(again);
+    }
+    result.flaky_tests = flaky.names();
+    const std::string names =
+        result.flaky_tests.empty() ? "" : "; flaky: " + some_of(result.flaky_tests);
+    if (!has_passed) {
+      if (result.attempts > 1)
+        problem->detail += concat("; it passed in none of ", result.attempts, " attempts", names);
+      return problem;
+    }
+    result.status = Status::kNotRun;
+    return Problem{Reason::kFlaky, concat("stage ", quote(stage.name),
+                                          ": it failed, and then passed in attempt ",
+                                          result.attempts, " on the same tree", names)};
+  }
+
   std::optional<Problem> run_stage(const Stage& stage, StageResult& result) {
     StageFacts facts{.lists_are_empty = lists_.are_empty_for(stage)};
-    RunRequest request = request_for(stage, result.is_setup);
+    facts.setup_can_fetch = can_fetch(job_.checks);
+    facts.setup_is_online = needs_relay(job_.request.setup_hosts) ||
+                            job_.run.policy.network.mode == NetworkMode::kHost;
+    facts.output_withheld = report_.output_withheld;
+    StageReader reader(job_, files_, stage, result.is_setup);
+    RunRequest request = request_for(stage, result.is_setup, reader);
     if (job_.deadline_ms) {
       const uint64_t left = *job_.deadline_ms - std::min(monotonic_ms(), *job_.deadline_ms - 1);
       Limit& timeout = request.policy.limits.timeout;
@@ -178,16 +262,10 @@ class Suite {
     }
     if (services_) services_->admit(request);
     request.options.disk_used = &disk_used_;
-    std::array<HeadAndTail, 2> output;
     request.options.stdio.descriptors[0] = no_input_.get();
-    request.options.stdio.capture = [&](int stream, std::string_view bytes) {
-      output.at(stream - 1).add(bytes);
-    };
     const Receipt& receipt = result.receipt.emplace(cordon::run(request));
-    result.out = output[0].text();
-    result.err = output[1].text();
-    result.dropped_bytes = output[0].dropped() + output[1].dropped();
     facts.free_bytes = free_bytes(files_.folder());
+    reader.finish(result, report_.output_withheld);
     // The pristine tree runs only once the visible one has done without.
     if (!result.pristine) {
       facts.empty_submodule = empty_submodule(job_.sources.tree, files_.tree());
@@ -195,7 +273,8 @@ class Suite {
     }
 
     Judgement judgement = judge(stage, result, receipt, facts);
-    if (const auto path = guard_ && !judgement.problem ? guard_->first_change() : std::nullopt) {
+    const bool is_guarded = guard_ && !judgement.problem && !stage.advisory;
+    if (const auto path = is_guarded ? guard_->first_change() : std::nullopt) {
       judgement = {Status::kFail,
                    Problem{Reason::kMaskedFailure,
                            concat("stage ", quote(stage.name), " wrote ", quote(*path),
@@ -209,7 +288,7 @@ class Suite {
     return judgement.problem;
   }
 
-  RunRequest request_for(const Stage& stage, bool is_setup) const {
+  RunRequest request_for(const Stage& stage, bool is_setup, StageReader& reader) const {
     RunRequest request = job_.run;
     Policy& policy = request.policy;
     request.command = stage.command;
@@ -229,23 +308,35 @@ class Suite {
     for (const auto& name : policy.environment.pass) variables.erase(name);  // the operator's wins
     variables.insert(lists_.variables().begin(), lists_.variables().end());
     variables["CORDON_OUTPUT_DIR"] = files_.output_inside();
+    reader.attach(request, variables);
     files_.lend(request, std::move(variables));
     return request;
   }
 
   // Every stage has passed or been skipped.
   std::optional<Problem> lack_of_evidence(size_t first) const {
-    bool has_passed = false, has_runner = false, runner_has_passed = false;
+    bool has_passed = false, has_runner = false, runner_has_passed = false, decides = false;
+    uint64_t skipped = 0;
     for (const Stage& stage : job_.checks.stages) {
-      const bool passes = report_.stages[first++].status == Status::kPass;
+      const StageResult& result = report_.stages[first++];
+      if (stage.advisory) continue;
+      const bool passes = result.status == Status::kPass;
+      decides = true;
+      skipped += result.tests ? result.tests->counts().skipped : 0;
       has_passed |= passes;
       has_runner |= stage.patterns.runs_tests;
       runner_has_passed |= stage.patterns.runs_tests && passes;
     }
-    if (has_runner && !runner_has_passed) {
-      return Problem{
-          Reason::kNothingToRun,
-          "the test runner found no tests; add some, or write the checks in cordon.json"};
+    if ((has_runner || !job_.checks.detected.empty()) && !runner_has_passed) {
+      return Problem{Reason::kNothingToRun,
+                     concat(skipped > 0  ? "every test was skipped; enable some"
+                            : has_runner ? "the test runner found no tests; add some"
+                                         : "no stage ran any tests; add some",
+                            ", or write the checks in cordon.json")};
+    }
+    if (!decides) {
+      return Problem{Reason::kNothingToRun,
+                     "every stage is advisory; add one that decides the verdict"};
     }
     if (has_passed) return std::nullopt;
     return Problem{Reason::kNothingChanged,
@@ -263,6 +354,7 @@ class Suite {
   ChangedLists lists_;
   std::optional<TestGuard> guard_;
   std::unique_ptr<Services> services_;
+  std::optional<Problem> flaky_;
   std::set<std::string> notices_shown_;
   Fd no_input_ = open_file("/dev/null", O_RDONLY);
 };

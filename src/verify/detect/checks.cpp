@@ -86,13 +86,20 @@ Variables read_variables(const JsonInput& object) {
 }
 
 Stage read_stage(const JsonInput& input) {
-  allow_keys(input, {"name", "run", "dir", "timeout"});
+  allow_keys(input, {"name", "run", "dir", "timeout", "advisory"});
   Stage stage{filled_text(input.at("name")), filled_text(input.at("run"))};
   if (const auto dir = input.find("dir")) stage.dir = inner_path(*dir);
+  if (const auto advisory = input.find("advisory")) stage.advisory = advisory->boolean();
   if (const auto timeout = input.find("timeout")) {
     stage.timeout_ms = timeout->parsed(timeout->scalar(), parse_duration);
     if (stage.timeout_ms == 0U) timeout->refuse("is zero", "write a time such as 5m");
   }
+  return stage;
+}
+
+Stage read_setup_stage(const JsonInput& input) {
+  Stage stage = read_stage(input);
+  if (stage.advisory) input.refuse("setup cannot be advisory", "end its command with || true");
   return stage;
 }
 
@@ -154,7 +161,7 @@ std::vector<Item> read_named(const JsonInput& list, size_t most, Item (*read)(co
 // Each key that `input` has replaces what is in `checks`.
 void read_keys(const JsonInput& input, Checks& checks) {
   if (const auto list = input.find("setup"))
-    checks.setup = read_named(*list, kMostStages, read_stage);
+    checks.setup = read_named(*list, kMostStages, read_setup_stage);
   if (const auto list = input.find("stages"))
     checks.stages = read_named(*list, kMostStages, read_stage);
   if (const auto env = input.find("env")) checks.env = read_variables(*env);

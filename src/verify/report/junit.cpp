@@ -40,6 +40,24 @@ class TestCases {
                     xml(stage.err), "</system-err>\n    </testcase>\n");
   }
 
+  // Each test of a stage is a case too. A failure that does not decide the verdict is not red.
+  void add_tests(const StageResult& stage, const TestResults& tests, bool decides) {
+    for (const TestCase& test : tests.cases) {
+      const bool is_red = test.status == TestStatus::kFailed && decides;
+      const char* problem = is_red ? "failure" : test.status == TestStatus::kPassed ? "" : "skipped";
+      ++counts_[problem];
+      ++total_;
+      body_ += concat("    <testcase classname=\"cordon.", stage.pristine ? "pristine." : "visible.",
+                      xml(stage.name), "\" name=\"", xml(test.name), "\"",
+                      test.file.empty() ? "" : concat(" file=\"", xml(test.file), "\""));
+      body_ += test.status == TestStatus::kPassed
+                   ? "/>\n"
+                   : concat("><", problem, " message=\"",
+                            xml(test.message.substr(0, test.message.find('\n'))), "\">",
+                            xml(test.message), "</", problem, "></testcase>\n");
+    }
+  }
+
   std::string document() {
     const std::string counts =
         concat(" name=\"cordon verify\" tests=\"", total_, "\" failures=\"", counts_["failure"],
@@ -72,10 +90,14 @@ std::string report_junit(const VerifyReport& report) {
       cases.add(stage, "", "", "");
     } else if (stage.status == Status::kSkipped || !stage.receipt) {
       cases.add(stage, "skipped", "",
-                stage.receipt ? "it had nothing to check" : "it was not reached");
+                stage.receipt ? "it had nothing to check" : "it was not run");
+    } else if (stage.advisory) {
+      cases.add(stage, "skipped", "", "it did not pass, but is advisory");
     } else {
       tell(stage);
     }
+    const bool decides = report.problem && !stage.advisory && stage.status != Status::kPass;
+    if (stage.tests) cases.add_tests(stage, *stage.tests, decides);
   }
   // A reader of JUnit must never see green where the verdict is not a pass.
   if (untold) tell({"verdict"});

@@ -15,6 +15,7 @@ class HeadAndTail {
   // Returns at most kMostOutput bytes. A line in the middle says how many were dropped.
   std::string text() const;
   uint64_t dropped() const;
+  size_t size() const { return head_.size() + tail_.size(); }  // of what it holds now
 
  private:
   std::string head_, tail_;

@@ -8,7 +8,17 @@ namespace cordon::verify {
 namespace {
 
 std::string label(const StageResult& stage) {
-  return concat("[", stage.pristine ? "pristine " : "", stage.name, "]");
+  return concat("[", stage.is_base ? "base " : stage.pristine ? "pristine " : "", stage.name, "]");
+}
+
+std::string without_commands(std::string_view text) {
+  std::string line;
+  for (const char byte : text) {
+    // Azure Pipelines and GitHub obey "##vso[" and "##[" anywhere in a line.
+    if (byte == '[' && (line.ends_with("##") || line.ends_with("##vso"))) line += ' ';
+    line += byte == '\t' ? std::string(4, ' ') : std::string(1, byte);
+  }
+  return line;
 }
 
 void show_last_lines(std::string_view output) {
@@ -17,14 +27,48 @@ void show_last_lines(std::string_view output) {
   const std::string text = plain_text(output);
   const auto lines = split(text, '\n');
   for (size_t i = lines.size() - std::min(lines.size(), kLines); i < lines.size(); ++i) {
-    std::string line;
-    for (const char byte : lines[i].substr(0, kLongestLine)) {
-      // Azure Pipelines and GitHub obey "##vso[" and "##[" anywhere in a line.
-      if (byte == '[' && (line.ends_with("##") || line.ends_with("##vso"))) line += ' ';
-      line += byte == '\t' ? std::string(4, ' ') : std::string(1, byte);
-    }
-    say("  | " + line);
+    say("  | " + without_commands(lines[i].substr(0, kLongestLine)));
   }
+}
+
+void show_failures(const StageResult& stage, const TestResults& tests) {
+  constexpr size_t kMostShown = 10;
+  size_t count = 0;
+  for (const TestCase& test : tests.cases) {
+    if (test.status != TestStatus::kFailed || ++count > kMostShown) continue;
+    say(concat(label(stage), " failed: ", without_commands(test.name)));
+    show_last_lines(test.message);
+  }
+  if (count > kMostShown) say(concat(label(stage), " and ", count - kMostShown, " more"));
+}
+
+void show_comparison(const TestComparison& comparison) {
+  const auto show = [](const char* title, const Strings& names) {
+    if (!names.empty()) say(concat(title, ": ", without_commands(some_of(names))));
+  };
+  show("newly failing", comparison.newly_failing);
+  show("already failing on the base", comparison.already_failing);
+  show("fixed", comparison.fixed);
+  show("missing", comparison.missing);
+  show("newly skipped", comparison.newly_skipped);
+}
+
+// Returns what a pass does not cover.
+std::string caveats(const VerifyReport& report) {
+  uint64_t skipped = 0;
+  Strings advisory;
+  for (const StageResult& stage : report.stages) {
+    if (stage.pristine || stage.is_base) continue;
+    if (stage.advisory && stage.receipt && stage.status != Status::kPass &&
+        stage.status != Status::kSkipped) {
+      advisory.push_back(stage.name);
+    }
+    if (stage.tests && !stage.advisory) skipped += stage.tests->counts().skipped;
+  }
+  Strings parts;
+  if (skipped > 0) parts.push_back(concat(skipped, skipped == 1 ? " test" : " tests", " skipped"));
+  if (!advisory.empty()) parts.push_back("advisory, and not passed: " + some_of(advisory));
+  return parts.empty() ? "" : concat(" (", join(parts, "; "), ")");
 }
 
 }  // namespace
@@ -54,14 +98,26 @@ void show_network_notices(const StageResult& stage, std::set<std::string>& shown
   }
 }
 
-void show_end(const StageResult& stage) {
-  if (stage.status == Status::kFail || stage.status == Status::kNotRun) {
+void show_retry(const StageResult& stage, uint64_t retries) {
+  say(concat(label(stage), " failed; retry ", stage.attempts, " of ", retries));
+}
+
+void show_end(const StageResult& stage, const std::string& remark) {
+  if (stage.cached) return say(label(stage) + " from the cache");
+  if (!stage.is_base && (stage.status == Status::kFail || stage.status == Status::kNotRun)) {
     show_last_lines(stage.out);
     show_last_lines(stage.err);
+    if (stage.tests) show_failures(stage, *stage.tests);
+  }
+  std::string tests;
+  if (stage.tests) {
+    tests = concat(": ", describe(stage.tests->counts()),
+                   stage.tests->is_complete ? "" : ", in a report that was not finished");
   }
   const auto ms = stage.receipt ? stage.receipt->usage.wall_ms : std::nullopt;
   say(concat(label(stage), " ", name_of(stage.status),
-             ms ? concat(" in ", format_millis(*ms), "s") : ""));
+             ms ? concat(" in ", format_millis(*ms), "s") : "", tests,
+             stage.advisory ? " (advisory)" : "", remark.empty() ? "" : ": ", without_commands(remark)));
 }
 
 void show_verdict(const VerifyReport& report) {
@@ -69,12 +125,13 @@ void show_verdict(const VerifyReport& report) {
     say(concat(report.artifacts.omitted,
                " artifacts were left out: only regular files are kept, up to 200 and 50 MiB"));
   }
+  if (report.comparison) show_comparison(*report.comparison);
   const auto& problem = report.problem;
   // A detail's further lines are a service's output.
   const std::string detail = problem ? problem->detail : "";
   const size_t end = std::min(detail.find('\n'), detail.size());
   say(concat("verdict: ", name_of(verdict_of(report)),
-             problem ? concat(" (", name_of(problem->reason), "): ", detail.substr(0, end)) : ""));
+             problem ? concat(" (", name_of(problem->reason), "): ", without_commands(detail.substr(0, end))) : caveats(report)));
   show_last_lines(detail.substr(end));
 }
 

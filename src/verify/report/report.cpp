@@ -11,11 +11,68 @@
 namespace cordon::verify {
 namespace {
 
-constexpr const char* kAssurance =
-    "Only the suite's exit status is trusted. Code under test runs in the suite's process and can "
-    "lie from there, and folders of installed dependencies are used as they are found.";
-
 Json or_null(const std::optional<std::string>& text) { return text ? Json(*text) : Json(); }
+
+// A runner that left before it reported any test has no results to show.
+bool has_results(const StageResult& stage) {
+  return stage.tests && (stage.tests->is_complete || stage.tests->counts().total() > 0);
+}
+
+Json tests_json(const TestResults& tests) {
+  const TestCounts counts = tests.counts();
+  return {{"passed", counts.passed},
+          {"failed", counts.failed},
+          {"skipped", counts.skipped},
+          {"failures", tests.failures()}};
+}
+
+Json failure_details_json(const StageResult& stage) {
+  Json list = Json::array();
+  if (!stage.tests) return list;
+  for (const TestCase& test : stage.tests->cases) {
+    if (test.status != TestStatus::kFailed) continue;
+    list.push_back({{"name", test.name},
+                    {"file", test.file.empty() ? Json() : Json(test.file)},
+                    {"message", test.message}});
+  }
+  return list;
+}
+
+Json comparison_json(const TestComparison& comparison) {
+  return {{"newly_failing", comparison.newly_failing},
+          {"already_failing", comparison.already_failing},
+          {"fixed", comparison.fixed},
+          {"missing", comparison.missing},
+          {"newly_skipped", comparison.newly_skipped}};
+}
+
+Json assurance_json(const VerifyReport& report) {
+  std::set<std::string> certain, uncertain;
+  for (const StageResult& stage : report.stages) {
+    if (stage.is_setup || stage.advisory || !stage.receipt) continue;
+    (stage.tests && !stage.tests->is_guessed ? certain : uncertain).insert(stage.name);
+  }
+  Strings checked{"exit_status"}, unchecked;
+  (certain.empty() ? unchecked : checked).emplace_back("test_reports");
+  (report.base ? checked : unchecked).emplace_back("base_tests");
+  (report.comparison ? checked : unchecked).emplace_back("comparison");
+  unchecked.insert(unchecked.end(), {"forged_reports", "dependency_folders"});
+  const std::string note = concat(
+      certain.empty() ? "Only the suite's exit status is trusted. "
+                      : "The suite's exit status is trusted, and so are the reports of its test "
+                        "runners, which had to be finished and free of failures. ",
+      report.comparison ? "The results were compared with the base's own. "
+                        : "The results were not compared with a base's, so a test that was removed "
+                          "or skipped may go unnoticed. ",
+      "Code under test runs in the suite's process and can lie from there, and folders of "
+      "installed dependencies are used as they are found.");
+  return {{"trusted", "suite_exit_status"},
+          {"note", note},
+          {"checked", checked},
+          {"not_checked", unchecked},
+          {"exit_status_only", uncertain},
+          {"dependency_folders", report.dependency_folders}};
+}
 
 Json stage_json(const StageResult& stage) {
   Json object;
@@ -24,6 +81,12 @@ Json stage_json(const StageResult& stage) {
   object["setup"] = stage.is_setup;
   object["tree"] = stage.pristine ? "pristine" : "visible";
   object["status"] = name_of(stage.status);
+  object["advisory"] = stage.advisory;
+  object["cached"] = stage.cached;
+  object["attempts"] = stage.attempts;
+  object["tests"] = has_results(stage) ? tests_json(*stage.tests) : Json();
+  object["failure_details"] = failure_details_json(stage);
+  object["flaky_tests"] = stage.flaky_tests;
   object["outcome"] = stage.receipt ? to_json(stage.receipt->outcome) : Json();
   object["usage"] = stage.receipt ? to_json(stage.receipt->usage) : Json();
   object["stdout"] = stage.out;
@@ -69,8 +132,24 @@ Json identity_json(const VerifyReport& report) {
 
 }  // namespace
 
+std::string some_of(const Strings& names) {
+  constexpr size_t kMostNamed = 5;
+  Strings shown;
+  for (size_t i = 0; i < std::min(names.size(), kMostNamed); ++i) shown.push_back(quote(names[i]));
+  if (names.size() > kMostNamed) shown.push_back(concat("and ", names.size() - kMostNamed, " more"));
+  return join(shown, ", ");
+}
+
+std::string describe(const TestCounts& counts) {
+  Strings parts;
+  if (counts.failed > 0) parts.push_back(concat(counts.failed, " failed"));
+  if (counts.passed > 0) parts.push_back(concat(counts.passed, " passed"));
+  if (counts.skipped > 0) parts.push_back(concat(counts.skipped, " skipped"));
+  return parts.empty() ? "no tests" : join(parts, ", ");
+}
+
 std::string_view name_of(Reason reason) {
-  constexpr std::array<std::string_view, 16> kNames{"stage_failed",
+  constexpr std::array<std::string_view, 18> kNames{"stage_failed",
                                                     "masked_failure",
                                                     "resource_exhausted",
                                                     "timed_out",
@@ -85,6 +164,8 @@ std::string_view name_of(Reason reason) {
                                                     "environment_unattestable",
                                                     "services_unavailable",
                                                     "cleanup_failed",
+"suite_incomplete",
+"flaky",
                                                     "egress_log_incomplete"};
   return kNames.at(static_cast<size_t>(reason));
 }
@@ -130,10 +211,11 @@ std::string report_json(const VerifyReport& report) {
   object["output_withheld"] = report.output_withheld;
   object["network"] = network_json(report);
   object["artifacts"] = artifacts_json(report.artifacts);
-  Json& assurance = object["oracle_assurance"];
-  assurance["trusted"] = "suite_exit_status";
-  assurance["note"] = kAssurance;
-  assurance["dependency_folders"] = report.dependency_folders;
+  object["comparison"] = report.comparison ? comparison_json(*report.comparison) : Json();
+  object["cache"] = {{"setup", report.cache.setup},
+                     {"build", report.cache.build},
+                     {"base_results", report.cache.base_results}};
+  object["oracle_assurance"] = assurance_json(report);
   object["identity"] = identity_json(report);
   return inert_json(json_text(object, true));
 }

@@ -28,6 +28,8 @@ enum class Reason {
   kEnvironmentUnattestable,
   kServicesUnavailable,
   kCleanupFailed,
+  kSuiteIncomplete,
+  kFlaky,
   kEgressLogIncomplete,
 };
 
@@ -56,6 +58,10 @@ struct StageResult {
   uint64_t dropped_bytes = 0;
   std::optional<TestResults> tests;  // unset where the runner's results cannot be read
   bool cached = false;               // it did not run, since the cache had what it makes
+  bool advisory = false;
+  bool is_base = false;
+  uint64_t attempts = 0;  // the rest describes the first
+  Strings flaky_tests;    // they failed in one attempt and passed in another
 };
 
 // Names the tests whose results differ from those on the base itself, or fail on both.
@@ -92,6 +98,11 @@ struct VerifyReport {
   Artifacts artifacts;
   std::map<std::string, std::string> dimensions;  // empty until all are established
 };
+
+// Returns the first few names, in quotes, and how many more there are.
+std::string some_of(const Strings& names);
+// Returns "1 failed, 2 passed", without the counts that are 0.
+std::string describe(const TestCounts& counts);
 
 std::string_view name_of(Reason reason);
 std::string_view name_of(Status status);
