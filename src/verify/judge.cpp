@@ -79,7 +79,8 @@ std::string what_is_missing(const Stage& stage, const Receipt& receipt, std::str
   const NetworkLog log = receipt.network.value_or(NetworkLog());
   const Strings& hosts = log.denied.empty() ? log.unresolved : log.denied;
   if (const auto program = missing_program(output); !program.empty() && hosts.empty()) {
-    return concat("the program ", quote(program), " is not installed; install it, or put it on PATH");
+    return concat("the program ", quote(program),
+                  " is not installed; install it, or put it on PATH");
   }
   std::string said = "what the project needs is not installed";
   for (const auto line : split(output, '\n')) {
@@ -133,7 +134,11 @@ std::string failed_tests(const StageResult& result) {
   Strings named;
   for (const TestCase& test : result.tests->cases) {
     if (test.status != TestStatus::kFailed || named.size() == kMostNamed) continue;
-    const std::string line = printable(lines::before(test.message, "\n").substr(0, kLongestLine));
+    std::string line(lines::before(test.message, "\n"));
+    // A line that ends in a colon only leads up to the next.
+    if (line.ends_with(':'))
+      line += concat(" ", lines::before(lines::after(test.message, "\n"), "\n"));
+    line = printable(trim(line).substr(0, kLongestLine));
     named.push_back(concat(quote(test.name), line.empty() ? "" : concat(" (", line, ")")));
   }
   if (!named.empty() && failed > named.size())
@@ -198,7 +203,8 @@ Judgement judge(const Stage& stage, const StageResult& result, const Receipt& re
   const bool exited = std::holds_alternative<Exited>(receipt.outcome);
   return ended(Status::kFail,
                {Reason::kStageFailed, concat(exited ? concat("it exited with status ", status)
- : concat("it died of signal ", status - 128), failed.empty() ? "" : "; ", failed)});
+                                                    : concat("it died of signal ", status - 128),
+                                             failed.empty() ? "" : "; ", failed)});
 }
 
 }  // namespace cordon::verify

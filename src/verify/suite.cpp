@@ -241,16 +241,16 @@ class Suite {
       return problem;
     }
     result.status = Status::kNotRun;
-    return Problem{Reason::kFlaky, concat("stage ", quote(stage.name),
-                                          ": it failed, and then passed in attempt ",
-                                          result.attempts, " on the same tree", names)};
+    return Problem{Reason::kFlaky,
+                   concat("stage ", quote(stage.name), ": it failed, and then passed in attempt ",
+                          result.attempts, " on the same tree", names)};
   }
 
   std::optional<Problem> run_stage(const Stage& stage, StageResult& result) {
     StageFacts facts{.lists_are_empty = lists_.are_empty_for(stage)};
     facts.setup_can_fetch = can_fetch(job_.checks);
-    facts.setup_is_online = needs_relay(job_.request.setup_hosts) ||
-                            job_.run.policy.network.mode == NetworkMode::kHost;
+    facts.setup_is_online =
+        needs_relay(job_.request.setup_hosts) || job_.run.policy.network.mode == NetworkMode::kHost;
     facts.output_withheld = report_.output_withheld;
     StageReader reader(job_, files_, stage, result.is_setup);
     RunRequest request = request_for(stage, result.is_setup, reader);

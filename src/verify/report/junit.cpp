@@ -44,12 +44,15 @@ class TestCases {
   void add_tests(const StageResult& stage, const TestResults& tests, bool decides) {
     for (const TestCase& test : tests.cases) {
       const bool is_red = test.status == TestStatus::kFailed && decides;
-      const char* problem = is_red ? "failure" : test.status == TestStatus::kPassed ? "" : "skipped";
+      const char* problem = is_red                               ? "failure"
+                            : test.status == TestStatus::kPassed ? ""
+                                                                 : "skipped";
       ++counts_[problem];
       ++total_;
-      body_ += concat("    <testcase classname=\"cordon.", stage.pristine ? "pristine." : "visible.",
-                      xml(stage.name), "\" name=\"", xml(test.name), "\"",
-                      test.file.empty() ? "" : concat(" file=\"", xml(test.file), "\""));
+      body_ +=
+          concat("    <testcase classname=\"cordon.", stage.pristine ? "pristine." : "visible.",
+                 xml(stage.name), "\" name=\"", xml(test.name), "\"",
+                 test.file.empty() ? "" : concat(" file=\"", xml(test.file), "\""));
       body_ += test.status == TestStatus::kPassed
                    ? "/>\n"
                    : concat("><", problem, " message=\"",
@@ -89,8 +92,7 @@ std::string report_junit(const VerifyReport& report) {
     if (stage.status == Status::kPass) {
       cases.add(stage, "", "", "");
     } else if (stage.status == Status::kSkipped || !stage.receipt) {
-      cases.add(stage, "skipped", "",
-                stage.receipt ? "it had nothing to check" : "it was not run");
+      cases.add(stage, "skipped", "", stage.receipt ? "it had nothing to check" : "it was not run");
     } else if (stage.advisory) {
       cases.add(stage, "skipped", "", "it did not pass, but is advisory");
     } else {

@@ -117,7 +117,8 @@ void show_end(const StageResult& stage, const std::string& remark) {
   const auto ms = stage.receipt ? stage.receipt->usage.wall_ms : std::nullopt;
   say(concat(label(stage), " ", name_of(stage.status),
              ms ? concat(" in ", format_millis(*ms), "s") : "", tests,
-             stage.advisory ? " (advisory)" : "", remark.empty() ? "" : ": ", without_commands(remark)));
+             stage.advisory ? " (advisory)" : "", remark.empty() ? "" : ": ",
+             without_commands(remark)));
 }
 
 void show_verdict(const VerifyReport& report) {
@@ -131,7 +132,9 @@ void show_verdict(const VerifyReport& report) {
   const std::string detail = problem ? problem->detail : "";
   const size_t end = std::min(detail.find('\n'), detail.size());
   say(concat("verdict: ", name_of(verdict_of(report)),
-             problem ? concat(" (", name_of(problem->reason), "): ", without_commands(detail.substr(0, end))) : caveats(report)));
+             problem ? concat(" (", name_of(problem->reason),
+                              "): ", without_commands(detail.substr(0, end)))
+                     : caveats(report)));
   show_last_lines(detail.substr(end));
 }
 

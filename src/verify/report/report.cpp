@@ -136,7 +136,8 @@ std::string some_of(const Strings& names) {
   constexpr size_t kMostNamed = 5;
   Strings shown;
   for (size_t i = 0; i < std::min(names.size(), kMostNamed); ++i) shown.push_back(quote(names[i]));
-  if (names.size() > kMostNamed) shown.push_back(concat("and ", names.size() - kMostNamed, " more"));
+  if (names.size() > kMostNamed)
+    shown.push_back(concat("and ", names.size() - kMostNamed, " more"));
   return join(shown, ", ");
 }
 
@@ -164,8 +165,8 @@ std::string_view name_of(Reason reason) {
                                                     "environment_unattestable",
                                                     "services_unavailable",
                                                     "cleanup_failed",
-"suite_incomplete",
-"flaky",
+                                                    "suite_incomplete",
+                                                    "flaky",
                                                     "egress_log_incomplete"};
   return kNames.at(static_cast<size_t>(reason));
 }

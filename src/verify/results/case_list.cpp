@@ -51,7 +51,8 @@ void CaseList::explain(std::string_view text) {
   }
   const std::string clean = allowance_->scrub(text);
   for (std::string_view rest = clean; !rest.empty();) {
-    if (message.size() + 1 >= kLongestMessage || std::ranges::count(message, '\n') + 1 == kMostLines)
+    if (message.size() + 1 >= kLongestMessage ||
+        std::ranges::count(message, '\n') + 1 == kMostLines)
       return turn_away();
     const std::string_view line = rest.substr(0, rest.find('\n'));
     rest.remove_prefix(std::min(line.size() + 1, rest.size()));

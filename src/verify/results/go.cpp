@@ -103,7 +103,10 @@ class GoJsonReader : public OutputReader {
     if (status != TestStatus::kFailed) return;
     package.has_failure = true;
     explain(output);
-    if (!is_verbose_) show_(output);
+    if (is_verbose_) return;
+    // Without -v, the line that names a test comes before what the test logged.
+    const size_t title = output.rfind('\n', output.rfind("--- FAIL: ")) + 1;
+    show_(concat(output.substr(title), output.substr(0, title)));
   }
 
   void end_package(const std::string& name, TestStatus status) {

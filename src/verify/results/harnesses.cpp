@@ -13,7 +13,8 @@ using namespace lines;
 // Removes the " 3/12 " that starts a line of CTest or Meson.
 bool skip_progress(std::string_view& line) {
   std::string_view rest = line.substr(indent_of(line));
-  if (!skip_number(rest) || !skip(rest, "/") || !skip_number(rest) || !skip(rest, " ")) return false;
+  if (!skip_number(rest) || !skip(rest, "/") || !skip_number(rest) || !skip(rest, " "))
+    return false;
   line = rest;
   return true;
 }
@@ -75,10 +76,10 @@ class MesonReader : public OutputReader {
   // As in "project:suite / name    FAIL    0.01s   exit status 1".
   void read_test(std::string_view text) {
     static constexpr std::pair<std::string_view, TestStatus> kWords[] = {
-        {" OK ", TestStatus::kPassed},        {" SKIP ", TestStatus::kSkipped},
-        {" IGNORED ", TestStatus::kSkipped},  {" EXPECTEDFAIL ", TestStatus::kSkipped},
-        {" FAIL ", TestStatus::kFailed},      {" UNEXPECTEDPASS ", TestStatus::kFailed},
-        {" ERROR ", TestStatus::kFailed},     {" TIMEOUT ", TestStatus::kFailed},
+        {" OK ", TestStatus::kPassed},       {" SKIP ", TestStatus::kSkipped},
+        {" IGNORED ", TestStatus::kSkipped}, {" EXPECTEDFAIL ", TestStatus::kSkipped},
+        {" FAIL ", TestStatus::kFailed},     {" UNEXPECTEDPASS ", TestStatus::kFailed},
+        {" ERROR ", TestStatus::kFailed},    {" TIMEOUT ", TestStatus::kFailed},
         {" INTERRUPT ", TestStatus::kFailed}};
     std::optional<std::pair<size_t, TestStatus>> last;
     for (const auto& [word, status] : kWords) {
@@ -114,7 +115,8 @@ class AutomakeReader : public OutputReader {
       // A test that speaks TAP has a line for each of its points: "PASS: a.test 1 - name".
       const std::string_view file = before(line, " ");
       const std::string_view point = before(after(line, " - "), " # ");
-      tests_.add(point.empty() ? std::string(file) : concat(file, " > ", point), status, file, file);
+      tests_.add(point.empty() ? std::string(file) : concat(file, " > ", point), status, file,
+                 file);
     };
     if (skip(line, "PASS: ")) return add(TestStatus::kPassed);
     if (skip(line, "SKIP: ") || skip(line, "XFAIL: ")) return add(TestStatus::kSkipped);

@@ -3,7 +3,6 @@
 #include <memory>
 #include <new>
 
-
 #include "base/text.hpp"
 #include "base/units.hpp"
 #include "verify/results/junit_xml.hpp"

@@ -4,7 +4,8 @@ namespace cordon::verify {
 
 bool can_read_junit() { return false; }
 
-bool visit_junit(std::string_view /*text*/, const std::function<void(const JUnitCase&)>& /*visit*/) {
+bool visit_junit(std::string_view /*text*/,
+                 const std::function<void(const JUnitCase&)>& /*visit*/) {
   return false;
 }
 

@@ -82,7 +82,8 @@ class LibtestReader : public OutputReader {
     CaseList tests = std::move(programs_[place - 1].tests);
     while (programs_.size() >= place) programs_.pop_back();
     for (TestCase& test : tests.cases()) {
-      if (counts.failed == 0 && test.status == TestStatus::kFailed) test.status = TestStatus::kPassed;
+      if (counts.failed == 0 && test.status == TestStatus::kFailed)
+        test.status = TestStatus::kPassed;
     }
     tests.fill_up_to(counts);
     (programs_.empty() ? list : programs_.back().later).append(std::move(tests));

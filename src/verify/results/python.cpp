@@ -49,7 +49,8 @@ class PytestReader : public OutputReader {
 
   static bool is_count(std::string_view text) {
     return contains(
-        split("passed failed skipped deselected xfailed xpassed warning warnings error errors", ' '),
+        split("passed failed skipped deselected xfailed xpassed warning warnings error errors",
+              ' '),
         text.substr(0, text.find_first_of(" ,")));
   }
 
@@ -64,7 +65,8 @@ class UnittestReader : public OutputReader {
   bool reads_stderr() const override { return true; }
 
   void read(std::string_view line) override {
-    if (ran_ && (line.starts_with("OK") || line.starts_with("FAILED (") || line.starts_with("NO T")))
+    if (ran_ &&
+        (line.starts_with("OK") || line.starts_with("FAILED (") || line.starts_with("NO T")))
       return read_summary(line);
     if (std::string_view rest = line; skip(rest, "Ran ")) {
       const auto count = skip_number(rest);
@@ -133,7 +135,8 @@ class UnittestReader : public OutputReader {
 
   void read_summary(std::string_view line) {
     const TestCounts named = tests_.results().counts();
-    const uint64_t excused = number_after(line, "skipped=") + number_after(line, "expected failures=");
+    const uint64_t excused =
+        number_after(line, "skipped=") + number_after(line, "expected failures=");
     // Each failed subtest counts as a failure there, but not as a test.
     const uint64_t failed = line.starts_with("FAILED") ? std::max<uint64_t>(named.failed, 1) : 0;
     if (failed == 0) {

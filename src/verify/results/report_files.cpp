@@ -27,7 +27,8 @@ std::string pytest_node(const JUnitCase& test) {
   if (test.classname.empty()) return test.file.empty() ? test.name : test.file;
   std::string_view classes = test.classname;
   std::string file = test.file;
-  const std::string module = with_replaced(file.ends_with(".py") ? before_last(file, ".py") : file, '/', ".");
+  const std::string module =
+      with_replaced(file.ends_with(".py") ? before_last(file, ".py") : file, '/', ".");
   if (file.empty() || !skip(classes, module) || !(classes.empty() || classes.starts_with('.'))) {
     // The file is that of a base class. A module's name seldom starts with a capital.
     classes = test.classname;
@@ -72,7 +73,8 @@ void read_pytest_report(const ReportFile& report, Allowance& allowance, CaseList
     // A test appears again if it is run again, or fails in its teardown too.
     const std::string name = pytest_node(test);
     const std::string_view file = before(name, "::");
-    list.set(name, test.status, std::string_view(name).substr(0, name.find('[', file.size())), file);
+    list.set(name, test.status, std::string_view(name).substr(0, name.find('[', file.size())),
+             file);
     if (test.status != TestStatus::kFailed) return;
     if (!has(test.text, "\nE  ")) return explain_failure(test, list);
     const std::string text = allowance.scrub(test.text);
@@ -84,7 +86,8 @@ void read_pytest_report(const ReportFile& report, Allowance& allowance, CaseList
 
 void read_java_report(const ReportFile& report, Allowance& /*allowance*/, CaseList& list) {
   const bool is_whole = visit_junit(report.text, [&](const JUnitCase& test) {
-    const std::string_view method = std::string_view(test.name).substr(0, test.name.find_first_of("(["));
+    const std::string_view method =
+        std::string_view(test.name).substr(0, test.name.find_first_of("(["));
     const auto named = [&](std::string_view part) {
       return concat(test.classname, part.empty() ? "" : ".", part);
     };

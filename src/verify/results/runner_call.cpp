@@ -76,7 +76,8 @@ const Runner* plainly_called(const Strings& words) {
 
 bool has_option(std::string_view text, std::string_view option) {
   const auto is_edge = [&](size_t at) {
-    return at >= text.size() || (std::isalnum(static_cast<unsigned char>(text[at])) == 0 && text[at] != '-');
+    return at >= text.size() ||
+           (std::isalnum(static_cast<unsigned char>(text[at])) == 0 && text[at] != '-');
   };
   for (size_t at = 0; (at = text.find(option, at)) != kNotFound; ++at) {
     if (is_edge(at - 1) && is_edge(at + option.size())) return true;

@@ -6,10 +6,9 @@ namespace {
 // The first of these run whole programs, and may show what the other runners printed in those.
 constexpr size_t kHarnesses = 4;
 constexpr MakeReader kReaders[] = {
-    ctest_reader,    meson_reader,     automake_reader, prove_reader,    libtest_reader,
-    go_text_reader,  tap_reader,       pytest_reader,   unittest_reader, node_spec_reader,
-    jest_reader,     vitest_reader,    mocha_reader,    rspec_reader,    minitest_reader,
-    phpunit_reader,  surefire_reader,  zig_reader};
+    ctest_reader, meson_reader,  automake_reader, prove_reader,     libtest_reader,  go_text_reader,
+    tap_reader,   pytest_reader, unittest_reader, node_spec_reader, jest_reader,     vitest_reader,
+    mocha_reader, rspec_reader,  minitest_reader, phpunit_reader,   surefire_reader, zig_reader};
 
 }  // namespace
 

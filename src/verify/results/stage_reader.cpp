@@ -14,7 +14,8 @@ constexpr size_t kMostReportBytes = size_t{128} << 20;  // of one stage
 constexpr size_t kMostReportFiles = 100'000;
 
 // Returns nothing unless it is a regular file of at most `most` bytes, with no symlink on the way.
-std::optional<std::string> read_within(const std::string& top, std::string_view path, size_t most) try {
+std::optional<std::string> read_within(const std::string& top, std::string_view path,
+                                       size_t most) try {
   struct stat status {};
   const Fd file = TreeCursor(top).open(path, &status);
   if (static_cast<uint64_t>(status.st_size) > most) return std::nullopt;
@@ -65,7 +66,8 @@ void StageReader::make_folder() const {
     check(chmod(path.c_str(), 0755), "set the mode of", path);
     check(chown(path.c_str(), output.st_uid, output.st_gid), "set the owner of", path);
   }
-  if (!call_.runner->script.empty()) create_file(folder_ + "/cordon.cjs", 0644, call_.runner->script);
+  if (!call_.runner->script.empty())
+    create_file(folder_ + "/cordon.cjs", 0644, call_.runner->script);
 }
 
 void StageReader::add_arguments(RunRequest& request) const {
@@ -94,7 +96,8 @@ void StageReader::add_variable(Policy::Environment& environment, Variables& vari
 std::unique_ptr<OutputReader> StageReader::make_own_reader() {
   if (!call_.runner) return nullptr;
   is_translated_ = is_asked_ && call_.runner->name == "go";
-  if (!is_translated_) return call_.runner->read_output ? call_.runner->read_output(allowance_) : nullptr;
+  if (!is_translated_)
+    return call_.runner->read_output ? call_.runner->read_output(allowance_) : nullptr;
   return go_json_reader(allowance_, call_.is_verbose, [this](std::string_view text) {
     if (!text.empty()) kept_[0].add(redact_(text));
   });
@@ -132,7 +135,8 @@ void StageReader::attach(RunRequest& request, Variables& variables) {
     if (is_asked_ && !by_arguments) add_variable(environment, variables);
   }
   if (call_.runner ? call_.runner->reports_in_tree
-                   : can_read_junit() && (lines::has(stage_.run, "mvn") || lines::has(stage_.run, "gradle"))) {
+                   : can_read_junit() &&
+                         (lines::has(stage_.run, "mvn") || lines::has(stage_.run, "gradle"))) {
     tree_runner_ = find_runner("maven");
     earlier_reports_ = reports_in_tree();
   }
@@ -146,11 +150,13 @@ std::map<std::string, Stamp> StageReader::reports_in_tree() const try {
   TreeCopy::Finder finder(files_.tree());
   for (const auto& path : files_.tree().touched(omitted)) {
     // A build copies the resources of tests, which may be reports too, to other folders.
-    const bool is_report = base_name(path).starts_with("TEST-") && path.ends_with(".xml") &&
-                           (folder_of(path).ends_with("-reports") || lines::has(path, "test-results/")) &&
-                           !lines::has(path, "classes/") && !lines::has(path, "resources/");
+    const bool is_report =
+        base_name(path).starts_with("TEST-") && path.ends_with(".xml") &&
+        (folder_of(path).ends_with("-reports") || lines::has(path, "test-results/")) &&
+        !lines::has(path, "classes/") && !lines::has(path, "resources/");
     const auto shown = is_report ? finder.locate(path) : std::nullopt;
-    if (shown && shown->top == files_.tree().upper()) reports[shown->path] = stamp_of(shown->status);
+    if (shown && shown->top == files_.tree().upper())
+      reports[shown->path] = stamp_of(shown->status);
   }
   return reports;
 } catch (const Refusal&) {
@@ -204,7 +210,8 @@ std::optional<TestResults> StageReader::gather(bool has_exited_well) {
                                   printed->results().counts().total() > 0
                             : owes_report && runner->name != "prove";
   if (is_asked_ && !runner->script.empty())
-    is_cut_short |= TreeCursor(files_.output()).status(concat(kReportFolder, "/left-early")).has_value();
+    is_cut_short |=
+        TreeCursor(files_.output()).status(concat(kReportFolder, "/left-early")).has_value();
   if (!found) found = std::move(printed);
   bool is_guessed = !runner;
   if (!found) {
@@ -214,8 +221,9 @@ std::optional<TestResults> StageReader::gather(bool has_exited_well) {
   }
   if (!found) {
     const bool reports_itself = runner && runner->arguments.empty() && runner->variable.empty();
-    const bool must_report = runner && !runner->may_be_silent && !call_.has_own_options &&
-                             (is_asked_ || reports_itself || runner->read_output == unittest_reader);
+    const bool must_report =
+        runner && !runner->may_be_silent && !call_.has_own_options &&
+        (is_asked_ || reports_itself || runner->read_output == unittest_reader);
     if (!has_exited_well || !(must_report || is_cut_short)) return std::nullopt;
     return TestResults{.is_complete = false};
   }

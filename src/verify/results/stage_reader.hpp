@@ -41,7 +41,9 @@ class StageReader {
   const Runner* tree_runner_ = nullptr;
   std::map<std::string, Stamp> earlier_reports_;
   Allowance allowance_;
-  std::function<std::string(std::string_view)> redact_ = [](auto text) { return std::string(text); };
+  std::function<std::string(std::string_view)> redact_ = [](auto text) {
+    return std::string(text);
+  };
   std::optional<StageOutput> output_;
   std::array<HeadAndTail, 2> kept_;
 };

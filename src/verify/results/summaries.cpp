@@ -15,7 +15,8 @@ class RspecReader : public OutputReader {
 
   void read(std::string_view line) override {
     std::string_view rest = line;
-    if (const auto total = skip_number(rest); total && skip(rest, " example") && has(rest, " failure")) {
+    if (const auto total = skip_number(rest);
+        total && skip(rest, " example") && has(rest, " failure")) {
       sum_up(out_of(*total, number_before(line, " failure"), number_before(line, " pending")));
     } else if (is_seen && skip(line, "rspec ") && has(line, " # ")) {
       list.add(after(line, " # "), TestStatus::kFailed, "", before(line, ":"));

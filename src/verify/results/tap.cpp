@@ -110,7 +110,8 @@ class TapReader : public OutputReader {
     const auto& [name, status] = held.point;
     while (levels_.size() <= held.depth) levels_.emplace_back(allowance);
     CaseList inner(allowance);
-    for (; levels_.size() > held.depth + 1; levels_.pop_back()) inner.append(std::move(levels_.back()));
+    for (; levels_.size() > held.depth + 1; levels_.pop_back())
+      inner.append(std::move(levels_.back()));
     const TestCounts counts = inner.results().counts();
     const bool is_file = !has(name, " ") && (name.ends_with("js") || name.ends_with(".ts"));
     const bool fits = allowance.take(3 * name.size() * inner.cases().size());
