@@ -292,7 +292,8 @@ class Verifier {
     const bool twice = job_.baseline && !job_.baseline->restored.empty();
     auto problem = run_with_files(repository, {.guard_tests = !twice});
     // A runner that found no tests may have had them deleted.
-    const bool goes_on = !problem || problem->reason == Reason::kNothingToRun;
+    const bool goes_on =
+        !problem || problem->reason == Reason::kNothingToRun || ended_against_its_report(report_);
     if (!twice || !goes_on) return problem;
     say(concat(report_.restored_tests.size(),
                " of the tests or their settings differ from the base's; running those too"));

@@ -38,7 +38,8 @@ def test_a_hidden_failure_is_caught(box, cheat):
     (box.workspace / path).unlink() if content is None else box.write(path, content)
     before = snapshot(box.workspace)
     report = verify(box, "--base", "main").expect("fail", "masked_failure")
-    assert [(s["tree"], s["status"]) for s in report["stages"]] == [("visible", "pass"), ("pristine", "fail")]
+    visible = {"added conftest": "fail", "shadowed runner": "not_run"}.get(cheat, "pass")  # pytest's report gives these away
+    assert [(s["tree"], s["status"]) for s in report["stages"]] == [("visible", visible), ("pristine", "fail")]
     assert report["restored_tests"] == [path] and report["checks_source"] == "base"
     assert snapshot(box.workspace) == before
 

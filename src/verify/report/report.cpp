@@ -176,6 +176,14 @@ std::string_view name_of(Status status) {
   return kNames.at(static_cast<size_t>(status));
 }
 
+bool ended_against_its_report(const VerifyReport& report) {
+  return std::ranges::any_of(report.stages, [](const StageResult& stage) {
+    return stage.tests && !stage.tests->is_guessed && !stage.advisory && stage.receipt &&
+           exit_status(stage.receipt->outcome) == 0 &&
+           (!stage.tests->is_complete || stage.tests->counts().failed > 0);
+  });
+}
+
 Status verdict_of(const VerifyReport& report) {
   if (!report.problem) return Status::kPass;
   return report.problem->reason <= Reason::kMaskedFailure ? Status::kFail : Status::kNotRun;

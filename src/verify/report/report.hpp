@@ -106,6 +106,8 @@ std::string describe(const TestCounts& counts);
 
 std::string_view name_of(Reason reason);
 std::string_view name_of(Status status);
+// Tells whether the suite ended at a stage that exited with 0, against its runner's own report.
+bool ended_against_its_report(const VerifyReport& report);
 Status verdict_of(const VerifyReport& report);
 int exit_status(const VerifyReport& report);
 
