@@ -47,9 +47,9 @@ as that IPv4 address.
 
 *--allow-private localhost:5432* connects port 5432 of the sandbox's loopback to
 the same port of the host's. The command therefore cannot listen on that port.
-No other kind of grant takes a TCP port away from the command. Names such as
-app.localhost are the same host as localhost, so allowing one of them opens the
-port under all such names.
+Apart from the name server's 127.0.0.53:53, no other TCP port is taken from the
+command. Names such as app.localhost are the same host as localhost, so allowing
+one of them opens the port under all such names.
 
 # PUBLISHED PORTS
 
@@ -119,8 +119,12 @@ with \_http. A host that such a record names has to be allowed too.
 
 The sandbox's name server answers UDP queries to port 53 of every address. So
 look-ups work if a client has servers of its own, or if the host replaces
-_/etc/resolv.conf_ during the run. A name server that a container's command
-starts has to bind one address, with SO_REUSEADDR.
+_/etc/resolv.conf_ during the run. A name server that the command starts has to
+bind one address, with SO_REUSEADDR.
+
+It answers over TCP too, as large answers need, at 127.0.0.53 and at every
+address outside the loopback. If an address is allowed with port 53, TCP reaches
+the real server there instead.
 
 For clients that use a proxy, Cordon sets *https_proxy*, *HTTPS_PROXY*,
 *HTTP_PROXY* and *no_proxy*. You can override one, as in *--env https_proxy=*.
@@ -130,6 +134,12 @@ relay to speak TLS on its behalf.
 A CONNECT request that fails gets the status 403 or 502. After 32 of those
 without a pause, the relay resets the connection instead, since *npm* would ask
 again without end.
+
+*npm* also waits 70 seconds to retry a download, whatever the error was. So if
+the project's lockfile names a host that is not allowed, Cordon shortens that
+wait to about a second, with *npm_config_fetch_retry_mintimeout* and
+*npm_config_fetch_retry_maxtimeout*. A project with no such lockfile counts as
+naming npm's public registry.
 
 Connections that stay on this machine use TCP Reno, whatever the host's default
 congestion control is. Connections to other machines use the default, and send
@@ -170,7 +180,8 @@ processes can read the password from the command's environment.
 # LIMITS
 
 - Only TCP is relayed. UDP, and therefore QUIC, reaches nothing.
-- The sandbox's name server does not speak TCP.
+- *ping* gets no answer from any host, allowed or not. Where _/proc/sys_ is
+  read-only, as in some containers, it gets a false answer from every address.
 - An allowed host can be sent anything that the command can read. Package
   registries accept uploads too.
 - TLS is not decrypted. If a CDN routes by the encrypted Host header, or by an

@@ -136,7 +136,11 @@ matched once, when the run starts.
 
 Cordon masks untracked files named _.env_, _.env.\*_ and _.envrc_, and an
 editor's backups of them. It looks at the top of the workspace and in the
-current folder. If the run fails, Cordon names the files that it masked.
+current folder.
+
+If the run fails, Cordon names each masked file that the command line mentions,
+or a script, _Makefile_ or _package.json_ that it leads to. A mention of dotenv
+counts for _.env_. With *--explain*, it names those that the command opened.
 
 If you make _.env_, _.env.local_ or _.envrc_ during a run, it is masked only if
 the command cannot write to its folder. Otherwise Cordon cannot tell your new

@@ -78,9 +78,9 @@ A project's file is shown as it is, and stays writable, in these cases:
 - Git tracks it, and its content is exactly what is in the index.
 - Git tracks it, and only comments would be left out.
 
-Any other file is shown rebuilt and read-only. If the run fails, Cordon names
-it. So after you edit a tracked settings file, *git add* it to have it shown
-whole.
+Any other file is shown rebuilt and read-only. So after you edit a tracked
+settings file, *git add* it to have it shown whole. If the run fails, Cordon
+names the file if the run had a network or its command mentions the file.
 
 A _.env_ file that git tracks is shown. In a repository that a sandboxed command
 made, the file is shown only if its content is exactly what is in the index, or

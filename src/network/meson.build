@@ -10,7 +10,7 @@ helper_parts += {
     'darwin': files('dns/host_resolver_posix.cpp', 'proxy/system_posix.cpp'),
   },
   'netns': {
-    'linux': files('relay.cpp', 'netns/gateway.cpp', 'netns/links.cpp', 'netns/namespace.cpp',
+    'linux': files('relay.cpp', 'dns/transports.cpp', 'netns/gateway.cpp', 'netns/links.cpp', 'netns/namespace.cpp',
       'netns/service_network.cpp'),
   },
 }

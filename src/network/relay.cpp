@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "network/dns/transports.hpp"
 #include "network/netns/gateway.hpp"
 #include "network/proxy/relay_server.hpp"
 #include "supervise/name_server.hpp"
@@ -37,16 +38,29 @@ class SandboxListeners {
     for (const auto& text : network.publish) publish(publication_of(text));
     if (!gateway_) return;
     listen_for_egress(*gateway_);
-    set_option(name_server.get(), SOL_SOCKET, SO_REUSEADDR, 1);
-    std::vector<Fd> name_servers = gateway_->catch_look_ups(sandbox_);
-    name_servers.push_back(std::move(name_server));
-    for (Fd& socket : name_servers) {
-      const int number = socket.get();
-      server_.watch(std::move(socket), [this, number] { answer(Datagram(number)); });
-    }
+    serve_names(*gateway_, std::move(name_server));
   }
 
  private:
+  void serve_names(Gateway& gateway, Fd name_server) {
+    set_option(name_server.get(), SOL_SOCKET, SO_REUSEADDR, 1);
+    dns_.serve_udp(std::move(name_server), /*has_tcp=*/listen_for_names_inside());
+    // A listener at every address inside would take the TCP port from the command.
+    for (Fd& socket : gateway.catch_look_ups(sandbox_)) dns_.serve_udp(std::move(socket), false);
+    for (Fd& socket : gateway.catch_look_ups()) dns_.serve_udp(std::move(socket), true);
+    dns_.serve_tcp(gateway.listen(ip("0.0.0.0"), kDnsPort));
+    if (gateway.has_ipv6()) dns_.serve_tcp(gateway.listen(ip("::"), kDnsPort));
+  }
+
+  // Returns false if that address and port are allowed, and so lead to the host's.
+  bool listen_for_names_inside() {
+    if (contains(shared_.allowed.fixed_endpoints(), Endpoint{kNameServer, kDnsPort})) return false;
+    Fd listener = inside_.take(/*v4=*/true);
+    listen_at(check(listener.get(), "make a socket"), {ip(kNameServer), kDnsPort});
+    dns_.serve_tcp(std::move(listener));
+    return true;
+  }
+
   void accept_inside(const IpAddress& address, const Endpoint& target) try {
     Fd listener = inside_.take(address.is_v4());
     listen_at(check(listener.get(), "make a socket"), {address, target.port});
@@ -91,21 +105,20 @@ class SandboxListeners {
     }
   }
 
-  void answer(Datagram query) {
-    const auto question = parse_dns_question(query.bytes());
-    if (!question) return;
+  void answer(const std::string& query, const DnsTransports::Reply& reply) {
+    const auto question = parse_dns_question(query);
+    if (!question) return reply("");
     const std::string& name = question->name;
     const bool wants_records = contains(std::array{kTypeMx, kTypeTxt, kTypeSrv}, question->type);
     const std::string host = wants_records ? host_described_by(name) : name;
     // apt asks for _http before each download, and would be sent to a host that is not allowed.
     if (!wants_records || name.starts_with("_http") || !is_name(name) || !is_name(host) ||
         is_loopback_host(host) || shared_.allowed.ports_of(host).empty()) {
-      const auto reply = dns_reply(query.bytes(), [&](const auto&) { return addresses_of(host); });
-      return query.answer(reply.value_or(""));
+      return reply(dns_reply(query, [&](const auto&) { return addresses_of(host); }).value_or(""));
     }
     shared_.journal.note({RelayEvent::kReached, name});
-    shared_.resolver.query(name, question->type, [query, asked = *question](auto real) mutable {
-      query.answer(dns_reply_from(query.bytes(), asked, real));
+    shared_.resolver.query(name, question->type, [query, reply, asked = *question](auto real) {
+      reply(dns_reply_from(query, asked, real));
     });
   }
 
@@ -170,6 +183,7 @@ class SandboxListeners {
   NetworkNamespace sandbox_{Fd()};
   SocketSupply inside_{sandbox_};
   std::optional<Gateway> gateway_;
+  DnsTransports dns_{server_, [this](const auto& query, const auto& to) { answer(query, to); }};
   std::map<std::string, std::vector<IpAddress>> substitutes_;  // by name
   std::map<std::string, std::string> names_;                   // by fake address
   std::set<uint16_t> published_;

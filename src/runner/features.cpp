@@ -5,6 +5,7 @@
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
 #include "runner/explain/explain.hpp"
+#include "runner/npm_retries.hpp"
 #include "secrets/secrets.hpp"
 #include "workspace/changes/changes_folder.hpp"
 #include "workspace/commits/private_git.hpp"
@@ -47,6 +48,8 @@ void add_relay_and_secrets(RunRequest& request, const Policy& policy, const Host
   }
   if (needs_relay(policy)) {
     features.extensions.push_back(make_relay(policy, std::move(relay)));
+    if (auto npm = shorten_npm_retries(policy, facts))
+      features.extensions.push_back(std::move(npm));
   }
   if (request.explain) {
     features.extensions.push_back(make_explainer(request, policy, facts, secrets.get()));

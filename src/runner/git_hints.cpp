@@ -55,6 +55,9 @@ class GitHints : public Extension {
         command[1] == "commit" && policy_.backend != BackendKind::kLandlock && !can_commit())
       add_write("");
     if (has_failed_ || !trace_.empty()) add_pointers(has_failed_ || has_erred_);
+    // --explain has listed these already.
+    for (const Denial& one : receipt.denials.value_or(std::vector<Denial>()))
+      std::erase_if(hints_, [&](const auto& hint) { return hint.ends_with(" add " + one.fix); });
     for (const auto& hint : hints_) say(hint);
   } catch (const std::runtime_error&) {
     // A hint is not worth the run's outcome.

@@ -1,12 +1,12 @@
 core_parts += {
   'runner': {
-    'all': files('ceilings.cpp', 'hung_mounts.cpp', 'prepare.cpp', 'receipt_file.cpp', 'sandbox.cpp', 'runner.cpp',
+    'all': files('altered_files.cpp', 'ceilings.cpp', 'hung_mounts.cpp', 'prepare.cpp', 'receipt_file.cpp', 'sandbox.cpp', 'runner.cpp',
       'jobserver.cpp', 'rustc_wrapper.cpp', 'setuid_cleanup.cpp', 'git_hints.cpp'),
   },
 }
 helper_parts += {
   'features': {
-    'all': files('features.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
+    'all': files('features.cpp', 'npm_retries.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
     'linux': files('backends_linux.cpp', 'explain/advice.cpp',
       'explain/explain.cpp', 'explain/observer.cpp', 'explain/variables.cpp'),
     'darwin': files('backends_macos.cpp'),

@@ -2,10 +2,10 @@
 
 #include "base/error.hpp"
 #include "base/setup_bounds.hpp"
-#include "host/env_files.hpp"
 #include "host/git/commit_recovery.hpp"
 #include "image/root.hpp"
 #include "policy/values.hpp"
+#include "runner/altered_files.hpp"
 #include "runner/git_hints.hpp"
 #include "runner/setuid_cleanup.hpp"
 #include "secrets/secrets.hpp"
@@ -151,8 +151,8 @@ void Sandbox::clean_up_after_command() {
   if (rustc_wrapper_) receipt_.enforced.methods["rustc_wrapper"] = rustc_wrapper_->decision;
   if (request_.announce && !request_.explain && std::holds_alternative<Exited>(receipt_.outcome) &&
       exit_status(receipt_.outcome) != 0) {
-    name_hidden_env_files(policy, facts);
-    name_trimmed_settings(facts.settings);
+    name_wanted_env_files(policy, facts, receipt_.command);
+    name_wanted_settings(policy, facts, receipt_.command);
   }
   for (Extension* extension : request_.options.extensions) extension->finish(receipt_);
 }

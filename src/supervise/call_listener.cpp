@@ -104,6 +104,9 @@ void serve_call(int listener, std::span<const sock_filter> filter,
   if (is_for_deputy) shown.refusal = 0;
   for (Extension* extension : extensions) extension->on_call(shown);
   if (is_for_deputy && deputy->take(call)) return;
+  if (shown.refusal != call.refusal) {
+    for (Extension* extension : extensions) extension->on_call(call);  // the refusal stands
+  }
   answer_call(listener, call.id, -call.refusal,
               call.refusal == 0 ? SECCOMP_USER_NOTIF_FLAG_CONTINUE : 0);
 }

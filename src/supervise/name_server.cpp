@@ -57,7 +57,7 @@ std::string dns_reply_from(std::string_view packet, const DnsQuestion& question,
     return at < real.size() ? static_cast<uint8_t>(real[at]) : 0;
   };
   size_t end = question.end;
-  for (int left = byte(7); left > 0; --left) {
+  for (int left = byte(6) << 8 | byte(7); left > 0 && end <= real.size(); --left) {
     while (byte(end) != 0 && byte(end) <= int{kLongestLabel}) end += 1 + byte(end);
     // The name ends in a zero or a pointer. Ten bytes follow, and the last two are a length.
     end += byte(end) == 0 ? 11 : 12;
@@ -65,7 +65,7 @@ std::string dns_reply_from(std::string_view packet, const DnsQuestion& question,
   }
   if (end > real.size()) return empty_reply(packet, question, kServerFailure);
   std::string reply = empty_reply(packet, question, byte(3) & 0xf);
-  reply[7] = real[7];
+  reply.replace(6, 2, real.substr(6, 2));
   return reply.append(real.substr(question.end, end - question.end));
 }
 

@@ -4,7 +4,7 @@
 #include "base/file.hpp"
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
-#include "host/env_files.hpp"
+#include "runner/altered_files.hpp"
 #include "runner/prepare.hpp"
 #include "verify/detect/detect.hpp"
 #include "verify/report/identity.hpp"
@@ -195,8 +195,9 @@ class Verifier {
     show_choice(report_, job_.checks);
 
     report_.problem = run_suites(repository);
-    if (report_.problem && report_.problem->reason == Reason::kStageFailed)
-      name_hidden_env_files(job_.run.policy, job_.facts);
+    const auto failed = std::ranges::find(report_.stages, Status::kFail, &StageResult::status);
+    if (report_.problem && failed != report_.stages.end())
+      name_wanted_env_files(job_.run.policy, job_.facts, {failed->run, failed->err});
     if (!report_.problem && job_.baseline) report_.problem = unrestored_tests(*job_.baseline);
     const auto& first = report_.stages.front().receipt;
     if (first && !first->backend.empty()) {

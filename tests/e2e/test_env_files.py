@@ -81,14 +81,36 @@ def test_folders_symlinks_and_fifos(box):
     os.mkfifo(box.workspace / ".env.served")
     script = "cat .env/pyvenv.cfg .envrc .env.a private/values; test -f .env.served && test -c .env.b && grep -q root .env.c"
     assert box.out(script) == "venv tracked "
-    assert f"--read {box.workspace}/private/values" in box.sh("false").stderr
+    assert f"--read {box.workspace}/private/values" in box.sh("test -s .envrc").stderr
     assert box.out("cat .envrc", "--read", "private/values") == "canary"
 
 
 def test_only_a_failing_run_names_the_option(box):
     box.write(".env", "canary")
     assert "add --read .env\n" in box.sh("grep -q canary .env").stderr
-    assert box.sh("true").stderr == box.sh("false", "--read", ".env").stderr == box.sh("false", "--hide", ".env").stderr == ""
+    assert box.sh("cat .env").stderr == ""
+    for option in ("--read", "--hide"):
+        assert box.sh("cat .env >/dev/null; false", option, ".env").stderr == ""
+
+
+@pytest.mark.parametrize("command, file, text", [
+    ("sh check", "unused", ""),
+    ("make -s", "Makefile", "all: ; sh check"),
+    ("node check.js", "check.js", "process.exit(process.env.A ? 0 : 1) // {}"),
+])  # fmt: skip
+def test_a_failing_run_names_only_one_that_its_scripts_mention(box, command, file, text):
+    for wanted in ("settings", ".env.local"):
+        write_all(box, {**SECRETS, "settings": "", "check": f". ./{wanted}; false", file: text.format(wanted) + "\n"})
+        done = box.sh(command)
+        named = [line.split()[-1] for line in done.stderr.splitlines() if "was hidden" in line]
+        assert done.returncode != 0 and named == [wanted] * (wanted in SECRETS)
+
+
+def test_a_project_that_loads_it_with_dotenv_is_told(box):
+    write_all(box, {**SECRETS, "package.json": '{"scripts": {"test": "false"}}'})
+    assert "cordon:" not in box.sh("npm test").stderr
+    box.write("package.json", '{"scripts": {"test": "false"}, "dependencies": {"dotenv": "16"}}')
+    assert box.sh("npm test").stderr.endswith("add --read .env\n")
 
 
 def test_a_ceiling_has_to_allow_the_grant(box):
@@ -122,4 +144,5 @@ def test_verify_does_without_them(box):
     second = verify(box).expect("pass")
     assert second.out == "own\n" and second["identity"]["digest"] == first["identity"]["digest"]
     assert "--read .env" in verify(box, "--", "cat", ".env").expect("fail", "stage_failed").done.stderr
+    assert ".env" not in verify(box, "--", "false").expect("fail", "stage_failed").done.stderr
     assert verify(box, "--read", ".env", "--", "cat", ".env").out == "canary"

@@ -123,6 +123,42 @@ def test_a_private_folder_is_suggested_where_it_covers_nothing_of_the_image(box,
     assert followed(box, script + " && cat /app/main", *image) == ["--tmpfs", place]
 
 
+@pytest.mark.parametrize("script", ["mkdir -p /scratch", "test -d /scratch || mkdir /scratch", python("import os; os.makedirs('/scratch', exist_ok=True)")])
+def test_a_private_folder_is_suggested_to_a_command_that_takes_one_that_is_there(box, script):
+    assert followed(box, script) == ["--tmpfs", "/scratch"]
+
+
+def test_a_bare_mkdir_gets_no_folder_in_its_way(box, image):
+    assert "mkdir -p" in named_without_a_fix(box, "/scratch", "mkdir /scratch")
+    assert "mkdir -p" in named_without_a_fix(box, "/app/out", "mkdir /app/out", *image)
+    assert followed(box, "mkdir /var/lib/scratch") == ["--tmpfs", "/var/lib"]
+    assert denials(box, f"mkdir {box.outside}") == []  # it is there on the host, so that fails too
+
+
+def test_git_write_is_advised_in_the_list_alone(box):
+    box.git_init()
+    script = "git commit -q --allow-empty -m second"
+    said = box.sh(script, "--explain").stderr
+    assert said.count("--git write") == 2 and said.endswith("these, add: --git write\n")  # its row, and the sum
+    assert followed(box, script) == ["--git", "write"]
+
+
+@pytest.mark.root_only
+@pytest.mark.parametrize("change", [
+    "chmod {:o} file",
+    python("import os; os.chmod('file', {})"),
+    python("import os; os.fchmod(os.open('file', 0), {})"),
+])  # fmt: skip
+def test_a_refused_setuid_or_setgid_mode_is_named(box, change):
+    file = box.write("file")
+    assert "u+s" in named_without_a_fix(box, file, change.format(0o4755))
+    assert followed(box, change.format(0o2755)) == ["--allow-syscall", "@setgid"]
+    file.unlink()
+    file.mkdir()
+    assert denials(box, change.format(0o2755) + " && false") == []
+    assert "u+s" in named_without_a_fix(box, file, change.format(0o6755))
+
+
 @pytest.mark.parametrize("name", ["docker.sock", "crio.sock", "tmux-1/default"])
 def test_a_socket_that_controls_the_host_is_named_and_not_suggested(box, name):
     path = box.write(box.outside / name)

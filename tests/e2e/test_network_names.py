@@ -3,6 +3,7 @@
 import ipaddress
 import json
 import os
+import re
 import subprocess
 from pathlib import Path
 
@@ -85,6 +86,51 @@ def test_other_records_come_only_for_an_allowed_host(box, lab, method, name):
     assert done.receipt["network"] == {"reached": [name], "denied": []}
 
 
+@pytest.mark.parametrize("server", ["", PUBLIC, PUBLIC_V6])
+def test_an_answer_that_is_too_large_for_udp_comes_over_tcp(box, lab, server):
+    answer = resolve(box, "resolveTxt", "large.zone.test", "--allow", "large.zone.test", server=server).answer
+    assert answer == [[f"{number:040}"] for number in range(300)]
+
+
+def test_the_c_library_can_ask_over_tcp_alone(box, lab):
+    script = "RES_OPTIONS=use-vc " + GET.format("a.zone.test")
+    assert box.out(script, "--allow", "a.zone.test") == "hello from a.zone.test\n"
+    assert box.sh(script, "--allow", "b.zone.test").receipt["network"] == {"reached": [], "denied": ["a.zone.test"]}
+
+
+def test_tcp_takes_queries_in_pieces_and_in_a_row_despite_idle_and_broken_clients(box, lab):
+    script = """
+import socket
+def connect(): return socket.create_connection(("127.0.0.53", 53), 30)
+idle = [connect() for _ in range(300)]
+broken = connect(); broken.sendall(b"\\0\\3abc"); assert broken.recv(1) == b""
+query = b"id\\1\\0\\0\\1" + bytes(6) + b"\\5large\\4zone\\4test\\0\\0\\x10\\0\\1"
+s, sent = connect(), (bytes([0, len(query)]) + query) * 3
+for byte in sent: s.send(bytes([byte]))
+s.shutdown(socket.SHUT_WR)
+replies = s.makefile("rb")
+while size := replies.read(2): print(int.from_bytes(replies.read(int.from_bytes(size, "big"))[6:8], "big"))"""
+    done = box.run("--allow", "large.zone.test", "python3", "-c", script)
+    assert done.stdout == "300\n" * 3, done.stderr
+
+
+@pytest.mark.parametrize("option, server", [("--allow", PUBLIC), ("--allow-private", "127.0.0.53")])
+def test_an_allowed_name_server_is_the_real_one_over_tcp(box, lab, option, server):
+    script = f"""
+import socket
+query = b"id\\1\\0\\0\\1" + bytes(6) + b"\\4zone\\4test\\0\\0\\1\\0\\1"
+s = socket.create_connection(("{server}", 53), 30); s.sendall(bytes([0, len(query)]) + query)
+print(s.recv(512).endswith(socket.inet_aton("{PUBLIC}")))"""
+    assert box.run(option, f"{server}:53", "python3", "-c", script).stdout == "True\n"
+    assert box.run("--allow", "zone.test", "python3", "-c", script).stdout == "False\n"
+
+
+@pytest.mark.parametrize("host, reachable", [("allowed.test", "127.0.0.1"), (PUBLIC, "127.0.0.1"), (PUBLIC_V6, "::1")])
+def test_nothing_answers_a_ping_in_a_hosts_name(box, lab, host, reachable):
+    said = box.sh(f"ping -c1 -W0.3 {host}; ping -c1 {reachable}", "--allow", "allowed.test").stdout
+    assert re.findall(r"1 packets transmitted, (\d) received", said) == ["0", "1"]
+
+
 def test_records_come_without_real_addresses(box, lab):
     script = """
 import socket
@@ -100,6 +146,19 @@ def test_missing_records_are_no_denial(box, lab):
         done = resolve(box, "resolveSrv", name, "--allow", "allowed.test")
         assert (done.answer, done.stderr, done.receipt["network"]["denied"]) == (code, "", [])
     assert [event["name"] for event in lab.events("dns")] == ["_ldap._tcp.allowed.test"]
+
+
+def test_npm_waits_less_only_in_a_project_that_needs_a_denied_host(box):
+    def wait(*options):
+        return box.out("echo ${npm_config_fetch_retry_maxtimeout-usual}", *options).strip()
+
+    assert wait("--allow", "a.test") == "usual"
+    box.write("package.json", "{}")
+    assert (wait("--allow", "a.test"), wait("--policy", "npm")) == ("1000", "usual")
+    packages = {name: {"resolved": f"https://{name}/a.tgz", "funding": "https://c.test"} for name in ("a.test", "b.test:8443")}
+    box.write("package-lock.json", json.dumps({"packages": packages}))
+    assert (wait("--allow", "*.test"), wait("--allow", "a.test", "--allow", "b.test:8443")) == ("1000", "usual")
+    assert wait("--allow", "a.test", "--env", "npm_config_fetch_retry_maxtimeout=7") == "7"
 
 
 def addresses_of(box, name, *options):

@@ -175,3 +175,5 @@ def test_32bit_programs_make_sockets_under_the_same_rules(box):
     assert box.out("./call 1 16 3 15", *abi).startswith("-")
     assert not box.sh("./call 1 16 3 15", *abi, "--allow-syscall", "@any_socket").stdout.startswith("-")
     assert box.out("./call 1 2 1 0", *abi, "--deny-syscall", "socket").startswith("-")
+    for call, fixes in ("1 16 3 15", ["--allow-syscall @any_socket"]), ("8 1 1 0", []):
+        assert [d["fix"] for d in box.sh(f"./call {call}; false", *abi, "--explain").receipt["denials"]] == fixes

@@ -88,6 +88,8 @@ def test_what_no_act_on_linux_can_show(box):
     assert not plain.allows(READ, box.outside / "T/TemporaryItems/draft")
     assert plain.allows(READ, "/System/Library/x") and not plain.allows(READ, "/System/Volumes/Data/Users/x")
     assert plain.allows("system-fcntl", "3") and not plain.allows("system-fcntl", "80")
+    # Python's process pools ask how many semaphores there may be.
+    assert plain.allows("sysctl-read", "kern.sysv.semmns") and not plain.allows("sysctl-read", "kern.procargs2")
     assert not planned(box, "--hide", "/usr/share").allows(READ, "/usr/share/x")
     home, support = planned(box, "--read", box.home), box.home / "Library/Application Support"
     assert home.allows(READ, support / "Other/x") and not home.allows(READ, support / "Firefox/x")

@@ -212,7 +212,9 @@ def test_untracked_files_in_the_workspace(box, mode):
     files = [box.write(name, TEXTS[tool]) for name, tool in names.items()]
     options = ["--workspace-mode", mode]
     assert all_rebuilt(box.out(cat_each(files), *options, cwd=box.workspace / "sub"))
-    assert f"--read {files[0]}" in box.sh("false", *options).stderr
+    assert box.sh("false", *options).stderr == ""
+    assert f"--read {files[0]}" in box.sh("grep -q CANARY .npmrc", *options).stderr
+    assert f"--read {files[0]}" in box.sh("false", *options, "--allow", "registry.test").stderr
     assert box.out("cat .npmrc", *options, "--read", ".npmrc") == TEXTS["npm"]
     assert files[0].read_text() == TEXTS["npm"]
 

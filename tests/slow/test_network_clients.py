@@ -50,7 +50,9 @@ def test_npm_gives_up_on_more_packages_than_it_has_sockets(box, lab, host):
     locked = {f"node_modules/{name}": {"version": "1.0.0", "resolved": f"https://{host}/{name}.tgz"} for name in wanted}
     box.write("package.json", json.dumps({"dependencies": wanted}))
     box.write("package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {"": {"dependencies": wanted}, **locked}}))
-    script = "npm ci --no-audit --no-update-notifier --fetch-retries 0"
+    # npm's own waits add up to 70 seconds. A host that is only down gets them, as it does outside.
+    retries = "" if host == "other.test" else "--fetch-retries 0"
+    script = f"npm ci --no-audit --no-update-notifier {retries}"
     done = box.sh(script, "--allow", "allowed.test:81", "--timeout", "60s")
     assert done.outcome == {"kind": "exited", "code": 1} and host in done.stderr, done.stderr
 

@@ -145,8 +145,20 @@ def proxy(client, *_):
             copy(server, client)
 
 
-def name_server(datagram, client, _):
+def udp_name_server(datagram, client, _):
     query, listener = datagram
+    if reply := dns_reply(query, 512):
+        listener.sendto(reply, client)
+
+
+def tcp_name_server(client, *_):
+    while size := client.recv(2, socket.MSG_WAITALL):
+        reply = dns_reply(client.recv(int.from_bytes(size, "big"), socket.MSG_WAITALL), 65535)
+        client.sendall(struct.pack("!H", len(reply)) + reply)
+
+
+def dns_reply(query, room):
+    """A name that starts with "large." has 300 TXT records."""
     labels, at = [], 12
     while query[at]:
         labels.append(query[at + 1 : at + 1 + query[at]].decode())
@@ -154,16 +166,19 @@ def name_server(datagram, client, _):
     name = ".".join(labels)
     note("dns", name=name)
     if name.startswith("silent."):
-        return
+        return b""
     known = name.endswith(ONLY_IN_DNS)
     kind = query[at + 2]
     own_address = socket.inet_aton(PUBLIC)
     target = b"\2db\4zone\4test\0"
     data = {1: own_address, 15: b"\0\5" + target, 16: b"\5a=one", 33: struct.pack("!3H", 0, 0, ECHO) + target}
     answers = [record(b"\xc0\x0c", kind, data[kind])] if known and kind in data else []
+    if name.startswith("large.") and kind == 16:
+        answers = [record(b"\xc0\x0c", kind, b"\x28%040d" % number) for number in range(300)]
     extra = [record(target, 1, own_address)] if answers and kind != 1 else []
     header = struct.pack("!5H", 0x8180 if known else 0x8183, 1, len(answers), 0, len(extra))
-    listener.sendto(query[:2] + header + query[12 : at + 5] + b"".join(answers + extra), client)
+    reply = query[:2] + header + query[12 : at + 5] + b"".join(answers + extra)
+    return reply if len(reply) <= room else query[:2] + struct.pack("!5H", 0x8380, 1, 0, 0, 0) + query[12 : at + 5]
 
 
 def record(name, kind, data):
@@ -184,6 +199,7 @@ set_up_namespaces()
 TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
 TLS.load_cert_chain(FOLDER / "cert.pem", FOLDER / "key.pem")
 HANDLERS = {
+    53: tcp_name_server,
     80: Web,
     8080: Web,
     443: secure_web,
@@ -197,7 +213,7 @@ HANDLERS = {
     PROXY: proxy,
 }
 servers = [Server(("::", port), handler) for port, handler in HANDLERS.items()]
-servers.append(socketserver.UDPServer(("0.0.0.0", 53), name_server))
+servers.append(socketserver.UDPServer(("0.0.0.0", 53), udp_name_server))
 servers.append(socketserver.UDPServer((PUBLIC, ECHO), lambda got, to, _: got[1].sendto(got[0], to)))
 for server in servers:
     threading.Thread(target=server.serve_forever, daemon=True).start()

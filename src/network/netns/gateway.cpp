@@ -52,14 +52,24 @@ Fd make_wildcard_name_server(bool v4) {
   set_option(server.get(), IPPROTO_IP, IP_FREEBIND, 1);
   set_option(server.get(), v4 ? IPPROTO_IP : IPPROTO_IPV6, v4 ? IP_PKTINFO : IPV6_RECVPKTINFO, 1);
   if (!v4) set_option(server.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
-  SocketAddress any(ip(v4 ? "0.0.0.0" : "::"), 53);
+  SocketAddress any(ip(v4 ? "0.0.0.0" : "::"), kDnsPort);
   check(bind(server.get(), any.raw(), any.size), "bind the name server");
   return server;
 }
 
 }  // namespace
 
-Gateway::Gateway() { links_.raise(Links::kLoopback); }
+Gateway::Gateway() {
+  links_.raise(Links::kLoopback);
+  // Every address is the gateway's own, so it would answer a ping in the name of any host.
+  namespace_.visit([] {
+    for (const char* name : {"ipv4/icmp_echo_ignore_all", "ipv6/icmp/echo_ignore_all"}) {
+      const Fd setting(open(concat("/proc/sys/net/", name).c_str(), O_WRONLY | O_CLOEXEC));
+      // A kernel may lack IPv6, and a container may have /proc/sys read-only.
+      if (setting) check(write(setting.get(), "1", 1), "set up the gateway");
+    }
+  });
+}
 
 std::vector<Fd> Gateway::connect(const NetworkNamespace& sandbox) {
   Links inner(sandbox);
@@ -86,20 +96,21 @@ std::vector<IpAddress> Gateway::substitutes(uint16_t number, bool is_public) con
   return addresses;
 }
 
-std::vector<Fd> Gateway::catch_look_ups(const NetworkNamespace& sandbox) const {
+std::vector<Fd> Gateway::catch_look_ups(const NetworkNamespace& side) const {
   std::vector<Fd> servers;
-  for (const NetworkNamespace* side : {&namespace_, &sandbox}) {
-    side->visit([&] {
-      servers.push_back(make_wildcard_name_server(true));
-      if (has_ipv6_) servers.push_back(make_wildcard_name_server(false));
-    });
-  }
+  side.visit([&] {
+    servers.push_back(make_wildcard_name_server(true));
+    if (has_ipv6_) servers.push_back(make_wildcard_name_server(false));
+  });
   return servers;
 }
 
 Fd Gateway::listen(const IpAddress& address, uint16_t port) {
   Fd listener(check(sockets_.take(address.is_v4()).release(), "make a socket"));
   set_option(listener.get(), IPPROTO_IP, IP_FREEBIND, 1);
+  // An allowed name server takes its own address from the listener for all others.
+  if (port == kDnsPort) set_option(listener.get(), SOL_SOCKET, SO_REUSEPORT, 1);
+  if (!address.is_v4()) set_option(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
   listen_at(listener.get(), {address, port});
   return listener;
 }

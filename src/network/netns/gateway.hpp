@@ -19,6 +19,7 @@ namespace cordon {
 // Clients that use the proxy variables connect here.
 inline constexpr std::string_view kGatewayAddress = "198.18.0.1";
 inline constexpr uint16_t kProxyPort = 3128;
+inline constexpr uint16_t kDnsPort = 53;
 
 class Gateway {
  public:
@@ -30,9 +31,10 @@ class Gateway {
   bool has_ipv6() const { return has_ipv6_; }
   // Returns the addresses that stand for the name with this number: IPv4, then any IPv6.
   std::vector<IpAddress> substitutes(uint16_t number, bool is_public) const;
-  // Returns sockets that get the DNS queries for any server, on either side of the link. The host
+  // Returns UDP sockets that get the DNS queries for any server on one side of the link. The host
   // may replace the sandbox's resolv.conf with its own, and some clients have servers built in.
-  std::vector<Fd> catch_look_ups(const NetworkNamespace& sandbox) const;
+  std::vector<Fd> catch_look_ups(const NetworkNamespace& side) const;
+  std::vector<Fd> catch_look_ups() const { return catch_look_ups(namespace_); }
   Fd listen(const IpAddress& address, uint16_t port);
 
  private:

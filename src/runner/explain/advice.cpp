@@ -76,6 +76,7 @@ class Adviser {
     add_abstract_sockets();
     add_grants();
     add_hosts();
+    add_special_modes();
     for (const auto& [name, error] : observed_.calls) add_call(name, error);
     const auto* signaled = std::get_if<Signaled>(&receipt_.outcome);
     if (signaled && signaled->signal == SIGSYS && !contains(policy_.syscalls.allow, "@32bit")) {
@@ -120,7 +121,8 @@ class Adviser {
   }
 
   void add_path(const std::string& asked, Attempt attempt) {
-    const auto [use, obstacle] = attempt;
+    const Use use = attempt.use;
+    const Obstacle obstacle = attempt.obstacle;
     if (obstacle == Obstacle::kImage || obstacle == Obstacle::kEmptyFolderOfImage) {
       return add_image_write(asked, attempt);
     }
@@ -157,7 +159,7 @@ class Adviser {
     } else if (S_ISCHR(found.mode)) {
       (use == Use::kLook ? unlikely_ : likely_).push_back({"path", path, {"--device", path}});
     } else if (writes) {
-      add_write(path, found, use);
+      add_write(path, found, attempt);
     } else if (use == Use::kAskToWrite) {
       if (!in_workspace(path) && !is_system_path(path) && !matches(found.real, kHostControls) &&
           !is_too_wide(found) && !holds_programs(found) && access(path.c_str(), W_OK) == 0 &&
@@ -201,8 +203,30 @@ class Adviser {
     const std::string what = path + ", which is in the read-only image";
     const bool is_empty = attempt.obstacle == Obstacle::kEmptyFolderOfImage;
     if (!is_empty && attempt.use != Use::kMakeFolder) return withheld_.push_back({"write", what});
-    const std::string place(is_empty ? parent_path(path) : path);
+    if (!is_empty) return add_private_folder(path, what, attempt);
+    const std::string place(parent_path(path));
     add_grant(place, {"write", what, {"--tmpfs", place}});
+  }
+
+  // --tmpfs makes its folder, and a bare mkdir fails if that is there already.
+  void add_private_folder(const std::string& path, const std::string& what, Attempt attempt) {
+    if (!attempt.takes_existing && !attempt.has_bare_parent) {
+      return withheld_.push_back(
+          {"write", what + "; --tmpfs can make that folder, if the command then uses mkdir -p"});
+    }
+    const std::string place(attempt.takes_existing ? path : parent_path(path));
+    add_grant(place, {"write", what, {"--tmpfs", place}});
+  }
+
+  void add_special_modes() {
+    for (const auto& [path, bits] : observed_.special_modes) {
+      if ((bits & S_ISUID) != 0) {
+        withheld_.push_back(
+            {"syscall", "chmod u+s of " + path + ", which is never allowed to root"});
+      } else {
+        add_once({"syscall", "chmod g+s of " + path, {"--allow-syscall", "@setgid"}});
+      }
+    }
   }
 
   void add_abstract_sockets() {
@@ -222,7 +246,8 @@ class Adviser {
     });
   }
 
-  void add_write(const std::string& path, const HostPath& found, Use use) {
+  void add_write(const std::string& path, const HostPath& found, Attempt attempt) {
+    const Use use = attempt.use;
     const bool in_place = use == Use::kChange && found.exists();
     const std::string place(in_place ? path : parent_path(path));
     const HostPath& real_place = resolver_.resolve(place);
@@ -230,6 +255,7 @@ class Adviser {
                               !in_workspace(path) && (found.exists() || matches(place, kTooWide));
     const bool is_own_git = is_within_any(found.real, git_folders_);
     // The host refuses it too.
+    if (wants_folder && found.exists() && !attempt.takes_existing) return;
     if (!wants_folder && !in_workspace(path) && access(place.c_str(), W_OK) < 0) return;
     if (matches(path, kHostControls) || matches(real_place.real, kHostControls) ||
         (!is_own_git && matches(real_place.real, "*/.git */.git/modules*")) ||
@@ -239,7 +265,7 @@ class Adviser {
       add_once({"write", "the repository's git data", {"--git", "write"}});
     } else if (wants_folder) {
       // It asked for a folder to work in, not for the host's.
-      add_grant(path, {"write", path, {"--tmpfs", path}});
+      add_private_folder(path, path, attempt);
     } else if (is_too_wide(real_place)) {
       withheld_.push_back({"write", path + ", whose folder holds too much to grant"});
     } else if (access(place.c_str(), W_OK) == 0) {
@@ -327,7 +353,9 @@ class Adviser {
       return add_once({"syscall", name, {"--nested"}});
     }
     if (name == "socket" || name == "socketpair") {
-      return unlikely_.push_back({"syscall", name, {"--allow-syscall", "@any_socket"}});
+      const Advice advice{"syscall", name, {"--allow-syscall", "@any_socket"}};
+      if (options_.insert(advice.option).second) unlikely_.push_back(advice);
+      return;
     }
     if (name == "ioctl" && error == ENOTTY) {
       return withheld_.push_back({"syscall", "ioctl with a request that is not on the allow-list"});

@@ -152,7 +152,7 @@ class Explainer : public Extension {
   }
 
  private:
-  // A plain run names all that Cordon hid or rebuilt. Here it is known which the command opened.
+  // Names the hidden and rebuilt files that the command opened.
   bool name_altered_files() const {
     const Attempts& seen = observer_.attempts();
     Resolver resolver;

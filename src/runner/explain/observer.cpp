@@ -16,6 +16,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/toolchains.hpp"
+#include "plan/seccomp/exceptions.hpp"
 #include "policy/hosts.hpp"
 
 namespace cordon {
@@ -111,6 +112,15 @@ Fd root_of(pid_t thread) {
   return Fd(open(concat("/proc/", thread, "/root").c_str(), O_PATH | O_CLOEXEC));
 }
 
+// Returns the absolute path, or nothing if it starts at a descriptor that is no file.
+std::string path_from_folder(pid_t thread, int folder, const std::string& given) {
+  if (given.starts_with('/')) return join_path("/", given);
+  const std::string link = folder == AT_FDCWD ? "cwd" : concat("fd/", folder);
+  const std::string start = read_link(concat("/proc/", thread, "/", link)).value_or("");
+  if (!start.starts_with('/')) return "";
+  return given.empty() ? start : join_path(start, given);
+}
+
 std::string link_to(const Fd& place) { return concat("/proc/self/fd/", place.get()); }
 
 bool is_mount_point(const Fd& place) {
@@ -177,6 +187,8 @@ void Observer::watch(Plan& plan) {
   for (const PathCall& call : kPathCalls) plan.watch.calls.emplace_back(call.name);
   own_network_ = plan.own_network;
   is_root_ = plan.root != RootMethod::kNotRoot;
+  const mode_t setgid = contains(plan.filter.allow, "@setgid") ? 0 : S_ISGID;
+  refused_bits_ = plan.filter.for_root ? S_ISUID | setgid : 0;
   for (const auto& variable : plan.environment) found_.given_variables.insert(variable.first);
   layout_ = {};
   for (const Rule& rule : plan.rules) {
@@ -186,10 +198,9 @@ void Observer::watch(Plan& plan) {
 }
 
 void Observer::see(const WatchedCall& call) {
+  if (see_special_mode(call)) return;
   if (call.refusal != 0) {
-    const std::unique_ptr<char, void (*)(void*)> name(
-        seccomp_syscall_resolve_num_arch(call.architecture, call.number), std::free);
-    if (name) found_.calls.emplace(name.get(), call.refusal);
+    see_refusal(call);
   } else if (const PathCall* known = find_path_call(call)) {
     const int folder =
         known->has_folder ? static_cast<int>(call.arguments.at(known->path - 1)) : AT_FDCWD;
@@ -200,6 +211,42 @@ void Observer::see(const WatchedCall& call) {
   } else if (call.is("connect") || call.is("bind")) {
     see_address(call);
   }
+}
+
+void Observer::see_refusal(const WatchedCall& call) {
+  if (call.architecture == SCMP_ARCH_X86 && call.number == kSocketcall) {
+    const auto kind = static_cast<uint32_t>(call.arguments[0]);
+    if (kind == kMakeSocket || kind == kMakeSocketPair) {
+      found_.calls.emplace(kind == kMakeSocket ? "socket" : "socketpair", call.refusal);
+      return;
+    }
+  }
+  const std::unique_ptr<char, void (*)(void*)> name(
+      seccomp_syscall_resolve_num_arch(call.architecture, call.number), std::free);
+  if (name) found_.calls.emplace(name.get(), call.refusal);
+}
+
+bool Observer::see_special_mode(const WatchedCall& call) {
+  if (refused_bits_ == 0 || call.architecture != seccomp_arch_native()) return false;
+  const bool is_at = call.number == SYS_fchmodat || call.number == kFchmodat2;
+  const bool has_path = call.number != SYS_fchmod;
+  const PathCall* known = find_path_call(call);
+  if (!is_at && has_path && !(known && known->name == std::string_view("chmod"))) return false;
+  const auto bits = static_cast<mode_t>(call.arguments[is_at ? 2 : 1] & refused_bits_);
+  if (bits == 0) return false;
+  const int folder = is_at || !has_path ? static_cast<int>(call.arguments[0]) : AT_FDCWD;
+  const std::string given = has_path ? call.path_at(is_at ? 1 : 0).value_or("") : "";
+  std::string path = path_from_folder(call.thread, folder, given);
+  // The C library's lchmod names its descriptor in this way.
+  if (constexpr std::string_view kOwn = "/proc/self/fd/"; path.starts_with(kOwn)) {
+    path = read_link(concat("/proc/", call.thread, "/fd/", path.substr(kOwn.size()))).value_or("");
+  }
+  const Fd place = find_inside(root_of(call.thread), path);
+  if (!place) return false;
+  // The deputy, which gets the calls that are not refused at once, does it for a folder.
+  if (call.refusal == 0 && S_ISDIR(status_of(place.get()).st_mode)) return false;
+  if (has_room()) found_.special_modes[normal_path(path)] |= bits;
+  return true;
 }
 
 // The kernel opens a script's interpreter, so no call names it.
@@ -262,8 +309,10 @@ void Observer::see_address(const WatchedCall& call) {
 
 bool Observer::has_room() {
   if (seen_.size() > kMostAttempts) seen_.clear();
+  if (folders_asked_.size() > kMostAttempts) folders_asked_.clear();
   const size_t held = found_.paths.size() + found_.made.size() + found_.addresses.size() +
-                      found_.udp_addresses.size() + found_.abstract_sockets.size();
+                      found_.udp_addresses.size() + found_.abstract_sockets.size() +
+                      found_.special_modes.size();
   found_.complete = held < kMostAttempts;
   return found_.complete;
 }
@@ -271,16 +320,12 @@ bool Observer::has_room() {
 std::string Observer::see_path(pid_t thread, int folder, const std::string& given, Use use,
                                bool creates) {
   if (given.empty()) return "";
-  std::string start = "/";
-  if (!given.starts_with('/')) {
-    const std::string link = folder == AT_FDCWD ? "cwd" : concat("fd/", folder);
-    start = read_link(concat("/proc/", thread, "/", link)).value_or("");
-    if (!start.starts_with('/')) return "";
-  }
-  std::string asked = join_path(start, given);
+  std::string asked = path_from_folder(thread, folder, given);
+  if (asked.empty()) return "";
   if (asked.ends_with("/index.lock") && only_reads_git(thread)) return "";
   if (is_within(asked, "/proc") || !has_room()) return "";
   const std::string path = normal_path(asked);
+  if (use == Use::kMakeFolder) folders_asked_.insert(path);
   const bool makes = creates && use >= Use::kMakeFolder;
   // What could not be made at first may be made once its folder is there.
   const bool is_retry = makes && found_.paths.contains(path);
@@ -292,8 +337,7 @@ std::string Observer::see_path(pid_t thread, int folder, const std::string& give
     obstacle = obstacle_to(thread, asked, use, creates);
   }
   if (obstacle != Obstacle::kNone) {
-    Attempt& most = found_.paths[path];
-    if (use >= most.use) most = {use, obstacle};
+    note_attempt(thread, path, use, obstacle);
   } else if (is_retry && (!find_inside(root_of(thread), asked) &&
                           find_inside(root_of(thread), std::string(parent_path(path))))) {
     found_.made.insert(path);
@@ -304,6 +348,20 @@ std::string Observer::see_path(pid_t thread, int folder, const std::string& give
       found_.opened.insert(path);
   }
   return asked;
+}
+
+void Observer::note_attempt(pid_t thread, const std::string& path, Use use, Obstacle obstacle) {
+  Attempt& most = found_.paths[path];
+  if (use >= most.use) {
+    most.use = use;
+    most.obstacle = obstacle;
+  }
+  if (use <= Use::kRead) most.takes_existing = true;
+  if (use != Use::kMakeFolder) return;
+  const std::string above(parent_path(path));
+  if (folders_asked_.contains(above)) most.takes_existing = true;
+  const Fd parent = find_inside(root_of(thread), above);
+  most.has_bare_parent = !parent || list_folder(".", parent.get()).empty();
 }
 
 // Whether the command finds at `path` just what the host has there.

@@ -26,6 +26,9 @@ enum class Obstacle {
 struct Attempt {
   Use use = Use::kLook;
   Obstacle obstacle = Obstacle::kNone;
+  // It looked for the path too, or is making each folder on the way, as mkdir -p does.
+  bool takes_existing = false;
+  bool has_bare_parent = false;  // the sandbox has nothing in the folder above
 };
 
 // What the command tried and did not get. Nothing here is known to exist on the host.
@@ -37,7 +40,8 @@ struct Attempts {
   std::set<std::string> udp_addresses;
   std::set<std::string> abstract_sockets;  // @name
   std::set<uint16_t> own_ports;
-  std::map<std::string, int> calls;  // with the errno
+  std::map<std::string, int> calls;             // with the errno
+  std::map<std::string, mode_t> special_modes;  // the setuid and setgid bits that it could not set
   std::set<std::string, std::less<>> given_variables;
   bool complete = true;
 };
@@ -52,11 +56,15 @@ class Observer {
   const Attempts& attempts() const { return found_; }
 
  private:
+  // Returns whether the call is a chmod that is refused for a setuid or setgid bit.
+  bool see_special_mode(const WatchedCall& call);
+  void see_refusal(const WatchedCall& call);
   void see_address(const WatchedCall& call);
   void see_interpreter(pid_t thread, const std::string& program);
   // Returns the absolute path, or nothing if the call is of no interest or was seen before.
   std::string see_path(pid_t thread, int folder, const std::string& given, Use use,
                        bool creates = true);
+  void note_attempt(pid_t thread, const std::string& path, Use use, Obstacle obstacle);
   Obstacle obstacle_to(pid_t thread, const std::string& path, Use use, bool creates) const;
   Obstacle obstacle_to_writing(const Fd& place, bool makes_entry) const;
   bool is_hosts_own(const std::string& path) const;
@@ -66,7 +74,8 @@ class Observer {
   const bool has_image_;
   Layout layout_;
   bool own_network_ = true, is_root_ = false;
-  std::unordered_set<std::string> seen_;
+  mode_t refused_bits_ = 0;
+  std::unordered_set<std::string> seen_, folders_asked_;
   Attempts found_;
 };
 
