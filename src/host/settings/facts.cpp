@@ -71,8 +71,18 @@ class Finder {
   void cover_matches(const Format& format, const std::string& pattern, bool is_users) {
     if (pattern.empty()) return;
     for (const auto& path : resolver_.matches(pattern)) {
-      if (const HostPath* file = site_.find_to_cover(path)) cover(format, *file, is_users);
+      const HostPath* file = site_.find_to_cover(path);
+      file ? cover(format, *file, is_users) : count_miss(path);
     }
+  }
+
+  // After so many misses in a folder one listing answers the rest, however long the table gets.
+  void count_miss(std::string_view path) {
+    constexpr size_t kMostMisses = 16;
+    std::string folder(parent_path(path));
+    while (folder.size() > 1 && !resolver_.resolve(folder).exists())
+      folder = std::string(parent_path(folder));
+    if (++misses_[folder] == kMostMisses) resolver_.list(folder);
   }
 
   void cover_in(const std::string& folder, const Format& format, tables::Words names,
@@ -229,6 +239,7 @@ class Finder {
   const Caller& caller_ = facts_.caller;
   const Caller at_home_{.home = caller_.home};
   std::set<SettingsFormat> has_users_;
+  std::map<std::string, size_t> misses_;
   bool in_project_ = false;
 };
 
