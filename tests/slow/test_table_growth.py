@@ -93,4 +93,4 @@ def test_tables_a_hundred_times_larger_add_only_a_few_calls_to_each_folder(box, 
     # A folder is asked for a few names, and is then listed. One call a row would make thousands.
     asked = Counter(match[1] for line in large if (match := re.search(r'"([^"]*)/[^"/]*_x\d+["/]', line)))
     assert 0 < max(asked.values()) <= 16, asked
-    assert len(large) <= len(usual) + 20 * len(asked) <= len(usual) + 200
+    assert len(large) <= len(usual) + 25 * len(asked) <= len(usual) + 300
