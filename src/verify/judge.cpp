@@ -119,6 +119,12 @@ std::optional<Problem> environment_problem(const Stage& stage, const StageResult
                    concat("it failed while the submodule ", quote(facts.empty_submodule),
                           " is empty; run git submodule update --init, and verify without --rev")};
   }
+  // A program such as ./app is the project's own to build.
+  if (const auto program = missing_program(output);
+      !result.is_setup && lines::has(program, "/") && !program.starts_with('/') &&
+      !shows_any(program, {"node_modules/", "vendor/", "venv/"})) {
+    return std::nullopt;
+  }
   const bool not_found =
       stage.patterns.is_detected && exit_status(receipt.outcome) == kCommandNotFound;
   if (!result.is_setup && !not_found && !shows_any(output, stage.patterns.missing))

@@ -6,6 +6,7 @@ doctest_main = declare_dependency(
 unit_tests = {
   'ceiling': [['ceiling_test.cpp'], [core_dep]],
   'core': [['base_test.cpp', 'filter_test.cpp'], [helper_dep]],
+  'detection': [['detection_test.cpp'], [helper_dep]],
   'folder-events': [['folder_events_test.cpp'], [core_dep]],
   'git-files': [['git_files_test.cpp'], [core_dep]],
   'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [core_dep]],

@@ -2,43 +2,19 @@
 #include <rapidcheck.h>
 
 #include "base/error.hpp"
+#include "project_contents.hpp"
 #include "verify/baseline/build_files.hpp"
 #include "verify/baseline/test_files.hpp"
-#include "verify/detect/detect.hpp"
 #include "verify/judge.hpp"
 #include "verify/report/output.hpp"
 
 namespace cordon::verify {
 namespace {
 
-// Paths with their contents. A content that starts with ">" is a symlink's target.
-using Contents = std::map<std::string, std::string, PathOrder>;
-
-ProjectFiles files_of(const Contents& contents) {
-  std::vector<std::string_view> paths;
-  for (const auto& file : contents) paths.push_back(file.first);
-  return {paths, [&](const std::string& path) -> std::optional<ProjectFiles::Content> {
-            const auto file = contents.find(path);
-            if (file == contents.end()) return std::nullopt;
-            const bool is_link = file->second.starts_with('>');
-            return ProjectFiles::Content{file->second.substr(is_link ? 1 : 0), is_link};
-          }};
-}
-
-Checks detect(const Contents& contents, DetectOptions options = {}) {
-  if (!options.find_installed) options.find_installed = [](const auto&) { return std::nullopt; };
-  return detect_checks(files_of(contents), options);
-}
-
 std::string names_of(const std::vector<Stage>& stages) {
   Strings names;
   for (const Stage& stage : stages) names.push_back(stage.name);
   return join(names, " ");
-}
-
-Contents with(Contents contents, const Contents& more) {
-  for (const auto& [path, text] : more) contents[path] = text;
-  return contents;
 }
 
 // Each row has a project's files, and the names of the stages that they should give.

@@ -56,9 +56,9 @@ void add_test_files(Project& project, const std::vector<std::string_view>& tests
   std::string run =
       "$bundled ruby -Ilib -Itest -Ispec -e "
       "'Dir[\"{test,spec}/**/{test_*,*_test,*_spec,spec_*}.rb\"]"
-      ".sort.each { |file| require \"./#{file}\" }'";
+      ".sort.each { |file| require \"./#{file}\" }' -- $TESTOPTS";
   if (files.has("bin/rails")) {
-    run = "ruby bin/rails test";
+    run = "ruby bin/rails test $TESTOPTS";
   } else if (has_any_of(rakefile, "TestTask Hoe.") || has_text(rakefile, "task :test")) {
     // A Rakefile does not load without the gems of all its tasks.
     run =
