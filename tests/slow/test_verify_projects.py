@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from downloads import conda_prefix, debian_source
+from downloads import cached, conda_prefix, debian_source
 from harness import require
 from verifying import snapshot, verify, write_all
 
@@ -123,6 +123,83 @@ def test_node(box):
 
     box.host_sh("git worktree add -q ../linked")
     assert checked(box, cwd=box.top / "linked").expect("pass")["oracle_assurance"]["dependency_folders"] == ["node_modules"]
+
+
+# A Debian source package, its kind, and a bug that its tests catch.
+SOURCES = {
+    "libxdg-basedir": ("autotools", "src/basedir.c", '".local"', '".lokal"'),
+    "python-cachetools": ("python", "src/cachetools/__init__.py", "next(iter(self.__order))", "next(reversed(self.__order))"),
+    "ruby-diff-lcs": ("ruby", "lib/diff/lcs.rb", "next if matches[i].nil?", "next"),
+    "libtry-tiny-perl": ("perl", "lib/Try/Tiny.pm", "$wantarray = wantarray", "$wantarray = 0"),
+    "bats-support": ("bats", "src/error.bash", "return 1", "return 0"),
+    "lua-inspect": ("lua", "inspect.lua", "puts('{')", "puts('[')"),
+}
+
+
+@once
+@pytest.mark.parametrize("package", SOURCES)
+def test_debian_source(box, package):
+    take(box, debian_source(package))
+    passes_until_planted(box, *SOURCES[package])
+
+
+MINITEST = "require 'minitest/autorun'\nrequire 'calc'\nclass CalcTest < Minitest::Test\n  def test_n = assert_equal(42, N)\nend\n"
+RAKEFILE = "require 'rake/testtask'\nRake::TestTask.new { |task| task.pattern = 'test/*_test.rb' }\n"
+
+
+@once
+@pytest.mark.parametrize("gem", ["minitest", "absent_linter"])
+def test_minitest_runs_with_or_without_the_other_gems(box, gem):
+    gems = "".join(f"gem '{name}'\n" for name in {"rake", "minitest", gem})
+    write_all(box, {"Gemfile": gems, "Rakefile": f"require '{gem}'\n{RAKEFILE}", "lib/calc.rb": "N = 42\n", "test/calc_test.rb": MINITEST})
+    assert checked(box).expect("pass")["stages"][-1]["tests"]["passed"] == 1
+    box.write("lib/calc.rb", "require 'absent_linter'\n")
+    assert checked(box)["reason"] == ("stage_failed" if gem == "minitest" else "dependencies_missing")
+
+
+@once
+def test_php(box):
+    test = "<?php class CalcTest extends PHPUnit\\Framework\\TestCase { function testN() { $this->assertSame(42, App\\Calc::N); } }"
+    write_all(box, {"src/Calc.php": "<?php namespace App; class Calc { const N = 42; }", "tests/CalcTest.php": test})
+    manifest = {"autoload": {"psr-4": {"App\\": "src"}}, "require-dev": {"phpunit/phpunit": "^4.8", "phpstan/phpstan": "^1"}}
+    box.write("composer.json", json.dumps(manifest))
+    checked(box).expect("not_run", "dependencies_missing")
+    plant(box, "composer.json", "^4.8", "^9 || ^10 || ^11")
+    passes_until_planted(box, "php", "src/Calc.php", "42", "41")
+
+
+@once
+def test_django(box):
+    box.host_sh("python3 -m django startproject site_ . && python3 manage.py startapp shop")
+    box.write("shop/tests.py", "from django.test import TestCase\nclass Admin(TestCase):\n    def test_login(self):\n        self.assertContains(self.client.get('/admin/login/'), 'Log in')\n")
+    passes_until_planted(box, "python", "site_/urls.py", "admin/", "staff/")
+
+
+@pytest.fixture(scope="session")
+def managers():
+    def make(folder):
+        require(shutil.which("npm"), "npm")
+        subprocess.run(["npm", "install", "--silent", "--prefix", folder, "bun@1", "@yarnpkg/cli-dist@4"], check=True)
+
+    return cached("bun-and-yarn", make) / "node_modules/.bin"
+
+
+@once
+@pytest.mark.parametrize(
+    "kind, files",
+    [("bun", {"bunfig.toml": "", "package.json": "{}"}), ("yarn", {"package.json": '{"packageManager": "yarn@4.0.0", "scripts": {"test": "node --test"}}'})],
+)
+def test_other_package_managers(box, managers, kind, files):
+    box.env["PATH"] = f"{managers}:{box.env['PATH']}"
+    test = f"require('{'bun' if kind == 'bun' else 'node'}:test').test('n', () => require('assert').equal(require('./calc').n, 42))"
+    write_all(box, {**files, "calc.js": "exports.n = 42", "calc.test.js": test})
+    passes_until_planted(box, kind, "calc.js", "42", "41")
+
+
+@once
+def test_cargo_builds_no_benchmark(box):
+    write_all(box, {"Cargo.toml": CRATE, "src/lib.rs": "#[test] fn n() { assert_eq!(42, 6 * 7); }", "benches/b.rs": "#![feature(test)]\n"})
+    passes_until_planted(box, "cargo", "src/lib.rs", "42", "41")
 
 
 CRATE = '[package]\nname = "calc"\nversion = "0.1.0"\n'
