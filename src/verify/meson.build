@@ -1,6 +1,7 @@
 helper_parts += {
   'verify': {
-    'all': files('glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'source_tree.cpp', 'suite.cpp',
+    'all': files('glob.cpp', 'judge.cpp', 'setup_hosts.cpp', 'source_changes.cpp',
+      'source_tree.cpp', 'suite.cpp',
       'suite_files.cpp', 'verify.cpp', 'report/identity.cpp', 'report/junit.cpp',
       'report/output.cpp', 'report/progress.cpp', 'report/report.cpp'),
     'linux': files('report/build_id_linux.cpp', 'services/process.cpp',
@@ -17,9 +18,12 @@ helper_parts += {
     'linux': files('results/junit_xml_linux.cpp'),
     'darwin': files('results/junit_xml_macos.cpp'),
   },
+  'baseline': {
+    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp',
+      'baseline/sparse_checkout.cpp', 'baseline/test_files.cpp'),
+  },
   'detect': {
-    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/test_files.cpp',
-      'detect/checks.cpp', 'detect/project_files.cpp'),
+    'all': files('detect/checks.cpp', 'detect/project_files.cpp'),
   },
   'ecosystems': {
     'all': files('detect/c_builds.cpp', 'detect/commands.cpp', 'detect/compiled.cpp',

@@ -23,14 +23,6 @@ bool holds_dependencies(const std::string& top, const std::string& path) {
          (is_virtualenv(path_in(top, path)) && path_exists(path_in(top, path) + "/bin/activate"));
 }
 
-// Recognizes output that tools trust by its time stamp, even if it is tracked or is a symlink.
-bool is_stale_output(const std::string& top, const std::string& path) {
-  const std::string_view name = base_name(path);
-  return name == "__pycache__" || name == ".pytest_cache" ||
-         (name == "target" && lies_beside(top, path, "Cargo.toml pom.xml")) ||
-         (name == ".gradle" && lies_beside(top, path, "build.gradle build.gradle.kts"));
-}
-
 // `repository` is that of a working tree, and null for a commit that was checked out.
 void scan(SourceTree& sources, const std::string& top, Repository* repository,
           const Paths& unwanted) {
@@ -58,8 +50,10 @@ void scan(SourceTree& sources, const std::string& top, Repository* repository,
         // Test data may have a .git that git cannot read. Then all of the folder counts.
       }
     }
+    if (is_folder && sources.history) sources.history->watch(top, path);
     return true;
   };
+  if (sources.history) sources.history->watch(top, "");
   sources.tree = scan_tree(top, {keep, /*digests=*/true});
 }
 
@@ -92,10 +86,11 @@ void borrow_dependencies(SourceTree& sources, const std::string& checkout, const
 }
 
 void check_out(Repository& repository, const std::string& commit, const std::string& folder,
-               const HostFacts& facts) {
+               const HostFacts& facts, const Paths& unwanted) {
   std::optional<Identity> owner;
   if (facts.caller.is_root && facts.workspace) owner = facts.workspace->owner;
-  const CommitFiles listing = repository.list(commit);
+  CommitFiles listing = repository.list(commit);
+  std::erase_if(listing, [&](const auto& file) { return is_covered(file.first, unwanted); });
   Paths folders{""};
   for (const auto& [path, file] : listing) {
     std::string_view above = file.is_submodule() ? path : folder_of(path);
@@ -113,6 +108,13 @@ void check_out(Repository& repository, const std::string& commit, const std::str
 }
 
 }  // namespace
+
+bool is_stale_output(const std::string& top, const std::string& path) {
+  const std::string_view name = base_name(path);
+  return name == "__pycache__" || name == ".pytest_cache" ||
+         (name == "target" && lies_beside(top, path, "Cargo.toml pom.xml")) ||
+         (name == ".gradle" && lies_beside(top, path, "build.gradle build.gradle.kts"));
+}
 
 bool is_virtualenv(const std::string& folder) { return path_exists(folder + "/pyvenv.cfg"); }
 
@@ -141,12 +143,15 @@ bool SourceTree::has_build_output() const {
 SourceTree read_source_tree(const HostFacts& facts, Repository& repository,
                             const std::optional<std::string>& commit, const std::string& folder,
                             const Paths& unwanted) {
-  SourceTree sources{.workspace = repository.folder(), .main_checkout = repository.main_checkout()};
+  SourceTree sources{.workspace = repository.folder(),
+                     .main_checkout = repository.main_checkout(),
+                     .unwanted = unwanted};
   if (commit) {
-    check_out(repository, *commit, folder, facts);
+    check_out(repository, *commit, folder, facts, unwanted);
     scan(sources, folder, nullptr, unwanted);
     borrow_dependencies(sources, sources.workspace, facts);
   } else {
+    sources.history = std::make_shared<FolderHistory>();
     scan(sources, sources.workspace, &repository, unwanted);
   }
   if (sources.main_checkout) borrow_dependencies(sources, *sources.main_checkout, facts);

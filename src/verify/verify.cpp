@@ -9,6 +9,7 @@
 #include "verify/detect/detect.hpp"
 #include "verify/report/identity.hpp"
 #include "verify/report/progress.hpp"
+#include "verify/source_changes.hpp"
 #include "verify/suite.hpp"
 #include "workspace/changes/changes_folder.hpp"
 #include "workspace/interruption.hpp"
@@ -204,7 +205,7 @@ class Verifier {
       dimensions["backend"] = identify_backend(*first);
       report_.dimensions = std::move(dimensions);
     }
-    check_source_unchanged();
+    check_source_unchanged(repository);
     with_reason(Reason::kCleanupFailed, [&] { scratch_->remove(); });
   }
 
@@ -266,9 +267,8 @@ class Verifier {
     const SetupBounds bounds(read_by_ms_);
     excluded_ = hidden_in_workspace(job_.facts);
     // The log of `cordon verify 2>log` changes during the run, and is no part of the tree.
-    for (const int stream : {STDOUT_FILENO, STDERR_FILENO}) {
-      add_if_within(excluded_, path_of(stream), workspace_);
-    }
+    for (const auto& log : files_fed_by_output(/*in_any_group=*/false))
+      add_if_within(excluded_, log, workspace_);
     job_.sources =
         read_source_tree(job_.facts, repository, report_.rev, scratch + "/commit", excluded_);
     for (const auto& folder : job_.sources.installed)
@@ -285,6 +285,8 @@ class Verifier {
     job_.checks = choose_checks(job_, ProjectFiles(base, repository), report_);
     const Baseline& baseline = job_.baseline.emplace(
         compare_with_base({repository, base, tree, excluded_}, job_.checks, request_.accept_tests));
+    // A run of the base has to lack what a sparse checkout lacks.
+    excluded_.insert(baseline.not_checked_out.begin(), baseline.not_checked_out.end());
     report_.restored_tests.assign(baseline.restored.begin(), baseline.restored.end());
     report_.accepted_tests.assign(baseline.accepted.begin(), baseline.accepted.end());
   }
@@ -328,9 +330,9 @@ class Verifier {
     return problem;
   }
 
-  void check_source_unchanged() {
+  void check_source_unchanged(Repository& repository) {
     const auto path = with_reason(Reason::kEnvironmentUnattestable,
-                                  [&] { return job_.sources.tree.first_change(); });
+                                  [&] { return first_source_change(job_.sources, repository); });
     if (!path) return;
     report_.dimensions.clear();
     report_.problem = {

@@ -19,6 +19,8 @@ std::string path_of(int fd) {
   return fcntl(fd, F_GETPATH, path.data()) == 0 ? path.data() : "";
 }
 
+Strings files_fed_by_output(bool /*in_any_group*/) { return {path_of(1), path_of(2)}; }
+
 timespec changed_time(const struct stat& status) { return status.st_ctimespec; }
 timespec modified_time(const struct stat& status) { return status.st_mtimespec; }
 

@@ -307,23 +307,6 @@ std::string Tree::fingerprint() const {
   return "sha256:" + hasher.finish_hex();
 }
 
-std::optional<std::string> Tree::first_change() const {
-  const auto differs = [](TreeCursor& cursor, std::string_view path, const Stamp& stamp) {
-    const auto status = cursor.status(path);
-    return !status || stamp_of(*status) != stamp;
-  };
-  std::mutex guard;
-  const Entry* changed = nullptr;
-  in_parallel(top, entries.size(), [&](TreeCursor& cursor, size_t index) {
-    if (!differs(cursor, entries[index].path, entries[index].stamp)) return;
-    const std::lock_guard lock(guard);
-    if (!changed || changed->is_folder()) changed = &entries[index];  // a file says more
-  });
-  if (changed) return changed->path;
-  TreeCursor cursor(top);
-  return differs(cursor, "", top_stamp) ? std::optional<std::string>(".") : std::nullopt;
-}
-
 Tree scan_tree(const std::string& top, const ScanOptions& options) {
   struct stat status {};
   if (options.unlock && stat(top.c_str(), &status) == 0)

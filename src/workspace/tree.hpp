@@ -28,6 +28,7 @@ struct PathOrder {
   bool operator()(std::string_view left, std::string_view right) const;
 };
 using Paths = std::set<std::string, PathOrder>;
+using PathKinds = std::map<std::string, bool, PathOrder>;  // true for a folder
 using TextByPath = std::map<std::string, std::string, PathOrder>;
 
 // Finds the item with this `path`, among items that are in PathOrder.
@@ -136,8 +137,6 @@ struct Tree {
   std::optional<std::string> read(std::string_view path) const;
   // Returns "sha256:...", if the scan took digests. man cordon-fingerprint has the format.
   std::string fingerprint() const;
-  // Returns a file or folder that has been touched since the scan.
-  std::optional<std::string> first_change() const;
 };
 
 // Refuses more than kMostEntries. A signal can interrupt it.

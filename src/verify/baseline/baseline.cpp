@@ -3,6 +3,8 @@
 #include <mutex>
 #include <span>
 
+#include "verify/baseline/sparse_checkout.hpp"
+#include "workspace/git/differences.hpp"
 #include "workspace/tree.hpp"
 
 namespace cordon::verify {
@@ -11,7 +13,8 @@ namespace {
 TextByPath read_links(const CommitFiles& commit, Repository& repository) {
   CommitFiles listed;
   for (const auto& file : commit) {
-    if (S_ISLNK(file.second.mode)) listed.insert(file);
+    // One that a partial clone lacks was never checked out, and so leads no test anywhere.
+    if (S_ISLNK(file.second.mode) && !file.second.is_missing) listed.insert(file);
   }
   TextByPath links;
   repository.read_each(
@@ -47,21 +50,30 @@ Paths expand_test_submodules(const Comparison& sides, const ProjectFiles& change
 
 }  // namespace
 
-Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept) {
+Baseline compare_with_base(const Comparison& sides, Checks& checks, const Strings& accept) {
   const ProjectFiles change(sides.tree);
   const Paths lacking = expand_test_submodules(sides, change, test_names(checks));
   const ProjectFiles base(sides.base, sides.repository);
-  const Paths differences = Repository::differences(sides.base, sides.tree);
-  TestFiles tests(checks, base, read_links(sides.base, sides.repository));
-  tests.note_differences(differences, change);
-  const Paths targets = tests.link_targets(change);
-  const Globs accepted(accept);
-  Baseline baseline;
-  for (const auto& path : differences) {
+  Paths differences = find_differences(sides.base, sides.tree, sides.repository);
+  SparseCheckout sparse(sides);
+  sparse.correct(differences);
+  std::erase_if(differences, [&](const std::string& path) {
     const auto names = split(path, '/');
     // The second is left out of every tree, the base's too.
-    if (contains(names, ".git") || contains(names, "__pycache__")) continue;
-    if (is_covered(path, sides.excluded)) continue;
+    return contains(names, ".git") || contains(names, "__pycache__") ||
+           is_covered(path, sides.excluded);
+  });
+  sparse.drop_absent_projects(checks, differences);
+  TestFiles tests(checks, base, read_links(sides.base, sides.repository));
+  const Globs accepted(accept);
+  Baseline baseline{.not_checked_out = sparse.absent()};
+  baseline.completion = sparse.complete(differences, checks, [&](const std::string& path) {
+    return tests.is_test_input(path) && !accepted.matches(path);
+  });
+  std::erase_if(baseline.completion, [&](auto& file) { return tests.is_test(file.first); });
+  tests.note_differences(differences, change);
+  const Paths targets = tests.link_targets(change);
+  for (const auto& path : differences) {
     if (change.has(path)) baseline.changed.insert(path);
     if (change.has(path) && tests.is_test(path)) baseline.changed_tests.insert(path);
     const bool test_inputs = tests.must_restore(path, change);
@@ -71,6 +83,7 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
       continue;
     }
     baseline.restored.insert(path);
+    baseline.completion.erase(path);
     if (!test_inputs) baseline.linked.insert(path);
     const auto original = sides.base.find(path);
     if (original != sides.base.end()) baseline.originals.insert(*original);
@@ -78,6 +91,7 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
   for (const auto& path : lacking) {
     (accepted.matches(path + "/*") ? baseline.accepted : baseline.submodules).insert(path);
   }
+  sides.repository.require(baseline.originals);
   for (const auto& original : baseline.originals) baseline.test_inputs.insert(original.first);
   std::mutex guard;
   in_parallel(change.paths().size(), [&](size_t first, size_t end) {
@@ -92,6 +106,9 @@ Baseline compare_with_base(const Comparison& sides, const Checks& checks, const 
 }
 
 void Baseline::restore(TreeCopy& copy, Repository& repository, const Paths& kept) const {
+  repository.read_each(completion, [&](const std::string& path, const Pieces& content) {
+    copy.put(path, completion.at(path).mode, content);
+  });
   for (const auto& path : restored) {
     if (!kept.contains(path)) copy.remove(path);
   }

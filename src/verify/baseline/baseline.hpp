@@ -15,9 +15,11 @@ struct Baseline {
   Paths restored;       // tests and their settings that differ, and that nobody has accepted
   Paths linked;         // those of them that count only since a test is a symlink to them
   Paths accepted;
-  Paths submodules;       // of tests, that lack the base's commit, and that nobody has accepted
-  CommitFiles originals;  // what the base has of `restored`
-  Paths test_inputs;      // the tests and their settings, once restored
+  Paths submodules;        // of tests, that lack the base's commit, and that nobody has accepted
+  CommitFiles originals;   // what the base has of `restored`
+  Paths test_inputs;       // the tests and their settings, once restored
+  Paths not_checked_out;   // the outermost paths that a sparse checkout lacks
+  CommitFiles completion;  // what the pristine tree gets of those, apart from `originals`
 
   // Makes a copy of the verified tree pristine, but for `kept`.
   void restore(TreeCopy& copy, Repository& repository, const Paths& kept) const;
@@ -29,7 +31,8 @@ struct Comparison {
   const Tree& tree;
   const Paths& excluded;  // left out of the tree by the operator, so not deleted by the change
 };
-Baseline compare_with_base(const Comparison& sides, const Checks& checks, const Strings& accept);
+// It takes out of `checks` the detected projects that a sparse checkout lacks.
+Baseline compare_with_base(const Comparison& sides, Checks& checks, const Strings& accept);
 
 // Notices a stage that got round the read-only mounts, or that planted settings for the runner.
 class TestGuard {

@@ -2,12 +2,12 @@
 
 #include <charconv>
 #include <climits>
-#include <mutex>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/file_digests.hpp"
+#include "workspace/git/attributes.hpp"
 
 namespace cordon {
 namespace {
@@ -98,25 +98,6 @@ class ForeignDataSearch {
   Strings places_;  // what git may read
 };
 
-bool is_same(const Entry& entry, const CommitEntry& file, TreeCursor& cursor) {
-  const bool sha256 = file.id.size() == 64;
-  const auto holds = [&](const std::string& content) {
-    return blob_hasher(sha256, content.size()).add(content).finish_hex() == file.id;
-  };
-  if (entry.is_link() || S_ISLNK(file.mode)) {
-    return entry.is_link() && S_ISLNK(file.mode) && holds(cursor.link_target(entry.path));
-  }
-  if (!entry.is_file() || ((entry.stamp.mode ^ file.mode) & S_IXUSR) != 0) return false;
-  if (entry.stamp.size != file.size) {
-    return holds(concat("version https://git-lfs.github.com/spec/v1\noid sha256:",
-                        hex(entry.digest), "\nsize ", entry.stamp.size, "\n"));
-  }
-  const Fd opened = cursor.open(entry.path);
-  Hasher hasher = blob_hasher(sha256, file.size);
-  hash_content(hasher, opened.get(), file.size);
-  return hasher.finish_hex() == file.id;
-}
-
 bool is_object_id(std::string_view text) { return is_hex(text, 40) || is_hex(text, 64); }
 
 // Every verification asks for HEAD, and to start git would be a tenth of a small one's time.
@@ -133,9 +114,15 @@ std::optional<std::string> loose_head(const GitFolders& folders) {
   return is_object_id(text) ? std::optional(text) : std::nullopt;
 }
 
+constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
+
+void read_in_pieces(const Fd& file, const std::string& path, const Repository::Taker& take) {
+  std::string piece;
+  take(path, [&] { return std::string_view(piece = read_all(file.get(), kPieceBytes)); });
+}
+
 void read_blobs(const GitPlumbing& git, const std::vector<const CommitFiles::value_type*>& files,
                 const Repository::Taker& take) {
-  constexpr uint64_t kPieceBytes = uint64_t{1} << 20;
   std::string ids;
   for (const auto* listed : files) ids += listed->second.id + "\n";
   GitOutput output = git.start({"cat-file", "--batch", "--buffer"}, memory_file(ids).get());
@@ -144,7 +131,7 @@ void read_blobs(const GitPlumbing& git, const std::vector<const CommitFiles::val
     const auto expect = [&](bool is_there) {
       if (is_there) return;
       throw Refusal(concat("the repository lacks the content of ", quote(listed->first)),
-                    "fetch the commit whole, without --filter");
+                    "see what git fsck says of it");
     };
     expect(output.take_until('\n') == concat(file.id, " blob ", file.size, "\n"));
     uint64_t left = file.size;
@@ -167,6 +154,7 @@ bool add_listed(CommitFiles& listing, std::string_view record) {
   const auto fields = split(record.substr(0, tab), ' ');
   if (tab == std::string_view::npos || fields.size() != 4 || !is_object_id(fields[2])) return false;
   CommitEntry file{0, parse_unsigned(fields[3]).value_or(0), std::string(fields[2])};
+  file.is_missing = fields[3] == "BAD";
   std::from_chars(fields[0].data(), fields[0].data() + fields[0].size(), file.mode, 8);
   // A crafted commit can hold "..", ".git", or both a symlink and files beneath it, in any order.
   const std::string_view path = record.substr(tab + 1);
@@ -226,10 +214,100 @@ Paths Repository::ignored(const Strings& also) {
   return paths;
 }
 
+// Git refuses to look at a path behind a symlink, so none may be among them.
+Paths Repository::match_ignore_rules(const PathKinds& paths) {
+  std::string input;
+  for (const auto& [path, is_folder] : paths) {
+    // Git sees for itself what exists. With a slash, "folder/*" would match the folder too.
+    const bool needs_slash = is_folder && !try_status(path_in(folder_, path));
+    input += concat("./", path, needs_slash ? "/" : "", kNul);
+  }
+  Paths matched;
+  GitOutput output =
+      git()
+          .with("GIT_LITERAL_PATHSPECS", "0")
+          .start({"check-ignore", "--no-index", "--stdin", "-z"}, memory_file(input).get());
+  try {
+    for (std::string_view path; (path = output.take_until('\0')).size() > 3;) {
+      path = path.substr(2, path.size() - 3);
+      if (path.ends_with('/')) path.remove_suffix(1);
+      if (!exists() || !index().contains(path)) matched.emplace(path);
+    }
+  } catch (const GitFailed&) {
+    // That is also how it says that none matches.
+  }
+  return matched;
+}
+
+Paths Repository::ignored_among(const PathKinds& paths) {
+  PathKinds own;
+  std::map<std::string, PathKinds> by_nested;
+  TreeCursor tree(folder_);
+  std::map<std::string_view, std::optional<std::string>> holders;
+  // Gives the top of the outermost repository inside this one, or "", or nothing behind a symlink.
+  const std::function<std::optional<std::string>(std::string_view)> holder_of = [&](auto folder) {
+    if (folder.empty()) return std::optional<std::string>("");
+    if (const auto known = holders.find(folder); known != holders.end()) return known->second;
+    auto holder = holder_of(folder_of(folder));
+    const auto status = holder == "" ? tree.status(folder) : std::nullopt;
+    if (status && S_ISLNK(status->st_mode)) {
+      holder.reset();
+    } else if (status && tree.status(path_in(folder, ".git"))) {
+      holder = folder;
+    }
+    return holders[folder] = holder;
+  };
+  for (const auto& [path, is_folder] : paths) {
+    const auto holder = holder_of(folder_of(path));
+    if (!holder || (is_folder && !holder_of(path))) continue;
+    if (holder->empty()) {
+      own[path] = is_folder;
+    } else {
+      own[*holder] = true;
+      by_nested[*holder][path.substr(holder->size() + 1)] = is_folder;
+    }
+  }
+  Paths matched = own.empty() ? Paths() : match_ignore_rules(own);
+  for (const auto& [top, within] : by_nested) {
+    if (matched.contains(top)) {
+      for (const auto& path : within) matched.insert(path_in(top, path.first));
+    } else if (auto inner = nested(top)) {
+      for (const auto& path : inner->ignored_among(within)) matched.insert(path_in(top, path));
+    }
+  }
+  std::erase_if(matched, [&](const std::string& path) { return !paths.contains(path); });
+  return matched;
+}
+
+const IndexListing& Repository::index() {
+  if (!index_) index_ = exists() ? list_index(git()) : IndexListing();
+  return *index_;
+}
+
+const CheckoutSettings& Repository::settings() {
+  if (!settings_)
+    settings_ =
+        folders_ ? read_checkout_settings(git(), *folders_, facts_.caller) : CheckoutSettings();
+  return *settings_;
+}
+
+CommitFiles Repository::sparse_files() {
+  const auto commit = settings().is_sparse ? head() : std::nullopt;
+  if (!commit) return {};
+  CommitFiles files = list(*commit);
+  TreeCursor tree(folder_);
+  std::erase_if(files, [&](const auto& file) {
+    const auto indexed = index().find(file.first);
+    return indexed == index().end() || !indexed->second.skips_worktree ||
+           indexed->second.id != file.second.id || tree.status(file.first);
+  });
+  return files;
+}
+
 std::optional<Repository> Repository::nested(const std::string& path) {
   const std::string folder = path_in(folder_, path);
   if (!try_status(folder + "/.git")) return std::nullopt;
-  Repository inner(folder, concat(scratch_, "/", ++nested_count_), facts_);
+  Repository inner(folder, concat(scratch_, "/", ++scratch_count_), facts_);
   if (!inner.folders_ || inner.top_ != folder) return std::nullopt;
   return inner;
 }
@@ -241,7 +319,9 @@ std::optional<std::string> Repository::find_commit(const std::string& revision) 
                          ", which is hidden or has not been granted"),
                   "grant it with --read, or verify a clone made with git clone --no-local");
   }
-  return parse_commit(revision);
+  auto commit = parse_commit(revision);
+  if (commit) commits_.insert(*commit);
+  return commit;
 }
 
 std::optional<std::string> Repository::head() {
@@ -261,7 +341,49 @@ std::optional<std::string> Repository::parse_commit(const std::string& revision)
   }
 }
 
-CommitFiles Repository::list(const std::string& commit) {
+bool Repository::is_partial_clone() const {
+  const auto is_promised = [](const std::string& name) { return name.ends_with(".promisor"); };
+  return folders_ &&
+         std::ranges::any_of(list_folder(folders_->common.real + "/objects/pack"), is_promised);
+}
+
+void Repository::refuse_missing(std::string_view what) {
+  if (!is_partial_clone())
+    throw ObjectsMissing(concat("the repository lacks ", what), "see what git fsck says of it");
+  // To compare a commit with an empty tree makes git fetch all of its files at once.
+  Hasher empty_tree(git().format().is_sha256 ? Hasher::kSha256 : Hasher::kSha1);
+  const std::string start = concat("git -C ", shell_quote(folder_), " diff --shortstat ",
+                                   empty_tree.add(concat("tree 0", kNul)).finish_hex(), " ");
+  Strings commands;
+  for (const auto& commit : commits_) commands.push_back(concat(start, commit, " -- ."));
+  throw ObjectsMissing(concat("this partial clone lacks ", what, ", and Cordon never fetches"),
+                       "fetch what is missing with: " + join(commands, " && "));
+}
+
+void Repository::require(const CommitFiles& files) {
+  for (const auto& [path, file] : files) {
+    if (file.is_missing) (file.holder ? *file.holder : *this).refuse_missing(quote(path));
+  }
+}
+
+CommitFiles Repository::list(const std::string& commit) try {
+  if (const auto known = listings_.find(commit); known != listings_.end()) return known->second;
+  CommitFiles listing = list_tree(commit);
+  const auto is_attributes = [](auto& file) { return base_name(file.first) == ".gitattributes"; };
+  if (folders_ && (folder_ != top_ || settings().has_autocrlf() || settings().has_attributes() ||
+                   std::ranges::any_of(listing, is_attributes))) {
+    // This git has no home, since the user's settings name filters.
+    const GitPlumbing bare(git().format(), concat(scratch_, "/", ++scratch_count_), top_);
+    apply_attributes(listing, commit, path_within(folder_, top_).value_or(""), settings(),
+                     bare.with_objects(folders_->common.real + "/objects"));
+  }
+  return listings_[commit] = listing;
+} catch (const GitFailed&) {
+  if (is_partial_clone()) refuse_missing(concat("folders of commit ", commit));
+  throw;
+}
+
+CommitFiles Repository::list_tree(const std::string& commit) {
   CommitFiles listing;
   GitOutput output = git().start({"ls-tree", "-r", "-l", "-z", commit});
   for (std::string_view record; !(record = output.take_until('\0')).empty();) {
@@ -293,39 +415,33 @@ bool Repository::expand_submodule(CommitFiles& listing, const std::string& submo
 
 std::string Repository::read(const CommitEntry& file) {
   Repository& holder = file.holder ? *file.holder : *this;
+  if (file.is_missing) holder.refuse_missing(concat("the object ", file.id));
+  if (!file.converted.empty()) return read_all(open_file(file.converted, O_RDONLY).get());
   return std::string(holder.git().start({"cat-file", "blob", file.id}).take(SIZE_MAX));
 }
 
 void Repository::read_each(const CommitFiles& files, const Taker& take) {
+  constexpr uint64_t kLargestPointer = 1024;
+  require(files);
   std::map<Repository*, std::vector<const CommitFiles::value_type*>> by_holder;
   for (const auto& listed : files) {
     const CommitEntry& file = listed.second;
-    if (!file.is_submodule()) by_holder[file.holder ? file.holder.get() : this].push_back(&listed);
-  }
-  for (const auto& [holder, held] : by_holder) read_blobs(holder->git(), held, take);
-}
-
-Paths Repository::differences(const CommitFiles& commit, const Tree& tree) {
-  Paths paths;
-  Paths submodules;
-  for (const auto& [path, file] : commit) {
-    const Entry* entry = tree.find(path);
-    if (file.is_submodule()) {
-      submodules.insert(path);
-    } else if (!entry || entry->is_folder()) {
-      paths.insert(path);
+    if (!file.converted.empty() && file.filter != "lfs") {
+      read_in_pieces(open_file(file.converted, O_RDONLY), listed.first, take);
+    } else if (!file.is_submodule()) {
+      by_holder[file.holder ? file.holder.get() : this].push_back(&listed);
     }
   }
-  std::mutex guard;
-  in_parallel(tree.top, tree.entries.size(), [&](TreeCursor& cursor, size_t index) {
-    const Entry& entry = tree.entries[index];
-    if (entry.is_folder() || is_covered(entry.path, submodules)) return;
-    const auto file = commit.find(entry.path);
-    if (file != commit.end() && is_same(entry, file->second, cursor)) return;
-    const std::lock_guard lock(guard);
-    paths.insert(entry.path);
-  });
-  return paths;
+  for (const auto& held : by_holder) {
+    const std::string& store = held.first->folders_ ? held.first->folders_->common.real : scratch_;
+    read_blobs(held.first->git(), held.second, [&](const std::string& path, const Pieces& content) {
+      const CommitEntry& file = files.at(path);
+      if (file.filter != "lfs" || file.size > kLargestPointer) return take(path, content);
+      const std::string pointer(content());
+      const Fd object = open_lfs_object(store, pointer);
+      object ? read_in_pieces(object, path, take) : take(path, in_one_piece(pointer));
+    });
+  }
 }
 
 }  // namespace cordon
