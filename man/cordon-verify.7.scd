@@ -2,7 +2,7 @@ cordon-verify(7)
 
 # NAME
 
-cordon-verify - how checks are found, what they see, and what --base restores
+cordon-verify - what the checks see, and what --base restores
 
 # DESCRIPTION
 
@@ -11,66 +11,9 @@ options, its report and the reasons for each verdict. Each reason that is named
 below goes with the verdict *not_run*, except *masked_failure*, which goes with
 *fail*.
 
-# FINDING THE CHECKS
-
 The checks are the command after *--*. Without one, they are those of
-_cordon.json_. Without that file, Cordon detects them. It looks for a project at
-the top of the workspace, then in the current folder, and then in each folder
-directly below the top.
-
-Lint and format stages are added only if the project has settings for the tool,
-or its CI runs the tool.
-
-_Cargo.toml_
-	Build and test. Lint and format: clippy and rustfmt.
-
-_go.mod_
-	Build, test and vet. Lint and format: golangci-lint and gofmt.
-
-_pom.xml_, _build.gradle_
-	Build and test.
-
-_package.json_, with npm, pnpm or yarn
-	Its *typecheck*, *build* and *test* scripts. Lint and format: its *lint* and
-	*format:check* scripts.
-
-Python
-	A syntax check and pytest, run with _.venv_, _venv_ or the Python on *PATH*.
-	Lint and format: ruff, flake8 and black.
-
-_meson.build_, _CMakeLists.txt_
-	Configure, build and test.
-
-_Makefile_, if none of the above has tests
-	The default target, and then *test* or *check*. Lint and format: the targets
-	*lint* and *format-check*. Cordon looks for targets in the _Makefile_, and
-	in each file that it includes by a name that contains no variable.
-
-If a detected test runner finds no tests, its stage is skipped. If that happens
-to every runner, the reason is *nothing_to_run*. When npm's *test* script fails,
-Cordon reads that as "no tests found" only if the script is a single call of
-Jest, Vitest, Mocha or react-scripts.
-
-# DEPENDENCIES
-
-Stages run offline. They use the dependencies that are already installed, and
-never change them: _node_modules_, a virtualenv, _vendor_, and the caches of
-your toolchains. A virtualenv that is committed to git is never treated as
-installed.
-
-In a linked git worktree, the stages use the dependencies that are installed in
-the main checkout. An editable Python install then points to the worktree's
-code.
-
-Setup installs what is missing, from the hosts that you name with
-*--setup-allow*. The reason is *dependencies_missing* if:
-
-- setup cannot install something;
-- the project declares a pytest plugin that is not installed; or
-- a stage fails while a submodule listed in _.gitmodules_ is empty.
-
-If the file system of _/var/tmp_ does not support overlays, whatever setup adds
-to an existing toolchain cache does not reach the later stages.
+_cordon.json_. Without that file, Cordon detects them. *cordon-detection*(7)
+says how, and which installed dependencies the stages use.
 
 # WHAT THE STAGES SEE
 
@@ -83,13 +26,37 @@ Cargo and Maven. It also leaves out untracked _.env_ files. To bring one of
 these in, grant it: *--read* shows the real one, and *--write* adds it to the
 copy.
 
-With *--rev*, the copy is a checkout of that commit. Submodules are not checked
-out, and no filter, such as git-lfs, is run.
+A tree with more than 1 GiB of sparse files is *environment_unattestable*.
 
-The reason is *environment_unattestable* if a verified file or folder changes on
-the host during the run, even for a moment. A new file counts, such as an
-editor's backup. The same reason is given for a tree with more than 1 GiB of
-sparse files.
+# COMMITS
+
+With *--rev*, the copy is a checkout of that whole commit, without its
+submodules. The files of *--rev* and *--base* are what git would check out.
+Cordon follows *core.autocrlf*, *core.eol*, and the attributes *text*, *eol*,
+*ident* and *working-tree-encoding*.
+
+No filter is run. A file of git-lfs has its content if that is in the git
+folder, and is a pointer otherwise. Any other filtered file is as git stores it.
+
+Cordon never fetches. If a partial clone lacks something that is needed, the
+verdict is *not_run*, and the message has the command that fetches it.
+
+# CHANGES DURING THE RUN
+
+The reason is *environment_unattestable* if a verified file changes on the host
+during the run, or a new one appears, even for a moment. These do not count:
+
+- a file that Cordon's output goes to, also through a program such as *tee*;
+- a new or growing _\*.log_ or _nohup.out_ that git does not track;
+- what git ignores, except a new _conftest.py_ or the like, which a runner would
+  obey;
+- git's own data, and an editor's swap and backup files;
+- new times, and hard links such as *cp -al* makes;
+- a file that is saved once with the content that it had. Two saves could be an
+  edit and its undoing, so they count.
+
+The last two need inotify. Without it, or in a tree with more folders than a
+quarter of its limit of watches, they may count too.
 
 # COMPARING WITH A BASE
 
@@ -99,15 +66,54 @@ copy, the pristine tree, in which the files below are put back as the base has
 them. Any such files that the change added are removed. If none of these files
 differ from the base, the suite runs only once.
 
+## What differs
+
+A file differs unless it holds what the base stores, or what a checkout of the
+base would write. The change's own attributes play no part, nor do the bits
+*assume-unchanged* and *skip-worktree*. In a working tree, two more kinds of
+file do not differ:
+
+- a text file that has only gained CRLF line ends, which git would drop, if no
+  _.gitattributes_ has changed;
+- a file for which the base's _.gitattributes_ names a filter, if git's index
+  has the base's version, and the file has not been touched since git looked.
+
+## Sparse checkouts
+
+What a sparse checkout lacks counts as HEAD has it, and not as deleted. The
+suite first runs without those files. A detected project that is wholly absent
+and unchanged is left out, and Cordon says so.
+
+The author of a change could have chosen what is absent. So if anything differs
+and the base has tests among the absent files, those count as restored, and the
+pristine tree is made whole. *--accept-tests* on their folder turns that off.
+Folders that a partial clone has never fetched stay absent.
+
 ## What is restored
 
 Tests
 	Tests, snapshots and test data, recognised by their usual names, and the
 	files that *tests* names in _cordon.json_.
 
+Tests inside source files
+	The pristine tree has the change's code with the base's tests in it. This
+	covers Rust's *#[test]* functions and *#[cfg(test)]* items, Zig's *test*
+	blocks, and the doctests of Rust and Python. A change to the layout of
+	tests, to comments or to the prose around a doctest restores nothing.
+
+	A Rust module that is only for tests is restored whole. So is a Markdown
+	file that _src/lib.rs_ includes, if it loses an example, and a document
+	whose Python examples change, if the project's settings mention doctest.
+
+Programs that are built for the tests
+	A source with a *main* function that only *make check* or *make test*
+	builds, or that automake's *check_PROGRAMS* names, and the scripts in its
+	*TESTS*. With CMake and Meson, a program with assertions that a test runs
+	and that is not installed.
+
 The test runner's settings
-	For example _conftest.py_, _pytest.ini_, _jest.config.js_, _.npmrc_
-	and _.cargo_.
+	For example _conftest.py_, _pytest.ini_, _jest.config.js_, _.npmrc_,
+	_.cargo_, _.rspec_, _phpunit.xml_ and _manage.py_.
 
 Scripts that check something
 	A script that a stage, the _Makefile_ or *npm test* starts, if its path
@@ -125,8 +131,8 @@ Committed dependencies
 
 Build files that are programs
 	A _Makefile_ and what it includes, _CMakeLists.txt_, _meson.build_,
-	_pom.xml_, _build.gradle_ and the like, since any line in them can switch
-	tests off.
+	_configure.ac_, _pom.xml_, _build.gradle_, _Rakefile_, _build.zig_ and the
+	like, since any line in them can switch tests off.
 
 	Such a file is not restored if its only changes are of two kinds: source
 	files that the change adds or deletes are added to or removed from its
@@ -135,19 +141,21 @@ Build files that are programs
 	test, or to a source file that exists both before and after the change.
 
 Manifests
-	_package.json_, _pyproject.toml_, _setup.cfg_, _Cargo.toml_ or _go.mod_, if
-	its scripts or its test settings differ, or if it drops a member package of
-	a multi-package project, such as a Cargo workspace.
+	_package.json_, _composer.json_, _pyproject.toml_, _setup.cfg_,
+	_Cargo.toml_, _go.mod_, a rockspec or Django's _settings.py_, if its scripts
+	or its test settings differ, or if it drops a member package of a
+	multi-package project, such as a Cargo workspace.
 
 Targets of symlinks
 	If any of the above is a symlink in the base, the file that it points to.
 	That file may be the code under test, in which case restoring it would undo
 	the change. So if other tests differ as well, the suite runs a third time,
-	with only those other tests restored.
+	with only those other tests restored. The same goes for a test program that
+	the build does not clearly tell from the product.
 
-Tests are read-only in the pristine run, and also when the suite runs only once
-because nothing differs. This holds for up to 20,000 files. Beyond that number a
-write succeeds, but the stage then fails.
+Files of tests are read-only in the pristine run, and also when the suite runs
+only once because nothing differs. This holds for up to 20,000 files. Beyond
+that number a write succeeds, but the stage then fails.
 
 If the change passes only with its own tests or build files, the reason is
 *masked_failure*. The message names the files, and the *--accept-tests* options
@@ -155,7 +163,11 @@ to add once you have reviewed them.
 
 ## What is not covered
 
-- Tests inside source files, as in Rust, are not restored.
+- Tests whose source file or module is deleted, and the doctest of a Python
+  function that is gone, have no place to be restored to. Nor are tests restored
+  that a macro generates outside a test module.
+- A source file with tests in it is not read-only, so a build can rewrite it.
+- Code can tell that it is being tested, as with *cfg(not(test))*.
 - Files in a submodule are not restored, unless the submodule is named like a
   folder of tests or *tests* names it. If such a submodule is gone, or lacks the
   commit that the base records, a pass becomes *environment_unattestable* until
@@ -165,14 +177,15 @@ to add once you have reviewed them.
 - A script that the build starts counts as code under test. To have it restored,
   name it in *tests*.
 - Folders of dependencies that git ignores are used as they are. If the author
-  of the change could write to them, verify a fresh clone.
+  of the change could write to them, verify a fresh clone. The same goes for the
+  git folder, whose refs and index Cordon reads.
 
 # HOW GIT IS RUN
 
-Cordon runs git on the host with the repository's objects and index, but with
-none of its settings. So no hook, filter or file monitor runs. For the same
-reason, git does not know @{upstream}: write the branch's name, such as
-origin/main.
+Cordon runs git on the host with the repository's objects and index, but of
+its settings only those that are named above. So no hook, filter or file monitor
+runs. For the same reason, git does not know @{upstream}: write the branch's
+name, such as origin/main.
 
 *--rev* and *--base* refuse a repository that reaches outside its own git
 folder, through alternates or through symlinks among its objects and refs. To
@@ -206,4 +219,5 @@ even in another folder. It is the SHA-256 of "cordon-identity-1", a newline, and
 
 # SEE ALSO
 
-*cordon-verify*(1), *cordon-checks*(5), *cordon-copies*(7), *cordon-secrets*(7)
+*cordon-verify*(1), *cordon-checks*(5), *cordon-detection*(7),
+*cordon-copies*(7), *cordon-secrets*(7)

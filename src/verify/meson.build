@@ -19,8 +19,10 @@ helper_parts += {
     'darwin': files('results/junit_xml_macos.cpp'),
   },
   'baseline': {
-    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp',
-      'baseline/sparse_checkout.cpp', 'baseline/test_files.cpp'),
+    'all': files('baseline/baseline.cpp', 'baseline/build_files.cpp', 'baseline/inline_tests.cpp',
+      'baseline/python_docs.cpp', 'baseline/rust_docs.cpp', 'baseline/source_items.cpp',
+      'baseline/sparse_checkout.cpp', 'baseline/test_files.cpp', 'baseline/test_items.cpp',
+      'baseline/test_programs.cpp'),
   },
   'detect': {
     'all': files('detect/checks.cpp', 'detect/project_files.cpp'),

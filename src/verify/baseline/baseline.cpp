@@ -3,6 +3,7 @@
 #include <mutex>
 #include <span>
 
+#include "verify/baseline/inline_tests.hpp"
 #include "verify/baseline/sparse_checkout.hpp"
 #include "workspace/git/differences.hpp"
 #include "workspace/tree.hpp"
@@ -73,16 +74,25 @@ Baseline compare_with_base(const Comparison& sides, Checks& checks, const String
   std::erase_if(baseline.completion, [&](auto& file) { return tests.is_test(file.first); });
   tests.note_differences(differences, change);
   const Paths targets = tests.link_targets(change);
+  const InlineTests inline_tests(base, change, differences, checks);
   for (const auto& path : differences) {
     if (change.has(path)) baseline.changed.insert(path);
+    const auto role = tests.role_of(path);
     if (change.has(path) && tests.is_test(path)) baseline.changed_tests.insert(path);
-    const bool test_inputs = tests.must_restore(path, change);
-    if (!test_inputs && !is_covered(path, targets)) continue;
+    const bool test_inputs = role == TestPrograms::kTest || tests.must_restore(path, change) ||
+                             inline_tests.must_restore(path);
+    const bool is_whole = test_inputs || role == TestPrograms::kEither || is_covered(path, targets);
+    auto merged = is_whole ? std::nullopt : inline_tests.merge(path);
+    if (!is_whole && !merged) continue;
     if (accepted.matches(path)) {
       baseline.accepted.insert(path);
       continue;
     }
     baseline.restored.insert(path);
+    if (merged) {
+      baseline.merged[path] = std::move(*merged);
+      continue;
+    }
     baseline.completion.erase(path);
     if (!test_inputs) baseline.linked.insert(path);
     const auto original = sides.base.find(path);
@@ -110,7 +120,13 @@ void Baseline::restore(TreeCopy& copy, Repository& repository, const Paths& kept
     copy.put(path, completion.at(path).mode, content);
   });
   for (const auto& path : restored) {
-    if (!kept.contains(path)) copy.remove(path);
+    const auto text = merged.find(path);
+    const auto found = text == merged.end() ? std::nullopt : copy.locate(path);
+    if (found) {
+      copy.put(path, S_IFREG | (found->status.st_mode & 0755), in_one_piece(text->second));
+    } else if (!kept.contains(path)) {
+      copy.remove(path);
+    }
   }
   repository.read_each(originals, [&](const std::string& path, const Pieces& content) {
     if (!kept.contains(path)) copy.put(path, originals.at(path).mode, content);

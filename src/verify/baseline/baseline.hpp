@@ -13,10 +13,11 @@ struct Baseline {
   Paths changed;        // added or altered, and still there
   Paths changed_tests;  // those of them that are tests
   Paths restored;       // tests and their settings that differ, and that nobody has accepted
-  Paths linked;         // those of them that count only since a test is a symlink to them
+  Paths linked;         // those of them that may be the code under test
   Paths accepted;
   Paths submodules;        // of tests, that lack the base's commit, and that nobody has accepted
   CommitFiles originals;   // what the base has of `restored`
+  TextByPath merged;       // the sources among `restored`, with the base's tests in them
   Paths test_inputs;       // the tests and their settings, once restored
   Paths not_checked_out;   // the outermost paths that a sparse checkout lacks
   CommitFiles completion;  // what the pristine tree gets of those, apart from `originals`

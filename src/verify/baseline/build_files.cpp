@@ -24,10 +24,16 @@ bool is_gradle(std::string_view name) {
 bool is_program(std::string_view name) {
   static const auto names = split(
       "CMakeLists.txt CMakePresets.json meson.build meson_options.txt meson.options pom.xml "
-      "gradle.properties configure.ac justfile Justfile Taskfile.yml Rakefile BUILD.bazel .bazelrc",
+      "gradle.properties configure.ac justfile Justfile Taskfile.yml Rakefile BUILD.bazel .bazelrc "
+      "configure configure.in Build.PL build.zig rakefile Rakefile.rb",
       ' ');
   return is_makefile(name) || is_gradle(name) || name.ends_with(".cmake") ||
-         name.starts_with("vite.config.") || contains(names, name);
+         name.ends_with(".am") || name.ends_with(".rake") || name.starts_with("vite.config.") ||
+         contains(names, name);
+}
+
+bool is_json_manifest(std::string_view name) {
+  return name == "package.json" || name == "composer.json";
 }
 
 // Returns the words that say a line is about tests, or none if the file is no build file.
@@ -38,6 +44,8 @@ std::string_view test_words(std::string_view name) {
            "[testenv [tool.hatch.envs [tool.poe. [tool.pdm.scripts \\u";
   }
   if (name == "setup.py") return "pytest11";
+  if (name == "settings.py") return "test_runner";
+  if (name.ends_with(".rockspec")) return "test=";
   if (name == "go.mod") return "ignore";
   if (name == "Cargo.toml") {
     return "[[test test= harness autotests doctest default-members exclude required-features "
@@ -70,7 +78,8 @@ std::string package_settings(std::string_view text) try {
   const JsonInput package = JsonInput::parse(text, "package.json");
   std::string settings;
   for (const auto key :
-       split("scripts config workspaces jest mocha ava tap vitest c8 nyc eslintConfig", ' ')) {
+       split("scripts config workspaces jest mocha ava tap vitest c8 nyc eslintConfig autoload-dev",
+             ' ')) {
     if (const auto value = package.find(key)) settings += concat(key, json_text(value->value()));
   }
   return settings;
@@ -218,11 +227,11 @@ std::map<std::string, std::string> read_makefiles(const ProjectFiles& files) {
 }
 
 bool is_build_file(std::string_view name) {
-  return name == "package.json" || !test_words(name).empty();
+  return is_json_manifest(name) || !test_words(name).empty();
 }
 
 std::string test_settings(std::string_view name, std::string_view text) {
-  if (name == "package.json") return package_settings(text);
+  if (is_json_manifest(name)) return package_settings(text);
   return blocks_with(without_spaces_before_signs(text), test_words(name));
 }
 

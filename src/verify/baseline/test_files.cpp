@@ -15,13 +15,17 @@ constexpr std::string_view kTests =
     "test tests __tests__ __mocks__ __snapshots__ testdata /spec test[_-]* test.* tests.* *_test.* "
     "*_tests.* *.test.* *.spec.* *.snap *.golden *Test.java *Tests.java *Test.kt "
     "Tests testsuite __fixtures__ *-test.[jt]s *-test.[cm][jt]s spec.[jt]s spec.[jt]sx "
-    "*_unittest.* *_spec.rb *.bats";
+    "*_unittest.* *_spec.rb *.bats *.t *_spec.lua *_spec.[jt]s *_spec.[jt]sx *Test.php *.phpt "
+    "*.feature testsuite.at";
 constexpr std::string_view kSettings =
     "conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini noxfile.py .coveragerc "
     "jest.config.* jest.setup.* vitest.config.* vitest.setup.* vitest.workspace.* .mocharc* "
     "ava.config.* karma.conf.* playwright.config.* setupTests.* .npmrc .yarnrc* .pnpmfile.cjs "
     "node_modules .cargo nextest.toml .mvn mvnw gradlew gradle-wrapper.* CTestCustom.cmake "
-    "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work /buildSrc";
+    "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work /buildSrc "
+    "bunfig.toml .rspec .rspec-local .simplecov phpunit.xml* phpunit.dist.xml .proverc .busted "
+    "setup_suite.bash test-driver tap-driver.sh atlocal.in runtests.py run_tests.lua runtests.lua "
+    "manage.py";
 
 Strings with(std::string_view list, Strings more) {
   for (const auto item : split(list, ' ')) more.emplace_back(item);
@@ -42,11 +46,28 @@ bool is_kind_for(std::string_view listed, std::string_view path) {
   return is_source(path) && path[path.rfind('.') + 1] != 'h';
 }
 
+// Adds to the tests' names the folders that are for tests only in some places.
+Strings with_test_folders(const Checks& checks, const ProjectFiles& base) {
+  Paths folders;
+  for (const Stage& stage : checks.stages) folders.insert(path_in(stage.dir, "spec"));
+  for (const auto path : base.paths()) {
+    for (auto folder = path.ends_with(".t") ? folder_of(path) : ""; !folder.empty();
+         folder = folder_of(folder)) {
+      if (base_name(folder) == "t" || base_name(folder) == "xt") folders.emplace(folder);
+    }
+  }
+  Strings names = with(kTests, {});
+  for (const auto& folder : folders) names.push_back(glob_for(folder) + "/**");
+  names.insert(names.end(), checks.tests.begin(), checks.tests.end());
+  return names;
+}
+
 // Tells whether a word may stand before the script in a command.
 bool is_launcher(std::string_view word) {
   static const auto launchers = split(
       "sh bash dash zsh node ruby perl php exec env . source command time timeout nice xvfb-run "
-      "npx tsx bun deno uv poetry pipenv coverage run if then else do !",
+      "bats prove lua luajit bundle npx tsx bun deno uv poetry pipenv coverage run if then else do "
+      "!",
       ' ');
   const std::string_view name = base_name(word);
   const bool is_python = name.starts_with("python") &&
@@ -63,16 +84,19 @@ Globs test_names(const Checks& checks) { return Globs(with(kTests, checks.tests)
 TestFiles::TestFiles(const Checks& checks, const ProjectFiles& base, TextByPath links)
     : base_(base),
       links_(std::move(links)),
-      tests_(test_names(checks)),
+      tests_(with_test_folders(checks, base)),
       settings_(with(kSettings, {})) {
   Paths folders;
   for (const Stage& stage : checks.stages) {
     add_scripts(stage.run, stage.dir);
     if (!folders.insert(stage.dir).second) continue;
+    std::string rules;
     for (const auto& [path, text] : read_makefiles(base.within(stage.dir))) {
+      rules.insert(lowercase(path).ends_with("makefile") ? 0 : rules.size(), text + "\n");
       makefiles_.insert(path_in(stage.dir, path));
       add_scripts(test_settings("Makefile", text), stage.dir);
     }
+    programs_.add_makefile(stage.dir, rules);
     try {
       const std::string text = base.read(path_in(stage.dir, "package.json")).value_or("{}");
       const auto scripts = JsonInput::parse(text, "package.json").find("scripts");
@@ -181,7 +205,35 @@ bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change
   return is_module || !change.read(path);  // a symlink to a folder can be a package
 }
 
+// Such a name alone is too common: a library's module for its users' tests may have it.
+bool TestFiles::is_unittest_module(const std::string& path) const {
+  if (!base_name(path).starts_with("test") || !path.ends_with(".py")) return false;
+  const std::string text = base_.read(path).value_or("");
+  return has_text(text, "TestCase") && has_text(text, " def test");
+}
+
+void TestFiles::add_build_files_above(const Paths& paths) {
+  Paths folders;
+  for (const auto& path : paths) {
+    std::string_view folder = folder_of(path);
+    while (base_.has(path) && folders.emplace(folder).second) folder = folder_of(folder);
+  }
+  for (const auto& folder : folders) {
+    if (const auto text = base_.read(path_in(folder, "Makefile.am")))
+      programs_.add_automake(folder, *text);
+    for (const char* name : {"CMakeLists.txt", "meson.build"}) {
+      if (const auto text = base_.read(path_in(folder, name)))
+        programs_.add_cmake_or_meson(folder, *text);
+    }
+    // Those at which a stage starts have been read, with what they include.
+    const std::string makefile = path_in(folder, "Makefile");
+    if (const auto text = makefiles_.contains(makefile) ? std::nullopt : base_.read(makefile))
+      programs_.add_makefile(folder, *text);
+  }
+}
+
 void TestFiles::note_differences(const Paths& paths, const ProjectFiles& change) {
+  add_build_files_above(paths);
   for (const auto& path : paths) {
     if (is_source(path) && base_.has(path) != change.has(path)) files_by_stem_[stem_of(path)];
   }
@@ -225,7 +277,7 @@ bool TestFiles::is_own_source(std::string_view listed, std::string_view folder,
 }
 
 bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change) const {
-  if (is_test_input(path) || shadows_runner(path, change)) return true;
+  if (is_test_input(path) || shadows_runner(path, change) || is_unittest_module(path)) return true;
   const std::string_view name = makefiles_.contains(path) ? "Makefile" : base_name(path);
   // A build file in a new folder belongs to new code, which the base's tests do not judge.
   if (!is_build_file(name) || !base_.has_folder(folder_of(path))) return false;
@@ -235,7 +287,7 @@ bool TestFiles::must_restore(const std::string& path, const ProjectFiles& change
   const auto before = base_.read(path);
   const auto after = change.read(path);
   if ((base_.has(path) && !before) || (change.has(path) && !after)) return true;
-  const std::string none = name == "package.json" ? "{}" : "";
+  const std::string none = name.ends_with(".json") ? "{}" : "";
   const auto missing_from = [&](bool SameStemFile::*side) {
     return [&, side](auto listed) { return is_own_source(listed, folder_of(path), side); };
   };

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "verify/baseline/test_programs.hpp"
 #include "verify/detect/checks.hpp"
 #include "verify/detect/project_files.hpp"
 #include "verify/glob.hpp"
@@ -21,6 +22,10 @@ class TestFiles {
   bool is_test(std::string_view path) const { return tests_.matches(path); }
   // Tells whether the file is a test, or has no job but to set up or start the runner.
   bool is_test_input(std::string_view path) const;
+  // Tells what the base's build makes of a file whose name does not show that it is a test.
+  TestPrograms::Role role_of(const std::string& path) const {
+    return programs_.role_of(path, base_);
+  }
   // Call it first, with all the files that differ from the base's. It borrows both.
   void note_differences(const Paths& paths, const ProjectFiles& change);
   // Tells whether a file that differs from the base's has to be restored, or removed.
@@ -38,11 +43,14 @@ class TestFiles {
                      bool SameStemFile::*other) const;
   std::string follow(std::string_view path, Paths& visited) const;
   bool shadows_runner(std::string_view path, const ProjectFiles& change) const;
+  bool is_unittest_module(const std::string& path) const;
+  void add_build_files_above(const Paths& paths);
   void add_scripts(std::string_view command, const std::string& folder);
 
   const ProjectFiles& base_;
   TextByPath links_;
   Globs tests_, settings_;
+  TestPrograms programs_;
   Paths scripts_;
   Paths makefiles_;  // what the base's include, by any name
   // This maps the stem of each source that the change adds or deletes to all files that have it.
