@@ -6,7 +6,7 @@ cordon-apply - apply the changes that a run kept
 
 # SYNOPSIS
 
-*cordon apply* [*--workspace* _path_] _dir_
+*cordon apply* [*--workspace* _folder_] _dir_ [_path_...]
 
 # DESCRIPTION
 
@@ -18,15 +18,27 @@ changed in the workspace since the run began, it names that path and changes
 nothing. It follows no symlink, and never writes outside the workspace. It
 writes none of the changed files into a git folder.
 
+It applies the files that git ignores too, and counts them in one line, as
+*cordon-diff*(1) does.
+
 After the files, it brings back the command's commits, as *cordon run --git
 write* does. A ref is moved only if you have not moved it since the run began.
 Otherwise the commit is kept under _refs/cordon_. See *cordon-commits*(7).
 
 # OPTIONS
 
-*--workspace* _path_
+*--workspace* _folder_
 	Apply the changes to this folder. Without this option, you have to be in the
 	workspace of the run that made them.
+
+# APPLYING SOME PATHS
+
+With _path_, it applies only the changes at and beneath each one, and makes the
+folders that those need. Paths are read as *cordon-diff*(1) reads them. A file
+that the command moved has two paths. No commit is brought back.
+
+The rest stays in _dir_, with a note of what has been applied. A later *cordon
+apply* leaves those paths as they are, unless you have put them back.
 
 # FILES THAT MAKE GIT RUN CODE
 
@@ -46,7 +58,8 @@ that starts with _.cordon-_. Only then does it change anything else. If the disk
 fills or a signal arrives before that point, the workspace is left as it was.
 
 If *cordon apply* is killed, each file is whole, in either its old or its new
-version. Run it again to finish the work and remove the temporary files.
+version. Run it again, with the same paths, to finish the work and remove the
+temporary files.
 
 # PERMISSIONS
 

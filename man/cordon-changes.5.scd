@@ -38,6 +38,16 @@ If both sides are folders, the record changes only the mode.
 The flag is "raced" if the real file changed during the run, or if a folder
 above it may have been moved. Otherwise it is "-".
 
+## ignored
+
+Lists the outermost paths at and beneath which the workspace's git ignored every
+change, each ended by NUL. If it is absent, *cordon-diff*(1) shows everything.
+
+## applied
+
+Lists the absolute paths that *cordon-apply*(1) has applied when it was given
+paths, each ended by NUL. It may be absent.
+
 ## commits/N/
 
 There is one of these for each git folder in which the command committed, staged

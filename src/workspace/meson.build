@@ -9,7 +9,7 @@ helper_parts += {
   'changes': {
     'all': files('changes/apply.cpp', 'changes/changes.cpp', 'changes/changes_folder.cpp',
       'changes/conflicts.cpp', 'changes/keep.cpp', 'changes/kept_commits.cpp',
-      'changes/line_diff.cpp', 'changes/patch.cpp'),
+      'changes/ignored.cpp', 'changes/line_diff.cpp', 'changes/patch.cpp', 'changes/selection.cpp'),
   },
   'commits': {
     'all': files('git/attributes.cpp', 'git/differences.cpp', 'git/index_listing.cpp',

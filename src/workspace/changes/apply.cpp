@@ -135,7 +135,8 @@ class Applier {
       remove_drafts();
       notes.close_folders();
     }
-    statuses_ = check_for_conflicts(changes_, workspace_, notes.resumes());
+    statuses_ =
+        check_for_conflicts(changes_, workspace_, notes.resumes(), kept_.applied_in(workspace_));
     kept_.check_contents({&Change::after});
     refuse_if_too_large();
     plan_drafts();

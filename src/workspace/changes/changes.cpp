@@ -13,6 +13,7 @@ namespace cordon {
 namespace {
 
 constexpr std::string_view kHeader = "cordon-changes 1";
+constexpr const char* kApplied = "applied";
 constexpr size_t kLongestPath = 4095;
 constexpr size_t kLargestIndex = size_t{1} << 30;
 
@@ -67,7 +68,22 @@ bool is_link_target(int content) {
   return !target.empty() && target.size() <= kLongestPath && !contains(target, '\0');
 }
 
+Paths read_paths(const std::string& folder, const char* name) {
+  struct stat status {};
+  const Fd file = open_regular(TreeCursor(folder).folder(""), name, status);
+  const std::string text = file ? read_all(file.get(), kLargestIndex) : "";
+  Paths paths;
+  for (const auto path : split(text, '\0')) paths.emplace(path);
+  return paths;
+}
+
 }  // namespace
+
+std::string paths_text(const Paths& paths) {
+  std::string text;
+  for (const auto& path : paths) text += concat(path, kNul);
+  return text;
+}
 
 std::string changes_text(const Changes& changes) {
   std::string text = concat(kHeader, kNul, changes.workspace, kNul);
@@ -112,11 +128,37 @@ FileState state_at(TreeCursor& tree, const std::string& path, FileDigests& diges
   return state;
 }
 
-KeptChanges::KeptChanges(const std::string& folder) {
+KeptChanges::KeptChanges(const std::string& folder) : top_(folder) {
   const std::string index = read_index(folder);
   changes_ = parse_changes(index);
   id_ = sha256_hex(index).substr(0, 32);
   folder_ = find_folder(TreeCursor(folder).folder(""), kChangesContents);
+  for (const auto& path : read_paths(folder, kChangesIgnored)) {
+    if (is_safe_path(path) && !is_covered(path, ignored_)) ignored_.insert(ignored_.end(), path);
+  }
+}
+
+void KeptChanges::narrow_to(std::vector<Change> list) {
+  if (list.size() == changes_.list.size()) return;
+  changes_.list = std::move(list);
+  id_ = sha256_hex(changes_text(changes_)).substr(0, 32);
+}
+
+Paths KeptChanges::applied_in(const std::string& workspace) const {
+  Paths paths;
+  for (const auto& path : read_paths(top_, kApplied)) add_if_within(paths, path, workspace);
+  return paths;
+}
+
+void KeptChanges::note_applied_in(const std::string& workspace) const {
+  Paths paths = read_paths(top_, kApplied);
+  for (const Change& change : changes_.list) paths.insert(path_in(workspace, change.path));
+  const Fd top = open_file(top_, O_RDONLY | O_DIRECTORY);
+  const std::string draft = concat(kApplied, ".new");
+  remove_tree(draft, top.get());
+  write_all(open_file(draft, O_WRONLY | O_CREAT | O_EXCL, 0666, top.get()).get(),
+            paths_text(paths));
+  check(renameat(top.get(), draft.c_str(), top.get(), kApplied), "write", kApplied);
 }
 
 void KeptChanges::check_contents(std::initializer_list<FileState Change::*> sides) {

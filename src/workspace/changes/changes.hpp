@@ -43,8 +43,11 @@ struct Changes {
 
 inline constexpr const char* kChangesIndex = "index";
 inline constexpr const char* kChangesContents = "contents";
+inline constexpr const char* kChangesIgnored = "ignored";
 
 std::string changes_text(const Changes& changes);
+// Ends each with NUL.
+std::string paths_text(const Paths& paths);
 // Refuses what Cordon would not have written, such as a path out of the workspace.
 Changes parse_changes(std::string_view text);
 
@@ -61,6 +64,16 @@ class KeptChanges {
   // Tells these changes from any others.
   const std::string& id() const { return id_; }
 
+  // Returns the outermost paths that the workspace's git ignored when the changes were kept.
+  const Paths& ignored() const { return ignored_; }
+  // From here on, these are the changes. They are some of the present ones.
+  void narrow_to(std::vector<Change> list);
+
+  // Returns the paths that an apply of only some paths has applied to this workspace.
+  Paths applied_in(const std::string& workspace) const;
+  // Adds the present changes to those.
+  void note_applied_in(const std::string& workspace) const;
+
   // Refuses unless each content that these sides of the changes name is what its digest says.
   void check_contents(std::initializer_list<FileState Change::*> sides);
   // Returns the checked contents, by digest.
@@ -72,13 +85,16 @@ class KeptChanges {
   Fd open_unchecked(const std::string& digest, struct stat& status) const;
 
   Changes changes_;
-  std::string id_;
+  std::string id_, top_;
+  Paths ignored_;
   Fd folder_;  // of the contents
   std::map<std::string, struct stat> contents_;
 };
 
 // Writes a patch that `git apply` accepts.
 void write_patch(KeptChanges& kept, int output);
+// Writes a line for each file with the numbers of lines added and removed, and then their sums.
+void write_statistics(KeptChanges& kept, int output);
 // Refuses, before it touches anything, if the workspace is not as the changes found it. If it
 // was killed half-way, the next call finishes the work.
 void apply_changes(KeptChanges& kept, const std::string& workspace);

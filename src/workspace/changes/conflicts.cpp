@@ -165,8 +165,13 @@ void refuse_conflicts(const Changes& changes, const std::string& workspace,
 
 class ConflictChecker {
  public:
-  ConflictChecker(const Changes& changes, const std::string& workspace, bool resumes)
-      : changes_(changes), workspace_(workspace), resumes_(resumes), git_(git_paths(workspace)) {}
+  ConflictChecker(const Changes& changes, const std::string& workspace, bool resumes,
+                  const Paths& applied)
+      : changes_(changes),
+        workspace_(workspace),
+        resumes_(resumes),
+        applied_(applied),
+        git_(git_paths(workspace)) {}
 
   const char* conflict_in(TreeCursor& tree, const Change& change, PathStatus& found) {
     const auto& [path, before, after, raced] = change;
@@ -175,7 +180,8 @@ class ConflictChecker {
     const FileState state = state_at(tree, path, digests_, found.status);
     if (!matches(state, before)) {
       const bool is_new_folder = before.mode == 0 && S_ISDIR(after.mode);
-      found.is_applied = (resumes_ || is_new_folder) && matches(state, after);
+      found.is_applied =
+          applied_.contains(path) || ((resumes_ || is_new_folder) && matches(state, after));
       if (found.is_applied) return nullptr;
       const bool is_cleared = state.mode == 0 && S_ISDIR(before.mode) != S_ISDIR(after.mode);
       if (!resumes_ || !is_cleared) return kHasChanged;
@@ -213,6 +219,7 @@ class ConflictChecker {
   const Changes& changes_;
   const std::string& workspace_;
   const bool resumes_;
+  const Paths& applied_;
   const Paths git_;
   FileDigests digests_;
 };
@@ -220,9 +227,9 @@ class ConflictChecker {
 }  // namespace
 
 std::vector<PathStatus> check_for_conflicts(const Changes& changes, const std::string& workspace,
-                                            bool resumes) {
+                                            bool resumes, const Paths& applied) {
   std::vector<PathStatus> statuses(changes.list.size());
-  ConflictChecker checker(changes, workspace, resumes);
+  ConflictChecker checker(changes, workspace, resumes, applied);
   refuse_conflicts(changes, workspace, [&](TreeCursor& tree, size_t index) {
     return checker.conflict_in(tree, changes.list[index], statuses[index]);
   });

@@ -17,9 +17,10 @@ struct PathStatus {
 };
 
 // Returns a status for each change, and refuses if any is in conflict with the workspace. `resumes`
-// says that an earlier apply stopped half-way, so that a path may be as that left it.
+// says that an earlier apply stopped half-way, so that a path may be as that left it. Those in
+// `applied` are done, unless they have been put back since.
 std::vector<PathStatus> check_for_conflicts(const Changes& changes, const std::string& workspace,
-                                            bool resumes);
+                                            bool resumes, const Paths& applied);
 // Refuses if a file has been touched since the survey.
 void check_still_unchanged(const Changes& changes, const std::string& workspace,
                            const std::vector<PathStatus>& statuses);

@@ -7,6 +7,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "workspace/changes/changes.hpp"
+#include "workspace/changes/ignored.hpp"
 #include "workspace/changes/kept_commits.hpp"
 #include "workspace/system.hpp"
 #include "workspace/tree.hpp"
@@ -186,7 +187,7 @@ std::optional<std::string> git_folder_with_work(const TreeCopy& copy, const std:
 }
 
 void remove_drafts(int folder) {
-  for (const char* name : {kChangesContents, kChangesCommits, kIndexDraft})
+  for (const char* name : {kChangesContents, kChangesCommits, kChangesIgnored, kIndexDraft})
     remove_tree(name, folder);
 }
 
@@ -239,6 +240,10 @@ Omissions keep_changes(TreeCopy& copy, const StartState& start, int folder) try 
   mark_moved(changes.list, copy, start);
   for (const auto& path : keep_commits(copy, git_folders, changes.workspace, path_of(folder))) {
     omitted[path] = "it is git's own";
+  }
+  if (const Paths ignored = find_ignored(changes); !ignored.empty()) {
+    write_all(open_file(kChangesIgnored, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
+              paths_text(ignored));
   }
   write_all(open_file(kIndexDraft, O_WRONLY | O_CREAT | O_EXCL, 0666, folder).get(),
             changes_text(changes));

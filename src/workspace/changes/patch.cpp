@@ -307,9 +307,8 @@ std::string import_changes(const KeptChanges& kept, const Batch& changes, const 
   return join(commits, "");
 }
 
-}  // namespace
-
-void write_patch(KeptChanges& kept, int output) {
+// Passes on what git diff-tree prints with these options. Returns the changes that it cannot take.
+Batch compare_with_git(KeptChanges& kept, Strings options, const PatchSink& sink) {
   kept.check_contents({&Change::before, &Change::after});
   Batch small, large;
   for (const Change& change : kept.changes().list) {
@@ -319,14 +318,92 @@ void write_patch(KeptChanges& kept, int output) {
   const GitPlumbing git({}, scratch.path() + "/git", scratch.path());
   write_all(open_file(git.scratch() + "/config", O_WRONLY | O_APPEND).get(), kThrowawaySettings);
   const std::string commits = import_changes(kept, small, git, scratch.path());
-  GitOutput patch =
-      git.start({"diff-tree", "--stdin", "--no-commit-id", "-p", "--binary", "-M100%"},
-                memory_file(commits).get());
-  BufferedOutput out(output);
-  for (std::string_view piece; !(piece = patch.take(BufferedOutput::kPieceBytes)).empty();) {
-    out.add(piece);
+  options.insert(options.begin(), {"diff-tree", "--stdin", "--no-commit-id", "-r", "-M100%"});
+  GitOutput output = git.start(options, memory_file(commits).get());
+  for (std::string_view piece; !(piece = output.take(BufferedOutput::kPieceBytes)).empty();) {
+    sink(piece);
   }
-  write_large_patches(kept, large, [&](std::string_view bytes) { out.add(bytes); });
+  return large;
+}
+
+struct LineCounts {
+  std::string name;
+  bool is_binary = false;
+  uint64_t added = 0, removed = 0;
+};
+
+// Reads what --numstat -z prints. A renamed file has its two names in records of their own.
+std::vector<LineCounts> parse_line_counts(std::string_view text) {
+  std::vector<LineCounts> files;
+  const auto records = split(text, '\0');
+  for (size_t i = 0; i < records.size(); ++i) {
+    const auto fields = split(records[i], '\t');
+    std::string name(records[i].substr(fields.at(0).size() + fields.at(1).size() + 2));
+    if (name.empty()) {
+      name = concat(records.at(i + 1), " => ", records.at(i + 2));
+      i += 2;
+    }
+    files.push_back({printable(name), fields[0] == "-", parse_unsigned(fields[0]).value_or(0),
+                     parse_unsigned(fields[1]).value_or(0)});
+  }
+  return files;
+}
+
+LineCounts count_large_file(const KeptChanges& kept, const Change& change) {
+  FileWindow before = window_on(kept, change.before), after = window_on(kept, change.after);
+  LineCounts counts{printable(change.path), is_binary(before) || is_binary(after)};
+  if (counts.is_binary) return counts;
+  bool starts_line = true;
+  write_hunks(before, after, [&](std::string_view piece) {
+    if (starts_line && piece == "+") ++counts.added;
+    if (starts_line && piece == "-") ++counts.removed;
+    starts_line = piece.ends_with('\n');
+  });
+  return counts;
+}
+
+std::string counted(uint64_t count, std::string_view thing) {
+  return concat(count, " ", thing, count == 1 ? "" : "s");
+}
+
+}  // namespace
+
+void write_patch(KeptChanges& kept, int output) {
+  BufferedOutput out(output);
+  const PatchSink sink = [&](std::string_view bytes) { out.add(bytes); };
+  write_large_patches(kept, compare_with_git(kept, {"-p", "--binary"}, sink), sink);
+  out.flush();
+}
+
+void write_statistics(KeptChanges& kept, int output) {
+  constexpr uint64_t kLongestBar = 30;
+  constexpr size_t kWidestPadding = 50;
+  std::string text;
+  const Batch large =
+      compare_with_git(kept, {"--numstat", "-z"}, [&](std::string_view piece) { text += piece; });
+  std::vector<LineCounts> files = parse_line_counts(text);
+  for (const Change* change : large) files.push_back(count_large_file(kept, *change));
+  if (files.empty()) return;
+  uint64_t most = kLongestBar, added = 0, removed = 0;
+  size_t width = 0;
+  for (const LineCounts& file : files) {
+    most = std::max(most, file.added + file.removed);
+    width = std::max(width, std::min(file.name.size(), kWidestPadding));
+  }
+  const auto bar = [&](uint64_t lines, char sign) {
+    return std::string((lines * kLongestBar + most - 1) / most, sign);
+  };
+  BufferedOutput out(output);
+  for (const LineCounts& file : files) {
+    const std::string amount =
+        concat(file.added + file.removed, " ", bar(file.added, '+'), bar(file.removed, '-'));
+    out.add(concat(" ", file.name, std::string(width - std::min(width, file.name.size()), ' '),
+                   " | ", file.is_binary ? "Bin" : trim(amount), "\n"));
+    added += file.added;
+    removed += file.removed;
+  }
+  out.add(concat(" ", counted(files.size(), "file"), " changed, ", counted(added, "insertion"),
+                 "(+), ", counted(removed, "deletion"), "(-)\n"));
   out.flush();
 }
 
