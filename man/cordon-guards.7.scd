@@ -56,8 +56,10 @@ A bare repository that your checkout tracks is treated as test data, and is
 shown as it is.
 
 Git-annex can find and list files, but cannot add or get any without *--write
-.git*. It reports an unlocked file as changed if only the file's time has
-changed.
+.git*. Git compares unlocked files by their hashes, without storing them.
+
+With a sparse index, commands such as *git ls-files* print "unable to create
+temporary file". Their results are right, and the run says so.
 
 # GIT DATA OUTSIDE THE WORKSPACE
 

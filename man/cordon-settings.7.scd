@@ -34,15 +34,24 @@ conda
 	environment.
 
 Maven
-	_~/.m2/settings.xml_, an installation's _conf/settings.xml_, and a
-	project's _.mvn/settings.xml_.
+	_settings.xml_ and _toolchains.xml_ in _~/.m2_, an installation's
+	_conf/settings.xml_, and a project's _.mvn/settings.xml_.
+
+Gradle
+	_gradle.properties_ in Gradle's home. A property of your own is kept if its
+	value is an http or https URL, and its name ends in "url" and has "mirror",
+	"repo", "maven", "nexus" or "artifactory" in it, but not "report", "hook" or
+	"token". Init scripts are left out.
+
+Bundler
+	_~/.bundle/config_, and a project's _.bundle/config_.
 
 Go
 	The file that *go env -w* writes.
 
 Yarn, Bun, uv and Poetry
-	_~/.yarnrc.yml_, _~/.bunfig.toml_, the _uv.toml_ of the user or the system,
-	and Poetry's _config.toml_.
+	_~/.yarnrc_, _~/.yarnrc.yml_, _~/.bunfig.toml_, the _uv.toml_ of the user or
+	the system, and Poetry's _config.toml_.
 
 mise
 	The user's _config.toml_ and _conf.d_, and each _mise.toml_ above the
@@ -64,6 +73,11 @@ other locations, such as *GIT_CONFIG_GLOBAL* and *PIP_CONFIG_FILE*.
   it does outside.
 - If a key names a file of certificates, that file is shown too, unless it holds
   a private key.
+- If a key in one of your own files names a cache or a JDK, that is shown too. A
+  home, a checkout or a folder with a _.env_ is not. If the settings file lies
+  in a git working tree, where a command could have edited it, a cache that
+  could be any folder is not shown either, and a run that fails names its
+  *--read*.
 - A proxy that is set in your own files is kept only with *--net host*. In other
   runs, use *--proxy*.
 - npm's \_authToken=${NAME} is kept if the command is given the variable NAME,
@@ -122,13 +136,24 @@ unfiltered content. If a filter's program is not on *PATH*, grant it with
 borrows from the repository's, so that *git status*, *git diff* and *git
 archive* work.
 
+A folder that *lfs.storage* names is not shown. If git-lfs fails for that
+reason, the run names the *--read*. Under *--git write*, git-lfs fails until you
+grant the folder with *--write*, so that no content is lost. In a copy it uses
+_.git/lfs_ instead.
+
+The folder that *core.hooksPath* names in your own config is shown, read-only.
+It is not if the repository's config names it, if it is a checkout, or if your
+config lies in one. A run in which git could have run those hooks then names the
+*--read*.
+
 # BACKENDS WITHOUT MOUNTS
 
 The *landlock* and *sandbox-exec* backends cannot mount one file over another.
 They stop the command from reading the original, and either put the rebuilt file
 in the private home or point the tool to it with a variable. A file of the
 system or of a toolchain stays readable if only its comments would be left out.
-On macOS, the files of conda, Yarn and Maven are left out altogether.
+A key that moves the cache of Maven, npm or Yarn is left out. On macOS, the files
+of conda and Maven and _.yarnrc.yml_ are left out altogether.
 
 # SEE ALSO
 

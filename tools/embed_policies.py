@@ -37,7 +37,8 @@ def fields(entry: dict[str, Any], texts: list[str], lists: list[str]) -> list[st
 def key_lines(lists: dict[str, Any]) -> str:
     """Sorted lines of "KEY RULE", which a run searches by bisection."""
     kinds = ("keys", "urls", "proxies", "files", "secrets", "programs", "paths", "prefixes", "options")
-    rules = {key: rule for rule in kinds for key in lists.get(rule, [])}
+    rules = {key: rule for rule in (*kinds, "jdks", "truststores") for key in lists.get(rule, [])}
+    rules |= {key: f"caches:{part}" for key, part in lists.get("caches", {}).items()}
     rules |= {key: "=" + "=".join(values) for key, values in lists.get("values", {}).items()}
     return json.dumps("".join(sorted(f"{key} {rule}\n" for key, rule in rules.items())))
 
@@ -58,7 +59,7 @@ def variables(toolchains: dict[str, Any], formats: dict[str, Any]) -> dict[str, 
 
 def main(output: Path, inputs: list[Path]) -> None:
     syscalls, toolchains, credentials, settings = (json.loads(p.read_text()) for p in inputs[:4])
-    key_lists = {**settings["formats"], "inert_git": settings["inert_git"]}
+    key_lists = settings["formats"] | {name: settings[name] for name in ("inert_git", "java_properties")}
     key_lists["variables"] = variables(toolchains, settings["formats"])
     keys = ([json.dumps(name), key_lines(lists)] for name, lists in key_lists.items())
     roots = (
@@ -70,7 +71,7 @@ def main(output: Path, inputs: list[Path]) -> None:
         fields(home, ["variable", "at"], ["programs", "read", "caches", "inner", "pins"])
         for home in toolchains["homes"]
     )
-    where = ["system", "user", "named_by", "in_roots", "in_projects", "above_projects"]
+    where = ["system", "user", "named_by", "in_roots", "in_projects", "above_projects", "marks", "mentioned"]
     places = (
         [json.dumps(name), *fields(entry["places"], ["variable", "program"], where)]
         for name, entry in settings["formats"].items()

@@ -5,6 +5,7 @@
 #include "base/path.hpp"
 #include "conformance/doctor_tool_table.hpp"
 #include "conformance/doctor_view.hpp"
+#include "host/shared_libraries.hpp"
 #include "host/toolchains.hpp"
 #include "policy/options.hpp"
 #include "runner/runner.hpp"
@@ -222,6 +223,12 @@ class ToolComparison {
     Captured ended{};
     const Receipt receipt = run_inside(std::move(request), options, ended);
     std::vector<Strings> found;
+    // The kernel opens a program's loader itself, so --explain does not see that.
+    for (const auto& folder :
+         missing_library_folders(base_.policy, prepare(base_).facts, command)) {
+      if (Strings words{"--read", folder}; !contains(options, words))
+        found.push_back(std::move(words));
+    }
     for (const Denial& denial : receipt.denials.value_or(std::vector<Denial>())) {
       const Strings& words = denial.words;
       // A trial must not let a program change the host.
@@ -229,7 +236,7 @@ class ToolComparison {
           words.size() == 2 &&
           contains(std::array<std::string_view, 4>{"--read", "--tmpfs", "--env", "--allow-syscall"},
                    words[0]);
-      if (is_safe && !contains(options, words)) found.push_back(words);
+      if (is_safe && !contains(options, words) && !contains(found, words)) found.push_back(words);
     }
     return found;
   }

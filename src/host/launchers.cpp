@@ -8,6 +8,8 @@
 #include "base/fd.hpp"
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/elf.hpp"
+#include "host/toolchains.hpp"
 
 namespace cordon {
 
@@ -17,6 +19,9 @@ Strings launched_by(const std::string& script, const Caller& caller) {
   std::array<char, 2048> start;
   const ssize_t size = file ? read(file.get(), start.data(), start.size()) : 0;
   const std::string_view text(start.data(), size > 0 ? static_cast<size_t>(size) : 0);
+  // Where a program's loader is missing, the search of PATH goes on to the next of that name.
+  if (const auto loader = elf_loader(text); loader.starts_with('/') && !is_system_path(loader))
+    return {normal_path(loader)};
   if (!text.starts_with("#!")) return {};
   Strings paths;
   for (const auto whole : split(text, '\n')) {

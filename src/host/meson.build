@@ -1,7 +1,7 @@
 core_parts += {
   'host': {
-    'all': files('caller.cpp', 'env_files.cpp', 'facts.cpp', 'hide_search.cpp', 'launchers.cpp',
-      'mounts.cpp',
+    'all': files('caller.cpp', 'certificates.cpp', 'elf.cpp', 'env_files.cpp', 'facts.cpp', 'hide_search.cpp', 'launchers.cpp',
+      'mounts.cpp', 'shared_libraries.cpp',
       'resolve.cpp', 'resolver.cpp', 'ssh_config.cpp', 'toolchains.cpp'),
     'linux': files('kernel.cpp', 'special_files.cpp'),
     'darwin': files('special_files_macos.cpp'),
@@ -13,7 +13,7 @@ core_parts += {
       'git/configured_paths.cpp', 'git/quarantine.cpp', 'git/pointers.cpp', 'git/variables.cpp'),
   },
   'settings': {
-    'all': files('settings/facts.cpp', 'settings/git.cpp', 'settings/lines.cpp',
+    'all': files('settings/facts.cpp', 'settings/git.cpp', 'settings/java.cpp', 'settings/lines.cpp',
       'settings/rebuild.cpp', 'settings/site.cpp', 'settings/urls.cpp'),
     'linux': files('settings/xml.cpp', 'settings/yaml.cpp'),
     'darwin': files('settings/macos.cpp'),

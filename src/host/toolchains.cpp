@@ -7,6 +7,7 @@
 
 #include "base/observe.hpp"
 #include "base/path.hpp"
+#include "host/certificates.hpp"
 #include "host/folder_reader.hpp"
 #include "host/launchers.hpp"
 #include "host/resolve.hpp"
@@ -68,6 +69,18 @@ class ToolchainFinder {
     for (const auto entry : caller_.environment) add_variable(entry);
     for (const auto& home : tables::toolchain_homes()) add_home(home);
     add_private_folder(caller_.expand("$XDG_CACHE_HOME"));
+    return finish();
+  }
+
+  ToolchainFacts add(ToolchainFacts found, const std::vector<NamedPath>& paths,
+                     bool is_doubtful) && {
+    facts_ = std::move(found);
+    for (const NamedPath& named : paths) add_named(named, is_doubtful);
+    return finish();
+  }
+
+ private:
+  ToolchainFacts finish() {
     // One of these must not cover a part of something that is shown.
     std::erase_if(facts_.private_folders, [&](const HostPath& folder) {
       return is_within_any(folder.real, facts_.read) ||
@@ -76,7 +89,6 @@ class ToolchainFinder {
     return std::move(facts_);
   }
 
- private:
   bool too_wide(std::string_view folder) {
     const auto holds = [&](const std::string& home) {
       return !home.empty() && is_within(resolver_.resolve(home).real, folder);
@@ -176,6 +188,7 @@ class ToolchainFinder {
       add_read(resolver_.resolve(root, part));
     }
     note_root(shape, root, trusted);
+    if (shape && shape->name == "jdk") add_linked_truststore(root);
     if (is_virtualenv) add_virtualenv_base(root, trusted && bins_.contains(bin.real));
   }
 
@@ -260,27 +273,68 @@ class ToolchainFinder {
       return;
     }
     const std::string text = read_if_regular(path.real).value_or("");
-    if (text.find("CERTIFICATE-----") != kNotFound && text.find("PRIVATE KEY") == kNotFound)
-      add_read(path);
+    if (holds_certificates(text) && !holds_a_key(text)) add_read(path);
   }
 
   // A checkout or a folder of settings is more than a library, so it needs a grant.
-  void add_library(const HostPath& path) {
+  bool is_library(const HostPath& path) {
     if (!is_system_path(path.real)) {
       for (const char* name : {".git", ".env"}) {
-        if (resolver_.resolve(path.real, name).exists()) return;
+        if (resolver_.resolve(path.real, name).exists()) return false;
       }
       for (const char* own : {"$XDG_CONFIG_HOME", "$XDG_DATA_HOME", "$XDG_CACHE_HOME"}) {
-        if (is_within(resolver_.resolve(caller_.expand(own)).real, path.real)) return;
+        if (is_within(resolver_.resolve(caller_.expand(own)).real, path.real)) return false;
       }
     }
-    if ((path.is_folder() || path.is_file()) && !is_planted(path)) add_read(path);
+    return (path.is_folder() || path.is_file()) && !is_planted(path);
+  }
+
+  void add_library(const HostPath& path) {
+    if (is_library(path)) add_read(path);
+  }
+
+  // Companies make a JDK's truststore a symlink to one that has their own authority.
+  void add_linked_truststore(const std::string& jdk) {
+    const HostPath& top = resolver_.resolve(jdk);
+    if (!top.is_folder() || is_system_path(top.real)) return;
+    const HostPath& store = resolver_.resolve(top.real, "lib/security/cacerts");
+    if (!is_within(store.real, top.real)) add_certificates(store);
+  }
+
+  // A doubtful path has to show by its own shape that it is what the setting takes it for.
+  void add_named(const NamedPath& named, bool is_doubtful) {
+    const std::string written = without_home_reference(named.path);
+    if (!written.starts_with('/') && !written.starts_with("~/")) return;
+    const std::string path = normal_path(caller_.expand(written));
+    const HostPath& top = resolver_.resolve(path);
+    if (is_planted(top)) return;
+    if (named.kind == NamedPath::kTruststore && top.is_file()) add_certificates(top);
+    if (named.kind == NamedPath::kHooks && !is_doubtful && top.is_folder()) add_library(top);
+    if (named.kind == NamedPath::kJdk) {
+      const HostPath& bin = resolver_.resolve(path, "bin");
+      std::string root;
+      const auto* shape = bin.is_folder() ? match_root(bin.real, root) : nullptr;
+      if (shape && shape->name == "jdk" && !is_planted(bin)) add_bin(bin, /*trusted=*/true);
+    }
+    if (named.kind != NamedPath::kCache) return;
+    add_private_folder(path);
+    const HostPath& cache = resolver_.resolve(path, named.part);
+    if (!cache.is_folder()) return;
+    if ((is_doubtful && named.part == ".") || !is_library(cache)) {
+      if (!too_wide(cache.real)) facts_.withheld_caches.push_back(cache.real);
+    } else if (admit(cache) || is_within_any(cache.real, facts_.private_folders)) {
+      facts_.caches.push_back(cache);
+    }
   }
 
   void add_variable(std::string_view entry) {
     const size_t equals = entry.find('=');
     if (equals == kNotFound || !contains(entry, '/')) return;
     const std::string_view rule = variable_rule(entry.substr(0, equals));
+    if (rule == "options") {
+      const Rebuilt kept = rebuild_options(entry.substr(equals + 1), Proxies::kDrop, Caches::kKeep);
+      for (const NamedPath& named : kept.named_paths) add_named(named, /*is_doubtful=*/false);
+    }
     if (rule.empty() || rule == "keys" || rule == "options") return;
     if (rule == "urls" && entry[equals + 1] != '/') return;  // a mirror may be a folder
     for (auto value : split(entry.substr(equals + 1), ':')) {
@@ -367,6 +421,7 @@ class ToolchainFinder {
     const HostPath& top = resolver_.resolve(folder);
     if ((!is_written && read.empty() && caches.empty()) || !is_in_use(home, top)) return;
     if (is_written) add_private_folder(folder);
+    if (home.variable == "JAVA_HOME") add_linked_truststore(folder);
     for (const HostPath& path : read) add_read(path);
     for (const HostPath& path : caches) {
       const bool is_covered = is_written && is_within_any(path.real, facts_.private_folders);
@@ -444,6 +499,13 @@ std::vector<const HostPath*> files_above(Resolver& resolver, const Caller& calle
 ToolchainFacts find_toolchains(Resolver& resolver, const Caller& caller,
                                std::string_view search_path, const std::string& workspace) {
   return ToolchainFinder(resolver, caller, workspace).find(search_path);
+}
+
+void add_named_paths(Resolver& resolver, const Caller& caller, const std::string& workspace,
+                     const std::string& file, const std::vector<NamedPath>& paths,
+                     ToolchainFacts& facts) {
+  const bool is_doubtful = !checkouts_around(resolver, caller, parent_path(file)).empty();
+  facts = ToolchainFinder(resolver, caller, workspace).add(std::move(facts), paths, is_doubtful);
 }
 
 }  // namespace cordon

@@ -18,6 +18,7 @@ struct ToolchainFacts {
   std::vector<HostPath> private_folders;
   std::set<std::string_view> in_use;  // the first program of each home that applies
   std::string pnpm_store;             // set in a project of pnpm's
+  Strings withheld_caches;            // settings name these, but they could be any folder
   bool is_npm_project = false;
 };
 
@@ -36,5 +37,12 @@ std::vector<const HostPath*> files_above(Resolver& resolver, const Caller& calle
 // Finds what `search_path` needs, from policies/toolchains.json. It executes nothing.
 ToolchainFacts find_toolchains(Resolver& resolver, const Caller& caller,
                                std::string_view search_path, const std::string& workspace);
+
+// Adds what the user's settings `file` names. If that lies in a working tree, where a command may
+// have edited it, a path is shown only if it is laid out as the setting implies.
+struct NamedPath;
+void add_named_paths(Resolver& resolver, const Caller& caller, const std::string& workspace,
+                     const std::string& file, const std::vector<NamedPath>& paths,
+                     ToolchainFacts& facts);
 
 }  // namespace cordon

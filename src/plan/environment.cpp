@@ -52,7 +52,7 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
     }
   } else {
     for (const auto& [name, value] : host) {
-      if (auto shown = shown_variable(name, value))
+      if (auto shown = shown_variable(name, value, proxies_under(policy), caches_under(policy)))
         environment[std::string(name)] = std::move(*shown);
     }
   }

@@ -28,7 +28,7 @@ struct ToolchainHome {
 // Where the settings files of one format lie.
 struct SettingsPlaces {
   std::string_view format, variable, program;
-  Words system, user, named_by, in_roots, in_projects, above_projects;
+  Words system, user, named_by, in_roots, in_projects, above_projects, marks, mentioned;
 };
 
 std::span<const ToolchainRoot> toolchain_roots();

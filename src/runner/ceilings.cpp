@@ -191,6 +191,7 @@ class Comparison {
       allowed.insert(ceiling_.toolchains->begin(), ceiling_.toolchains->end());
       return allowed;
     }
+    allowed.insert(facts_.settings.named_paths.begin(), facts_.settings.named_paths.end());
     const Caller& caller = facts_.caller;
     const ToolchainFacts usual =
         find_toolchains(resolver_, caller, search_path(ceiling_.most, caller), workspace_);

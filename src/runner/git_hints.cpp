@@ -76,6 +76,7 @@ class GitHints : public Extension {
     for (const auto line : split(trace_, '\n')) {
       const std::string_view event = line.substr(std::min(kEventColumn, line.size()));
       if (event.starts_with("worktree ")) is_in_workspace = is_within(event.substr(9), workspace_);
+      if (event.starts_with("cmd_name ") && is_in_workspace) add_hooks(event.substr(9));
       if (event.starts_with("error ")) add_error(event, is_in_workspace);
     }
   }
@@ -88,6 +89,7 @@ class GitHints : public Extension {
           "git needs objects that this partial clone has not downloaded; run the same git command "
           "once outside the sandbox");
     }
+    if (is_in_workspace && mentions(error, "filter") && mentions(error, "lfs")) add_lfs_store();
     if (is_in_workspace && mentions(error, "git-crypt")) add_git_crypt();
     if (is_in_workspace && mentions(error, "reftable") && mentions(error, "I/O error"))
       add_write("");
@@ -103,9 +105,16 @@ class GitHints : public Extension {
       if (mentions(error, granted.first + "/")) return add_refused(granted.first);
     }
     const auto is_named = [&](const HostPath& one) { return mentions(error, one.real + "/"); };
-    // To expand a sparse index git tries to write objects, and does as well without.
-    const bool is_relative = mentions(error, " .git/") || mentions(error, "'.git/") ||
-                             (has_failed_ && mentions(error, "temporary file: "));
+    const bool is_object = is_in_workspace && mentions(error, "temporary file: ");
+    if (is_object && facts_.settings.has_sparse_index) {
+      hints_.insert(
+          "git's \"unable to create temporary file\" comes from expanding the sparse index, and "
+          "does "
+          "not change what git reads; to avoid it, add --git write");
+      return;
+    }
+    const bool is_relative =
+        mentions(error, " .git/") || mentions(error, "'.git/") || (has_failed_ && is_object);
     if (std::ranges::any_of(facts_.git.folders, is_named) || (is_in_workspace && is_relative))
       add_refused("");
   }
@@ -129,6 +138,35 @@ class GitHints : public Extension {
                          "all of it, use --workspace ", shell_quote(*top)));
   }
 
+  void add_hooks(std::string_view event) {
+    const std::string_view name = event.substr(0, event.find(' '));
+    const auto committing = split("commit merge rebase am cherry-pick revert checkout switch", ' ');
+    const std::string& folder = facts_.settings.missing_hooks;
+    const bool may_write = can_commit() || !policy_.filesystem.write.empty();
+    if (folder.empty() ||
+        !(name == "push" || name == "hook" || (may_write && contains(committing, name))) ||
+        !is_worth_granting(folder))
+      return;
+    hints_.insert(
+        "git ran without the hooks that core.hooksPath names outside the workspace; "
+        "if you set it up that way, add --read " +
+        shell_quote(folder));
+  }
+
+  void add_lfs_store() {
+    const SettingsFacts& settings = facts_.settings;
+    const bool writes = !settings.read_only_lfs_store.empty();
+    const std::string& store = writes ? settings.read_only_lfs_store : settings.missing_lfs_store;
+    if (store.empty() || !resolver_.resolve(store, "objects").is_folder() || is_closed(store))
+      return;
+    // A command may have written the setting, and must not get another repository offered.
+    if (resolver_.resolve(store, "HEAD").exists() && !is_within_any(store, facts_.git.folders))
+      return;
+    hints_.insert(concat(
+        "git-lfs cannot use the folder that lfs.storage names; if you set it up that way, add ",
+        writes ? "--write " : "--read ", shell_quote(store)));
+  }
+
   void add_git_crypt() {
     for (const HostPath& folder : facts_.git.folders) {
       const HostPath& keys = resolver_.resolve(folder.real, "git-crypt");
@@ -144,15 +182,19 @@ class GitHints : public Extension {
     });
   }
 
-  bool is_worth_granting(const std::string& path) {
+  bool is_closed(const std::string& path) {
     const auto overlaps = [&](const HostPath& closed) {
       return is_within(path, closed.real) || is_within(closed.real, path);
     };
+    return is_within_any(path, facts_.system) ||
+           std::ranges::any_of(facts_.credentials, overlaps) ||
+           is_within_any(path, facts_.hidden) ||
+           !why_never_fit(path, facts_.caller, resolver_).empty();
+  }
+
+  bool is_worth_granting(const std::string& path) {
     return !is_granted(path) && !is_within_any(path, facts_.git.folders) &&
-           !is_within_any(path, facts_.system) && !facts_.settings.copies.contains(path) &&
-           std::ranges::none_of(facts_.credentials, overlaps) &&
-           !is_within_any(path, facts_.hidden) &&
-           why_never_fit(path, facts_.caller, resolver_).empty();
+           !facts_.settings.copies.contains(path) && !is_closed(path);
   }
 
   // Git passes over a missing file of settings in silence.

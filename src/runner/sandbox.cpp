@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/setup_bounds.hpp"
 #include "host/git/commit_recovery.hpp"
+#include "host/shared_libraries.hpp"
 #include "image/root.hpp"
 #include "policy/values.hpp"
 #include "runner/altered_files.hpp"
@@ -154,6 +155,9 @@ void Sandbox::clean_up_after_command() {
     name_wanted_env_files(policy, facts, receipt_.command);
     name_wanted_settings(policy, facts, receipt_.command);
   }
+  // The loader and the shell both end with this status if a program cannot be loaded.
+  if (request_.announce && exit_status(receipt_.outcome) == 127)
+    name_missing_libraries(policy, facts, request_.command);
   for (Extension* extension : request_.options.extensions) extension->finish(receipt_);
 }
 

@@ -39,6 +39,8 @@ LAYOUTS = {
     "split index": (f"{CLONE}; git config core.splitindex true; git update-index --split-index --untracked-cache", ".", []),
     "maintained": (f"{CLONE}; git gc -q; git multi-pack-index write --bitmap; git commit-graph write --reachable --split", ".", []),
     "replaced and noted": (f"{CLONE}; git replace --graft HEAD; git notes add -m note", ".", []),
+    "settings of one worktree": ("git -C $SRC worktree add -q $PWD; git config extensions.worktreeConfig true; git config --worktree diff.noprefix true", ".", []),
+    "a monitor of the file system": (f"{CLONE}; printf '#!/bin/sh\\nprintf \"1\\\\0/\"' > .git/hooks/monitor; chmod +x .git/hooks/monitor; git config core.fsmonitor .git/hooks/monitor; git status", ".", []),
     "an include in the tree": (f"{CLONE}; git config -f shared diff.noprefix true; git config include.path ../shared", ".", []),
     "an include outside": (f"{CLONE}; git config -f $OUT/team diff.noprefix true; git config include.path $OUT/team", ".", ["team"]),
     "an include in the main tree": ("git -C $SRC worktree add -q $PWD; git config -f $SRC/shared diff.noprefix true; git config include.path ../shared", ".", ["src/shared"]),
@@ -67,8 +69,38 @@ def test_a_layout(scene, layout):
 
 def test_a_sparse_index(clone):
     clone.host_sh("git sparse-checkout set --sparse-index dir; echo edit >> dir/file")
-    done = clone.sh(f"{READ} && git ls-files")
-    assert done.stdout == clone.host_sh(f"{READ} && git ls-files") and "cordon:" not in done.stderr
+    script = f"{READ} && git ls-files"
+    done = clone.sh(f"{script}; false")
+    assert done.stdout == clone.host_sh(script) and done.stderr.count("cordon:") == 1 and "sparse index" in done.stderr
+    assert clone.sh(script, *suggested(done)).stderr == clone.sh("git status").stderr == ""
+
+
+COMMIT = "git commit -q --allow-empty -m third"
+
+
+def test_the_users_own_hooks_run(clone):
+    clone.write(clone.home / ".hooks/pre-commit", "#!/bin/sh\necho stopped; exit 1", 0o755)
+    clone.host_sh("git config --global core.hooksPath '~/.hooks'")
+    done = clone.sh(COMMIT, "--git", "write")
+    assert (done.returncode, done.stderr) == (1, "stopped\n")
+    assert clone.fails("touch ~/.hooks/new", "--git", "write")
+
+
+@pytest.mark.parametrize("setting", ["git config core.hooksPath $OUT/hooks", "git config --global core.hooksPath $OUT/hooks; git init -q $OUT/hooks"])
+def test_hooks_that_cannot_be_trusted_are_named(clone, setting):
+    hook = clone.write(clone.outside / "hooks/pre-commit", "#!/bin/sh\necho stopped; exit 1", 0o755)
+    clone.host_sh(setting)
+    assert clone.sh("git status", "--git", "write").stderr == ""
+    done = clone.sh(COMMIT, "--git", "write")
+    assert suggested(done) == ["--read", str(hook.parent)]
+    assert clone.sh(COMMIT, "--git", "write", *suggested(done)).stderr == "stopped\n"
+    clone.host_sh("git config core.hooksPath .husky")
+    assert clone.sh(COMMIT, "--git", "write").stderr == ""
+
+
+def test_a_checkout_of_an_editors_tracked_settings(clone):
+    clone.host_sh("git switch -qc own; mkdir .vscode; echo {} > .vscode/settings.json; git add -A; git commit -qm own; git switch -q main")
+    assert clone.out("git switch -q own && git status --short && cat .vscode/settings.json", "--git", "write") == "{}\n"
 
 
 def test_a_workspace_that_holds_worktrees(scene):
@@ -188,6 +220,23 @@ def test_lfs(clone):
     require(shutil.which("git-lfs", path=SYSTEM_PATH), "git-lfs")
     clone.host_sh("git lfs install; git lfs track '*.bin'; echo large > a.bin; git add -A; git commit -qm lfs; touch -d tomorrow a.bin")
     assert_same_inside(clone, script=f"git cat-file --filters HEAD:a.bin && {READ} && git lfs ls-files")
+
+
+@pytest.mark.parametrize("setting, store", [("lfs.storage $OUT/store", "outside/store"), ("--global lfs.storage $HOME/store", "home/store"), ("lfs.storage big", "project/.git/big")])
+def test_lfs_with_a_store_of_its_own(clone, setting, store):
+    require(shutil.which("git-lfs", path=SYSTEM_PATH), "git-lfs")
+    store = clone.top / store
+    clone.host_sh(f"git remote remove origin; git config {setting}; git lfs install; git lfs track '*.bin'; echo large > a.bin; git add -A; git commit -qm lfs; touch -d tomorrow a.bin")
+    assert_same_inside(clone, script="git status --short && git diff && git lfs ls-files -n")
+    show = "git cat-file --filters HEAD:a.bin"
+    done = clone.sh(show)
+    assert done.returncode != 0 and suggested(done) == ["--read", str(store)]
+    assert clone.out(show, *suggested(done)) == "large\n"
+    add = "echo new > b.bin && git add b.bin && git commit -qm new"
+    done = clone.sh(add, "--git", "write")
+    assert done.returncode != 0 and suggested(done) == ["--write", str(store).removesuffix("/big")]
+    clone.out(add, "--git", "write", *suggested(done))
+    assert clone.host_sh("rm b.bin; git cat-file --filters HEAD:b.bin") == "new\n"
 
 
 @pytest.mark.parametrize("script", ["git commit -qam third", "git add -A", "git tag v1", "git switch -qc a/b", "git commit -qam third 2>/dev/null || true"])

@@ -46,6 +46,17 @@ def test_annex(annex):
         assert annex.out("cat big && git annex find", *mode) == "large\nbig\n"
 
 
+def test_unlocked_annexed_files(annex):
+    name = "'dir/a $b.txt'"
+    annex.host_sh(f"git config annex.addunlocked true; echo large > {name}; git annex add -q dir; git commit -qm big; touch -d tomorrow {name} other/file")
+    for mode in ([], ["--git", "write"], ["--workspace-mode", "copy"]):
+        done = annex.sh("cd dir && git status --short", *mode)
+        assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
+    annex.host_sh(f"echo larger > {name}; echo edit >> other/file")
+    assert annex.fails("git add dir", "--git", "write")  # its content would be stored nowhere
+    assert_same_inside(annex)
+
+
 @pytest.mark.parametrize("before", ["true", "echo large > big; git annex add -q big"])
 def test_annex_add_loses_no_content(annex, before):
     annex.host_sh(f"{before}; echo only > new")

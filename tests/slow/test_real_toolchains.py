@@ -144,3 +144,52 @@ def test_gradle_with_its_home_elsewhere(box, conda):
     box.env["GRADLE_USER_HOME"] = f"/var/cache/{box.top.name}"
     box.write("settings.gradle", "")
     assert "BUILD SUCCESSFUL" in box.out("gradle --offline --no-daemon help")
+
+
+@pytest.mark.user_only
+def test_gradles_properties(box, conda):
+    use(box, conda / "bin/gradle")
+    box.write(box.home / ".gradle/gradle.properties", "org.gradle.jvmargs=-Xmx300m\nmirrorUrl=http://127.0.0.1:9/\nmirrorPassword=canary\n")
+    box.write("settings.gradle", 'println "$mirrorUrl ${Runtime.runtime.maxMemory() <= 300 << 20} ${hasProperty("mirrorPassword")}"')
+    assert "http://127.0.0.1:9/ true false" in box.out("gradle -q --offline --no-daemon help")
+
+
+@pytest.mark.user_only
+def test_mavens_local_repository(box):
+    name = "<groupId>g</groupId><artifactId>parent</artifactId><version>1</version>"
+    pom = "<project><modelVersion>4.0.0</modelVersion>{}<packaging>pom</packaging></project>"
+    box.write(box.home / "jars/g/parent/1/parent-1.pom", pom.format(name))
+    box.write("pom.xml", pom.format(f"<parent>{name}<relativePath/></parent><artifactId>a</artifactId>"))
+    box.write(box.home / ".m2/settings.xml", "<settings><localRepository>${user.home}/jars</localRepository></settings>")
+    assert "BUILD SUCCESS" in box.out("mvn -o validate")
+
+
+def test_yarn_1(box):
+    folder = cached("yarn-classic", lambda to: subprocess.run(["npm", "install", "--silent", "--prefix", to, "yarn@1.22.22"], check=True))
+    use(box, folder / "node_modules/.bin/yarn")
+    box.write(box.home / ".yarnrc", 'registry "http://127.0.0.1:9/"\n"@own:registry" "http://127.0.0.1:9/own"\n"//127.0.0.1:9/:_authToken" canary\ndisable-self-update-check true\n')
+    same(box, "yarn config get registry && yarn config get @own:registry", "http://127.0.0.1:9/\nhttp://127.0.0.1:9/own\n")
+
+
+TRUSTED = """public class Trusted { public static void main(String[] words) throws Exception {
+  var factory = javax.net.ssl.TrustManagerFactory.getInstance("PKIX");
+  factory.init((java.security.KeyStore) null);
+  for (var one : ((javax.net.ssl.X509TrustManager) factory.getTrustManagers()[0]).getAcceptedIssuers())
+    System.out.println(one.getSubjectX500Principal());
+} }"""
+
+
+@pytest.mark.parametrize("kind", ["JKS", "PKCS12"])
+def test_a_companys_truststore(box, kind):
+    keys, store = box.outside / "keys", box.outside / "the store"
+    box.write("Trusted.java", TRUSTED)
+    tool = f"keytool -J-XX:TieredStopAtLevel=1 -storetype {kind} -storepass changeit -alias own -noprompt"
+    box.host_sh(f"{tool} -keystore {keys} -genkeypair -keyalg EC -keypass changeit -dname CN=Company; {tool} -keystore {keys} -exportcert | {tool} -keystore '{store}' -importcert")
+    options = '-Djavax.net.ssl.trustStore="{}" -Djavax.net.ssl.trustStorePassword={}'
+    assert box.out("java Trusted.java", env={"JAVA_TOOL_OPTIONS": options.format(store, "changeit")}) == "CN=Company\n"
+    assert box.fails(f"cat {keys}", env={"JAVA_TOOL_OPTIONS": options.format(keys, "changeit")})
+    assert box.out(f"test -s '{store}' && echo $JAVA_TOOL_OPTIONS", env={"JAVA_TOOL_OPTIONS": options.format(store, "canary")}) == "\n"
+    box.host_sh(f"mkdir -p ~/jdk/lib/security; ln -s '{store}' ~/jdk/lib/security/cacerts")
+    box.out("test -s $JAVA_HOME/lib/security/cacerts", env={"JAVA_HOME": str(box.home / "jdk")})
+    box.write(box.home / ".gradle/gradle.properties", f"systemProp.javax.net.ssl.trustStore={store}")
+    box.out(f"grep trustStore ~/.gradle/gradle.properties && test -s '{store}'")

@@ -42,6 +42,13 @@ std::string with_home(const Caller& caller, const std::string& path) {
 
 }  // namespace
 
+bool has_hook(Resolver& resolver, const std::string& folder) {
+  return std::ranges::any_of(split(kHookNames, ' '), [&](std::string_view name) {
+    const HostPath& hook = resolver.resolve(folder, name);
+    return hook.is_file() && (hook.mode & 0111) != 0;
+  });
+}
+
 std::vector<ConfiguredPath> ConfiguredPaths::find(const std::string& tree,
                                                   const GitFolders* folders) {
   tree_ = tree;

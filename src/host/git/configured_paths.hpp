@@ -16,6 +16,9 @@ struct ConfiguredPath {
   enum Kind { kConfig, kProgram } kind;  // a folder of hooks is a program
 };
 
+// Whether the folder holds a program under the name of one of git's hooks.
+bool has_hook(Resolver& resolver, const std::string& folder);
+
 // Follows the system's, the user's and a repository's settings to the paths that they name.
 class ConfiguredPaths {
  public:

@@ -25,6 +25,13 @@ bool is_state_file(std::string_view name) {
           name.starts_with("BISECT_") || name == "AUTO_MERGE");
 }
 
+// Git would prefer this to the clean filter that a sandbox gives it, and no setting can unset it.
+std::string without_annex_process(std::string config) {
+  constexpr std::string_view kLine = "\n\tprocess = git-annex filter-process\n";
+  if (const size_t at = config.find(kLine); at != kNotFound) config.erase(at, kLine.size() - 1);
+  return config;
+}
+
 class Lister {
  public:
   Lister(const std::string& top, const std::function<void(const std::string&)>& before_reading)
@@ -98,8 +105,9 @@ class Lister {
     const auto text = read_end(name, kLargestInput);
     if (!text) return;
     const Rebuilt rebuilt = rebuild_settings(SettingsFormat::kGit, *text);
-    entries_.push_back(
-        {name, GitEntry::kText, rebuilt.withholds ? rebuilt.text : *text, rebuilt.withholds});
+    entries_.push_back({name, GitEntry::kText,
+                        without_annex_process(rebuilt.withholds ? rebuilt.text : *text),
+                        rebuilt.withholds});
     if (depth == kDeepestInclude) return;
     for (const GitSetting& setting : parse_git_config(*text).settings) {
       if (!setting.section.starts_with("include") || setting.key != "path") continue;

@@ -23,6 +23,10 @@ class Finder {
     bring_git_settings(site_);
     for (const Format& format : tables::settings_places()) {
       if (id_of(format) != SettingsFormat::kGit) bring(format);
+    }
+    // By now it is known what shows, with the folders that the settings name.
+    for (const Format& format : tables::settings_places()) {
+      mention(format);
       cover_in("/", format, format.system, false);
       for (const auto pattern : split(format.user, ' ')) {
         // Moving HOME or an XDG folder leaves the files at their usual places too.
@@ -40,14 +44,24 @@ class Finder {
       for (const auto& root : resolver_.matches(pattern)) cover_root(root);
     }
     cover_projects();
+    for (const auto& cache : facts_.toolchains.withheld_caches) {
+      if (!site_.shows(cache)) settings_.left_out.push_back(cache);
+    }
   }
 
  private:
+  // A project's file cannot have a folder shown, so its tool is better off with the usual cache.
+  Caches caches_for(SettingsFormat format) const {
+    // These two also find installed packages there, which a grant may show.
+    if (format == SettingsFormat::kGo || format == SettingsFormat::kBundler) return Caches::kKeep;
+    return in_project_ ? Caches::kDrop : caches_under(site_.policy);
+  }
+
   Rebuilt rebuild(const Format& format, const HostPath& file, Proxies proxies) {
     // One that is closed now may be opened by the command.
     const auto text = read_if_regular(file.real);
     if (!text) return {"", true, true};
-    Rebuilt rebuilt = rebuild_settings(id_of(format), *text, proxies);
+    Rebuilt rebuilt = rebuild_settings(id_of(format), *text, proxies, caches_for(id_of(format)));
     if (!rebuilt.is_parsed) settings_.unparsed.insert(file.real);
     return rebuilt;
   }
@@ -56,6 +70,7 @@ class Finder {
     if (!site_.shows(file.real) || site_.has_seen(file)) return;
     const Rebuilt rebuilt =
         rebuild(format, file, is_users && !in_project_ ? site_.proxies() : Proxies::kKeep);
+    if (!is_users) site_.show_named(file, rebuilt.named_paths);
     const size_t before = settings_.covers.size();
     site_.cover(file, rebuilt, is_users);
     if (in_project_ && rebuilt.withholds_values && settings_.covers.size() > before) {
@@ -142,8 +157,14 @@ class Finder {
 
   // Returns the text that a file of the user's has inside. The files that it names come with it.
   std::string text_to_bring(const Format& format, const HostPath& file) {
-    if (site_.is_granted(file)) return read_if_regular(file.real).value_or("");
+    if (site_.is_granted(file)) {
+      std::string text = read_if_regular(file.real).value_or("");
+      site_.show_named(file, rebuild_settings(id_of(format), text).named_paths);
+      return text;
+    }
     const Rebuilt rebuilt = rebuild(format, file, site_.proxies());
+    site_.show_named(file, rebuilt.named_paths);
+    lost_values_[file.real] = rebuilt.withholds_values;
     for (const auto& name : rebuilt.named_files) {
       const std::string path = name.starts_with("~/") ? caller_.expand(name) : name;
       const HostPath* named = site_.is_untrusted(file.real) ? nullptr : site_.find(path);
@@ -179,12 +200,37 @@ class Finder {
                                                                              file.real};
   }
 
+  // With the variable that moves a tool's home, the usual folder is not in use.
+  std::string path_in_use(const Format& format, std::string_view pattern) const {
+    const char* home = id_of(format) == SettingsFormat::kCargo    ? "$CARGO_HOME"
+                       : id_of(format) == SettingsFormat::kGradle ? "$GRADLE_USER_HOME"
+                                                                  : "";
+    return pattern.starts_with('~') && !caller_.expand(home).empty() ? "" : caller_.expand(pattern);
+  }
+
+  // Notes what a failed run in one of this tool's projects should name.
+  void mention(const Format& format) {
+    if (!facts_.workspace || site_.policy.image) return;
+    const auto is_there = [&](std::string_view mark) {
+      return resolver_.resolve(facts_.workspace->real, mark).exists() ||
+             resolver_.resolve(facts_.start_folder.real, mark).exists();
+    };
+    for (const auto pattern : split(format.mentioned, ' ')) {
+      const HostPath& path = resolver_.resolve(path_in_use(format, pattern));
+      if (!path.exists() || !std::ranges::any_of(split(format.marks, ' '), is_there) ||
+          is_within_any(path.real, facts_.hidden) || path.escapes(facts_.workspace->real))
+        continue;
+      if (const auto lost = lost_values_.find(path.real); lost != lost_values_.end()) {
+        if (lost->second) settings_.trimmed.push_back(path.real);
+      } else if (!site_.shows(path.real) && (path.is_file() || !list_folder(path.real).empty())) {
+        settings_.left_out.push_back(path.real);
+      }
+    }
+  }
+
   void bring_users(const Format& format, std::string_view pattern) {
-    const std::string on_host = caller_.expand(pattern);
-    // With CARGO_HOME, the usual folder is not in use.
-    if (on_host.empty() || (id_of(format) == SettingsFormat::kCargo && pattern.starts_with('~') &&
-                            !caller_.expand("$CARGO_HOME").empty()))
-      return;
+    const std::string on_host = path_in_use(format, pattern);
+    if (on_host.empty()) return;
     // Of the variables in these patterns, a sandbox is not given XDG's.
     const std::string inside = pattern.starts_with("$XDG_") ? at_home_.expand(pattern) : on_host;
     for (const auto& path : resolver_.matches(on_host)) {
@@ -240,6 +286,7 @@ class Finder {
   const Caller at_home_{.home = caller_.home};
   std::set<SettingsFormat> has_users_;
   std::map<std::string, size_t> misses_;
+  std::map<std::string, bool> lost_values_;  // for each file of the user's that was rebuilt
   bool in_project_ = false;
 };
 
@@ -265,6 +312,11 @@ void name_trimmed_settings(const SettingsFacts& settings) {
     say(concat(quote(path),
                " was shown without the keys that may hold credentials; if the command ",
                "needs them, add --read ", shell_quote(path)));
+  }
+  for (size_t i = 0; i < std::min(settings.left_out.size(), kMostNamed); ++i) {
+    const std::string& path = settings.left_out[i];
+    say(concat(quote(path), " was not shown, since it may hold credentials; if the command ",
+               "needs it, add --read ", shell_quote(path)));
   }
 }
 

@@ -32,7 +32,14 @@ struct SettingsFacts {
   std::map<std::string, std::string> variables;
   std::map<std::string, std::string> cargo_configs;  // the user's, by their paths on the host
   std::set<std::string> unparsed;
-  Strings trimmed;  // a project's files that lost keys
+  Strings trimmed;      // files that lost keys which this project may need
+  Strings left_out;     // scripts and caches that it may need
+  Strings named_paths;  // the parts of toolchains that only the user's settings led to
+
+  // What git's settings name for the workspace's repository, where the command cannot see it.
+  std::string missing_hooks, missing_lfs_store;
+  std::string read_only_lfs_store;  // under --git write; the git folder, if it lies in that
+  bool has_sparse_index = false;
 };
 
 struct HostFacts;

@@ -16,10 +16,12 @@ using SettingsKey = std::span<const std::string_view>;
 // and writes the new file from the answers alone.
 class SettingsFilter {
  public:
-  SettingsFilter(std::string_view format, Proxies proxies);
+  SettingsFilter(std::string_view format, Proxies proxies, Caches caches = Caches::kKeep);
 
   // Returns what may be shown of a value, if its key is allowed.
   std::optional<std::string> pass(SettingsKey key, std::string_view value);
+  // The same for one of Java's system properties, whatever the file's format.
+  std::optional<std::string> pass_java_property(std::string_view name, std::string_view value);
   // Returns what may be shown of a name that the user chose, which may be a URL.
   std::string pass_name(std::string_view name);
   // A reader calls these for what it leaves out by itself.
@@ -29,8 +31,11 @@ class SettingsFilter {
   Rebuilt result;  // all but its text
 
  private:
+  std::optional<std::string> apply(std::string_view rule, std::string_view value);
+
   std::string_view keys_;
   Proxies proxies_;
+  Caches caches_;
 };
 
 // Returns the allowed settings of a git config.
@@ -44,8 +49,13 @@ Sifted sift_toml(std::string_view text, SettingsFilter& filter);
 Sifted sift_npm(std::string_view text, SettingsFilter& filter);
 Sifted sift_pip(std::string_view text, SettingsFilter& filter);
 Sifted sift_yaml(std::string_view text, SettingsFilter& filter);
-Sifted sift_maven(std::string_view text, SettingsFilter& filter);
+Sifted sift_xml(std::string_view text, std::string_view root, SettingsFilter& filter);
 Sifted sift_go(std::string_view text, SettingsFilter& filter);
+Sifted sift_yarn_classic(std::string_view text, SettingsFilter& filter);
+Sifted sift_bundler(std::string_view text, SettingsFilter& filter);
+Sifted sift_gradle(std::string_view text, SettingsFilter& filter);
+// Returns those of a runtime's options that are known to be harmless.
+std::string sift_options(std::string_view options, SettingsFilter& filter);
 
 // Quotes the text as JSON, TOML and YAML all read it.
 std::string in_double_quotes(std::string_view text);

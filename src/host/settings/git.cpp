@@ -1,6 +1,8 @@
 // The system's and the user's git config inside a sandbox, with the files that they name.
 
 #include <array>
+#include <climits>
+#include <utility>
 
 #include "base/file.hpp"
 #include "base/path.hpp"
@@ -29,6 +31,24 @@ exit $status
 constexpr std::string_view kFilterAdvice =
     "trap '[ $? = 0 ] || echo \"cordon: a git filter failed; if its program or files are not in "
     "the sandbox, grant them with --read\" >&2' EXIT; ";
+
+// To compare an unlocked file, git-annex would store it first. This clean filter only hashes it.
+constexpr std::string_view kAnnexCleanStart = R"sh(#!/bin/sh
+file=$1
+if blob=$(git rev-parse -q --verify ":0:$file"); then
+  [ "$blob" != "$(git hash-object --no-filters -- "$file" 2>/dev/null)" ] || exec cat
+  old=$(git cat-file blob "$blob" | head -c 1024 | tr -d '\0')
+fi
+case $old in /annex/objects/*)
+  backend=${old##*/}
+  new=/annex/objects/$(git-annex calckey --backend "${backend%%-*}" -- "$file")
+  # A key ends with the extension that the file had when it was added.
+  [ "${new%%.*}" != "${old%%.*}" ] || exec git cat-file blob "$blob" ;;
+esac
+)sh";
+// A new key may be given out only where nothing can be committed, since its content is not stored.
+constexpr std::string_view kAnnexCleanForReading = "[ -n \"$new\" ] || exec cat\necho \"$new\"\n";
+constexpr std::string_view kAnnexCleanForCommits = "exec git-annex smudge --clean -- \"$file\"\n";
 
 bool is_ssh_address(std::string_view url) {
   return url.starts_with("ssh://") ||
@@ -128,7 +148,10 @@ class Bringer {
                 caller_.expand("~/.config/git/config"));
       bring_top(caller_.expand("~/.gitconfig"), caller_.expand("~/.gitconfig"));
     }
+    read_repository();
+    find_hooks();
     give_lfs_a_store();
+    give_annex_a_filter();
     if (!first_.empty()) {
       // Git reads this one first, so that a kept home's own config still has the last word.
       if (has_system) first_.insert(first_.begin(), {"include", {}, "path", "/etc/gitconfig"});
@@ -228,7 +251,10 @@ class Bringer {
         value.starts_with("~/") ? caller_.expand(value) : join_path(parent_path(path), value));
     std::optional<Inside> inside;
     if (setting.section == "include" || setting.section == "includeif") {
+      const bool was_conditional =
+          std::exchange(is_conditional_, is_conditional_ || setting.section == "includeif");
       inside = bring_config(target, target, depth + 1);
+      is_conditional_ = was_conditional;
       if (setting.subsection) setting.subsection = real_condition(*setting.subsection, file);
       if (!setting.subsection) setting.section = "include";
     } else if ((value.starts_with('/') || value.starts_with("~/")) && contains(named, value) &&
@@ -273,8 +299,12 @@ class Bringer {
     std::erase_if(settings, [&](const GitSetting& setting) { return needs_missing_ssh(setting); });
     const Settings added = safeguards_.for_file(settings);
     bool is_changed = !added.empty();
-    for (GitSetting& setting : settings)
+    for (GitSetting& setting : settings) {
+      if (setting.section == "core" && setting.key == "hookspath")
+        site_.show_named(*file, {{NamedPath::kHooks, setting.value.value_or("")}});
+      if (!is_conditional_) note(setting);
       is_changed |= follow(setting, path, *file, rebuilt.named_files, depth);
+    }
     insert_after_their_kind(added, settings);
     rebuilt.text = git_text(settings, config.is_whole);
     if (rebuilt.withholds || !is_changed) {
@@ -309,8 +339,117 @@ class Bringer {
     settings = std::move(merged);
   }
 
+  // Keeps the last value of each setting that the methods below act on.
+  void note(const GitSetting& setting) {
+    const std::string value = setting.value.value_or("true");
+    if (value.size() >= PATH_MAX) return;
+    if (setting.section == "core" && setting.key == "hookspath") hooks_ = value;
+    if (setting.section == "lfs" && setting.key == "storage") lfs_store_ = value;
+    if (setting.section == "filter" && setting.subsection == "annex") has_annex_ = true;
+    if (setting.section == "index" && setting.key == "sparse")
+      site_.facts.settings.has_sparse_index = value == "true";
+  }
+
+  void read_repository() {
+    const GitFacts& git = site_.facts.git;
+    if (git.checkouts.empty() || git.checkouts.front().tree != site_.facts.workspace.value().real)
+      return;
+    const auto found = git.contents.find(git.folders.front().real);
+    if (found == git.contents.end()) return;
+    repository_ = found->first;
+    const std::string own = join_path(git.checkouts.front().git_folder, "config.worktree");
+    for (const GitEntry& entry : found->second) {
+      if (entry.name != "config" &&
+          !(entry.name.ends_with(".worktree") && join_path(repository_, entry.name) == own))
+        continue;
+      for (const GitSetting& setting : parse_git_config(entry.text).settings) note(setting);
+    }
+  }
+
+  const HostPath& resolve_setting(std::string_view base, const std::string& path) const {
+    return site_.resolver.resolve(base, path.starts_with("~/") ? caller_.expand(path) : path);
+  }
+
+  bool is_granted(const std::string& path, GrantKind kind) const {
+    return std::ranges::any_of(site_.facts.grants, [&](const FoundGrant& grant) {
+      return grant.kind == kind && grant.at.empty() && is_within(path, grant.source.real);
+    });
+  }
+
+  // Git takes a folder of hooks that it cannot find for one that is empty.
+  void find_hooks() {
+    if (hooks_.empty() || repository_.empty()) return;
+    const HostPath& folder = resolve_setting(site_.facts.workspace.value().real, hooks_);
+    if (!folder.is_folder() || site_.shows(folder.real)) return keep_links(folder);
+    if (!is_within(folder.real, repository_) && has_hook(site_.resolver, folder.real))
+      site_.facts.settings.missing_hooks = folder.real;
+  }
+
+  void keep_links(const HostPath& path) {
+    auto& links = site_.facts.settings.links;
+    if (path.exists()) links.insert(links.end(), path.links.begin(), path.links.end());
+  }
+
+  // In the private home, git-lfs would make the store anew, and what a commit put there would be
+  // lost.
+  void replace_custom_lfs_store() {
+    if (lfs_store_.empty() || repository_.empty()) return;
+    const HostPath& store = resolve_setting(repository_, lfs_store_);
+    if (store.real == join_path(repository_, "lfs")) return;
+    const bool is_in_git = is_within(store.real, repository_);
+    // With --git write, a grant of a part of the git folder lies in a folder that is thrown away.
+    const std::string& to_write = is_in_git ? repository_ : store.real;
+    const auto& workspace = site_.policy.workspace;
+    const bool is_in_tree = !is_in_git && workspace.mode != WorkspaceMode::kRead &&
+                            is_within(store.real, site_.facts.workspace.value().real);
+    if (is_in_tree || is_granted(to_write, GrantKind::kWrite)) return keep_links(store);
+    SettingsFacts& settings = site_.facts.settings;
+    std::string inside = concat(kSpareSettingsFolder, "/lfs");
+    if (workspace.mode == WorkspaceMode::kCopy) {
+      inside = "lfs";  // what is put there comes back with the commits
+    } else if (workspace.git == GitAccess::kWrite) {
+      inside = "/dev/null/lfs";
+      settings.read_only_lfs_store = to_write;
+    }
+    overrides_.push_back({"lfs", {}, "storage", std::move(inside)});
+    if (!site_.resolver.resolve(store.real, "objects").is_folder()) return;
+    if (!(is_in_git ? is_granted(store.real, GrantKind::kRead) : site_.shows(store.real))) {
+      settings.missing_lfs_store = store.real;
+    } else if (site_.has_mounts && !site_.policy.image) {
+      const std::string lent = concat(kSpareSettingsFolder, "/lent/lfs");
+      settings.links.push_back({lent, store.real});
+      add_alternate(lent);
+    }
+  }
+
+  void add_alternate(std::string_view folder) {
+    std::string& list = variables_["GIT_ALTERNATE_OBJECT_DIRECTORIES"];
+    list += concat(list.empty() ? "" : ":", folder);
+  }
+
+  void give_annex_a_filter() {
+    const auto opens_it = [&](const FoundGrant& grant) {
+      return grant.kind == GrantKind::kWrite && is_within(grant.source.real, repository_);
+    };
+    if (!has_annex_ || repository_.empty() || std::ranges::any_of(site_.facts.grants, opens_it))
+      return;
+    const std::string script =
+        concat(kAnnexCleanStart, can_commit() ? kAnnexCleanForCommits : kAnnexCleanForReading);
+    overrides_.push_back(
+        {"filter", "annex", "clean", site_.put_aside("/annex-clean", {script, 0755}) + " %f"});
+    // Its own passes the content through as well, but notes the file's name for a later checkout.
+    if (!can_commit()) overrides_.push_back({"filter", "annex", "smudge", "cat"});
+  }
+
+  bool can_commit() const {
+    const Policy& policy = site_.policy;
+    return policy.workspace.git == GitAccess::kWrite ||
+           policy.workspace.mode == WorkspaceMode::kCopy || !policy.filesystem.write.empty();
+  }
+
   // To compare a file, as `git status` does, git-lfs writes it to its store first.
   void give_lfs_a_store() {
+    replace_custom_lfs_store();
     const auto& workspace = site_.policy.workspace;
     if (workspace.git == GitAccess::kWrite || workspace.mode == WorkspaceMode::kCopy) return;
     for (const HostPath& folder : site_.facts.git.folders) {
@@ -338,9 +477,8 @@ class Bringer {
     for (const auto& [folder, entries] : site_.facts.git.contents) {
       for (const GitEntry& entry : entries) {
         const std::string path = join_path(folder, entry.name);
-        if (!path.ends_with("/lfs/objects") || contains(path, ':')) continue;
-        std::string& list = variables_["GIT_ALTERNATE_OBJECT_DIRECTORIES"];
-        list += concat(list.empty() ? "" : ":", parent_path(path));
+        if (path.ends_with("/lfs/objects") && !contains(path, ':'))
+          add_alternate(parent_path(path));
       }
     }
   }
@@ -361,11 +499,8 @@ class Bringer {
 
   // The repository's own config overrules every file, so its safeguards go in the environment.
   void safeguard_repository() {
-    const auto& [policy, facts] = std::tie(site_.policy, site_.facts);
-    const bool can_commit = policy.workspace.git == GitAccess::kWrite ||
-                            policy.workspace.mode == WorkspaceMode::kCopy ||
-                            !policy.filesystem.write.empty();
-    const auto folders = facts.workspace && can_commit
+    const HostFacts& facts = site_.facts;
+    const auto folders = facts.workspace && can_commit()
                              ? find_git_folders(site_.resolver, facts.workspace->real)
                              : std::nullopt;
     SettingsFilter filter("git", site_.proxies());
@@ -377,6 +512,7 @@ class Bringer {
     }
     all.insert(all.end(), settings.begin(), settings.end());
     for (GitSetting& added : safeguards_.for_file(all)) settings.push_back(std::move(added));
+    settings.insert(settings.end(), overrides_.begin(), overrides_.end());
     size_t count = 0;
     for (const auto& [section, name, key, value] : settings) {
       variables_[concat("GIT_CONFIG_KEY_", count)] =
@@ -392,6 +528,11 @@ class Bringer {
   Safeguards safeguards_{site_};
   Settings first_;  // leads to the files that are not where git looks
   std::map<std::string, std::optional<Inside>> brought_;
+  bool is_conditional_ = false;  // the file being read applies only to some repositories
+  std::string repository_;       // the workspace's git folder, if that shows
+  std::string hooks_, lfs_store_;
+  bool has_annex_ = false;
+  Settings overrides_;  // of the repository's own config
 };
 
 }  // namespace

@@ -1,4 +1,5 @@
-// The formats that are lines of KEY=VALUE: npm's, pip's and Go's. Each tool has its own dialect.
+// The formats that have a key and a value on each line: npm's, pip's, Go's, Yarn 1's and Bundler's.
+// Each tool has its own dialect.
 
 #include "host/settings/filter.hpp"
 
@@ -125,7 +126,87 @@ std::string go_proxies(std::string_view list, SettingsFilter& filter) {
   return shown;
 }
 
+// Takes one of Yarn 1's words off the front of a line. In quotes, it may have \" and \\.
+std::optional<std::string> take_yarn_word(std::string_view& line) {
+  const bool is_quoted = line.starts_with('"');
+  std::string word;
+  size_t at = is_quoted ? 1 : 0;
+  for (; at < line.size() && !contains(std::string_view(is_quoted ? "\"" : " \t"), line[at]);
+       ++at) {
+    if (is_quoted && line[at] == '\\' &&
+        (++at == line.size() || (line[at] != '"' && line[at] != '\\')))
+      return std::nullopt;
+    word += line[at];
+  }
+  if (is_quoted && at++ == line.size()) return std::nullopt;
+  line = trim(line.substr(at));
+  return word;
+}
+
+std::string yarn_line(std::string_view line, SettingsFilter& filter) {
+  auto name = take_yarn_word(line);
+  if (name && name->ends_with(':')) name->pop_back();
+  if (line.starts_with(':')) line = trim(line.substr(1));
+  const bool is_quoted = line.starts_with('"');
+  const auto value = name && !line.empty() ? take_yarn_word(line) : std::nullopt;
+  if (!name || !value || !(line.empty() || line.starts_with('#'))) {
+    filter.withhold();
+    return "";
+  }
+  if (!line.empty()) filter.withhold_comment();
+  // "--install.offline" gives one command the option "--offline".
+  const size_t dot = name->starts_with("--") ? name->find('.') : kNotFound;
+  const std::string bare = dot == kNotFound ? *name : "--" + name->substr(dot + 1);
+  const auto shown = filter.pass(split(bare, ':'), *value);
+  if (!shown) return "";
+  // In quotes, true and 3 would be strings.
+  const bool is_plain = !is_quoted && !shown->empty() && is_word(*shown, "");
+  return concat(in_double_quotes(filter.pass_name(*name)), " ",
+                is_plain ? *shown : in_double_quotes(*shown), "\n");
+}
+
 }  // namespace
+
+Sifted sift_yarn_classic(std::string_view text, SettingsFilter& filter) {
+  std::string rebuilt;
+  for (const auto line : lines_of(text, filter)) {
+    // An indented line belongs to the key above it, and no allowed key has such parts.
+    if (line.starts_with(' ') || line.starts_with('\t')) {
+      filter.withhold();
+    } else {
+      rebuilt += yarn_line(trim(line), filter);
+    }
+  }
+  return rebuilt;
+}
+
+// The file looks like YAML, but Bundler reads it by lines, and takes no escape and no quoted key.
+Sifted sift_bundler(std::string_view text, SettingsFilter& filter) {
+  std::string rebuilt;
+  for (const auto line : lines_of(text, filter)) {
+    if (trim(line) == "---") continue;
+    const size_t mark = line.rfind(": ");
+    const std::string_view name = line.substr(0, mark);
+    if (mark == kNotFound || contains(name, ' ')) {
+      filter.withhold();
+      continue;
+    }
+    std::string_view value = trim(line.substr(mark + 2));
+    if (value.size() > 1 && value.front() == value.back() && value.find_first_of("\"'") == 0) {
+      value = value.substr(1, value.size() - 2);
+    } else if (const size_t comment = value.find(" #"); comment != kNotFound) {
+      filter.withhold_comment();
+      value = trim(value.substr(0, comment));
+    }
+    // Bundler writes the dot of "mirror.URL" as "__".
+    const size_t dot = name.find("__");
+    std::vector<std::string_view> key{name.substr(0, dot)};
+    if (dot != kNotFound) key.push_back(name.substr(dot + 2));
+    if (const auto shown = filter.pass(key, value))
+      rebuilt += concat(filter.pass_name(name), ": \"", *shown, "\"\n");
+  }
+  return rebuilt.empty() ? "" : "---\n" + rebuilt;
+}
 
 Sifted sift_npm(std::string_view text, SettingsFilter& filter) {
   std::string rebuilt;

@@ -5,6 +5,6 @@
 namespace cordon {
 
 Sifted sift_yaml(std::string_view, SettingsFilter&) { return std::nullopt; }
-Sifted sift_maven(std::string_view, SettingsFilter&) { return std::nullopt; }
+Sifted sift_xml(std::string_view, std::string_view, SettingsFilter&) { return std::nullopt; }
 
 }  // namespace cordon

@@ -58,6 +58,16 @@ bool is_toml(SettingsFormat format) {
          (format >= SettingsFormat::kMise && format <= SettingsFormat::kBun);
 }
 
+std::string_view xml_root(SettingsFormat format) {
+  if (format == SettingsFormat::kMaven) return "settings";
+  return format == SettingsFormat::kMavenToolchains ? "toolchains" : "";
+}
+
+// Whether the path depends on a variable other than the home's, which the command would not have.
+bool has_unknown_reference(std::string_view path) {
+  return path.find("${", without_home_reference(path) == path ? 0 : 1) != kNotFound;
+}
+
 Sifted sift(SettingsFormat format, std::string_view text, SettingsFilter& filter) {
   if (format == SettingsFormat::kGit) {
     const GitConfig config = parse_git_config(text);
@@ -65,11 +75,14 @@ Sifted sift(SettingsFormat format, std::string_view text, SettingsFilter& filter
   }
   if (text.size() > kLargestSettings) return std::nullopt;
   if (is_yaml(format)) return sift_yaml(text, filter);
-  if (format == SettingsFormat::kMaven) return sift_maven(text, filter);
+  if (!xml_root(format).empty()) return sift_xml(text, xml_root(format), filter);
   if (text.starts_with("\xef\xbb\xbf")) text.remove_prefix(3);
   if (contains(text, '\0')) return std::nullopt;
   if (is_toml(format)) return sift_toml(text, filter);
   if (format == SettingsFormat::kNpm) return sift_npm(text, filter);
+  if (format == SettingsFormat::kYarnClassic) return sift_yarn_classic(text, filter);
+  if (format == SettingsFormat::kBundler) return sift_bundler(text, filter);
+  if (format == SettingsFormat::kGradle) return sift_gradle(text, filter);
   return format == SettingsFormat::kPip ? sift_pip(text, filter) : sift_go(text, filter);
 }
 
@@ -80,13 +93,45 @@ std::vector<std::string_view> key_of(const GitSetting& setting) {
 
 }  // namespace
 
-SettingsFilter::SettingsFilter(std::string_view format, Proxies proxies)
-    : keys_(key_list(format)), proxies_(proxies) {}
+Proxies proxies_under(const Policy& policy) {
+  return policy.network.mode == NetworkMode::kHost ? Proxies::kKeep : Proxies::kDrop;
+}
+
+Caches caches_under(const Policy& policy) {
+  const bool has_mounts =
+      policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
+  return has_mounts ? Caches::kKeep : Caches::kDrop;
+}
+
+std::string without_home_reference(std::string_view path) {
+  for (const std::string_view home : {"${user.home}", "${env.HOME}", "${HOME}"}) {
+    if (path.starts_with(home)) return concat("~", path.substr(home.size()));
+  }
+  return std::string(path);
+}
+
+SettingsFilter::SettingsFilter(std::string_view format, Proxies proxies, Caches caches)
+    : keys_(key_list(format)), proxies_(proxies), caches_(caches) {}
 
 std::optional<std::string> SettingsFilter::pass(SettingsKey key, std::string_view value) {
   const std::string_view rule = rule_for(keys_, key);
+  return rule == "options" ? sift_options(value, *this) : apply(rule, value);
+}
+
+std::optional<std::string> SettingsFilter::pass_java_property(std::string_view name,
+                                                              std::string_view value) {
+  return apply(is_word(name, ".") ? rule_for(key_list("java_properties"), split(name, '.')) : "",
+               value);
+}
+
+std::optional<std::string> SettingsFilter::apply(std::string_view rule, std::string_view value) {
+  const bool is_cache = rule.starts_with("caches:");
+  // A relative path leads into the project, which can be written on any backend.
+  const bool is_elsewhere = value.find_first_of("/~$") == 0;
   if (rule.empty() || (rule == "proxies" && proxies_ == Proxies::kDrop) ||
-      (rule == "secrets" && !is_reference(value))) {
+      (rule == "secrets" && !is_reference(value)) ||
+      (rule.starts_with('=') && !contains(split(rule, '='), value)) ||
+      (is_cache && is_elsewhere && (caches_ == Caches::kDrop || has_unknown_reference(value)))) {
     withhold();
     return std::nullopt;
   }
@@ -95,6 +140,11 @@ std::optional<std::string> SettingsFilter::pass(SettingsKey key, std::string_vie
                                           : without_url_credentials(value);
   if (shown != value) withhold();
   if (rule == "files") result.named_files.push_back(shown);
+  auto& named = result.named_paths;
+  if (is_cache) named.push_back({NamedPath::kCache, shown, rule.substr(rule.find(':') + 1)});
+  if (rule == "truststores") named.push_back({NamedPath::kTruststore, shown});
+  for (const auto path : split(rule == "jdks" ? value : "", ','))
+    named.push_back({NamedPath::kJdk, std::string(trim(path))});
   return shown;
 }
 
@@ -142,13 +192,15 @@ std::string git_text(const std::vector<GitSetting>& settings, bool is_whole) {
          (is_whole ? "" : "(the host's file has a syntax error after these settings)\n");
 }
 
-Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies proxies) {
+Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies proxies,
+                         Caches caches) {
   const auto& places = tables::settings_places()[static_cast<size_t>(format)];
-  SettingsFilter filter(places.format, proxies);
+  SettingsFilter filter(places.format, proxies, caches);
   Sifted rebuilt = sift(format, text, filter);
   // Maven takes an empty file for an error.
-  const char* empty = format == SettingsFormat::kMaven ? "<settings/>\n" : "";
-  if (!rebuilt) return {empty, true, true, /*is_parsed=*/false};
+  const std::string_view root = xml_root(format);
+  if (!rebuilt)
+    return {root.empty() ? "" : concat("<", root, "/>\n"), true, true, /*is_parsed=*/false};
   // The TOML and YAML parsers skip comments in silence, so each "#" has to be accounted for.
   if ((is_toml(format) || is_yaml(format)) &&
       std::ranges::count(text, '#') != std::ranges::count(*rebuilt, '#'))
@@ -165,17 +217,20 @@ std::string_view variable_rule(std::string_view name) {
   return rule_for(key_list("variables"), split(name, '_'));
 }
 
-std::optional<std::string> shown_variable(std::string_view name, std::string_view value) {
+Rebuilt rebuild_options(std::string_view options, Proxies proxies, Caches caches) {
+  SettingsFilter filter("", proxies, caches);
+  filter.result.text = sift_options(options, filter);
+  return std::move(filter.result);
+}
+
+std::optional<std::string> shown_variable(std::string_view name, std::string_view value,
+                                          Proxies proxies, Caches caches) {
   const std::string_view rule = variable_rule(name);
   if (rule.empty()) return std::nullopt;
   if (rule != "urls" && rule != "options") return without_url_credentials(value);
-  const auto options = split(tables::toolchain_options(), ' ');
   Strings kept;
-  for (const auto word : split(value, ' ')) {
-    const auto begins = [&](auto option) { return word.starts_with(option); };
-    if (rule == "urls") kept.push_back(clean_url(word));
-    if (rule == "options" && std::ranges::any_of(options, begins)) kept.emplace_back(word);
-  }
+  if (rule == "options") kept.push_back(rebuild_options(value, proxies, caches).text);
+  for (const auto word : split(rule == "urls" ? value : "", ' ')) kept.push_back(clean_url(word));
   // A space may be a part of a password, and conda takes a token after "/t/".
   const std::string shown = join(kept, " ");
   const bool is_unclear = contains(shown, '@') || shown.find("/t/") != kNotFound ||

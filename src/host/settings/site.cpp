@@ -1,8 +1,11 @@
 #include "host/settings/site.hpp"
 
+#include <span>
+
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path_set.hpp"
+#include "host/certificates.hpp"
 #include "host/env_files.hpp"
 #include "host/resolve.hpp"
 
@@ -25,15 +28,10 @@ SettingsSite::SettingsSite(const Policy& its_policy, Resolver& its_resolver, Hos
       facts(its_facts),
       has_mounts(policy.backend != BackendKind::kLandlock &&
                  policy.backend != BackendKind::kSandboxExec) {
-  for (const auto* paths : {&facts.system, &facts.toolchains.read, &facts.toolchains.caches}) {
-    for (const HostPath& path : *paths) in_place_.insert(path.real);
-  }
-  if (facts.workspace) {
-    in_place_.insert(facts.workspace->real);
-    writable_.insert(facts.workspace->real);
-  }
+  note_places();
+  if (facts.workspace) writable_.insert(facts.workspace->real);
   for (const auto& [kind, source, at] : facts.grants) {
-    (at.empty() ? in_place_ : elsewhere_).insert(source.real);
+    if (!at.empty()) elsewhere_.insert(source.real);
     granted_.insert(source.real);
     if (kind == GrantKind::kWrite) writable_.insert(source.real);
   }
@@ -42,13 +40,35 @@ SettingsSite::SettingsSite(const Policy& its_policy, Resolver& its_resolver, Hos
   for (const HostPath& path : facts.credentials) credentials_.insert(path.real);
 }
 
+void SettingsSite::note_places() {
+  in_place_.clear();
+  for (const auto* paths : {&facts.system, &facts.toolchains.read, &facts.toolchains.caches}) {
+    for (const HostPath& path : *paths) in_place_.insert(path.real);
+  }
+  if (facts.workspace) in_place_.insert(facts.workspace->real);
+  for (const FoundGrant& grant : facts.grants) {
+    if (grant.at.empty()) in_place_.insert(grant.source.real);
+  }
+}
+
+void SettingsSite::show_named(const HostPath& file, const std::vector<NamedPath>& paths) {
+  if (paths.empty() || policy.image || is_untrusted(file.real)) return;
+  ToolchainFacts& toolchains = facts.toolchains;
+  const size_t reads = toolchains.read.size(), caches = toolchains.caches.size();
+  const std::string workspace = facts.workspace ? facts.workspace->real : "";
+  add_named_paths(resolver, facts.caller, workspace, file.real, paths, toolchains);
+  Strings& named = facts.settings.named_paths;
+  for (const HostPath& path : std::span(toolchains.read).subspan(reads)) named.push_back(path.real);
+  for (const HostPath& path : std::span(toolchains.caches).subspan(caches))
+    named.push_back(path.real);
+  note_places();
+}
+
 bool SettingsSite::shows(std::string_view path) const {
   return shows_in_place(path) || is_within_any(path, elsewhere_);
 }
 
-Proxies SettingsSite::proxies() const {
-  return policy.network.mode == NetworkMode::kHost ? Proxies::kKeep : Proxies::kDrop;
-}
+Proxies SettingsSite::proxies() const { return proxies_under(policy); }
 
 const HostPath* SettingsSite::find_to_cover(const std::string& path) const {
   const HostPath& file = resolver.resolve(path);
@@ -97,7 +117,7 @@ std::optional<std::string> SettingsSite::read_named(const HostPath& file) const 
   }
   if (is_within_any(file.real, credentials_)) return std::nullopt;
   auto text = read_if_regular(file.real);
-  return text && text->find("PRIVATE KEY") == kNotFound ? text : std::nullopt;
+  return text && !holds_a_key(*text) ? text : std::nullopt;
 }
 
 // ~/.config/pip is a credential as a whole, so a grant of that folder counts too.

@@ -31,6 +31,9 @@ class SettingsSite {
   // Returns the text of a file that a setting names, unless it is a credential.
   std::optional<std::string> read_named(const HostPath& file) const;
 
+  // Shows the caches, JDKs and the like that one of the user's own files names.
+  void show_named(const HostPath& file, const std::vector<NamedPath>& paths);
+
   // Keeps the original from being seen, if it withholds anything.
   void cover(const HostPath& file, const Rebuilt& rebuilt, bool is_users);
   bool has_seen(const HostPath& file) const { return seen_.contains(file.real); }
@@ -47,6 +50,7 @@ class SettingsSite {
 
  private:
   using Folders = std::set<std::string_view>;
+  void note_places();
   bool shows_in_place(std::string_view path) const { return is_within_any(path, in_place_); }
   // The folders with a symlink on the way to the file, that this command or an earlier may write.
   Strings open_folders_passed(const HostPath& file) const;

@@ -1,5 +1,5 @@
-// Maven's settings.xml. Debian's pugixml would start the C++ library's streams in every run, so
-// this uses Expat.
+// Maven's settings.xml and toolchains.xml. Debian's pugixml would start the C++ library's streams
+// in every run, so this uses Expat.
 
 #include <expat.h>
 
@@ -22,7 +22,7 @@ std::string escaped(std::string_view text) {
 
 class XmlReader {
  public:
-  explicit XmlReader(SettingsFilter& filter) : filter_(filter) {
+  XmlReader(std::string_view root, SettingsFilter& filter) : root_(root), filter_(filter) {
     if (!parser_) throw std::bad_alloc();
     XML_Parser parser = parser_.get();
     // Left to find its own, Expat aborts the program where the kernel gives it no random bytes.
@@ -62,7 +62,7 @@ class XmlReader {
 
   void open(std::string_view name, const char** attributes) {
     constexpr size_t kDeepest = 32;
-    if (open_.empty() ? name != "settings" : open_.size() > kDeepest) stop();
+    if (open_.empty() ? name != root_ : open_.size() > kDeepest) stop();
     for (; *attributes; attributes += 2) {
       const std::string_view attribute = *attributes;
       if (!attribute.starts_with("xmlns") && attribute != "xsi:schemaLocation") filter_.withhold();
@@ -94,6 +94,7 @@ class XmlReader {
     }
   }
 
+  std::string_view root_;
   SettingsFilter& filter_;
   std::unique_ptr<XML_ParserStruct, void (*)(XML_Parser)> parser_{XML_ParserCreate(nullptr),
                                                                   XML_ParserFree};
@@ -103,8 +104,8 @@ class XmlReader {
 
 }  // namespace
 
-Sifted sift_maven(std::string_view text, SettingsFilter& filter) {
-  return XmlReader(filter).read(text);
+Sifted sift_xml(std::string_view text, std::string_view root, SettingsFilter& filter) {
+  return XmlReader(root, filter).read(text);
 }
 
 }  // namespace cordon
