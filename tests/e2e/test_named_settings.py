@@ -93,7 +93,9 @@ def test_a_cache_that_a_setting_has_moved(box, name, text, part):
 def test_a_cache_that_cannot_be_shown_is_not_named_inside(box):
     for folder in (box.home, box.workspace):
         box.write(folder / ".npmrc", f"cache={box.outside}\nfund=false\n")
-    assert box.out("cat .npmrc") == box.out("cat ~/.npmrc", "--backend", "landlock") == "fund=false\n"
+    assert box.out("cat .npmrc") == "fund=false\n"
+    (box.workspace / ".npmrc").unlink()
+    assert box.out("cat ~/.npmrc", "--backend", "landlock") == "fund=false\n"
     box.out("grep cache ~/.npmrc")
 
 
