@@ -93,6 +93,7 @@ void name_wanted_env_files(const Policy& policy, const HostFacts& facts,
 void name_wanted_settings(const Policy& policy, const HostFacts& facts,
                           const Strings& command) try {
   SettingsFacts wanted{.unparsed = facts.settings.unparsed, .trimmed = facts.settings.trimmed};
+  wanted.left_out = facts.settings.left_out;
   const bool has_network = has_egress(policy.network) || policy.network.mode == NetworkMode::kHost;
   if (!wanted.trimmed.empty() && !has_network) {
     const Mentions mentions(facts, command);

@@ -221,7 +221,9 @@ class Finder {
           is_within_any(path.real, facts_.hidden) || path.escapes(facts_.workspace->real))
         continue;
       if (const auto lost = lost_values_.find(path.real); lost != lost_values_.end()) {
-        if (lost->second) settings_.trimmed.push_back(path.real);
+        if (!lost->second) continue;
+        settings_.trimmed.push_back(path.real);
+        settings_.left_out.push_back(path.real);  // a build may need a property even offline
       } else if (!site_.shows(path.real) && (path.is_file() || !list_folder(path.real).empty())) {
         settings_.left_out.push_back(path.real);
       }
@@ -315,7 +317,8 @@ void name_trimmed_settings(const SettingsFacts& settings) {
   }
   for (size_t i = 0; i < std::min(settings.left_out.size(), kMostNamed); ++i) {
     const std::string& path = settings.left_out[i];
-    say(concat(quote(path), " was not shown, since it may hold credentials; if the command ",
+    if (contains(settings.trimmed, path) || settings.unparsed.contains(path)) continue;
+    say(concat(quote(path), " was not shown whole, since it may hold credentials; if the command ",
                "needs it, add --read ", shell_quote(path)));
   }
 }

@@ -163,6 +163,7 @@ class Explainer : public Extension {
     std::erase_if(facts.env_files, [&](const HostPath& file) { return is_unused(file.real); });
     std::erase_if(facts.settings.trimmed, is_unused);
     std::erase_if(facts.settings.unparsed, is_unused);
+    facts.settings.left_out.clear();  // those that it looked for are among the refusals
     name_hidden_env_files(policy_, facts);
     name_trimmed_settings(facts.settings);
     return !facts.settings.trimmed.empty() || !facts.settings.unparsed.empty();
