@@ -1,5 +1,7 @@
 #include "runner/altered_files.hpp"
 
+#include <climits>
+
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "host/env_files.hpp"
