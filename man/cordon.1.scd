@@ -51,6 +51,9 @@ grant, mask and receipt.
 *cordon-image*(1)
 	Import, list and remove images.
 
+*cordon-cache*(1)
+	List and empty the cache of *cordon verify*.
+
 *cordon-state*(1)
 	List and remove the homes that *--state* keeps.
 
@@ -79,6 +82,9 @@ grant, mask and receipt.
 
 _~/.config/cordon/policies/_
 	Named policies. *XDG_CONFIG_HOME*, if set, replaces _~/.config_.
+
+_~/.cache/cordon/verify/_
+	The cache of *cordon verify*. *XDG_CACHE_HOME*, if set, replaces _~/.cache_.
 
 _~/.local/state/cordon/homes/_
 	The homes of *--state*. *XDG_STATE_HOME*, if set, replaces _~/.local/state_.

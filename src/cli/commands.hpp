@@ -20,6 +20,7 @@ int batch_command(Arguments& arguments);
 int serve_pool_command(Arguments& arguments);
 int complete_command(Arguments& arguments);
 int state_command(Arguments& arguments);
+int cache_command(Arguments& arguments);
 int verify_command(Arguments& arguments);
 int diff_command(Arguments& arguments);
 int apply_command(Arguments& arguments);

@@ -27,6 +27,7 @@ constexpr std::array kPortableCommands{
     Command{"doctor", doctor_command, "what this host can enforce, and how to fix the rest"},
     Command{"conformance", conformance_command, "prove that a backend does what it declares"},
     Command{"state", state_command, "list or remove the homes that --state keeps"},
+    Command{"cache", cache_command, "list or empty the cache of verify"},
     Command{"complete", complete_command, ""},
     Command{kReturnCommits, return_commits_command, ""},
     Command{kStarterCommand, [](Arguments& given) -> int { become_starter(given.word()); }, ""},

@@ -5,8 +5,8 @@ core_parts += {
 }
 helper_parts += {
   'commands': {
-    'all': files('batch.cpp', 'complete.cpp', 'dispatch.cpp', 'proof.cpp', 'state.cpp',
-      'verify.cpp', 'workspace.cpp'),
+    'all': files('batch.cpp', 'cache.cpp', 'complete.cpp', 'dispatch.cpp', 'proof.cpp',
+      'state.cpp', 'verify.cpp', 'workspace.cpp'),
     'linux': files('image.cpp', 'serve_pool.cpp'),
   },
 }

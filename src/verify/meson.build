@@ -24,6 +24,12 @@ helper_parts += {
       'baseline/sparse_checkout.cpp', 'baseline/test_files.cpp', 'baseline/test_items.cpp',
       'baseline/test_programs.cpp'),
   },
+  'cache': {
+    'all': files('suite_runs.cpp', 'baseline/comparison.cpp', 'cache/cache.cpp',
+      'cache/cached_suite.cpp', 'cache/kept_files.cpp', 'cache/kept_results.cpp', 'cache/store.cpp'),
+    'linux': files('cache/use_watch_linux.cpp'),
+    'darwin': files('cache/use_watch_macos.cpp'),
+  },
   'detect': {
     'all': files('detect/checks.cpp', 'detect/project_files.cpp'),
   },

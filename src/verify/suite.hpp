@@ -14,6 +14,8 @@ struct VerifyJob {
   SourceTree sources;
   Checks checks;
   std::optional<Baseline> baseline;
+  std::string base_commit;
+  bool real_copy = false;  // the stages get one, even where an overlay would do
   Limit stage_timeout;
   std::optional<uint64_t> deadline_ms;  // by monotonic_ms()
 };

@@ -89,9 +89,11 @@ bool has_mounts(const Policy& policy) {
   return policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
 }
 
-SuiteFiles::SuiteFiles(const SourceTree& sources, const Policy& policy, const HostFacts& facts)
+SuiteFiles::SuiteFiles(const SourceTree& sources, const Policy& policy, const HostFacts& facts,
+                       bool real_copy)
     : copy_(facts, {.may_layer = policy.backend == BackendKind::kNative,
                     .may_watch_renames = false,
+                    .may_layer_workspace = !real_copy,
                     .left_out = sources.left_out,
                     .source = Resolver().resolve(sources.tree.top)}),
       workspace_(sources.workspace),
@@ -161,7 +163,8 @@ void SuiteFiles::add_dependencies(const SourceTree& sources) {
 void SuiteFiles::copy_state_of(const SuiteFiles& other) {
   const std::string top(parent_path(copy_.layers()));
   for (const auto& name : list_folder(top)) remove_tree(path_in(top, name));
-  mirror_tree(std::string(parent_path(other.copy_.layers())), top, for_root_);
+  mirror_tree(scan_tree(std::string(parent_path(other.copy_.layers())), {.unlock = true}), top,
+              for_root_);
 }
 
 std::string SuiteFiles::share(const std::string& name, std::string_view content) {

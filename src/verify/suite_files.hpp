@@ -18,7 +18,8 @@ bool has_mounts(const Policy& policy);
 // something that runs beside them needs files of its own.
 class SuiteFiles {
  public:
-  SuiteFiles(const SourceTree& sources, const Policy& policy, const HostFacts& facts);
+  SuiteFiles(const SourceTree& sources, const Policy& policy, const HostFacts& facts,
+             bool real_copy);
 
   TreeCopy& tree() { return copy_.tree(); }
   const std::string& folder() { return copy_.scratch().path(); }

@@ -10,7 +10,8 @@
 #include "verify/report/identity.hpp"
 #include "verify/report/progress.hpp"
 #include "verify/source_changes.hpp"
-#include "verify/suite.hpp"
+#include "verify/suite_runs.hpp"
+#include "verify/with_reason.hpp"
 #include "workspace/changes/changes_folder.hpp"
 #include "workspace/interruption.hpp"
 #include "workspace/protect.hpp"
@@ -30,36 +31,6 @@ void add_default_limits(Limits& asked, const Limits& under_ceilings) {
   fill(&Limits::millicpus, 2000);
   fill(&Limits::pids, 256);
   fill(&Limits::timeout, 30 * kMinute);
-}
-
-// Runs `work`, and gives any error that has no verdict of its own this one.
-template <typename Work>
-auto with_reason(Reason reason, Work work) {
-  try {
-    return work();
-  } catch (const Refusal& refusal) {
-    throw VerifyError(reason, concat(refusal.what(), "; ", refusal.fix()));
-  } catch (const SystemError& error) {
-    if (error.code() == ENOSPC || error.code() == EDQUOT) throw;
-    throw VerifyError(reason, error.what());
-  }
-}
-
-Problem masked_by(const Baseline& baseline, const Problem& failure) {
-  constexpr size_t kMostNamed = 20;
-  Strings names;
-  std::string options;
-  for (const auto& path : baseline.restored) {
-    if (names.size() == kMostNamed) {
-      names.push_back(concat("and ", baseline.restored.size() - kMostNamed, " more"));
-      break;
-    }
-    names.push_back(quote(path));
-    options += " --accept-tests " + shell_quote(glob_for(path));
-  }
-  return {Reason::kMaskedFailure, concat("the change passes its own tests but not the base's (",
-                                         failure.detail, "). It alters ", join(names, ", "),
-                                         "; if you have reviewed that, accept it with", options)};
 }
 
 // The base's tests in a submodule are in another repository, which need not even have them.
@@ -162,7 +133,6 @@ Checks choose_checks(const VerifyJob& job, const ProjectFiles& files, VerifyRepo
   report.checks_source = report.base ? "base" : has_file ? "workspace" : "detected";
   Checks checks = has_file ? read_checks_file(files, report, request.profile)
                            : detect_checks(files, detect_options(job, files));
-  if (report.base && !has_file) install_what_the_change_needs(job, checks);
   refuse_secret_names(checks, job.run.policy);
   refuse_unfit_services(checks, job.run.policy);
   report.detected = checks.detected;
@@ -175,6 +145,38 @@ Checks choose_checks(const VerifyJob& job, const ProjectFiles& files, VerifyRepo
                "; name a command, as in: cordon verify -- make test"));
   }
   return checks;
+}
+
+void remove_stages(Checks& checks, const Strings& names) {
+  const auto is_named = [&](const Stage& stage) { return contains(names, stage.name); };
+  std::erase_if(checks.setup, is_named);
+  std::erase_if(checks.stages, is_named);
+}
+
+// Takes the stages that --skip names out of `checks`, and returns them.
+std::vector<Stage> skip_stages(Checks& checks, const Strings& names) {
+  std::vector<Stage> skipped;
+  Strings known;
+  for (const auto* stages : {&checks.setup, &checks.stages}) {
+    for (const Stage& stage : *stages) {
+      known.push_back(stage.name);
+      if (contains(names, stage.name)) skipped.push_back(stage);
+    }
+  }
+  for (const auto& name : names) {
+    if (contains(known, name)) continue;
+    throw Refusal(concat("--skip: there is no stage ", quote(name)),
+                  "the stages are " + quote(join(known, ", ")));
+  }
+  remove_stages(checks, names);
+  const auto decides = [&](const Stage& stage) {
+    return !stage.advisory && (checks.detected.empty() || stage.patterns.runs_tests);
+  };
+  if (!names.empty() && std::ranges::none_of(checks.stages, decides)) {
+    throw VerifyError(Reason::kNothingToRun,
+                      "--skip leaves no stage that could decide the verdict");
+  }
+  return skipped;
 }
 
 class Verifier {
@@ -195,16 +197,19 @@ class Verifier {
     auto dimensions = identify(job_, report_);
     show_choice(report_, job_.checks);
 
-    report_.problem = run_suites(repository);
+    report_.problem = run_suites(
+        job_, {repository, base_checks_, scratch.path(), excluded_, artifacts_.get()}, report_);
     const auto failed = std::ranges::find(report_.stages, Status::kFail, &StageResult::status);
     if (report_.problem && failed != report_.stages.end())
       name_wanted_env_files(job_.run.policy, job_.facts, {failed->run, failed->err});
     if (!report_.problem && job_.baseline) report_.problem = unrestored_tests(*job_.baseline);
-    const auto& first = report_.stages.front().receipt;
-    if (first && !first->backend.empty()) {
-      dimensions["backend"] = identify_backend(*first);
+    const auto first = std::ranges::find(report_.stages, false, &StageResult::cached);
+    if (first != report_.stages.end() && first->receipt && !first->receipt->backend.empty()) {
+      dimensions["backend"] = identify_backend(*first->receipt);
       report_.dimensions = std::move(dimensions);
     }
+    for (const Stage& stage : skipped_)
+      report_.stages.push_back({.name = stage.name, .run = stage.run, .status = Status::kSkipped});
     check_source_unchanged(repository);
     with_reason(Reason::kCleanupFailed, [&] { scratch_->remove(); });
   }
@@ -279,55 +284,26 @@ class Verifier {
     const Tree& tree = job_.sources.tree;
     if (!report_.base) {
       job_.checks = choose_checks(job_, ProjectFiles(tree), report_);
+      skipped_ = skip_stages(job_.checks, request_.skip);
       return;
     }
     CommitFiles base = repository.list(*report_.base);
-    job_.checks = choose_checks(job_, ProjectFiles(base, repository), report_);
+    job_.base_commit = *report_.base;
+    job_.checks = base_checks_ = choose_checks(job_, ProjectFiles(base, repository), report_);
+    if (!job_.checks.detected.empty()) install_what_the_change_needs(job_, job_.checks);
+    skipped_ = skip_stages(job_.checks, request_.skip);
     const Baseline& baseline = job_.baseline.emplace(
         compare_with_base({repository, base, tree, excluded_}, job_.checks, request_.accept_tests));
+    // The base runs the same stages, but with the setup that it needs itself.
+    base_checks_.stages = job_.checks.stages;
+    remove_stages(base_checks_, request_.skip);
+    std::erase_if(base_checks_.setup, [&](const Stage& stage) {
+      return is_covered(stage.dir, baseline.not_checked_out);
+    });
     // A run of the base has to lack what a sparse checkout lacks.
     excluded_.insert(baseline.not_checked_out.begin(), baseline.not_checked_out.end());
     report_.restored_tests.assign(baseline.restored.begin(), baseline.restored.end());
     report_.accepted_tests.assign(baseline.accepted.begin(), baseline.accepted.end());
-  }
-
-  std::optional<Problem> run_suites(Repository& repository) {
-    const bool twice = job_.baseline && !job_.baseline->restored.empty();
-    auto problem = run_with_files(repository, {.guard_tests = !twice});
-    // A runner that found no tests may have had them deleted.
-    const bool goes_on =
-        !problem || problem->reason == Reason::kNothingToRun || ended_against_its_report(report_);
-    if (!twice || !goes_on) return problem;
-    say(concat(report_.restored_tests.size(),
-               " of the tests or their settings differ from the base's; running those too"));
-    const SuiteOptions pristine{.pristine = true, .guard_tests = true};
-    auto second = run_with_files(repository, pristine);
-    // What a test links to may be the code, which the base's tests have then not yet met.
-    if (!second && job_.baseline) {
-      const Paths& linked = job_.baseline->linked;
-      if (!linked.empty() && linked != job_.baseline->restored)
-        second = run_with_files(repository, pristine, linked);
-    }
-    if (second && second->reason == Reason::kStageFailed && job_.baseline)
-      return masked_by(*job_.baseline, *second);
-    // A pristine tree lacks the added tests, so stages that run only those have nothing to do.
-    return second && second->reason != Reason::kNothingChanged ? second : problem;
-  }
-
-  std::optional<Problem> run_with_files(Repository& repository, SuiteOptions options,
-                                        const Paths& kept = {}) {
-    std::optional<SetupBounds> bounds(std::in_place, job_.deadline_ms);
-    SuiteFiles files(job_.sources, job_.run.policy, job_.facts);
-    if (options.pristine && job_.baseline) job_.baseline->restore(files.tree(), repository, kept);
-    bounds.reset();
-    auto problem = run_suite(job_, files, options, report_);
-    // A secret could be in any of them.
-    if (!options.pristine && job_.run.policy.environment.secrets.empty()) {
-      report_.artifacts =
-          collect_artifacts(files, job_.sources.tree, job_.checks.artifacts, artifacts_.get());
-    }
-    with_reason(Reason::kCleanupFailed, [&] { files.remove(); });
-    return problem;
   }
 
   void check_source_unchanged(Repository& repository) {
@@ -349,6 +325,8 @@ class Verifier {
   std::optional<ScratchFolder> scratch_;
   std::optional<uint64_t> read_by_ms_;  // the deadline for reading the tree
   Paths excluded_;
+  Checks base_checks_;
+  std::vector<Stage> skipped_;
   Fd artifacts_;
 };
 

@@ -12,7 +12,7 @@ namespace {
 
 constexpr std::string_view kTools =
     "sh cc c++ gcc g++ clang ld make ninja meson cmake cargo rustc go node npm pnpm yarn python3 "
-    "pytest uv java mvn gradle";
+    "pytest uv java mvn gradle bun ruby php perl lua zig";
 // Files that change when a package manager or a version manager installs or selects something.
 constexpr std::string_view kInventories =
     "/var/lib/dpkg/status /var/lib/rpm/rpmdb.sqlite /lib/apk/db/installed /var/lib/pacman/local";
@@ -76,6 +76,7 @@ std::string checks_digest(const VerifyJob& job, const VerifyReport& report) {
     fields.add(stages->size());
     for (const Stage& stage : *stages) {
       fields.add(stage.name, stage.run, stage.dir, stage.prepare, stage.timeout_ms.value_or(0));
+      if (stage.advisory) fields.add("advisory");
       if (!stage.command.empty()) fields.add(job.facts.start_folder.real);
     }
   }
@@ -136,9 +137,14 @@ std::string toolchains_digest(const VerifyJob& job) {
 }  // namespace
 
 std::map<std::string, std::string> identify(const VerifyJob& job, const VerifyReport& report) {
+  auto dimensions = identify_surroundings(job);
+  dimensions["workspace"] = job.sources.tree.fingerprint();
+  dimensions["checks"] = checks_digest(job, report);
+  return dimensions;
+}
+
+std::map<std::string, std::string> identify_surroundings(const VerifyJob& job) {
   std::map<std::string, std::string> dimensions{{"cordon", own_build()},
-                                                {"workspace", job.sources.tree.fingerprint()},
-                                                {"checks", checks_digest(job, report)},
                                                 {"policy", whole_policy_digest(job)}};
   if (const auto& image = job.run.policy.image) {
     dimensions["image"] = *image;

@@ -11,6 +11,9 @@ namespace cordon::verify {
 // holds the workspace's path. It stops the run if one cannot be established.
 std::map<std::string, std::string> identify(const VerifyJob& job, const VerifyReport& report);
 
+// Returns those of the dimensions that are the same for any tree and any checks.
+std::map<std::string, std::string> identify_surroundings(const VerifyJob& job);
+
 // Names the backend by what a stage's receipt says of it.
 std::string identify_backend(const Receipt& receipt);
 

@@ -97,9 +97,13 @@ Json stage_json(const StageResult& stage) {
 
 Json network_json(const VerifyReport& report) {
   std::optional<NetworkLog> all;
+  std::vector<Receipt> receipts = report.unlisted_receipts;
   for (const StageResult& stage : report.stages) {
-    if (!stage.receipt || !stage.receipt->network) continue;
-    const NetworkLog& log = *stage.receipt->network;
+    if (stage.receipt) receipts.push_back(*stage.receipt);
+  }
+  for (const Receipt& receipt : receipts) {
+    if (!receipt.network) continue;
+    const NetworkLog& log = *receipt.network;
     if (!all) all.emplace();
     all->complete = all->complete && log.complete;
     for (const auto list : {&NetworkLog::reached, &NetworkLog::denied, &NetworkLog::unresolved}) {

@@ -91,6 +91,7 @@ struct VerifyReport {
   Strings detected;
   std::optional<std::string> head, rev, base;  // commits
   Strings restored_tests, accepted_tests;
+  std::vector<Receipt> unlisted_receipts;  // of the base's stages, and of those that were run again
   std::optional<TestComparison> comparison;
   CacheUse cache;
   Strings dependency_folders;

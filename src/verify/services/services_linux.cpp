@@ -176,7 +176,7 @@ class LinkedServices : public Services {
  private:
   struct Running {
     Running(const Service& wanted, const VerifyJob& job)
-        : service(wanted), files(job.sources, job.run.policy, job.facts) {}
+        : service(wanted), files(job.sources, job.run.policy, job.facts, job.real_copy) {}
     const Service& service;
     SuiteFiles files;
     std::optional<ServiceProcess> process;

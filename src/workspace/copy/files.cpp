@@ -165,7 +165,8 @@ bool copy_tree(Tree& tree, const std::string& destination, bool owners_too) {
   for (const Entry& entry : entries) {
     if (!entry.is_folder()) continue;
     stop_if_asked();
-    check(mkdirat(top.get(), entry.path.c_str(), S_IRWXU), "copy", entry.path);
+    if (mkdirat(top.get(), entry.path.c_str(), S_IRWXU) < 0 && errno != EEXIST)
+      throw_errno("copy", entry.path);
   }
   const auto for_each_entry = [&](const std::function<void(Copier&, Entry&)>& work) {
     in_parallel(entries.size(), [&](size_t first, size_t end) {
@@ -189,8 +190,17 @@ bool copy_tree(Tree& tree, const std::string& destination, bool owners_too) {
   return shares_blocks;
 }
 
-void mirror_tree(const std::string& from, const std::string& to, bool for_root) {
-  Tree tree = scan_tree(from, {.unlock = true});
+void mirror_tree(Tree tree, const std::string& to, bool for_root) {
+  const std::string from = tree.top;
+  // A folder comes before its entries, so no symlink is left on the way to any.
+  std::string_view new_folder;
+  for (const Entry& entry : tree.entries) {
+    if (!new_folder.empty() && is_within(entry.path, new_folder)) continue;
+    const auto held = try_status(path_in(to, entry.path));
+    if (held && entry.is_folder() && S_ISDIR(held->st_mode)) continue;
+    if (held) remove_tree(path_in(to, entry.path));
+    new_folder = entry.path;
+  }
   Strings whiteouts;  // commands can make no other device
   for (const Entry& entry : tree.entries) {
     if (S_ISCHR(entry.stamp.mode)) whiteouts.push_back(path_in(to, entry.path));

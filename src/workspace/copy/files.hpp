@@ -26,11 +26,11 @@ void give_to(const std::optional<Identity>& owner, const std::string& path);
 // Gives `file` the entry's mode and time, and its owner if `owner_too`. A folder stays writable.
 void copy_attributes(const Entry& entry, int file, bool owner_too);
 
-// Copies the folders, symlinks and readable files of `tree` into an empty folder, and makes `tree`
-// describe the copy. Returns true if any file shares its original's blocks.
+// Copies the folders, symlinks and readable files of `tree` into a folder that lacks the files, and
+// makes `tree` describe the copy. Returns true if any file shares its original's blocks.
 bool copy_tree(Tree& tree, const std::string& destination, bool owners_too);
 
-// Fills an empty folder from one of Cordon's own, in which overlays' upper layers stay usable.
-void mirror_tree(const std::string& from, const std::string& to, bool for_root);
+// Copies a tree of Cordon's own over a folder, so that overlays' upper layers in it stay usable.
+void mirror_tree(Tree tree, const std::string& to, bool for_root);
 
 }  // namespace cordon

@@ -167,8 +167,9 @@ WorkspaceCopy::WorkspaceCopy(const HostFacts& facts, Options options)
   }
   make_folders(layers_);
   has_layers_ = options.may_layer && overlay_works(source.real, scratch_.path(), caller);
-  const bool layered =
-      has_layers_ && (caller.is_root || options.may_watch_renames) && suits_overlay(source, caller);
+  const bool layered = has_layers_ && options.may_layer_workspace &&
+                       (caller.is_root || options.may_watch_renames) &&
+                       suits_overlay(source, caller);
   // A private git folder is mounted over each, so a real copy need not hold their bulk.
   for (const HostPath& folder : facts.git.folders) {
     const auto path = path_within(folder.real, workspace_);

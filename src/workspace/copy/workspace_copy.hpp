@@ -30,6 +30,7 @@ class WorkspaceCopy {
     // An ordinary user's overlay needs its renames watched, and a signal can fail a watched call
     // with EINTR. A caller that cannot accept that gets a real copy instead.
     bool may_watch_renames = true;
+    bool may_layer_workspace = true;  // if not, only other folders get overlays
     Paths left_out;
     std::optional<HostPath> source;  // to copy in place of the workspace
   };
