@@ -7,6 +7,7 @@
 // Anything that options can say, a file can say too.
 extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
   using namespace cordon;
+  if (as_text(data, size).find('\0') != std::string_view::npos) return 0;  // no argument holds one
   Strings words;
   // Short enough for a relative path to stay a valid one.
   for (const auto word : split(as_text(data, size), ' ')) words.emplace_back(word.substr(0, 4000));
