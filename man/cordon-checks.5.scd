@@ -16,7 +16,8 @@ accepted.
   "setup": [{"name": "fetch", "run": "cargo fetch --locked"}],
   "stages": [
     {"name": "build", "run": "cargo build"},
-    {"name": "test", "run": "cargo test", "timeout": "5m"}
+    {"name": "test", "run": "cargo test", "timeout": "5m"},
+    {"name": "lint", "run": "cargo clippy", "advisory": true}
   ],
   "artifacts": ["target/junit.xml"],
   "profiles": {"quick": {"stages": [{"name": "check", "run": "cargo check"}]}}
@@ -33,10 +34,17 @@ accepted.
 	*run*, which is given to */bin/sh -c*. *dir* is the folder of the workspace
 	to run it in. *timeout* can lower its time limit, but cannot raise it.
 
+	If *advisory* is true, the stage's result is shown, but it neither decides
+	the verdict nor stops the stages after it. It runs only on the tree as it is,
+	not with the base's tests. At least one stage must not be advisory.
+
+	Cordon knows most about the tests of a stage whose *run* is one plain call
+	of a test runner. See *cordon-results*(7).
+
 *setup*
 	Stages that install dependencies. They run first, and only they can reach
 	the hosts of *--setup-allow*. If one fails, the verdict is *not_run* with
-	the reason *dependencies_missing*.
+	the reason *dependencies_missing*. They cannot be advisory.
 
 *env*
 	Variables for setup and the stages. This key cannot set Cordon's own
@@ -128,4 +136,4 @@ same list matched. Separate folders with /, never with a backslash.
 
 # SEE ALSO
 
-*cordon-verify*(1), *cordon-verify*(7)
+*cordon-verify*(1), *cordon-verify*(7), *cordon-results*(7)

@@ -10,9 +10,9 @@ cordon-verify - run a project's checks in a sandbox and give a verdict
 
 # DESCRIPTION
 
-Runs a project's checks in order, and stops at the first that does not pass.
-They run on a copy of the workspace that leaves out what git ignores. Progress
-and a summary go to stderr.
+Runs a project's checks in order, and stops at the first that does not pass,
+unless that one is advisory. They run on a copy of the workspace that leaves out
+what git ignores. Progress and a summary go to stderr.
 
 The checks are _command_ if you give one. Otherwise they are those of
 _cordon.json_ (see *cordon-checks*(5)), or else those that Cordon detects.
@@ -21,8 +21,9 @@ _cordon.json_ (see *cordon-checks*(5)), or else those that Cordon detects.
 By default each stage has 2 GiB of memory, no swap, 2 CPUs, 256 processes and 10
 minutes. All stages together have 30 minutes.
 
-The verdict rests only on the exit status of the checks. The code under test
-runs inside the test runner, so hostile code can make the runner exit with 0.
+The verdict rests on the exit status of the checks, and on what their test
+runners report of each test. The code under test runs inside the runner, so
+hostile code can forge both. See *cordon-results*(7).
 
 # OPTIONS
 
@@ -33,7 +34,7 @@ stages get a copy of that home, which is thrown away afterwards.
 *--base* _rev_
 	Take the checks from this revision. If the change alters any tests, test
 	settings or build files, run the suite again with those restored from _rev_.
-	Tests inside source files, as in Rust, are not restored.
+	Each test's result is also compared with its result on _rev_ itself.
 
 *--accept-tests* _glob_
 	With *--base*, do not restore these files. Use it once you have reviewed
@@ -44,6 +45,18 @@ stages get a copy of that home, which is thrown away afterwards.
 
 *--profile* _name_
 	Use a profile of _cordon.json_.
+
+*--skip* _stage_
+	Leave out the stage of this name. It may be given more than once.
+
+*--retries* _n_
+	Run a stage that fails again, up to _n_ times (at most 100), on the files as
+	it left them. If it then passes, the reason is *flaky*, unless a later stage
+	fails. Setup and advisory stages are not run again.
+
+*--no-cache*
+	Neither use nor keep the results of setup, builds and the base's results.
+	See *cordon-cache*(1).
 
 *--stage-timeout* _time_
 	The time limit for each stage.
@@ -64,6 +77,7 @@ stages get a copy of that home, which is thrown away afterwards.
 
 *--report* _file_, *--junit* _file_
 	Write the report as JSON or as JUnit XML. The stages cannot see the file.
+	In JUnit XML, each stage and each test that is known by name is a test case.
 
 *--artifacts* _dir_
 	Copy the artifacts into this new or empty folder. They are the files that
@@ -104,6 +118,23 @@ Cordon sets these variables for the stages.
 	*pristine* when the base's tests have been restored. If the output is long,
 	the start and the end of each stream are kept, up to 64 KiB in all.
 
+	*tests* has the counts *passed*, *failed* and *skipped*, and the names of
+	the *failures*. It is null where no runner's results could be read.
+	*failure_details* has the *name*, *file* and *message* of each failure.
+
+	*advisory* is true if the stage does not decide the verdict. *cached* is
+	true if it did not run, because the cache had what it makes. *attempts*
+	counts its runs, of which the other keys describe the first. *flaky_tests*
+	names the tests that failed in one run and passed in another.
+
+*comparison*
+	With *--base*, the names of the tests that are *newly_failing*,
+	*already_failing*, *fixed*, *missing* and *newly_skipped*. It is null if no
+	results were compared.
+
+*cache*
+	Whether *setup*, the *build* and the *base_results* came from the cache.
+
 *checks_source*
 	Where the checks came from: *operator* (the command line), *base*,
 	*workspace* or *detected*.
@@ -131,9 +162,13 @@ Cordon sets these variables for the stages.
 	Whether the stages' output was left out because the run had a secret.
 
 *oracle_assurance*
-	What Cordon had to trust to reach the verdict: the exit status of the
-	checks, and the folders of installed dependencies, which it used as it found
-	them.
+	What Cordon had to trust to reach the verdict. *note* says it in words.
+	*checked* and *not_checked* divide these between them: *exit_status*,
+	*test_reports* (a known runner's), *base_tests*, *comparison*,
+	*forged_reports* and *dependency_folders*. The last two are never checked.
+	*exit_status_only* names the stages that were judged by nothing else.
+	*dependency_folders* lists the installed dependencies that were used as they
+	were found.
 
 *identity*
 	*algorithm*, *digest* and *dimensions*. Equal inputs give equal digests. See
@@ -146,11 +181,11 @@ The status is 0 for the verdict *pass*, whose reason is null.
 It is 1 for *fail*, with one of these reasons:
 
 *stage_failed*
-	A stage ran to its end and failed.
+	A stage ran to its end and failed, or its runner reported a failed test.
 
 *masked_failure*
 	The change passes with its own tests and build files, but not with the
-	base's.
+	base's. Or tests that run on the base are now missing or skipped.
 
 It is 2 for *not_run*, with one of these reasons:
 
@@ -168,7 +203,13 @@ It is 2 for *not_run*, with one of these reasons:
 	The options or _cordon.json_ are invalid.
 
 *nothing_to_run*
-	Cordon found no checks, or no test runner found any tests.
+	Cordon found no checks, or the checks that it detected ran no test.
+
+*suite_incomplete*
+	A known test runner exited with 0 without finishing its report.
+
+*flaky*
+	With *--retries*, a stage both failed and passed on the same tree.
 
 *nothing_changed*
 	Every stage was skipped, because its list of changed files was empty.
@@ -194,4 +235,5 @@ It is 2 for *not_run*, with one of these reasons:
 
 # SEE ALSO
 
-*cordon-verify*(7), *cordon-checks*(5), *cordon-run*(1), *cordon-fingerprint*(1)
+*cordon-verify*(7), *cordon-results*(7), *cordon-checks*(5), *cordon-cache*(1),
+*cordon-run*(1), *cordon-fingerprint*(1)

@@ -13,6 +13,7 @@ fuzz_targets = {
   'project': helper_dep,
   'redactor': helper_dep,
   'request': helper_dep,
+  'results': helper_dep,
   'settings': core_dep,
   'terminal': core_dep,
   'text': core_dep,
