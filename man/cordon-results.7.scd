@@ -23,7 +23,7 @@ a command. Cordon adds what makes the runner report, and then:
 - If it exits with 0 and its report is missing or unfinished, the reason is
   *suite_incomplete*.
 
-If the project gives the runner its own options for reports, such as pytest's
+If the command gives the runner its own options for reports, such as pytest's
 *--junitxml*, Cordon adds nothing, and reads the output instead.
 
 ## Recognised runners
@@ -110,7 +110,7 @@ redacted.
 # LIMITS
 
 Only regular files that the stage itself wrote count as reports, and no symlink
-is followed. A stage's reports may have 128 MiB in all; past that they count as
+is followed. A stage's reports may have 64 MiB in all; past that they count as
 unfinished. After some 200,000 tests, the rest are counted but not named. The
 first 500 failures get a message, of up to 10 lines.
 

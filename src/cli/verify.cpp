@@ -48,7 +48,7 @@ uint64_t parse_retries(std::string_view text) {
   constexpr uint64_t kMostRetries = 100;
   const auto count = parse_unsigned(text);
   if (count && *count <= kMostRetries) return *count;
-  throw Refusal(concat(quote(text), " is not a number of retries"),
+  throw Refusal(concat("--retries: ", quote(text), " is not a count"),
                 concat("write 0 to ", kMostRetries));
 }
 

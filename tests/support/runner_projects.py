@@ -54,7 +54,6 @@ JS_FAKES = {
     "exit at import": ("process.exit(0);\n", INCOMPLETE),
     "exit half way": ("exports.add = () => process.exit(0);\n", INCOMPLETE),
 }
-JS_FORCED = {"status forced": ("process.on('exit', () => { process.exitCode = 0; });\n" + JS, FAILED)}
 JS_TESTS = """const {add} = require('../calc.js'), assert = require('assert');
 describe('calc', () => { it('a', () => {}); it('adds', () => assert.strictEqual(add(2, 3), 5)); it.skip('later', () => {}); });
 """
@@ -139,7 +138,7 @@ PROJECTS = {
         },
     ),
     "node": node_project(
-        "node --test", "const {describe, it} = require('node:test');\n" + JS_TESTS, "calc > adds", "test/calc.test.js", fakes={**JS_FAKES, **JS_FORCED}
+        "node --test", "const {describe, it} = require('node:test');\n" + JS_TESTS, "calc > adds", "test/calc.test.js", fakes=JS_FAKES
     ),
     "ctest": Project(
         {

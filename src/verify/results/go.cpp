@@ -13,6 +13,12 @@ bool is_go_framing(std::string_view line) {
   return line.starts_with("=== ") || trim(line).starts_with("--- ");
 }
 
+std::optional<TestStatus> go_status(std::string_view text) {
+  if (text.starts_with("PASS: ")) return TestStatus::kPassed;
+  if (text.starts_with("FAIL: ")) return TestStatus::kFailed;
+  return text.starts_with("SKIP: ") ? std::optional(TestStatus::kSkipped) : std::nullopt;
+}
+
 class GoJsonReader : public OutputReader {
  public:
   GoJsonReader(Allowance& shared, bool is_verbose, std::function<void(std::string_view)> show)
@@ -54,7 +60,8 @@ class GoJsonReader : public OutputReader {
 
  private:
   struct Package {
-    std::map<std::string, HeadAndTail> running;  // with their output
+    std::map<std::string, HeadAndTail> running;   // with their output
+    std::map<std::string, TestStatus> unnoticed;  // results that Go took for output
     HeadAndTail output;
     bool has_finished = false, has_failure = false;
   };
@@ -65,9 +72,18 @@ class GoJsonReader : public OutputReader {
     return fits;
   }
 
+  // Before 1.20, Go misses the result of a test whose output does not end in a newline.
+  static void note_result(Package& package, std::string_view output) {
+    const std::string_view rest = after(output, "--- ");
+    const std::string test(before(after(rest, ": "), " ("));
+    if (const auto status = go_status(rest); status && package.running.contains(test))
+      package.unnoticed[test] = *status;
+  }
+
   void keep_output(Package& package, const std::string& test, const std::string& output) {
     constexpr size_t kMostHeld = size_t{32} << 20;
     if (output.starts_with("=== ") || output == "PASS\n") return;
+    note_result(package, output);
     const auto running = package.running.find(test);
     if (running == package.running.end()) {
       if (held_ < kMostHeld || output.starts_with("ok ") || output.starts_with("FAIL"))
@@ -111,7 +127,10 @@ class GoJsonReader : public OutputReader {
 
   void end_package(const std::string& name, TestStatus status) {
     Package& package = packages_[name];
-    // A test has no result if the program died in it, or if its output hid that from an older Go.
+    for (const auto& [test, result] : package.unnoticed) {
+      if (package.running.contains(test)) end_test(name, test, result);
+    }
+    // A test has no result if the program died in it. A benchmark never has one.
     while (!package.running.empty()) {
       const bool has_passed = status == TestStatus::kPassed && package.has_finished;
       const std::string test = package.running.begin()->first;
@@ -156,10 +175,7 @@ class GoTextReader : public OutputReader {
     std::string_view rest = line.substr(indent_of(line));
     if (skip(rest, "--- ") && rest.ends_with("s)")) {
       const std::string_view test = before_last(after(rest, ": "), " (");
-      const auto add = [&](TestStatus status) { tests_.add(test, status, before(test, "/")); };
-      if (rest.starts_with("PASS: ")) add(TestStatus::kPassed);
-      if (rest.starts_with("FAIL: ")) add(TestStatus::kFailed);
-      if (rest.starts_with("SKIP: ")) add(TestStatus::kSkipped);
+      if (const auto status = go_status(rest)) tests_.add(test, *status, before(test, "/"));
     } else if (line.starts_with("=== RUN ")) {
       is_verbose_ = true;
       tests_.turn_away();

@@ -68,13 +68,17 @@ class UnittestReader : public OutputReader {
     if (ran_ &&
         (line.starts_with("OK") || line.starts_with("FAILED (") || line.starts_with("NO T")))
       return read_summary(line);
+    // A test may print such a rule too.
+    if (std::exchange(follows_rule_, false) &&
+        (line.starts_with("FAIL: ") || line.starts_with("ERROR: ") ||
+         line.starts_with("UNEXPECTED ")))
+      is_listing_ = true;
     if (std::string_view rest = line; skip(rest, "Ran ")) {
       const auto count = skip_number(rest);
       if (count && (skip(rest, " test in ") || skip(rest, " tests in "))) ran_ = count;
       tests_.turn_away();
     } else if (line.starts_with("======================================================")) {
-      is_listing_ = true;
-      last_.clear();
+      follows_rule_ = true;
     } else if (is_listing_) {
       read_listing(line);
     } else {
@@ -113,7 +117,8 @@ class UnittestReader : public OutputReader {
     }
     if (last_.empty()) return;
     const std::string_view result = has_dots ? after(line, " ... ") : line;
-    const bool is_skipped = result.starts_with("skipped '") || result.starts_with("skipped \"") ||
+    const bool is_skipped = (has(result, "skipped '") && result.ends_with('\'')) ||
+                            (has(result, "skipped \"") && result.ends_with('"')) ||
                             result.ends_with("expected failure");
     // The line of a subtest is indented.
     if (is_skipped && !line.starts_with(' ')) set(last_, TestStatus::kSkipped);
@@ -163,7 +168,7 @@ class UnittestReader : public OutputReader {
   CaseList tests_{allowance};
   std::string described_, last_;
   std::optional<uint64_t> ran_;
-  bool is_listing_ = false, is_in_traceback_ = false;
+  bool follows_rule_ = false, is_listing_ = false, is_in_traceback_ = false;
 };
 
 }  // namespace

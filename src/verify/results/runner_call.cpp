@@ -110,8 +110,11 @@ RunnerCall find_runner_call(const Stage& stage, std::string_view variables,
   std::string settings;
   for (const auto name : split(call.runner->settings_files, ' ')) settings += read(name);
   for (const auto option : split(call.runner->own_options, ' ')) {
-    // A settings file may spell an option without its dashes, or in the plural.
-    const bool is_set = has(settings, option.substr(option.starts_with("--") ? 2 : 0));
+    // A settings file may spell an option without its dashes, or in the plural. Such an option is
+    // simply overridden in a detected stage, where nothing waits for the project's own report.
+    const bool is_set = option.starts_with("--")
+                            ? !stage.patterns.is_detected && has(settings, option.substr(2))
+                            : has(settings, option);
     // A short option in a variable is most likely for another program.
     call.has_own_options |= is_set || has_option(command, option) ||
                             (option.size() > 2 && has_option(variables, option));

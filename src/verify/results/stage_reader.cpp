@@ -10,7 +10,7 @@ namespace cordon::verify {
 namespace {
 
 constexpr const char* kReportFolder = ".cordon-results";
-constexpr size_t kMostReportBytes = size_t{128} << 20;  // of one stage
+constexpr size_t kMostReportBytes = size_t{64} << 20;  // of one stage
 constexpr size_t kMostReportFiles = 100'000;
 
 // Returns nothing unless it is a regular file of at most `most` bytes, with no symlink on the way.
@@ -56,9 +56,14 @@ std::string StageReader::with_folder(std::string_view text) const {
   return whole;
 }
 
+// A stage may have closed it.
+void StageReader::unlock_output() const {
+  check(chmod(files_.output().c_str(), 0755), "set the mode of", files_.output());
+}
+
 // It is made afresh for each run, so it holds no report but that run's.
 void StageReader::make_folder() const {
-  check(chmod(files_.output().c_str(), 0755), "set the mode of", files_.output());
+  unlock_output();
   const struct stat output = status_of(open_file(files_.output(), O_RDONLY | O_DIRECTORY).get());
   remove_tree(folder_);
   for (const std::string& path : {folder_, folder_ + "/reports"}) {
@@ -236,6 +241,7 @@ std::optional<TestResults> StageReader::gather(bool has_exited_well) {
 
 void StageReader::finish(StageResult& result, bool is_withheld) {
   if (output_ && result.receipt) {
+    if (is_asked_) unlock_output();
     result.tests = gather(exit_status(result.receipt->outcome) == 0);
     if (is_asked_) remove_tree(folder_);
   }

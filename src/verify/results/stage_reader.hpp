@@ -22,6 +22,7 @@ class StageReader {
  private:
   std::string read_project_file(std::string_view name) const;
   std::string with_folder(std::string_view text) const;
+  void unlock_output() const;
   void make_folder() const;
   void add_arguments(RunRequest& request) const;
   void add_variable(Policy::Environment& environment, Variables& variables) const;

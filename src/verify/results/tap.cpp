@@ -54,7 +54,12 @@ class TapReader : public OutputReader {
     } else if (!is_aligned) {
       return;
     } else if (text.starts_with("ok") || text.starts_with("not ok")) {
-      if (auto point = read_tap_point(text)) take(std::move(*point), depth);
+      const bool opens = text.ends_with(" {") && has(text, " # time=");
+      auto point = read_tap_point(text);
+      if (point && opens) buffered_[depth] = std::move(*point);
+      if (point && !opens) take(std::move(*point), depth);
+    } else if (text == "}") {
+      if (const auto point = buffered_.extract(depth)) take(std::move(point.mapped()), depth);
     } else if (depth == 0 && skip(text, "1..")) {
       read_plan(text);
     } else if (depth == 0 && text.starts_with("TAP version ")) {
@@ -158,7 +163,8 @@ class TapReader : public OutputReader {
 
   void conclude() override { end_stream(); }
 
-  std::vector<CaseList> levels_;  // the tests at each depth that wait for their parent
+  std::vector<CaseList> levels_;         // the tests at each depth that wait for their parent
+  std::map<size_t, TapPoint> buffered_;  // older versions of tap put subtests in braces after these
   std::optional<Held> last_;
   std::optional<size_t> yaml_indent_;
   bool is_explaining_ = false;
