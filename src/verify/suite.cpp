@@ -106,7 +106,7 @@ std::string empty_submodule(const Tree& tree, const TreeCopy& copy) {
 // Maven and Gradle get their setup stage only once it has a way out.
 bool can_fetch(const Checks& checks) {
   return contains(checks.detected, "maven") || contains(checks.detected, "gradle") ||
-         std::ranges::any_of(checks.setup, [](const Stage& stage) { return !stage.only_checks; });
+         !checks.setup.empty();
 }
 
 // Finds the tests that failed in one attempt of a stage and passed in another.

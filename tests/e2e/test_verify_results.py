@@ -247,6 +247,11 @@ def test_what_is_missing_is_named_with_advice_that_can_help(box):
     detail = verify(box).expect("not_run", "dependencies_missing")["detail"]
     assert "'no-such-tool'" in detail and "--setup-allow" not in detail
 
+    (box.workspace / "Makefile").unlink()
+    write_all(box, {"requirements.txt": "no-such-package\n", "test_a.py": "import no_such_package\n"})
+    detail = verify(box).expect("not_run", "dependencies_missing")["detail"]
+    assert "no-such-package" in detail.replace("_", "-") and "--setup-allow HOST" in detail
+
     write_checks(box, "true", setup=[{"name": "fetch", "run": "false"}])
     assert "--setup-allow HOST" in verify(box).expect("not_run", "dependencies_missing")["detail"]
     assert "--setup-allow" not in verify(box, "--setup-allow", "localhost:9").expect("not_run", "dependencies_missing")["detail"]
