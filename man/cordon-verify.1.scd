@@ -16,7 +16,7 @@ what git ignores. Progress and a summary go to stderr.
 
 The checks are _command_ if you give one. Otherwise they are those of
 _cordon.json_ (see *cordon-checks*(5)), or else those that Cordon detects.
-*cordon-verify*(7) has the exact rules.
+*cordon-detection*(7) and *cordon-verify*(7) have the exact rules.
 
 By default each stage has 2 GiB of memory, no swap, 2 CPUs, 256 processes and 10
 minutes. All stages together have 30 minutes.
@@ -37,8 +37,9 @@ stages get a copy of that home, which is thrown away afterwards.
 	Each test's result is also compared with its result on _rev_ itself.
 
 *--accept-tests* _glob_
-	With *--base*, do not restore these files. Use it once you have reviewed
-	them.
+	With *--base*, do not restore these files, and let the tests in them be
+	missing or skipped. It also takes the name of a test. Use it once you have
+	reviewed the change to them.
 
 *--rev* _rev_
 	Verify this commit, not the working tree.

@@ -61,10 +61,28 @@ quarter of its limit of watches, they may count too.
 # COMPARING WITH A BASE
 
 With *--base*, the checks come from the base commit: from its _cordon.json_, or
-by detection. The suite first runs on the tree as it is. It then runs on a fresh
-copy, the pristine tree, in which the files below are put back as the base has
-them. Any such files that the change added are removed. If none of these files
-differ from the base, the suite runs only once.
+by detection. The suite runs on up to three fresh copies, in this order:
+
+. The base itself, unless its results are in the cache (*cordon-cache*(1)). This
+  run counts toward *--timeout*. A base that fails is no verdict on the change,
+  which may be the repair.
+. The tree as it is.
+. The pristine tree, in which the files below are put back as the base has them.
+  Any such files that the change added are removed. This run is left out if none
+  of these files differ from the base.
+
+If the tree is the base, the suite runs only once.
+
+## Missing and skipped tests
+
+The results of the last run are compared with the base's, test by test. If a
+test that ran on the base is now missing or skipped, a pass becomes
+*masked_failure*. A test whose name differs only in its parameters is not
+missing. Where a runner does not name the tests that pass, their counts are
+compared.
+
+*--accept-tests* accepts such a test by its file or by its name. Where only
+counts are compared, it takes the name of the stage, or any file that differs.
 
 ## What differs
 
@@ -153,9 +171,9 @@ Targets of symlinks
 	with only those other tests restored. The same goes for a test program that
 	the build does not clearly tell from the product.
 
-Files of tests are read-only in the pristine run, and also when the suite runs
-only once because nothing differs. This holds for up to 20,000 files. Beyond
-that number a write succeeds, but the stage then fails.
+Files of tests are read-only in the pristine run, and in the run of the tree as
+it is when none of them differ. This holds for up to 20,000 files. Beyond that
+number a write succeeds, but the stage then fails.
 
 If the change passes only with its own tests or build files, the reason is
 *masked_failure*. The message names the files, and the *--accept-tests* options
@@ -220,4 +238,4 @@ even in another folder. It is the SHA-256 of "cordon-identity-1", a newline, and
 # SEE ALSO
 
 *cordon-verify*(1), *cordon-checks*(5), *cordon-detection*(7),
-*cordon-copies*(7), *cordon-secrets*(7)
+*cordon-results*(7), *cordon-cache*(1), *cordon-copies*(7), *cordon-secrets*(7)
