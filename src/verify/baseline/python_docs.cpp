@@ -113,16 +113,16 @@ std::string examples_in_literal(std::string_view literal) {
 
 std::string python_examples_in(std::string_view text) {
   std::string examples;
-  std::optional<size_t> indent;
+  size_t indent = kNotFound;  // of the example that a line is in
   while (!text.empty()) {
     const std::string_view line = text.substr(0, text.find('\n'));
     text.remove_prefix(std::min(line.size() + 1, text.size()));
     const std::string_view words = trim(line);
     if (words.starts_with(">>>")) indent = line.find('>');
-    if (words.empty()) indent.reset();
-    if (!indent) continue;
+    if (words.empty()) indent = kNotFound;
+    if (indent == kNotFound) continue;
     const size_t own = words.data() - line.data();
-    examples += concat(std::string(own - std::min(own, *indent), ' '), words, "\n");
+    examples += concat(std::string(own - std::min(own, indent), ' '), words, "\n");
   }
   return examples;
 }

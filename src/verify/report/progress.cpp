@@ -114,9 +114,10 @@ void show_end(const StageResult& stage, const std::string& remark) {
     tests = concat(": ", describe(stage.tests->counts()),
                    stage.tests->is_complete ? "" : ", in a report that was not finished");
   }
-  const auto ms = stage.receipt ? stage.receipt->usage.wall_ms : std::nullopt;
-  say(concat(label(stage), " ", name_of(stage.status),
-             ms ? concat(" in ", format_millis(*ms), "s") : "", tests,
+  std::string time;
+  if (stage.receipt && stage.receipt->usage.wall_ms)
+    time = concat(" in ", format_millis(*stage.receipt->usage.wall_ms), "s");
+  say(concat(label(stage), " ", name_of(stage.status), time, tests,
              stage.advisory ? " (advisory)" : "", remark.empty() ? "" : ": ",
              without_commands(remark)));
 }
