@@ -119,7 +119,8 @@ void Relocation::set_variable(Plan& plan, std::string_view name, const std::stri
 }
 
 void Relocation::move_toolchain_homes(Plan& plan) const {
-  for (const auto& toolchain : tables::toolchain_homes()) {
+  for (const auto row : tables::rows_of(std::array{tables::toolchain_homes()})) {
+    const auto toolchain = tables::toolchain_home(row);
     if (toolchain.variable.empty()) continue;
     const auto set = plan.environment.find(std::string(toolchain.variable));
     const bool is_set = set != plan.environment.end();

@@ -15,12 +15,6 @@ extern char** environ;  // NOLINT(readability-redundant-declaration): not in eve
 namespace cordon {
 namespace {
 
-constexpr std::pair<std::string_view, std::string_view> kXdgDefaults[]{
-    {"XDG_CONFIG_HOME", ".config"},
-    {"XDG_CACHE_HOME", ".cache"},
-    {"XDG_DATA_HOME", ".local/share"},
-    {"XDG_STATE_HOME", ".local/state"}};
-
 bool has_other_users() {
   const std::string map = read_if_regular("/proc/self/uid_map").value_or("");
   const auto words = split(trim(map), ' ');
@@ -60,7 +54,7 @@ std::string Caller::expand(std::string_view pattern) const {
   if (const auto value = variable(head.substr(1)); value && value->starts_with('/')) {
     return normal_path(concat(*value, tail));
   }
-  for (const auto& [variable_name, fallback] : kXdgDefaults) {
+  for (const auto& [variable_name, fallback] : kXdgFolders) {
     if (variable_name == head.substr(1)) return concat(home, "/", fallback, tail);
   }
   return "";

@@ -9,6 +9,13 @@
 
 namespace cordon {
 
+// Each variable, and its default in the home.
+inline constexpr std::pair<std::string_view, std::string_view> kXdgFolders[]{
+    {"XDG_CONFIG_HOME", ".config"},
+    {"XDG_CACHE_HOME", ".cache"},
+    {"XDG_DATA_HOME", ".local/share"},
+    {"XDG_STATE_HOME", ".local/state"}};
+
 // Says who started Cordon, and from where.
 struct Caller {
   Identity id;

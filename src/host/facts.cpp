@@ -11,6 +11,7 @@
 #include "host/git/variables.hpp"
 #include "host/hide_search.hpp"
 #include "host/resolve.hpp"
+#include "host/row_search.hpp"
 #include "host/ssh_config.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/tables.hpp"
@@ -231,9 +232,16 @@ class Gatherer {
   }
 
   void add_credentials(const std::set<std::string>& homes) {
+    // A credential that is saved during the run has to be masked then.
+    const auto may_appear = [&](const HostPath& folder) {
+      return shows(folder.real, /*as_writable=*/false) || folder.passes_link_in(workspace_) ||
+             is_system_path(folder.real) || is_within_any(folder.real, facts_.toolchains.read);
+    };
     const auto add_all = [&](const Caller& caller) {
       list_home(caller);
-      for (const auto pattern : split(tables::credentials(), ' ')) add_credential(caller, pattern);
+      RowSearch search(resolver_, tables::credentials(), may_appear);
+      for (const auto row : search.add_for(caller).rows())
+        add_credential(caller, tables::credential(row));
     };
     const Caller& caller = facts_.caller;
     add_all(caller);

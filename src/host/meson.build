@@ -2,7 +2,7 @@ core_parts += {
   'host': {
     'all': files('caller.cpp', 'certificates.cpp', 'elf.cpp', 'env_files.cpp', 'facts.cpp', 'hide_search.cpp', 'launchers.cpp',
       'mounts.cpp', 'shared_libraries.cpp',
-      'resolve.cpp', 'resolver.cpp', 'ssh_config.cpp', 'toolchains.cpp'),
+      'resolve.cpp', 'resolver.cpp', 'row_search.cpp', 'ssh_config.cpp', 'toolchains.cpp'),
     'linux': files('kernel.cpp', 'special_files.cpp'),
     'darwin': files('special_files_macos.cpp'),
   },

@@ -45,30 +45,33 @@ Strings Resolver::matches(const std::string& pattern) {
   return found;
 }
 
-void Resolver::list(const std::string& path) {
+const Strings* Resolver::list(const std::string& path) {
   constexpr size_t kMostNames = 500;
   const HostPath& folder = resolve(path);
-  if (!folder.is_folder() || listings_.contains(folder.real)) return;
+  if (!folder.is_folder()) return nullptr;
+  const auto [listing, is_new] = listings_.try_emplace(folder.real);
+  if (!is_new) return listing->second ? &*listing->second : nullptr;
   observe(folder.real, Aspect::kContent);
   DIR* stream = opendir(folder.real.c_str());
-  if (!stream) return;  // its names may be in reach all the same
+  if (!stream) return nullptr;  // its names may be in reach all the same
   FolderReader reader(stream, folder.real);
   Strings names;
   while (const dirent* entry = reader.next()) {
-    if (names.size() == kMostNames) return;
+    if (names.size() == kMostNames) return nullptr;
     names.push_back(lowercase(entry->d_name));
   }
   std::ranges::sort(names);
-  listings_.emplace(folder.real, std::move(names));
+  return &listing->second.emplace(std::move(names));
 }
 
 bool Resolver::is_unlisted(std::string_view path) const {
   const auto listing = listings_.find(parent_path(path));
   const std::string_view name = base_name(path);
+  if (listing == listings_.end()) return false;
+  const std::optional<Strings>& names = listing->second;
   // Some file systems ignore case, and know more about other alphabets than we do.
-  return listing != listings_.end() &&
-         std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; }) && name != ".zfs" &&
-         !std::ranges::binary_search(listing->second, lowercase(name));
+  return names && std::ranges::all_of(name, [](unsigned char c) { return c < 0x80; }) &&
+         name != ".zfs" && !std::ranges::binary_search(*names, lowercase(name));
 }
 
 const HostPath& Resolver::nearest_open(const HostPath& path) {

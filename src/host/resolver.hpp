@@ -47,9 +47,9 @@ class Resolver {
   // Expands each "*" at the end of a name, which stands for any rest of that name.
   Strings matches(const std::string& pattern);
 
-  // Reads a folder's names, so that asking for one that it lacks costs no system call. That is
-  // what keeps a start from growing with the tables in policies/.
-  void list(const std::string& path);
+  // Reads a folder's names, so that asking for one that it lacks costs no system call. Returns
+  // them in lower case, or null if they cannot be read or are very many.
+  const Strings* list(const std::string& path);
   // Whether a listing shows that nothing is at `path`.
   bool is_unlisted(std::string_view path) const;
 
@@ -61,7 +61,8 @@ class Resolver {
   HostPath walk(HostPath at, std::string_view path);
 
   std::unordered_map<std::string, HostPath> known_;
-  std::map<std::string, Strings, std::less<>> listings_;  // sorted, and in lower case
+  std::map<std::string, std::optional<Strings>, std::less<>>
+      listings_;  // sorted, and in lower case
 };
 
 }  // namespace cordon

@@ -11,6 +11,7 @@
 #include "host/folder_reader.hpp"
 #include "host/launchers.hpp"
 #include "host/resolve.hpp"
+#include "host/row_search.hpp"
 #include "host/settings/rebuild.hpp"
 #include "policy/tables.hpp"
 
@@ -67,7 +68,8 @@ class ToolchainFinder {
         follow(resolver_.resolve("/usr/bin", name), "/usr/bin");
     }
     for (const auto entry : caller_.environment) add_variable(entry);
-    for (const auto& home : tables::toolchain_homes()) add_home(home);
+    for (const auto row : RowSearch(resolver_, tables::toolchain_homes()).add_for(caller_).rows())
+      add_home(tables::toolchain_home(row));
     add_private_folder(caller_.expand("$XDG_CACHE_HOME"));
     return finish();
   }
@@ -115,23 +117,35 @@ class ToolchainFinder {
     if (admit(path)) facts_.read.push_back(path);
   }
 
-  const tables::ToolchainRoot* match_root(std::string_view bin, std::string& root) {
+  std::vector<tables::Row> likely_roots(std::string_view bin) {
+    RowSearch search(resolver_, tables::toolchain_roots());
+    for (const auto pattern : split(tables::toolchain_bins(), ' ')) {
+      const std::string root(strip_suffix(bin, pattern).value_or("/"));
+      if (root == "/" || too_wide(root)) continue;
+      if (root != bin) resolver_.list(root);
+      search.add_beneath(concat(pattern, ":"), root);
+    }
+    return search.add_for(caller_).rows();
+  }
+
+  std::optional<tables::ToolchainRoot> match_root(std::string_view bin, std::string& root) {
     const auto has = [&](auto mark) { return resolver_.resolve(root, mark).exists(); };
-    for (const auto& shape : tables::toolchain_roots()) {
+    for (const auto row : likely_roots(bin)) {
+      const auto shape = tables::toolchain_root(row);
       for (const auto pattern : split(shape.bins, ' ')) {
         root = strip_suffix(bin, pattern).value_or("/");
         if (root == "/" || too_wide(root)) continue;
-        resolver_.list(root);
         if (!shape.at.empty() && resolver_.resolve(caller_.expand(shape.at)).real != root) continue;
         if (!std::ranges::all_of(split(shape.marks, ' '), has)) continue;
         const auto any = split(shape.needs_any, ' ');
-        if (any.empty() || std::ranges::any_of(any, has)) return &shape;
+        if (any.empty() || std::ranges::any_of(any, has)) return shape;
       }
     }
-    return nullptr;
+    return std::nullopt;
   }
 
-  void note_root(const tables::ToolchainRoot* shape, const std::string& root, bool trusted) {
+  void note_root(const std::optional<tables::ToolchainRoot>& shape, const std::string& root,
+                 bool trusted) {
     if (!shape) return;
     facts_.roots.push_back(root);
     note_inner(root, shape->inner, trusted);
@@ -176,7 +190,7 @@ class ToolchainFinder {
       return add_read(bin);
     }
     if (trusted && add_node_modules(bin)) return;
-    const auto* shape = match_root(bin.real, root);
+    const auto shape = match_root(bin.real, root);
     const bool is_virtualenv = shape && shape->name == "virtualenv";
     if (!trusted && !(shape && (shape->interpreter || is_virtualenv))) return;
     add_read(bin);
@@ -313,7 +327,7 @@ class ToolchainFinder {
     if (named.kind == NamedPath::kJdk) {
       const HostPath& bin = resolver_.resolve(path, "bin");
       std::string root;
-      const auto* shape = bin.is_folder() ? match_root(bin.real, root) : nullptr;
+      const auto shape = bin.is_folder() ? match_root(bin.real, root) : std::nullopt;
       if (shape && shape->name == "jdk" && !is_planted(bin)) add_bin(bin, /*trusted=*/true);
     }
     if (named.kind != NamedPath::kCache) return;
@@ -345,7 +359,7 @@ class ToolchainFinder {
       if (rule == "programs") follow(path, "");
       if (rule == "paths" || rule == "urls") add_library(path);
       if (rule != "prefixes" || too_wide(path.real)) continue;
-      for (const auto part : split(tables::toolchain_roots().back().read, ' '))
+      for (const auto part : split(tables::prefix_parts(), ' '))
         add_library(resolver_.resolve(normal_path(value), part));
     }
   }
@@ -400,10 +414,7 @@ class ToolchainFinder {
         caller_.variable(home.variable) ? caller_.expand(concat("$", home.variable)) : "";
     const std::string folder = named.empty() ? caller_.expand(home.at) : named;
     const bool is_written = !named.empty() && !home.caches.empty();
-    if (!is_written && (folder.empty() || resolver_.is_unlisted(folder) ||
-                        !resolver_.resolve(folder).is_folder())) {
-      return;
-    }
+    if (!is_written && (folder.empty() || !resolver_.resolve(folder).is_folder())) return;
     if (is_planted(resolver_.resolve(folder))) return;
     const auto parts = [&](tables::Words names) {
       std::vector<HostPath> found;

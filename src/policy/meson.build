@@ -1,6 +1,6 @@
 core_parts += {
   'policy': {
     'all': files('address.cpp', 'ceiling.cpp', 'hide_pattern.cpp', 'hosts.cpp', 'options.cpp',
-      'policy.cpp', 'read.cpp', 'receipt.cpp', 'values.cpp', 'write.cpp'),
+      'policy.cpp', 'read.cpp', 'receipt.cpp', 'tables.cpp', 'values.cpp', 'write.cpp'),
   },
 }

@@ -1,11 +1,12 @@
 """What a sandbox shows of the host's files."""
 
+import json
 import os
 import socket
 import subprocess
 
 import pytest
-from harness import ended
+from harness import TOP, ended
 from scenes import in_mount_namespace
 
 
@@ -164,6 +165,25 @@ def test_credentials_stay_hidden_beneath_a_grant_until_named_exactly(box, name):
     for options in (["--read", box.home], ["--write", box.top], ["--workspace", box.home]):
         assert box.sh(script, *options).stdout == "notes"
     assert box.out(script, "--read", box.home, "--read", path) == "notescanary"
+
+
+@pytest.mark.parametrize("layout", ["usual", "crowded", "moved"])
+def test_every_credential_of_the_table_is_hidden(box, layout):
+    folders = {"~": box.home, "$XDG_CONFIG_HOME": box.home / ".config", "$XDG_CACHE_HOME": box.home / ".cache"}
+    folders |= {"$XDG_DATA_HOME": box.home / ".local/share", "$XDG_STATE_HOME": box.home / ".local/state"}
+    patterns = [path.partition("/") for path in json.loads((TOP / "policies/credentials.json").read_text())["paths"]]
+    moved = {base for base, _, _ in patterns if base.startswith("$") and (layout == "moved" or base not in folders)}
+    folders |= {base: box.home / "moved" / base[1:] for base in moved}
+    for base, _, rest in patterns:
+        if base:
+            box.write(folders[base] / rest / "secret", "canary")
+    for number in range(600 if layout == "crowded" else 1):  # too many to list
+        box.write(box.home / f"note{number}", "canary" if number == 0 else "")
+    env = {base[1:]: str(folders[base]) for base in moved}
+    # Unless the home itself is granted, only the rows of the names in it are looked at.
+    for grants in ([box.home], [path for path in box.home.iterdir() if path.name in ("note0", "moved", ".cargo", ".m2", ".local")]):
+        options = [word for path in grants for word in ("--read", path)]
+        assert box.sh(f"grep -rl canary {box.home}", *options, env=env).stdout.split() == [str(box.home / "note0")]
 
 
 def test_a_grant_inside_a_credential_folder_shows_nothing_else_of_it(box):

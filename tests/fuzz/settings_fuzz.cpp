@@ -13,7 +13,7 @@ extern "C" int LLVMFuzzerTestOneInput(const uint8_t* data, size_t size) {
     });
     return 0;
   }
-  for (size_t format = 0; format < tables::settings_places().size(); ++format) {
+  for (size_t format = 0; format < tables::settings_formats().size(); ++format) {
     const Rebuilt rebuilt = rebuild_settings(static_cast<SettingsFormat>(format), text);
     must_hold(rebuilt.withholds || !rebuilt.withholds_values);
   }

@@ -1,4 +1,4 @@
-"""A plain start makes no system call for each row of the tables in policies/."""
+"""A plain start does no work for each row of the tables in policies/."""
 
 import json
 import re
@@ -7,7 +7,6 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -56,10 +55,6 @@ def large_cordon():
         (folder / name).write_text(json.dumps(table))
     inputs = [*(folder / name for name in tables), *TOP.glob("policies/builtin/*.json")]
     subprocess.run([sys.executable, TOP / "tools/embed_policies.py", folder / "tables.cpp", *inputs], check=True)
-    # The compiler takes a minute to measure such long strings, unless they are literals with a length.
-    include, body = (folder / "tables.cpp").read_text().split("\n", 1)
-    body = re.sub(r'"(?:[^"\\]+|\\.)*"', r"\g<0>sv", body)
-    (folder / "tables.cpp").write_text(f"{include}\nusing namespace std::literals;\n{body}")
     subprocess.run(["c++", "-std=c++20", "-fPIE", f"-I{TOP}/src", "-c", "tables.cpp"], cwd=folder, check=True)
     link = shlex.split(subprocess.check_output(["ninja", "-t", "commands", "-s", "cordon"], cwd=BUILD, text=True))
     swapped = {"cordon": folder / "cordon", "src/libtables.a": folder / "tables.o"}
@@ -77,7 +72,9 @@ def calls_of(box, cordon, env):
     return trace.read_text().splitlines()
 
 
-def test_tables_a_hundred_times_larger_add_only_a_few_calls_to_each_folder(box, large_cordon):
+@pytest.fixture
+def env(box):
+    """That of a developer with a few tools, in a project."""
     for name in (".config/other", ".cache/pip/a", ".local/share/other", ".cargo/registry/a", ".npm/_cacache/a"):
         box.write(box.home / name)
     box.write(box.home / ".npmrc", "registry=https://mirror.test/\n")
@@ -88,9 +85,29 @@ def test_tables_a_hundred_times_larger_add_only_a_few_calls_to_each_folder(box, 
     box.git_init()
     env = on_path(box, box.outside / "sdk/bin")
     calls_of(box, box.program, env)  # a first run may make Cordon's own folders
+    return env
+
+
+def test_tables_a_hundred_times_larger_add_few_calls(box, large_cordon, env):
     usual, large = (calls_of(box, cordon, env) for cordon in (box.program, large_cordon))
     print(f"{len(usual)} calls, and {len(large)} with the larger tables")
-    # A folder is asked for a few names, and is then listed. One call a row would make thousands.
-    asked = Counter(match[1] for line in large if (match := re.search(r'"([^"]*)/[^"/]*_x\d+["/]', line)))
-    assert 0 < max(asked.values()) <= 16, asked
-    assert len(large) <= len(usual) + 25 * len(asked) <= len(usual) + 300
+    # A few more folders are listed. One call a row would make thousands.
+    assert len(large) <= len(usual) + 60
+
+
+def instructions_of(box, cordon, env):
+    """Those that find the facts of the host, which is all that reads the tables."""
+    profile = box.top / "profile"
+    done = box.host(
+        "valgrind", "--tool=callgrind", "--toggle-collect=cordon::gather_facts*", f"--callgrind-out-file={profile}.%p", cordon, "run", "--", "true", env=env
+    )
+    counts = [int(count) for count in re.findall(r"Collected : (\d+)", done.stderr)]
+    assert counts, done.stderr
+    return max(counts)
+
+
+def test_tables_a_hundred_times_larger_add_few_instructions(box, large_cordon, env):
+    usual, large = (instructions_of(box, cordon, env) for cordon in (box.program, large_cordon))
+    print(f"{usual} instructions, and {large} with the larger tables")
+    # An absent credential in a folder that is shown, such as /usr, still has to be watched for.
+    assert 0 < large < 3 * usual

@@ -2,6 +2,7 @@
 
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "host/row_search.hpp"
 #include "host/settings/site.hpp"
 #include "policy/read.hpp"
 #include "policy/tables.hpp"
@@ -9,10 +10,24 @@
 namespace cordon {
 namespace {
 
-using Format = tables::SettingsPlaces;
+using Format = tables::SettingsFormatRow;
 
 SettingsFormat id_of(const Format& format) {
-  return static_cast<SettingsFormat>(&format - tables::settings_places().data());
+  return static_cast<SettingsFormat>(&format - tables::settings_formats().data());
+}
+
+struct Place {
+  const Format& format;
+  std::string_view pattern;
+};
+
+std::vector<Place> places_of(const RowSearch& search) {
+  std::vector<Place> places;
+  for (const auto row : search.rows()) {
+    const auto [format, pattern] = tables::settings_place(row);
+    places.push_back({tables::settings_formats()[format], pattern});
+  }
+  return places;
 }
 
 class Finder {
@@ -21,24 +36,19 @@ class Finder {
 
   void find(const std::set<std::string>& other_homes) {
     bring_git_settings(site_);
-    for (const Format& format : tables::settings_places()) {
+    for (const Format& format : tables::settings_formats()) {
       if (id_of(format) != SettingsFormat::kGit) bring(format);
     }
     // By now it is known what shows, with the folders that the settings name.
-    for (const Format& format : tables::settings_places()) {
-      mention(format);
-      cover_in("/", format, format.system, false);
-      for (const auto pattern : split(format.user, ' ')) {
-        // Moving HOME or an XDG folder leaves the files at their usual places too.
-        cover_matches(format, caller_.expand(pattern), true);
-        cover_matches(format, at_home_.expand(pattern), true);
-        for (const auto& home : other_homes) {
-          const std::string path = Caller{.home = home}.expand(pattern);
-          if (!path.empty() && site_.shows(resolver_.resolve(home).real + path.substr(home.size())))
-            cover_matches(format, path, true);
-        }
-      }
-    }
+    for (const auto& [format, pattern] : places_for(tables::mentioned_settings(), caller_))
+      mention(format, pattern);
+    cover_in("/", tables::system_settings(), false);
+    for (const auto& [format, pattern] : users_)
+      cover_matches(format, caller_.expand(pattern), true);
+    // Moving HOME or an XDG folder leaves the files at their usual places too.
+    for (const auto& [format, pattern] : places_for(tables::user_settings(), at_home_))
+      cover_matches(format, at_home_.expand(pattern), true);
+    for (const auto& home : other_homes) cover_other_home(home);
     for (const auto& pattern :
          std::set(facts_.toolchains.roots.begin(), facts_.toolchains.roots.end())) {
       for (const auto& root : resolver_.matches(pattern)) cover_root(root);
@@ -86,23 +96,26 @@ class Finder {
   void cover_matches(const Format& format, const std::string& pattern, bool is_users) {
     if (pattern.empty()) return;
     for (const auto& path : resolver_.matches(pattern)) {
-      const HostPath* file = site_.find_to_cover(path);
-      file ? cover(format, *file, is_users) : count_miss(path);
+      if (const HostPath* file = site_.find_to_cover(path)) cover(format, *file, is_users);
     }
   }
 
-  // After so many misses in a folder one listing answers the rest, however long the table gets.
-  void count_miss(std::string_view path) {
-    constexpr size_t kMostMisses = 16;
-    std::string folder(parent_path(path));
-    while (folder.size() > 1 && !resolver_.resolve(folder).exists())
-      folder = std::string(parent_path(folder));
-    if (++misses_[folder] == kMostMisses) resolver_.list(folder);
+  std::vector<Place> places_for(tables::Index index, const Caller& caller) const {
+    return places_of(RowSearch(resolver_, index).add_for(caller));
   }
 
-  void cover_in(const std::string& folder, const Format& format, tables::Words names,
-                bool is_users) {
-    for (const auto name : split(names, ' ')) {
+  void cover_other_home(const std::string& home) {
+    const Caller owner{.home = home};
+    for (const auto& [format, pattern] : places_for(tables::user_settings(), owner)) {
+      const std::string path = owner.expand(pattern);
+      if (!path.empty() && site_.shows(resolver_.resolve(home).real + path.substr(home.size())))
+        cover_matches(format, path, true);
+    }
+  }
+
+  void cover_in(const std::string& folder, tables::Index index, bool is_users) {
+    for (const auto& [format, name] :
+         places_of(RowSearch(resolver_, index).add_beneath("", folder))) {
       const std::string pattern = join_path(folder, name);
       if (site_.shows(pattern)) cover_matches(format, pattern, is_users);
     }
@@ -110,10 +123,8 @@ class Finder {
 
   void cover_root(const std::string& path) {
     const HostPath& root = resolver_.resolve(path);
-    if (!root.is_folder()) return;
-    for (const Format& format : tables::settings_places()) {
-      cover_in(root.real, format, format.in_roots, site_.is_untrusted(root.real));
-    }
+    if (root.is_folder())
+      cover_in(root.real, tables::in_roots_settings(), site_.is_untrusted(root.real));
   }
 
   // Tools look in the current folder and in each above it.
@@ -132,10 +143,8 @@ class Finder {
       if (resolver_.resolve(grant.source.real, "bin").is_folder()) cover_root(grant.source.real);
     }
     in_project_ = true;
-    for (const auto folder : folders) {
-      for (const Format& format : tables::settings_places())
-        cover_in(std::string(folder), format, format.in_projects, true);
-    }
+    for (const auto folder : folders)
+      cover_in(std::string(folder), tables::in_projects_settings(), true);
   }
 
   // npm's and Maven's "${NAME}" need the variable, and Yarn stops without it.
@@ -191,8 +200,9 @@ class Finder {
     const HostPath& found = resolver_.resolve(own);
     if (!found.links.empty() || !read_if_regular(found.real).value_or("").empty()) return;
     // npm's variable takes the place of the system's file.
-    for (const auto path : split(id_of(format) == SettingsFormat::kNpm ? format.system : "", ' ')) {
-      if (const HostPath* other = site_.find(std::string(path)))
+    for (const Place& place : places_for(tables::system_settings(), at_home_)) {
+      if (&place.format != &format || id_of(format) != SettingsFormat::kNpm) continue;
+      if (const HostPath* other = site_.find(std::string(place.pattern)))
         text.insert(0, text_to_bring(format, *other));
     }
     if (!format.variable.empty()) return name_aside(format, file, std::move(text));
@@ -209,24 +219,22 @@ class Finder {
   }
 
   // Notes what a failed run in one of this tool's projects should name.
-  void mention(const Format& format) {
+  void mention(const Format& format, std::string_view pattern) {
     if (!facts_.workspace || site_.policy.image) return;
     const auto is_there = [&](std::string_view mark) {
       return resolver_.resolve(facts_.workspace->real, mark).exists() ||
              resolver_.resolve(facts_.start_folder.real, mark).exists();
     };
-    for (const auto pattern : split(format.mentioned, ' ')) {
-      const HostPath& path = resolver_.resolve(path_in_use(format, pattern));
-      if (!path.exists() || !std::ranges::any_of(split(format.marks, ' '), is_there) ||
-          is_within_any(path.real, facts_.hidden) || path.escapes(facts_.workspace->real))
-        continue;
-      if (const auto lost = lost_values_.find(path.real); lost != lost_values_.end()) {
-        if (!lost->second) continue;
-        settings_.trimmed.push_back(path.real);
-        settings_.left_out.push_back(path.real);  // a build may need a property even offline
-      } else if (!site_.shows(path.real) && (path.is_file() || !list_folder(path.real).empty())) {
-        settings_.left_out.push_back(path.real);
-      }
+    const HostPath& path = resolver_.resolve(path_in_use(format, pattern));
+    if (!path.exists() || !std::ranges::any_of(split(format.marks, ' '), is_there) ||
+        is_within_any(path.real, facts_.hidden) || path.escapes(facts_.workspace->real))
+      return;
+    if (const auto lost = lost_values_.find(path.real); lost != lost_values_.end()) {
+      if (!lost->second) return;
+      settings_.trimmed.push_back(path.real);
+      settings_.left_out.push_back(path.real);  // a build may need a property even offline
+    } else if (!site_.shows(path.real) && (path.is_file() || !list_folder(path.real).empty())) {
+      settings_.left_out.push_back(path.real);
     }
   }
 
@@ -262,10 +270,11 @@ class Finder {
          files_above(resolver_, caller_, facts_.start_folder.real, format.above_projects)) {
       if (!site_.shows(file->real)) bring_users(format, file->real);
     }
-    for (const auto pattern : split(has_hosts_tools ? format.user : "", ' '))
-      bring_users(format, pattern);
-    for (const auto name : split(format.named_by, ' ')) {
-      const auto value = caller_.variable(name).value_or("");
+    for (const Place& place : users_) {
+      if (&place.format == &format && has_hosts_tools) bring_users(format, place.pattern);
+    }
+    for (const auto& [its_format, name] : named_by_) {
+      const auto value = &its_format == &format ? caller_.variable(name).value_or("") : "";
       if (value.empty()) continue;
       if (value == "/dev/null" || value == "off") settings_.variables[std::string(name)] = value;
       const std::string path = absolute_path(value, caller_.folder, caller_.home);
@@ -287,7 +296,8 @@ class Finder {
   const Caller& caller_ = facts_.caller;
   const Caller at_home_{.home = caller_.home};
   std::set<SettingsFormat> has_users_;
-  std::map<std::string, size_t> misses_;
+  const std::vector<Place> users_ = places_for(tables::user_settings(), caller_);
+  const std::vector<Place> named_by_ = places_for(tables::named_by_settings(), caller_);
   std::map<std::string, bool> lost_values_;  // for each file of the user's that was rebuilt
   bool in_project_ = false;
 };

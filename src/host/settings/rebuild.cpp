@@ -16,18 +16,6 @@ std::string_view key_list(std::string_view name) {
   return "";
 }
 
-// Finds a line that starts with `prefix` by bisection, and returns the rest of it.
-std::optional<std::string_view> line_after(std::string_view lines, std::string_view prefix) {
-  while (!lines.empty()) {
-    const size_t end = lines.find('\n', lines.size() / 2);
-    const size_t start = lines.rfind('\n', end - 1) + 1;
-    const std::string_view line = lines.substr(start, end - start);
-    if (line.starts_with(prefix)) return line.substr(prefix.size());
-    lines = line < prefix ? lines.substr(end + 1) : lines.substr(0, start);
-  }
-  return std::nullopt;
-}
-
 // A rule names the key's group, such as "urls", or gives each allowed value after a "=". It is
 // empty for a key that is not listed.
 std::string_view rule_for(std::string_view list, SettingsKey key, std::string_view prefix = "") {
@@ -35,9 +23,11 @@ std::string_view rule_for(std::string_view list, SettingsKey key, std::string_vi
   for (const std::string_view part : {key.front(), std::string_view("*")}) {
     if (part.find_first_of(". \n") != kNotFound) continue;
     const std::string longer = concat(prefix, part, key.size() == 1 ? " " : ".");
-    const auto found = line_after(list, longer);
-    if (!found) continue;
-    const std::string_view rule = key.size() == 1 ? *found : rule_for(list, key.subspan(1), longer);
+    const std::string_view lines = tables::lines_starting(list, longer);
+    if (lines.empty()) continue;
+    const std::string_view rule = key.size() == 1
+                                      ? lines.substr(0, lines.find('\n')).substr(longer.size())
+                                      : rule_for(lines, key.subspan(1), longer);
     if (!rule.empty()) return rule;
   }
   return "";
@@ -194,8 +184,8 @@ std::string git_text(const std::vector<GitSetting>& settings, bool is_whole) {
 
 Rebuilt rebuild_settings(SettingsFormat format, std::string_view text, Proxies proxies,
                          Caches caches) {
-  const auto& places = tables::settings_places()[static_cast<size_t>(format)];
-  SettingsFilter filter(places.format, proxies, caches);
+  SettingsFilter filter(tables::settings_formats()[static_cast<size_t>(format)].name, proxies,
+                        caches);
   Sifted rebuilt = sift(format, text, filter);
   // Maven takes an empty file for an error.
   const std::string_view root = xml_root(format);
