@@ -144,6 +144,7 @@ def test_a_version_that_is_a_link_to_another_installation(box, shims, version):
         ("bin", "node", ".cache/ms-playwright/chromium-1/chrome", ".cache/ms-playwright/mcp-chrome-profile/Cookies"),
         ("bin", "pnpm", ".cache/node/corepack/v1/pnpm/a", ".config/pnpm/rc"),
         ("bin", "dotnet", ".nuget/packages/a", ".nuget/NuGet/NuGet.Config"),
+        ("bin", "direnv", ".local/share/direnv/allow/a", ".config/direnv/direnvrc"),
         ("bin", "mix", ".hex/packages/a", ".hex/hex.config"),
         ("bin", "ruby", ".local/share/gem/ruby/3/gems/a", ".local/share/gem/credentials"),
     ],

@@ -4,6 +4,7 @@
 
 #include "base/program.hpp"
 #include "host/settings/rebuild.hpp"
+#include "host/settings/toml.hpp"
 
 namespace cordon {
 namespace {
@@ -127,6 +128,15 @@ TEST_CASE("only listed settings are inert") {
         "[submodule \"a\"]update=!x", "[filter \"lfs\"]clean=git-lfs clean -- %f|x",
         "[extensions]future", "[remote \"o\"]uploadpack=x"}) {
     CHECK(!inert(text));
+  }
+}
+
+TEST_CASE("a letter outside ASCII is never taken for a space in TOML") {
+  for (const std::string_view letter : {"é", "λ", "Ж", "あ", "ﬁ"}) {
+    CHECK_FALSE(rebuild_settings(SettingsFormat::kCargo, concat(letter, "a = 1\n")).is_parsed);
+    const auto values = toml_values(concat("a = \"\"\"\\\n  ", letter, "\"\"\"\n"));
+    REQUIRE(values.size() == 1);
+    CHECK(values[0].text == letter);
   }
 }
 

@@ -13,6 +13,14 @@
 #ifdef __GLIBCXX__
 #define TOML_FLOAT_CHARCONV 1
 #endif
+// Asked whether a Greek or accented letter is a space, version 3.3 gets to code that it marks as
+// unreachable, where it should say no.
+#if __has_include(<toml++/impl/preprocessor.h>)
+#include <toml++/impl/preprocessor.h>
+#undef TOML_UNREACHABLE
+#define TOML_UNREACHABLE \
+  return {}
+#endif
 #include <toml++/toml.h>
 
 #include "host/settings/filter.hpp"

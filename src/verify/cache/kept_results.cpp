@@ -57,12 +57,12 @@ std::optional<TestsByStage> find_results(const Cache& cache, const VerifyJob& jo
   return results;
 }
 
-void keep_results(const Cache& cache, const VerifyJob& job, TestsByStage results) {
+void keep_results(const Cache& cache, const VerifyJob& job, const TestsByStage& results) {
   Archive archive;
   size_t count = results.size();
   archive.transfer(count);
-  for (auto& [name, tests] : results) {
-    std::string stage = name;
+  for (const auto& entry : results) {
+    auto [stage, tests] = std::pair<std::string, TestResults>(entry);  // the archive may write
     transfer_results(archive, stage, tests);
   }
   cache.store.add(

@@ -10,6 +10,6 @@ namespace cordon::verify {
 
 std::optional<TestsByStage> find_results(const Cache& cache, const VerifyJob& job,
                                          const Checks& checks);
-void keep_results(const Cache& cache, const VerifyJob& job, TestsByStage results);
+void keep_results(const Cache& cache, const VerifyJob& job, const TestsByStage& results);
 
 }  // namespace cordon::verify
