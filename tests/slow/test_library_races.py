@@ -16,10 +16,11 @@ pytestmark = [pytest.mark.user_only, pytest.mark.xdist_group("races")]
 def client():
     top = Path(tempfile.mkdtemp(prefix="test-races-", dir="/var/tmp"))
     options = ["-Db_sanitize=thread", "-Doptimization=0", "-Dwerror=false", "-Dtests=false", "-Dcpp_args=-w"]
-    compiler = {"CXX": "c++"}  # or meson would pick sccache, which leaves a daemon
-    subprocess.run(["meson", "setup", *options, top / "build", TOP], env=os.environ | compiler, check=True)
-    subprocess.run(["meson", "compile", "-C", top / "build", "cordon:shared_library"], check=True)
-    library = shutil.copy(top / "build/libcordon.so.1", top)
+    build, env = TOP / "build-races", os.environ | {"CXX": "ccache c++", "CCACHE_BASEDIR": str(TOP)}
+    if not (build / "build.ninja").exists():
+        subprocess.run(["meson", "setup", *options, build, TOP], env=env, check=True)
+    subprocess.run(["meson", "compile", "-C", build, "cordon:shared_library"], env=env, check=True)
+    library = shutil.copy(build / "libcordon.so.1", top)
     copy_programs(top)
     source = ["-std=c++20", "-I", TOP / "include", TOP / "tests/support/library_client.cpp"]
     subprocess.run(["c++", "-fsanitize=thread", *source, library, f"-Wl,-rpath,{top}", "-o", top / "client"], check=True)
