@@ -88,10 +88,11 @@ std::string what_is_missing(const Stage& stage, const Receipt& receipt, std::str
     said += concat(" (", quote(trim(line)), ")");
     break;
   }
-  if (facts.setup_is_online) {
-    return concat(said, hosts.empty() ? ", and setup did not install it; install it yourself"
-                                      : concat(", and setup could not reach ", quote(hosts.front()),
-                                               "; grant that host too, or install it yourself"));
+  // A host that was denied has the same fix, whether or not setup could reach others.
+  if (facts.setup_is_online && log.denied.empty()) {
+    return concat(said, ", and setup ",
+                  hosts.empty() ? "did not install it" : "could not reach " + quote(hosts.front()),
+                  "; install it yourself");
   }
   if (!facts.setup_can_fetch) return said + "; install it";
   return concat(said, "; install it, or let setup fetch it with --setup-allow ",

@@ -104,11 +104,6 @@ std::string empty_submodule(const Tree& tree, const TreeCopy& copy) {
 }
 
 // Maven and Gradle get their setup stage only once it has a way out.
-bool can_fetch(const Checks& checks) {
-  return contains(checks.detected, "maven") || contains(checks.detected, "gradle") ||
-         !checks.setup.empty();
-}
-
 // Finds the tests that failed in one attempt of a stage and passed in another.
 class FlakyTests {
  public:
@@ -248,7 +243,7 @@ class Suite {
 
   std::optional<Problem> run_stage(const Stage& stage, StageResult& result) {
     StageFacts facts{.lists_are_empty = lists_.are_empty_for(stage)};
-    facts.setup_can_fetch = can_fetch(job_.checks);
+    facts.setup_can_fetch = job_.checks.can_fetch || !job_.checks.setup.empty();
     facts.setup_is_online =
         needs_relay(job_.request.setup_hosts) || job_.run.policy.network.mode == NetworkMode::kHost;
     facts.output_withheld = report_.output_withheld;

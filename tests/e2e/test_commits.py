@@ -288,8 +288,9 @@ def test_the_hosts_git_starts_only_for_work_and_has_its_config_out_of_reach(repo
     env = watch_git(repo, repo.outside / "bin")
     repo.write(".env", "KEY=canary\n")
     repo.out("echo two > other", *WRITE, env=env)
-    repo.out("echo three > other", "--changes", repo.outside / "changes", env=env)
     assert not (repo.home / "calls").exists()
+    repo.out("echo three > other", "--changes", repo.outside / "changes", env=env)
+    assert len((repo.home / "calls").read_text().split()) == 1, "to ask which changes are ignored"
     repo.out(COMMIT, *WRITE, "--hide", "other", env=env)
     folders = (repo.home / "calls").read_text().split()
     assert folders and all(folder.startswith(f"/var/tmp/cordon-{repo.uid}/") for folder in folders)

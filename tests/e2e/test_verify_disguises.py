@@ -161,7 +161,10 @@ def test_a_virtualenv_of_any_name_is_not_the_projects_code(box):
 
 def test_a_missing_gofmt_is_no_pass(box):
     write_all(box, {"go.mod": "module m\n", "m_test.go": "", "justfile": "gofmt"})
-    for name, script in {"go": "", "grep": 'exec /bin/grep "$@"'}.items():
+    events = [{"Action": "run", "Test": "TestM"}, {"Action": "pass", "Test": "TestM"}]
+    events += [{"Action": "output", "Output": "PASS\n"}, {"Action": "pass"}]
+    report = "".join(f"printf '%s\\n' '{json.dumps({'Package': 'm', **event})}'\n" for event in events)
+    for name, script in {"go": report, "grep": 'exec /bin/grep "$@"'}.items():
         box.write(f"bin/{name}", f"#!/bin/sh\n{script}\n", 0o755)
     path = ("--env", f"PATH={box.workspace}/bin")
     assert verify(box, *path).statuses[-1] == "not_run"

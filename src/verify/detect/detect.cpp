@@ -39,6 +39,7 @@ void append(Checks& all, const Checks& more) {
   all.setup.insert(all.setup.end(), more.setup.begin(), more.setup.end());
   all.stages.insert(all.stages.end(), more.stages.begin(), more.stages.end());
   all.detected.insert(all.detected.end(), more.detected.begin(), more.detected.end());
+  all.can_fetch = all.can_fetch || more.can_fetch;
 }
 
 Checks detect_in(const ProjectFiles& files, const std::string& folder,
@@ -104,6 +105,11 @@ Checks detect_checks(const ProjectFiles& files, const DetectOptions& options) {
 void Project::begin(std::string kind, std::string prepare) {
   checks.detected = {std::move(kind)};
   prepare_ = std::move(prepare);
+}
+
+bool Project::fetches() {
+  checks.can_fetch = true;
+  return options.setup_is_online;
 }
 
 Stage& Project::add(std::vector<Stage>& list, const char* name, std::string run) {

@@ -284,7 +284,7 @@ class NodeProject {
     }
     if (lacks_needed) {
       project_.add_setup(install_command());
-    } else if (lacks_any && is_bare && project_.options.setup_is_online) {
+    } else if (lacks_any && is_bare && project_.fetches()) {
       project_.add_setup(install_command() + " || true");
     }
   }
