@@ -28,9 +28,16 @@ def plant(box, path, old, new):
 
 
 def checked(box, *options, **more):
-    before = snapshot(box.workspace), snapshot(box.home)
+    """Verifies, and leaves the project and the home as they were, apart from verify's own cache."""
+
+    def state():
+        cache = Path(".cache/cordon/verify")
+        home = {name: entry for name, entry in snapshot(box.home).items() if not (cache.is_relative_to(name) or Path(name).is_relative_to(cache))}
+        return snapshot(box.workspace), home
+
+    before = state()
     report = verify(box, *options, timeout=600, **more)
-    assert (snapshot(box.workspace), snapshot(box.home)) == before
+    assert state() == before
     return report
 
 
