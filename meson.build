@@ -16,7 +16,7 @@ add_project_arguments(
   '-ffunction-sections', '-fdata-sections', '-Wshadow', '-Wno-missing-field-initializers',
   linux ? cpp.get_supported_arguments('-fstack-clash-protection', '-fcf-protection') : [],
   language: 'cpp')
-# __FILE__ does not name the checkout, so every clone compiles to the same objects.
+# This keeps the checkout's path out of __FILE__, so every clone compiles to the same objects.
 add_project_arguments('-fmacro-prefix-map=@0@/='.format(meson.project_build_root()), language: 'cpp')
 # Much of a start goes on mapping the program's pages, so smaller code is faster code here.
 if cpp.get_id() == 'gcc'

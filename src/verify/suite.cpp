@@ -103,7 +103,6 @@ std::string empty_submodule(const Tree& tree, const TreeCopy& copy) {
   return "";
 }
 
-// Maven and Gradle get their setup stage only once it has a way out.
 // Finds the tests that failed in one attempt of a stage and passed in another.
 class FlakyTests {
  public:

@@ -128,7 +128,7 @@ void detect_meson(Project& project) {
   if (!has_text(project.files.text("meson.build"), "project")) return;
   if (BuildCalls(project.files, "meson.build").of("test").empty()) return;
   project.begin("meson");
-  if (project.files.has_folder("subprojects") && project.fetches()) {
+  if (project.files.has_folder("subprojects") && project.ask_to_fetch()) {
     project.add_setup("meson subprojects download");
   }
   const std::string configure = concat(kFreshFolder, "meson setup --wrap-mode=nodownload",

@@ -51,7 +51,7 @@ struct Checks {
   std::vector<Service> services;
   Strings artifacts, tests;  // globs
   Strings detected;          // the kinds of project, where there is no cordon.json
-  bool can_fetch = false;    // with a way out, detection would add a setup that fetches
+  bool can_fetch = false;    // with a network, a detected setup would fetch something
 };
 
 // Reads a cordon.json. `profile` may be empty. A mistake is a Refusal that names its place.

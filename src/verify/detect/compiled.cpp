@@ -11,7 +11,7 @@ void detect_maven(Project& project) {
                         "Failed to fetch",         "UnknownHostException",
                         "invalid target release:", "error: release version"};
   // Surefire fetches its own parts only when it runs, so it runs, on a group with no tests in it.
-  if (project.fetches()) {
+  if (project.ask_to_fetch()) {
     project.add_setup(maven + " -q test -Dgroups=java.lang.Void -DfailIfNoTests=false || true");
   }
   project.add_stage("build", maven + " -o -q test-compile").patterns.missing = missing;
@@ -28,7 +28,7 @@ void detect_gradle(Project& project) {
   const Strings missing{"No cached version", "offline mode", "UnknownHostException",
                         "was not found in any of the following sources",
                         "Cannot find a Java installation"};
-  if (project.fetches()) {
+  if (project.ask_to_fetch()) {
     project.add_setup(gradle + " test --test-dry-run || " + gradle + " testClasses || true");
   }
   project.add_stage("build", gradle + " --offline testClasses").patterns.missing = missing;
@@ -123,7 +123,7 @@ void detect_zig(Project& project) {
   };
   if (std::ranges::none_of(files.ending_in(".zig"), has_test)) return;
   project.begin("zig");
-  if (has_text(files.text("build.zig.zon"), ".url") && project.fetches()) {
+  if (has_text(files.text("build.zig.zon"), ".url") && project.ask_to_fetch()) {
     project.add_setup("zig build --fetch");
   }
   project.add_test("zig build test", "zig").patterns.missing = {

@@ -107,7 +107,7 @@ void Project::begin(std::string kind, std::string prepare) {
   prepare_ = std::move(prepare);
 }
 
-bool Project::fetches() {
+bool Project::ask_to_fetch() {
   checks.can_fetch = true;
   return options.setup_is_online;
 }

@@ -40,8 +40,8 @@ class Project {
 
   // Starts the stages of one kind of project. `prepare` goes before the command of each.
   void begin(std::string kind, std::string prepare = "");
-  // For a project that has something to fetch. Tells whether setup has a way out to do so.
-  bool fetches();
+  // Notes that the project has something to fetch, and tells whether setup may use the network.
+  bool ask_to_fetch();
   // Each result is valid until the next stage is added.
   Stage& add_setup(std::string run, const char* name = "install");
   Stage& add_stage(const char* name, std::string run);

@@ -284,7 +284,7 @@ class NodeProject {
     }
     if (lacks_needed) {
       project_.add_setup(install_command());
-    } else if (lacks_any && is_bare && project_.fetches()) {
+    } else if (lacks_any && is_bare && project_.ask_to_fetch()) {
       project_.add_setup(install_command() + " || true");
     }
   }

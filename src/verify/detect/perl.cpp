@@ -38,7 +38,7 @@ void detect_perl(Project& project) {
   project.begin("perl",
                 "export PERL_MM_USE_DEFAULT=1 PERL_USE_UNSAFE_INC=1 "
                 "PERL5LIB=\"$HOME/.cordon-perl/lib/perl5${PERL5LIB:+:$PERL5LIB}\"");
-  if (has_manifest && project.fetches()) {
+  if (has_manifest && project.ask_to_fetch()) {
     project.add_setup("cpanm --notest --local-lib ~/.cordon-perl --installdeps . || true");
   }
   const Strings missing = locate_errors(files);

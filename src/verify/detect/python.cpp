@@ -317,7 +317,7 @@ void add_python_setup(Project& project, const PythonRequirements& needs, const P
     }
   }
   if (!runner.empty()) all.push_back(runner);
-  const bool installs = !all.empty() && project.fetches();
+  const bool installs = !all.empty() && project.ask_to_fetch();
   if (!installs && essential.empty()) return;
   std::string script = concat("# is what the tests need installed?\n", kHasPackages);
   if (installs) {

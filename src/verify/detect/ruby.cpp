@@ -93,7 +93,7 @@ void detect_ruby(Project& project) {
       files.has_any("Gemfile gems.rb Rakefile .rspec") || !files.ending_in(".gemspec").empty();
   if (!has_manifest && (project.has_other_tests || !project.makefile.test_target().empty())) return;
   project.begin("ruby", ruby_environment(project));
-  if (files.has_any("Gemfile gems.rb") && project.fetches()) {
+  if (files.has_any("Gemfile gems.rb") && project.ask_to_fetch()) {
     project.add_setup("[ -n \"$bundled\" ] || bundle install || true");
   }
   if (has_text(files.text("Rakefile"), "ExtensionTask") && files.has_folder("ext")) {

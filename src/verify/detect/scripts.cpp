@@ -45,7 +45,7 @@ void detect_lua(Project& project) {
   if (!wrapped && !project.makefile.test_target().empty()) return;
   const auto specs = files.ending_in("_spec.lua");
   const auto rockspecs = files.ending_in(".rockspec");
-  const bool installs = !rockspecs.empty() && project.fetches();
+  const bool installs = !rockspecs.empty() && project.ask_to_fetch();
   project.begin("lua",
                 installs ? "eval \"$(luarocks --tree ~/.cordon-rocks path 2>/dev/null)\"" : "");
   if (installs) {
