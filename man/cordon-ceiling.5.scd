@@ -25,7 +25,7 @@ host.
 
 # FIELDS THAT ALWAYS APPLY
 
-*filesystem.hide*, *filesystem.protect*, *filesystem.tmpfs*, *syscalls.deny*
+*filesystem.hide*, *filesystem.protect*, *filesystem.tmpfs*, *network.deny*, *syscalls.deny*
 	These are added to every run. Note that *tmpfs* gives an empty folder but
 	keeps nothing secret, because a run can ask for the real folder at another
 	path.
@@ -39,6 +39,12 @@ host.
 *limits*
 	Each limit is both the default and the maximum, and a run cannot lift it
 	with "none". A limit that is left out is not restricted.
+
+*network.rules*
+	A run that allows a host with these rules has to have rules for that host
+	too, and each has to lie within one of the ceiling's. They also rule out
+	*--net host*. So a ceiling that extends *npm* accepts *--policy npm*, and
+	refuses *--allow registry.npmjs.org*.
 
 *workspace.mode*
 	This is both the default and the maximum. From least to most, the modes are
@@ -79,6 +85,11 @@ its workspace.
 *network.allow*, *network.allow_private*
 	These hosts and ports. A host in *allow_private* may also be asked for with
 	*--allow*.
+
+*network.secrets*
+	Each entry's *from* variable, with *--secret-for* and for that entry's host
+	only. A variable that a run may pass may also be asked for this way, for any
+	host.
 
 *network.publish*
 	These ports of the host.

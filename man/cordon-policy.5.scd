@@ -51,7 +51,10 @@ Each field has the same meaning as the matching option of *cordon-run*(1).
 
 *network*
 	The strings *mode* (*--net*) and *proxy*, and the lists *allow*,
-	*allow_private* and *publish*.
+	*allow_private*, *deny* and *publish*. *rules* (*--rule*) is a list of
+	objects with the list *methods* and the strings *host* and *path*. *secrets*
+	(*--secret-for*) is a list of objects with *host*, *name* and, if the host's
+	variable has another name, *from*.
 
 *limits*
 	The sizes *memory*, *disk*, *output* (*--max-output*) and *shm*
@@ -69,7 +72,8 @@ Each field has the same meaning as the matching option of *cordon-run*(1).
   list.
 - *hide* may have up to 1,000 patterns. They may match up to 20,000 paths, and
   search up to 2,000,000 files.
-- There may be up to 1,000 secrets and 10,000 allowed hosts.
+- There may be up to 1,000 secrets, 1,000 rules, 10,000 allowed hosts and 10,000
+  denied hosts.
 
 # EXAMPLE
 

@@ -96,10 +96,24 @@ add up. For a single value, such as a limit, the last one wins.
 
 *--allow* _host_[:_port_]
 	Let the command connect to a public host, on ports 80 and 443 unless you
-	name one. \*.example.com allows subdomains. See *cordon-network*(7).
+	name one. \*.example.com allows subdomains, and '\*' any public host. See
+	*cordon-network*(7).
 
 *--allow-private* _host_:_port_
 	Like *--allow*, for a host that may have a loopback or private address.
+
+*--deny* _host_[:_port_]
+	Keep the command from this host, whatever allows it. Without a port, it
+	covers every port.
+
+*--rule* '_method_[,_method_] _host_[:_port_]/_path_'
+	Once an allowed host has a rule, only the HTTP requests that match one of
+	its rules pass. A \* in _path_ matches anything. See *cordon-network*(7).
+
+*--secret-for* _host_[:_port_] _name_[=_host-name_]
+	Give the command a placeholder in the variable _name_. The relay puts the
+	value of your variable in its place, in request headers to this allowed host
+	and nowhere else. See *cordon-secrets*(7).
 
 *--proxy* _url_
 	Reach allowed hosts through this upstream proxy.

@@ -53,6 +53,17 @@ class Policy {
     return set("environment", "set", json::object(name, json::quoted(value)));
   }
   Policy& allow(std::string_view host) { return set("network", "allow", one(host)); }
+  Policy& deny(std::string_view host) { return set("network", "deny", one(host)); }
+  // Such as rule("GET", "example.com", "/public/*").
+  Policy& rule(std::string_view method, std::string_view host, std::string_view path) {
+    return set("network", "rules",
+               R"([{"methods":)" + one(method) + R"(,"host":)" + json::quoted(host) +
+                   R"(,"path":)" + json::quoted(path) + "}]");
+  }
+  Policy& secret_for(std::string_view host, std::string_view name) {
+    return set("network", "secrets",
+               R"([{"host":)" + json::quoted(host) + R"(,"name":)" + json::quoted(name) + "}]");
+  }
   // Such as "512M".
   Policy& memory(std::string_view size) { return set("limits", "memory", json::quoted(size)); }
   Policy& disk(std::string_view size) { return set("limits", "disk", json::quoted(size)); }

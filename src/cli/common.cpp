@@ -29,6 +29,9 @@ Policy:
   --secret NAME[=HOST_NAME] pass a variable and keep its value out of the output
   --net none|host           default: none, a loopback of its own
   --allow HOST[:PORT], --allow-private HOST:PORT   a way out to this host
+  --deny HOST[:PORT]        no way out to this host, even with --allow '*'
+  --rule 'METHOD[,METHOD] HOST[:PORT]/PATH'        let only such requests through to the host
+  --secret-for HOST[:PORT] NAME[=HOST_NAME]        add a secret to its requests, outside the sandbox
   --proxy URL               an upstream proxy for allowed hosts
   --publish [HOST_PORT:]PORT            a port inside, on the host's loopback
   --memory SIZE, --cpus N, --pids N     limits for the whole tree; 'none' lifts one

@@ -8,6 +8,7 @@
 #include "host/toolchains.hpp"
 #include "policy/hide_pattern.hpp"
 #include "policy/read.hpp"
+#include "policy/request_rules.hpp"
 
 namespace cordon {
 namespace {
@@ -87,9 +88,14 @@ void drop_repeats(Policy& policy) {
   }
   for (auto* list : {&files.hide, &files.protect, &files.tmpfs, &files.sockets, &files.devices,
                      &policy.environment.pass, &policy.network.allow, &policy.network.allow_private,
-                     &policy.network.publish, &policy.syscalls.allow, &policy.syscalls.deny}) {
+                     &policy.network.deny, &policy.network.publish, &policy.syscalls.allow,
+                     &policy.syscalls.deny}) {
     drop_repeats(*list, [](const std::string& item) { return item; });
   }
+  drop_repeats(policy.network.rules, text_of);
+  drop_repeats(policy.network.secrets, [](const HostSecret& secret) {
+    return concat(secret.host, " ", secret.name, "=", secret.from);
+  });
 }
 
 }  // namespace
@@ -153,6 +159,12 @@ ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Res
   ResolvedPolicy resolved{with_extended(requested, caller.policy_search())};
   Policy& policy = resolved.policy;
   validate(policy);
+  if (inspects_requests(policy.network) || !policy.network.deny.empty() ||
+      !AllowList(policy.network).ports_of_any_host().empty()) {
+    throw Refusal("this build cannot enforce --allow '*', --deny, --rule or --secret-for",
+                  "leave them out");
+  }
+  validate_host_secrets(policy);
   find_workspace(resolved, caller, resolver);
   const std::string base = policy.workspace.path.value_or(caller.folder);
   Strings hide = std::exchange(policy.filesystem.hide, {});

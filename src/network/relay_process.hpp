@@ -10,10 +10,13 @@
 
 namespace cordon {
 
+struct HostFacts;
+
 struct RelayOptions {
   bool announce = false;  // each denial on stderr
   // If set, everything that is logged or announced goes through it.
   std::function<std::string(std::string_view)> scrub;
+  const HostFacts* facts = nullptr;  // needed for rules and secrets; they outlive the relay
 };
 
 // This is the supervisor's side of a relay. The work is done by a process of its own, which ends

@@ -7,6 +7,7 @@
 #include "base/path.hpp"
 #include "policy/hosts.hpp"
 #include "policy/read.hpp"
+#include "policy/request_rules.hpp"
 #include "policy/tables.hpp"
 #include "policy/values.hpp"
 
@@ -34,11 +35,8 @@ int rank_of(WorkspaceMode mode) {
 
 // Whether `most` lets through all that one entry of `allow` or `allow_private` does.
 bool covers_host(const AllowList& most, std::string_view entry, AllowList::Permit permit) {
-  const std::string_view star = entry.starts_with("*.") ? "*." : "";
-  const auto endpoint = Endpoint::parse(entry.substr(star.size()));
-  if (!endpoint) return false;
   // As a name, "*.example.com" matches only those entries that hold every subdomain.
-  const std::string host = concat(star, endpoint->host);
+  const std::string host = HostPattern::parse(entry).host;
   const auto asked = AllowList({.allow = {std::string(entry)}}).ports_of(host);
   return !asked.empty() && std::ranges::all_of(asked, [&](const auto& port) {
     return most.permit({host, port.first}) >= permit;
@@ -124,6 +122,15 @@ class CeilingChecker {
     for (const auto& [name, host_name] : environment.secrets) {
       require(allowed.contains(host_name), "--secret", host_name, "environment.secrets");
     }
+    for (const HostSecret& secret : policy_.network.secrets) {
+      const auto [host, port] = HostPattern::parse(secret.host);
+      const auto is_for_it = [&, asked = Endpoint{host, port}](const HostSecret& most) {
+        return most.from == secret.from && HostPattern::parse(most.host).covers(asked);
+      };
+      require(
+          allowed.contains(secret.from) || std::ranges::any_of(most_.network.secrets, is_for_it),
+          "--secret-for", concat(secret.host, " ", secret.from), "network.secrets");
+    }
     for (const auto& [name, value] : most_.environment.set) {
       const auto found = environment.set.find(name);
       require(found != environment.set.end() && found->second == value &&
@@ -134,9 +141,13 @@ class CeilingChecker {
 
   void check_network() const {
     const auto& network = policy_.network;
+    if (const std::string beyond = first_beyond_rules(network, most_.network); !beyond.empty()) {
+      refuse_beyond(ceiling_, beyond, "network.rules");
+    }
     if (most_.network.mode == NetworkMode::kHost) return;
     require(network.mode != NetworkMode::kHost, "--net", "host", "network.mode");
-    const AllowList hosts(most_.network);
+    const AllowList hosts(
+        {.allow = most_.network.allow, .allow_private = most_.network.allow_private});
     for (const auto& entry : network.allow) {
       require(covers_host(hosts, entry, AllowList::Permit::kPublic), "--allow", entry,
               "network.allow");
@@ -225,7 +236,7 @@ void add_defaults(Policy& defaults, const Policy& most) {
         {.filesystem = {.hide = files.hide, .protect = files.protect, .tmpfs = files.tmpfs},
          .user = most.user,
          .environment = {.set = most.environment.set},
-         .network = {.proxy = most.network.proxy},
+         .network = {.deny = most.network.deny, .proxy = most.network.proxy},
          .syscalls = {.deny = most.syscalls.deny},
          .backend = most.backend,
          .engine_socket = most.engine_socket,

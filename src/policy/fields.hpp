@@ -14,7 +14,7 @@ struct PolicyField {
 
 // Calls visit(field, parser, that member of each policy) for each field that is one parsed string
 // or a list of them. Reading, writing, merging and the options all go by this list. The grants,
-// `extends`, `set`, `secrets`, `nested` and the limits have shapes of their own.
+// `extends`, `set`, `rules`, both `secrets`, `nested` and the limits have shapes of their own.
 template <typename Visit, typename... Policies>
 void for_each_field(Visit visit, Policies&... policy) {
   constexpr auto kPath = PolicyField::kPath, kTextOrNumber = PolicyField::kTextOrNumber;
@@ -35,6 +35,7 @@ void for_each_field(Visit visit, Policies&... policy) {
   visit({"network", "allow", "--allow"}, parse_allowed_host, policy.network.allow...);
   visit({"network", "allow_private", "--allow-private"}, parse_private_host,
         policy.network.allow_private...);
+  visit({"network", "deny", "--deny"}, parse_denied_host, policy.network.deny...);
   visit({"network", "publish", "--publish", kTextOrNumber}, parse_published_port,
         policy.network.publish...);
   visit({"network", "proxy", "--proxy"}, parse_proxy_url, policy.network.proxy...);

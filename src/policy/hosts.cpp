@@ -33,11 +33,13 @@ AddressScope scope_of_host(std::string_view host) {
   return address ? scope_of(*address) : AddressScope::kPublic;
 }
 
-struct Entry {
-  bool subdomains;
-  Endpoint endpoint;
-  std::string text() const { return concat(subdomains ? "*." : "", endpoint.text()); }
-};
+std::string_view with_one_loopback(std::string_view host) {
+  return is_localhost(host) || host == "127.0.0.1" || host == "::1" ? "localhost" : host;
+}
+
+std::string_view without_star(std::string_view host) {
+  return host.substr(host.starts_with('*') ? 1 : 0);
+}
 
 [[noreturn]] void refuse_entry(std::string_view text) {
   if (const size_t scheme = text.find("://"); scheme != kNotFound) {
@@ -49,24 +51,11 @@ struct Entry {
   }
   const char* fix =
       "write it like example.com, *.example.com, example.com:8080 or [2001:db8::1]:80";
-  if (text == "*") fix = "name each host, or share the whole network with --net host";
   if (text.find(',') != kNotFound) fix = "give each host by itself";
   if (std::ranges::any_of(text, [](char byte) { return (byte & 0x80) != 0; })) {
     fix = "write an international name in its xn-- form";
   }
   throw Refusal(concat(quote(text), " is not HOST or HOST:PORT"), fix);
-}
-
-Entry parse_entry(std::string_view text) {
-  text = trim(text);
-  const bool subdomains = text.starts_with("*.");
-  const auto endpoint = Endpoint::parse(text.substr(subdomains ? 2 : 0));
-  if (!endpoint || (subdomains && IpAddress::parse(endpoint->host))) refuse_entry(text);
-  if (scope_of_host(endpoint->host) == AddressScope::kNoHost) {
-    throw Refusal(concat(quote(text), " is the address of no single host"),
-                  "name the host's own address, such as 127.0.0.1");
-  }
-  return {subdomains, *endpoint};
 }
 
 std::string percent_decoded(std::string_view text) {
@@ -129,23 +118,52 @@ std::string Endpoint::text() const {
   return port == 0 ? shown : concat(shown, ":", port);
 }
 
+HostPattern HostPattern::parse(std::string_view text) {
+  text = trim(text);
+  if (text == "*") return {"*"};
+  if (text.starts_with("*:")) {
+    const auto port = parse_port(text.substr(2));
+    if (!port) refuse_entry(text);
+    return {"*", *port};
+  }
+  const std::string_view star = text.starts_with("*.") ? "*." : "";
+  const auto endpoint = Endpoint::parse(text.substr(star.size()));
+  if (!endpoint || (!star.empty() && IpAddress::parse(endpoint->host))) refuse_entry(text);
+  if (scope_of_host(endpoint->host) == AddressScope::kNoHost) {
+    throw Refusal(concat(quote(text), " is the address of no single host"),
+                  "name the host's own address, such as 127.0.0.1");
+  }
+  return {concat(star, endpoint->host), endpoint->port};
+}
+
+bool HostPattern::covers(std::string_view other) const {
+  return with_one_loopback(host) == with_one_loopback(other) ||
+         (host.starts_with('*') && other.ends_with(without_star(host)));
+}
+
 std::string parse_allowed_host(std::string_view text) {
-  const Entry entry = parse_entry(text);
-  if (scope_of_host(entry.endpoint.host) != AddressScope::kPublic) {
+  const HostPattern entry = HostPattern::parse(text);
+  if (scope_of_host(entry.host) != AddressScope::kPublic) {
     throw Refusal(concat(quote(entry.text()), " is not a public address"),
-                  concat("use --allow-private ", entry.text(), entry.endpoint.port ? "" : ":PORT"));
+                  concat("use --allow-private ", entry.text(), entry.port ? "" : ":PORT"));
   }
   return entry.text();
 }
 
 std::string parse_private_host(std::string_view text) {
-  const Entry entry = parse_entry(text);
-  if (entry.endpoint.port == 0) {
+  const HostPattern entry = HostPattern::parse(text);
+  if (entry.host == "*") {
+    throw Refusal("'*' stands for public hosts only",
+                  "name each private host, or share the whole network with --net host");
+  }
+  if (entry.port == 0) {
     throw Refusal(concat(quote(entry.text()), " has no port"),
                   concat("write ", entry.text(), ":PORT"));
   }
   return entry.text();
 }
+
+std::string parse_denied_host(std::string_view text) { return HostPattern::parse(text).text(); }
 
 Publication publication_of(std::string_view text) {
   text = trim(text);
@@ -216,21 +234,24 @@ void validate_ports(const Policy::Network& network) {
 AllowList::AllowList(const Policy::Network& network) {
   for (const auto& entry : network.allow) add(entry, Permit::kPublic);
   for (const auto& entry : network.allow_private) add(entry, Permit::kPrivate);
+  for (const auto& entry : network.deny) {
+    const auto [host, port] = HostPattern::parse(entry);
+    denied_.emplace(without_star(with_one_loopback(host)), port);
+  }
 }
 
 void AllowList::add(std::string_view entry, Permit permit) {
-  const auto [subdomains, endpoint] = parse_entry(entry);
-  Ports& ports =
-      entries_[is_localhost(endpoint.host) ? "localhost"
-                                           : concat(subdomains ? "." : "", endpoint.host)];
-  if (endpoint.port != 0) {
-    ports[endpoint.port] = permit;
+  const auto [host, port] = HostPattern::parse(entry);
+  const std::string key(is_localhost(host) ? "localhost" : without_star(host));
+  Ports& ports = host == "*" ? any_host_ : entries_[key];
+  if (port != 0) {
+    ports[port] = permit;
   } else {
     ports[80] = ports[443] = permit;
   }
 }
 
-AllowList::Ports AllowList::ports_of(std::string_view host) const {
+AllowList::Ports AllowList::named_ports_of(std::string_view host) const {
   if (is_localhost(host)) host = "localhost";
   Ports ports;
   // No entry for subdomains ends in a number, so none matches the tail of an address.
@@ -240,6 +261,34 @@ AllowList::Ports AllowList::ports_of(std::string_view host) const {
     for (const auto& [port, permit] : entry->second) ports[port] = std::max(ports[port], permit);
   }
   return ports;
+}
+
+AllowList::Ports AllowList::ports_of(std::string_view host) const {
+  Ports ports = named_ports_of(host);
+  if (!any_host_.empty() && scope_of_host(host) == AddressScope::kPublic) {
+    ports.insert(any_host_.begin(), any_host_.end());
+  }
+  std::erase_if(ports, [&](const auto& port) {
+    return is_denied({std::string(host), port.first});
+  });
+  return ports;
+}
+
+bool AllowList::is_denied(const Endpoint& endpoint) const {
+  if (denied_.empty()) return false;
+  const auto has = [&](std::string_view key) {
+    return denied_.contains({std::string(key), 0}) ||
+           denied_.contains({std::string(key), endpoint.port});
+  };
+  const std::string_view host = with_one_loopback(endpoint.host);
+  for (size_t from = 0; from != kNotFound; from = host.find('.', from + 1)) {
+    if (has(host.substr(from))) return true;
+  }
+  return has("");
+}
+
+bool AllowList::is_named(const Endpoint& endpoint) const {
+  return named_ports_of(endpoint.host).contains(endpoint.port);
 }
 
 AllowList::Permit AllowList::permit(const Endpoint& endpoint) const {

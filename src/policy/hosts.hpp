@@ -3,6 +3,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -29,6 +30,22 @@ struct Endpoint {
   bool operator==(const Endpoint&) const = default;
 };
 
+// The hosts that one entry of a policy stands for.
+struct HostPattern {
+  std::string host;   // a canonical host, "*.DOMAIN" or "*"
+  uint16_t port = 0;  // 0: none was named
+
+  // Throws a Refusal for a bad entry.
+  static HostPattern parse(std::string_view text);
+  std::string text() const { return Endpoint{host, port}.text(); }
+  // `other` may be a pattern too. The names and the usual addresses of the loopback are one host.
+  bool covers(std::string_view other) const;
+  // A pattern with no port covers every port.
+  bool covers(const Endpoint& other) const {
+    return (port == 0 || port == other.port) && covers(other.host);
+  }
+};
+
 struct Publication {
   uint16_t host_port, port;
 };
@@ -38,9 +55,10 @@ struct UpstreamProxy {
   std::string credentials;  // USER:PASSWORD, decoded, or empty
 };
 
-// These throw a Refusal for a bad value. The first three return its canonical form.
+// These throw a Refusal for a bad value. The first four return its canonical form.
 std::string parse_allowed_host(std::string_view text);
 std::string parse_private_host(std::string_view text);
+std::string parse_denied_host(std::string_view text);
 std::string parse_published_port(std::string_view text);
 std::string parse_proxy_url(std::string_view text);
 Publication publication_of(std::string_view text);
@@ -51,7 +69,7 @@ bool has_egress(const Policy::Network& network);
 // Refuses ports that are wanted for two things.
 void validate_ports(const Policy::Network& network);
 
-// `allow` and `allow_private`, ready to be asked. Hosts are canonical.
+// `allow` and `allow_private` less `deny`, ready to be asked. Hosts are canonical.
 class AllowList {
  public:
   enum class Permit { kNone, kPublic, kPrivate };
@@ -61,13 +79,22 @@ class AllowList {
 
   Ports ports_of(std::string_view host) const;
   Permit permit(const Endpoint& endpoint) const;
+  // Tells whether `deny` covers it. With no port, it asks about every port.
+  bool is_denied(const Endpoint& endpoint) const;
+  // Tells whether an entry other than "*" allows it.
+  bool is_named(const Endpoint& endpoint) const;
+  // Returns the ports that "*" opens.
+  const Ports& ports_of_any_host() const { return any_host_; }
   // Returns the entries that a client reaches without a look-up: addresses, and "localhost".
   std::vector<Endpoint> fixed_endpoints() const;
 
  private:
   void add(std::string_view entry, Permit permit);
+  Ports named_ports_of(std::string_view host) const;
 
   std::map<std::string, Ports, std::less<>> entries_;  // "*.example.com" is ".example.com"
+  Ports any_host_;
+  std::set<std::pair<std::string, uint16_t>> denied_;  // with the same keys, and "" for "*"
 };
 
 // Tells whether an allowed host may be dialled at this address.

@@ -7,6 +7,7 @@
 #include "base/path.hpp"
 #include "policy/fields.hpp"
 #include "policy/hide_pattern.hpp"
+#include "policy/request_rules.hpp"
 
 namespace cordon {
 namespace {
@@ -61,6 +62,13 @@ bool take_special_option(Arguments& arguments, Policy& policy, std::string_view 
   } else if (arguments.is("--secret")) {
     auto [name, host_name] = parse_secret(arguments.value());
     policy.environment.secrets[name] = std::move(host_name);
+  } else if (arguments.is("--rule")) {
+    policy.network.rules.push_back(parse_request_rule(arguments.value()));
+  } else if (arguments.is("--secret-for")) {
+    std::string host = parse_inspected_host(arguments.value());
+    auto [name, from] = parse_secret(arguments.value());
+    policy.network.secrets.push_back(
+        {std::move(host), parse_host_secret_name(name), std::move(from)});
   } else if (arguments.is("--nested")) {
     policy.syscalls.nested = true;
   } else {

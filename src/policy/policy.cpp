@@ -3,11 +3,12 @@
 #include "base/error.hpp"
 #include "base/path.hpp"
 #include "policy/fields.hpp"
+#include "policy/request_rules.hpp"
 
 namespace cordon {
 namespace {
 
-constexpr size_t kMostSecrets = 1000, kMostHosts = 10'000;
+constexpr size_t kMostSecrets = 1000, kMostHosts = 10'000, kMostRules = 1000;
 
 template <typename Value>
 void take(std::optional<Value>& into, const std::optional<Value>& later) {
@@ -42,6 +43,8 @@ void merge(Policy& policy, const Policy& later) {
   take(policy.filesystem.write, later.filesystem.write);
   take(policy.environment.set, later.environment.set);
   take(policy.environment.secrets, later.environment.secrets);
+  take(policy.network.rules, later.network.rules);
+  take(policy.network.secrets, later.network.secrets);
   for (const auto& field : kLimitFields) {
     take(policy.limits.*field.member, later.limits.*field.member);
   }
@@ -54,13 +57,22 @@ void validate(const Policy& policy) {
   const size_t paths = read.size() + write.size() + hide.size() + protect.size() + tmpfs.size() +
                        sockets.size() + devices.size();
   refuse_above(paths, kMostPaths, "grants and masks", "name the folders that hold them instead");
-  refuse_above(policy.environment.secrets.size(), kMostSecrets, "secrets", "pass fewer");
   const auto& network = policy.network;
+  refuse_above(policy.environment.secrets.size() + network.secrets.size(), kMostSecrets, "secrets",
+               "pass fewer");
+  refuse_above(network.rules.size(), kMostRules, "rules", "cover several paths with *");
+  refuse_above(network.deny.size(), kMostHosts, "denied hosts",
+               "cover subdomains with *.example.com");
   refuse_above(network.allow.size() + network.allow_private.size(), kMostHosts, "allowed hosts",
                "cover subdomains with *.example.com");
   if (network.mode == NetworkMode::kHost && needs_relay(policy)) {
     throw Refusal("--net host shares every route, so --allow and --publish cannot be enforced",
                   "drop --net host, or drop --allow, --allow-private and --publish");
+  }
+  if (network.mode == NetworkMode::kHost && (!network.deny.empty() || inspects_requests(network))) {
+    throw Refusal(
+        "--net host shares every route, so --deny, --rule and --secret-for cannot be enforced",
+        "use --allow '*' in place of --net host");
   }
   validate_ports(network);
 }

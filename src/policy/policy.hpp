@@ -28,6 +28,22 @@ struct Identity {
   bool operator==(const Identity&) const = default;
 };
 
+// A host that has rules takes only the HTTP requests that match one.
+struct RequestRule {
+  Strings methods;   // in upper case, or "*"
+  std::string host;  // HOST[:PORT]
+  std::string path;  // `*` matches anything
+  bool operator==(const RequestRule&) const = default;
+};
+
+// The command gets a placeholder, and the relay puts the value into its requests to one host.
+struct HostSecret {
+  std::string host;  // HOST[:PORT]
+  std::string name;  // of the variable inside
+  std::string from;  // the caller's variable
+  bool operator==(const HostSecret&) const = default;
+};
+
 // A limit is unset, a value, or kNoLimit: an explicit `none`, which replaces an earlier value.
 using Limit = std::optional<uint64_t>;
 inline constexpr uint64_t kNoLimit = UINT64_MAX;
@@ -71,8 +87,10 @@ struct Policy {
   } environment;
   struct Network {
     std::optional<NetworkMode> mode;
-    Strings allow, allow_private, publish;
+    Strings allow, allow_private, deny, publish;
     std::optional<std::string> proxy;
+    std::vector<RequestRule> rules;
+    std::vector<HostSecret> secrets;
     bool operator==(const Network&) const = default;
   } network;
   Limits limits;

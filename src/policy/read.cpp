@@ -7,6 +7,7 @@
 #include "base/path.hpp"
 #include "policy/fields.hpp"
 #include "policy/options.hpp"
+#include "policy/request_rules.hpp"
 #include "policy/tables.hpp"
 
 namespace cordon {
@@ -72,6 +73,33 @@ void read_environment(const JsonInput& input, Policy::Environment& environment) 
   }
 }
 
+void read_network(const JsonInput& input, Policy::Network& network) {
+  const auto parsed = [](const JsonInput& item, auto parse) {
+    return item.parsed(item.text(), parse);
+  };
+  if (const auto rules = input.find("rules")) {
+    for (const auto& item : rules->items()) {
+      item.allow_keys({"methods", "host", "path"});
+      RequestRule rule{.host = parsed(item.at("host"), parse_inspected_host),
+                       .path = parsed(item.at("path"), parse_rule_path)};
+      const JsonInput methods = item.at("methods");
+      for (const auto& method : methods.items())
+        rule.methods.push_back(parsed(method, parse_method));
+      if (rule.methods.empty()) methods.refuse("is empty", "name a method, or * for any");
+      network.rules.push_back(std::move(rule));
+    }
+  }
+  if (const auto secrets = input.find("secrets")) {
+    for (const auto& item : secrets->items()) {
+      item.allow_keys({"host", "name", "from"});
+      const JsonInput name = item.at("name");
+      network.secrets.push_back({parsed(item.at("host"), parse_inspected_host),
+                                 parsed(name, parse_host_secret_name),
+                                 parsed(item.find("from").value_or(name), parse_host_secret_name)});
+    }
+  }
+}
+
 void read_limits(const JsonInput& input, Limits& limits) {
   std::vector<std::string_view> keys{"rlimits"};
   for (const auto& field : kLimitFields) keys.push_back(field.key);
@@ -94,6 +122,7 @@ void read_limits(const JsonInput& input, Limits& limits) {
 struct Source {
   std::string origin, text, folder;
   std::string file;  // for a built-in policy, the one that would take its place
+  bool is_builtin = false;
 };
 
 // A name never falls back to a file in the current folder, which may be the untrusted workspace.
@@ -110,7 +139,7 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
       Strings names;
       for (const auto& [name, text] : tables::builtin_policies()) {
         if (name == reference)
-          return {concat("policy ", name), std::string(text), search.folder, path};
+          return {concat("policy ", name), std::string(text), search.folder, path, true};
         names.emplace_back(name);
       }
       throw Refusal(concat("there is no policy named ", quote(reference)),
@@ -125,14 +154,43 @@ Source find_source(const std::string& reference, const PolicySearch& search) {
   return {path, read_input(path), std::string(parent_path(path)), path};
 }
 
-// `open` holds the origins of the policies that extend this one.
-Policy follow_extends(Policy policy, const PolicySearch& search, std::set<std::string>& open) {
+struct Followed {
+  std::set<std::string> open;  // the origins of the policies that extend the current one
+  std::vector<RequestRule> builtin_rules;
+  Strings own_hosts;  // those that the user's own policies allow
+};
+
+// A registry's built-in rules give way to a user who allows its host by name, with no rule.
+void add_builtin_rules(Followed& followed, std::vector<RequestRule>& rules) {
+  std::erase_if(followed.builtin_rules, [&](const RequestRule& builtin) {
+    const HostPattern host = HostPattern::parse(builtin.host);
+    const auto is_for_it = [&](const RequestRule& own) {
+      const HostPattern own_host = HostPattern::parse(own.host);
+      return own_host.covers(host.host) && restricts_port(own_host, host.port);
+    };
+    return (contains(followed.own_hosts, host.host) || contains(followed.own_hosts, host.text())) &&
+           std::ranges::none_of(rules, is_for_it);
+  });
+  rules.insert(rules.begin(), followed.builtin_rules.begin(), followed.builtin_rules.end());
+}
+
+void note_hosts(Policy::Network& network, bool is_builtin, Followed& followed) {
+  if (!is_builtin) {
+    followed.own_hosts.insert(followed.own_hosts.end(), network.allow.begin(), network.allow.end());
+    return;
+  }
+  for (RequestRule& rule : std::exchange(network.rules, {})) {
+    if (!contains(followed.builtin_rules, rule)) followed.builtin_rules.push_back(std::move(rule));
+  }
+}
+
+Policy follow_extends(Policy policy, const PolicySearch& search, Followed& followed) {
   constexpr size_t kMostFiles = 256;
   Policy result;
   for (const auto& reference : std::exchange(policy.extends, {})) {
     const Source source = find_source(reference, search);
     if (search.files) search.files->push_back(source.file);
-    if (!open.insert(source.origin).second) {
+    if (!followed.open.insert(source.origin).second) {
       throw Refusal(concat(quote(source.origin), " extends itself"), "break the cycle");
     }
     search.so_far->bytes += source.text.size();
@@ -143,8 +201,9 @@ Policy follow_extends(Policy policy, const PolicySearch& search, std::set<std::s
     inner.folder = source.folder;
     if (is_name(reference)) inner.check_file = nullptr;
     Policy base = read_policy(JsonInput::parse(source.text, printable(source.origin), kMostPaths));
-    merge(result, follow_extends(std::move(base), inner, open));
-    open.erase(source.origin);
+    note_hosts(base.network, source.is_builtin, followed);
+    merge(result, follow_extends(std::move(base), inner, followed));
+    followed.open.erase(source.origin);
   }
   merge(result, policy);
   return result;
@@ -164,7 +223,10 @@ Policy read_policy(const JsonInput& document, std::vector<std::string_view> othe
   if (const auto extends = document.find("extends")) {
     policy.extends = extends->is_text() ? Strings{extends->text()} : extends->texts();
   }
-  for (const char* name : {"workspace", "network"}) find_section(document, name);
+  find_section(document, "workspace");
+  if (const auto network = find_section(document, "network", {"rules", "secrets"})) {
+    read_network(*network, policy.network);
+  }
   if (const auto files = find_section(document, "filesystem", {"read", "write"})) {
     read_grants(*files, "read", policy.filesystem.read);
     read_grants(*files, "write", policy.filesystem.write);
@@ -184,8 +246,10 @@ Policy with_extended(Policy policy, PolicySearch search) {
   if (policy.extends.empty()) return policy;
   Extended so_far;
   if (!search.so_far) search.so_far = &so_far;
-  std::set<std::string> open;
-  return follow_extends(std::move(policy), search, open);
+  Followed followed{.own_hosts = policy.network.allow};
+  policy = follow_extends(std::move(policy), search, followed);
+  add_builtin_rules(followed, policy.network.rules);
+  return policy;
 }
 
 }  // namespace cordon

@@ -57,6 +57,7 @@ struct Enforced {
   Strings masks;
   Strings missing;  // protections of the default sandbox that this run lacked
   std::map<std::string, std::string> methods;  // how something was done, where there is a choice
+  Policy::Network network;                     // only its denials, rules and secrets are written
 };
 
 struct Usage {
@@ -66,11 +67,27 @@ struct Usage {
   bool private_full = false;    // the private folders had no room left at the end
 };
 
+struct RequestCount {
+  uint64_t allowed = 0, denied = 0;
+  uint64_t with_secret = 0;  // of those allowed
+
+  RequestCount& operator+=(const RequestCount& more) {
+    allowed += more.allowed;
+    denied += more.denied;
+    with_secret += more.with_secret;
+    return *this;
+  }
+};
+// The key is a host:port and the text of the rule that matched, or "".
+using RequestCounts = std::map<std::pair<std::string, std::string>, RequestCount>;
+
 struct NetworkLog {
   Strings reached, denied;  // host:port
   Strings unresolved;       // names that were looked up and not answered
   bool complete = true;
-  Strings notices;  // what to tell the user of denials and failures; not written
+  Strings notices;         // what to tell the user of denials and failures; not written
+  RequestCounts requests;  // to the hosts whose requests the relay reads
+  Strings wanted_rules;    // each would let a denied request through; not written
 };
 
 struct Denial {

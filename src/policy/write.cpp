@@ -41,6 +41,22 @@ Json grants_json(const std::vector<Grant>& grants) {
   return list;
 }
 
+Json rules_json(const std::vector<RequestRule>& rules) {
+  Json list;
+  for (const auto& [methods, host, path] : rules) {
+    list.push_back({{"methods", methods}, {"host", host}, {"path", path}});
+  }
+  return list;
+}
+
+Json host_secrets_json(const std::vector<HostSecret>& secrets) {
+  Json list;
+  for (const auto& [host, name, from] : secrets) {
+    list.push_back({{"host", host}, {"name", name}, {"from", from}});
+  }
+  return list;
+}
+
 Json cpus_json(uint64_t millicpus) {
   return millicpus % 1000 == 0 ? Json(millicpus / 1000)
                                : Json(static_cast<double>(millicpus) / 1000);
@@ -98,6 +114,8 @@ Json to_json(const Policy& policy) {
   for (const auto& [name, host_name] : policy.environment.secrets) {
     object["environment"]["secrets"] += name == host_name ? name : concat(name, "=", host_name);
   }
+  put_in("network", "rules", rules_json(policy.network.rules));
+  put_in("network", "secrets", host_secrets_json(policy.network.secrets));
   put(object, "limits", limits_json(policy.limits));
   put_in("syscalls", "nested", field_json(policy.syscalls.nested));
   return object;
@@ -146,6 +164,11 @@ Json to_json(const Enforced& enforced) {
   object["masks"] = enforced.masks;
   object["missing"] = enforced.missing;
   object["methods"] = enforced.methods;
+  Json network;
+  put(network, "deny", enforced.network.deny);
+  put(network, "rules", rules_json(enforced.network.rules));
+  put(network, "secrets", host_secrets_json(enforced.network.secrets));
+  put(object, "network", std::move(network));
   return object;
 }
 
@@ -166,6 +189,13 @@ Json to_json(const NetworkLog& log) {
   object["reached"] = log.reached;
   object["denied"] = log.denied;
   put(object, "unresolved", log.unresolved);
+  for (const auto& [key, count] : log.requests) {
+    object["requests"].push_back({{"host", key.first},
+                                  {"rule", key.second.empty() ? Json() : Json(key.second)},
+                                  {"allowed", count.allowed},
+                                  {"denied", count.denied},
+                                  {"with_secret", count.with_secret}});
+  }
   if (!log.complete) object["complete"] = false;
   return object;
 }

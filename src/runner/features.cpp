@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/scratch.hpp"
+#include "policy/request_rules.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
 #include "runner/explain/explain.hpp"
@@ -39,7 +40,9 @@ void add_copy(const RunRequest& request, const Policy& policy, HostFacts& facts,
 
 void add_relay_and_secrets(RunRequest& request, const Policy& policy, const HostFacts& facts,
                            Features& features) {
-  RelayOptions relay{.announce = request.announce};
+  // In `verify`, a host may be allowed for setup alone.
+  if (!request.shared_files) require_allowed_hosts(policy.network);
+  RelayOptions relay{.announce = request.announce, .facts = &facts};
   std::unique_ptr<SecretGuard> secrets;
   if (!policy.environment.secrets.empty()) {
     secrets = std::make_unique<SecretGuard>(policy, facts.caller);

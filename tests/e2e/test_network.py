@@ -491,7 +491,7 @@ def test_a_request_that_the_proxy_took_without_an_answer_is_logged(box, lab):
     "options, fix",
     [
         (["--allow", "https://me:pw@allowed.test/path"], "only its host, 'allowed.test'"),
-        (["--allow", "*"], "--net host"),
+        (["--allow-private", "*:80"], "--net host"),
         (["--allow", "a.test,b.test"], "by itself"),
         (["--allow", "bücher.test"], "xn--"),
         (["--allow", "allowed.test:65536"], "example.com:8080"),

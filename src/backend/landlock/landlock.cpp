@@ -14,6 +14,7 @@
 #include "host/kernel.hpp"
 #include "plan/planner.hpp"
 #include "plan/seccomp/exceptions.hpp"
+#include "policy/request_rules.hpp"
 #include "supervise/cgroup/cpu_reservation.hpp"
 
 namespace cordon {
@@ -28,6 +29,10 @@ int required_abi() {
 }
 
 Plan plan_for(const Job& job, int abi) {
+  if (inspects_requests(job.policy.network)) {
+    throw Refusal("the landlock backend has no relay, which --rule and --secret-for need",
+                  "leave them out, or use --backend native");
+  }
   if (needs_relay(job.policy) || job.policy.image) {
     throw Refusal(
         "the landlock backend has no network or root of its own, which --allow, "

@@ -261,6 +261,11 @@ void refuse_the_unenforceable(const Job& job) {
   refuse_if(policy.syscalls.nested.value_or(false), "--nested");
   refuse_if(policy.user && policy.user != job.facts.caller.id, "--user");
   refuse_if(policy.image.has_value(), "--image");
+  refuse_if(!policy.network.secrets.empty(), "--secret-for");
+  if (!policy.network.rules.empty()) {
+    throw sandbox_exec_refusal("enforce --rule, which the policies of registries use too",
+                               "name the hosts with --allow alone");
+  }
   // A profile that lets a server listen on the loopback lets it listen on every address.
   refuse_if(!policy.network.publish.empty(), "--publish");
 }
