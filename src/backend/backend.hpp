@@ -25,12 +25,21 @@ struct RunOptions {
   uint64_t* disk_used = nullptr;
   // A native sandbox that is built ahead may wait a long time for its command.
   bool is_built_ahead = false;
+  // If set, a native sandbox lasts, and its init takes commands on this channel.
+  int entries = -1;
 };
 
 struct Job {
   const Policy& policy;  // resolved
   const HostFacts& facts;
   const RunOptions& options;
+};
+
+// What a command needs to enter a lasting sandbox.
+struct SandboxInside {
+  const Plan& plan;
+  const Cgroup* cgroup;
+  Enforced enforced;
 };
 
 // This is a backend's side of one sandbox. Nothing of the sandbox outlives this object.
@@ -40,6 +49,8 @@ class BackendSandbox {
 
   // Waits until the sandbox is built. Returns false if that failed or it no longer fits the host.
   virtual bool is_ready() { return true; }
+  // A native sandbox has this from Extension::on_start() on.
+  virtual std::optional<SandboxInside> inside() const { return std::nullopt; }
   // The command has to last until wait() returns.
   virtual void start(const Strings& command) = 0;
   // Fills in the outcome, what was enforced, and the usage.

@@ -10,7 +10,7 @@ helper_parts += {
       'seatbelt/sandbox_exec.cpp', 'seatbelt/start.cpp'),
   },
   'landlock': {
-    'linux': files('landlock/broker.cpp', 'landlock/descendants.cpp', 'landlock/host_rules.cpp',
+    'linux': files('landlock/broker.cpp', 'landlock/host_rules.cpp',
       'landlock/landlock.cpp', 'landlock/plan.cpp', 'landlock/subreaper.cpp'),
   },
   'container': {

@@ -62,18 +62,34 @@ Message receive_message(int channel, size_t largest) {
   return message;
 }
 
+// The first byte says whether the rest follows, or is in the last descriptor.
+bool send_large(int channel, std::string_view bytes, std::vector<int> descriptors) {
+  if (bytes.size() < kLargestInline) return send_message(channel, concat("=", bytes), descriptors);
+  const Fd file = memory_file(bytes);
+  descriptors.push_back(file.get());
+  return send_message(channel, "<", descriptors);
+}
+
+Message receive_large(int channel) {
+  Message message = receive_message(channel, kLargestInline);
+  if (message.bytes == "<" && !message.descriptors.empty()) {
+    message.bytes = read_all(message.descriptors.back().get(), SIZE_MAX);
+    message.descriptors.pop_back();
+  } else {
+    message.bytes.erase(0, 1);
+  }
+  return message;
+}
+
 bool send_words(int channel, const Strings& words) {
   std::string bytes = "=";
   for (const auto& word : words) bytes.append(word.c_str(), word.size() + 1);
-  if (bytes.size() <= kLargestInline) return send_message(channel, bytes);
-  const Fd file = memory_file(bytes);
-  return send_message(channel, "=", std::array{file.get()});
+  return send_large(channel, bytes);
 }
 
 std::optional<Strings> receive_words(int channel) {
-  auto [bytes, files] = receive_message(channel, kLargestInline);
+  const std::string bytes = receive_large(channel).bytes;
   if (bytes.empty()) return std::nullopt;
-  if (!files.empty()) bytes = read_all(files[0].get(), SIZE_MAX);
   Strings words;
   for (size_t start = 1; start < bytes.size(); start += words.back().size() + 1) {
     words.emplace_back(&bytes[start]);

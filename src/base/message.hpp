@@ -25,6 +25,10 @@ struct Message {
 };
 Message receive_message(int channel, size_t largest = 256);
 
+// These carry one message of any size but 0.
+bool send_large(int channel, std::string_view bytes, std::vector<int> descriptors = {});
+Message receive_large(int channel);
+
 // These carry strings of any size as one message. The strings hold no NUL.
 bool send_words(int channel, const Strings& words);
 std::optional<Strings> receive_words(int channel);

@@ -10,7 +10,7 @@
 #include "base/error.hpp"
 
 // Turns values into bytes and back, between two processes of the same program. It takes plain data,
-// containers, variants, and structs of up to five members.
+// containers, optionals, variants, and structs of up to twelve members.
 namespace cordon {
 
 struct AnyMember {
@@ -28,26 +28,29 @@ constexpr size_t count_members() {
   }
 }
 
+#define CORDON_TIE_IF(count, ...)                   \
+  if constexpr (count_members<Struct>() == (count)) { \
+    auto& [__VA_ARGS__] = value;                    \
+    return std::tie(__VA_ARGS__);                   \
+  }
+
 template <typename Struct>
 auto members_of(Struct& value) {
-  constexpr size_t kCount = count_members<Struct>();
-  if constexpr (kCount == 1) {
-    auto& [a] = value;
-    return std::tie(a);
-  } else if constexpr (kCount == 2) {
-    auto& [a, b] = value;
-    return std::tie(a, b);
-  } else if constexpr (kCount == 3) {
-    auto& [a, b, c] = value;
-    return std::tie(a, b, c);
-  } else if constexpr (kCount == 4) {
-    auto& [a, b, c, d] = value;
-    return std::tie(a, b, c, d);
-  } else {
-    auto& [a, b, c, d, e] = value;
-    return std::tie(a, b, c, d, e);
-  }
+  CORDON_TIE_IF(1, a)
+  CORDON_TIE_IF(2, a, b)
+  CORDON_TIE_IF(3, a, b, c)
+  CORDON_TIE_IF(4, a, b, c, d)
+  CORDON_TIE_IF(5, a, b, c, d, e)
+  CORDON_TIE_IF(6, a, b, c, d, e, f)
+  CORDON_TIE_IF(7, a, b, c, d, e, f, g)
+  CORDON_TIE_IF(8, a, b, c, d, e, f, g, h)
+  CORDON_TIE_IF(9, a, b, c, d, e, f, g, h, i)
+  CORDON_TIE_IF(10, a, b, c, d, e, f, g, h, i, j)
+  CORDON_TIE_IF(11, a, b, c, d, e, f, g, h, i, j, k)
+  CORDON_TIE_IF(12, a, b, c, d, e, f, g, h, i, j, k, l)
 }
+
+#undef CORDON_TIE_IF
 
 class Packer {
  public:
@@ -70,6 +73,9 @@ class Packer {
     } else if constexpr (requires { value.size(); }) {
       put(value.size());
       for (const auto& item : value) put(item);
+    } else if constexpr (requires { value.has_value(); }) {
+      put(value.has_value());
+      if (value) put(*value);
     } else if constexpr (requires { value.index(); }) {
       put(value.index());
       std::visit([this](const auto& held) { this->put(held); }, value);
@@ -90,7 +96,7 @@ class Unpacker {
 
  private:
   std::string_view next(size_t size) {
-    if (bytes_.size() < size) throw SystemError("read the launch", EPROTO);
+    if (bytes_.size() < size) throw SystemError("read a message", EPROTO);
     const std::string_view taken = bytes_.substr(0, size);
     bytes_.remove_prefix(size);
     return taken;
@@ -121,6 +127,8 @@ class Unpacker {
     } else if constexpr (requires { value.resize(0); }) {
       value.resize(take<size_t>());
       for (auto& item : value) get(item);
+    } else if constexpr (requires { value.has_value(); }) {
+      if (take<bool>()) get(value.emplace());
     } else if constexpr (requires { value.index(); }) {
       get_held(value);
     } else {
@@ -130,5 +138,19 @@ class Unpacker {
 
   std::string_view bytes_;
 };
+
+template <typename Value>
+std::string packed(const Value& value) {
+  Packer packer;
+  packer(value);
+  return std::move(packer.bytes);
+}
+
+template <typename Value>
+Value unpacked(std::string_view bytes) {
+  Value value{};
+  Unpacker{bytes}(value);
+  return value;
+}
 
 }  // namespace cordon

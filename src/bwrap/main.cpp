@@ -9,13 +9,13 @@
 #include <csignal>
 #include <cstring>
 
-#include "backend/landlock/descendants.hpp"
 #include "base/error.hpp"
 #include "base/message.hpp"
 #include "base/process.hpp"
 #include "base/units.hpp"
 #include "bwrap/failure.hpp"
 #include "bwrap/sandbox.hpp"
+#include "confine/descendants.hpp"
 #include "confine/reaper.hpp"
 #include "runner/receipt_file.hpp"
 #include "supervise/supervisor.hpp"

@@ -122,20 +122,25 @@ void become_command(const Launch& launch, std::array<int, 3> stdio, int supervis
   fail(supervisor, error);
 }
 
+bool load_watch_filter(const Launch& launch, int supervisor) try {
+  if (!launch.watch_filter.empty()) {
+    send_report(supervisor, {InitReport::kListener},
+                load_listening_filter(launch.watch_filter).get());
+  }
+  return true;
+} catch (const SystemError&) {
+  // A process has only one listener, and WSL or a container's manager may have taken it.
+  if (launch.unwatched_filter.empty()) throw;
+  return false;
+}
+
 void execute(const Launch& launch, Program program, int supervisor, bool load_its_filter) {
   in_stage(InitReport::kRlimit, [&] { set_rlimits(launch.plan.rlimits); });
   keep_to(launch.plan.cpus);
   sigset_t none;
   sigemptyset(&none);
   check(sigprocmask(SIG_SETMASK, &none, nullptr), "unblock the signals");
-  try {
-    if (!launch.watch_filter.empty()) {
-      send_report(supervisor, {InitReport::kListener},
-                  load_listening_filter(launch.watch_filter).get());
-    }
-  } catch (const SystemError&) {
-    // A process has only one listener, and WSL or a container's manager may have taken it.
-    if (launch.unwatched_filter.empty()) throw;
+  if (!load_watch_filter(launch, supervisor)) {
     load_filter(launch.unwatched_filter);
     load_its_filter = false;
   }

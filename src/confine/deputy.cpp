@@ -1,5 +1,6 @@
 #include "confine/deputy.hpp"
 
+#include <linux/nsfs.h>
 #include <linux/seccomp.h>
 #include <sched.h>
 #include <sys/ioctl.h>
@@ -34,10 +35,13 @@ bool is_plain(const struct stat& status) {
 
 void enter_sandbox(const Plan& plan, int process) {
   const bool is_root = plan.root != RootMethod::kNotRoot;
-  Strings kinds{"ns/user", "ns/ipc", "ns/uts", "ns/cgroup"};
+  Strings kinds{"ns/ipc", "ns/uts", "ns/cgroup"};
   if (plan.own_network) kinds.emplace_back("ns/net");
   std::vector<Fd> namespaces;
   for (const auto& kind : kinds) namespaces.push_back(open_file(kind, O_RDONLY, 0, process));
+  // The caller may be in a user namespace beneath the sandbox's, for `exec --user`.
+  namespaces.emplace(namespaces.begin(),
+                     check(ioctl(namespaces[0].get(), NS_GET_USERNS), "find the user namespace"));
   const Fd root = open_file("root", O_PATH, 0, process);
   if (is_root) leave_groups(plan.outside);
   for (const Fd& one : namespaces) check(setns(one.get(), 0), "join the command's namespaces");

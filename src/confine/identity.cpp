@@ -106,4 +106,13 @@ void drop_capabilities() {
   if (!none || cap_set_proc(none.get()) < 0) throw_errno("drop the capabilities");
 }
 
+void keep_only_the_power_to_kill() {
+  const Capabilities kept(cap_init(), cap_free);
+  constexpr cap_value_t kKill = CAP_KILL;
+  if (!kept || cap_set_flag(kept.get(), CAP_PERMITTED, 1, &kKill, CAP_SET) < 0 ||
+      cap_fill(kept.get(), CAP_EFFECTIVE, CAP_PERMITTED) < 0 || cap_set_proc(kept.get()) < 0) {
+    throw_errno("drop the capabilities");
+  }
+}
+
 }  // namespace cordon

@@ -26,5 +26,7 @@ void become(Identity id);
 // After this no execve gives a capability back. It has to come before drop_capabilities().
 void forbid_new_privileges();
 void drop_capabilities();
+// Drops all but CAP_KILL.
+void keep_only_the_power_to_kill();
 
 }  // namespace cordon

@@ -1,6 +1,7 @@
 #include <sched.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 
 #include <csignal>
 #include <cstring>
@@ -11,6 +12,7 @@
 #include "confine/command.hpp"
 #include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
+#include "confine/lasting_init.hpp"
 #include "confine/late_plan.hpp"
 #include "confine/launch.hpp"
 #include "confine/lockdown.hpp"
@@ -19,10 +21,14 @@
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
 #include "confine/root.hpp"
+#include "host/kernel.hpp"
 #include "plan/seccomp/filter.hpp"
 
 namespace cordon {
 namespace {
+
+// Before this version of Landlock, any rule on files forbids moving one to another folder.
+constexpr int kLandlockMoves = 2;
 
 class Init {
  public:
@@ -42,6 +48,7 @@ class Init {
     if (launch_.terminal) open_terminal(root.devpts(), *launch_.terminal);
     if (!launch_.stdin_file.empty()) reopen_stdin();
     fork_command_process(root);  // the child continues in become_command(), in command.cpp
+    if (is_lasting()) hold_for_entries(root);
     if (launch_.partial_plan) {
       root.make_common_mounts();
       hold_ = receive_rules(channel_, to_command_.get(), *launch_.partial_plan);
@@ -53,6 +60,7 @@ class Init {
     root.enter();
     join_command_namespaces();
     if (sysctls_) open_up_network();
+    if (is_lasting()) stay_for_entries();
     drop_powers();
     report_built_and_release_command();
     // In a PID namespace, -1 is every process but init, and none can fork past it.
@@ -63,6 +71,9 @@ class Init {
 
  private:
   bool is_root() const { return plan_.root != RootMethod::kNotRoot; }
+  bool is_lasting() const { return launch_.entries >= 0; }
+  // Root's lasting init needs root's powers to start each command in a cgroup.
+  bool joins_user_namespace() const { return is_root() && !is_lasting(); }
 
   void leave_caller() {
     // If the supervisor died before this, the closed channel ends init instead.
@@ -142,14 +153,14 @@ class Init {
     if (!ready.descriptors.empty()) name_server_ = std::move(ready.descriptors[0]);
     if (plan_.sockets.refuse_read_only_fifos) queues_ = open_message_queues(command_.pidfd.get());
     const int namespaces = CLONE_NEWIPC | CLONE_NEWUTS | (plan_.own_network ? CLONE_NEWNET : 0) |
-                           (is_root() ? CLONE_NEWUSER : 0);
+                           (joins_user_namespace() ? CLONE_NEWUSER : 0);
     check(setns(command_.pidfd.get(), namespaces), "join the command's namespaces");
   }
 
   // Ping needs no capability after this, and nor does uid 0 to serve on a low port.
   void open_up_network() try {
     const Fd sysctls = std::move(sysctls_);
-    const uint32_t group = plan_.inside.gid;
+    const uint32_t group = is_root() && is_lasting() ? plan_.outside.gid : plan_.inside.gid;
     write_existing("net/ipv4/ping_group_range", concat(group, " ", group), sysctls.get());
     if (plan_.inside.uid == 0)
       write_existing("net/ipv4/ip_unprivileged_port_start", "0", sysctls.get());
@@ -171,19 +182,57 @@ class Init {
     check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
   }
 
+  void report_root_and_close_all_but(std::vector<int> kept) const {
+    send_report(channel_, {InitReport::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
+    kept.insert(kept.end(), {channel_, children_.get(), name_server_.get(), queues_.get()});
+    close_all_but(std::move(kept));
+  }
+
+  void report_built() {
+    send_report(channel_, {InitReport::kBuilt}, name_server_.get());
+    name_server_.reset();
+    if (!hold_) return;
+    const auto order = receive_order(channel_);
+    if (!order || order->kind != Order::kStart) _exit(1);
+  }
+
+  // A rule may cover these later, and building the root clears the umask.
+  void hold_for_entries(RootBuilder& root) {
+    lasting_.umask = umask(0);
+    lasting_.terminals = open_file(".", O_PATH, 0, root.devpts());
+    lasting_.proc = open_file(".", O_PATH, 0, root.proc());
+    make_first_oom_victim("1", root.proc());
+  }
+
+  // The command's process has only made the namespaces. What every command shares is applied to
+  // init, and they inherit it.
+  [[noreturn]] void stay_for_entries() {
+    const int proc = lasting_.proc.get();
+    lasting_.users = open_file(concat(command_.pid, "/ns/user"), O_RDONLY, 0, proc);
+    lasting_.cgroups = open_file(concat(command_.pid, "/ns/cgroup"), O_RDONLY, 0, proc);
+    kill(command_.pid, SIGKILL);
+    send_message(launch_.entries, "users", std::array{lasting_.users.get()});
+    report_root_and_close_all_but({launch_.entries, proc, lasting_.terminals.get(),
+                                   lasting_.users.get(), lasting_.cgroups.get()});
+    check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
+    restrict_sockets(plan_.sockets, !plan_.filter.nested && landlock_abi() >= kLandlockMoves);
+    queues_.reset();
+    lasting_.filter =
+        load_watch_filter(launch_, channel_) ? launch_.filter : launch_.unwatched_filter;
+    // Nothing inside can now trace init, or a child of it that has not yet called execve.
+    check(prctl(PR_SET_DUMPABLE, 0), "protect init");
+    check(prctl(PR_SET_PDEATHSIG, SIGKILL), "tie init to the supervisor");  // a new uid clears it
+    check(waitpid(command_.pid, nullptr, __WALL), "reap a child");
+    report_built();
+    serve_entries(plan_, lasting_, {channel_, launch_.entries, children_.get()});
+  }
+
   void report_built_and_release_command() {
     // The command cannot interfere with the rest of this function, so it need not wait.
     if (!hold_) let_command_start();
-    send_report(channel_, {InitReport::kRoot}, open_file("/", O_PATH).get(), mounts_.get());
-    close_all_but({channel_, children_.get(), terminal_.get(), to_command_.get(),
-                   name_server_.get(), queues_.get()});
-    send_report(channel_, {InitReport::kBuilt}, name_server_.get());
-    name_server_.reset();
-    if (hold_) {
-      const auto order = receive_order(channel_);
-      if (!order || order->kind != Order::kStart) _exit(1);
-      let_command_start();
-    }
+    report_root_and_close_all_but({terminal_.get(), to_command_.get()});
+    report_built();
+    if (hold_) let_command_start();
     load_filter(builtin_init_filter());
     // Init cannot signal the command until that has init's uid. It then closes this channel.
     if (is_root()) receive_message(to_command_.get());
@@ -196,6 +245,7 @@ class Init {
   std::array<int, 3> stdio_ = launch_.stdio;
   Fd children_, terminal_, stdin_, to_command_, name_server_, mounts_, queues_, sysctls_;
   Child command_{};
+  SharedByCommands lasting_;
 };
 
 }  // namespace

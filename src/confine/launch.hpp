@@ -44,6 +44,9 @@ struct Launch {
   bool reports_space = false;  // send kSpace
   // If `plan` has only its frame, this points to it, and late_plan.hpp sends the rest and `hold`.
   Plan* partial_plan = nullptr;
+  // If set, the sandbox lasts: it has no command of its own, and runs those that come on this
+  // channel. See entry.hpp.
+  int entries = -1;
 };
 
 // Init and the command's process send these to InitSupervisor::take_report(). The channel is
@@ -59,6 +62,8 @@ struct InitReport {
     kFailed,      // `stage`, `code` (errno), `rule` and `text`
     kNotStarted,  // `code` (execve's errno)
     kStopped,     // `code` (the signal)
+    kBusy,        // a lasting sandbox has a process other than init
+    kIdle,        // it has none
     kEnded,       // `code` (the wait status), `cpu_ms`, `timed_out` and `private_full`
   } kind;
   enum Stage { kOther, kNamespaces, kIdMap, kRule, kChdir, kRlimit } stage = kOther;
@@ -72,7 +77,15 @@ struct InitReport {
 
 // The supervisor sends these to init, which carries them out in reap().
 struct Order {
-  enum Kind { kStart, kSignalGroup, kSignalCommand, kForeground, kKillAll, kSetClock } kind;
+  enum Kind {
+    kStart,
+    kSignalGroup,
+    kSignalCommand,
+    kForeground,
+    kKillAll,
+    kSetClock,
+    kLeaveRunning,  // after an entered command's kEnded; with the read ends of its output
+  } kind;
   int signal = 0;
   // Unless it is 0, init ends the run by itself after this long, in case the supervisor is stopped.
   uint64_t time_left_ms = 0;

@@ -100,8 +100,10 @@ Fd open_message_queues(int pidfd) try {
   return {};  // this kernel has none
 }
 
-void restrict_sockets(const SocketRules& rules) {
+void restrict_sockets(const SocketRules& rules, bool only_own_programs) {
+  const uint64_t execute = only_own_programs ? LANDLOCK_ACCESS_FS_EXECUTE : 0;
   landlock::Ruleset handled;
+  handled.handled_access_fs = execute;
   if (rules.refuse_host_paths) handled.handled_access_fs |= landlock::kResolveUnix;
   if (rules.refuse_read_only_fifos) handled.handled_access_fs |= LANDLOCK_ACCESS_FS_WRITE_FILE;
   const bool has_file_rules = handled.handled_access_fs != 0;
@@ -111,7 +113,7 @@ void restrict_sockets(const SocketRules& rules) {
   const Fd ruleset(check(syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0),
                          "make a Landlock ruleset"));
   // Any ruleset on files forbids moving one to another folder, unless it says otherwise.
-  if (has_file_rules) allow_beneath(ruleset, "/", landlock::kRefer);
+  if (has_file_rules) allow_beneath(ruleset, "/", landlock::kRefer | execute);
   if (rules.refuse_host_paths) {
     for (const auto& path : rules.allowed_paths)
       allow_beneath(ruleset, path, landlock::kResolveUnix);

@@ -19,30 +19,23 @@ namespace {
 
 // The deadline can arrive with the order to start, which is before reap() is called.
 std::optional<uint64_t> deadline_ms;
-bool timed_out = false;
+bool is_late = false, is_killed = false;
 
 // Ends the run once the time is up. Until then, it returns how long poll may wait.
 int keep_deadline(const Reaping& reaping) {
-  if (!deadline_ms || timed_out) return -1;
+  if (!deadline_ms || is_late) return -1;
   const uint64_t now = monotonic_ms();
   if (now < *deadline_ms) return static_cast<int>(std::min<uint64_t>(*deadline_ms - now, INT_MAX));
-  timed_out = true;
+  is_late = is_killed = true;
   reaping.kill_all();
   return -1;
 }
 
 [[noreturn]] void end_run(const Reaping& reaping, int status) {
   const int channel = reaping.channel;
-  kill_and_reap(reaping.kill_all);
-  rusage used{};
-  getrusage(RUSAGE_CHILDREN, &used);
-  const auto cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1'000'000 +
-                      used.ru_utime.tv_usec + used.ru_stime.tv_usec;
-  send_report(channel, {.kind = InitReport::kEnded,
-                        .code = status,
-                        .cpu_ms = static_cast<uint64_t>(cpu_us / 1000),
-                        .timed_out = timed_out && WIFSIGNALED(status),
-                        .private_full = status != 0 && private_folders_are_full()});
+  if (is_killed || !reaping.keep_the_rest) kill_and_reap(reaping.kill_all);
+  report_end(channel, status, is_late && WIFSIGNALED(status));
+  if (reaping.keep_the_rest) reaping.keep_the_rest();
   // Freeing the namespaces now would compete with the supervisor's last steps.
   while (receive_order(channel)) continue;
   // A container engine records this status, and the supervisor checks it against the report.
@@ -76,23 +69,40 @@ void obey(const Order& order, const Reaping& reaping) {
       signal_group(SIGCONT);
       break;
     case Order::kKillAll:
+      is_killed = true;
       reaping.kill_all();
       break;
     case Order::kStart:
     case Order::kSetClock:
+    case Order::kLeaveRunning:
       break;
   }
 }
 
 }  // namespace
 
-std::optional<Order> receive_order(int channel) {
-  const std::string bytes = receive_message(channel).bytes;
+std::optional<Order> receive_order(int channel, std::vector<Fd>* descriptors) {
+  auto [bytes, given] = receive_message(channel);
+  if (descriptors) *descriptors = std::move(given);
   if (bytes.size() != sizeof(Order)) return std::nullopt;
   Order order{};
   std::memcpy(&order, bytes.data(), sizeof order);
   if (order.time_left_ms != 0) deadline_ms = monotonic_ms() + order.time_left_ms;
   return order;
+}
+
+uint64_t ordered_deadline() { return deadline_ms.value_or(kNever); }
+
+void report_end(int channel, int status, bool timed_out) {
+  rusage used{};
+  getrusage(RUSAGE_CHILDREN, &used);
+  const auto cpu_us = (used.ru_utime.tv_sec + used.ru_stime.tv_sec) * 1'000'000 +
+                      used.ru_utime.tv_usec + used.ru_stime.tv_usec;
+  send_report(channel, {.kind = InitReport::kEnded,
+                        .code = status,
+                        .cpu_ms = static_cast<uint64_t>(cpu_us / 1000),
+                        .timed_out = timed_out,
+                        .private_full = status != 0 && private_folders_are_full()});
 }
 
 void kill_and_reap(void (*kill_all)()) {

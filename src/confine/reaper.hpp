@@ -10,7 +10,11 @@
 namespace cordon {
 
 // Returns nothing if the supervisor is gone.
-std::optional<Order> receive_order(int channel);
+std::optional<Order> receive_order(int channel, std::vector<Fd>* descriptors = nullptr);
+// The time by which the last order with a clock wants the run ended, or kNever.
+uint64_t ordered_deadline();
+// Sends kEnded, with the CPU time of all that has been reaped.
+void report_end(int channel, int status, bool timed_out);
 
 struct Reaping {
   pid_t command;
@@ -20,6 +24,9 @@ struct Reaping {
   void (*kill_all)();  // kills at least every child
   int requests = -1;   // `answer` is called whenever it is readable
   std::function<void()> answer;
+  // If set, what a command has started outlives it, unless it was killed. This is then called after
+  // kEnded, and does not return.
+  std::function<void()> keep_the_rest;
 };
 
 // The command's parent stays in here after the set-up. It reaps children and carries out orders

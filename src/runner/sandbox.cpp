@@ -87,7 +87,7 @@ void Sandbox::create() {
   rustc_wrapper_ = decide_rustc_wrapper(request_, policy, facts);
   if (rustc_wrapper_) policy.environment.set["RUSTC_WRAPPER"] = rustc_wrapper_->program;
   guard_ =
-      make_guard_process(policy, facts, sanitizer_.emplace(policy, facts), options.is_built_ahead);
+      make_guard_process(policy, facts, sanitizer_.emplace(policy, facts), options.is_built_ahead, options.entries >= 0);
   if (guard_) options.extensions.push_back(guard_.get());
   // By default this constructs a NativeSandbox, in backend/native/native.cpp.
   backend_sandbox_ = features_.backend->create({policy, facts, options}, receipt_);
@@ -99,7 +99,8 @@ void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& p
   if (prepared.policy.image && prepared.policy.backend == BackendKind::kNative) {
     features.extensions.push_back(make_image_root(prepared.policy, prepared.facts));
   }
-  if (request.announce && prepared.facts.git.is_in_use)
+  // In a lasting sandbox, git's log would grow without end.
+  if (request.announce && prepared.facts.git.is_in_use && request.options.entries < 0)
     features.extensions.push_back(make_git_hints(prepared.policy, prepared.facts));
   for (const auto& one : features.extensions) request.options.extensions.push_back(one.get());
 }

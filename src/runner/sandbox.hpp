@@ -25,6 +25,11 @@ class Sandbox {
   Sandbox& start(const Strings& command);
   Receipt wait();
 
+  // These are for the extension that serves a lasting sandbox, while that runs.
+  const Prepared& prepared() const { return prepared_; }
+  SandboxInside inside() const { return backend_sandbox_->inside().value(); }
+  GuardProcess& guard() const { return *guard_; }
+
  private:
   enum class State {
     kWorking,

@@ -55,6 +55,8 @@ class Extension {
   virtual void on_ready() {}
   // This gets each call that any extension's amend() added to Plan::watch.
   virtual void on_call(const WatchedCall&) {}
+  // A lasting sandbox is idle while it has no process but init.
+  virtual void on_idle(bool /*is_idle*/) {}
   // This comes as soon as the command and all that it started have gone, for work that can overlap.
   virtual void on_emptied() {}
   // This comes after the last process of the run has gone.

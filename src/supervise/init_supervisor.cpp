@@ -136,6 +136,11 @@ void InitSupervisor::take_report() {
       return;
     case InitReport::kStopped:
       return follow_stop(report.code);
+    case InitReport::kBusy:
+    case InitReport::kIdle:
+      is_idle_ = report.kind == InitReport::kIdle;
+      for (Extension* extension : run_.extensions) extension->on_idle(is_idle_);
+      return;
     case InitReport::kEnded:
       status_ = report.code;
       ending_.emptied = true;

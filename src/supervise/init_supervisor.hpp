@@ -47,7 +47,9 @@ class InitSupervisor : public Supervisor {
   void watch(Poller& poller) override;
   void forward(Signals::Received signal) override;
   void kill_all() override { order(Order::kKillAll); }
-  uint64_t next_check() const override { return options_.disk.next_check().value_or(kNever); }
+  uint64_t next_check() const override {
+    return is_idle_ ? kNever : options_.disk.next_check().value_or(kNever);
+  }
   void check_limits() override;
 
   void order(Order::Kind kind, int signal = 0) const;
@@ -67,7 +69,7 @@ class InitSupervisor : public Supervisor {
   Ending ending_;
   uint64_t oom_kills_ = outer_oom_kills();
   int expected_stops_ = 0;
-  bool may_start_ = false, typed_interrupt_ = false;
+  bool may_start_ = false, is_idle_ = false, typed_interrupt_ = false;
 };
 
 }  // namespace cordon

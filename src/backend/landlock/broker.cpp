@@ -15,9 +15,9 @@
 #include <array>
 #include <climits>
 
-#include "backend/landlock/descendants.hpp"
 #include "base/file.hpp"
 #include "base/path_set.hpp"
+#include "confine/descendants.hpp"
 #include "confine/mount_api.hpp"
 #include "plan/seccomp/filter_compiler.hpp"
 

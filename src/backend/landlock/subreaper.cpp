@@ -8,11 +8,11 @@
 #include <csignal>
 
 #include "backend/landlock/broker.hpp"
-#include "backend/landlock/descendants.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
 #include "base/process.hpp"
 #include "confine/command.hpp"
+#include "confine/descendants.hpp"
 #include "confine/host_memory.hpp"
 #include "confine/identity.hpp"
 #include "confine/lockdown.hpp"

@@ -75,8 +75,9 @@ void Attempt::make_supervisor(const Job& job, const Plan& plan, const OuterLimit
   const Limits& limits = job.policy.limits;
   disk_.emplace(find_kept_folders(plan, job.facts, is_limited(limits.disk)), limits.disk,
                 options.disk_used);
-  if (!plan.filter.nested)
-    deputy_.emplace(plan, filter_, cgroup_ ? cgroup_->entry() : CgroupEntry());
+  CgroupEntry deputys;
+  if (cgroup_) deputys = options.entries >= 0 ? cgroup_->share_among_commands() : cgroup_->entry();
+  if (!plan.filter.nested) deputy_.emplace(plan, filter_, std::move(deputys));
   supervisor_.emplace(
       Supervisor::Run{limits, signals, &streams_, cgroup_, options.extensions, options.began_ms},
       init_,

@@ -20,16 +20,11 @@ Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgro
       .terminal = streams.terminal() ? std::optional(streams.terminal()->wanted()) : std::nullopt,
       .keep_fds = job.options.keep_fds,
       .cgroup = cgroup ? cgroup->entry() : CgroupEntry(),
-      .hold = has_to_hold(job)};
+      .hold = has_to_hold(job),
+      .entries = job.options.entries};
 }
 
-bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
-                   Receipt& receipt) {
-  receipt.outcome = ending.failure ? explain_failure(*ending.failure, plan, job, receipt.command)
-                                   : ending.outcome;
-  if (!ending.built || (ending.failure && ending.failure->kind == InitReport::kFailed))
-    return false;
-  Enforced& enforced = receipt.enforced;
+void record_enforced(const Plan& plan, const Job& job, const Cgroup* cgroup, Enforced& enforced) {
   if (cgroup) {
     enforced.limits = cgroup->applied();
     enforced.cgroup = cgroup->version();
@@ -38,10 +33,19 @@ bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const
     enforced.limits.*member = job.policy.limits.*member;
   }
   enforced.limits.rlimits = plan.rlimits;
-  enforced.outer_limits = ending.outer_limits;
   if (plan.private_bytes != 0) enforced.private_bytes = plan.private_bytes;
   enforced.filter = filter_name(plan.filter);
   enforced.missing = plan.missing;
+}
+
+bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
+                   Receipt& receipt) {
+  receipt.outcome = ending.failure ? explain_failure(*ending.failure, plan, job, receipt.command)
+                                   : ending.outcome;
+  if (!ending.built || (ending.failure && ending.failure->kind == InitReport::kFailed))
+    return false;
+  record_enforced(plan, job, cgroup, receipt.enforced);
+  receipt.enforced.outer_limits = ending.outer_limits;
   receipt.usage = ending.usage;
   receipt.interrupted = ending.interrupted;
   receipt.asked_to_end = ending.asked_to_end;

@@ -13,5 +13,6 @@ Launch launch_for(const Job& job, const Plan& plan, Streams& streams, const Cgro
 // Fills in the outcome. If the sandbox was built, adds usage, limits and filter, and returns true.
 bool record_ending(const Ending& ending, const Plan& plan, const Job& job, const Cgroup* cgroup,
                    Receipt& receipt);
+void record_enforced(const Plan& plan, const Job& job, const Cgroup* cgroup, Enforced& enforced);
 
 }  // namespace cordon

@@ -97,6 +97,14 @@ class NativeSandbox : public BackendSandbox {
            (monotonic_ms() - created_ms_ <= 1000 || outer_limits_still_hold(outer_));
   }
 
+  std::optional<SandboxInside> inside() const override {
+    SandboxInside inside{plan_, cgroup_, receipt_.enforced};
+    record_enforced(plan_, job_, cgroup_, inside.enforced);
+    record_namespaces(plan_, inside.enforced);
+    inside.enforced.outer_limits = outer_.summary();
+    return inside;
+  }
+
   void start(const Strings& command) override {
     command_ = &command;
     if (attempt_) attempt_->start(command);

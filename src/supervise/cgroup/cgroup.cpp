@@ -17,13 +17,9 @@ bool matches(const Limits& asked, const Limits& applied) {
          same(asked.millicpus, applied.millicpus, 0) && same(asked.pids, applied.pids, 0);
 }
 
-}  // namespace
-
-bool needs_cgroup(const Limits& limits) { return !v1_controllers(limits).empty(); }
-
-std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
-                                    bool nested) try {
-  auto cgroup = place_cgroup(limits, parent, nested);
+std::unique_ptr<Cgroup> checked(const Limits& limits,
+                                const std::function<std::unique_ptr<Cgroup>()>& make) try {
+  auto cgroup = make();
   if (!matches(limits, cgroup->applied())) {
     throw Refusal("the kernel did not take the limits as they were given", "ask for smaller ones");
   }
@@ -31,6 +27,25 @@ std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& par
 } catch (const SystemError& error) {
   throw Refusal(concat("the limits cannot be applied: ", error.what()),
                 "ask for no more than your own cgroup has, or name another with --cgroup-parent");
+}
+
+}  // namespace
+
+bool needs_cgroup(const Limits& limits) { return !v1_controllers(limits).empty(); }
+
+std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent, bool nested) {
+  return checked(limits, [&] { return place_cgroup(limits, parent, nested); });
+}
+
+std::unique_ptr<Cgroup> make_cgroup_beneath(const Cgroup& outer, const Limits& limits,
+                                            bool nested) {
+  return checked(limits, [&] { return place_cgroup_beneath(outer.places(), limits, nested); });
+}
+
+std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, const OwnCgroups& places) {
+  const auto unified = places.find("");
+  return unified == places.end() ? adopt_cgroup_v1(limits, places)
+                                 : adopt_cgroup_v2(limits, unified->second.folder);
 }
 
 std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process) {

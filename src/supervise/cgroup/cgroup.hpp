@@ -12,6 +12,12 @@
 
 namespace cordon {
 
+struct OwnCgroup {
+  std::string folder, mount;
+};
+// Holds a process's own cgroup for each v1 controller, and under "" for v2.
+using OwnCgroups = std::map<std::string, OwnCgroup, std::less<>>;
+
 // The cgroup of one run. It is removed with this object, or by the next run after a SIGKILL.
 class Cgroup {
  public:
@@ -26,6 +32,11 @@ class Cgroup {
     if (!applied_) applied_ = read_limits();
     return *applied_;
   }
+  // Says where it is, for make_cgroup_beneath() and for another process that adopts it.
+  virtual OwnCgroups places() const = 0;
+  // For a lasting sandbox, whose commands each get a cgroup beneath this one. A kill for memory is
+  // then their concern alone. Returns a way in for Cordon's own processes.
+  virtual CgroupEntry share_among_commands() = 0;
 
   // This becomes ready when an out-of-memory kill may have happened.
   virtual pollfd memory_alarm() const = 0;
@@ -53,7 +64,15 @@ bool needs_cgroup(const Limits& limits);
 // If it is `nested`, the command can mount its own cgroup, and so write its files.
 std::unique_ptr<Cgroup> make_cgroup(const Limits& limits, const std::string& parent,
                                     bool nested = false);
+// Makes one for a command of a lasting sandbox.
+std::unique_ptr<Cgroup> make_cgroup_beneath(const Cgroup& outer, const Limits& limits, bool nested);
 
+// Moves this process to a scope of its own if systemd gives one, so that it outlives the caller's
+// unit. It keeps the caller's limits.
+void leave_callers_unit(const Limits& limits);
+
+// Watches a cgroup that another process has made. Returns null if it leaves the way to swap open.
+std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, const OwnCgroups& places);
 // Watches the cgroup that an engine has put `process` in, and leaves it to the engine. Refuses
 // unless it has the limits.
 std::unique_ptr<Cgroup> adopt_cgroup(const Limits& limits, pid_t process);

@@ -76,11 +76,6 @@ inline Limit millicpus_of(std::optional<uint64_t> quota, std::optional<uint64_t>
 // Reads the text of cpu.max.
 Limit millicpus_in(std::string_view text);
 
-struct OwnCgroup {
-  std::string folder, mount;
-};
-// Holds a process's own cgroup for each v1 controller, and under "" for v2.
-using OwnCgroups = std::map<std::string, OwnCgroup, std::less<>>;
 OwnCgroups own_cgroups(const std::string& process = "self");
 
 inline constexpr std::array kV1Controllers{"memory", "cpu", "pids", "cpuacct"};
@@ -95,6 +90,8 @@ void inherit_limits(const OwnCgroup& own, const std::string& folder);
 
 // Makes the cgroup wherever this host allows, or refuses with the commands that would allow it.
 std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested);
+std::unique_ptr<Cgroup> place_cgroup_beneath(const OwnCgroups& outer, const Limits& limits,
+                                             bool nested);
 std::unique_ptr<Cgroup> make_cgroup_v1(const Limits& limits, const OwnCgroups& own, bool nested);
 std::unique_ptr<Cgroup> make_cgroup_v2(const Limits& limits, const std::string& parent,
                                        const OwnCgroups& own, bool nested);

@@ -313,6 +313,32 @@ void inherit_limits(const OwnCgroup& own, const std::string& folder) {
   }
 }
 
+void leave_callers_unit(const Limits& limits) try {
+  if (!systemd_is_running()) return;
+  const OwnCgroups own = own_cgroups();
+  if (own.contains("") && !own.contains("pids"))
+    enter_systemd_scope(v1_controllers(limits), own.at(""));
+} catch (const Refusal&) {
+  // It stays in the unit, and place_cgroup() says so if the limits cannot be had there.
+}
+
+std::unique_ptr<Cgroup> place_cgroup_beneath(const OwnCgroups& outer, const Limits& limits,
+                                             bool nested) {
+  const Strings controllers = v1_controllers(limits);
+  const auto unified = outer.find("");
+  if (unified == outer.end() && uses_v1(controllers, outer))
+    return make_cgroup_v1(limits, outer, nested);
+  if (unified != outer.end()) {
+    const std::string& parent = unified->second.folder;
+    if (prepare_v2_parent(controllers, std::string(parent_path(parent))) &&
+        prepare_v2_parent(controllers, parent)) {
+      return make_cgroup_v2(limits, parent, {}, nested);
+    }
+  }
+  throw Refusal("the sandbox's cgroup lacks a controller for these limits",
+                "give limits of the same kinds to cordon start");
+}
+
 std::unique_ptr<Cgroup> place_cgroup(const Limits& limits, const std::string& parent, bool nested) {
   const Strings controllers = v1_controllers(limits);
   const OwnCgroups own = own_cgroups();

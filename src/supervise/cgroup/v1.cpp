@@ -69,6 +69,23 @@ class CgroupV1 : public Cgroup {
     return shown;
   }
 
+  OwnCgroups places() const override {
+    OwnCgroups places = own_;
+    places.erase("");
+    for (auto& [controller, place] : places) {
+      const auto made = folders_.find(place.mount);
+      if (made == folders_.end()) continue;
+      // A kill for memory is counted only in the cgroup of its process.
+      place.folder = controller == "memory" ? made->second.leaf_path() : made->second.path();
+    }
+    return places;
+  }
+
+  CgroupEntry share_among_commands() override {
+    alarm_.reset();
+    return entry();
+  }
+
   Limits read_limits() const override {
     return {.memory = number("memory", "memory.limit_in_bytes"),
             .millicpus =

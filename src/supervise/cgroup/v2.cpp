@@ -37,6 +37,20 @@ class CgroupV2 : public Cgroup {
     return {{kCgroupMount, Show{folder_.leaf_path()}}};
   }
 
+  OwnCgroups places() const override { return {{"", {folder_.path(), ""}}}; }
+
+  // A cgroup that hands controllers down can hold no process itself.
+  CgroupEntry share_among_commands() override {
+    constexpr const char* kHelpers = "helpers";
+    if (events_) write_existing("memory.oom.group", "0", folder_.fd());
+    events_.reset();
+    if (!helpers_) {
+      check(mkdirat(folder_.fd(), kHelpers, 0755), "make a cgroup in", folder_.path());
+      helpers_ = open_file(kHelpers, O_RDONLY | O_DIRECTORY, 0, folder_.fd());
+    }
+    return {.folder = helpers_.get()};
+  }
+
   Limits read_limits() const override {
     return {.memory = folder_.number("memory.max"),
             .millicpus = millicpus_in(folder_.text("cpu.max")),
@@ -73,7 +87,7 @@ class CgroupV2 : public Cgroup {
   }
 
   CgroupFolder folder_;
-  Fd events_;
+  Fd events_, helpers_;
 };
 
 }  // namespace

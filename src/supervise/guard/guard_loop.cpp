@@ -61,7 +61,12 @@ void leave_supervisor(const GuardJob& job) {
 
 // Since Linux 6.12, a process with a short time slice goes ahead of others when it wakes.
 void wake_promptly() {
-  if (geteuid() == 0) setpriority(PRIO_PROCESS, 0, -20);
+  if (geteuid() == 0) {
+    setpriority(PRIO_PROCESS, 0, -20);
+    // Where the scheduler groups processes by session, only the group's priority counts.
+    const Fd group(open("/proc/self/autogroup", O_WRONLY | O_CLOEXEC));
+    [[maybe_unused]] const ssize_t written = group ? write(group.get(), "-20", 3) : 0;
+  }
   struct {
     uint32_t size = 48, policy = 0;
     uint64_t flags = 0;
@@ -93,29 +98,34 @@ class GuardLoop {
                   [this](auto& target, auto& view) { follow(target, view); });
   }
 
-  void run() {
+  // Returns the order that ends the run, which is empty if the supervisor has died.
+  std::string run() {
     wake_promptly();
     if (tree_) add_guards();
     const uint64_t start = monotonic_ms();
     update_at_ = start + kFollowAfterMs;
-    for (uint64_t round_at = start + kFirstRoundMs;;) {
-      bool has_ended = false;
+    for (round_at_ = start + kFirstRoundMs;;) {
+      bool has_order = false;
       Poller poller;
-      poller.on_readable(job_.channel, [&] { has_ended = true; });
+      poller.on_readable(job_.channel, [&] { has_order = true; });
       poller.on_readable(events_.descriptor());
-      poller.wake_at(std::min({round_at, update_at_, indexes_at_, open_files_at_}));
+      poller.wake_at(std::min({round_at_, update_at_, indexes_at_, open_files_at_}));
       poller.wait();
       // This comes first, since a guard may have gone down in the run's last instant.
       serve_events();
-      if (has_ended) return;
+      if (has_order) {
+        Message order = receive_message(job_.channel);
+        if (!obey(order)) return std::move(order.bytes);
+      }
       const uint64_t now = monotonic_ms();
       if (now >= update_at_) follow_git();
       if (now >= indexes_at_) follow_indexes();
       if (now >= open_files_at_) check_open_files();
-      if (now < round_at) continue;
+      if (now < round_at_) continue;
       make_round();
-      round_at = monotonic_ms() + std::clamp((monotonic_ms() - now) * kRoundShare, kShortestRoundMs,
-                                             kLongestRoundMs);
+      const uint64_t pause =
+          std::clamp((monotonic_ms() - now) * kRoundShare, kShortestRoundMs, kLongestRoundMs);
+      round_at_ = is_idle_ ? kNever : monotonic_ms() + pause;
     }
   }
 
@@ -136,6 +146,22 @@ class GuardLoop {
     std::set<std::string> submodules;
     Failures failures;
   };
+
+  // Returns false for an order that ends the run. An idle sandbox gets one more round.
+  bool obey(const Message& order) {
+    if (order.bytes == kCheckNow) {
+      find_workspace();
+      sanitizer_.check_all(urgent_work_);
+      sanitizer_.restore_checked_out();
+      for (const auto& notice : sanitizer_.quarantine().take_notices(/*all=*/true))
+        send_words(order.descriptors.at(0).get(), {notice});
+      return true;
+    }
+    if (order.bytes != kSandboxIdle && order.bytes != kSandboxBusy) return false;
+    is_idle_ = order.bytes == kSandboxIdle;
+    round_at_ = std::min(round_at_, monotonic_ms() + kFirstRoundMs);
+    return true;
+  }
 
   void add_guards() {
     const HostFacts& facts = job_.facts;
@@ -301,7 +327,8 @@ class GuardLoop {
   std::map<std::string, Tree> trees_;
   std::set<std::string> submodules_;
   uint64_t update_at_ = kNever, indexes_at_ = kNever, open_files_at_ = kNever;
-  bool has_host_edits_ = false;
+  uint64_t round_at_ = kNever;
+  bool has_host_edits_ = false, is_idle_ = false;
   const std::function<void()> urgent_work_ = [this] { serve_events(); };
 };
 
@@ -315,23 +342,35 @@ struct Report {
   Strings words{"", ""};
 };
 
-// Returns once the second order is waiting, or once it has killed the sandbox for a lost guard.
-void keep_guards(const GuardJob& job, int init, Fd root, Fd mounts, Report& report) {
+// Skips the orders for a sandbox that is still running.
+std::string receive_last_order(int channel) {
+  for (;;) {
+    std::string order = receive_message(channel).bytes;
+    if (order != kSandboxIdle && order != kSandboxBusy && order != kCheckNow) return order;
+  }
+}
+
+// Returns the last order, or nothing if it has killed the sandbox for a lost guard.
+std::optional<std::string> keep_guards(const GuardJob& job, int init, Fd root, Fd mounts,
+                                       Report& report) {
   // The loop is never destroyed, since releasing the sandbox's mounts would delay the result.
   static GuardLoop* loop = nullptr;
   std::string lost;
+  std::optional<std::string> order;
   try {
     loop = new GuardLoop(job, std::move(root), std::move(mounts));
-    loop->run();
+    order = loop->run();
   } catch (const std::exception& error) {
     if (const auto* guard = dynamic_cast<const GuardLost*>(&error)) lost = guard->path;
     // Once the sandbox has gone, nothing can be mounted in it and nothing needs to be.
-    if (!is_readable(init) && !is_readable(job.channel)) report.failure() = error.what();
+    if (is_readable(job.channel) && !job.is_lasting) order = receive_last_order(job.channel);
+    if (!is_readable(init) && !order) report.failure() = error.what();
     syscall(SYS_pidfd_send_signal, init, SIGKILL, nullptr, 0);
     job.sanitizer.mark_all_exposed();
   }
   if (loop) report.add(loop->finish(), "put_back");
   if (!lost.empty() && !report.failure().empty()) report.add({{lost, 1}}, "lost");
+  return order;
 }
 
 }  // namespace
@@ -343,8 +382,10 @@ void run_guard_process(const GuardJob& job) {
   sandbox.resize(3);
   const int init = sandbox[0].get();
   Report report;
-  if (init >= 0) keep_guards(job, init, std::move(sandbox[1]), std::move(sandbox[2]), report);
-  const std::string order = report.failure().empty() ? receive_message(job.channel).bytes : "";
+  std::optional<std::string> last;
+  if (init >= 0) last = keep_guards(job, init, std::move(sandbox[1]), std::move(sandbox[2]), report);
+  if (!last && report.failure().empty()) last = receive_last_order(job.channel);
+  const std::string order = last.value_or("");
   if (order == kRunFailed) job.sanitizer.mark_all_exposed();
   if (order.empty())
     wait_until_ready({init, POLLIN}, init >= 0 ? kNever : monotonic_ms() + kUnnamedSandboxMs);

@@ -12,9 +12,10 @@ namespace {
 class ForkedGuard : public GuardProcess {
  public:
   ForkedGuard(const Policy& policy, const HostFacts& facts, GitSanitizer& sanitizer,
-              bool is_built_ahead)
+              bool is_built_ahead, bool is_lasting)
       : is_native_(policy.backend == BackendKind::kNative),
         is_built_ahead_(is_built_ahead),
+        is_lasting_(is_lasting),
         facts_(facts),
         sanitizer_(sanitizer) {}
   ~ForkedGuard() override { reap(); }
@@ -40,7 +41,7 @@ class ForkedGuard : public GuardProcess {
     }
     auto [ours, theirs] = make_channel();
     process_ = Process::fork("start the guard process", [&, channel = theirs.get()] {
-      run_guard_process({facts_, plan_, guards, sanitizer_, channel, is_built_ahead_});
+      run_guard_process({facts_, plan_, guards, sanitizer_, channel, is_built_ahead_, is_lasting_});
     });
     channel_ = std::move(ours);
   }
@@ -69,6 +70,14 @@ class ForkedGuard : public GuardProcess {
   int descriptor() const override { return result_.empty() ? channel_.get() : -1; }
   void on_ready() override {
     if (!take_message()) throw std::runtime_error("the guard process was killed");
+  }
+
+  void on_idle(bool is_idle) override {
+    if (channel_) send_message(channel_.get(), is_idle ? kSandboxIdle : kSandboxBusy);
+  }
+
+  void check_now(int reply) override {
+    if (channel_ && sanitizer_.has_work()) send_message(channel_.get(), kCheckNow, std::array{reply});
   }
 
   void on_emptied() override {
@@ -113,7 +122,7 @@ class ForkedGuard : public GuardProcess {
     process_.reap();
   }
 
-  const bool is_native_, is_built_ahead_;
+  const bool is_native_, is_built_ahead_, is_lasting_;
   const HostFacts& facts_;
   GitSanitizer& sanitizer_;
   Plan plan_;
@@ -127,9 +136,9 @@ class ForkedGuard : public GuardProcess {
 }  // namespace
 
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
-                                                 GitSanitizer& sanitizer, bool is_built_ahead) {
+                                                 GitSanitizer& sanitizer, bool is_built_ahead, bool is_lasting) {
   if (policy.backend == BackendKind::kSandboxExec) return nullptr;
-  return std::make_unique<ForkedGuard>(policy, facts, sanitizer, is_built_ahead);
+  return std::make_unique<ForkedGuard>(policy, facts, sanitizer, is_built_ahead, is_lasting);
 }
 
 }  // namespace cordon

@@ -1,5 +1,6 @@
 #include "supervise/stdio/pump.hpp"
 
+#include <fcntl.h>
 #include <sys/time.h>
 
 #include <array>
@@ -86,6 +87,15 @@ void Pump::advance() {
   if (pending_.empty() && from_ < 0) owned_.reset();
 }
 
+Fd Pump::stop_after_what_is_there() {
+  if (finishing_ || from_ < 0) return {};
+  // A terminal does not count what is still on its way to the reader.
+  constexpr size_t kTerminalBuffers = size_t{128} << 10;
+  readable_ = isatty(from_) != 0 ? kTerminalBuffers : bytes_in_pipe(from_);
+  moves_ = is_full_ = false;
+  return Fd(fcntl(from_, F_DUPFD_CLOEXEC, 3));
+}
+
 void Pump::abandon() {
   fail(EPIPE);
   owned_.reset();
@@ -108,11 +118,12 @@ void Pump::move_some() {
 
 void Pump::read_some(size_t most) {
   static std::array<char, kMostAtOnce> buffer;
-  const auto take = [&] { return read(from_, buffer.data(), most); };
+  const auto take = [&] { return read(from_, buffer.data(), std::min(most, readable_)); };
   const ssize_t got = from_ == owned_.get() ? take() : briefly(take);
   if (got < 0 && (errno == EINTR || (errno == EAGAIN && !finishing_))) return;
   const std::string_view bytes(buffer.data(), got > 0 ? got : 0);
   if (bytes.size() >= kBulk && !std::exchange(is_wide_, true)) widen_pipe(owned_.get());
+  if (readable_ != SIZE_MAX) readable_ -= bytes.size();
   if (bytes.empty()) from_ = -1;
   if (transform_) {
     pending_ = transform_(bytes);

@@ -32,6 +32,9 @@ class Pump {
   void abandon();
   // No writer is left: take what is there without waiting for an end of file.
   void finish_reading() { finishing_ = true; }
+  // Call it ahead of finish_reading() if writers may be left. The first call returns a copy of the
+  // source, unless that has ended.
+  Fd stop_after_what_is_there();
   bool has_work() const { return !pending_.empty() || (finishing_ && from_ >= 0); }
   bool awaits_room() const { return !pending_.empty() || is_full_; }
 
@@ -54,6 +57,7 @@ class Pump {
   bool is_full_ = false, is_wide_ = false;
   std::string pending_;
   size_t written_ = 0;
+  size_t readable_ = SIZE_MAX;  // how much more may be read
   bool finishing_ = false;
   int write_error_ = 0;
 };

@@ -80,11 +80,12 @@ Streams::~Streams() {
 
 bool Streams::passes(int stream) const {
   const int fd = stdio_.descriptors[stream];
-  if (stdio_.disposable[stream]) {
+  if (stdio_.disposable[stream] && !options_.is_outlived) {
     set_pipe_mode(fd, stream == 0 ? 0444 : 0222);
     return true;
   }
   const struct stat status = status_of(fd);
+  if (options_.is_outlived && !S_ISCHR(status.st_mode)) return false;
   if (S_ISSOCK(status.st_mode)) return true;
   if (S_ISFIFO(status.st_mode) && stream == 0 && stdio_.shares_input) return true;
   if (S_ISCHR(status.st_mode)) return is_null_device(status) && !options_.owns_devices;
@@ -184,6 +185,9 @@ void Streams::watch(Poller& poller, bool with_input) {
 bool Streams::drain() {
   bool waiting = false;
   for (Pump& pump : outputs_) {
+    if (options_.is_outlived) {
+      if (Fd source = pump.stop_after_what_is_there()) left_open_.push_back(std::move(source));
+    }
     pump.finish_reading();
     while (pump.has_work() && !pump.awaits_room()) pump.advance();
     waiting = waiting || pump.has_work();

@@ -39,6 +39,7 @@ class Streams {
     bool owns_devices = false;  // its uid on the host is 0
     bool has_terminal = true;   // it can have a private one
     bool mounts_stdin = true;   // it can open a file again, read-only
+    bool is_outlived = false;   // processes that it starts may go on using the streams
   };
   Streams(const Stdio& stdio, const Options& options);
   ~Streams();
@@ -54,6 +55,8 @@ class Streams {
   void watch(Poller& poller, bool with_input);
   // Call it after the command has ended. It returns true while output is still on its way.
   bool drain();
+  // With `is_outlived`, drain() leaves these open: the read ends that others may still write to.
+  const std::vector<Fd>& left_open() const { return left_open_; }
 
   // Takes from the caller's stdin all that the command has read of it.
   void settle_input() const {
@@ -77,7 +80,7 @@ class Streams {
   const Stdio stdio_;
   Options options_;
   std::array<int, 3> inside_;
-  std::vector<Fd> inside_ends_;
+  std::vector<Fd> inside_ends_, left_open_;
   std::string stdin_file_;
   Fd reopened_stdin_;
   std::unique_ptr<Input> input_;

@@ -1,4 +1,4 @@
-#include "backend/landlock/descendants.hpp"
+#include "confine/descendants.hpp"
 
 #include <sys/wait.h>
 
@@ -22,9 +22,9 @@ pid_t parent_of(pid_t process) try {
   return 0;
 }
 
-std::vector<pid_t> newest_first() {
+std::vector<pid_t> newest_first(const char* proc = "/proc") {
   std::vector<pid_t> processes;
-  for (const auto& name : list_folder("/proc")) {
+  for (const auto& name : list_folder(proc)) {
     if (const auto number = parse_unsigned(name)) processes.push_back(static_cast<pid_t>(*number));
   }
   std::sort(processes.begin(), processes.end(), std::greater<>());
@@ -51,14 +51,18 @@ bool is_group_of_descendants(pid_t group) {
   return false;
 }
 
-void kill_children() {
+void kill_children() { kill_children_but({}, "/proc"); }
+
+bool kill_children_but(const std::set<pid_t>& spared, const char* proc) {
   const auto has_child = [](idtype_t kind, pid_t process) {
     siginfo_t state{};
     return waitid(kind, process, &state, WEXITED | WNOHANG | WNOWAIT | __WALL) == 0;
   };
-  if (!has_child(P_ALL, 0)) return;
-  for (const pid_t process : newest_first()) {
-    if (!has_child(P_PID, process)) continue;
+  if (!has_child(P_ALL, 0)) return false;
+  bool has_killed = false;
+  for (const pid_t process : newest_first(proc)) {
+    if (spared.contains(process) || !has_child(P_PID, process)) continue;
+    has_killed = true;
     // A signal to the group also reaches processes that are just being forked. Neither ID can be
     // reused while the child is not reaped.
     kill(process, SIGKILL);
@@ -66,6 +70,7 @@ void kill_children() {
       kill(-group, SIGKILL);
     }
   }
+  return has_killed;
 }
 
 }  // namespace cordon

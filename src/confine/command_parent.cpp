@@ -1,0 +1,158 @@
+#include "confine/command_parent.hpp"
+
+#include <sched.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include "base/file.hpp"
+#include "base/message.hpp"
+#include "base/process.hpp"
+#include "confine/command.hpp"
+#include "confine/descendants.hpp"
+#include "confine/identity.hpp"
+#include "confine/parent.hpp"
+#include "confine/reaper.hpp"
+#include "confine/report.hpp"
+
+namespace cordon {
+namespace {
+
+void kill_own_children() { kill_children_but({}, "."); }
+
+// Reaps those that have ended, and returns whether any is left.
+bool has_children() {
+  pid_t child = 0;
+  while ((child = wait4(-1, nullptr, WNOHANG | __WALL, nullptr)) > 0) continue;
+  return child == 0;
+}
+
+class CommandParent {
+ public:
+  CommandParent(const Plan& plan, const SharedByCommands& shared, const Entry& entry)
+      : sandbox_(plan), shared_(shared), entry_(entry), channel_(entry.channel) {}
+
+  [[noreturn]] void run() try {
+    std::vector<int> kept = entry_.cgroup.tasks;
+    kept.insert(kept.end(), {0, 1, 2, channel_, entry_.lifetime, entry_.users, entry_.cgroup.folder,
+                             shared_.users.get(), shared_.cgroups.get(), shared_.terminals.get()});
+    close_all_but(std::move(kept));
+    children_ = leave_callers_session();
+    check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans");
+    std::vector<Fd> streams;
+    auto asked = receive_command(channel_, streams);
+    if (!asked) _exit(0);
+    const Plan plan = plan_for(*asked);
+    Launch launch{plan, std::move(asked->words), shared_.filter, asked->stdio};
+    launch.terminal = asked->terminal;
+    if (launch.terminal) open_terminal(*launch.terminal, launch.stdio);
+    send_report(channel_, {InitReport::kBuilt});
+    if (asked->hold) {
+      const auto order = receive_order(channel_);
+      if (!order || order->kind != Order::kStart) _exit(0);
+    }
+    const pid_t command = fork_with(0, entry_.cgroup.folder).pid;
+    if (command == 0) become_entering_command(launch);
+    setpgid(command, command);  // the child does so too, since either may come first
+    keep_only_the_power_to_kill();
+    close_all_but({channel_, entry_.lifetime, children_.get(), terminal_.get()});
+    reap({.command = command,
+          .channel = channel_,
+          .children = children_.get(),
+          .terminal = terminal_.get(),
+          .kill_all = kill_own_children,
+          .keep_the_rest = [this] { keep_the_rest(); }});
+  } catch (const std::exception& error) {
+    fail(channel_, error);
+  }
+
+ private:
+  Plan plan_for(EnteringCommand& asked) const {
+    Plan plan{.rlimits = std::move(asked.rlimits),
+              .cpus = sandbox_.cpus,
+              .chdir = std::move(asked.chdir),
+              .environment = std::move(asked.variables)};
+    plan.environment.insert(sandbox_.environment.begin(), sandbox_.environment.end());
+    return plan;
+  }
+
+  void open_terminal(const PrivateTerminal& wanted, std::array<int, 3>& stdio) {
+    const Fd master = open_file("ptmx", O_RDWR | O_NOCTTY | O_NONBLOCK, 0, shared_.terminals.get());
+    terminal_ = take_terminal(master.get(), wanted);
+    std::replace(stdio.begin(), stdio.end(), kPrivateTerminal, terminal_.get());
+    send_report(channel_, {InitReport::kTerminal}, master.get());
+  }
+
+  // Init has applied Landlock and the filter with the listener. Until execve, this process is not
+  // dumpable, so nothing inside can trace it or open its descriptors.
+  [[noreturn]] void become_entering_command(const Launch& launch) try {
+    check(setpgid(0, 0), "make the command's group");
+    if (launch.terminal && launch.terminal->foreground)
+      check(tcsetpgrp(terminal_.get(), getpid()), "give the command the terminal");
+    join_cgroup(entry_.cgroup);
+    const bool is_root = sandbox_.root != RootMethod::kNotRoot;
+    if (is_root) check(setns(shared_.users.get(), CLONE_NEWUSER), "join the sandbox's users");
+    // A command that can mount cgroups must find none but its own.
+    check(sandbox_.filter.nested ? unshare(CLONE_NEWCGROUP)
+                                 : setns(shared_.cgroups.get(), CLONE_NEWCGROUP),
+          "enter the cgroup namespace");
+    if (is_root) become(sandbox_.inside);
+    if (entry_.users >= 0) check(setns(entry_.users, CLONE_NEWUSER), "become the other user");
+    // With fs.suid_dumpable=1, a change of uid leaves a process dumpable.
+    check(prctl(PR_SET_DUMPABLE, 0), "protect the command");
+    forbid_new_privileges();
+    take_descriptors(launch, launch.stdio, channel_, -1);
+    drop_capabilities();
+    umask(shared_.umask);
+    check(chdir("/"), "enter the root");
+    const std::string& folder = launch.plan.chdir;
+    in_stage(InitReport::kChdir, [&] { check(chdir(folder.c_str()), "change to", folder); });
+    execute(launch, Program(launch), channel_, /*load_its_filter=*/true);
+  } catch (const std::exception& error) {
+    fail(channel_, error);
+  }
+
+  // The client says whether the command ended in order. If so, what it has started runs on.
+  [[noreturn]] void keep_the_rest() {
+    std::vector<Fd> outputs;
+    while (has_children()) {
+      const auto order = receive_order(channel_, &outputs);
+      if (!order || order->kind == Order::kKillAll) kill_and_reap(kill_own_children);
+      if (order && order->kind == Order::kLeaveRunning) discard_output(outputs);
+    }
+    _exit(0);
+  }
+
+  // A server must not die of SIGPIPE when it next logs a line. Returns once no child is left.
+  void discard_output(std::vector<Fd>& outputs) const {
+    close(channel_);
+    std::string buffer(size_t{16} << 10, '\0');
+    while (has_children()) {
+      Poller poller;
+      poller.on_readable(children_.get(), [&] {
+        check(read(children_.get(), buffer.data(), sizeof(signalfd_siginfo)), "read a signal");
+      });
+      for (Fd& output : outputs) {
+        poller.on_readable(output.get(), [&] {
+          const ssize_t got = read(output.get(), buffer.data(), buffer.size());
+          if (got == 0 || (got < 0 && errno != EAGAIN)) output.reset();
+        });
+      }
+      poller.wait();
+    }
+  }
+
+  const Plan& sandbox_;
+  const SharedByCommands& shared_;
+  const Entry& entry_;
+  const int channel_;
+  Fd children_, terminal_;
+};
+
+}  // namespace
+
+void become_command_parent(const Plan& plan, const SharedByCommands& shared, const Entry& entry) {
+  CommandParent(plan, shared, entry).run();
+}
+
+}  // namespace cordon

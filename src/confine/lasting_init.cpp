@@ -1,0 +1,110 @@
+#include "confine/lasting_init.hpp"
+
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+
+#include <set>
+
+#include "base/message.hpp"
+#include "base/units.hpp"
+#include "confine/descendants.hpp"
+#include "confine/parent.hpp"
+#include "confine/reaper.hpp"
+#include "confine/report.hpp"
+
+namespace cordon {
+namespace {
+
+class LastingInit {
+ public:
+  LastingInit(const Plan& plan, const SharedByCommands& shared, InitChannels channels)
+      : plan_(plan),
+        shared_(shared),
+        channel_(channels.supervisor),
+        children_(channels.children),
+        entries_(channels.entries) {}
+
+  [[noreturn]] void run() {
+    check(fchdir(shared_.proc.get()), "enter", "/proc");
+    // No descriptor that arrives may get the number of a command's stream.
+    for (int stream = 0; stream < 3; ++stream) check(dup2(shared_.proc.get(), stream), "set up stdio");
+    for (bool was_busy = true;;) {
+      const bool is_busy = !parents_.empty() || has_orphans_;
+      if (!is_busy && asked_to_end_ != 0) end(asked_to_end_);
+      if (is_busy != std::exchange(was_busy, is_busy))
+        send_report(channel_, {is_busy ? InitReport::kBusy : InitReport::kIdle});
+      Poller poller;
+      poller.on_readable(children_, [&] { reap_children(); });
+      poller.on_readable(channel_, [&] { obey(receive_order(channel_)); });
+      poller.on_readable(entries_.get(), [&] { admit(); });
+      poller.wake_at(ordered_deadline());
+      poller.wait();
+      if (monotonic_ms() >= ordered_deadline()) end(SIGKILL, /*timed_out=*/true);
+    }
+  }
+
+ private:
+  // If this fails, the client finds its channel closed, and says so.
+  void admit() try {
+    if (!entries_) return;
+    std::vector<Fd> descriptors;
+    const auto entry = receive_entry(entries_.get(), descriptors);
+    if (!entry) return entries_.reset();
+    const pid_t parent = fork_with(0).pid;
+    if (parent == 0) become_command_parent(plan_, shared_, *entry);
+    parents_.insert(parent);
+  } catch (const SystemError&) {
+    // Processes or descriptors have run out.
+  }
+
+  // A command that kills or stops its parent must not escape its limits that way. Only then does
+  // init get a child that is no parent.
+  void reap_children() {
+    signalfd_siginfo signal;
+    check(read(children_, &signal, sizeof signal), "read a signal");
+    int status = 0;
+    for (pid_t child = 0; (child = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, nullptr)) > 0;) {
+      if (WIFSTOPPED(status)) {
+        kill(child, SIGKILL);
+      } else if (parents_.erase(child) > 0 && status != 0) {
+        has_orphans_ = true;
+      }
+    }
+    if (has_orphans_) has_orphans_ = kill_children_but(parents_, ".");
+  }
+
+  void obey(const std::optional<Order>& order) {
+    if (!order) _exit(1);  // the kernel kills the rest
+    if (order->kind == Order::kKillAll) end(SIGKILL);
+    if (order->kind != Order::kSignalGroup || order->signal == SIGTSTP) return;
+    if (order->signal != SIGCONT) {
+      asked_to_end_ = order->signal;
+      entries_.reset();
+    }
+    kill(-1, order->signal);  // the parents block it
+  }
+
+  [[noreturn]] void end(int signal, bool timed_out = false) {
+    entries_.reset();
+    kill_and_reap([] { kill(-1, SIGKILL); });
+    report_end(channel_, signal, timed_out);
+    while (receive_order(channel_)) continue;
+    _exit(0);
+  }
+
+  const Plan& plan_;
+  const SharedByCommands& shared_;
+  const int channel_, children_;
+  Fd entries_;
+  std::set<pid_t> parents_;
+  bool has_orphans_ = false;
+  int asked_to_end_ = 0;
+};
+
+}  // namespace
+
+void serve_entries(const Plan& plan, const SharedByCommands& shared, InitChannels channels) {
+  LastingInit(plan, shared, channels).run();
+}
+
+}  // namespace cordon

@@ -1,0 +1,49 @@
+#pragma once
+
+#include "base/message.hpp"
+#include "base/pack.hpp"
+#include "runner/lasting/lasting.hpp"
+
+// What a lasting sandbox's supervisor and its clients say to each other.
+namespace cordon {
+
+// A client's first message. This, Answer and Summary keep their layout in every release, so that a
+// newer `cordon stop` can end a sandbox that an older one started.
+struct Call {
+  std::string verb;  // "exec", "cp" or "stop"
+  std::string version;
+  std::string policy;  // JSON, or empty: what a command adds
+};
+
+struct Answer {
+  std::optional<Refused> refused;
+  std::string body;
+};
+
+// Answers "exec", with the channel to the command's parent.
+struct Admission {
+  std::string policy;  // JSON: the sandbox's, with what the command adds
+  Enforced enforced;
+  OwnCgroups cgroup;
+  Strings secrets;  // the values of the sandbox's own
+  std::string start_folder;
+  Identity outside;
+};
+
+// Answers the message that a client sends when its command has ended. That message brings a
+// channel for GuardProcess::check_now().
+struct Aftermath {
+  std::optional<Outcome> sandbox_ended;
+  std::optional<Strings> unresolved;  // unset where the supervisor does not answer look-ups
+  std::string notices;
+};
+inline constexpr std::string_view kCommandEnded = "ended";
+
+// Answers "cp", with the sandbox's root folder.
+struct FileAccess {
+  std::string start_folder;
+  std::optional<Identity> acts_as;  // set for root: who the commands are on the host
+  Strings writable;                 // the host's folders that the commands can write
+};
+
+}  // namespace cordon
