@@ -26,10 +26,11 @@ const char* cordon_version(void);
 cordon_pool* cordon_pool_new(const char* options);
 /* NULL if the pool works. Otherwise a receipt that says why not, which its runs get too. */
 const char* cordon_pool_error(const cordon_pool* pool);
-/* Its runs go on. */
+/* Its runs go on. Once they are freed too, the lasting sandboxes that it has started end. */
 void cordon_pool_free(cordon_pool* pool);
 
 /* Starts a run. `pool` may be NULL, and so may `stdio`, which means CORDON_COLLECT for all three.
+ * A request with "start", "sandbox", "cp" or "stop" is for a lasting sandbox.
  * Returns NULL only when out of memory: any other failure is a run that has ended and says why. */
 cordon_run* cordon_spawn(cordon_pool* pool, const char* request, int stdio[3]);
 /* The same, with the command and the input as bytes, which need not be UTF-8. */

@@ -7,6 +7,7 @@
 
 #include <algorithm>
 #include <array>
+#include <atomic>
 #include <chrono>
 #include <climits>
 #include <cordon/policy.hpp>
@@ -46,7 +47,8 @@ struct Receipt {
 // One run. Destroying it cancels the run, and waits until nothing of it is left.
 class Run {
  public:
-  Run(cordon_pool* pool, const Command& command) {
+  // With a `sandbox`, the command enters the lasting one of that name.
+  Run(cordon_pool* pool, const Command& command, const std::string& sandbox = "") {
     std::vector<const char*> argv;
     for (const std::string& word : command.argv) {
       if (word.find('\0') != std::string::npos) throw std::invalid_argument("NUL in an argument");
@@ -54,7 +56,8 @@ class Run {
     }
     argv.push_back(nullptr);
     const std::string request = R"({"policy":)" + command.policy.to_json() + R"(,"capture":)" +
-                                std::to_string(command.capture) + '}';
+                                std::to_string(command.capture) +
+                                (sandbox.empty() ? "" : R"(,"sandbox":)" + json::quoted(sandbox)) + '}';
     if (request.find('\0') != std::string::npos) throw std::invalid_argument("NUL in a policy");
     std::array<int, 3> stdio = command.stdio;
     state_->run = cordon_spawn_argv(pool, request.c_str(), argv.data(), command.input.data(),
@@ -90,6 +93,12 @@ class Run {
   }
 
  private:
+  friend class Sandbox;
+  Run(cordon_pool* pool, const std::string& request) {
+    state_->run = cordon_spawn(pool, request.c_str(), nullptr);
+    if (!state_->run) throw std::bad_alloc();
+  }
+
   struct State {
     State() = default;
     State(const State&) = delete;
@@ -143,7 +152,57 @@ class Pool {
   Run spawn(const Command& command) const { return {pool_.get(), command}; }
 
  private:
+  friend class Sandbox;
   std::unique_ptr<cordon_pool, void (*)(cordon_pool*)> pool_{nullptr, cordon_pool_free};
+};
+
+// A sandbox that lasts from one command to the next. It ends with this object and its runs, or with
+// the program. Many threads may share one.
+class Sandbox {
+ public:
+  // With no `name`, it makes one up. If the sandbox cannot be built, this throws std::runtime_error
+  // with the receipt.
+  explicit Sandbox(const Policy& policy = {}, std::string name = "",
+                   const std::vector<std::string>& ceilings = {})
+      : pool_(policy, 0, ceilings), name_(name.empty() ? new_name() : std::move(name)) {
+    const Receipt started = ask("start", json::quoted(name_));
+    if (!started.succeeded()) throw std::runtime_error(started.json);
+  }
+
+  const std::string& name() const { return name_; }
+
+  // The command's policy may have only variables, secrets, a folder, a user and limits.
+  Run spawn(const Command& command) const { return {pool_.pool_.get(), command, name_}; }
+
+  // These copy a file or a folder, as `cordon cp` does.
+  Receipt copy_in(const std::string& host_path, const std::string& path) const {
+    return copy(on_host(host_path), name_ + ':' + path);
+  }
+  Receipt copy_out(const std::string& path, const std::string& host_path) const {
+    return copy(name_ + ':' + path, on_host(host_path));
+  }
+
+  // Ends it now, and returns the receipt of its whole life.
+  Receipt stop() const { return ask("stop", json::quoted(name_)); }
+
+ private:
+  static std::string new_name() {
+    static std::atomic<unsigned> made{0};
+    return "process-" + std::to_string(getpid()) + '-' + std::to_string(++made);
+  }
+  static std::string on_host(const std::string& path) {
+    return path.empty() || path[0] == '/' ? path : "./" + path;
+  }
+
+  Receipt ask(const std::string& key, const std::string& value) const {
+    return Run(pool_.pool_.get(), "{\"" + key + "\":" + value + '}').wait();
+  }
+  Receipt copy(const std::string& from, const std::string& to) const {
+    return ask("cp", '[' + json::quoted(from) + ',' + json::quoted(to) + ']');
+  }
+
+  Pool pool_;
+  std::string name_;
 };
 
 }  // namespace v1

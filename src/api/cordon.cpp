@@ -61,12 +61,16 @@ void stay_ready(cordon_run& run) {
 
 using Streams = std::array<int, 3>;
 
-void check_streams(const Streams& streams, const Request& request) {
+void check_request(const Streams& streams, const Request& request, bool has_pool) {
   for (const int stream : streams) {
     if (stream != CORDON_COLLECT && stream != CORDON_PIPE && fcntl(stream, F_GETFD) < 0) {
       throw Refusal(concat("stdio holds ", stream, ", which is not an open descriptor"),
                     "give an open one, CORDON_PIPE or CORDON_COLLECT");
     }
+  }
+  if (request.task.kind == Task::kStart && !has_pool) {
+    throw Refusal("a lasting sandbox ends with its pool, and this request has none",
+                  "make one with cordon_pool_new");
   }
   if (request.stream) throw Refusal("only cordon batch takes 'stream'", "use CORDON_PIPE");
   if (!request.input.empty() && streams[0] != CORDON_COLLECT) {
@@ -76,11 +80,11 @@ void check_streams(const Streams& streams, const Request& request) {
 
 // Returns the caller's ends of the pipes.
 std::array<Fd, 3> start(cordon_run& run, cordon_pool* pool, const Streams& streams) {
-  check_streams(streams, run.request);
+  check_request(streams, run.request, pool != nullptr);
   run.helper = pool ? pool->helper : std::make_shared<Helper>("");
   run.result = run.helper->failure();
   if (run.result) return {};
-  Ticket ticket = run.helper->take(run.request.policy, streams);
+  Ticket ticket = run.helper->take(run.request.task, streams);
   std::array<Fd, 3> pipes;
   for (int stream = 0; stream < 3; ++stream) {
     if (streams[stream] == CORDON_PIPE) pipes[stream] = std::move(ticket.streams[stream]);

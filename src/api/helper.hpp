@@ -12,6 +12,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/pack.hpp"
 #include "base/program.hpp"
 #include "runner/pool/request.hpp"
 
@@ -54,10 +55,10 @@ class Helper {
   // If this is set, it says why the helper serves nothing.
   const std::optional<Result>& failure() const { return failure_; }
   // A negative stream gets a pipe.
-  Ticket take(const std::string& policy, const std::array<int, 3>& streams) {
+  Ticket take(const Task& task, const std::array<int, 3>& streams) {
     if (!is_ours()) throw Refusal("this pool belongs to the parent process", "make one after fork");
     auto [numbers, descriptors] = list_streams(streams);
-    const Fd file = policy.empty() ? Fd() : memory_file(policy);
+    const Fd file = task.kind == Task::kRun && task.policy.empty() ? Fd() : memory_file(packed(task));
     if (file) descriptors.push_back(file.get());
     const std::lock_guard lock(channel_lock_);
     send_message(channel_.get(), "?" + numbers, descriptors);

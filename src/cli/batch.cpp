@@ -1,4 +1,5 @@
 #include <list>
+#include <set>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -124,10 +125,32 @@ class Batch {
   }
 
   void start_queued() {
-    for (; !queue_.empty() && (running_.size() < jobs_ || stopped_by_ != 0); queue_.pop_front()) {
-      if (!start(queue_.front().request)) return;
-      queued_bytes_ -= queue_.front().bytes;
+    std::set<std::string_view> waiting;  // sandboxes, whose later requests keep their order
+    for (auto next = queue_.begin();
+         next != queue_.end() && (running_.size() < jobs_ || stopped_by_ != 0);) {
+      const Task& task = next->request.task;
+      if (task.kind != Task::kRun && stopped_by_ == 0 &&
+          (waiting.contains(task.sandbox) || has_to_wait(task))) {
+        waiting.insert(task.sandbox);
+        ++next;
+        continue;
+      }
+      if (!start(next->request)) return;
+      queued_bytes_ -= next->bytes;
+      next = queue_.erase(next);
     }
+  }
+
+  // The start and the stop of a sandbox overlap with no other request for it.
+  bool has_to_wait(const Task& task) const {
+    const auto runs_alone = [](const Task& one) {
+      return one.kind == Task::kStart || one.kind == Task::kStop;
+    };
+    return std::ranges::any_of(running_, [&](const Exchange& exchange) {
+      const Task& other = exchange.request().task;
+      return other.kind != Task::kRun && other.sandbox == task.sandbox &&
+             (runs_alone(task) || runs_alone(other));
+    });
   }
 
   // Returns false if processes or descriptors are short, and a run that is going on will free some.
@@ -139,7 +162,7 @@ class Batch {
     const Request address{.id = request.id};
     std::optional<Ticket> ticket;
     try {
-      ticket = pool_.take(request.policy);
+      ticket = pool_.take(request.task);
       running_.emplace_back(std::move(*ticket), std::move(request));
     } catch (const SystemError& error) {
       if (!ticket && !running_.empty()) return false;

@@ -14,6 +14,11 @@ namespace cordon::cli {
 inline constexpr int kRefused = 125;
 
 int run_command(Arguments& arguments);
+int start_command(Arguments& arguments);
+int exec_command(Arguments& arguments);
+int stop_command(Arguments& arguments);
+int ps_command(Arguments& arguments);
+int cp_command(Arguments& arguments);
 int policy_command(Arguments& arguments);
 int image_command(Arguments& arguments);
 int batch_command(Arguments& arguments);
@@ -38,6 +43,10 @@ int dispatch(std::span<const Command> own, int count, char** words);
 
 // Applies the current option if `run`, `verify`, `batch` and `policy` all take it.
 bool take_shared_option(Arguments& arguments, RunRequest& request);
+// Applies the current option if it is --receipt or --changes.
+bool take_result_option(Arguments& arguments, RunRequest& request);
+// Says why a command ended, and returns the exit status.
+int report_ending(const Receipt& receipt, bool can_be_explained = false);
 // Prints `help` and exits if the current option asks for that, and refuses the option otherwise.
 [[noreturn]] void help_or_refuse(Arguments& arguments, std::string_view help);
 // Calls `take_option` for each option, before or after other words, and returns those words.

@@ -79,14 +79,14 @@ int exec_command(Arguments& arguments) {
   const auto mistake = read_past_mistakes(arguments, take_option);
   request.command = arguments.rest();
   return report_ending(mistake ? refuse_run(request, outcome_of(*mistake))
-                               : exec_in_sandbox(name, std::move(request)));
+                               : exec_in_sandbox({name}, std::move(request)));
 }
 
 int stop_command(Arguments& arguments) {
   const Strings names = read_words(arguments, [&] { help_or_refuse(arguments, kStopHelp); });
   if (names.empty()) throw no_name("stop");
   int status = 0;
-  for (const auto& name : names) status = std::max(status, report(stop_sandbox(name)));
+  for (const auto& name : names) status = std::max(status, report(stop_sandbox({name})));
   return status;
 }
 

@@ -1,4 +1,4 @@
-// `cordon`: a plain run starts and ends here. Everything else is handed to cordon-helper.
+// `cordon`: a plain run or lasting sandbox starts and ends here. Everything else is handed to cordon-helper.
 
 #include <malloc.h>
 #include <unistd.h>
@@ -54,8 +54,12 @@ int main(int count, char** argv) try {
   // A pipe can be read only once, so the helper has to be the one that reads it.
   before_reading_a_stream = become_helper;
   Arguments arguments(Strings(argv + 1, argv + std::max(count, 1)));
-  if (arguments.word() != "run") become_helper();
-  return cli::run_command(arguments);
+  const std::string command = arguments.word();
+  if (command == "run") return cli::run_command(arguments);
+  if (command == "exec") return cli::exec_command(arguments);
+  if (command == "start") return cli::start_command(arguments);
+  if (command == "stop") return cli::stop_command(arguments);
+  become_helper();
 } catch (const std::exception& error) {
   return cordon::cli::report_error(error);
 }

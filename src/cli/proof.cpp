@@ -32,6 +32,8 @@ constexpr std::string_view kConformanceHelp = R"(Usage: cordon conformance [OPTI
 
 Proves by experiment that a backend does what it declares, with every case or with those whose ids
 start with a PREFIX. Exits with 1 if a case fails.
+
+  --exec                    run each case through start and exec, and add the cases for entering
 )";
 
 constexpr std::string_view kOptionsHelp = R"(
@@ -51,6 +53,8 @@ Options read_options(Arguments& arguments, std::string_view help) {
   options.words = read_words(arguments, [&] {
     if (arguments.is("--json")) {
       options.json = true;
+    } else if (help == kConformanceHelp && arguments.is("--exec")) {
+      conformance::go_through_exec(options.subject);
     } else if (arguments.is("--backend") || arguments.is("--image") ||
                arguments.is("--engine-socket") || arguments.is("--cgroup-parent")) {
       take_shared_option(arguments, options.subject.base);

@@ -40,14 +40,8 @@ int parse_descriptor(const std::string& text) {
 }
 
 void take_run_option(Arguments& arguments, RunRequest& request) {
-  if (take_shared_option(arguments, request)) return;
-  if (arguments.is("--receipt")) {
-    request.receipt_file = path_from(current_folder(), arguments.value());
-  } else if (arguments.is("--changes")) {
-    request.changes = path_from(current_folder(), arguments.value());
-    auto& mode = request.policy.workspace.mode;
-    if (!mode) mode = WorkspaceMode::kCopy;
-  } else if (arguments.is("--explain")) {
+  if (take_shared_option(arguments, request) || take_result_option(arguments, request)) return;
+  if (arguments.is("--explain")) {
     request.explain = true;
   } else if (arguments.is("--save-policy")) {
     request.explain = true;
@@ -81,16 +75,31 @@ void die_of_interrupt() {
 
 }  // namespace
 
+bool take_result_option(Arguments& arguments, RunRequest& request) {
+  if (arguments.is("--receipt")) {
+    request.receipt_file = path_from(current_folder(), arguments.value());
+    return true;
+  }
+  if (!arguments.is("--changes")) return false;
+  request.changes = path_from(current_folder(), arguments.value());
+  auto& mode = request.policy.workspace.mode;
+  if (!mode) mode = WorkspaceMode::kCopy;
+  return true;
+}
+
+int report_ending(const Receipt& receipt, bool can_be_explained) {
+  if (const std::string message = describe_outcome(receipt); !message.empty()) say(message);
+  if (can_be_explained) point_to_explain(receipt);
+  if (receipt.interrupted) die_of_interrupt();
+  return exit_status(receipt.outcome);
+}
+
 int run_command(Arguments& arguments) {
   RunRequest request{.announce = true};
   const auto mistake = read_past_mistakes(arguments, [&] { take_run_option(arguments, request); });
   request.command = arguments.rest();
-  const Receipt receipt =
-      mistake ? refuse_run(request, outcome_of(*mistake)) : run(std::move(request));
-  if (const std::string message = describe_outcome(receipt); !message.empty()) say(message);
-  point_to_explain(receipt);
-  if (receipt.interrupted) die_of_interrupt();
-  return exit_status(receipt.outcome);
+  return report_ending(mistake ? refuse_run(request, outcome_of(*mistake)) : run(std::move(request)),
+                       /*can_be_explained=*/true);
 }
 
 int policy_command(Arguments& arguments) {

@@ -3,6 +3,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/message.hpp"
+#include "base/pack.hpp"
 #include "cli/commands.hpp"
 #include "runner/pool/pool.hpp"
 #include "runner/pool/request.hpp"
@@ -33,15 +34,16 @@ std::pair<RunRequest, size_t> read_pool_options(const std::string& text) {
   return {settle_base(std::move(base)), size ? size->whole_number() : 2};
 }
 
-// The message names the streams that come with it; the last descriptor, if any, is a policy.
+// The message names the streams that come with it; the last descriptor, if any, holds the Task.
 bool hand_out_ticket(WarmPool& pool) {
   auto [bytes, descriptors] = receive_message(kLibrary);
   if (bytes.empty()) return false;
   const std::string numbers = bytes.substr(1);
   try {
-    const std::string policy =
-        descriptors.size() > numbers.size() ? read_all(descriptors.back().get(), SIZE_MAX) : "";
-    return send_ticket(kLibrary, pool.take(policy, place_streams(numbers, descriptors)));
+    const Task task = descriptors.size() > numbers.size()
+                          ? unpacked<Task>(read_all(descriptors.back().get(), SIZE_MAX))
+                          : Task();
+    return send_ticket(kLibrary, pool.take(task, place_streams(numbers, descriptors)));
   } catch (const SystemError& error) {
     const auto [ticket, ends] = make_ticket();
     send_result(ends.channel.get(), result_of({.outcome = outcome_of(error)}));

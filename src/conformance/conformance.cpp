@@ -51,6 +51,8 @@ Judgement judge_declined(const Fixture& fixture, const Case& item, const std::st
 Judgement judge_case(const Fixture& fixture, const Case& item) {
   if (item.needs_linux && !fixture.is_linux())
     return {Verdict::kNotApplicable, "it is about Linux"};
+  if (item.keeps_inherited && fixture.subject().add_entering_cases)
+    return {Verdict::kNotApplicable, "exec passes no other descriptor"};
   const ActResult result = item.observe ? item.observe(fixture, item) : fixture.in_sandbox(item);
   if (result.seen == Seen::kNoAnswer) return {Verdict::kProbeBroken, result.detail};
   if (result.seen == Seen::kDeclined) return judge_declined(fixture, item, result.detail);
@@ -121,6 +123,7 @@ std::vector<Finding> examine(const Subject& subject, const Strings& prefixes) {
   Fixture fixture(subject);
   Cases cases;
   for (const auto add_topic : kTopics) add_topic(fixture, cases);
+  if (subject.add_entering_cases) subject.add_entering_cases(fixture, cases);
   std::vector<std::string_view> ids;
   for (const Case& item : cases.all()) ids.push_back(item.id);
   for (const auto& prefix : prefixes) {

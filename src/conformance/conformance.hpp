@@ -7,6 +7,9 @@
 // Proves by experiment that a backend does what it declares.
 namespace cordon::conformance {
 
+class Cases;
+class Fixture;
+
 // The subject is the backend that is tested.
 struct Subject {
   RunRequest base;     // names the backend; each case adds to its policy
@@ -14,9 +17,13 @@ struct Subject {
   std::string probe;
   std::function<Receipt(const RunRequest&)> run = cordon::run;
   std::function<Strings(const RunRequest&)> missing = missing_protections;
+  // If set, `run` starts a lasting sandbox for each command, and this adds the cases for entering.
+  void (*add_entering_cases)(Fixture&, Cases&) = nullptr;
 
   BackendKind backend() const;
 };
+// Has each case's command enter a lasting sandbox.
+void go_through_exec(Subject& subject);
 
 enum class Verdict {
   kConforms,

@@ -10,4 +10,6 @@ std::vector<ToolFinding> compare_tools(RunRequest&&, const Strings&) {
   throw Refusal("--tools needs Linux", "run cordon doctor without it");
 }
 
+void go_through_exec(Subject& /*subject*/) { throw Refusal("--exec needs Linux", "leave it out"); }
+
 }  // namespace cordon::conformance

@@ -3,7 +3,7 @@ helper_parts += {
     'all': files('conformance.cpp', 'doctor.cpp', 'fixture.cpp', 'cases/credentials.cpp',
       'cases/files.cpp', 'cases/guards.cpp', 'cases/kernel.cpp', 'cases/limits.cpp',
       'cases/processes.cpp', 'cases/rustc_wrapper.cpp', 'cases/sockets.cpp'),
-    'linux': files('doctor_linux.cpp', 'doctor_tools.cpp', 'doctor_view.cpp'),
+    'linux': files('cases/entering.cpp', 'doctor_linux.cpp', 'doctor_tools.cpp', 'doctor_view.cpp'),
     'darwin': files('doctor_macos.cpp'),
   },
 }

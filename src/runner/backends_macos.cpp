@@ -7,6 +7,8 @@
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
 #include "runner/explain/explain.hpp"
+#include "runner/pool/request.hpp"
+#include "runner/pool/worker.hpp"
 #include "supervise/guard/guard_process.hpp"
 
 namespace cordon {
@@ -35,8 +37,13 @@ std::unique_ptr<Extension> make_explainer(const RunRequest&, const Policy&, cons
 
 std::unique_ptr<Extension> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
 
+void serve_sandbox_task(const Assignment&, const Task&, Owner, WorkerEnds ends) {
+  const Refused refused{"a lasting sandbox needs Linux", "run each command by itself"};
+  send_result(ends.channel.get(), result_of({.outcome = refused}));
+}
+
 std::unique_ptr<GuardProcess> make_guard_process(const Policy&, const HostFacts&, GitSanitizer&,
-                                                 bool) {
+                                                 bool, bool) {
   return nullptr;
 }
 

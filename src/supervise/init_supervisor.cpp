@@ -90,6 +90,7 @@ void InitSupervisor::watch(Poller& poller) {
 }
 
 void InitSupervisor::check_limits() {
+  has_checked_ = monotonic_ms() >= options_.disk.next_check().value_or(0) || has_checked_;
   if (const auto full = options_.disk.check()) end(*full);
 }
 
@@ -139,6 +140,7 @@ void InitSupervisor::take_report() {
     case InitReport::kBusy:
     case InitReport::kIdle:
       is_idle_ = report.kind == InitReport::kIdle;
+      has_checked_ = false;
       for (Extension* extension : run_.extensions) extension->on_idle(is_idle_);
       return;
     case InitReport::kEnded:

@@ -48,7 +48,7 @@ class InitSupervisor : public Supervisor {
   void forward(Signals::Received signal) override;
   void kill_all() override { order(Order::kKillAll); }
   uint64_t next_check() const override {
-    return is_idle_ ? kNever : options_.disk.next_check().value_or(kNever);
+    return is_idle_ && has_checked_ ? kNever : options_.disk.next_check().value_or(kNever);
   }
   void check_limits() override;
 
@@ -69,7 +69,8 @@ class InitSupervisor : public Supervisor {
   Ending ending_;
   uint64_t oom_kills_ = outer_oom_kills();
   int expected_stops_ = 0;
-  bool may_start_ = false, is_idle_ = false, typed_interrupt_ = false;
+  bool may_start_ = false, typed_interrupt_ = false;
+  bool is_idle_ = false, has_checked_ = false;  // an idle sandbox's disk is checked once more
 };
 
 }  // namespace cordon

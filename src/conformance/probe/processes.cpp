@@ -119,6 +119,14 @@ constexpr std::array kProcessActs{
     Act{"environment", 1, [](char** words) { return shows_canary(process_named(words[0])); }},
     Act{"see-process", 1, sees_process},
     Act{"linger", 1, linger},
+    Act{"linger-and-wait", 1, [](char** words) { return linger(words) && sleep(30) == 0; }},
+    Act{"linger-and-kill", 2,
+        [](char** words) { return linger(words) && kill(process_named(words[1]), SIGKILL) == 0; }},
+    Act{"open-in-proc", 2,
+        [](char** words) {
+          const auto path = "/proc/" + std::to_string(process_named(words[0])) + "/" + words[1];
+          return open(path.c_str(), O_PATH) >= 0;
+        }},
     Act{"read-segment", 1, read_segment},
     Act{"make-segment", 0,
         [](char**) {
@@ -138,6 +146,7 @@ constexpr std::array kProcessActs{
 
 pid_t process_named(const char* word) {
   if (std::string_view(word) == "self") return getpid();
+  if (std::string_view(word) == "parent") return getppid();
   if (std::string_view(word) != "child") return static_cast<pid_t>(number(word));
   std::array<int, 2> ends{};
   need(pipe(ends.data()), "pipe");

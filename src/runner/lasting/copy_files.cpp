@@ -10,6 +10,7 @@
 #include "confine/identity.hpp"
 #include "confine/mount_api.hpp"
 #include "runner/lasting/names.hpp"
+#include "runner/lasting/sandbox_path.hpp"
 #include "workspace/copy/files.hpp"
 
 namespace cordon {
@@ -23,11 +24,10 @@ struct Argument {
   std::string path;
 };
 
-// As for scp, a host path with a colon has a slash before that.
 Argument parse_argument(const std::string& text) {
-  const size_t colon = text.find_first_of(":/");
-  if (colon == kNotFound || text[colon] == '/') return {"", text};
-  return {parse_sandbox_name(text.substr(0, colon)), text.substr(colon + 1)};
+  const auto name = sandbox_named_in(text);
+  if (!name) return {"", text};
+  return {parse_sandbox_name(*name), text.substr(name->size() + 1)};
 }
 
 // The host, or the sandbox.
@@ -201,7 +201,7 @@ Strings copy_files(const std::string& source, const std::string& destination) tr
     throw Refusal("cp needs one path on the host and one as NAME:PATH",
                   "write ./ before a path of the host that has a colon");
   }
-  Answered answered = call_sandbox(from.sandbox + to.sandbox, "cp");
+  Answered answered = call_sandbox({from.sandbox + to.sandbox}, "cp");
   const auto access = unpacked<FileAccess>(answered.body);
   const Side inside{std::move(answered.descriptors.at(0)), access.acts_as, true};
   const Side host{open_file("/", O_PATH)};

@@ -16,6 +16,11 @@
 namespace cordon {
 namespace {
 
+template <typename... Kinds>
+bool is_one_of(const Outcome& outcome) {
+  return (std::holds_alternative<Kinds>(outcome) || ...);
+}
+
 std::map<std::string, std::string> variables_for(const Policy::Environment& asked) {
   std::map<std::string, std::string> variables = asked.set;
   for (const auto& name : asked.pass) {
@@ -46,20 +51,22 @@ SecretGuard guard_for(const Strings& values) {
 
 // As in a run, the command starts in the current folder if that lies in the workspace.
 std::string start_folder(const Policy& policy, const std::string& sandboxs) {
-  if (policy.chdir) return *policy.chdir;
-  const std::string here = read_link("/proc/self/cwd").value_or("");
   const auto& workspace = policy.workspace.path;
+  if (policy.chdir && policy.chdir->starts_with('/')) return *policy.chdir;
+  if (policy.chdir)
+    return absolute_path(*policy.chdir, workspace.value_or(sandboxs), current_caller().home);
+  const std::string here = read_link("/proc/self/cwd").value_or("");
   return workspace && is_within(here, *workspace) && is_within(sandboxs, *workspace) ? here
                                                                                      : sandboxs;
 }
 
 class EnteredCommand {
  public:
-  EnteredCommand(const std::string& name, RunRequest& request)
+  EnteredCommand(const Address& address, RunRequest& request)
       : request_(request), receipt_{request.command} {
     const Policy& asked = request.policy;
     command_.variables = variables_for(asked.environment);
-    Answered answered = call_sandbox(name, "exec", asked == Policy() ? "" : policy_text(asked));
+    Answered answered = call_sandbox(address, "exec", asked == Policy() ? "" : policy_text(asked));
     supervisor_ = std::move(answered.connection);
     parent_.channel = std::move(answered.descriptors.at(0));
     admission_ = unpacked<Admission>(answered.body);
@@ -198,17 +205,13 @@ class EnteredCommand {
 
 }  // namespace
 
-Receipt exec_in_sandbox(const std::string& name, RunRequest request) try {
+Receipt exec_in_sandbox(const Address& address, RunRequest request) try {
   if (request.command.empty()) {
     throw Refusal("there is no command to run",
                   "write it after --, as in: cordon exec NAME -- make test");
   }
   require_command_fields(request.policy);
-  if (auto& folder = request.policy.chdir; folder && !folder->starts_with('/')) {
-    const Caller caller = current_caller();
-    folder = absolute_path(*folder, caller.folder, caller.home);
-  }
-  return EnteredCommand(name, request).run();
+  return EnteredCommand(address, request).run();
 } catch (const std::exception& error) {
   return refuse_run(request, outcome_of(error));
 }

@@ -11,19 +11,30 @@ struct Summary {
   int status = 0;
   std::string kind;     // of the outcome
   std::string message;  // as from describe_outcome()
-  std::string receipt;  // JSON, on one line
+  std::string receipt;  // JSON
   std::string notices;  // lines that the supervisor has printed
 };
 Summary summary_of(const Receipt& receipt);
 
-// Returns once the sandbox is ready or has failed. If `owner` is set, the sandbox stops when the
-// other end of that channel is shut down, and holds it open until then.
-Summary start_sandbox(const std::string& name, RunRequest request, int owner = -1);
+// A sandbox that has an owner stops when the other end of `channel` is shut down or closed, and
+// holds its own end open until it has.
+struct Owner {
+  pid_t process = 0;
+  int channel = -1;
+};
+
+struct Address {
+  std::string name;
+  pid_t owner = 0;  // if set, any other sandbox refuses
+};
+
+// Returns once the sandbox is ready or has failed.
+Summary start_sandbox(const std::string& name, RunRequest request, Owner owner = {});
 // Returns once its receipt and changes are written, and its name is free.
-Summary stop_sandbox(const std::string& name);
+Summary stop_sandbox(const Address& address);
 
 // The request's policy may have only variables, secrets, a folder, a user and limits.
-Receipt exec_in_sandbox(const std::string& name, RunRequest request);
+Receipt exec_in_sandbox(const Address& address, RunRequest request);
 
 // One of the two is NAME:PATH. Returns what to tell the user of entries that were left out.
 Strings copy_files(const std::string& source, const std::string& destination);

@@ -129,14 +129,15 @@ void ClaimedName::release(const std::string& why_ended) {
   listener_.reset();
 }
 
-Answered call_sandbox(const std::string& name, const std::string& verb, const std::string& policy) {
+Answered call_sandbox(const Address& address, const std::string& verb, const std::string& policy) {
+  const std::string& name = address.name;
   const std::string path = join_path(names_folder(), parse_sandbox_name(name));
   const Fd folder = is_private_folder(scratch_root()) ? open_folder(path) : Fd();
   Fd connection = folder ? socket_in(folder, connect) : Fd();
   Message message;
   if (const ucred peer = connection ? peer_of(connection.get()) : ucred{}; is_own_user(peer)) {
     if (verb == "stop") kill(peer.pid, SIGCONT);
-    send_large(connection.get(), packed(Call{verb, CORDON_VERSION, policy}), {folder.get()});
+    send_large(connection.get(), packed(Call{verb, CORDON_VERSION, policy, address.owner}), {folder.get()});
     message = receive_large(connection.get());
   }
   if (message.bytes.empty()) {

@@ -68,7 +68,7 @@ void SandboxServer::on_start() {
   name_server_ = std::move(*offered_name_server_);  // unless the relay has taken it
   const Policy& policy = sandbox_->prepared().policy;
   logs_names_ = name_server_ && !needs_relay(policy);
-  for (const int descriptor : {name_.listener(), channels_.owner, name_server_.get()})
+  for (const int descriptor : {name_.listener(), channels_.owner.channel, name_server_.get()})
     watch(descriptor);
   allow_all_descriptors();
   if (!on_built_({.outcome = Exited{0},
@@ -85,7 +85,7 @@ void SandboxServer::on_ready() {
   const int ready = event.data.fd;
   if (ready == name_.listener()) return accept_client();
   if (ready == name_server_.get()) return refuse_name();
-  if (ready == channels_.owner) stop();
+  if (ready == channels_.owner.channel) stop();
   const auto client = clients_.find(ready);
   if (client != clients_.end() && serve(client->second)) return;
   unwatch(ready);
@@ -136,6 +136,10 @@ bool SandboxServer::serve(Client& client) try {
 }
 
 bool SandboxServer::answer_call(Client& client, const Call& call) {
+  if (call.owner != 0 && call.owner != channels_.owner.process) {
+    throw Refusal("under a ceiling, a request reaches only the sandboxes of its own batch or pool",
+                  "start one there");
+  }
   if (call.verb == "stop") {
     client.state = Client::kStops;
     stop();

@@ -13,7 +13,7 @@ namespace cordon {
 class SandboxServer : public Extension {
  public:
   struct Channels {
-    int owner;    // as for start_sandbox()
+    Owner owner;
     int notices;  // a file that stderr appends to, or -1
   };
   // `on_built` is called when commands can come, with the receipt so far.

@@ -1,4 +1,3 @@
-#include "base/json.hpp"
 #include "policy/values.hpp"
 #include "policy/write.hpp"
 #include "runner/lasting/server.hpp"
@@ -22,8 +21,8 @@ Fd leave_caller(int starter, int owner, bool keeps_notices) {
 
 // Sends the starter one Summary, and returns when the sandbox has ended.
 void supervise_sandbox(const std::string& name, RunRequest request, Preparation& preparation,
-                       Fd starter, int owner) {
-  const Fd notices = leave_caller(starter.get(), owner, request.announce);
+                       Fd starter, Owner owner) {
+  const Fd notices = leave_caller(starter.get(), owner.channel, request.announce);
   const Signals signals;
   std::optional<SandboxServer> server;
   const auto tell_starter = [&](Summary summary) {
@@ -36,9 +35,9 @@ void supervise_sandbox(const std::string& name, RunRequest request, Preparation&
     const Prepared& so_far = preparation.so_far();
     server.emplace(ClaimedName(name, so_far.policy), request.ceilings,
                    SandboxServer::Channels{owner, notices.get()}, [&](const Receipt& built) {
-                     return tell_starter(owner < 0 ? Summary{} : summary_of(built));
+                     return tell_starter(owner.channel < 0 ? Summary{} : summary_of(built));
                    });
-    if (owner < 0 && request.options.cgroup_parent.empty()) leave_callers_unit(so_far.policy.limits);
+    if (owner.channel < 0 && request.options.cgroup_parent.empty()) leave_callers_unit(so_far.policy.limits);
     request.options.entries = server->inits_channel();
     request.options.stdio = {};
     request.options.extensions.push_back(&*server);
@@ -60,10 +59,10 @@ void supervise_sandbox(const std::string& name, RunRequest request, Preparation&
 
 Summary summary_of(const Receipt& receipt) {
   return {exit_status(receipt.outcome), std::string(kind_of(receipt.outcome)),
-          describe_outcome(receipt), receipt_line(receipt)};
+          describe_outcome(receipt), receipt_text(receipt)};
 }
 
-Summary start_sandbox(const std::string& name, RunRequest request, int owner) try {
+Summary start_sandbox(const std::string& name, RunRequest request, Owner owner) try {
   parse_sandbox_name(name);
   // A policy file may be a pipe, so it is read only once.
   if (!request.policy.extends.empty())
@@ -89,8 +88,8 @@ Summary start_sandbox(const std::string& name, RunRequest request, int owner) tr
   return summary_of(refuse_run(request, outcome_of(error)));
 }
 
-Summary stop_sandbox(const std::string& name) try {
-  return unpacked<Summary>(call_sandbox(name, "stop").body);
+Summary stop_sandbox(const Address& address) try {
+  return unpacked<Summary>(call_sandbox(address, "stop").body);
 } catch (const std::exception& error) {
   return summary_of({.outcome = outcome_of(error)});
 }

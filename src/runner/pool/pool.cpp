@@ -1,5 +1,6 @@
 #include "runner/pool/pool.hpp"
 
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -64,6 +65,10 @@ WarmPool::WarmPool(RunRequest base, size_t size)
 WarmPool::~WarmPool() {
   wind_down();
   wait_for_children();
+  if (!sandboxes_.first) return;
+  sandboxes_.second.reset();
+  shutdown(sandboxes_.first.get(), SHUT_WR);
+  wait_until_ready({sandboxes_.first.get(), POLLIN}, kNever);
 }
 
 void WarmPool::wind_down() {
@@ -72,7 +77,9 @@ void WarmPool::wind_down() {
   spares_.clear();
 }
 
-Ticket WarmPool::take(const std::string& policy, std::array<Fd, 3> streams) {
+Ticket WarmPool::take(const Task& task, std::array<Fd, 3> streams) {
+  if (task.kind != Task::kRun) return start_sandbox_worker(task, std::move(streams));
+  const std::string& policy = task.policy;
   if (size_ == 0 || streams[0] || streams[1] || streams[2]) {
     return start_worker(policy, std::nullopt, false, std::move(streams));
   }
@@ -135,16 +142,30 @@ Ticket WarmPool::start_worker(const std::string& policy, std::optional<uint64_t>
   return std::move(ticket);
 }
 
-void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
-                    WorkerEnds ends) const try {
-  const int returns = returns_.second.get();
-  part_from_parent({0, 1, 2, returns, ends.channel.get(), ends.streams[0].get(),
+Ticket WarmPool::start_sandbox_worker(const Task& task, std::array<Fd, 3> streams) {
+  if (task.kind == Task::kStart && !sandboxes_.first) sandboxes_ = make_channel();
+  auto [ticket, ends] = make_ticket(std::move(streams));
+  Process::fork("start a supervisor", [&, given = &ends] {
+    become_worker(*given, sandboxes_.second.get());
+    serve_sandbox_task({base_, folder_, task.policy, false}, task, {owner_, sandboxes_.second.get()},
+                       std::move(*given));
+  }).detach();
+  return std::move(ticket);
+}
+
+void WarmPool::become_worker(const WorkerEnds& ends, int also_kept) const {
+  part_from_parent({0, 1, 2, also_kept, ends.channel.get(), ends.streams[0].get(),
                     ends.streams[1].get(), ends.streams[2].get()});
   if (getppid() != owner_) _exit(1);
   setsid();  // the terminal's signals are for the pool's owner
   restore_signals();
   setrlimit(RLIMIT_NOFILE, &files_);
+}
 
+void WarmPool::work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
+                    WorkerEnds ends) const try {
+  const int returns = returns_.second.get();
+  become_worker(ends, returns);
   WorkerState state;
   while (serve_ticket({base_, folder_, policy, ahead}, state, std::move(ends)) && label &&
          !has_stuck_child()) {

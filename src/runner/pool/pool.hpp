@@ -24,12 +24,11 @@ class WarmPool {
   WarmPool(RunRequest base, size_t size);
   WarmPool(const WarmPool&) = delete;
   WarmPool& operator=(const WarmPool&) = delete;
-  // Waits for the runs that are still going on.
+  // Waits for the runs that are still going on, and stops the lasting sandboxes that it has started.
   ~WarmPool();
 
-  // `policy` is JSON to add to the base, or empty. One that is asked for again is kept warm too.
-  // A run with streams of its own is never warm.
-  Ticket take(const std::string& policy, std::array<Fd, 3> streams = {});
+  // A policy that is asked for again is kept warm too. A run with streams of its own is never warm.
+  Ticket take(const Task& task, std::array<Fd, 3> streams = {});
 
   // Call maintain() when this is readable, and after a take() once its run is under way.
   int descriptor() const { return returns_.first.get(); }
@@ -50,6 +49,8 @@ class WarmPool {
   void collect_returns();
   Ticket start_worker(const std::string& policy, std::optional<uint64_t> label, bool ahead,
                       std::array<Fd, 3> streams = {});
+  Ticket start_sandbox_worker(const Task& task, std::array<Fd, 3> streams);
+  void become_worker(const WorkerEnds& ends, int also_kept) const;
   [[noreturn]] void work(const std::string& policy, std::optional<uint64_t> label, bool ahead,
                          WorkerEnds ends) const;
 
@@ -59,6 +60,7 @@ class WarmPool {
   const std::string folder_;
   const pid_t owner_ = getpid();
   std::pair<Fd, Fd> returns_;  // workers send their next tickets here
+  std::pair<Fd, Fd> sandboxes_;  // the lasting ones hold the second end
   std::deque<Spare> spares_;   // oldest first
   std::deque<Recent> recent_;
   uint64_t labels_ = 0;  // 0 is the base policy's

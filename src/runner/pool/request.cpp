@@ -8,6 +8,7 @@
 #include "base/file.hpp"
 #include "base/units.hpp"
 #include "policy/write.hpp"
+#include "runner/lasting/sandbox_path.hpp"
 
 namespace cordon {
 namespace {
@@ -113,6 +114,30 @@ void refuse_long_command(const Request& request) {
   }
 }
 
+void read_sandbox_keys(const JsonInput& input, Request& request) {
+  Task& task = request.task;
+  for (const auto& [key, kind] : {std::pair{"start", Task::kStart}, {"sandbox", Task::kExec},
+                                  {"cp", Task::kCopy}, {"stop", Task::kStop}}) {
+    const auto value = input.find(key);
+    if (!value) continue;
+    if (task.kind != Task::kRun) value->refuse("a request does one thing", "send two");
+    task.kind = kind;
+    if (kind != Task::kExec && !request.command.empty())
+      value->refuse("this takes no command", R"(send that with "sandbox" and the name)");
+    if ((kind == Task::kCopy || kind == Task::kStop) && !task.policy.empty())
+      value->refuse("this takes no policy", "leave it out");
+    if (kind != Task::kCopy) {
+      task.sandbox = value->text();
+      continue;
+    }
+    request.command = value->texts();
+    if (request.command.size() != 2) value->refuse("expected two paths", "one of them is NAME:PATH");
+    for (const auto& path : request.command) {
+      if (const auto name = sandbox_named_in(path)) task.sandbox = *name;
+    }
+  }
+}
+
 }  // namespace
 
 std::string find_id(std::string_view line) {
@@ -122,14 +147,15 @@ std::string find_id(std::string_view line) {
 }
 
 size_t footprint(const Request& request) {
-  size_t bytes = request.id.size() + request.policy.size() + request.input.size();
+  size_t bytes = request.id.size() + request.task.policy.size() + request.input.size();
   for (const auto& word : request.command) bytes += sizeof(std::string) + word.size();
   return bytes;
 }
 
 void read_request(const JsonInput& input, Request& request) {
   if (const auto id = input.find("id")) request.id = exact_json_text(id->value());
-  input.allow_keys({"id", "command", "policy", "stdin", "encoding", "stream", "capture"});
+  input.allow_keys({"id", "command", "policy", "stdin", "encoding", "stream", "capture", "start",
+ "sandbox", "cp", "stop"});
   if (const auto command = input.find("command")) {
     if (command->is_text()) {
       command->refuse("expected a list, found string", R"(write ["sh", "-c", "..."])");
@@ -137,7 +163,7 @@ void read_request(const JsonInput& input, Request& request) {
     if (!request.command.empty()) command->refuse("argv gives one too", "leave one out");
     request.command = command->texts();
   }
-  if (const auto policy = input.find("policy")) request.policy = exact_json_text(policy->value());
+  if (const auto policy = input.find("policy")) request.task.policy = exact_json_text(policy->value());
   if (const auto encoding = input.find("encoding")) {
     request.base64 = encoding->text() == "base64";
     if (!request.base64 && encoding->text() != "utf-8") {
@@ -154,7 +180,8 @@ void read_request(const JsonInput& input, Request& request) {
     if (request.capture > uint64_t{1} << 30) capture->refuse("more than 1G", "stream the output");
   }
   refuse_long_command(request);
-  if (request.command.empty()) {
+  read_sandbox_keys(input, request);
+  if (request.command.empty() && (request.task.kind == Task::kRun || request.task.kind == Task::kExec)) {
     input.refuse("there is no command to run", R"(add one, as in "command": ["make", "test"])");
   }
 }

@@ -17,7 +17,7 @@ inline constexpr uint64_t kDefaultCapture = uint64_t{8} << 20;
 struct Request {
   std::string id = "null";  // JSON
   Strings command;
-  std::string policy;  // JSON; empty if it adds nothing
+  Task task;
   std::string input;
   bool base64 = false;
   bool stream = false;

@@ -15,6 +15,14 @@
 //                              ▲ the output; then the result
 namespace cordon {
 
+// What a ticket is wanted for.
+struct Task {
+  // All but the first are for a lasting sandbox. The words of kCopy are its two paths.
+  enum Kind { kRun, kStart, kExec, kCopy, kStop } kind = kRun;
+  std::string sandbox;
+  std::string policy;  // JSON to add to the base; or empty
+};
+
 // The right to one run. Dropping it unused dismisses its worker.
 struct Ticket {
   Fd channel;

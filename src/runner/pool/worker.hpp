@@ -5,6 +5,7 @@
 #include "base/json.hpp"
 #include "base/observe.hpp"
 #include "runner/ceilings.hpp"
+#include "runner/lasting/lasting.hpp"
 #include "runner/pool/ticket.hpp"
 #include "runner/runner.hpp"
 
@@ -33,6 +34,10 @@ struct WorkerState {
 
 // Serves one ticket. Returns false if it was dropped unused.
 bool serve_ticket(const Assignment& assignment, WorkerState& state, WorkerEnds ends);
+
+// Serves a ticket for a lasting sandbox. pool/sandbox_tasks.cpp defines this.
+void serve_sandbox_task(const Assignment& assignment, const Task& task, Owner owner,
+                        WorkerEnds ends);
 
 // Adds a policy, or a list of them in order, with all that they extend. A request's are read
 // under `ceilings`.
