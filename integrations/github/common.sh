@@ -6,7 +6,7 @@ mapfile -d '' CORDON_GIVEN <"/proc/$$/environ"
 state=$RUNNER_TEMP/cordon
 step=$(mktemp -d "$state/step.XXXXXX")
 trap 'rm -rf "$step"' EXIT
-options=(--policy "$state/policy.json")
+options=()
 
 random_word() { od -An -N16 -tx1 /dev/urandom | tr -d ' '; }
 
@@ -46,24 +46,42 @@ run_without_workflow_commands() {
   printf '\n::%s::\n' "$token"
 }
 
-is_secret() {
-  [[ ${1^^} =~ TOKEN|SECRET|PASSW|PASSPHRASE|CREDENTIAL|PRIVATE|(^|_)(KEY|APIKEY|PASS|PAT|AUTH)(_|$) ]] ||
-    [[ $2 =~ ://[^/[:space:]]+@|gh[pousr]_[[:alnum:]]{20}|github_pat_|PRIVATE\ KEY ]] ||
-    grep -qxF -- "$1" "$state/secret-variables"
+# A name goes by its words, so MAX_TOKENS and GOPRIVATE are no secrets. A KEY is, unless the word
+# before it says what other kind it is.
+is_named_like_secret() {
+  local name=_${1^^}_
+  [[ ! $name =~ _(CACHE|CONCURRENCY|FOREIGN|PARTITION|PRIMARY|PROJECT|PUBLIC|RESTORE|SORT)_KEY_ ]] ||
+    name=${name/"${BASH_REMATCH[0]}"/_}
+  [[ $name =~ TOKEN_|SECRET|PASSW|PASSPHRASE|CREDENTIAL|_PRIVATE|_(KEY|APIKEY|PASS|PAT|AUTH)_ ]]
 }
 
-# GitHub's own variables, and those that the workflow sets. The rest are the runner machine's.
+is_secret() {
+  is_named_like_secret "$1" ||
+    [[ $2 =~ ://[^/[:space:]]+@|gh[pousr]_[[:alnum:]]{20}|github_pat_|PRIVATE\ KEY ]] ||
+    [[ $secret_variables == *$'\n'$1$'\n'* ]]
+}
+
+# GitHub's own variables, and those that the workflow sets. The rest are the runner machine's. The
+# arguments are the step's options, which may pass a variable by name.
 pass_job_variables() {
-  local entry name
+  local entry name secrets=() machines=() named runner_variables secret_variables
+  named=" $* $(tr '\0' ' ' <"$state/step-options") "
+  runner_variables=$'\n'$(<"$state/runner-variables")$'\n'
+  secret_variables=$'\n'$(<"$state/secret-variables")$'\n'
   for entry in "${CORDON_GIVEN[@]}"; do
     name=${entry%%=*}
-    [[ $name =~ ^[A-Za-z_][A-Za-z0-9_]*$ ]] || continue
+    [[ $name =~ ^[A-Za-z_][A-Za-z0-9_]*$ && ! $named =~ [\ =]${name}[\ =] ]] || continue
     case $name in
       GITHUB_ENV | GITHUB_PATH | GITHUB_OUTPUT | GITHUB_STATE | GITHUB_STEP_SUMMARY | RUNNER_TEMP) continue ;;
-      ACTIONS_* | INPUT_* | CORDON_* | OLDPWD) continue ;;
+      ACTIONS_* | INPUT_* | CORDON_* | OLDPWD | PWD | SHLVL | _) continue ;;
       CI | GITHUB_* | RUNNER_*) ;;
-      *) ! grep -qxF -- "$name" "$state/runner-variables" || continue ;;
+      *) [[ $runner_variables != *$'\n'$name$'\n'* ]] || { machines+=("$name") && continue; } ;;
     esac
-    is_secret "$name" "${entry#*=}" || options+=(--env "$name")
+    if is_secret "$name" "${entry#*=}"; then secrets+=("$name"); else options+=(--env "$name"); fi
   done
+  ((${#secrets[@]} == 0)) ||
+    echo "cordon: withheld as secrets: ${secrets[*]}; pass one with --secret NAME, or --env NAME if it is none" >&2
+  ((${#machines[@]} == 0)) || [[ -e $state/named-machines ]] ||
+    echo "cordon: the runner machine's variables are not passed on: ${machines[*]}; pass one with --env NAME" >&2
+  touch "$state/named-machines"
 }

@@ -2,6 +2,10 @@
 
 #include "runner/lasting/lasting.hpp"
 
+#include <sys/syscall.h>
+
+#include <climits>
+
 #include "base/file.hpp"
 #include "cli/commands.hpp"
 
@@ -15,6 +19,7 @@ Builds a sandbox and leaves it running, for cordon exec. It lasts until cordon s
 
   --receipt FILE            write how it ended and what was enforced, as JSON
   --changes DIR             work in a copy, and keep what changed for cordon diff and apply
+  --owner PID               stop when this process ends
 )";
 
 constexpr std::string_view kExecHelp = R"(Usage: cordon exec NAME [OPTIONS] [--] COMMAND [ARG...]
@@ -41,6 +46,14 @@ Refusal no_name(std::string_view command) {
   return {"the sandbox needs a name", concat("write it first, as in: cordon ", command, " dev")};
 }
 
+Fd open_process(const std::string& text) {
+  const uint64_t number = std::min<uint64_t>(parse_unsigned(text).value_or(0), INT_MAX);
+  Fd process(syscall(SYS_pidfd_open, number, 0));
+  if (process && !is_readable(process.get())) return process;
+  throw Refusal(concat("--owner: ", quote(text), " is no running process"),
+                "give the ID of one, such as $$ in a shell");
+}
+
 int report(const Summary& summary) {
   write_all(STDERR_FILENO, summary.notices);
   if (!summary.message.empty()) say(summary.message);
@@ -51,16 +64,20 @@ int report(const Summary& summary) {
 
 int start_command(Arguments& arguments) {
   RunRequest request{.announce = true};
+  Fd owner;
   const Strings words = read_words(arguments, [&] {
-    if (!take_shared_option(arguments, request) && !take_result_option(arguments, request))
+    if (arguments.is("--owner")) {
+      owner = open_process(arguments.value());
+    } else if (!take_shared_option(arguments, request) && !take_result_option(arguments, request)) {
       help_or_refuse(arguments, concat(kStartHelp, kPolicyOptionsHelp));
+    }
   });
   if (words.empty()) throw no_name("start");
   if (words.size() > 1) {
     throw Refusal(concat("unexpected ", quote(words[1])),
                   "start takes no command; run one with cordon exec");
   }
-  return report(start_sandbox(words[0], std::move(request)));
+  return report(start_sandbox(words[0], std::move(request), {.channel = owner.get()}));
 }
 
 int exec_command(Arguments& arguments) {

@@ -39,6 +39,15 @@ def test_the_native_backend_conforms(limited_box):
     assert not processes_with(f"{limited_box.outside}/cordon-")
 
 
+def test_commands_that_enter_a_lasting_sandbox_conform(limited_box):
+    cases = conformance(limited_box, "--exec")
+    assert {case["verdict"] for name, case in cases.items() if name in REQUIRED or name.startswith("enter.")} == {"conforms"}
+    assert "enter.controls_withheld" in cases
+    for case in cases.values():
+        assert case["verdict"] == "conforms" or any(word in case["detail"] for word in ("with no sandbox too", "declared missing: host_", "exec passes no")), case
+    assert not limited_box.leftover_cgroups()
+
+
 @pytest.mark.user_only
 def test_a_limit_that_the_host_cannot_enforce_is_not_measured(box):
     require(box.run("--pids", "9", "true").outcome["kind"] == "refused", "a user with no cgroup")

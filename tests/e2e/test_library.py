@@ -35,7 +35,7 @@ def installed():
     shutil.rmtree(top)
 
 
-@pytest.mark.parametrize("case", "bytes streams waiting refusals threads sharing starved outliving warm signals".split())
+@pytest.mark.parametrize("case", "bytes streams waiting refusals threads sharing starved outliving warm signals lasting".split())
 def test_client(box, installed, case):
     top, env = installed
     box.write("../ceiling.json", "{}")

@@ -1,16 +1,17 @@
-"""Under an interactive shell, a run behaves as its command would alone."""
+"""Under an interactive shell, a run or an entering command behaves as that command would alone."""
 
 import termios
 
 import pexpect
 import pytest
+from lasting import start  # noqa: F401
 
 PROMPT = "READY> "
 
 
 class Shell:
     def __init__(self, box):
-        env = {**box.env, "PATH": f"{box.programs}:{box.env['PATH']}", "PS1": PROMPT, "TERM": "vt100"}
+        env = {**box.env, "PATH": f"{box.outside}:{box.programs}:{box.env['PATH']}", "PS1": PROMPT, "TERM": "vt100"}
         argv = ["--norc", "--noediting", "-i"]
         self.tty = pexpect.spawn("/bin/bash", argv, cwd=box.workspace, env=env, preexec_fn=box.become, encoding="utf-8", timeout=30)
         self.tty.delaybeforesend = None
@@ -28,8 +29,10 @@ class Shell:
         self.expect(PROMPT)
 
 
-@pytest.fixture
-def shell(box):
+@pytest.fixture(params=["run", "exec"])
+def shell(box, start, request):
+    if request.param == "exec":
+        box.write(box.outside / "cordon", f'#!/bin/sh\nshift; exec {box.program} exec {start().name} "$@"', 0o755)
     # Scripts, so that the echo of what is typed cannot pass for their output.
     box.write("wait", "echo started; exec sleep 600")
     box.write("ask", 'echo started; read answer; echo "got:$answer."')

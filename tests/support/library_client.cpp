@@ -68,6 +68,30 @@ void bytes() {
   MUST(receipt.out == "\"\n\\" && receipt.err == "1234" && receipt.dropped_bytes == 3);
 }
 
+void lasting() {
+  std::string name;
+  {
+    const cordon::Sandbox sandbox(cordon::Policy().env("A", "a"));
+    name = sandbox.name();
+    MUST(sandbox.spawn(sh("echo $A >/tmp/file; sleep 1000 &")).wait().succeeded());
+    const cordon::Run cancelled = sandbox.spawn(sh("sleep 1000"));
+    cancelled.cancel();
+    MUST(cancelled.wait().outcome == "cancelled");
+    MUST(sandbox.copy_out("/tmp/file", "a:b").succeeded());
+    MUST(sandbox.copy_in("a:b", "/tmp/back").succeeded());
+    MUST(sandbox.spawn(sh("cat /tmp/back; pgrep -c sleep")).wait().out == "a\n1\n");
+    try {
+      const cordon::Sandbox second({}, name);
+      MUST(false);
+    } catch (const std::runtime_error& error) {
+      MUST(std::string(error.what()).find("already") != std::string::npos);
+    }
+  }
+  const cordon::Sandbox again({}, name);
+  MUST(again.stop().succeeded());
+  MUST(again.spawn(sh("true")).wait().outcome == "refused");
+}
+
 void streams() {
   const cordon::Pool pool;
   cordon::Command command = sh("cat; echo done >&2");
@@ -237,7 +261,7 @@ int main(int count, char** words) try {
       {"bytes", bytes},       {"streams", streams},        {"waiting", waiting},
       {"refusals", refusals}, {"threads", threads},        {"sharing", sharing},
       {"racing", racing},     {"starved", starved},        {"outliving", outliving},
-      {"warm", warm},         {"signals", unusual_signals}};
+      {"warm", warm},         {"signals", unusual_signals}, {"lasting", lasting}};
   // As PID 1 of a container would, this process inherits every orphan.
   MUST(count == 2 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);
   umask(022);

@@ -26,6 +26,7 @@ Receipt start_exec_and_stop(const RunRequest& request, const std::function<void(
   // The disk is the sandbox's to run out of.
   if (stop_sandbox(address).status != 0 && is_limited(kept.disk))
     receipt.outcome = ResourceExhausted{"disk"};
+  Process(started.supervisor).reap();
   return receipt;
 }
 

@@ -13,11 +13,12 @@ struct Summary {
   std::string message;  // as from describe_outcome()
   std::string receipt;  // JSON
   std::string notices;  // lines that the supervisor has printed
+  pid_t supervisor = 0;  // after a start that has worked: a child of the caller's
 };
 Summary summary_of(const Receipt& receipt);
 
-// A sandbox that has an owner stops when the other end of `channel` is shut down or closed, and
-// holds its own end open until it has.
+// A sandbox that has an owner stops when `channel` becomes readable, as a pidfd does or a socket
+// that is shut down. 
 struct Owner {
   pid_t process = 0;
   int channel = -1;

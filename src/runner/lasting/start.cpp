@@ -82,7 +82,8 @@ Summary start_sandbox(const std::string& name, RunRequest request, Owner owner) 
   const std::string answer = receive_large(ours.get()).bytes;
   if (answer.empty()) throw std::runtime_error("its supervisor was killed");
   auto summary = unpacked<Summary>(answer);
-  summary.status == 0 ? void(supervisor.detach()) : supervisor.reap();
+  if (summary.status == 0) summary.supervisor = supervisor.detach();
+  supervisor.reap();
   return summary;
 } catch (const std::exception& error) {
   return summary_of(refuse_run(request, outcome_of(error)));

@@ -1,6 +1,5 @@
 #include "runner/pool/pool.hpp"
 
-#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -64,11 +63,8 @@ WarmPool::WarmPool(RunRequest base, size_t size)
 
 WarmPool::~WarmPool() {
   wind_down();
+  sandboxes_.first.reset();
   wait_for_children();
-  if (!sandboxes_.first) return;
-  sandboxes_.second.reset();
-  shutdown(sandboxes_.first.get(), SHUT_WR);
-  wait_until_ready({sandboxes_.first.get(), POLLIN}, kNever);
 }
 
 void WarmPool::wind_down() {
@@ -149,6 +145,7 @@ Ticket WarmPool::start_sandbox_worker(const Task& task, std::array<Fd, 3> stream
     become_worker(*given, sandboxes_.second.get());
     serve_sandbox_task({base_, folder_, task.policy, false}, task, {owner_, sandboxes_.second.get()},
                        std::move(*given));
+    wait_for_children();  // the supervisor of a sandbox that it has started
   }).detach();
   return std::move(ticket);
 }

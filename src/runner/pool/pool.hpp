@@ -24,7 +24,7 @@ class WarmPool {
   WarmPool(RunRequest base, size_t size);
   WarmPool(const WarmPool&) = delete;
   WarmPool& operator=(const WarmPool&) = delete;
-  // Waits for the runs that are still going on, and stops the lasting sandboxes that it has started.
+  // Stops the lasting sandboxes that it has started, and waits for them and for its runs.
   ~WarmPool();
 
   // A policy that is asked for again is kept warm too. A run with streams of its own is never warm.
