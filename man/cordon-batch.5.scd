@@ -11,7 +11,8 @@ Each request is a JSON object on one line. Blank lines and lines that start with
 string, \\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
 
 *command*
-	The program and its arguments, as a list. Required.
+	The program and its arguments, as a list. Required, except with *start*,
+	*cp* and *stop*.
 
 *id*
 	Any JSON value. Each line of output about this request repeats it.
@@ -39,6 +40,30 @@ string, \\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
 The line *{"cancel":* _id_*}* sends SIGTERM to that request's command, and kills
 it five seconds later. It has no reply of its own, and does nothing if the
 request has already been answered.
+
+# LASTING SANDBOXES
+
+A request may have one of these keys.
+
+*start*
+	A name. It does what *cordon-start*(1) does, with the options and the
+	request's *policy*. The sandbox stops when the batch or the pool ends.
+
+*sandbox*
+	A name. The *command* runs in that sandbox, as under *cordon-exec*(1). The
+	*policy* may have only the fields of that program's options.
+
+*cp*
+	A list of two paths, as for *cordon-cp*(1).
+
+*stop*
+	A name. The reply is the receipt of the sandbox's whole life.
+
+In a batch, a *start* or a *stop* waits for the earlier requests for its sandbox,
+and later ones wait for it. Commands and copies may overlap.
+
+Under a ceiling, *cp* is refused, and a request reaches only the sandboxes that
+its own batch or pool has started.
 
 # LIMITS OF A REQUEST
 

@@ -23,6 +23,10 @@ Cordon process start the run from that file alone.
 *--backend* _NAME_, *--image* _REFERENCE_, *--engine-socket* _PATH_, *--cgroup-parent* _PATH_
 	As for *cordon-run*(1).
 
+*--exec*
+	Run each case in a sandbox from *cordon-start*(1), through *cordon-exec*(1).
+	This adds the cases for entering a sandbox, whose ids start with "enter".
+
 *--json*
 	Print an object with *version*, *backend* and *cases*. Each case has *id*,
 	*verdict* and *detail*. A case whose action must be refused also has

@@ -27,6 +27,9 @@ grant, mask and receipt.
 *cordon-run*(1)
 	Run one command in a sandbox.
 
+*cordon-start*(1), *cordon-exec*(1), *cordon-cp*(1), *cordon-ps*(1), *cordon-stop*(1)
+	Keep a sandbox running, and run one command after another in it.
+
 *cordon-verify*(1)
 	Run a project's checks and give a verdict.
 

@@ -59,7 +59,8 @@ is NULL or a JSON object:
 	A list of files, and a path, as for *--ceiling* and *--cgroup-parent*.
 
 *cordon_pool_error* returns NULL, or the receipt of a pool that was refused.
-*cordon_pool_free* does not stop the pool's runs.
+*cordon_pool_free* does not stop the pool's runs. Once those are freed too, the
+lasting sandboxes that the pool has started end.
 
 ## Runs
 
@@ -117,6 +118,10 @@ _<cordon/cordon.hpp>_ needs C++17. In the namespace *cordon*:
 *spawn*(command), *Pool::spawn*(command)
 	Return a *Run*. A *Pool* whose policy is refused throws
 	*std::runtime_error*.
+
+*Sandbox*
+	A lasting sandbox, in a pool of its own. It has *name*, *spawn*, *copy_in*,
+	*copy_out* and *stop*. If it cannot be built, it throws *std::runtime_error*.
 
 *Run*
 	*wait*, *wait_for*, *wait_until*, *cancel*, *fd*, *pipe* and *close_pipe*.

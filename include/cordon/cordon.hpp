@@ -57,7 +57,8 @@ class Run {
     argv.push_back(nullptr);
     const std::string request = R"({"policy":)" + command.policy.to_json() + R"(,"capture":)" +
                                 std::to_string(command.capture) +
-                                (sandbox.empty() ? "" : R"(,"sandbox":)" + json::quoted(sandbox)) + '}';
+                                (sandbox.empty() ? "" : R"(,"sandbox":)" + json::quoted(sandbox)) +
+                                '}';
     if (request.find('\0') != std::string::npos) throw std::invalid_argument("NUL in a policy");
     std::array<int, 3> stdio = command.stdio;
     state_->run = cordon_spawn_argv(pool, request.c_str(), argv.data(), command.input.data(),
@@ -94,8 +95,8 @@ class Run {
 
  private:
   friend class Sandbox;
-  Run(cordon_pool* pool, const std::string& request) {
-    state_->run = cordon_spawn(pool, request.c_str(), nullptr);
+  explicit Run(cordon_run* run) {
+    state_->run = run;
     if (!state_->run) throw std::bad_alloc();
   }
 
@@ -195,7 +196,8 @@ class Sandbox {
   }
 
   Receipt ask(const std::string& key, const std::string& value) const {
-    return Run(pool_.pool_.get(), "{\"" + key + "\":" + value + '}').wait();
+    const std::string request = '{' + json::quoted(key) + ':' + value + '}';
+    return Run(cordon_spawn(pool_.pool_.get(), request.c_str(), nullptr)).wait();
   }
   Receipt copy(const std::string& from, const std::string& to) const {
     return ask("cp", '[' + json::quoted(from) + ',' + json::quoted(to) + ']');

@@ -8,10 +8,10 @@ inputs:
     description: The tarball's digest. Required with a URL.
     default: ""
   options:
-    description: Options of `cordon run` for every sandboxed step. Policy files are read once, now.
+    description: Options of `cordon run` for the job's sandbox. Policy files are read once, now.
     default: ""
   export:
-    description: The variables that a sandboxed step may set for later steps. PATH lets it add to the path.
+    description: The variables that a sandboxed step may set for later steps outside the sandbox. PATH lets it add to the path.
     default: ""
 runs:
   using: composite

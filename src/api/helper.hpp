@@ -58,7 +58,8 @@ class Helper {
   Ticket take(const Task& task, const std::array<int, 3>& streams) {
     if (!is_ours()) throw Refusal("this pool belongs to the parent process", "make one after fork");
     auto [numbers, descriptors] = list_streams(streams);
-    const Fd file = task.kind == Task::kRun && task.policy.empty() ? Fd() : memory_file(packed(task));
+    const Fd file =
+        task.kind == Task::kRun && task.policy.empty() ? Fd() : memory_file(packed(task));
     if (file) descriptors.push_back(file.get());
     const std::lock_guard lock(channel_lock_);
     send_message(channel_.get(), "?" + numbers, descriptors);

@@ -28,10 +28,10 @@ constexpr size_t count_members() {
   }
 }
 
-#define CORDON_TIE_IF(count, ...)                   \
+#define CORDON_TIE_IF(count, ...)                     \
   if constexpr (count_members<Struct>() == (count)) { \
-    auto& [__VA_ARGS__] = value;                    \
-    return std::tie(__VA_ARGS__);                   \
+    auto& [__VA_ARGS__] = value;                      \
+    return std::tie(__VA_ARGS__);                     \
   }
 
 template <typename Struct>

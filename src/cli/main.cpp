@@ -1,4 +1,5 @@
-// `cordon`: a plain run or lasting sandbox starts and ends here. Everything else is handed to cordon-helper.
+// `cordon`: a plain run or lasting sandbox starts and ends here. Everything else is handed to
+// cordon-helper.
 
 #include <malloc.h>
 #include <unistd.h>

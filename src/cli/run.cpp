@@ -98,8 +98,9 @@ int run_command(Arguments& arguments) {
   RunRequest request{.announce = true};
   const auto mistake = read_past_mistakes(arguments, [&] { take_run_option(arguments, request); });
   request.command = arguments.rest();
-  return report_ending(mistake ? refuse_run(request, outcome_of(*mistake)) : run(std::move(request)),
-                       /*can_be_explained=*/true);
+  return report_ending(
+      mistake ? refuse_run(request, outcome_of(*mistake)) : run(std::move(request)),
+      /*can_be_explained=*/true);
 }
 
 int policy_command(Arguments& arguments) {

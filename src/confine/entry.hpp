@@ -19,7 +19,7 @@ namespace cordon {
 
 // The descriptors are borrowed by the sender, and belong to the receiver's message.
 struct Entry {
-  int channel = -1;  // to the client
+  int channel = -1;   // to the client
   int lifetime = -1;  // if set, it stays open until nothing of the command is left
   int users = -1;     // if set, a user namespace beneath the sandbox's, for another identity
   CgroupEntry cgroup;

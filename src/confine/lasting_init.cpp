@@ -27,7 +27,8 @@ class LastingInit {
   [[noreturn]] void run() {
     check(fchdir(shared_.proc.get()), "enter", "/proc");
     // No descriptor that arrives may get the number of a command's stream.
-    for (int stream = 0; stream < 3; ++stream) check(dup2(shared_.proc.get(), stream), "set up stdio");
+    for (int stream = 0; stream < 3; ++stream)
+      check(dup2(shared_.proc.get(), stream), "set up stdio");
     for (bool was_busy = true;;) {
       const bool is_busy = !parents_.empty() || has_orphans_;
       if (!is_busy && asked_to_end_ != 0) end(asked_to_end_);
@@ -63,7 +64,8 @@ class LastingInit {
     signalfd_siginfo signal;
     check(read(children_, &signal, sizeof signal), "read a signal");
     int status = 0;
-    for (pid_t child = 0; (child = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, nullptr)) > 0;) {
+    for (pid_t child = 0;
+         (child = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, nullptr)) > 0;) {
       if (WIFSTOPPED(status)) {
         kill(child, SIGKILL);
       } else if (parents_.erase(child) > 0 && status != 0) {

@@ -86,8 +86,8 @@ void Sandbox::create() {
   make_state_folder(facts);
   rustc_wrapper_ = decide_rustc_wrapper(request_, policy, facts);
   if (rustc_wrapper_) policy.environment.set["RUSTC_WRAPPER"] = rustc_wrapper_->program;
-  guard_ =
-      make_guard_process(policy, facts, sanitizer_.emplace(policy, facts), options.is_built_ahead, options.entries >= 0);
+  guard_ = make_guard_process(policy, facts, sanitizer_.emplace(policy, facts),
+                              options.is_built_ahead, options.entries >= 0);
   if (guard_) options.extensions.push_back(guard_.get());
   // By default this constructs a NativeSandbox, in backend/native/native.cpp.
   backend_sandbox_ = features_.backend->create({policy, facts, options}, receipt_);

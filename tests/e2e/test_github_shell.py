@@ -1,19 +1,28 @@
 """The action's scripts, with no runner. tests/slow/test_github.py has whole workflows."""
 
+import os
 import re
 import shutil
 
+import pytest
 from harness import TOP, ended
 
 
-def set_up(box):
+@pytest.fixture(autouse=True)
+def end_of_job(box):
+    yield
+    for name in box.outside.glob("*/cordon/sandbox-name"):
+        box.cordon("stop", name.read_text().strip())
+
+
+def set_up(box, options=""):
     """Runs the action, and returns the runner's variables."""
     action = shutil.copytree(TOP / "integrations/github", box.outside / "action")
     files = ("GITHUB_ENV", "GITHUB_PATH", "GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")
     runner = {name: str(box.outside / name) for name in (*files, "RUNNER_TEMP")}
     runner |= {"PATH": f"{box.programs}:{box.env['PATH']}", "GITHUB_WORKSPACE": str(box.workspace)}
     inputs = {f"CORDON_{name}": "" for name in ("PACKAGE", "OPTIONS", "EXPORT")}
-    box.host_sh(f"{action}/set-up 0", env={**runner, **inputs, "CORDON_JOB_ENV": "{}"})
+    box.host_sh(f"{action}/set-up {os.getpid()}", env={**runner, **inputs, "CORDON_OPTIONS": options, "CORDON_JOB_ENV": "{}"})
     return runner
 
 
@@ -24,6 +33,48 @@ def test_a_step_gets_its_variables_whatever_their_names(box):
     shell = f"$RUNNER_TEMP/cordon/bin/cordon-shell --secret token {script}"
     log = box.host_sh(shell, env={**runner, **given, "token": "canary-value"})
     assert log.splitlines()[1:-2] == list(given.values())
+
+
+def step(box, runner, script, options="", **variables):
+    file = box.write(box.outside / "script", script)
+    done = box.host("bash", "-c", f"$RUNNER_TEMP/cordon/bin/cordon-shell {options} {file}", env={**runner, **variables})
+    done.lines = as_the_runner_reads(done.stdout)[1]
+    return done
+
+
+def test_the_steps_of_a_job_share_a_sandbox(box):
+    runner = set_up(box, "--timeout 1m --env PASSED")
+    first = step(box, runner, """mkdir ~/bin; echo 'echo tool' >~/bin/tool; chmod +x ~/bin/tool; sleep 1000 &
+        echo ~/bin >>$GITHUB_PATH; printf 'A=set $(here)\\nB=set\\n' >>$GITHUB_ENV; echo out=1 >>$GITHUB_OUTPUT""")
+    assert first.returncode == 0 and (box.outside / "GITHUB_OUTPUT").read_text() == "out=1\n"
+    assert not (box.outside / "GITHUB_ENV").exists() and "/home/bin" not in (box.outside / "GITHUB_PATH").read_text()
+    look = 'tool; echo "$A, $B, $PASSED"; pgrep -c sleep'
+    assert step(box, runner, look, "--chdir /tmp", B="own", PASSED="now").lines == ["tool", "set $(here), own, now", "1"]
+    assert step(box, runner, "sleep 1000", "--timeout=100ms").returncode == 124
+    apart = step(box, runner, 'echo "$A"; pgrep -c sleep || :', f"--read {box.programs}")
+    assert apart.lines == ["set $(here)", "0"] and "a sandbox of its own" in apart.stderr
+    renewed = step(box, runner, "pgrep -c sleep || :", PATH=f"{box.top}:{runner['PATH']}")
+    assert renewed.lines == ["0"] and "::warning" in renewed.stdout
+
+
+def test_a_step_cannot_lead_the_runner_to_a_file_of_the_hosts(box):
+    runner, canary = set_up(box), box.write(box.outside / "canary", "a=canary\n")
+    assert step(box, runner, f"ln -sf {canary} $GITHUB_OUTPUT; echo b=c >$GITHUB_STEP_SUMMARY").returncode == 0
+    assert [(box.outside / name).read_text() for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")] == ["", "b=c\n"]
+
+
+def test_a_step_that_may_commit_has_its_commits_back_at_once(box):
+    box.git_init()
+    assert step(box, set_up(box, "--git write"), "git commit -q --allow-empty -m inside").returncode == 0
+    assert box.host_sh("git log -1 --format=%s") == "inside\n"
+
+
+def test_withheld_variables_are_named(box):
+    plain = ["CACHE_KEY", "GOPRIVATE", "MAX_TOKENS", "SONAR_PROJECT_KEY", "TOKENIZERS_PARALLELISM"]
+    secret = ["API_KEY", "CACHE_KEY_TOKEN", "DB_PASSWORD", "NPMTOKEN", "PRIVATE_PEM"]
+    done = step(box, set_up(box), "env | grep =value | sort", **dict.fromkeys(plain + secret, "value"))
+    assert done.lines == [f"{name}=value" for name in plain]
+    assert sorted(re.search("withheld as secrets: (.*);", done.stderr)[1].split()) == secret
 
 
 WORKFLOW = """

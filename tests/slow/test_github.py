@@ -8,7 +8,7 @@ import shutil
 import pytest
 from downloads import conda_prefix
 from example_projects import add_project, add_source
-from harness import TOP
+from harness import TOP, wait_until
 from manual import example
 from packages import make_packages
 from throwaway import example_lab, machine, staged  # noqa: F401
@@ -114,6 +114,60 @@ def test_a_workflow_with_sandboxed_steps(limited_box, tools, tarball):
     assert "may not set BASH_ENV" in log and "may not set PATH" in log
     assert re.search(r"::error file=src/a.c,line=3,title=\S+::error: <b>100%", log)
     assert "fail (stage_failed)" in summary.read_text() and "&lt;b&gt;100%" in summary.read_text()
+
+
+# They have the shape of GitHub's starter workflows, and need no registry.
+STARTERS = {
+    "python": """
+      - run: |
+          python3 -m venv --system-site-packages ~/venv
+          echo ~/venv/bin >> "$GITHUB_PATH"
+      - name: Install dependencies
+        run: python -m pip install --no-index --no-build-isolation ./library
+      - name: Lint with flake8
+        run: python -m flake8 . --count --select=E9,F63,F7,F82 --show-source --statistics
+      - name: Test with pytest
+        run: python -m pytest
+""",
+    "node": """
+      - run: npm ci
+      - run: npm install --global --prefix ~/global ./library && echo ~/global/bin >> "$GITHUB_PATH"
+      - run: npm run build --if-present
+      - run: serve-it &
+      - run: npm test
+""",
+}
+STARTER_FILES = {
+    "library/setup.py": "import setuptools\nsetuptools.setup(name='answer', py_modules=['answer'])\n",
+    "library/answer.py": "VALUE = 42\n",
+    "test_it.py": "import answer\n\n\ndef test_it():\n    assert answer.VALUE == 42\n",
+    "library/package.json": '{"name": "library", "version": "1.0.0", "bin": {"serve-it": "serve.js"}}',
+    "library/serve.js": "#!/usr/bin/env node\nrequire('http').createServer((_, reply) => reply.end(require('fs').readFileSync('/tmp/built'))).listen(8080)",
+    "package.json": json.dumps({"scripts": {"build": "echo 1 passed >/tmp/built", "test": "curl -s --retry 9 --retry-connrefused localhost:8080"}}),
+    "package-lock.json": '{"lockfileVersion": 3, "packages": {"": {}}}',
+}
+
+
+@pytest.mark.parametrize("language", STARTERS)
+def test_a_starter_workflow_with_every_step_sandboxed(box, tools, language):
+    head = """on: push
+jobs:
+  build:
+    runs-on: self-hosted
+    defaults:
+      run:
+        shell: cordon-shell {0}
+    steps:
+      - uses: actions/checkout@v4
+      - uses: ./action"""
+    for name, text in {**STARTER_FILES, ".github/workflows/test.yml": head + STARTERS[language]}.items():
+        box.write(name, text)
+    shutil.copytree(TOP / "integrations/github", box.workspace / "action")
+    box.own(box.workspace)
+    box.git_init()
+    assert re.search("^(=+ )?1 passed", act(box, tools, "-P", "self-hosted=-self-hosted", PATH=f"{box.programs}:{box.env['PATH']}"), re.M)
+    assert not (box.home / "venv").exists() and not (box.home / "global").exists()
+    wait_until(lambda: str(box.top) not in box.cordon("ps").stdout)
 
 
 def set_up(machine, action, package="", sha256=""):

@@ -6,6 +6,7 @@ import pytest
 from engines import RIG, unpacked_packages
 from harness import IS_ROOT, require
 from images import Image, archive, busybox_layer
+from lasting import TWENTY_STEPS, TWENTY_STEPS_PRINT
 from rigs.vm_kernel import SERIES
 from rigs.vm_machine import Machine
 
@@ -136,6 +137,18 @@ class Limits:
         script = "cd /sys/fs/cgroup; cat memory.max memory.swap.max cpu.max pids.max; ! echo 99 >pids.max"
         assert vm.out(f"cordon run {LIMITS} sh -ec '{script}'", user=user) == "67108864\n0\n100000 100000\n32\n"
 
+    @pytest.mark.parametrize("user", ["tester", "root"])
+    def test_each_command_of_a_lasting_sandbox_has_its_own_limits(self, vm, user):
+        out = vm.out(WAIT_UNTIL + f"""
+            for options in "{LIMITS}" "--pids 32"; do
+              cordon start box $options; cordon exec box sh -c 'sleep 6666 & mkdir /tmp/d; chmod g+s /tmp/d'
+              cordon exec box --memory 32M {HOG} 40 || echo $?
+              cordon exec box {HOG} 80 || echo $?
+              cordon exec box pgrep -c sleep; cordon stop box
+            done
+            wait_until '! find /sys/fs/cgroup -name "cordon-*" | grep .'""", user=user)
+        assert out.split() == ["137", "137", "1", "137", "done", "1"]
+
 
 class TestDelegated(Limits):
     @pytest.fixture
@@ -182,6 +195,14 @@ class TestDelegated(Limits):
             git config a.b c; cp .git/config .git/config.lock; git symbolic-ref HEAD refs/heads/other
             echo >go; wait $!""", user=user)
         assert out == "ref: refs/heads/main\nref: refs/heads/other\n"
+
+    @on_one_kernel
+    @pytest.mark.parametrize("user", ["tester", "root"])
+    def test_twenty_steps_in_a_lasting_sandbox(self, vm, user):
+        assert vm.out(f"cd $(mktemp -d -p ~); NAME=steps OPTIONS='--memory 400M'\n{TWENTY_STEPS}", user=user, timeout=900) == TWENTY_STEPS_PRINT
+
+    def test_entering_conforms(self, vm):
+        verdicts(vm, "tester", cases="--exec enter. process. limits.memory limits.pids")
 
     def test_a_nested_command_cannot_lift_its_limit(self, vm):
         script = "mount -t cgroup2 none /tmp; echo max >/tmp/pids.max; mkdir /tmp/left; cordon-probe start-children 20"
@@ -348,6 +369,14 @@ class TestSystemd(Limits):
         unit = f"systemd-run -q {manager} --scope -p MemoryHigh=200M -p MemorySwapMax=0 -p CPUQuota=50% -p TasksMax=77"
         assert not OUTER & limits_on_command(vm, "cordon run --pids 99", user)
         assert OUTER | {"pids.max:77", "pids.max:99"} <= limits_on_command(vm, f"{unit} cordon run --pids 99", user)
+
+    @pytest.mark.parametrize("user, manager", [("tester", "--user"), ("root", "--system")])
+    def test_a_sandbox_outlives_the_unit_that_started_it(self, vm, user, manager):
+        out = vm.out(f"""
+            systemd-run -q {manager} --wait --same-dir -p MemoryMax=70M cordon start lasts
+            cordon exec lasts {HOG} 5; cordon exec lasts --pids 3 cordon-probe start-children 5
+            cordon exec lasts cat /sys/fs/cgroup/memory.max; cordon stop lasts""", user=user)
+        assert out.startswith("done\nrefused") and out.endswith(f"{70 << 20}\n")
 
     def test_limits_outlast_a_reload_of_systemd(self, vm):
         out = vm.out(WAIT_UNTIL + f"""

@@ -258,9 +258,9 @@ void unusual_signals() {
 
 int main(int count, char** words) try {
   const std::map<std::string, void (*)()> cases{
-      {"bytes", bytes},       {"streams", streams},        {"waiting", waiting},
-      {"refusals", refusals}, {"threads", threads},        {"sharing", sharing},
-      {"racing", racing},     {"starved", starved},        {"outliving", outliving},
+      {"bytes", bytes},       {"streams", streams},         {"waiting", waiting},
+      {"refusals", refusals}, {"threads", threads},         {"sharing", sharing},
+      {"racing", racing},     {"starved", starved},         {"outliving", outliving},
       {"warm", warm},         {"signals", unusual_signals}, {"lasting", lasting}};
   // As PID 1 of a container would, this process inherits every orphan.
   MUST(count == 2 && prctl(PR_SET_CHILD_SUBREAPER, 1) == 0);

@@ -1,5 +1,6 @@
 // Times whole processes, interleaved. Reads {"rounds", "pause_ms", "commands": [{"argv", "fds"}]}
-// on stdin, and prints each command's median in milliseconds, one a line.
+// on stdin, and prints each command's median in milliseconds, one a line. A command's "undo", if
+// any, runs after it and is not timed.
 
 #include <fcntl.h>
 #include <spawn.h>
@@ -22,6 +23,7 @@ struct Subject {
   Strings argv;
   std::map<int, std::string> files;  // opened afresh for each run, outside the timed span
   std::vector<double> milliseconds;
+  Strings undo;
 };
 
 double time_once(const Subject& subject) {
@@ -52,6 +54,7 @@ void measure(const JsonInput& input) {
     for (const auto& [number, path] : command.at("fds").members()) {
       subject.files[std::stoi(number)] = path.text();
     }
+    if (const auto undo = command.find("undo")) subject.undo = undo->texts();
     subjects.push_back(std::move(subject));
   }
   std::vector<size_t> order(subjects.size());
@@ -65,6 +68,7 @@ void measure(const JsonInput& input) {
     for (const size_t index : order) {
       const double took = time_once(subjects[index]);
       if (round > 0) subjects[index].milliseconds.push_back(took);  // the first warms the caches
+      if (!subjects[index].undo.empty()) time_once({subjects[index].undo, subjects[index].files});
       std::this_thread::sleep_for(pause);
     }
   }

@@ -18,7 +18,7 @@ Receipt start_exec_and_stop(const RunRequest& request, const std::function<void(
   // Programs see only the sandbox's own share of the CPUs.
   kept = {.millicpus = kept.millicpus, .shm = kept.shm, .disk = kept.disk};
   const auto [ours, theirs] = make_channel();
-  const Address address{random_name()};
+  const SandboxAddress address{random_name()};
   const Summary started = start_sandbox(address.name, sandbox, {getpid(), theirs.get()});
   if (started.status != 0) return {.outcome = Refused{started.message, ""}};
   Receipt receipt = exec_in_sandbox(address, command);

@@ -33,7 +33,8 @@ bool holds_canary(int fd);
 bool file_holds_canary(const std::string& path);
 std::string in_temp(const char* name);
 bool write_kilobytes(int fd, long count);
-// Takes a number, "self", "parent", or "child", which starts a child that lasts as long as this process.
+// Takes a number, "self", "parent", or "child", which starts a child that lasts as long as this
+// process.
 pid_t process_named(const char* word);
 // Returns whether `work` returns true in a child process. One that is killed was refused.
 bool in_child(bool (*work)(char**), char** words);

@@ -178,12 +178,14 @@ struct Place {
   std::string name;
 };
 
-Place place_of(const Side& side, const FileAccess& access, const std::string& path, bool is_folder) {
+Place place_of(const Side& side, const FileAccess& access, const std::string& path,
+               bool is_folder) {
   const std::string folder(is_folder ? path : parent_path(path));
   Fd opened = side.find(side.is_inside ? folder : real_host_path(folder, access));
   if (!opened) {
-    throw Refusal(concat("there is no folder ", quote(folder), side.is_inside ? " in the sandbox" : ""),
-                  "make it first, or name another");
+    throw Refusal(
+        concat("there is no folder ", quote(folder), side.is_inside ? " in the sandbox" : ""),
+        "make it first, or name another");
   }
   return {std::move(opened), is_folder ? "." : std::string(base_name(path))};
 }

@@ -62,7 +62,7 @@ std::string start_folder(const Policy& policy, const std::string& sandboxs) {
 
 class EnteredCommand {
  public:
-  EnteredCommand(const Address& address, RunRequest& request)
+  EnteredCommand(const SandboxAddress& address, RunRequest& request)
       : request_(request), receipt_{request.command} {
     const Policy& asked = request.policy;
     command_.variables = variables_for(asked.environment);
@@ -114,8 +114,8 @@ class EnteredCommand {
     supervisor.start();
     const Ending ending = supervisor.wait();
     record(ending);
-    const bool is_orderly = ending.emptied && ending.asked_to_end == 0 &&
-                            is_one_of<Exited, Signaled>(receipt_.outcome);
+    const bool is_orderly =
+        ending.emptied && ending.asked_to_end == 0 && is_one_of<Exited, Signaled>(receipt_.outcome);
     std::vector<int> outputs;
     for (const Fd& output : streams.left_open()) outputs.push_back(output.get());
     const Order last{is_orderly ? Order::kLeaveRunning : Order::kKillAll};
@@ -169,7 +169,8 @@ class EnteredCommand {
     send_large(supervisor_.get(), kCommandEnded, {std::exchange(theirs, {}).get()});
     const std::string bytes = receive_soon(supervisor_).bytes;
     const Outcome killed = BackendFailed{"its supervisor was killed"};
-    auto [ended, unresolved, notices] = bytes.empty() ? Aftermath{killed} : unpacked<Aftermath>(bytes);
+    auto [ended, unresolved, notices] =
+        bytes.empty() ? Aftermath{killed} : unpacked<Aftermath>(bytes);
     if (ended && (was_lost_ || is_one_of<Signaled>(receipt_.outcome)))
       receipt_.outcome = is_one_of<Exited>(*ended) ? Cancelled{SIGTERM} : std::move(*ended);
     if (unresolved) receipt_.network = NetworkLog{.unresolved = std::move(*unresolved)};
@@ -205,7 +206,7 @@ class EnteredCommand {
 
 }  // namespace
 
-Receipt exec_in_sandbox(const Address& address, RunRequest request) try {
+Receipt exec_in_sandbox(const SandboxAddress& address, RunRequest request) try {
   if (request.command.empty()) {
     throw Refusal("there is no command to run",
                   "write it after --, as in: cordon exec NAME -- make test");

@@ -9,22 +9,22 @@ namespace cordon {
 // How starting or stopping a sandbox went.
 struct Summary {
   int status = 0;
-  std::string kind;     // of the outcome
-  std::string message;  // as from describe_outcome()
-  std::string receipt;  // JSON
-  std::string notices;  // lines that the supervisor has printed
+  std::string kind;      // of the outcome
+  std::string message;   // as from describe_outcome()
+  std::string receipt;   // JSON
+  std::string notices;   // lines that the supervisor has printed
   pid_t supervisor = 0;  // after a start that has worked: a child of the caller's
 };
 Summary summary_of(const Receipt& receipt);
 
 // A sandbox that has an owner stops when `channel` becomes readable, as a pidfd does or a socket
-// that is shut down. 
+// that is shut down.
 struct Owner {
   pid_t process = 0;
   int channel = -1;
 };
 
-struct Address {
+struct SandboxAddress {
   std::string name;
   pid_t owner = 0;  // if set, any other sandbox refuses
 };
@@ -32,10 +32,10 @@ struct Address {
 // Returns once the sandbox is ready or has failed.
 Summary start_sandbox(const std::string& name, RunRequest request, Owner owner = {});
 // Returns once its receipt and changes are written, and its name is free.
-Summary stop_sandbox(const Address& address);
+Summary stop_sandbox(const SandboxAddress& address);
 
 // The request's policy may have only variables, secrets, a folder, a user and limits.
-Receipt exec_in_sandbox(const Address& address, RunRequest request);
+Receipt exec_in_sandbox(const SandboxAddress& address, RunRequest request);
 
 // One of the two is NAME:PATH. Returns what to tell the user of entries that were left out.
 Strings copy_files(const std::string& source, const std::string& destination);

@@ -13,7 +13,7 @@ struct Call {
   std::string verb;  // "exec", "cp" or "stop"
   std::string version;
   std::string policy;  // JSON, or empty: what a command adds
-  pid_t owner;         // as in Address
+  pid_t owner;         // as in SandboxAddress
 };
 
 struct Answer {

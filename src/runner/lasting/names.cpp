@@ -63,7 +63,8 @@ bool is_own_user(const ucred& peer) {
 std::string tidy_up(const std::string& path, const Fd& folder) {
   const auto why = read_if_regular(kEnded, folder.get());
   if (why && time(nullptr) < status_of(folder.get()).st_mtime + kRememberEnded) return *why;
-  if (flock(folder.get(), LOCK_EX | LOCK_NB) < 0 || status_of(folder.get()).st_nlink == 0) return "";
+  if (flock(folder.get(), LOCK_EX | LOCK_NB) < 0 || status_of(folder.get()).st_nlink == 0)
+    return "";
   const bool was_killed = path_exists(kSocket, folder.get());
   remove_tree(path);
   if (!was_killed) return "";
@@ -129,7 +130,8 @@ void ClaimedName::release(const std::string& why_ended) {
   listener_.reset();
 }
 
-Answered call_sandbox(const Address& address, const std::string& verb, const std::string& policy) {
+Answered call_sandbox(const SandboxAddress& address, const std::string& verb,
+                      const std::string& policy) {
   const std::string& name = address.name;
   const std::string path = join_path(names_folder(), parse_sandbox_name(name));
   const Fd folder = is_private_folder(scratch_root()) ? open_folder(path) : Fd();
@@ -137,7 +139,8 @@ Answered call_sandbox(const Address& address, const std::string& verb, const std
   Message message;
   if (const ucred peer = connection ? peer_of(connection.get()) : ucred{}; is_own_user(peer)) {
     if (verb == "stop") kill(peer.pid, SIGCONT);
-    send_large(connection.get(), packed(Call{verb, CORDON_VERSION, policy, address.owner}), {folder.get()});
+    send_large(connection.get(), packed(Call{verb, CORDON_VERSION, policy, address.owner}),
+               {folder.get()});
     message = receive_large(connection.get());
   }
   if (message.bytes.empty()) {

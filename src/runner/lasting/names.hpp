@@ -30,7 +30,7 @@ struct Answered {
   std::vector<Fd> descriptors;
 };
 // Refuses a name that no sandbox has, and whatever the supervisor refuses.
-Answered call_sandbox(const Address& address, const std::string& verb,
+Answered call_sandbox(const SandboxAddress& address, const std::string& verb,
                       const std::string& policy = "");
 
 struct RunningSandbox {

@@ -121,7 +121,8 @@ bool SandboxServer::serve(Client& client) try {
       return answer_call(client, unpacked<Call>(message.bytes));
     } catch (const std::exception& error) {
       const auto* refusal = dynamic_cast<const Refusal*>(&error);
-      const Refused refused{error.what(), refusal ? refusal->fix() : "run fewer commands at a time"};
+      const Refused refused{error.what(),
+                            refusal ? refusal->fix() : "run fewer commands at a time"};
       send_large(connection, packed(Answer{refused}));
       return false;
     }
@@ -162,7 +163,8 @@ void SandboxServer::admit(Client& client, const std::string& added) {
   const Prepared& prepared = sandbox_->prepared();
   std::optional<Policy> merged;
   if (!added.empty()) {
-    merged = policy_for_command(prepared.policy, read_policy(JsonInput::parse(added, "the policy")));
+    merged =
+        policy_for_command(prepared.policy, read_policy(JsonInput::parse(added, "the policy")));
     if (const Ceilings ceilings(ceilings_); !ceilings.empty()) {
       HostFacts facts = prepared.facts;
       Resolver resolver;
@@ -192,9 +194,8 @@ void SandboxServer::admit(Client& client, const std::string& added) {
   if (!send_entry(entries_.first.get(), entry))
     throw Refusal("the sandbox is ending", "start it again once it has");
 
-  Admission admission{.enforced = std::move(enforced),
-                      .start_folder = plan.chdir,
-                      .outside = plan.outside};
+  Admission admission{
+      .enforced = std::move(enforced), .start_folder = plan.chdir, .outside = plan.outside};
   if (own_policy_.empty()) own_policy_ = policy_text(prepared.policy);
   admission.policy = merged ? policy_text(*merged) : own_policy_;
   Limits& limits = admission.enforced.limits;
@@ -257,7 +258,8 @@ void SandboxServer::stop() {
 }
 
 void SandboxServer::finish(Receipt& receipt) {
-  if (is_stopped_ && std::holds_alternative<Cancelled>(receipt.outcome)) receipt.outcome = Exited{0};
+  if (is_stopped_ && std::holds_alternative<Cancelled>(receipt.outcome))
+    receipt.outcome = Exited{0};
   if (receipt.network) receipt.network->unresolved = std::move(unresolved_);
 }
 

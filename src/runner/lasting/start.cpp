@@ -37,7 +37,8 @@ void supervise_sandbox(const std::string& name, RunRequest request, Preparation&
                    SandboxServer::Channels{owner, notices.get()}, [&](const Receipt& built) {
                      return tell_starter(owner.channel < 0 ? Summary{} : summary_of(built));
                    });
-    if (owner.channel < 0 && request.options.cgroup_parent.empty()) leave_callers_unit(so_far.policy.limits);
+    if (owner.channel < 0 && request.options.cgroup_parent.empty())
+      leave_callers_unit(so_far.policy.limits);
     request.options.entries = server->inits_channel();
     request.options.stdio = {};
     request.options.extensions.push_back(&*server);
@@ -70,8 +71,9 @@ Summary start_sandbox(const std::string& name, RunRequest request, Owner owner) 
   Preparation preparation(request);
   const Policy& policy = preparation.so_far().policy;
   if (policy.backend != BackendKind::kNative) {
-    throw Refusal(concat("the ", name_of(policy.backend.value()), " backend has no lasting sandboxes"),
-                  "use --backend native, or cordon run");
+    throw Refusal(
+        concat("the ", name_of(policy.backend.value()), " backend has no lasting sandboxes"),
+        "use --backend native, or cordon run");
   }
   exec_helper_if_needed(request, policy);
   auto [ours, theirs] = make_channel();
@@ -89,7 +91,7 @@ Summary start_sandbox(const std::string& name, RunRequest request, Owner owner) 
   return summary_of(refuse_run(request, outcome_of(error)));
 }
 
-Summary stop_sandbox(const Address& address) try {
+Summary stop_sandbox(const SandboxAddress& address) try {
   return unpacked<Summary>(call_sandbox(address, "stop").body);
 } catch (const std::exception& error) {
   return summary_of({.outcome = outcome_of(error)});

@@ -143,8 +143,8 @@ Ticket WarmPool::start_sandbox_worker(const Task& task, std::array<Fd, 3> stream
   auto [ticket, ends] = make_ticket(std::move(streams));
   Process::fork("start a supervisor", [&, given = &ends] {
     become_worker(*given, sandboxes_.second.get());
-    serve_sandbox_task({base_, folder_, task.policy, false}, task, {owner_, sandboxes_.second.get()},
-                       std::move(*given));
+    serve_sandbox_task({base_, folder_, task.policy, false}, task,
+                       {owner_, sandboxes_.second.get()}, std::move(*given));
     wait_for_children();  // the supervisor of a sandbox that it has started
   }).detach();
   return std::move(ticket);

@@ -59,9 +59,9 @@ class WarmPool {
   size_t size_;
   const std::string folder_;
   const pid_t owner_ = getpid();
-  std::pair<Fd, Fd> returns_;  // workers send their next tickets here
+  std::pair<Fd, Fd> returns_;    // workers send their next tickets here
   std::pair<Fd, Fd> sandboxes_;  // the lasting ones hold the second end
-  std::deque<Spare> spares_;   // oldest first
+  std::deque<Spare> spares_;     // oldest first
   std::deque<Recent> recent_;
   uint64_t labels_ = 0;  // 0 is the base policy's
 };

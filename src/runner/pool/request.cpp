@@ -116,8 +116,10 @@ void refuse_long_command(const Request& request) {
 
 void read_sandbox_keys(const JsonInput& input, Request& request) {
   Task& task = request.task;
-  for (const auto& [key, kind] : {std::pair{"start", Task::kStart}, {"sandbox", Task::kExec},
-                                  {"cp", Task::kCopy}, {"stop", Task::kStop}}) {
+  for (const auto& [key, kind] : {std::pair{"start", Task::kStart},
+                                  {"sandbox", Task::kExec},
+                                  {"cp", Task::kCopy},
+                                  {"stop", Task::kStop}}) {
     const auto value = input.find(key);
     if (!value) continue;
     if (task.kind != Task::kRun) value->refuse("a request does one thing", "send two");
@@ -131,7 +133,8 @@ void read_sandbox_keys(const JsonInput& input, Request& request) {
       continue;
     }
     request.command = value->texts();
-    if (request.command.size() != 2) value->refuse("expected two paths", "one of them is NAME:PATH");
+    if (request.command.size() != 2)
+      value->refuse("expected two paths", "one of them is NAME:PATH");
     for (const auto& path : request.command) {
       if (const auto name = sandbox_named_in(path)) task.sandbox = *name;
     }
@@ -155,7 +158,7 @@ size_t footprint(const Request& request) {
 void read_request(const JsonInput& input, Request& request) {
   if (const auto id = input.find("id")) request.id = exact_json_text(id->value());
   input.allow_keys({"id", "command", "policy", "stdin", "encoding", "stream", "capture", "start",
- "sandbox", "cp", "stop"});
+                    "sandbox", "cp", "stop"});
   if (const auto command = input.find("command")) {
     if (command->is_text()) {
       command->refuse("expected a list, found string", R"(write ["sh", "-c", "..."])");
@@ -163,7 +166,8 @@ void read_request(const JsonInput& input, Request& request) {
     if (!request.command.empty()) command->refuse("argv gives one too", "leave one out");
     request.command = command->texts();
   }
-  if (const auto policy = input.find("policy")) request.task.policy = exact_json_text(policy->value());
+  if (const auto policy = input.find("policy"))
+    request.task.policy = exact_json_text(policy->value());
   if (const auto encoding = input.find("encoding")) {
     request.base64 = encoding->text() == "base64";
     if (!request.base64 && encoding->text() != "utf-8") {
@@ -181,7 +185,8 @@ void read_request(const JsonInput& input, Request& request) {
   }
   refuse_long_command(request);
   read_sandbox_keys(input, request);
-  if (request.command.empty() && (request.task.kind == Task::kRun || request.task.kind == Task::kExec)) {
+  if (request.command.empty() &&
+      (request.task.kind == Task::kRun || request.task.kind == Task::kExec)) {
     input.refuse("there is no command to run", R"(add one, as in "command": ["make", "test"])");
   }
 }

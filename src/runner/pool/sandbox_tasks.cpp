@@ -15,7 +15,7 @@ Result result_from(const Summary& summary) {
 Result carry_out(const Assignment& assignment, const Task& task, Owner owner, RunRequest request) {
   const Ceilings ceilings(request.ceilings);
   // A request under a ceiling must not get what another sandbox or the host has.
-  const Address address{task.sandbox, ceilings.empty() ? 0 : owner.process};
+  const SandboxAddress address{task.sandbox, ceilings.empty() ? 0 : owner.process};
   if (task.kind == Task::kStop) return result_from(stop_sandbox(address));
   if (task.kind == Task::kCopy) {
     if (!ceilings.empty()) {
@@ -29,7 +29,8 @@ Result carry_out(const Assignment& assignment, const Task& task, Owner owner, Ru
   if (task.kind == Task::kExec) request.policy = {};
   if (!assignment.policy.empty()) {
     add_policies(request.policy,
-                 JsonInput::parse(assignment.policy, "the request's policy", kMostPaths), &ceilings);
+                 JsonInput::parse(assignment.policy, "the request's policy", kMostPaths),
+                 &ceilings);
   }
   return task.kind == Task::kStart
              ? result_from(start_sandbox(task.sandbox, std::move(request), owner))

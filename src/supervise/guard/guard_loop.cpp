@@ -383,7 +383,8 @@ void run_guard_process(const GuardJob& job) {
   const int init = sandbox[0].get();
   Report report;
   std::optional<std::string> last;
-  if (init >= 0) last = keep_guards(job, init, std::move(sandbox[1]), std::move(sandbox[2]), report);
+  if (init >= 0)
+    last = keep_guards(job, init, std::move(sandbox[1]), std::move(sandbox[2]), report);
   if (!last && report.failure().empty()) last = receive_last_order(job.channel);
   const std::string order = last.value_or("");
   if (order == kRunFailed) job.sanitizer.mark_all_exposed();

@@ -20,8 +20,8 @@ inline constexpr std::string_view kRunFailed = "failed";
 inline constexpr std::string_view kSandboxIdle = "idle", kSandboxBusy = "busy", kCheckNow = "check";
 
 // The first order brings init's pidfd and, if mounts can be added, the sandbox's root and mount
-// namespace. Any other but those three ends the run. The process sends notices, of one word each. Its last message
-// has the failure, an empty word, and then three words for each event.
+// namespace. Any other but those three ends the run. The process sends notices, of one word each.
+// Its last message has the failure, an empty word, and then three words for each event.
 void run_guard_process(const GuardJob& job);
 
 }  // namespace cordon

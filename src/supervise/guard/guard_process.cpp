@@ -77,7 +77,8 @@ class ForkedGuard : public GuardProcess {
   }
 
   void check_now(int reply) override {
-    if (channel_ && sanitizer_.has_work()) send_message(channel_.get(), kCheckNow, std::array{reply});
+    if (channel_ && sanitizer_.has_work())
+      send_message(channel_.get(), kCheckNow, std::array{reply});
   }
 
   void on_emptied() override {
@@ -136,7 +137,8 @@ class ForkedGuard : public GuardProcess {
 }  // namespace
 
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
-                                                 GitSanitizer& sanitizer, bool is_built_ahead, bool is_lasting) {
+                                                 GitSanitizer& sanitizer, bool is_built_ahead,
+                                                 bool is_lasting) {
   if (policy.backend == BackendKind::kSandboxExec) return nullptr;
   return std::make_unique<ForkedGuard>(policy, facts, sanitizer, is_built_ahead, is_lasting);
 }

@@ -20,6 +20,7 @@ class GuardProcess : public Extension {
 // If the sandbox `is_built_ahead`, nothing is done until it gets its command. This returns null for
 // sandbox-exec, whose guards are rules.
 std::unique_ptr<GuardProcess> make_guard_process(const Policy& policy, const HostFacts& facts,
-                                                 GitSanitizer& sanitizer, bool is_built_ahead, bool is_lasting);
+                                                 GitSanitizer& sanitizer, bool is_built_ahead,
+                                                 bool is_lasting);
 
 }  // namespace cordon
