@@ -14,7 +14,7 @@ cordon-cp - copy files into or out of a running sandbox
 
 Copies a file, a symlink or a whole folder. If the destination is a folder, the
 copy goes into it. A source that ends in /. names what that folder holds. A file
-that is in the way is replaced in one step.
+that is in the way is replaced in one step, unless the sandbox guards it.
 
 A relative _PATH_ starts at the sandbox's first folder. If a path of the host's
 has a colon, write ./ before it.

@@ -51,7 +51,9 @@ class Init {
     if (is_lasting()) hold_for_entries(root);
     if (launch_.partial_plan) {
       root.make_common_mounts();
-      hold_ = receive_rules(channel_, to_command_.get(), *launch_.partial_plan);
+      // A lasting init keeps the command's settings, for all of its commands.
+      const int command = is_lasting() ? -1 : to_command_.get();
+      hold_ = receive_rules(channel_, command, *launch_.partial_plan);
     }
     root.build();
     limit_growth(root.staging(), plan_.private_bytes);

@@ -44,7 +44,12 @@ bool receive_rules(int supervisor, int command, Plan& plan) {
   bool hold = false;
   std::string settings;
   Unpacker{bytes}(hold, settings, plan.rules, plan.private_bytes);
-  send_pieces(command, settings);
+  if (command >= 0) {
+    send_pieces(command, settings);
+  } else {
+    Unpacker unpacker(settings);
+    transfer_command_settings(unpacker, plan);
+  }
   return hold;
 }
 

@@ -54,7 +54,7 @@ def test_it_has_only_the_rights_of_a_command(box, start):
     for path in (canary, "/etc/shadow", f"/proc/1/root{canary}"):
         cp(box, f"{sandbox.name}:{path}", box.outside / "out", 125)
     cp(box, f"{sandbox.name}:.env", box.outside / "out")
-    assert (box.outside / "out").read_text() == ""
+    assert (box.outside / "out").read_text() == "" and (box.workspace / ".env").read_text() == "TOKEN=canary"
 
 
 def test_no_symlink_is_followed(box, start):

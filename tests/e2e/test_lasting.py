@@ -70,11 +70,11 @@ def test_start_holds_nothing_of_its_caller(box, start):
 
 
 def test_a_command_is_confined_as_a_run_is(box, start):
-    box.write(".env", "TOKEN=canary")
     box.git_init()
+    box.write(".env", "TOKEN=canary")
     look = """id; env | grep -v GIT_TRACE2 | sort; grep -E '^(Cap|NoNew|Seccomp|Sig[BI]|Umask|Groups)' /proc/self/status
         cat /proc/self/oom_score_adj /proc/self/limits /proc/self/cgroup; ls /proc/self/fd; hostname; cat .env
-        awk '{print $5, $6}' /proc/self/mountinfo; unshare -U true || echo no; ping -c1 127.0.0.1 >/dev/null && echo pings"""
+        awk '{print $5, $6}' /proc/self/mountinfo | sort; unshare -U true || echo no; ping -c1 127.0.0.1 >/dev/null && echo pings"""
     for options in ([], ["--nested"], ["--deny-syscall", "uname", "--rlimit", "nofile=99"], ["--net", "host"], ["--device", "/dev/zero"]):
         ran = box.sh(look, *options)
         entered = start(*options).sh(look)

@@ -1,6 +1,10 @@
 // `cordon cp`. Commands may be changing both trees meanwhile, so every step goes from an open
 // folder to one name in it, and follows no symlink.
 
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <sys/ioctl.h>
+
 #include <array>
 
 #include "base/disk_reserve.hpp"
@@ -72,6 +76,16 @@ std::string real_host_path(const std::string& path, const FileAccess& access) {
   return found.real;
 }
 
+// The kernel lets a file be renamed over a mount point of any other mount namespace.
+void join_mounts(const Fd& mounts, bool is_root) {
+  if (!is_root) {
+    const Fd users(check(ioctl(mounts.get(), NS_GET_USERNS), "find the sandbox's users"));
+    check(setns(users.get(), CLONE_NEWUSER), "join the sandbox's users");
+  }
+  check(setns(mounts.get(), CLONE_NEWNS), "join the sandbox's mounts");
+  if (!is_root) drop_capabilities();
+}
+
 class TreeCopier {
  public:
   TreeCopier(const Side& from, const Side& to, const Fd& destination) : from_(from), to_(to) {
@@ -102,13 +116,12 @@ class TreeCopier {
   }
 
   // The type is known before the entry is really opened, which a device might notice.
-  static Fd open_source(int folder, const std::string& name, const std::string& shown,
-                        size_t depth) {
+  Fd open_source(int folder, const std::string& name, const std::string& shown, size_t depth) const {
     Fd entry(openat(folder, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (!entry && errno == ENOENT && depth > 0) return entry;  // it has just been removed
     const mode_t type = status_of(check(entry.get(), "read", shown)).st_mode;
     if (!S_ISREG(type) && !S_ISDIR(type)) return entry;
-    return Fd(check(open(descriptor_path(entry.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+    return Fd(check(openat(own_descriptors_.get(), concat(entry.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC),
                     "read", shown));
   }
 
@@ -168,6 +181,7 @@ class TreeCopier {
 
   const Side& from_;
   const Side& to_;
+  const Fd own_descriptors_ = open_file("/proc/self/fd", O_PATH);
   std::optional<DiskReserve> reserve_;
   std::set<std::pair<dev_t, ino_t>> made_;
 };
@@ -224,6 +238,7 @@ Strings copy_files(const std::string& source, const std::string& destination) tr
   Place written = place_of(writing, access, to_path, goes_inside);
   if (goes_inside) written.name = read.name;
   TreeCopier copier(reading, writing, written.folder);
+  join_mounts(answered.descriptors.at(1), access.acts_as.has_value());
   copier.copy(read.folder.get(), read.name, written.folder.get(), written.name, from_path);
   return std::move(copier.notices);
 } catch (const SystemError& error) {

@@ -38,6 +38,7 @@ Summary stop_sandbox(const SandboxAddress& address);
 Receipt exec_in_sandbox(const SandboxAddress& address, RunRequest request);
 
 // One of the two is NAME:PATH. Returns what to tell the user of entries that were left out.
+// It leaves this process in the sandbox's mount namespace.
 Strings copy_files(const std::string& source, const std::string& destination);
 
 }  // namespace cordon

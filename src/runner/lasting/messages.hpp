@@ -40,7 +40,7 @@ struct Aftermath {
 };
 inline constexpr std::string_view kCommandEnded = "ended";
 
-// Answers "cp", with the sandbox's root folder.
+// Answers "cp", with the sandbox's root folder and mount namespace.
 struct FileAccess {
   std::string start_folder;
   std::optional<Identity> acts_as;  // set for root: who the commands are on the host

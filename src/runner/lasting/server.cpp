@@ -57,6 +57,7 @@ void SandboxServer::unwatch(int descriptor) const {
 
 void SandboxServer::attach(const BuiltSandbox& sandbox) {
   root_ = sandbox.root;
+  mounts_ = sandbox.mounts;
   offered_name_server_ = &sandbox.name_server;
 }
 
@@ -224,7 +225,7 @@ void SandboxServer::give_file_access(const Client& client) const {
     const auto* show = std::get_if<Show>(&rule.action);
     if (show && show->access == Access::kWrite) access.writable.push_back(show->source);
   }
-  answer(client.connection.get(), access, {root_});
+  answer(client.connection.get(), access, {root_, mounts_});
 }
 
 // Commands share the network, so each is told of every look-up that was made while it ran.

@@ -67,7 +67,7 @@ class SandboxServer : public Extension {
   std::pair<Fd, Fd> entries_ = make_channel();
   Fd events_, users_, name_server_;
   Fd* offered_name_server_ = nullptr;
-  int root_ = -1;
+  int root_ = -1, mounts_ = -1;
   std::string own_policy_;  // as JSON
   std::map<int, Client> clients_;
   std::map<int, CgroupInUse> cgroups_;
