@@ -9,6 +9,7 @@ namespace cordon {
 void send_late_plan(int init, const Plan& plan, bool hold);
 
 // Init calls this. It fills in the rules, passes the rest to the command, and returns `hold`.
+// With no command, it fills in the rest too.
 bool receive_rules(int supervisor, int command, Plan& plan);
 void receive_command_settings(int init, Plan& plan);
 

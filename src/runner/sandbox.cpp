@@ -119,6 +119,12 @@ Sandbox& Sandbox::start(const Strings& command) {
   return *this;
 }
 
+SandboxInside Sandbox::inside() const {
+  SandboxInside inside = backend_sandbox_->inside().value();
+  if (rustc_wrapper_) inside.enforced.methods["rustc_wrapper"] = rustc_wrapper_->decision;
+  return inside;
+}
+
 Receipt Sandbox::wait() {
   unless_failed([&] {
     backend_sandbox_->wait();

@@ -27,7 +27,7 @@ class Sandbox {
 
   // These are for the extension that serves a lasting sandbox, while that runs.
   const Prepared& prepared() const { return prepared_; }
-  SandboxInside inside() const { return backend_sandbox_->inside().value(); }
+  SandboxInside inside() const;
   GuardProcess& guard() const { return *guard_; }
 
  private:

@@ -116,12 +116,14 @@ class TreeCopier {
   }
 
   // The type is known before the entry is really opened, which a device might notice.
-  Fd open_source(int folder, const std::string& name, const std::string& shown, size_t depth) const {
+  Fd open_source(int folder, const std::string& name, const std::string& shown,
+                 size_t depth) const {
     Fd entry(openat(folder, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
     if (!entry && errno == ENOENT && depth > 0) return entry;  // it has just been removed
     const mode_t type = status_of(check(entry.get(), "read", shown)).st_mode;
     if (!S_ISREG(type) && !S_ISDIR(type)) return entry;
-    return Fd(check(openat(own_descriptors_.get(), concat(entry.get()).c_str(), O_RDONLY | O_NONBLOCK | O_CLOEXEC),
+    return Fd(check(openat(own_descriptors_.get(), concat(entry.get()).c_str(),
+                           O_RDONLY | O_NONBLOCK | O_CLOEXEC),
                     "read", shown));
   }
 
