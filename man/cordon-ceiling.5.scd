@@ -65,8 +65,9 @@ Each of these is the default, and a run cannot choose anything else.
 *network.proxy*
 	If it is left out, no proxy is allowed.
 
-*image*, *engine_socket*, *user*
-	If one of these is left out, a run may choose any value for it.
+*image*, *engine_socket*, *user*, *workspace.at*
+	If one of these is left out, a run may choose any value for it. *image* has
+	to have a digest. A run may name that image by a tag.
 
 # FIELDS THAT SAY WHAT MAY BE ASKED FOR
 
@@ -97,7 +98,7 @@ its workspace.
 *network.mode*
 	With "host", a run may ask for *--net host* or for any other network access.
 
-*syscalls.allow*, *syscalls.nested*, *workspace.git*, *state*
+*syscalls.allow*, *syscalls.nested*, *workspace.git*, *state*, *writable_root*
 	A run may ask for the values that the ceiling gives these fields.
 
 # KEYS THAT ONLY A CEILING HAS

@@ -77,8 +77,8 @@ A service needs a *name*, and *run* or *image* or both.
 	in the foreground.
 
 *image*
-	A reference that *cordon image import* printed. Without *run*, the image's
-	own command is run.
+	A reference with a digest, as *cordon image pull* prints. Without *run*, the
+	image's own command is run.
 
 *port*
 	The service is up once this TCP port is open. If there is no port, Cordon
@@ -113,8 +113,9 @@ Network
 Files
 	It has its own copy of the workspace, the home folder and _/tmp_, as setup
 	left them. It does not see what the stages build, and they do not see what
-	it writes. A service's image is read-only, and its volumes are empty folders
-	in memory.
+	it writes. A service with an image has a private, writable copy of that, as
+	with *--writable-root*. Where that option would be refused, the image is
+	read-only, and its volumes are empty folders in memory.
 
 Identity
 	It is never uid 0, unless its image names that user. If root runs *cordon

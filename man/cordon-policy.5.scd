@@ -33,11 +33,14 @@ Each field has the same meaning as the matching option of *cordon-run*(1).
 	that names it.
 
 *workspace*
-	An object with *path* (*--workspace*), *mode* (*--workspace-mode*) and *git*
-	(*--git*).
+	An object with *path* (*--workspace*), *mode* (*--workspace-mode*), *at*
+	(*--workspace-at*) and *git* (*--git*).
 
 *chdir*, *state*, *user*, *backend*, *engine_socket*, *image*
 	Strings.
+
+*writable_root*
+	True or false.
 
 *filesystem*
 	Lists of paths: *read*, *write*, *hide*, *protect*, *tmpfs*, *sockets* and

@@ -38,6 +38,11 @@ add up. For a single value, such as a limit, the last one wins.
 	*copy* it can write, but your real files stay as they are. See
 	*cordon-copies*(7).
 
+*--workspace-at* _path_
+	Show the workspace at this absolute path instead of its own. The masks and
+	grants in it move with it, and so do the paths in variables. *--chdir* and
+	*--hide* may name either place. Native backend only.
+
 *--git* read|write
 	With *write* the command can commit. It gets a private git folder, and
 	Cordon brings its commits into your repository when the run ends. Changes to
@@ -157,9 +162,16 @@ add up. For a single value, such as a limit, the last one wins.
 	Choose how the policy is enforced. Cordon never falls back to another
 	backend.
 
-*--image* _name_@sha256:_digest_
-	Use this image as the root file system. Cordon never downloads it. See
-	*cordon-image*(1).
+*--image* _reference_
+	Use this image as the root file system: _name_, _name_:_tag_ or
+	_name_@sha256:_digest_. A run never downloads it. With no workspace, the
+	command starts in the image's *WorkingDir*. See *cordon-image*(1).
+
+*--writable-root*
+	With *--image*: the whole root is a private copy on disk, with the home and
+	_/tmp_, and is under *--disk*. The command is root inside, unless *--user*
+	says otherwise, and has no more power than any other. It cannot be combined
+	with *--state*. Native backend only.
 
 *--engine-socket* _path_
 	Use the local Docker or Podman at this socket. *DOCKER_HOST* is ignored.
@@ -180,6 +192,11 @@ add up. For a single value, such as a limit, the last one wins.
 	Work on a copy, and keep what the command changed for *cordon-diff*(1). Each
 	run needs a _dir_ of its own. If Cordon is killed, *cordon diff* finishes
 	saving the changes.
+
+*--save-image* _name_[:_tag_]
+	With *--writable-root*: if the command exits 0, keep the root as an image.
+	The receipt has its reference in *backend.saved_image*. If it cannot be
+	saved, the exit status is 125.
 
 *--explain*
 	Afterwards, list what the sandbox refused, and the options that allow it.

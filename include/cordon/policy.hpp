@@ -46,6 +46,9 @@ class Policy {
   Policy& workspace_mode(std::string_view mode) {
     return set("workspace", "mode", json::quoted(mode));
   }
+  Policy& workspace_at(std::string_view path) { return set("workspace", "at", json::quoted(path)); }
+  Policy& image(std::string_view name) { return add(json::object("image", json::quoted(name))); }
+  Policy& writable_root() { return add(json::object("writable_root", "true")); }
   Policy& read(std::string_view path) { return set("filesystem", "read", one(path)); }
   Policy& write(std::string_view path) { return set("filesystem", "write", one(path)); }
   Policy& hide(std::string_view path) { return set("filesystem", "hide", one(path)); }

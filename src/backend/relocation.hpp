@@ -65,7 +65,7 @@ class HostTreeReader {
   void apply(const std::string& target, const Show& show);
   void apply(const std::string& target, const CopyOnWrite& folder);
   void apply(const std::string& target, const GitView&) { refuse_native_only(target); }
-  void apply(const std::string& target, const EmptyFolder&) { refuse_native_only(target); }
+  void apply(const std::string& target, const ImageLayers&) { refuse_native_only(target); }
 
  protected:
   // These are the three cases of Show that a backend may be able to enforce.

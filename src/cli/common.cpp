@@ -15,6 +15,7 @@ Policy:
   --policy NAME|FILE        start from a policy; options add to it
   --workspace DIR           default: the git repository around here, else this folder
   --workspace-mode MODE     write (default), read, copy or none
+  --workspace-at PATH       where the workspace is inside; default: at its own path
   --git read|write          write allows commits
   --chdir DIR               default: the current folder
   --state NAME              a home that is kept between runs
@@ -41,7 +42,9 @@ Policy:
   --allow-syscall NAME, --deny-syscall NAME   a call or a @group
   --nested                  allow sandboxes inside
   --backend NAME            native, landlock, docker, podman or sandbox-exec
-  --image NAME@sha256:DIGEST, --engine-socket PATH
+  --engine-socket PATH      the socket of that engine
+  --image REF               the root file system: NAME, NAME:TAG or NAME@sha256:DIGEST
+  --writable-root           let the command change a private copy of that, as root
   --cgroup-parent PATH      make the run's cgroup here
   --ceiling FILE            the most that the policy may ask
 )";

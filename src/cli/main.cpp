@@ -29,10 +29,10 @@ char** own_arguments = nullptr;
 // These three are the plain versions of what runner/features.cpp defines for cordon-helper.
 void exec_helper_if_needed(const RunRequest& request, const Policy& policy) {
   const bool is_plain =
-      !request.explain && request.changes.empty() && policy.backend == BackendKind::kNative &&
-      policy.workspace.mode != WorkspaceMode::kCopy && policy.filesystem.protect.empty() &&
-      !needs_relay(policy) && !policy.network.proxy && policy.environment.secrets.empty() &&
-      policy.workspace.git != GitAccess::kWrite;
+      !request.explain && request.changes.empty() && !request.save_image &&
+      policy.backend == BackendKind::kNative && policy.workspace.mode != WorkspaceMode::kCopy &&
+      policy.filesystem.protect.empty() && !needs_relay(policy) && !policy.network.proxy &&
+      policy.environment.secrets.empty() && policy.workspace.git != GitAccess::kWrite;
   if (!is_plain) become_helper();
 }
 

@@ -17,6 +17,7 @@ your toolchains, and has no network.
 
   --receipt FILE            write how the run ended and what was enforced, as JSON
   --changes DIR             work in a copy, and keep what changed for cordon diff and apply
+  --save-image NAME         with --writable-root: if the command exits 0, keep the root as an image
   --explain                 list what the sandbox refused, and the options that allow it
   --save-policy FILE        explain, and save those options as a policy
   --keep-fd N               pass descriptor N to the command
@@ -41,7 +42,9 @@ int parse_descriptor(const std::string& text) {
 
 void take_run_option(Arguments& arguments, RunRequest& request) {
   if (take_shared_option(arguments, request) || take_result_option(arguments, request)) return;
-  if (arguments.is("--explain")) {
+  if (arguments.is("--save-image")) {
+    request.save_image = arguments.value();
+  } else if (arguments.is("--explain")) {
     request.explain = true;
   } else if (arguments.is("--save-policy")) {
     request.explain = true;

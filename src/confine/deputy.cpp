@@ -56,7 +56,8 @@ void enter_sandbox(const Plan& plan, int process) {
 // A failure is thrown, and becomes the call's errno.
 class Deputy {
  public:
-  Deputy(int listener, int own_descriptors) : listener_(listener), own_(own_descriptors) {}
+  Deputy(int listener, int own_descriptors, bool for_installers)
+      : listener_(listener), own_(own_descriptors), for_installers_(for_installers) {}
 
   int carry_out(const Errand& errand, int given) const {
     const auto [family, type, protocol, address] = errand.socket_arguments;
@@ -67,7 +68,7 @@ class Deputy {
         return hand_over(errand, open_plain(given, errand.path.data(), errand.how),
                          (errand.how.flags & O_CLOEXEC) != 0);
       case Errand::kChangeMode:
-        return change_folder_mode(given, errand.path.data(), errand.how);
+        return change_mode(given, errand.path.data(), errand.how);
       case Errand::kSocket:
         return hand_over(errand, Fd(check(syscall(SYS_socket, family, type, protocol), "socket")),
                          closes);
@@ -114,15 +115,18 @@ class Deputy {
     return file;
   }
 
-  int change_folder_mode(int given, const char* path, open_how how) const {
+  int change_mode(int given, const char* path, open_how how) const {
     const Fd found = *path ? open_file(path, O_PATH | static_cast<int>(how.flags), 0, given) : Fd();
     const int file = found ? found.get() : given;
-    if (!S_ISDIR(status_of(file).st_mode)) throw SystemError("change a mode", EPERM);
-    return check(fchmodat(own_, concat(file).c_str(), how.mode, 0), "change a mode");
+    const mode_t mode =
+        how.mode & ~(S_ISDIR(status_of(file).st_mode) ? S_ISUID : S_ISUID | S_ISGID);
+    if (mode != how.mode && !for_installers_) throw SystemError("change a mode", EPERM);
+    return check(fchmodat(own_, concat(file).c_str(), mode, 0), "change a mode");
   }
 
   const int listener_;
   const int own_;  // the host's /proc/self/fd
+  const bool for_installers_;
 };
 
 }  // namespace
@@ -141,7 +145,7 @@ void become_deputy(const Plan& plan, const CgroupEntry& cgroup, int process, int
   close_all_but({process, listener, channel});
   const Fd own_descriptors = open_file("/proc/self/fd", O_PATH);
   enter_sandbox(plan, process);
-  const Deputy deputy(listener, own_descriptors.get());
+  const Deputy deputy(listener, own_descriptors.get(), plan.filter.for_installers);
   if (!send_message(channel, "ready")) _exit(1);
   for (Errand errand{};;) {
     const auto [bytes, given] = receive_message(channel, sizeof errand);

@@ -228,7 +228,57 @@ void RootBuilder::apply(const std::string& target, const OwnTerminals&) {
   mount_at(target, std::move(devpts_), true);
 }
 
-void RootBuilder::apply(const std::string& target, const EmptyFolder&) { folder_at(target); }
+Fd RootBuilder::make_scaffold(int holder, const std::vector<ScaffoldEntry>& entries) {
+  remove_tree("scaffold", holder);  // that of an earlier run on the same root
+  make_entry(holder, "scaffold", S_IFDIR | 0755);
+  Fd top = open_exact(holder, "scaffold");
+  for (const auto& [path, mode, text, modified] : entries) {
+    const Fd folder = open_exact(top.get(), relative(std::string(parent_path(path))));
+    const std::string name(base_name(path));
+    if (S_ISLNK(mode)) {
+      check(symlinkat(text.c_str(), folder.get(), name.c_str()), "make the symlink", path);
+    } else {
+      make_entry(folder.get(), name, mode, text);
+    }
+  }
+  for (const auto& [path, mode, text, modified] : entries) {
+    if (!modified) continue;
+    const std::array times{*modified, *modified};
+    check(utimensat(top.get(), relative(path).c_str(), times.data(), 0), "set the time of", path);
+  }
+  return top;
+}
+
+void RootBuilder::apply(const std::string& target, const ImageLayers& image) {
+  const bool is_writable = !image.changes.empty();
+  const Fd store = open_layer(image.store, kReadOnly, image.acts_as);
+  const Fd changes = is_writable ? open_layer(image.changes, kPlain, image.acts_as) : Fd();
+  std::vector<Fd> opened;
+  const auto name_of = [&](Fd folder) {
+    return descriptor_path(opened.emplace_back(std::move(folder)).get());
+  };
+  const int holder = is_writable ? changes.get() : staging_.get();
+  std::string options = "userxattr,metacopy=off,index=off,lowerdir=";
+  options += name_of(make_scaffold(holder, image.scaffold));
+  for (const auto& tree : image.trees) options += ":" + name_of(open_exact(store.get(), tree));
+  if (image.trees.empty()) options += ":" + name_of(open_exact(staging_.get(), "empty"));
+  if (is_writable) {
+    remove_tree("work", holder);  // that of a volatile overlay serves only once
+    make_entry(holder, "work", S_IFDIR | 0700);
+    make_entry(holder, "upper", S_IFDIR | 0755);
+    options += ",volatile,upperdir=" + name_of(open_exact(holder, "upper"));
+    options += ",workdir=" + name_of(open_exact(holder, "work"));
+  }
+  // Before Linux 6.8, only this older call takes more than 255 bytes of layers.
+  const std::string place = stage_folder(0755);
+  if (mount("overlay", concat(descriptor_path(staging_.get()), "/", place).c_str(), "overlay",
+            MS_NOSUID | MS_NODEV | (is_writable ? 0 : MS_RDONLY), options.c_str()) < 0) {
+    const SystemError error("mount overlay");
+    if (image.acts_as && error.code() == EINVAL) throw StageError(error, InitReport::kIdMap);
+    throw error;
+  }
+  mount_over(target, clone_tree(staging_.get(), place.c_str()));
+}
 
 void RootBuilder::apply(const std::string& target, const Symlink& link) {
   const int folder = folder_at(std::string(parent_path(target)));

@@ -60,9 +60,10 @@ class RootBuilder {
   void apply(const std::string& target, const GitView& view);
   void apply(const std::string& target, const Pin& pin);
   void apply(const std::string& target, const Seal&);
-  void apply(const std::string& target, const EmptyFolder&);
+  void apply(const std::string& target, const ImageLayers& image);
 
   Fd make_overlay(const std::string& source, const CopyOnWrite& overlay);
+  Fd make_scaffold(int holder, const std::vector<ScaffoldEntry>& entries);
   Fd open_layer(const std::string& source, uint64_t attributes,
                 const std::optional<Identity>& acts_as);
   void cover(const Fd& place);

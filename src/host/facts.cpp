@@ -132,6 +132,7 @@ class Gatherer {
     for (const auto& grant : facts_.grants) {
       if (!grant.at.empty()) moved[grant.at] = grant.source.real;
     }
+    if (facts_.workspace && policy_.workspace.at) moved[*policy_.workspace.at] = workspace_;
     if (facts_.state) moved[caller.home] = facts_.state->real;
     Strings patterns;
     for (const auto& value : policy_.filesystem.hide) {

@@ -24,6 +24,10 @@ struct FoundGrant {
   std::string at;  // empty: at the source's own path
 };
 
+struct ImageAccount {
+  std::string name, home;
+};
+
 // All that a plan needs to know about this host, for one policy.
 struct HostFacts {
   Caller caller;
@@ -34,6 +38,8 @@ struct HostFacts {
   std::vector<HostPath> system;
   // With an image, which takes the place of the system and the toolchains.
   std::optional<std::map<std::string, std::string>> image_environment;
+  std::string image_folder;                   // where a run with no workspace starts, if it says
+  std::optional<ImageAccount> image_account;  // the command's, in a writable root
   ToolchainFacts toolchains;
   GitFacts git;
   SettingsFacts settings;

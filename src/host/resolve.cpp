@@ -180,6 +180,7 @@ ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Res
   if (!policy.workspace.mode) policy.workspace.mode = WorkspaceMode::kWrite;
   if (!policy.network.mode) policy.network.mode = NetworkMode::kNone;
   if (!policy.backend) policy.backend = kDefaultBackend;
+  validate_root(policy);
   // Landlock cannot give this default, and refuses it where it is asked for by name.
   if (!policy.workspace.git && policy.backend != BackendKind::kLandlock)
     policy.workspace.git = GitAccess::kRead;

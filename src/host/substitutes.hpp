@@ -24,6 +24,7 @@ struct Substitutes {
   Strings read_only;   // files inside that stay as they are
   // Granted paths of the workspace that its copy lacks. The real ones are shown.
   Strings not_copied;
+  std::string root;  // on disk, for a writable root: see image/root_folder.hpp
 };
 
 // The folder in `layers` that belongs to an overlay of `source`. It holds "upper" and "work",

@@ -9,15 +9,12 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "confine/mount_api.hpp"
-#include "image/tree.hpp"
 
 namespace cordon {
 namespace {
 
 constexpr size_t kMostEntries = 2'000'000;
 constexpr size_t kMostPathBytes = size_t{512} << 20;  // that a layer keeps in memory
-constexpr std::string_view kWhiteout = ".wh.";
-constexpr std::string_view kOpaque = ".wh..wh..opq";
 
 std::string path_in_image(std::string_view name) {
   if (contains(split(name, '/'), "..")) {
@@ -39,32 +36,31 @@ std::array<timespec, 2> both_times(timespec modified) { return {modified, modifi
 // symlink. The image's own symlinks are resolved beforehand, as text, within the tree.
 class Unpacker {
  public:
-  Unpacker(int root, size_t& entries) : root_(root), entries_(entries) {}
+  Unpacker(int root, const LayerStack& beneath, size_t& entries, FrameWriter* frame)
+      : root_(root), stack_(root, beneath), entries_(entries), frame_(frame) {}
 
-  void add(const TarEntry& entry, const std::function<TarReader::Block()>& content) {
+  void add(const TarEntry& entry, TarReader& reader) {
     count_entry();
     const std::string path = path_in_image(entry.name);
     if (path == "/") return;
     const std::string name(base_name(path));
-    if (name.starts_with(kWhiteout)) return white_out(std::string(parent_path(path)), name);
+    if (name.starts_with(kWhiteoutPrefix)) return white_out(std::string(parent_path(path)), name);
     enter(parent_path(path));
     const std::string real = join_path(folder_path_, name);
     note_written(real, entry.kind);
-    if (entry.kind == TarEntry::kHardLink) return link(path_in_image(entry.link), name);
-    if (entry.kind == TarEntry::kSpecial)
-      return remove(name);  // two runs could talk through a FIFO
-    // Most names are new, so it is faster to try first and to look only after a failure.
-    if (!create(name, entry, content)) {
-      if (entry.kind != TarEntry::kFolder || !is_folder(folder_.get(), name)) {
-        remove(name);
-        if (!create(name, entry, content)) throw_errno("create", path);
-      }
+    if (entry.kind == TarEntry::kHardLink) return link(path_in_image(entry.link), real);
+    // Two runs could talk through a FIFO.
+    if (entry.kind == TarEntry::kSpecial) return remove(folder_.get(), real);
+    if (entry.kind == TarEntry::kFolder) {
+      return make_folder(folder_.get(), real, entry.mode, entry.modified);
     }
-    if (entry.kind != TarEntry::kFolder) return;
-    // Its owner has to be able to fill it and to remove it.
-    check(fchmodat(folder_.get(), name.c_str(), (entry.mode & 01777) | S_IRWXU, 0), "create", path);
-    folder_times_[real] = entry.modified;
+    // Most names are new, so it is faster to try first and to look only after a failure.
+    if (create(real, entry, reader)) return;
+    discard(folder_.get(), real);
+    if (!create(real, entry, reader)) throw_errno("create", path);
   }
+
+  bool has_looked_beneath() const { return has_looked_beneath_; }
 
   // Call it last, since each new entry changes the time of its folder.
   void date_folders() const {
@@ -75,6 +71,11 @@ class Unpacker {
   }
 
  private:
+  const LayerStack& whole_stack() {
+    has_looked_beneath_ = true;
+    return stack_;
+  }
+
   void count_entry() {
     if (++entries_ <= kMostEntries) return;
     throw Refusal("the image has more than 2,000,000 entries", "use a smaller image");
@@ -94,48 +95,91 @@ class Unpacker {
     return found == written_.end() ? std::nullopt : std::optional(found->second);
   }
 
-  // Returns false if the name is taken.
-  bool create(const std::string& name, const TarEntry& entry,
-              const std::function<TarReader::Block()>& content) const {
+  // Makes a file or a symlink. Returns false if the name is taken.
+  bool create(const std::string& real, const TarEntry& entry, TarReader& reader) const {
     const int folder = folder_.get();
+    const std::string name(base_name(real));
     constexpr int kNew = O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC;
-    const int made = entry.kind == TarEntry::kFile ? openat(folder, name.c_str(), kNew, S_IRUSR)
-                     : entry.kind == TarEntry::kFolder
-                         ? mkdirat(folder, name.c_str(), S_IRWXU)
+    const int made = entry.kind == TarEntry::kFile
+                         ? openat(folder, name.c_str(), kNew, S_IRUSR)
                          : symlinkat(entry.link.c_str(), folder, name.c_str());
     if (made < 0 && errno == EEXIST) return false;
     check(made, "create", entry.name);
-    if (entry.kind == TarEntry::kFile) write_file(Fd(made), entry, content);
-    if (entry.kind == TarEntry::kSymlink) {
+    if (entry.kind == TarEntry::kFile) {
+      write_file(Fd(made), real, entry, reader);
+    } else {
       check(utimensat(folder, name.c_str(), both_times(entry.modified).data(), AT_SYMLINK_NOFOLLOW),
             "create", entry.name);
     }
     return true;
   }
 
-  Fd open_or_make(const std::string& real) {
-    Fd folder = find_exact(root_, from_root(real));
-    if (folder) return folder;
-    if (errno != ENOENT) throw_errno("open", real);
-    const Fd parent = open_or_make(std::string(parent_path(real)));
+  void make_folder(int parent, const std::string& real, mode_t mode,
+                   std::optional<timespec> modified) {
     const std::string name(base_name(real));
+    if (mkdirat(parent, name.c_str(), S_IRWXU) < 0) {
+      if (errno != EEXIST) throw_errno("create", real);
+      if (!is_folder(parent, name)) {
+        discard(parent, real);
+        check(mkdirat(parent, name.c_str(), S_IRWXU), "create", real);
+        // What it replaces covered any folder beneath, whose entries must not come back.
+        const Fd folder = open_exact(parent, name);
+        for (const auto& child : whole_stack().list(real)) put_whiteout(folder.get(), child);
+      }
+    }
+    // Its owner has to be able to fill it and to remove it.
+    check(fchmodat(parent, name.c_str(), (mode & 01777) | S_IRWXU, 0), "create", real);
+    if (modified) folder_times_[real] = *modified;
+  }
+
+  Fd own_folder(const std::string& real) const {
+    Fd folder = find_exact(root_, from_root(real));
+    return folder && S_ISDIR(status_of(folder.get()).st_mode) ? std::move(folder) : Fd();
+  }
+
+  // A folder that the layer does not list keeps the mode and time that it has beneath.
+  Fd open_or_make(const std::string& real) {
+    if (Fd folder = own_folder(real)) return folder;
+    const Fd parent = open_or_make(std::string(parent_path(real)));
+    const auto beneath = whole_stack().find(real);
+    if (beneath && !S_ISDIR(beneath->status.st_mode)) {
+      throw SystemError(concat("open ", quote(real)), ENOTDIR);
+    }
     count_entry();
-    check(mkdirat(parent.get(), name.c_str(), S_IRWXU), "create", real);
-    check(fchmodat(parent.get(), name.c_str(), 0755, 0), "create", real);
-    return open_exact(parent.get(), name);
+    make_folder(parent.get(), real, beneath ? beneath->status.st_mode : 0755,
+                beneath ? std::optional(beneath->status.st_mtim) : std::nullopt);
+    return open_exact(parent.get(), std::string(base_name(real)));
+  }
+
+  std::string resolve(std::string_view path) {
+    TreePath place = stack_.resolve(path);
+    if (!place.via.empty() || !own_folder(place.real)) has_looked_beneath_ = true;
+    return std::move(place.real);
   }
 
   void enter(std::string_view path) {
     if (path == entered_as_) return;
-    folder_path_ = resolve_in_tree(root_, path).real;
+    folder_path_ = resolve(path);
     folder_ = open_or_make(folder_path_);
-    entered_as_ = path;
+    // A new entry could cover a symlink on the way.
+    entered_as_ = path == folder_path_ ? path : "";
   }
 
-  void remove(const std::string& name) {
-    if (!path_exists(name, folder_.get())) return;
-    remove_tree(name, folder_.get());
-    entered_as_.clear();  // the cached folder may have been reached through it
+  // Takes an entry out of this tree, which may uncover one beneath.
+  void discard(int folder, const std::string& real) {
+    const std::string name(base_name(real));
+    if (!path_exists(name, folder)) return;
+    frame_ ? frame_->set_aside(real) : remove_tree(name, folder);
+  }
+
+  void put_whiteout(int folder, const std::string& name) {
+    count_entry();
+    check(mknodat(folder, name.c_str(), S_IFCHR, 0), "remove", name);
+  }
+
+  void remove(int folder, const std::string& real) {
+    discard(folder, real);
+    if (whole_stack().find(real)) put_whiteout(folder, std::string(base_name(real)));
   }
 
   // Some builders list whiteouts for the contents of a folder that the layer has replaced.
@@ -148,30 +192,29 @@ class Unpacker {
   }
 
   void white_out(const std::string& folder, const std::string& marker) {
-    const std::string name = marker.substr(kWhiteout.size());
+    const std::string name = marker.substr(kWhiteoutPrefix.size());
     if (name.empty() || name == "." || name == "..") {
       throw bad_image(concat("a layer has the whiteout ", quote(marker)));
     }
     if (is_replaced(folder)) return;
     enter(folder);
-    if (marker == kOpaque) return remove_lower(folder_path_);
+    if (marker == kOpaqueMarker) return remove_lower(folder_path_);
     const std::string path = join_path(folder_path_, name);
-    if (!written_.contains(path)) return remove(name);
+    if (!written_.contains(path)) return remove(folder_.get(), path);
     if (is_folder(folder_.get(), name)) remove_lower(path);
   }
 
   // Empties a folder of what earlier layers put there.
   void remove_lower(const std::string& top) {
-    entered_as_.clear();
     for (Strings left{top}; !left.empty();) {
       const std::string path = std::move(left.back());
       left.pop_back();
       if (!cleared_.insert(path).second) continue;
       const Fd folder = open_exact(root_, from_root(path));
-      for (const auto& name : list_folder(".", folder.get())) {
+      for (const auto& name : whole_stack().list(path)) {
         std::string child = join_path(path, name);
         if (!written_.contains(child)) {
-          remove_tree(name, folder.get());
+          remove(folder.get(), child);
         } else if (is_folder(folder.get(), name)) {
           left.push_back(std::move(child));
         }
@@ -179,24 +222,29 @@ class Unpacker {
     }
   }
 
-  void link(const std::string& original, const std::string& name) {
-    const std::string source(base_name(original));
-    const std::string holder = resolve_in_tree(root_, parent_path(original)).real;
+  void link(const std::string& original, const std::string& real) {
+    const std::string source = join_path(resolve(parent_path(original)), base_name(original));
     // tar writes a file that it is given twice as a link to itself.
-    if (holder == folder_path_ && source == name) return;
-    remove(name);
-    if (written_as(join_path(holder, source)) == TarEntry::kSpecial) return;
-    const Fd from = find_exact(root_, from_root(holder));
-    if (!from || original == "/" || !path_exists(source, from.get())) {
+    if (source == real) return;
+    if (written_as(source) == TarEntry::kSpecial) return remove(folder_.get(), real);
+    discard(folder_.get(), real);
+    const auto found = stack_.find(source);
+    if (!found || original == "/") {
       throw bad_image(concat("a layer links to ", quote(original), ", which is not in the image"));
     }
-    check(linkat(from.get(), source.c_str(), folder_.get(), name.c_str(), 0), "link to", original);
+    if (found->layer != root_) has_looked_beneath_ = true;
+    const Fd from = open_exact(found->layer, from_root(parent_path(source)));
+    check(linkat(from.get(), std::string(base_name(source)).c_str(), folder_.get(),
+                 std::string(base_name(real)).c_str(), 0),
+          "link to", original);
   }
 
-  static void write_file(const Fd& file, const TarEntry& entry,
-                         const std::function<TarReader::Block()>& content) {
+  void write_file(const Fd& file, const std::string& real, const TarEntry& entry,
+                  TarReader& reader) const {
+    const auto offset = reader.plain_offset();
     off_t end = 0;
-    for (auto block = content(); !block.bytes.empty(); block = content()) {
+    for (auto block = reader.read(); !block.bytes.empty(); block = reader.read()) {
+      if (frame_ && offset && end == 0) frame_->leave_out(*offset, entry.size, real);
       if (block.offset < end || block.offset > entry.size) {
         throw bad_image(concat("the sparse file ", quote(entry.name), " is damaged"));
       }
@@ -211,7 +259,10 @@ class Unpacker {
   }
 
   int root_;
+  const LayerStack stack_;  // with `root_` on top
   size_t& entries_;
+  FrameWriter* const frame_;
+  bool has_looked_beneath_ = false;
   Fd folder_;
   std::string folder_path_, entered_as_;
   std::unordered_map<std::string, TarEntry::Kind> written_;  // by this layer; the folders above too
@@ -222,28 +273,13 @@ class Unpacker {
 
 }  // namespace
 
-void apply_layer(int root, ByteSource layer, size_t& entries) {
+bool apply_layer(int root, const LayerStack& beneath, ByteSource layer, size_t& entries,
+                 FrameWriter* frame) {
   TarReader reader(std::move(layer), TarReader::kPlainTar);
-  Unpacker unpacker(root, entries);
-  while (const auto entry = reader.next()) unpacker.add(*entry, [&] { return reader.read(); });
+  Unpacker unpacker(root, beneath, entries, frame);
+  while (const auto entry = reader.next()) unpacker.add(*entry, reader);
   unpacker.date_folders();
-}
-
-void add_mount_points(int root) {
-  size_t entries = 0;
-  Unpacker unpacker(root, entries);
-  const auto add = [&](const std::string& path, TarEntry::Kind kind, mode_t mode) {
-    const TreePath folder = resolve_in_tree(root, parent_path(path));
-    if (is_folder(root, from_root(folder.real)) &&
-        !path_exists(from_root(join_path(folder.real, base_name(path))), root)) {
-      unpacker.add({kind, path, "/run", mode}, [] { return TarReader::Block{}; });
-    }
-  };
-  for (const char* name : {"passwd", "group", "hosts", "resolv.conf"}) {
-    add(concat("/etc/", name), TarEntry::kFile, 0644);
-  }
-  add("/var/tmp", TarEntry::kFolder, 01777);
-  add("/var/run", TarEntry::kSymlink, 0777);
+  return unpacker.has_looked_beneath();
 }
 
 }  // namespace cordon

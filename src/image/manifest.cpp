@@ -12,11 +12,6 @@
 namespace cordon {
 namespace {
 
-#ifdef __aarch64__
-constexpr std::string_view kPlatform = "linux/arm64";
-#else
-constexpr std::string_view kPlatform = "linux/amd64";
-#endif
 constexpr size_t kMostManifests = 1000;
 
 constexpr std::array<std::string_view, 4> kManifestTypes{
@@ -26,6 +21,8 @@ constexpr std::array<std::string_view, 4> kManifestTypes{
 constexpr std::array<std::string_view, 3> kConfigTypes{
     "application/vnd.oci.image.config.v1+json", "application/vnd.docker.container.image.v1+json",
     "application/octet-stream"};
+
+std::string own_platform() { return concat("linux/", kImageArchitecture); }
 
 // Returns "" if the key is absent.
 std::string text_at(const JsonInput& object, std::string_view key) {
@@ -58,21 +55,20 @@ std::string checked_hex(const JsonInput& digest) {
   return digits;
 }
 
-std::string name_in(const JsonInput& descriptor) {
+ImageName name_in(const JsonInput& descriptor) {
   const auto annotations = descriptor.find("annotations");
-  if (!annotations) return "";
+  if (!annotations) return {};
   if (const auto name = annotations->find("io.containerd.image.name")) {
-    return image_name(name->text());
+    return read_image_name(name->text());
   }
-  const auto name = annotations->find("org.opencontainers.image.ref.name");
-  // This one is often only a tag.
-  const bool is_whole = name && name->text().find_first_of("/:") != std::string::npos;
-  return is_whole ? image_name(name->text()) : "";
+  const std::string name = text_at(*annotations, "org.opencontainers.image.ref.name");
+  if (name.find_first_of("/:") != std::string::npos) return read_image_name(name);
+  return {"", read_image_name("image:" + name).tag};  // this one is often only a tag
 }
 
 class Lister {
  public:
-  explicit Lister(const Bundle& bundle) : bundle_(bundle) {}
+  explicit Lister(const ImageFiles& bundle) : bundle_(bundle) {}
 
   std::vector<ListedImage> list() && {
     if (bundle_.has("index.json")) {
@@ -94,7 +90,7 @@ class Lister {
     if (!images_.empty()) return std::move(images_);
     if (!missing_manifest_.empty()) required_member(missing_manifest_);
     const std::string others = join({others_.begin(), others_.end()}, ", ");
-    throw Refusal(concat("there is no image for ", kPlatform, " in it",
+    throw Refusal(concat("there is no image for ", own_platform(), " in it",
                          others.empty() ? "" : ", only for " + quote(others)),
                   "fetch the image for this machine");
   }
@@ -114,9 +110,9 @@ class Lister {
     return member;
   }
 
-  JsonInput read_checked(const std::string& member, const std::string& digits) {
+  JsonInput read_checked(const std::string& member, const std::string& digits, std::string& text) {
     if (++documents_ > kMostManifests) throw bad_image("it has more than 1,000 manifests");
-    const std::string text = bundle_.read(member);
+    text = bundle_.read(member);
     if (sha256_hex(text) != digits) {
       throw bad_image(concat(quote(member), " does not match its digest"));
     }
@@ -126,8 +122,8 @@ class Lister {
   bool is_for_this_machine(const JsonInput& object) {
     const std::string platform =
         concat(text_at(object, "os"), "/", text_at(object, "architecture"));
-    if (platform != kPlatform) others_.insert(platform);
-    return platform == kPlatform;
+    if (platform != own_platform()) others_.insert(platform);
+    return platform == own_platform();
   }
 
   // Signatures, attestations and the like lie beside images, and are no error.
@@ -147,7 +143,8 @@ class Lister {
   void follow(const JsonInput& descriptor, ListedImage image) {
     image.digests.push_back(checked_hex(descriptor.at("digest")));
     const std::string digits = image.digests.back();
-    add_manifest(read_checked(required_member(digits), digits), std::move(image));
+    std::string text;
+    add_manifest(read_checked(required_member(digits), digits, text), std::move(image));
   }
 
   // An index pins one image for each machine. An engine saves only those that it has pulled.
@@ -169,7 +166,7 @@ class Lister {
     const JsonInput descriptor = manifest.at("config");
     if (!has_type(descriptor, kConfigTypes)) return;
     const std::string id = checked_hex(descriptor.at("digest"));
-    const JsonInput config = read_checked(required_member(id), id);
+    const JsonInput config = read_checked(required_member(id), id, image.config);
     if (!is_for_this_machine(config)) return;
     for (const auto& layer : items_at(manifest, "layers")) {
       if (text_at(layer, "mediaType").ends_with("+encrypted")) {
@@ -185,7 +182,7 @@ class Lister {
   void add_saved(const JsonInput& saved) {
     ListedImage image;
     if (const auto tags = saved.find("RepoTags"); tags && !tags->texts().empty()) {
-      image.name = image_name(tags->texts()[0]);
+      image.name = read_image_name(tags->texts()[0]);
     }
     for (const auto& layer : items_at(saved, "Layers")) image.layers.push_back({layer.text()});
     const std::string member = saved.at("Config").text();
@@ -193,7 +190,7 @@ class Lister {
     std::string id = member.substr(start, member.find('.', start) - start);
     // Most tools name the file by its digest, but Jib calls it config.json.
     if (digest_hex(concat(kDigestPrefix, id)).empty()) id = sha256_hex(bundle_.read(member));
-    const JsonInput config = read_checked(member, id);
+    const JsonInput config = read_checked(member, id, image.config);
     if (is_for_this_machine(config)) add_image(config, id, std::move(image));
   }
 
@@ -217,7 +214,7 @@ class Lister {
     images_.push_back(std::move(image));
   }
 
-  const Bundle& bundle_;
+  const ImageFiles& bundle_;
   std::vector<ListedImage> images_;
   std::set<std::string> others_;  // platforms and media types
   std::string missing_manifest_;  // a manifest for this machine that the bundle lacks
@@ -226,6 +223,6 @@ class Lister {
 
 }  // namespace
 
-std::vector<ListedImage> list_images(const Bundle& bundle) { return Lister(bundle).list(); }
+std::vector<ListedImage> list_images(const ImageFiles& files) { return Lister(files).list(); }
 
 }  // namespace cordon

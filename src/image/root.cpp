@@ -1,143 +1,227 @@
 #include "image/root.hpp"
 
-#include <sys/stat.h>
-
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "base/scratch.hpp"
+#include "image/root_folder.hpp"
+#include "image/scaffold.hpp"
 #include "image/store.hpp"
-#include "image/tree.hpp"
 
 namespace cordon {
 namespace {
 
-// Each entry at the top of the image gets a rule of its own. That starts faster than an overlay of
-// the whole image. Only a folder in which a mount point has to be made needs an overlay.
+// apt gives up root for its downloads, and refuses to go on when it sees that it has not.
+constexpr const char* kAptSettings = "/etc/apt/apt.conf.d/00-cordon-one-user";
+constexpr const char* kAptStaysRoot = "APT::Sandbox::User \"root\";\n";
+
+bool needs_folder(const Action& action) {
+  if (const auto* show = std::get_if<Show>(&action)) return show->is_folder;
+  if (const auto* copy = std::get_if<CopyOnWrite>(&action)) {
+    return Resolver().resolve(copy->source).is_folder();
+  }
+  return !std::holds_alternative<Generate>(action);
+}
+
+bool has_rule_at(const std::vector<Rule>& rules, std::string_view target) {
+  return std::ranges::count(rules, target, &Rule::target) > 0;
+}
+
+Targets targets_of(const std::vector<Rule>& rules) {
+  Targets targets;
+  for (const Rule& rule : rules) targets.insert(rule.target);
+  return targets;
+}
+
 class ImageRoot : public Extension {
  public:
-  ImageRoot(const Policy& policy, HostFacts& facts)
-      : image_(ImageStore(facts.caller).open(parse_image_reference(*policy.image))),
-        root_(open_file(image_.root, O_RDONLY | O_DIRECTORY)),
-        reference_(*policy.image),
-        owner_(facts.caller.id) {
-    use_image(facts, image_.settings, read("/etc/passwd"), read("/etc/group"));
+  ImageRoot(const Policy& policy, HostFacts& facts, bool only_plan)
+      : policy_(policy),
+        facts_(facts),
+        store_(facts.caller),
+        reference_(parse_image_reference(policy.image.value_or(""))),
+        image_(store_.open(reference_)),
+        files_(image_.trees) {
+    use_image(facts, image_.settings, files_.read("/etc/passwd").value_or(""),
+              files_.read("/etc/group").value_or(""));
+    if (!has_writable_root(policy)) return;
+    use_own_account(facts);
+    if (facts.image_folder.empty()) facts.image_folder = "/";
+    std::string& folder = facts.substitutes.root;
+    if (folder.empty()) {
+      folder = Resolver().resolve(only_plan ? scratch_root() : scratch_.emplace().path()).real;
+    }
+    if (only_plan) return;
+    prepare_root_folder(folder, reference_);
+    // It is not among them if this run has made it.
+    facts.credentials.push_back(Resolver().resolve(scratch_root()));
   }
 
   bool holds_the_start() const override { return false; }
 
   void amend(Plan& plan) override {
-    if (!plan.own_network) share_hosts_file(plan.rules);
-    const Targets incomplete = follow_symlinks(plan.rules);
-    std::map<std::string, const Action*> taken;
-    for (const Rule& rule : plan.rules) {
-      if (top_of(rule.target) == rule.target) taken.emplace(rule.target, &rule.action);
+    std::vector<Rule>& rules = plan.rules;
+    Scaffold scaffold(files_);
+    if (!plan.own_network) share_hosts_file(rules);
+    // The last rule of a plan without an image seals its root, which this one is mounted on.
+    std::erase_if(rules, [](const Rule& rule) {
+      return rule.target == "/" && std::holds_alternative<Seal>(rule.action);
+    });
+    if (has_writable_root(policy_)) make_writable(plan, scaffold);
+    follow_symlinks(rules);
+    for (const char* folder : {"/dev", "/sys"}) {
+      if (has_rule_at(rules, folder)) continue;
+      rules.insert(rules.begin(), {folder, Private{}});
+      rules.push_back({folder, Seal{.hides = false}});
     }
-    const auto acts_as = plan.root == RootMethod::kMapped ? std::optional(owner_) : std::nullopt;
-    std::vector<Rule> first, last;
-    for (const auto& name : list_folder(".", root_.get())) {
-      const std::string target = "/" + name;
-      const auto rule = taken.find(target);
-      const bool is_link = rule != taken.end() && std::holds_alternative<Symlink>(*rule->second);
-      if (is_kernel_path(target) || (rule != taken.end() && !is_link)) continue;
-      struct stat status {};
-      check(fstatat(root_.get(), name.c_str(), &status, AT_SYMLINK_NOFOLLOW), "inspect", target);
-      const bool is_folder = S_ISDIR(status.st_mode);
-      const bool needs_overlay = is_folder && (is_link || incomplete.contains(target));
-      if (is_folder && is_empty(name, status)) {
-        if (!needs_overlay) first.push_back({target, EmptyFolder{}});
-      } else if (S_ISLNK(status.st_mode)) {
-        first.push_back({target, Symlink{read_link(name, root_.get()).value_or("")}});
-      } else if (needs_overlay) {
-        first.push_back({target, CopyOnWrite{image_.root + target, acts_as}});
-        last.push_back({target, Seal{.hides = false}});
-      } else {
-        first.push_back({target, Show{image_.root + target, Access::kRead, is_folder, acts_as}});
-      }
-    }
-    plan.rules.insert(plan.rules.begin(), first.begin(), first.end());
-    plan.rules.insert(plan.rules.end(), last.begin(), last.end());
+    add_mount_points(rules, scaffold);
+    if (plan.chdir == facts_.image_folder) scaffold.ensure_folder(files_.resolve(plan.chdir).real);
+    rules.insert(rules.begin(), {"/", layers_for(plan, scaffold)});
   }
 
-  void finish(Receipt& receipt) override { receipt.backend["image"] = reference_; }
+  void finish(Receipt& receipt) override {
+    receipt.backend["image"] = policy_.image.value_or("");
+    if (has_writable_root(policy_)) receipt.enforced.methods["writable_root"] = "overlay";
+  }
 
  private:
-  std::string read(std::string_view path) const {
-    const std::string real = from_root(resolve_in_tree(root_.get(), path).real);
-    return read_if_regular(real, root_.get()).value_or("");
+  // A snapshot serves any caller, so the home is the one that the image's own account has.
+  void use_own_account(HostFacts& facts) {
+    const uint32_t uid = policy_.user.value_or(Identity()).uid;
+    const Strings account = account_fields(facts.caller.passwd, uid);
+    auto& [name, home] = facts.image_account.emplace(uid == 0 ? ImageAccount{"root", "/root"}
+                                                              : ImageAccount{"user", "/home/user"});
+    if (!account.empty()) name = account[0];
+    if (account.size() > 5 && account[5].starts_with('/')) home = normal_path(account[5]);
+    const TreePath place = files_.resolve(home);
+    if (place.real == "/" || is_kernel_path(place.real) ||
+        (place.exists && !files_.has_folder(place.real))) {
+      home = "/home/user";
+    }
   }
 
-  // A link count above 2 means that it has subfolders, which saves listing it.
-  bool is_empty(const std::string& name, const struct stat& status) const {
-    return status.st_nlink <= 2 && list_folder(name, root_.get()).empty();
+  ImageLayers layers_for(const Plan& plan, const Scaffold& scaffold) const {
+    ImageLayers layers{store_.path(), {}, scaffold.entries()};
+    for (const auto& tree : image_.trees) {
+      layers.trees.push_back(rebase_path(tree, store_.path(), "."));
+    }
+    const bool is_writable = has_writable_root(policy_);
+    if (is_writable) layers.changes = facts_.substitutes.root;
+    const Identity& owner = facts_.caller.id;
+    if (plan.root == RootMethod::kMapped || (is_writable && plan.outside.uid != owner.uid)) {
+      layers.acts_as = owner;
+    }
+    return layers;
+  }
+
+  std::string beside_symlink(std::string_view path) const {
+    return join_path(files_.resolve(parent_path(path)).real, base_name(path));
+  }
+
+  void make_writable(Plan& plan, Scaffold& scaffold) const {
+    // Programs replace these files, which they could not do to a mount.
+    const Targets targets = targets_of(plan.rules);
+    const Strings replaceable{facts_.passwd.real, facts_.group.real, facts_.hosts.real,
+                              facts_.resolv_conf.real};
+    std::erase_if(plan.rules, [&](const Rule& rule) {
+      const auto* file = std::get_if<Generate>(&rule.action);
+      if (!file || !contains(replaceable, rule.target) || !lies_in_image(rule.target, targets)) {
+        return false;
+      }
+      scaffold.put_file(beside_symlink(rule.target), file->content);
+      return true;
+    });
+    const auto& [name, home] = facts_.image_account.value();
+    for (const auto& [folder, mode] : std::initializer_list<std::pair<std::string, mode_t>>{
+             {"/tmp", 01777}, {"/var/tmp", 01777}, {"/run", 0755}, {home, 0700}}) {
+      scaffold.ensure_folder(files_.resolve(folder).real, mode);
+    }
+    if (plan.inside.uid == 0 && files_.resolve("/etc/apt").exists) {
+      scaffold.put_file(beside_symlink(kAptSettings), kAptStaysRoot);
+    }
+    const auto& given = policy_.environment;
+    for (const auto& [variable, value] :
+         std::map<std::string, std::string>{{"HOME", home}, {"USER", name}, {"LOGNAME", name}}) {
+      if (!given.set.contains(variable) && !contains(given.pass, variable) &&
+          !given.secrets.contains(variable)) {
+        plan.environment[variable] = value;
+      }
+    }
   }
 
   static void share_hosts_file(std::vector<Rule>& rules) {
-    const auto covers = [](const Rule& rule) {
-      return rule.target == "/etc" || rule.target == "/etc/hosts";
-    };
-    if (std::any_of(rules.begin(), rules.end(), covers)) return;
+    if (has_rule_at(rules, "/etc") || has_rule_at(rules, "/etc/hosts")) return;
     rules.insert(rules.begin(),
                  {"/etc/hosts", Generate{read_if_regular("/etc/hosts").value_or("")}});
   }
 
-  TreePath place_of(const Rule& rule) const {
-    if (!std::holds_alternative<Symlink>(rule.action)) {
-      return resolve_in_tree(root_.get(), rule.target);
-    }
-    const std::string real = join_path(resolve_in_tree(root_.get(), parent_path(rule.target)).real,
-                                       base_name(rule.target));
-    return {real, path_exists(from_root(real), root_.get())};
+  // Rules for symlinks and plain files go too, since the scaffold has those.
+  void add_mount_points(std::vector<Rule>& rules, Scaffold& scaffold) const {
+    const Targets targets = targets_of(rules);
+    std::erase_if(rules, [&](const Rule& rule) {
+      if (is_in_another(rule.target, targets) || is_one_of<Seal, Pin, Protect>(rule.action)) {
+        return false;
+      }
+      if (const auto* link = std::get_if<Symlink>(&rule.action)) {
+        scaffold.ensure_symlink(rule.target, link->to);
+        return true;
+      }
+      if (const auto* file = std::get_if<Generate>(&rule.action); file && file->mode != 0) {
+        scaffold.ensure_file(rule.target, file->mode, file->content);
+        return true;
+      }
+      needs_folder(rule.action) ? scaffold.ensure_folder(rule.target)
+                                : scaffold.ensure_file(rule.target);
+      return false;
+    });
   }
 
   // Moves each rule to where the image's symlinks lead, since the native backend follows none.
-  // Returns the entries at the top of the image that lack a mount point.
-  Targets follow_symlinks(std::vector<Rule>& rules) const {
-    Targets targets, not_private, incomplete;
+  void follow_symlinks(std::vector<Rule>& rules) const {
+    const Targets targets = targets_of(rules);
+    Targets not_private;
+    Redirects redirects;
     for (const Rule& rule : rules) {
-      targets.insert(rule.target);
       if (std::holds_alternative<Seal>(rule.action)) continue;
       check_not_root(rule.target);
       if (!std::holds_alternative<Private>(rule.action)) not_private.insert(rule.target);
-    }
-    Redirects redirects;
-    for (const Rule& rule : rules) {
       if (!lies_in_image(rule.target, targets)) continue;
-      const TreePath place = place_of(rule);
-      if (!place.exists) incomplete.emplace(top_of(place.real));
-      if (place.real != rule.target) redirects[rule.target] = place.real;
+      const std::string place = std::holds_alternative<Symlink>(rule.action)
+                                    ? beside_symlink(rule.target)
+                                    : files_.resolve(rule.target).real;
+      if (place != rule.target) redirects[rule.target] = place;
     }
-    if (redirects.empty()) return incomplete;
+    if (redirects.empty()) return;
     check_redirects(redirects, targets, not_private);
-    apply(redirects, targets, rules);
-    return incomplete;
-  }
-
-  static void apply(const Redirects& redirects, const Targets& targets, std::vector<Rule>& rules) {
-    const auto move = [&](std::string& path) { path = redirected(redirects, targets, path); };
     for (Rule& rule : rules) {
-      move(rule.target);
-      if (auto* pin = std::get_if<Pin>(&rule.action)) {
-        std::for_each(pin->folders.begin(), pin->folders.end(), move);
-      }
+      move_rule(rule,
+                [&](const std::string& path) { return redirected(redirects, targets, path); });
     }
-    const auto order = [](const Rule& rule) {
-      return std::pair<bool, std::string_view>(std::holds_alternative<Seal>(rule.action),
-                                               rule.target);
-    };
-    std::stable_sort(rules.begin(), rules.end(),
-                     [&](const Rule& a, const Rule& b) { return order(a) < order(b); });
+    sort_parents_first(rules);
   }
 
-  StoredImage image_;
-  Fd root_;
-  std::string reference_;
-  Identity owner_;
+  const Policy& policy_;
+  const HostFacts& facts_;
+  const ImageStore store_;
+  const ImageReference reference_;
+  const StoredImage image_;
+  const LayerStack files_;
+  std::optional<ScratchFolder> scratch_;
 };
 
 }  // namespace
 
-std::unique_ptr<Extension> make_image_root(const Policy& policy, HostFacts& facts) {
-  return std::make_unique<ImageRoot>(policy, facts);
+void pin_image(Policy& policy, const Caller& caller) {
+  if (!policy.image || contains(*policy.image, '@')) return;
+  const ImageStore store(caller);
+  // Another backend says in its own words what it makes of a name that the store lacks.
+  if (policy.backend == BackendKind::kNative || store.find(*policy.image)) {
+    policy.image = store.pin(*policy.image).text();
+  }
+}
+
+std::unique_ptr<Extension> make_image_root(const Policy& policy, HostFacts& facts, bool only_plan) {
+  return std::make_unique<ImageRoot>(policy, facts, only_plan);
 }
 
 }  // namespace cordon

@@ -1,5 +1,7 @@
 #include "image/settings.hpp"
 
+#include "base/path.hpp"
+
 namespace cordon {
 
 ImageSettings read_image_settings(const JsonInput& config) {
@@ -28,6 +30,7 @@ void use_image(HostFacts& facts, const ImageSettings& settings, std::string pass
   facts.image_environment = settings.environment;
   facts.image_environment->emplace("PATH",
                                    "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin");
+  if (!settings.folder.empty()) facts.image_folder = normal_path("/" + settings.folder);
   facts.caller.passwd = std::move(passwd);
   facts.group_text = std::move(group);
   facts.passwd = {.real = "/etc/passwd"};

@@ -2,7 +2,6 @@
 
 #include <sys/file.h>
 
-#include <cstdio>
 #include <set>
 
 #include "base/error.hpp"
@@ -13,19 +12,20 @@
 namespace cordon {
 namespace {
 
-Refusal absent(const ImageReference& reference) {
-  // Only skopeo's own format keeps every digest as the registry has it.
-  const std::string folder = "image-" + reference.hex.substr(0, 12);
-  return {
-      concat("the image ", reference.text(), " has not been imported"),
-      concat("fetch it: skopeo copy --all docker://", reference.text(), " dir:", folder,
-             " && cordon image import --name ", reference.name, " ", folder, " && rm -r ", folder)};
+Refusal absent(std::string_view text) {
+  return {concat("the image ", quote(text), " is not in the store"),
+          concat("fetch it: cordon image pull ", shell_quote(text))};
 }
 
-Strings references_in(const std::string& folder) {
-  const std::string text = read_if_regular(folder + "/references").value_or("");
-  const auto lines = split(text, '\n');
-  return {lines.begin(), lines.end()};
+uint64_t bytes_in(const std::string& tree) {
+  uint64_t bytes = 0;
+  walk_tree(tree, AT_FDCWD, {[&](int folder, const std::string& name) {
+              struct stat status {};
+              if (fstatat(folder, name.c_str(), &status, AT_SYMLINK_NOFOLLOW) < 0) return Fd();
+              if (!S_ISDIR(status.st_mode)) bytes += status.st_size / status.st_nlink;
+              return Fd(openat(folder, name.c_str(), O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC));
+            }});
+  return bytes;
 }
 
 }  // namespace
@@ -37,127 +37,168 @@ std::string ImageStore::image_folder(const std::string& id) const {
   return concat(path_, "/unpacked/", id);
 }
 
+std::string ImageStore::layer_folder(const std::string& key) const {
+  return concat(path_, "/layers/", key);
+}
+
+std::string ImageStore::tag_link(std::string short_text) const {
+  std::replace(short_text.begin(), short_text.end(), '/', '+');
+  return concat(path_, "/tags/", short_text);
+}
+
 std::string ImageStore::id_for(const std::string& digest) const {
   const auto link = read_link(concat(path_, "/digests/", digest));
   return link ? std::string(base_name(*link)) : "";
 }
 
-// Returns whether the digest pins another image that the store holds.
+bool ImageStore::holds(const std::string& id) const {
+  return !id.empty() && path_exists(image_folder(id));
+}
+
 bool ImageStore::is_taken(const std::string& digest, const std::string& id) const {
   const std::string pinned = id_for(digest);
-  return !pinned.empty() && pinned != id && holds(pinned);
+  return pinned != id && holds(pinned);
+}
+
+Strings ImageStore::ids() const { return list_folder(path_ + "/unpacked"); }
+
+Strings ImageStore::references_of(const std::string& id) const {
+  const std::string text = read_if_regular(image_folder(id) + "/references").value_or("");
+  Strings references;
+  for (const auto line : split(text, '\n')) {
+    // Two images may list the same index digest, but it pins only one. The other goes by its ID.
+    ImageReference reference = parse_image_reference(line);
+    if (is_taken(reference.hex, id)) reference.hex = id;
+    references.push_back(reference.text());
+  }
+  return references;
+}
+
+std::string layers_text(const std::vector<StoredLayer>& layers) {
+  std::string text;
+  for (const auto& [key, digest, size] : layers) text += concat(key, " ", digest, " ", size, "\n");
+  return text;
+}
+
+std::optional<std::vector<StoredLayer>> ImageStore::layers_of(const std::string& id) const {
+  const std::string file = image_folder(id) + "/layers";
+  const auto text = read_if_regular(file);
+  if (!text) return {};
+  std::vector<StoredLayer> layers;
+  for (const auto line : split(*text, '\n')) {
+    const auto words = split(line, ' ');
+    const auto size = words.size() == 3 ? parse_unsigned(words[2]) : std::nullopt;
+    if (!size) {
+      throw Refusal(concat(quote(file), " is damaged"),
+                    concat("remove the image: cordon image remove image@sha256:", id));
+    }
+    layers.push_back({std::string(words[0]), std::string(words[1]), *size});
+  }
+  return layers;
+}
+
+std::map<std::string, ImageReference> ImageStore::tags() const {
+  std::map<std::string, ImageReference> tags;
+  for (auto& name : list_folder(path_ + "/tags")) {
+    const auto link = read_link(tag_link(name));
+    std::replace(name.begin(), name.end(), '+', '/');
+    if (link) tags.emplace(name, parse_image_reference(*link));
+  }
+  return tags;
+}
+
+std::optional<ImageReference> ImageStore::only_one_named(const std::string& name) const {
+  std::optional<ImageReference> found;
+  for (const auto& id : ids()) {
+    for (const auto& text : references_of(id)) {
+      ImageReference reference = parse_image_reference(text);
+      if (ImageName{reference.name}.short_text() != ImageName{name}.short_text()) continue;
+      if (found) {
+        throw Refusal(concat("several images are named ", quote(name)),
+                      "add a tag or a digest from cordon image list");
+      }
+      found = std::move(reference);
+      break;
+    }
+  }
+  return found;
+}
+
+std::optional<ImageReference> ImageStore::find(const std::string& text) const {
+  if (contains(text, '@')) {
+    ImageReference reference = parse_image_reference(text);
+    return holds(id_for(reference.hex)) ? std::optional(std::move(reference)) : std::nullopt;
+  }
+  const ImageName name = parse_image_name(text);
+  if (const auto link = read_link(tag_link(name.short_text()))) {
+    if (auto tagged = find(*link)) return tagged;
+  }
+  return name.name == text ? only_one_named(text) : std::nullopt;
+}
+
+ImageReference ImageStore::pin(const std::string& text) const {
+  auto found = find(text);
+  if (!found) throw absent(text);
+  return std::move(*found);
 }
 
 StoredImage ImageStore::open(const ImageReference& reference) const {
-  const std::string id = id_for(reference.hex);
-  if (id.empty()) throw absent(reference);
+  auto image = open_id(id_for(reference.hex));
+  if (!image) throw absent(reference.text());
+  return std::move(*image);
+}
+
+std::optional<StoredImage> ImageStore::open_id(const std::string& id) const {
+  if (id.empty()) return {};
   const std::string folder = image_folder(id);
   Fd lock(::open(folder.c_str(), O_RDONLY | O_DIRECTORY | O_CLOEXEC));
   if (!lock && errno != ENOENT) throw_errno("open", folder);
-  if (!lock || flock(lock.get(), LOCK_SH | LOCK_NB) < 0) throw absent(reference);
+  if (!lock) return {};
+  check(retry([&] { return flock(lock.get(), LOCK_SH); }), "lock", folder);
+  // A removal may have had the lock first.
+  struct stat now {};
+  if (stat(folder.c_str(), &now) < 0 || now.st_ino != status_of(lock.get()).st_ino) return {};
   const std::string file = folder + "/settings.json";
   const auto settings = read_if_regular(file);
-  if (!settings) throw absent(reference);
-  return {folder + "/rootfs", std::move(lock),
-          read_image_settings(JsonInput::parse(*settings, file))};
+  if (!settings) return {};
+  StoredImage image{id, std::move(lock), read_image_settings(JsonInput::parse(*settings, file)),
+                    layers_of(id)};
+  if (!image.layers) {
+    image.trees = {folder + "/rootfs"};
+    return image;
+  }
+  // An overlay takes no folder twice, and the higher one covers all that the lower would.
+  for (auto layer = image.layers->rbegin(); layer != image.layers->rend(); ++layer) {
+    std::string tree = layer_folder(layer->key) + "/rootfs";
+    if (!contains(image.trees, tree)) image.trees.push_back(std::move(tree));
+  }
+  return image;
 }
 
-Strings ImageStore::list() const {
-  std::set<std::string> references;
-  for (const auto& id : list_folder(path_ + "/unpacked")) {
-    for (const auto& line : references_in(image_folder(id))) {
-      // Two images may list the same index digest, but it pins only one. The other goes by its ID.
-      ImageReference reference = parse_image_reference(line);
-      if (is_taken(reference.hex, id)) reference.hex = id;
-      references.insert(reference.text());
-    }
-  }
-  return {references.begin(), references.end()};
+uint64_t ImageStore::size_of(const std::string& id) const {
+  const auto layers = layers_of(id);
+  if (!layers) return bytes_in(image_folder(id) + "/rootfs");
+  uint64_t size = 0;
+  for (const StoredLayer& layer : *layers) size += layer.size;
+  return size;
 }
 
-std::string ImageStore::only_match(const std::string& reference) const {
-  Strings ids;
-  if (reference.find('@') != std::string::npos) {
-    const std::string id = id_for(parse_image_reference(reference).hex);
-    if (!id.empty() && holds(id)) ids.push_back(id);
+std::vector<ListedReference> ImageStore::list() const {
+  std::map<std::string, ListedReference> rows;
+  for (const auto& id : ids()) {
+    struct stat status {};
+    if (stat((image_folder(id) + "/settings.json").c_str(), &status) < 0) continue;
+    const uint64_t size = size_of(id);
+    for (const auto& text : references_of(id)) rows[text] = {text, {}, size, status.st_mtime};
   }
-  for (const auto& id : list_folder(path_ + "/unpacked")) {
-    const Strings known = references_in(image_folder(id));
-    const auto has_name = [&](const auto& text) { return text.starts_with(reference + "@"); };
-    if (std::any_of(known.begin(), known.end(), has_name)) ids.push_back(id);
+  for (const auto& [tag, reference] : tags()) {
+    const auto row = rows.find(reference.text());
+    if (row != rows.end()) row->second.tags.push_back(tag);
   }
-  if (ids.size() == 1) return ids[0];
-  throw Refusal(
-      concat(ids.empty() ? "there is no image " : "several images are named ", quote(reference)),
-      "give one of the lines of cordon image list");
-}
-
-// It makes nothing new, so that it works on a full disk.
-void ImageStore::remove(const std::string& reference) const {
-  sweep_drafts();
-  Fd store = lock_store();
-  const std::string id = only_match(reference);
-  const Fd image = open_file(image_folder(id), O_RDONLY | O_DIRECTORY);
-  if (flock(image.get(), LOCK_EX | LOCK_NB) < 0) {
-    throw Refusal(concat(quote(reference), " is in use"), "wait for its runs to end");
-  }
-  // The image becomes a locked draft, so that a later sweep removes it if this process is killed.
-  const std::string bin = concat(path_, "/drafts/", random_name());
-  check(rename(image_folder(id).c_str(), bin.c_str()), "remove", reference);
-  for (const auto& digest : list_folder(path_ + "/digests")) {
-    if (id_for(digest) == id) remove_tree(concat(path_, "/digests/", digest));
-  }
-  store.reset();
-  remove_tree(bin);
-}
-
-bool ImageStore::holds(const std::string& id) const { return path_exists(image_folder(id)); }
-
-void ImageStore::sweep_drafts() const {
-  for (const char* part : {"drafts", "unpacked", "digests"}) make_folders(join_path(path_, part));
-  sweep_abandoned(path_ + "/drafts", [](const std::string& path) { remove_tree(path); });
-}
-
-ClaimedFolder ImageStore::begin_draft() const {
-  sweep_drafts();
-  return claim_folder(path_ + "/drafts");
-}
-
-// The rename comes last, so no image is ever in the store without a name to list or remove it by.
-ImageReference ImageStore::add(const std::string& draft, const std::string& id,
-                               const std::string& name, Strings digests) const {
-  const Fd store = lock_store();
-  // An index can list several images for this machine, and a bundle can lack any of them.
-  std::erase_if(digests, [&](const std::string& digest) { return is_taken(digest, id); });
-  if (digests.empty()) {
-    throw Refusal(concat("sha256:", id, " pins another image already"), "remove that one first");
-  }
-  ImageReference reference{name, digests.front()};
-  const bool is_new = !holds(id);
-  const std::string folder = is_new ? draft : image_folder(id);
-  if (!path_exists(folder)) {
-    throw Refusal(concat(reference.text(), " was removed while it was imported"),
-                  "import it again");
-  }
-  if (Strings references = references_in(folder); !contains(references, reference.text())) {
-    references.push_back(reference.text());
-    AtomicFile(folder + "/references").commit(join(references, "\n") + "\n");
-  }
-  if (is_new) check(syncfs(store.get()), "write out", draft);
-  for (const auto& digest : digests) {
-    if (id_for(digest) == id) continue;
-    const std::string link = concat(path_, "/digests/", digest);
-    remove_tree(link);  // a killed import or removal may have left it dangling
-    check(symlink(concat("../unpacked/", id).c_str(), link.c_str()), "make the symlink", link);
-  }
-  if (is_new) check(rename(draft.c_str(), image_folder(id).c_str()), "add an image to", path_);
-  return reference;
-}
-
-Fd ImageStore::lock_store() const {
-  Fd folder = open_file(path_, O_RDONLY | O_DIRECTORY);
-  check(retry([&] { return flock(folder.get(), LOCK_EX); }), "lock", path_);
-  return folder;
+  std::vector<ListedReference> sorted;
+  sorted.reserve(rows.size());
+  for (auto& row : rows) sorted.push_back(std::move(row.second));
+  return sorted;
 }
 
 }  // namespace cordon

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <vector>
@@ -37,14 +38,21 @@ Refusal bad_image(std::string_view problem) {
 
 ByteSource file_bytes(int fd, std::optional<off_t> offset, uint64_t size) {
   constexpr uint64_t kBlock = 256 << 10;
-  return [fd, offset, size, buffer = std::vector<char>(std::min(size, kBlock))]() mutable {
-    const size_t wanted = std::min<uint64_t>(size, buffer.size());
+  struct Reading {
+    std::optional<off_t> offset;
+    uint64_t left;
+    std::vector<char> buffer;
+  };
+  return [fd, reading = std::make_shared<Reading>(
+                  Reading{offset, size, std::vector<char>(std::min(size, kBlock))})] {
+    auto& [at, left, buffer] = *reading;
+    const size_t wanted = std::min<uint64_t>(left, buffer.size());
     // This does not retry, since only a signal that asks to end has a handler.
-    const ssize_t got = check(
-        offset ? pread(fd, buffer.data(), wanted, *offset) : ::read(fd, buffer.data(), wanted),
-        "read the image");
-    size -= got;
-    if (offset) *offset += got;
+    const ssize_t got =
+        check(at ? pread(fd, buffer.data(), wanted, *at) : ::read(fd, buffer.data(), wanted),
+              "read the image");
+    left -= got;
+    if (at) *at += got;
     return std::string_view(buffer.data(), got);
   };
 }
@@ -124,5 +132,75 @@ std::optional<off_t> TarReader::plain_offset() const {
   if (is_sparse_ || archive_filter_count(archive_.get()) != 1) return std::nullopt;
   return archive_filter_bytes(archive_.get(), 0);
 }
+
+ByteSource decompressed(ByteSource source) {
+  const auto reader = std::make_shared<TarReader>(std::move(source), TarReader::kDecompressOnly);
+  return [reader, has_more = reader->next().has_value()]() mutable {
+    const std::string_view bytes = has_more ? reader->read().bytes : std::string_view();
+    has_more = !bytes.empty();
+    return bytes;
+  };
+}
+
+// An archive that is given up is not ended, so that no reader takes it for a whole one.
+TarWriter::TarWriter(int fd)
+    : archive_(archive_write_new(), [](archive* writer) {
+        archive_write_fail(writer);
+        return archive_write_free(writer);
+      }) {
+  if (!archive_) throw SystemError("write an archive", ENOMEM);
+  expect(archive_write_set_format_pax(archive_.get()));
+  expect(archive_write_set_format_option(archive_.get(), "pax", "hdrcharset", "BINARY"));
+  expect(archive_write_set_bytes_per_block(archive_.get(), 0));
+  expect(archive_write_open_fd(archive_.get(), fd));
+}
+
+void TarWriter::expect(long result) const {
+  if (result >= 0) return;
+  const int code = archive_errno(archive_.get());
+  throw SystemError("write the archive", code > 0 ? code : EINVAL);
+}
+
+void TarWriter::add(const TarEntry& entry, uid_t owner, gid_t group,
+                    const std::vector<Extent>& data) {
+  const std::unique_ptr<archive_entry, void (*)(archive_entry*)> held(archive_entry_new(),
+                                                                      archive_entry_free);
+  archive_entry* const header = held.get();
+  if (!header) throw SystemError("write the archive", ENOMEM);
+  archive_entry_copy_pathname(header, entry.name.c_str());
+  archive_entry_set_filetype(header, entry.kind == TarEntry::kFolder    ? AE_IFDIR
+                                     : entry.kind == TarEntry::kSymlink ? AE_IFLNK
+                                                                        : AE_IFREG);
+  if (entry.kind == TarEntry::kSymlink) archive_entry_copy_symlink(header, entry.link.c_str());
+  if (entry.kind == TarEntry::kHardLink) archive_entry_copy_hardlink(header, entry.link.c_str());
+  archive_entry_set_perm(header, entry.mode);
+  archive_entry_set_uid(header, owner);
+  archive_entry_set_gid(header, group);
+  archive_entry_set_mtime(header, entry.modified.tv_sec, entry.modified.tv_nsec);
+  archive_entry_set_size(header, entry.kind == TarEntry::kFile ? entry.size : 0);
+  for (const auto& [offset, size] : data) archive_entry_sparse_add_entry(header, offset, size);
+  expect(archive_write_header(archive_.get(), header));
+}
+
+void TarWriter::write(std::string_view bytes) {
+  expect(archive_write_data(archive_.get(), bytes.data(), bytes.size()));
+}
+
+void TarWriter::write_all_of(const ByteSource& source) {
+  for (auto bytes = source(); !bytes.empty(); bytes = source()) write(bytes);
+}
+
+// libarchive has to be given the zeros, though it does not read them.
+void TarWriter::skip_hole(off_t size) {
+  constexpr off_t kZeros = 256 << 20;
+  if (size <= 0) return;
+  static void* const zeros = mmap(nullptr, kZeros, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (zeros == MAP_FAILED) throw SystemError("write the archive", ENOMEM);
+  for (; size > 0; size -= kZeros) {
+    write({static_cast<const char*>(zeros), static_cast<size_t>(std::min(size, kZeros))});
+  }
+}
+
+void TarWriter::finish() { expect(archive_write_close(archive_.get())); }
 
 }  // namespace cordon

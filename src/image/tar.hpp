@@ -9,6 +9,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "base/error.hpp"
 
@@ -17,7 +18,8 @@ struct archive;
 // This wraps libarchive, of which only tar, gzip and zstd are linked in.
 namespace cordon {
 
-// Returns the next bytes, which stay valid until the next call. They are empty at the end.
+// Returns the next bytes, which stay valid until the next call. They are empty at the end. Copies
+// of a source share its place.
 using ByteSource = std::function<std::string_view()>;
 
 // Makes the refusal for an image that is damaged, or is not what it says.
@@ -63,6 +65,31 @@ class TarReader {
   int seekable_;
   std::exception_ptr source_error_;
   bool is_sparse_ = false;
+  std::unique_ptr<archive, int (*)(archive*)> archive_;
+};
+
+// Decompresses gzip or zstd, and passes on anything else as it is.
+ByteSource decompressed(ByteSource source);
+
+// Writes a PAX archive. The same entries give the same bytes.
+class TarWriter {
+ public:
+  explicit TarWriter(int fd);
+
+  struct Extent {
+    off_t offset, size;
+  };
+  // `data` lists the parts of a sparse file that are no holes.
+  void add(const TarEntry& entry, uid_t owner = 0, gid_t group = 0,
+           const std::vector<Extent>& data = {});
+  void write(std::string_view bytes);
+  void write_all_of(const ByteSource& source);
+  void skip_hole(off_t size);
+  void finish();
+
+ private:
+  void expect(long result) const;
+
   std::unique_ptr<archive, int (*)(archive*)> archive_;
 };
 

@@ -31,6 +31,7 @@ using Redirects = std::map<std::string, std::string, std::less<>>;
 
 // Returns "/usr" for "/usr/lib".
 std::string_view top_of(std::string_view path);
+bool is_in_another(std::string_view target, const Targets& targets);
 // Returns whether the image's symlinks apply to `target`: it is not in another target, /dev, /proc
 // or /sys.
 bool lies_in_image(std::string_view target, const Targets& targets);

@@ -43,7 +43,11 @@ struct Describer {
   }
   std::string operator()(const Pin& pin) const { return "pin " + join(pin.folders, " "); }
   std::string operator()(const Seal&) const { return "seal " + target; }
-  std::string operator()(const EmptyFolder&) const { return "folder " + target; }
+  std::string operator()(const ImageLayers& image) const {
+    return concat(image.changes.empty() ? "image " : "writable-image ", target, " of ",
+                  image.trees.size(), image.trees.size() == 1 ? " layer" : " layers",
+                  image.acts_as ? " as " + ids(*image.acts_as) : "");
+  }
 };
 
 }  // namespace

@@ -38,6 +38,11 @@ PathSet real_paths(const std::vector<HostPath>& paths) {
 std::optional<std::string> passwd_for(const HostFacts& facts, Identity inside) {
   const Caller& caller = facts.caller;
   const Strings account = account_fields(caller.passwd, inside.uid);
+  if (const auto& own = facts.image_account) {
+    if (!account.empty()) return {};
+    return concat(own->name, ":x:", inside.uid, ":", inside.gid, "::", own->home, ":/bin/sh\n",
+                  caller.passwd);
+  }
   if (account.size() > 5 && (account[5] == caller.home || account[5] == facts.home.real)) return {};
   const bool home_fits = facts.home.real.find_first_of(":\n") == std::string::npos;
   return concat(account.empty() ? caller.name : account[0], ":x:", inside.uid, ":", inside.gid,
@@ -46,7 +51,8 @@ std::optional<std::string> passwd_for(const HostFacts& facts, Identity inside) {
 
 std::optional<std::string> group_for(const HostFacts& facts, Identity inside) {
   if (!account_fields(facts.group_text, inside.gid).empty()) return {};
-  return concat(facts.caller.name, ":x:", inside.gid, ":\n", facts.group_text);
+  return concat(facts.image_account ? facts.image_account->name : facts.caller.name,
+                ":x:", inside.gid, ":\n", facts.group_text);
 }
 
 // A rule replaces an earlier one for the same path, so the later calls in plan() take precedence.
@@ -169,6 +175,7 @@ class FilePlanner {
   void add_private_folders() {
     const Limit& shm = policy_.limits.shm;
     layout_.put({"/dev/shm", Private{01777, is_limited(shm) ? shm : std::nullopt}});
+    if (has_writable_root(policy_)) return;  // it holds the rest
     layout_.put({"/tmp", Private{01777}});
     layout_.put({"/var/tmp", Private{01777}});
     layout_.put({"/run", Private{}});
@@ -224,6 +231,7 @@ class FilePlanner {
 
   // A grant of a folder above the home folder includes it.
   void show_granted_home() {
+    if (has_writable_root(policy_)) return;
     const HostPath& home = facts_.home;
     const Rule* above = layout_.provider(parent_path(home.real));
     const auto* grant = above ? std::get_if<Show>(&above->action) : nullptr;
@@ -325,14 +333,23 @@ class FilePlanner {
       }
     }
     for (const auto& [path, copy] : facts_.settings.copies) {
-      const Rule* holder = layout_.provider(path);
-      if (holder && holder->target == path) continue;
-      if (is_in_kept_home(holder)) {
-        // That folder outlasts the sandbox, so the text is not written into it.
-        layout_.put({path, Generate{copy.text}});
-      } else if (!layout_.is_from_host(path)) {
-        layout_.put({path, Generate{copy.text, copy.mode}});
+      add_settings_copy(path, copy.text, copy.mode);
+      // Other settings may name it by its own path, so it stays there too.
+      if (facts_.image_account && is_within(path, facts_.home.real)) {
+        add_settings_copy(rebase_path(path, facts_.home.real, facts_.image_account->home),
+                          copy.text, copy.mode);
       }
+    }
+  }
+
+  void add_settings_copy(const std::string& path, const std::string& text, mode_t mode) {
+    const Rule* holder = layout_.provider(path);
+    if (holder && holder->target == path) return;
+    if (is_in_kept_home(holder)) {
+      // That folder outlasts the sandbox, so the text is not written into it.
+      layout_.put({path, Generate{text}});
+    } else if (!layout_.is_from_host(path)) {
+      layout_.put({path, Generate{text, mode}});
     }
   }
 

@@ -1,7 +1,7 @@
 core_parts += {
   'plan': {
     'all': files('copy_views.cpp', 'environment.cpp', 'files.cpp', 'layout.cpp', 'limit_view.cpp',
-      'planner.cpp'),
+      'planner.cpp', 'rules.cpp', 'workspace_place.cpp'),
     'linux': files('describe.cpp', 'guards.cpp'),
   },
   'seccomp': {

@@ -23,6 +23,8 @@ struct FilterSpec {
   Strings allow, deny;
   bool nested = false;
   bool for_root = false;  // what it writes belongs to root, so no setuid bit or file capability
+  // Installers set owners, ids and setuid bits. Those calls then succeed without doing so.
+  bool for_installers = false;
 
   bool is_builtin() const { return allow.empty() && deny.empty(); }
   bool operator==(const FilterSpec&) const = default;

@@ -15,7 +15,8 @@ void plan_identity(const Policy& policy, const HostFacts& facts, const KernelFac
   const bool nested = policy.syscalls.nested.value_or(false);
   const Identity& caller = facts.caller.id;
   plan.root = kernel.root;
-  plan.inside = policy.user.value_or(nested && caller.uid == 0 ? kNestingRoot : caller);
+  const Identity usual = nested && caller.uid == 0 ? kNestingRoot : caller;
+  plan.inside = policy.user.value_or(has_writable_root(policy) ? Identity{0, 0} : usual);
   plan.outside = caller;
   if (kernel.root == RootMethod::kMapped) plan.outside = {kernel.spare_id, kernel.spare_id};
   if (kernel.root != RootMethod::kShielded) return;
@@ -48,6 +49,7 @@ void plan_sockets(const Policy& policy, const HostFacts& facts, int abi, Plan& p
 std::string start_folder(const Policy& policy, const HostFacts& facts) {
   const HostPath& start = facts.start_folder;
   if (policy.chdir) return *policy.chdir;
+  if (!facts.workspace && !facts.image_folder.empty()) return facts.image_folder;
   const auto shows_start = [&](const FoundGrant& grant) {
     return grant.at.empty() && is_within(start.real, grant.source.real);
   };
@@ -65,7 +67,8 @@ Plan plan_frame(const Policy& policy, const HostFacts& facts, const KernelFacts&
   plan.own_network = policy.network.mode != NetworkMode::kHost;
   if (plan.own_network) plan.hostname = "cordon";
   plan.filter = {policy.syscalls.allow, policy.syscalls.deny,
-                 policy.syscalls.nested.value_or(false), facts.caller.is_root};
+                 policy.syscalls.nested.value_or(false), facts.caller.is_root,
+                 has_writable_root(policy)};
   // Every folder in a setgid workspace has that bit, and chmod and cp pass it on. Only the deputy
   // and the broker can tell a folder from a file.
   const bool sees_folders = !plan.filter.nested && (policy.backend == BackendKind::kNative ||
@@ -112,6 +115,7 @@ Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& 
   plan.environment = plan_environment(policy, facts, plan.chdir);
   plan.rules = plan_files(policy, facts, kernel, plan);
   show_copy_in_grants(facts, plan.rules);
+  move_workspace(policy, facts, plan);
   return plan;
 }
 

@@ -19,6 +19,9 @@ struct KernelFacts {
 
 Plan make_plan(const Policy& policy, const HostFacts& facts, const KernelFacts& kernel);
 
+// Returns where a path of the host's is inside, given --workspace-at. Only the workspace moves.
+std::string place_inside(const Policy& policy, const HostFacts& facts, const std::string& path);
+
 // Another backend calls this when it meets a rule that only the native one can enforce.
 [[noreturn]] void refuse_native_only(const std::string& target);
 
@@ -33,5 +36,7 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
                                                     const std::string& chdir);
 // Where the workspace is a copy, makes each grant of a part of it show that part of the copy.
 void show_copy_in_grants(const HostFacts& facts, std::vector<Rule>& rules);
+// Carries out --workspace-at on a plan that is otherwise complete.
+void move_workspace(const Policy& policy, const HostFacts& facts, Plan& plan);
 
 }  // namespace cordon

@@ -2,6 +2,8 @@
 
 #include <sys/types.h>
 
+#include <ctime>
+#include <functional>
 #include <optional>
 #include <string>
 #include <variant>
@@ -53,8 +55,21 @@ struct OwnProcesses {
 };
 // The command gets a /dev/pts that holds only the sandbox's terminals.
 struct OwnTerminals {};
-// The target is an empty folder, unless a folder is there already.
-struct EmptyFolder {};
+// A folder, a file or a symlink that Cordon lays on an image.
+struct ScaffoldEntry {
+  std::string path;
+  mode_t mode = 0;   // with its type
+  std::string text;  // a file's content, or where a symlink leads
+  std::optional<timespec> modified;
+};
+// The command sees an image: its layers, with the scaffold on top.
+struct ImageLayers {
+  std::string store;
+  Strings trees;                        // relative to `store`; the top one is first
+  std::vector<ScaffoldEntry> scaffold;  // parents come before their children
+  std::string changes;                  // as Substitutes::root; empty: the image is read-only
+  std::optional<Identity> acts_as;
+};
 // The target is a symlink, unless something is there already.
 struct Symlink {
   std::string to;
@@ -89,13 +104,18 @@ struct Seal {
 };
 
 using Action = std::variant<Show, ShowPublic, CopyOnWrite, Private, OwnProcesses, OwnTerminals,
-                            Symlink, Generate, Hide, Protect, GitView, Pin, Seal, EmptyFolder>;
+                            Symlink, Generate, Hide, Protect, GitView, Pin, Seal, ImageLayers>;
 
 struct Rule {
   std::string target;
   Action action;
   bool optional = false;  // skipped if the path is gone or out of reach when the rule is applied
 };
+
+// Changes each path inside the sandbox that the rule names.
+void move_rule(Rule& rule, const std::function<std::string(const std::string&)>& new_place);
+// Restores the order of rules that have moved. Seals come last.
+void sort_parents_first(std::vector<Rule>& rules);
 
 template <typename... Kinds>
 bool is_one_of(const Action& action) {

@@ -72,12 +72,14 @@ class CeilingChecker {
   }
 
   void check_workspace() const {
-    const auto& [path, mode, git] = policy_.workspace;
+    const auto& [path, mode, git, at] = policy_.workspace;
     const WorkspaceMode asked = mode.value_or(WorkspaceMode::kWrite);
     require(rank_of(asked) <= rank_of(most_.workspace.mode.value_or(WorkspaceMode::kWrite)),
             "--workspace-mode", name_of(asked), "workspace.mode");
     require(git != GitAccess::kWrite || most_.workspace.git == git, "--git", "write",
             "workspace.git");
+    require(!most_.workspace.at || at == most_.workspace.at, "--workspace-at", at.value_or(""),
+            "workspace.at");
     if (!path) return;
     require(most_.workspace.path ? covers({*most_.workspace.path}, *path)
                                  : !deepest_holder(*path, guarded_),
@@ -205,7 +207,17 @@ class CeilingChecker {
       if (most_.*member && policy_.*member != most_.*member) refuse_beyond(ceiling_, what, field);
     };
     check_choice(&Policy::backend, "that --backend", "backend");
-    check_choice(&Policy::image, "that --image", "image");
+    // Only a digest chooses an image. A ceiling with a tag allows none, since anyone can move that.
+    const auto digest_of = [](const std::string& image) {
+      return image.substr(std::min(image.find('@'), image.size()));
+    };
+    if (most_.image && (digest_of(*most_.image).empty() ||
+                        digest_of(policy_.image.value_or("")) != digest_of(*most_.image))) {
+      refuse_beyond(ceiling_, "that --image", "image, by its digest");
+    }
+    if (has_writable_root(policy_) && !has_writable_root(most_)) {
+      refuse_beyond(ceiling_, "--writable-root", "writable_root");
+    }
     check_choice(&Policy::engine_socket, "that --engine-socket", "engine_socket");
     check_choice(&Policy::user, "that --user", "user");
   }
@@ -233,7 +245,8 @@ void add_defaults(Policy& defaults, const Policy& most) {
   }
   const auto& files = most.filesystem;
   merge(defaults,
-        {.filesystem = {.hide = files.hide, .protect = files.protect, .tmpfs = files.tmpfs},
+        {.workspace = {.at = most.workspace.at},
+         .filesystem = {.hide = files.hide, .protect = files.protect, .tmpfs = files.tmpfs},
          .user = most.user,
          .environment = {.set = most.environment.set},
          .network = {.deny = most.network.deny, .proxy = most.network.proxy},

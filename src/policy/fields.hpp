@@ -14,7 +14,8 @@ struct PolicyField {
 
 // Calls visit(field, parser, that member of each policy) for each field that is one parsed string
 // or a list of them. Reading, writing, merging and the options all go by this list. The grants,
-// `extends`, `set`, `rules`, both `secrets`, `nested` and the limits have shapes of their own.
+// `extends`, `set`, `rules`, both `secrets`, `nested`, `writable_root` and the limits have shapes
+// of their own.
 template <typename Visit, typename... Policies>
 void for_each_field(Visit visit, Policies&... policy) {
   constexpr auto kPath = PolicyField::kPath, kTextOrNumber = PolicyField::kTextOrNumber;
@@ -22,6 +23,7 @@ void for_each_field(Visit visit, Policies&... policy) {
   visit({"workspace", "path", "--workspace", kPath}, parse_path, policy.workspace.path...);
   visit({"workspace", "mode", "--workspace-mode"}, parse_workspace_mode, policy.workspace.mode...);
   visit({"workspace", "git", "--git"}, parse_git_access, policy.workspace.git...);
+  visit({"workspace", "at", "--workspace-at"}, parse_place_inside, policy.workspace.at...);
   visit({"", "chdir", "--chdir", kPath}, parse_path, policy.chdir...);
   visit({"", "state", "--state"}, parse_state_name, policy.state...);
   visit({"filesystem", "hide", "--hide", kPath}, parse_path, policy.filesystem.hide...);

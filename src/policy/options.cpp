@@ -71,6 +71,8 @@ bool take_special_option(Arguments& arguments, Policy& policy, std::string_view 
         {std::move(host), parse_host_secret_name(name), std::move(from)});
   } else if (arguments.is("--nested")) {
     policy.syscalls.nested = true;
+  } else if (arguments.is("--writable-root")) {
+    policy.writable_root = true;
   } else {
     return false;
   }

@@ -50,6 +50,7 @@ void merge(Policy& policy, const Policy& later) {
   }
   take(policy.limits.rlimits, later.limits.rlimits);
   take(policy.syscalls.nested, later.syscalls.nested);
+  take(policy.writable_root, later.writable_root);
 }
 
 void validate(const Policy& policy) {
@@ -75,6 +76,23 @@ void validate(const Policy& policy) {
         "use --allow '*' in place of --net host");
   }
   validate_ports(network);
+}
+
+void validate_root(const Policy& policy) {
+  const bool is_writable = has_writable_root(policy);
+  if (const BackendKind backend = policy.backend.value_or(BackendKind::kNative);
+      backend != BackendKind::kNative && (is_writable || policy.workspace.at)) {
+    throw Refusal(concat("the ", name_of(backend), " backend cannot enforce ",
+                         is_writable ? "--writable-root" : "--workspace-at"),
+                  "leave it out, or use --backend native");
+  }
+  if (is_writable && !policy.image) {
+    throw Refusal("--writable-root needs an image to write on", "add --image, such as debian:12");
+  }
+  if (is_writable && policy.state) {
+    throw Refusal("--state keeps a home apart, but under --writable-root the home is in the root",
+                  "keep it all with --save-image instead");
+  }
 }
 
 Policy without_password(Policy policy) {

@@ -69,6 +69,7 @@ struct Policy {
     std::optional<std::string> path;
     std::optional<WorkspaceMode> mode;
     std::optional<GitAccess> git;
+    std::optional<std::string> at;  // its path inside
     bool operator==(const Workspace&) const = default;
   } workspace;
   std::optional<std::string> chdir;
@@ -102,6 +103,7 @@ struct Policy {
   std::optional<BackendKind> backend;
   std::optional<std::string> engine_socket;
   std::optional<std::string> image;
+  std::optional<bool> writable_root;
 
   bool operator==(const Policy&) const = default;
 };
@@ -111,6 +113,11 @@ void merge(Policy& policy, const Policy& later);
 
 // Refuses a policy that contradicts itself or passes a stated limit.
 void validate(const Policy& policy);
+
+// Refuses a run's policy, with its backend chosen, whose root or workspace cannot be as it asks.
+void validate_root(const Policy& policy);
+
+inline bool has_writable_root(const Policy& policy) { return policy.writable_root.value_or(false); }
 
 // Calls `visit` on each path but the workspace's.
 template <typename Visit>

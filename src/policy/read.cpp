@@ -216,8 +216,9 @@ Policy read_policy(const JsonInput& document, std::vector<std::string_view> othe
       version && version->scalar() != "1" && version->scalar() != "1.0") {
     version->refuse("this Cordon reads version 1 only", "write 1, or upgrade Cordon");
   }
-  other_keys.insert(other_keys.begin(), {"$schema", "version", "extends", "workspace", "filesystem",
-                                         "environment", "network", "limits", "syscalls"});
+  other_keys.insert(other_keys.begin(),
+                    {"$schema", "version", "extends", "workspace", "filesystem", "environment",
+                     "network", "limits", "syscalls", "writable_root"});
   check_keys(document, "", std::move(other_keys));
   Policy policy;
   if (const auto extends = document.find("extends")) {
@@ -238,6 +239,7 @@ Policy read_policy(const JsonInput& document, std::vector<std::string_view> othe
   if (const auto syscalls = find_section(document, "syscalls", {"nested"})) {
     if (const auto nested = syscalls->find("nested")) policy.syscalls.nested = nested->boolean();
   }
+  if (const auto root = document.find("writable_root")) policy.writable_root = root->boolean();
   read_fields(document, policy);
   return policy;
 }

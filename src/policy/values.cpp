@@ -6,6 +6,7 @@
 #include <span>
 
 #include "base/error.hpp"
+#include "base/path.hpp"
 #include "base/units.hpp"
 
 namespace cordon {
@@ -69,6 +70,13 @@ std::string parse_path(std::string_view text) {
     throw Refusal(concat("the path ", quote(text), " is too long"), "name a folder above it");
   }
   return std::string(text);
+}
+
+std::string parse_place_inside(std::string_view text) {
+  if (!parse_path(text).starts_with('/')) {
+    throw Refusal(concat(quote(text), " is not an absolute path"), "write it like /workspace");
+  }
+  return normal_path(text);
 }
 
 std::string parse_state_name(std::string_view text) {

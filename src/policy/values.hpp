@@ -23,6 +23,7 @@ std::string_view name_of(BackendKind backend);
 std::string parse_path(std::string_view text);
 // "~" or "~/...". Anyone else's "~name" is an ordinary relative path.
 inline bool is_from_home(std::string_view path) { return path == "~" || path.starts_with("~/"); }
+std::string parse_place_inside(std::string_view text);
 std::string parse_state_name(std::string_view text);
 std::string parse_variable_name(std::string_view text);
 Identity parse_identity(std::string_view text);

@@ -118,6 +118,7 @@ Json to_json(const Policy& policy) {
   put_in("network", "secrets", host_secrets_json(policy.network.secrets));
   put(object, "limits", limits_json(policy.limits));
   put_in("syscalls", "nested", field_json(policy.syscalls.nested));
+  put(object, "writable_root", field_json(policy.writable_root));
   return object;
 }
 

@@ -3,6 +3,7 @@
 #include "backend/seatbelt/sandbox_exec.hpp"
 #include "base/error.hpp"
 #include "image/root.hpp"
+#include "image/saver.hpp"
 #include "network/loopback_proxy.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
@@ -35,7 +36,16 @@ std::unique_ptr<Extension> make_explainer(const RunRequest&, const Policy&, cons
   needs_linux("--explain");
 }
 
-std::unique_ptr<Extension> make_image_root(const Policy&, HostFacts&) { needs_linux("--image"); }
+std::unique_ptr<Extension> make_image_saver(const std::string&, const Policy&, const HostFacts&,
+                                            bool) {
+  needs_linux("--save-image");
+}
+
+void pin_image(Policy&, const Caller&) {}
+
+std::unique_ptr<Extension> make_image_root(const Policy&, HostFacts&, bool) {
+  needs_linux("--image");
+}
 
 void serve_sandbox_task(const Assignment&, const Task&, Owner, WorkerEnds ends) {
   const Refused refused{"a lasting sandbox needs Linux", "run each command by itself"};

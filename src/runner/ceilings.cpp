@@ -366,6 +366,10 @@ Policy Ceilings::expand_request(Policy request, const Policy& base,
   return with_extended(std::move(request), std::move(checked));
 }
 
+bool Ceilings::allow_writable_root() const {
+  return std::ranges::all_of(ceilings_, has_writable_root, &Ceiling::most);
+}
+
 bool Ceilings::allow_secret(const std::string& host_name) const {
   return std::all_of(ceilings_.begin(), ceilings_.end(), [&](const Ceiling& ceiling) {
     const auto& most = ceiling.most.environment;

@@ -28,6 +28,7 @@ class Ceilings {
   Policy expand_request(Policy request, const Policy& base, const PolicySearch& search) const;
   // Tells whether a run may be given this variable of the host as a secret.
   bool allow_secret(const std::string& host_name) const;
+  bool allow_writable_root() const;
 
  private:
   void require_readable(const std::string& file, const Policy& base) const;

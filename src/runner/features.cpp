@@ -2,6 +2,7 @@
 
 #include "base/error.hpp"
 #include "base/scratch.hpp"
+#include "image/saver.hpp"
 #include "policy/request_rules.hpp"
 #include "policy/values.hpp"
 #include "runner/backends.hpp"
@@ -90,6 +91,10 @@ void add_own_features(RunRequest& request, Preparation::Purpose purpose, Prepare
     features.extensions.push_back(std::move(git));
   }
   add_relay_and_secrets(request, policy, facts, features);
+  if (request.save_image && !only_plan) {
+    features.extensions.push_back(
+        make_image_saver(*request.save_image, policy, facts, request.announce));
+  }
 }
 
 }  // namespace cordon

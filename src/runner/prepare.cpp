@@ -3,6 +3,7 @@
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
 #include "host/git/variables.hpp"
+#include "image/root.hpp"
 #include "runner/hung_mounts.hpp"
 
 namespace cordon {
@@ -18,6 +19,7 @@ Preparation::Preparation(const RunRequest& request, Purpose purpose, uint64_t le
   const SetupBounds bounds(prepared_.deadline_ms);
   if (prepared_.deadline_ms) probe_for_hung_mounts(asked, caller, *prepared_.deadline_ms);
   auto [policy, notice] = resolve_policy(asked, caller, resolver_);
+  pin_image(policy, caller);
   if (policy.workspace.path) prepared_.facts.workspace = resolver_.resolve(*policy.workspace.path);
   prepared_.policy = std::move(policy);
   prepared_.notice = std::move(notice);

@@ -33,6 +33,7 @@ struct RunRequest {
   std::string save_policy;  // absolute; with `explain`, gets the options that would allow them
   std::string changes;      // absolute; in `copy` mode, a folder for what the command changed
   std::optional<SharedFiles> shared_files;
+  std::optional<std::string> save_image;  // a name for the writable root, if the command exits 0
 };
 
 }  // namespace cordon

@@ -97,7 +97,8 @@ void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& p
                   Features& features) {
   add_own_features(request, purpose, prepared, features);
   if (prepared.policy.image && prepared.policy.backend == BackendKind::kNative) {
-    features.extensions.push_back(make_image_root(prepared.policy, prepared.facts));
+    features.extensions.push_back(
+        make_image_root(prepared.policy, prepared.facts, purpose == Preparation::kQuestion));
   }
   // In a lasting sandbox, git's log would grow without end.
   if (request.announce && prepared.facts.git.is_in_use && request.options.entries < 0)

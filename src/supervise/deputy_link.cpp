@@ -124,6 +124,8 @@ bool DeputyLink::take(const WatchedCall& call) try {
                        ? read_file_call(call, process.get(), errand)
                        : read_socket_call(call, process.get(), errand);
   if (!given || !call.is_waiting()) return false;
+  const bool asks_setuid = errand.kind == Errand::kChangeMode && (errand.how.mode & S_ISUID) != 0;
+  if (asks_setuid && !plan_.filter.for_installers) return false;
   if (!channel_) start(process.get(), call.listener);
   return send_message(channel_.get(), {reinterpret_cast<const char*>(&errand), sizeof errand},
                       std::array{given.get()});

@@ -30,10 +30,10 @@ struct Tally {
 };
 
 bool is_kept(const KeptFolders& kept, std::string_view path) {
-  for (; path.size() > 1; path = parent_path(path)) {
+  for (;; path = parent_path(path)) {
     if (const auto place = kept.inside.find(path); place != kept.inside.end()) return place->second;
+    if (path.size() <= 1) return false;
   }
-  return false;
 }
 
 void count_deleted_files(const KeptFolders& kept, int proc, const std::string& process,
@@ -42,7 +42,7 @@ void count_deleted_files(const KeptFolders& kept, int proc, const std::string& p
   for (const auto& number : list_folder(".", files.get())) {
     const std::string path = read_link(number, files.get()).value_or("");
     struct stat status {};
-    if (path.ends_with(" (deleted)") && is_kept(kept, path) &&
+    if (path.starts_with('/') && path.ends_with(" (deleted)") && is_kept(kept, path) &&
         fstatat(files.get(), number.c_str(), &status, 0) == 0 && status.st_nlink == 0) {
       tally.add(status);
     }
@@ -105,8 +105,9 @@ KeptFolders find_kept_folders(const Plan& plan, const HostFacts& facts, bool wit
   for (const Rule& rule : plan.rules) {
     const auto* bind = std::get_if<Show>(&rule.action);
     const auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
-    if (!is_one_of<Show, CopyOnWrite, Private>(rule.action)) continue;
-    std::string folder = overlay ? overlay->layers : "";
+    const auto* image = std::get_if<ImageLayers>(&rule.action);
+    if (!is_one_of<Show, CopyOnWrite, Private, ImageLayers>(rule.action)) continue;
+    std::string folder = overlay ? overlay->layers : image ? image->changes : "";
     if (bind && bind->access == Access::kWrite && bind->is_folder &&
         (tops.contains(bind->source) || (!scratch.empty() && is_within(bind->source, scratch)))) {
       folder = bind->source;

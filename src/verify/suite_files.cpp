@@ -104,9 +104,13 @@ SuiteFiles::SuiteFiles(const SourceTree& sources, const Policy& policy, const Ho
   output_inside_ = has_mounts(policy) ? "/run/cordon-output" : output_;
   shared_inside_ = has_mounts(policy) ? "/run/cordon-input" : shared_;
   show(GrantKind::kWrite, output_, output_inside_);
-  substitutes_.folders["/tmp"] = {make_folder("tmp", 01777), owner_};
-  substitutes_.folders["/var/tmp"] = {make_folder("var-tmp", 01777), owner_};
-  add_home(facts);
+  if (has_writable_root(policy)) {
+    substitutes_.root = concat(parent_path(copy_.layers()), "/root");
+  } else {
+    substitutes_.folders["/tmp"] = {make_folder("tmp", 01777), owner_};
+    substitutes_.folders["/var/tmp"] = {make_folder("var-tmp", 01777), owner_};
+    add_home(facts);
+  }
   // What the operator has granted at one of these paths stays.
   for (const auto& grant : facts.grants) {
     substitutes_.folders.erase(grant.at.empty() ? grant.source.real : grant.at);

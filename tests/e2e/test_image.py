@@ -19,8 +19,11 @@ from images import (
     finish_layout,
     folder,
     hard_link,
+    listed,
+    store,
     symlink,
     tar,
+    try_import,
 )
 
 BUSYBOX = busybox_layer()
@@ -31,24 +34,11 @@ def zstd(data):
     return subprocess.run(["zstd", "-1"], input=data, stdout=subprocess.PIPE, check=True).stdout
 
 
-def try_import(box, files, *options):
-    file = box.write(box.outside / "image.tar", files if isinstance(files, bytes) else archive(files))
-    return box.cordon("image", "import", *options, file)
-
-
 def imported(box, *layers, **settings):
     image = Image(BUSYBOX, *layers, **settings)
     done = try_import(box, image.saved())
     assert (done.returncode, done.stdout) == (0, image.reference + "\n"), done.stderr
     return ["--image", image.reference]
-
-
-def store(box):
-    return box.home / ".local/share/cordon/images/v1"
-
-
-def listed(box):
-    return box.cordon("image", "list").stdout.split()
 
 
 def assert_refused_cleanly(box, done, words):
@@ -82,7 +72,7 @@ def test_grants_and_masks_go_where_the_image_has_no_folder_or_has_a_symlink(box)
         done = box.sh(f"cat {at}/shown {at}/hidden /opt/kept; ! touch {at}/../x /opt/x", *options)
         assert (done.returncode, done.stdout) == (0, "shownkept"), done.stderr
         assert len(done.receipt["enforced"]["masks"]) == 1
-    assert not [*store(box).glob("unpacked/*/rootfs/opt/new")]
+    assert not [*store(box).glob("*/*/rootfs/opt/new")]
 
 
 def test_an_image_cannot_lay_a_private_folder_over_a_grant(box):
@@ -190,11 +180,11 @@ def test_an_import_never_moves_a_pin(box):
     other = try_import(box, files).stdout.strip()
     assert [box.out("echo $WHICH", "--image", name) for name in (pin, other)] == ["A\n", "B\n"]
     assert other == "tools@" + second["digest"]
-    assert box.cordon("image", "list").stdout.split() == sorted([pin, other])
+    assert listed(box) == sorted([pin, other])
     # A store that has the pin on record for both lists each by a digest that leads to it.
     (store(box) / "digests" / other[-64:] / "references").write_text(pin + "\n")
     by_id = "tools@" + digest(images[1].config)
-    assert box.cordon("image", "list").stdout.split() == sorted([pin, by_id])
+    assert listed(box) == sorted([pin, by_id])
     assert box.cordon("image", "remove", by_id).returncode == 0
     assert box.out("echo $WHICH", "--image", pin) == "A\n"
     # As a removal that was killed leaves it.
@@ -252,7 +242,8 @@ def unpacked(box, *layers, **options):
     files, reference = Image(*layers).layout(**options)
     done = try_import(box, files)
     assert done.returncode == 0, done.stderr
-    return store(box) / "digests" / reference[-64:] / "rootfs"
+    keys = (store(box) / "digests" / reference[-64:] / "layers").read_text().split()[::3]
+    return [store(box) / "layers" / key / "rootfs" for key in keys]
 
 
 @pytest.mark.user_only
@@ -279,7 +270,7 @@ def test_each_kind_of_tar_unpacks_as_gnu_tar_packed_it(box):
 
     for options in (["-Hgnu"], ["-Hposix", "--xattrs"], *(["-Hposix", f"--sparse-version={v}"] for v in ("0.0", "0.1"))):
         # What is named twice becomes a link to itself.
-        root = unpacked(box, subprocess.check_output(["tar", "-cSC", tree, *options, ".", "./linked", "./sparse"]))
+        (root,) = unpacked(box, subprocess.check_output(["tar", "-cSC", tree, *options, ".", "./linked", "./sparse"]))
         assert listing(root) == listing(tree), options
         assert (root / "sparse").stat().st_blocks < 1024
 
@@ -294,17 +285,16 @@ def test_empty_layers_and_layers_in_several_frames_import(box):
         return gzip.compress(data[:700]) + gzip.compress(data[700:])
 
     for compress in (frames, members, bytes):
-        root = unpacked(box, b"", tar(entry("hello", compress.__name__)), bytes(1024), compress=compress)
+        _, root, _ = unpacked(box, b"", tar(entry("hello", compress.__name__)), bytes(1024), compress=compress)
         assert (root / "hello").read_text() == compress.__name__
-    assert [*unpacked(box).iterdir()] == []
+    assert unpacked(box) == []
 
 
 @pytest.mark.user_only
 def test_whiteouts_beneath_a_folder_that_the_layer_replaced_remove_nothing_else(box):
     lower = tar(entry("lib/a"), entry("usr/lib/a"), entry("conf/a"))
     upper = tar(symlink("lib", "usr/lib"), entry("lib/.wh.a"), entry("conf", "file"), entry("conf/.wh.a"))
-    root = unpacked(box, lower, upper)
-    assert (root / "usr/lib/a").exists() and (root / "conf").read_text() == "file"
+    assert box.out("ls /usr/lib; cat /conf", *imported(box, lower, upper)) == "a\nfile"
 
 
 @pytest.mark.user_only
@@ -332,9 +322,9 @@ def test_a_full_disk_refuses_an_import_and_still_lets_an_image_go(box):
         box.write(f"{name}.tar", archive(image.saved()))
     script = f"""mount -t tmpfs -o size=1m,nr_inodes=64 none {box.outside}; export XDG_DATA_HOME={box.outside}
         $CORDON image import small.tar 2>/dev/null
-        $CORDON image import large.tar || cat large.tar | $CORDON image import - || $CORDON image list
+        $CORDON image import large.tar || cat large.tar | $CORDON image import - || $CORDON image list --quiet
         ls {box.outside}/cordon/images/v1/drafts
-        touch $(seq -f {box.outside}/%g 64) 2>/dev/null || $CORDON image remove small; $CORDON image list"""
+        touch $(seq -f {box.outside}/%g 64) 2>/dev/null || $CORDON image remove small; $CORDON image list --quiet"""
     done = box.host("unshare", "--mount", "bash", "-ec", script, env={"CORDON": box.program})
     assert (done.returncode, done.stdout.split()) == (0, [small.reference] * 2), done.stderr
     assert done.stderr.count("no room for the image") == 2
@@ -453,7 +443,7 @@ def test_no_layer_reaches_outside_the_store(box):
             for layers in ([tar(first, *rest)], [tar(first), tar(*rest)]):
                 done = try_import(box, Image(*layers).saved())
                 assert done.returncode == 0, done.stderr
-    assert {p.read_text() for p in store(box).glob(f"unpacked/*/rootfs{canary}")} == {"lost"}
+    assert {p.read_text() for p in store(box).glob(f"layers/*/rootfs{canary}")} == {"lost"}
     assert state() == before and canary.read_text() == "safe"
 
 
@@ -478,7 +468,7 @@ def test_killed_and_concurrent_imports_leave_the_store_sound(box):
     os.write(full, bytes(1 << 20))
     os.set_blocking(full, True)
     with ended(box.popen(box.program, "image", "import", file, stderr=full)) as stuck:
-        wait_until(lambda: [*store(box).glob("drafts/*/*/rootfs")])
+        wait_until(lambda: [*store(box).glob("drafts/*/spool")])
         stuck.send_signal(signal.SIGKILL)
     os.close(unread)
     os.close(full)
@@ -502,21 +492,9 @@ def test_an_image_in_use_is_not_removed(box):
 
 
 @pytest.mark.user_only
-def test_absent_and_unpinned_images_are_refused(box):
+def test_absent_images_and_bad_digests_are_refused(box):
     reference = "registry.test:5000/a/b@sha256:" + "0" * 64
-    assert f"skopeo copy --all docker://{reference} dir:" in box.run("--image", reference, "true").outcome["fix"]
-    for text in ("debian:12", "debian@sha256:abc", "a;b@sha256:" + "0" * 64, "x@sha256:../" + "0" * 61):
+    for text in (reference, "debian:12"):
+        assert box.run("--image", text, "true").outcome["fix"].endswith(f"cordon image pull {text}")
+    for text in ("debian@sha256:abc", "a;b@sha256:" + "0" * 64, "x@sha256:../" + "0" * 61):
         assert "not pinned" in box.run("--image", text, "true").outcome["reason"]
-
-
-@pytest.mark.user_only
-def test_a_store_of_the_first_version_opens(box):
-    name, pin = "1" * 64, "2" * 64
-    unpacked = store(box) / "unpacked" / name
-    box.write(unpacked / "settings.json", '{"Env": ["A=b"]}')
-    box.write(unpacked / "references", f"old@sha256:{pin}\n")
-    box.write(unpacked / "rootfs/bin/env", open("/bin/busybox", "rb").read(), mode=0o755)
-    (store(box) / "digests").mkdir()
-    (store(box) / "digests" / pin).symlink_to(f"../unpacked/{name}")
-    assert listed(box) == [f"old@sha256:{pin}"]
-    assert "A=b\n" in box.run("--image", f"old@sha256:{pin}", "env").stdout

@@ -160,7 +160,7 @@ def test_a_service_from_an_image(box, user, ids):
     service = {"name": "api", "image": image.reference, "port": 80, "health": "/a"}
     write_checks(box, f"{CURL} http://api/a", services=[service])
     done = verify(box)
-    assert done.reason == "services_unavailable" and "image import" in done.detail
+    assert done.reason == "services_unavailable" and "image pull" in done.detail
     file = box.write(box.outside / "image.tar", archive(image.saved()))
     assert box.cordon("image", "import", file).returncode == 0
     usual = box.uid or 1000

@@ -23,7 +23,7 @@ void check_listing(const std::string& path, const std::string& folder) {
     if (spooled > kLargestInput) throw bad_image("it would slow the search down");
   });
   for (const ListedImage& image : list_images(bundle)) {
-    must_hold(image.name == image_name(image.name));
+    must_hold(image.name.name == image_name(image.name.name));
     for (const auto& digits : image.digests) {
       must_hold(!digest_hex(concat(kDigestPrefix, digits)).empty());
     }
@@ -31,18 +31,22 @@ void check_listing(const std::string& path, const std::string& folder) {
   }
 }
 
-// Twice, so that it also meets a lower layer. Nothing beside the root may change.
+// Three times, so that it also meets a lower layer, in its own tree and beneath it. Nothing beside
+// the layers may change.
 void layer(std::string_view tar, const std::string& folder) {
-  make_folders(folder + "/root");
+  make_folders(folder + "/layers/lower");
+  make_folders(folder + "/layers/rootfs");
   put(folder + "/canary", "safe");
-  const Fd root = open_file(folder + "/root", O_RDONLY | O_DIRECTORY);
+  const Fd lower = open_file(folder + "/layers/lower", O_RDONLY | O_DIRECTORY);
+  const Fd upper = open_file(folder + "/layers/rootfs", O_RDONLY | O_DIRECTORY);
+  const auto bytes = [tar] { return [left = tar]() mutable { return std::exchange(left, {}); }; };
   try {
     size_t entries = 0;
-    for (int pass = 0; pass < 2; ++pass) {
-      apply_layer(
-          root.get(), [left = tar]() mutable { return std::exchange(left, {}); }, entries);
-    }
-    add_mount_points(root.get());
+    for (int pass = 0; pass < 2; ++pass) apply_layer(lower.get(), LayerStack(), bytes(), entries);
+    FrameWriter frame(folder + "/layers");
+    apply_layer(upper.get(), LayerStack(lower.get(), LayerStack()), frame.record(bytes()), entries,
+                &frame);
+    frame.finish();
   } catch (const std::runtime_error&) {
     // What it did until then counts too.
   }

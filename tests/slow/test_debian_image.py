@@ -1,21 +1,21 @@
-"""A real Debian, saved by Docker, runs a real test suite with no engine."""
+"""A real Debian runs and installs with no engine, and images go to and from Docker."""
 
-import fcntl
-import http.server
+import io
 import json
 import re
-import subprocess
-import tempfile
-import threading
-from pathlib import Path
+import shutil
+import tarfile
 
 import pytest
+from debian_system import debian_root, package_archive
 from engines import private_engine
 from harness import IS_ROOT, require
-from images import OCI, Image, add_blob, entry, tar
+from images import Image, busybox_layer, entry, folder, image_command, tar, try_import
+from lab import lab, shared_lab  # noqa: F401
+from manual import example
+from registry import local_registry
 
 pytestmark = pytest.mark.xdist_group("debian-image")
-CACHED = Path("/var/tmp/cordon-dev/bookworm-python.tar")
 SUITE = """import json, sqlite3, subprocess, tempfile, unittest
 
 class Suite(unittest.TestCase):
@@ -27,22 +27,6 @@ class Suite(unittest.TestCase):
         with tempfile.NamedTemporaryFile() as file:
             self.assertEqual(sqlite3.connect(file.name).execute("select 6 * 7").fetchone(), (ANSWER,))
 """
-
-
-def debian_root():
-    """Unpacked without running the packages' scripts, which takes a fraction of the time."""
-    CACHED.parent.mkdir(exist_ok=True)
-    with open(f"{CACHED}.lock", "w") as lock, tempfile.TemporaryDirectory(dir=CACHED.parent) as draft:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not CACHED.exists():
-            script = """debootstrap --foreign --variant=minbase --include=python3 bookworm root
-                for package in root/var/cache/apt/archives/*python*.deb root/var/cache/apt/archives/lib*.deb; do
-                    dpkg-deb --fsys-tarfile "$package" | tar -xC root --keep-directory-symlink
-                done
-                tar -cf root.tar -C root --exclude='*.deb' --exclude=./var/lib/apt/lists ."""
-            subprocess.run(["bash", "-ec", script], cwd=draft, check=True, capture_output=True, timeout=900)
-            Path(draft, "root.tar").rename(CACHED)
-    return CACHED
 
 
 @pytest.fixture(scope="module")
@@ -82,41 +66,52 @@ def test_what_skopeo_writes_imports(box, saved):
         assert box.cordon("image", "remove", "tools").returncode == 0
 
 
-class Registry(http.server.BaseHTTPRequestHandler):
-    """Serves the blobs of a layout by their digests, which is all that a pinned copy asks for."""
-
-    def do_GET(self):
-        data = b"{}" if self.path == "/v2/" else self.server.files["blobs/sha256/" + self.path[-64:]]
-        self.send_response(200)
-        self.send_header("Content-Type", json.loads(data)["mediaType"] if "/manifests/" in self.path else "text/plain")
-        self.send_header("Content-Length", len(data))
-        self.end_headers()
-        self.wfile.write(data)
-
-    def log_message(self, *_):
-        pass
-
-
-def test_the_skopeo_line_of_a_refusal_fetches_the_image(box, saved):
+@pytest.mark.root_only
+def test_an_exported_snapshot_has_the_same_files_under_docker(box, saved):
     docker, _ = saved
-    files = {}
-    choices = [Image(tar(entry("other")), architecture="s390x").add_manifest(files), docker.busybox.add_manifest(files)]
-    index = {"schemaVersion": 2, "mediaType": OCI + "index.v1+json", "manifests": choices}
-    pins = [add_blob(files, "index.v1+json", json.dumps(index).encode()), choices[1]]
-    box.write("image/mine")
-    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Registry) as server:
-        server.files, host = files, f"127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        box.write(box.home / ".config/containers/registries.conf", f'[[registry]]\nlocation = "{host}"\ninsecure = true\n')
-        box.write(box.home / ".config/containers/policy.json", '{"default": [{"type": "insecureAcceptAnything"}]}')
-        # Root's skopeo would keep a cache in /var/lib.
-        private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /var/lib && exec "$@"', "-"] if box.is_root else []
-        env = {"PATH": f"{box.programs}:{docker.path}", "XDG_RUNTIME_DIR": str(box.outside)}
-        for pin in pins:
-            reference = f"{host}/team/tools@{pin['digest']}"
-            line = box.run("--image", reference, "true").outcome["fix"].removeprefix("fetch it: ")
-            done = box.host(*private, "sh", "-c", line, env=env)
-            assert done.returncode == 0 and done.stdout.endswith(reference + "\n"), done.stderr
-            assert box.out("echo $FROM_IMAGE; ls", "--image", reference) == "yes\nimage\n"
-            assert box.cordon("image", "remove", reference).returncode == 0
-        server.shutdown()
+    files = tar(folder("t"), folder("t/tree"), folder("t/swapped"), *(entry(f"t/{name}", "old") for name in ("kept", "edited", "gone", "tree/a", "swapped/a")))
+    try_import(box, Image(busybox_layer(), files, name="base", Env=["PATH=/bin"]).saved())
+    script = """set -e; cd /t; echo new > edited; rm -r gone tree swapped; mkdir -m 750 swapped; echo new > swapped/b
+        ln edited linked; ln -s kept link; truncate -s 5M sparse; echo end >> sparse; touch "$(printf 'caf\\351')" %s""" % ("n" * 200)
+    box.out(script, "--image", "base", "--writable-root", "--save-image", "changed:1")
+    image_command(box, "export", "changed:1", docker.folder / "changed.tar")
+    docker.call("load", "-i", docker.folder / "changed.tar")
+    look = "cd /t; find . | sort | xargs stat -c '%n %A %Y' | od -c; cat edited linked link sparse swapped/b | sha256sum; ls . swapped | grep -c ."
+    ours = box.out(look, "--image", "changed:1")
+    assert docker.call("run", "--rm", "--network=none", "changed:1", "sh", "-c", look) == ours and ours.endswith("\n11\n")
+
+
+def change(file, text):
+    return f"--- /dev/null\n+++ b/{file}\n@@ -0,0 +1 @@\n+{text}\n"
+
+
+@pytest.fixture(scope="module")
+def registry(shared_lab, tmp_path_factory):
+    """In the lab, with a debian:12 whose apt uses the lab's archive."""
+    shutil.copytree(package_archive(), shared_lab.www / "debian")
+    sources = tar(entry("etc/apt/sources.list", "deb [trusted=yes] http://allowed.test/debian ./\n", mode=0o644))
+    place = tmp_path_factory.mktemp("registry")
+    with local_registry(place) as outside:
+        outside.push_image("library/debian", "12", Image(debian_root().read_bytes(), sources), compress=bytes, kind="layer.v1.tar")
+    with local_registry(place, ["nsenter", "--net", f"--target={shared_lab.server.pid}"]) as inside:
+        yield inside
+
+
+def test_the_manuals_example_installs_keeps_and_forks(box, lab, registry):
+    box.write(box.home / ".config/containers/registries.conf", f'[[registry]]\nprefix = "docker.io"\nlocation = "{registry.host}"\ninsecure = true\n')
+    tests = "#!/bin/sh -e\nuntil redis-cli ping; do sleep 0.1; done\nid redis\nredis-cli incr runs | grep -x 1\nls *.txt | wc -l | grep -x 1\n"
+    box.write("run-tests", tests, mode=0o755)
+    for fix in ("first", "second"):
+        box.write(box.top / f"{fix}.patch", change(f"{fix}.txt", f"the {fix} fix"))
+    script = example("image-fork").replace("deb.debian.org", "allowed.test")
+    # Root's skopeo would keep a cache in /var/lib.
+    private = ["unshare", "--mount", "sh", "-c", 'mount -t tmpfs none /var/lib && exec "$@"', "-"] if box.is_root else []
+    env = {"PATH": f"{box.programs}:{box.env['PATH']}", "XDG_RUNTIME_DIR": str(box.outside)}
+    done = box.host(*private, "bash", "-ec", script, env=env, timeout=600)
+    assert done.returncode == 0, done.stdout + done.stderr
+    assert re.findall(r"^\+the (\w+) fix", done.stdout, re.MULTILINE) == ["first", "second"]
+    with tarfile.open(box.top / "ready.tar") as exported:
+        top = json.load(exported.extractfile("manifest.json"))[0]["Layers"][-1]
+        names = tarfile.open(fileobj=io.BytesIO(exported.extractfile(top).read())).getnames()
+    assert {"usr/bin/redis-server", "etc/passwd", "etc/init.d/redis-server"} <= set(names)
+    assert not [name for name in names if "cordon" in name or box.top.name in name]

@@ -105,3 +105,48 @@ def finish_layout(files, descriptor, name):
 
 def archive(files):
     return tar(*(entry(name, content, mode=0o644) for name, content in files.items()))
+
+
+def try_import(box, files, *options):
+    file = box.write(box.outside / "image.tar", files if isinstance(files, bytes) else archive(files))
+    return box.cordon("image", "import", *options, file)
+
+
+def store(box):
+    return box.home / ".local/share/cordon/images/v1"
+
+
+def listed(box):
+    return box.cordon("image", "list", "--quiet").stdout.split()
+
+
+def image_command(box, *words, **options):
+    """The output of a `cordon image` command that has to succeed."""
+    done = box.cordon("image", *words, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.strip()
+
+
+def members(data):
+    """The files of a tar, by name."""
+    with tarfile.open(fileobj=io.BytesIO(data)) as read:
+        return {info.name: read.extractfile(info).read() for info in read if info.isfile()}
+
+
+def exported_layers(box, reference):
+    """The tars of a stored image's layers, the bottom one first."""
+    files = members(box.cordon("image", "export", reference, "-", text=False).stdout)
+    assert all(digest(data)[7:] == name[-64:] for name, data in files.items() if name.startswith("blobs/"))
+    return [files[name] for name in json.loads(files["manifest.json"])[0]["Layers"]]
+
+
+def write_first_format(box):
+    """An image as the first release stored it. Returns its reference and its folder."""
+    name, pin = "1" * 64, "2" * 64
+    unpacked = store(box) / "unpacked" / name
+    box.write(unpacked / "settings.json", '{"Env": ["A=b"]}')
+    box.write(unpacked / "references", f"old@sha256:{pin}\n")
+    box.host_sh(f"mkdir {unpacked}/rootfs {store(box)}/digests && tar -xC {unpacked}/rootfs", input=busybox_layer(), text=False)
+    for digits in (name, pin):
+        (store(box) / "digests" / digits).symlink_to(f"../unpacked/{name}")
+    return f"old@sha256:{pin}", unpacked

@@ -21,7 +21,7 @@ struct IgnoresEach : Ignores<Kinds>... {
 template <typename... More>
 using IgnoresAllButHide =
     IgnoresEach<Show, ShowPublic, CopyOnWrite, Private, OwnProcesses, OwnTerminals, Symlink,
-                Generate, Protect, GitView, Pin, Seal, EmptyFolder, More...>;
+                Generate, Protect, GitView, Pin, Seal, ImageLayers, More...>;
 struct IgnoresAnything {
   template <typename Kind>
   void apply(const std::string&, const Kind&) {}
@@ -84,7 +84,7 @@ std::string mounts_of(const ContainerMounts& mounts) {
 }
 
 TEST_CASE("every other backend refuses a rule that only the native one enforces") {
-  for (const Action& action : {Action(GitView{"/data"}), Action(EmptyFolder{}),
+  for (const Action& action : {Action(GitView{"/data"}), Action(ImageLayers{}),
                                Action(CopyOnWrite{.source = "/data", .required = true})}) {
     const std::vector<Rule> rules{{"/data", action}};
     CHECK_REFUSED(landlock({}, 6, rules), "cannot enforce the rule for '/data'");

@@ -1,4 +1,4 @@
-"""Images: a start under the limits of `verify`, and an import, beside the engines. Needs root."""
+"""Images beside the engines: starts, an import, a pull, a snapshot and an install. Needs root."""
 
 import gzip
 import io
@@ -18,6 +18,7 @@ from pathlib import Path
 from harness import Bench, program, row, target
 
 RIG = Path(__file__).resolve().parents[2] / "tests/rigs/engine"
+SUPPORT = RIG.parents[1] / "support"
 ENVELOPE = ["--memory", "2G", "--cpus", "2", "--pids", "256"]
 THE_SAME = ["--memory=2g", "--memory-swap=2g", "--cpus=2", "--pids-limit=256", "--network=none"]
 LOCKED = ["--read-only", "--cap-drop=ALL", "--security-opt=no-new-privileges", "--user=65532"]
@@ -187,6 +188,96 @@ def imports(bench: Bench, engines: list[Engine], files: int) -> float:
     return times["cordon image import"]
 
 
+def fetched(module: str, function: str) -> Path:
+    """The path of something that the tests fetch once."""
+    return Path(quietly("env", "-C", SUPPORT, sys.executable, "-c", f"import {module}; print({module}.{function}())"))
+
+
+@contextmanager
+def registry_beside(docker: Engine, folder: Path) -> Iterator[str]:
+    """On the loopback of the engine's own network."""
+    host, settings = "127.0.0.1:5000", folder.with_suffix(".yml")
+    storage = {"filesystem": {"rootdirectory": str(folder)}}
+    settings.write_text(json.dumps({"version": 0.1, "storage": storage, "http": {"addr": host}}))
+    argv = [*docker.enter[:2], "--net", str(fetched("registry", "registry_program")), "serve", str(settings)]
+    with subprocess.Popen(argv, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as registry:
+        try:
+            quietly(*docker.enter, "curl", "--noproxy", "*", "--retry", "9", "--retry-connrefused", host)
+            yield host
+        finally:
+            registry.kill()
+
+
+def beside_docker(label: str, ours: float, theirs: float, least: float) -> None:
+    row(f"{label}: cordon", ours)
+    row(f"{label}: docker", theirs)
+    target(f"{label}, faster than docker", theirs / ours, least)
+
+
+def writable_start(bench: Bench, docker: Engine, root: Path) -> None:
+    """Leaves both with an image of 20 layers, `deep`."""
+    quietly(*docker.argv("import", root, "deep"))
+    for layer in range(19):
+        quietly(*docker.argv("run", "--network=none", "--name=step", "deep", "sh", "-c", f"echo >/usr/{layer}"))
+        quietly(*docker.argv("commit", "step", "deep"))
+        quietly(*docker.argv("rm", "step"))
+    quietly(*docker.argv("save", "-o", bench.scratch / "deep.tar", "deep"))
+    quietly(bench.cordon, "image", "import", bench.scratch / "deep.tar")
+    ours = [bench.cordon, "run", "--image", "deep", "--writable-root", "--workspace-mode", "none", "true"]
+    theirs = [docker.client, "run", "--rm", "--network=none", "deep", "true"]
+    native, alone = medians_there(bench, docker.enter, 15, [ours, theirs])
+    beside_docker("a writable start from 20 layers", native, alone, 50)
+
+
+def snapshot(bench: Bench, docker: Engine, mebibytes: int, least: float) -> None:
+    """Cordon's time runs from the command's last word to the end of the run, so it has the clean-up too."""
+    script = f"head -c {mebibytes}M /dev/urandom >/changed; echo written"
+    ours, theirs = [], []
+    for _ in range(max(1, int((9 if mebibytes == 1 else 3) * bench.scale))):
+        os.sync()
+        argv = [bench.cordon, "run", "--image", "deep", "--writable-root", "--workspace-mode", "none"]
+        with subprocess.Popen(
+            [*argv, "--save-image", "changed", "sh", "-c", script], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL
+        ) as run:
+            assert run.stdout and run.stdout.readline()
+            start = time.perf_counter()
+        ours.append((time.perf_counter() - start) * 1000)
+        quietly(bench.cordon, "image", "remove", "changed")
+        os.sync()
+        quietly(*docker.argv("run", "--network=none", "--name=step", "deep", "sh", "-c", script))
+        start = time.perf_counter()
+        quietly(*docker.argv("commit", "step", "changed"))
+        theirs.append((time.perf_counter() - start) * 1000)
+        quietly(*docker.argv("rm", "step"))
+        quietly(*docker.argv("rmi", "changed"))
+    beside_docker(f"a snapshot of {mebibytes} MiB", statistics.median(ours), statistics.median(theirs), least)
+
+
+def pull_and_install(bench: Bench, docker: Engine) -> None:
+    """Both pull Debian from a registry on the engine's loopback, and install Redis from a folder."""
+    with registry_beside(docker, bench.scratch / "registry") as host:
+        name = f"{host}/debian:12"
+        quietly(*docker.argv("import", fetched("debian_system", "debian_root"), name))
+        quietly(*docker.argv("push", name))
+        data = bench.scratch / "pulled"
+        cordon = [*docker.enter, f"XDG_DATA_HOME={data}", bench.cordon]
+        pull = [*cordon, "image", "pull", "--plain-http", name]
+        ours = median_of_fresh(bench, pull, ["rm", "-rf", str(data)])
+        beside_docker("a pull", ours, median_of_fresh(bench, docker.argv("pull", name), docker.argv("rmi", name)), 2)
+    debs, install = fetched("debian_system", "package_archive"), ["sh", "-c", "apt-get install -y /debs/*.deb"]
+    run = [*cordon, "run", "--image", name, "--writable-root", "--workspace-mode", "none", "--read-at", str(debs)]
+    theirs = docker.argv("run", "--rm", "--network=none", "-v", f"{debs}:/debs:ro", name, *install)
+    ours = median_of_fresh(bench, [*run, "/debs", *install], ["true"])
+    beside_docker("installing Redis", ours, median_of_fresh(bench, theirs, ["true"]), 1)
+
+
+def changes_beside_docker(bench: Bench, docker: Engine) -> None:
+    writable_start(bench, docker, fetched("debian_system", "debian_root"))
+    snapshot(bench, docker, 1, 5)
+    snapshot(bench, docker, 500, 2)
+    pull_and_install(bench, docker)
+
+
 def main(bench: Bench) -> None:
     if os.geteuid() != 0:
         print("  skipped: an engine needs root")
@@ -200,5 +291,6 @@ def main(bench: Bench) -> None:
             start_beside_runtimes(bench, start_beside_engine(bench, podman, root), root)
             small, large = (imports(bench, [docker, podman], files) for files in FILE_COUNTS)
             target("ten times the import", large / small, most=12)
+            changes_beside_docker(bench, docker)
     finally:
         del os.environ["XDG_DATA_HOME"]

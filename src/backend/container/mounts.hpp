@@ -33,7 +33,7 @@ class ContainerMounts {
   void apply(const std::string&, const OwnTerminals&) {}
   void apply(const std::string& target, const ShowPublic&) { refuse_native_only(target); }
   void apply(const std::string& target, const GitView&) { refuse_native_only(target); }
-  void apply(const std::string& target, const EmptyFolder&) { refuse_native_only(target); }
+  void apply(const std::string& target, const ImageLayers&) { refuse_native_only(target); }
 
   void add_file(const std::string& source, const std::string& target);
   // Keeps the engine from mounting at `target`, where that lies in a private folder.

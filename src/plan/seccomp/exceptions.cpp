@@ -56,10 +56,51 @@ uint32_t action_for(std::span<const sock_filter> filter, CallArgument call, uint
   return evaluate(filter, data).action;
 }
 
+// Catches each chmod that is refused for a mode with `wanted` and without `unwanted`.
+FilterProgram catch_modes(std::span<const sock_filter> filter, uint32_t action, uint32_t wanted,
+                          uint32_t unwanted) {
+  FilterProgram program;
+  for (const CallArgument& call : kCallsWithMode) {
+    if (action_for(filter, call) != SCMP_ACT_ALLOW ||
+        action_for(filter, call, wanted) == SCMP_ACT_ALLOW) {
+      continue;
+    }
+    add_for_call(
+        program, call.first,
+        {load_argument(call.second), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, wanted | unwanted),
+         skip_by_value(wanted, 0, 1), answer_with(action)});
+  }
+  return for_abi(program);
+}
+
+constexpr uint32_t kUnchanged = UINT32_MAX;
+
 }  // namespace
 
+FilterProgram ignore_new_ids(std::span<const sock_filter> filter, Identity own) {
+  FilterProgram program;
+  const auto add = [&](int number, unsigned count, uint32_t id) {
+    if (action_for(filter, {number, 0}) != SCMP_ACT_ALLOW) return;
+    FilterProgram steps;
+    for (unsigned index = 0; index < count; ++index) {
+      steps.insert(steps.end(), {load_argument(index), skip_by_value(id, 2, 0),
+                                 skip_by_value(kUnchanged, 1, 0), answer_with(SCMP_ACT_ERRNO(0))});
+    }
+    add_for_call(program, number, steps);
+  };
+  add(SYS_setuid, 1, own.uid);
+  add(SYS_setreuid, 2, own.uid);
+  add(SYS_setresuid, 3, own.uid);
+  add(SYS_setgid, 1, own.gid);
+  add(SYS_setregid, 2, own.gid);
+  add(SYS_setresgid, 3, own.gid);
+  if (action_for(filter, {SYS_setgroups, 0}) == SCMP_ACT_ALLOW) {
+    add_for_call(program, SYS_setgroups, {answer_with(SCMP_ACT_ERRNO(0))});
+  }
+  return for_abi(program);
+}
+
 FilterProgram ignore_new_owners(std::span<const sock_filter> filter, Identity own) {
-  constexpr uint32_t kUnchanged = UINT32_MAX;
   FilterProgram program;
   for (const auto& [number, uid] : kCallsWithOwner) {
     if (action_for(filter, {number, uid}) != SCMP_ACT_ALLOW) continue;
@@ -72,18 +113,7 @@ FilterProgram ignore_new_owners(std::span<const sock_filter> filter, Identity ow
 }
 
 FilterProgram catch_setgid_modes(std::span<const sock_filter> filter, uint32_t action) {
-  FilterProgram program;
-  for (const CallArgument& call : kCallsWithMode) {
-    if (action_for(filter, call) != SCMP_ACT_ALLOW ||
-        action_for(filter, call, S_ISGID) == SCMP_ACT_ALLOW) {
-      continue;
-    }
-    add_for_call(
-        program, call.first,
-        {load_argument(call.second), BPF_STMT(BPF_ALU | BPF_AND | BPF_K, S_ISUID | S_ISGID),
-         skip_by_value(S_ISGID, 0, 1), answer_with(action)});
-  }
-  return for_abi(program);
+  return catch_modes(filter, action, S_ISGID, S_ISUID);
 }
 
 FilterProgram refuse_second_listener() {
@@ -115,8 +145,9 @@ FilterProgram catch_opaque_calls(std::span<const sock_filter> filter, uint32_t a
                  {load_argument(0), skip_by_value(kMakeSocket, 1, 0),
                   skip_by_value(kMakeSocketPair, 0, 1), answer_with(action)});
   }
-  return joined(joined(catch_setgid_modes(filter, action), for_abi(opens)),
-                for_abi(sockets, SCMP_ARCH_X86));
+  const FilterProgram modes =
+      joined(catch_setgid_modes(filter, action), catch_modes(filter, action, S_ISUID, 0));
+  return joined(joined(modes, for_abi(opens)), for_abi(sockets, SCMP_ARCH_X86));
 }
 
 }  // namespace cordon

@@ -15,9 +15,14 @@ inline constexpr uint32_t kMakeSocket = 1, kMakeSocketPair = 8;
 // answers such a chown with success, and the file keeps its owner.
 FilterProgram ignore_new_owners(std::span<const sock_filter> filter, Identity own);
 
+// The same for calls that take other ids or groups. A call that names only `own` is made, so
+// Cordon's own change to that identity is real.
+FilterProgram ignore_new_ids(std::span<const sock_filter> filter, Identity own);
+
 // Gives `action` to each chmod that `filter` refuses only for its setgid bit.
 FilterProgram catch_setgid_modes(std::span<const sock_filter> filter, uint32_t action);
-// The same for all calls that `filter` refuses only because it cannot see what they would do.
+// The same for all calls that `filter` refuses only because it cannot see what they would do, and
+// for a chmod with a setuid bit.
 FilterProgram catch_opaque_calls(std::span<const sock_filter> filter, uint32_t action);
 
 // The kernel allows a second listener once the first is closed, as it is for an instant when the
@@ -32,9 +37,11 @@ inline FilterProgram joined(FilterProgram first, std::span<const sock_filter> ne
 // The filter of a command that sees itself as `user`.
 inline FilterProgram filter_for(const FilterSpec& spec, Identity user) {
   const auto builtin = builtin_filter(spec.nested, spec.for_root);
-  const FilterProgram filter =
+  FilterProgram filter =
       spec.is_builtin() ? FilterProgram(builtin.begin(), builtin.end()) : compile_filter(spec);
-  return user.uid == 0 ? joined(ignore_new_owners(filter, user), filter) : filter;
+  if (user.uid != 0) return filter;
+  const FilterProgram ids = spec.for_installers ? ignore_new_ids(filter, user) : FilterProgram();
+  return joined(joined(ids, ignore_new_owners(filter, user)), filter);
 }
 
 }  // namespace cordon

@@ -23,7 +23,7 @@ std::span<const sock_filter> builtin_init_filter();
 
 inline std::string filter_name(const FilterSpec& spec) {
   return concat(spec.is_builtin() ? "default" : "custom", spec.nested ? "+nested" : "",
-                spec.for_root ? "+no-setuid" : "");
+                spec.for_root ? "+no-setuid" : "", spec.for_installers ? "+one-user" : "");
 }
 
 }  // namespace cordon

@@ -10,8 +10,10 @@
 #include "base/message.hpp"
 #include "base/path.hpp"
 #include "base/program.hpp"
+#include "base/scratch.hpp"
+#include "image/layer_stack.hpp"
+#include "image/root_folder.hpp"
 #include "image/store.hpp"
-#include "image/tree.hpp"
 #include "policy/values.hpp"
 #include "verify/report/output.hpp"
 
@@ -23,9 +25,7 @@ constexpr Identity kOrdinary{1000, 1000};
 
 // Returns the fields of the line in an image's /etc/passwd or /etc/group with this name or number.
 Strings find_account(const StoredImage& image, std::string_view file, std::string_view who) {
-  const Fd root = open_file(image.root, O_RDONLY | O_DIRECTORY);
-  const std::string accounts =
-      read_if_regular(from_root(resolve_in_tree(root.get(), file).real), root.get()).value_or("");
+  const std::string accounts = LayerStack(image.trees).read(file).value_or("");
   std::optional<uint64_t> id = parse_unsigned(who);
   for (const auto line : split(accounts, '\n')) {
     if (id || !line.starts_with(concat(who, ":"))) continue;
@@ -55,10 +55,16 @@ void use_own_image(const Service& service, const HostFacts& facts, RunRequest& r
   Policy& policy = request.policy;
   policy.image = service.image;
   ImageSettings settings;
+  LayerStack files;
   if (policy.backend == BackendKind::kNative) {
     const StoredImage image =
         ImageStore(facts.caller).open(parse_image_reference(service.image.value_or("")));
     settings = image.settings;
+    files = LayerStack(image.trees);
+    policy.writable_root = !policy.state && Ceilings(request.ceilings).allow_writable_root() &&
+                           can_hold_a_root(private_scratch_root());
+    // An entry point that finds itself root would try to become another user, and could not.
+    if (!policy.user && has_writable_root(policy)) policy.user = facts.caller.id;
     if (!settings.user.empty()) policy.user = user_of(image);
   } else {
     // An engine does not show the image's accounts.
@@ -66,6 +72,7 @@ void use_own_image(const Service& service, const HostFacts& facts, RunRequest& r
     if (!settings.user.empty()) policy.user = parse_identity(settings.user);
   }
   for (const auto& volume : settings.volumes) {
+    if (has_writable_root(policy) && files.resolve(volume).exists) continue;
     policy.filesystem.tmpfs.push_back(normal_path("/" + volume));
   }
   if (service.run) return;
@@ -137,7 +144,8 @@ RunRequest request_for_service(const Service& service, RunRequest stage, const H
   policy.filesystem.sockets.clear();
   policy.limits.output.reset();
   policy.chdir = policy.workspace.path;
-  if (policy.user.value_or(facts.caller.id).uid == 0) policy.user = kOrdinary;
+  const Identity usual = has_writable_root(policy) ? Identity{0, 0} : facts.caller.id;
+  if (policy.user.value_or(usual).uid == 0) policy.user = kOrdinary;
   request.command = {"/bin/sh", "-c", service.run.value_or("")};
   if (service.image) use_own_image(service, facts, request);
   return request;

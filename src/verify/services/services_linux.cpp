@@ -185,6 +185,9 @@ class LinkedServices : public Services {
   void launch(Running& running, size_t index) {
     RunRequest request = request_for_service(running.service, job_.run, job_.facts);
     running.files.lend(request, running.service.env);
+    // What setup has written to the stages' root does not fit another image.
+    if (running.service.image && request.shared_files)
+      request.shared_files->substitutes.root.clear();
     // A stage may send it a secret.
     if (!job_.run.policy.environment.secrets.empty()) {
       SecretGuard(job_.run.policy, job_.facts.caller).filter(request.options.stdio);

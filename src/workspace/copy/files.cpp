@@ -213,6 +213,10 @@ void mirror_tree(Tree tree, const std::string& to, bool for_root) {
       const auto value = overlay_mark(path_in(from, entry.path), mark, for_root);
       if (value) set_overlay_mark(path_in(to, entry.path), mark, *value, for_root);
     }
+    // The overlay of a writable root marks folders as an ordinary user's does, whoever runs it.
+    if (for_root && overlay_mark(path_in(from, entry.path), kOpaque, false) == "y") {
+      set_overlay_mark(path_in(to, entry.path), kOpaque, "y", false);
+    }
   }
 }
 

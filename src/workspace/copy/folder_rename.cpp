@@ -70,8 +70,7 @@ void move_to_upper_layer(int parent, const std::string& name) {
 
 class FolderRenamer : public Extension {
  public:
-  FolderRenamer(const TreeCopy& copy, std::string workspace)
-      : copy_(copy), workspace_(std::move(workspace)) {}
+  explicit FolderRenamer(const TreeCopy& copy) : copy_(copy) {}
 
   void amend(Plan& plan) override {
     plan.watch.calls.insert(plan.watch.calls.end(), {"rename", "renameat", "renameat2"});
@@ -81,7 +80,7 @@ class FolderRenamer : public Extension {
       for (std::string_view part = path; !part.empty(); part = folder_of(part))
         fixed_.emplace(part);
       const auto* overlay = std::get_if<CopyOnWrite>(&rule.action);
-      if (overlay && overlay->required && (rule.target == workspace_ || overlay->base == source)) {
+      if (overlay && overlay->required && (overlay->source == source || overlay->base == source)) {
         views_[rule.target] = path_within(overlay->source, source).value_or("");
       }
     }
@@ -152,7 +151,6 @@ class FolderRenamer : public Extension {
   }
 
   const TreeCopy& copy_;
-  std::string workspace_;
   pid_t init_ = 0;
   // The folder of the copy that each of its mounts shows, by the mount's path inside.
   std::map<std::string, std::string, std::less<>> views_;
@@ -161,8 +159,8 @@ class FolderRenamer : public Extension {
 
 }  // namespace
 
-std::unique_ptr<Extension> make_folder_renamer(const TreeCopy& copy, std::string workspace) {
-  return std::make_unique<FolderRenamer>(copy, std::move(workspace));
+std::unique_ptr<Extension> make_folder_renamer(const TreeCopy& copy) {
+  return std::make_unique<FolderRenamer>(copy);
 }
 
 }  // namespace cordon

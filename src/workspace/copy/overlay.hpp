@@ -33,6 +33,6 @@ void set_overlay_mark(const std::string& folder, const char* mark, std::string_v
 
 // An unprivileged overlay answers EXDEV to renaming a folder of its lower layer. This watches
 // renames, and first rebuilds such a folder in the upper layer. The kernel still decides each call.
-std::unique_ptr<Extension> make_folder_renamer(const TreeCopy& copy, std::string workspace);
+std::unique_ptr<Extension> make_folder_renamer(const TreeCopy& copy);
 
 }  // namespace cordon

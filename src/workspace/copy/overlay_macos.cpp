@@ -17,7 +17,7 @@ void set_overlay_mark(const std::string&, const char*, std::string_view, bool) {
 }
 
 // NOLINTNEXTLINE(performance-unnecessary-value-param): Linux's keeps it
-std::unique_ptr<Extension> make_folder_renamer(const TreeCopy&, std::string) {
+std::unique_ptr<Extension> make_folder_renamer(const TreeCopy&) {
   throw SystemError("watch an overlay", ENOTSUP);
 }
 

@@ -246,7 +246,7 @@ std::vector<std::unique_ptr<Extension>> WorkspaceCopy::lend(HostFacts& facts) co
   if (has_layers_) substitutes.layers = layers_;
   std::vector<std::unique_ptr<Extension>> extensions;
   extensions.push_back(std::make_unique<MethodNote>(tree().method()));
-  if (watches_renames_) extensions.push_back(make_folder_renamer(tree(), workspace_));
+  if (watches_renames_) extensions.push_back(make_folder_renamer(tree()));
   return extensions;
 }
 
