@@ -22,7 +22,7 @@ if linux
   foreach name : ['expat', 'libcap', 'libmd', 'libseccomp', 'yaml-0.1']
     core_libraries += dependency(name, static: static)
   endforeach
-  foreach name : ['libcares', 'libcrypto', 'libnl-route-3.0', 'libzstd', 'zlib']
+  foreach name : ['libcares', 'libssl', 'libcrypto', 'libnghttp2', 'libnl-route-3.0', 'libzstd', 'zlib']
     helper_libraries += dependency(name, static: static)
   endforeach
   # Not libarchive's pkg-config file, which would ask for the libraries of every format.
@@ -31,8 +31,8 @@ endif
 
 # These parts have loops over large inputs. The others mostly wait for the kernel, so they are built
 # with -O1, which takes a third less time.
-busy_parts = ['base', 'changes', 'digest', 'host', 'host_git', 'plan', 'policy', 'proxy', 'secrets',
-              'supervise']
+busy_parts = ['base', 'changes', 'digest', 'host', 'host_git', 'http_filters', 'plan', 'policy',
+              'proxy', 'secrets', 'supervise']
 level = get_option('optimization')
 lower_level = level == '2' ? '1' : level
 
@@ -68,9 +68,10 @@ if linux
   core += static_library('builtin_filters', dependencies: core_libraries, sources: custom_target(
     'builtin_filters', output: 'builtin_filters.cpp', capture: true, command: compile_filters))
 
-  # Parts of c-ares, libevent and libnl that Cordon never calls need NSS, which a static program lacks.
-  foreach name : static ? ['getaddrinfo', 'getprotobyname', 'getprotobynumber', 'getservbyname',
-                           'getservbyport_r'] : []
+  # Parts of c-ares, libevent, libnl and OpenSSL that Cordon never calls need NSS or shared
+  # libraries, which a static program lacks.
+  foreach name : static ? ['dlopen', 'getaddrinfo', 'gethostbyname', 'getprotobyname',
+                           'getprotobynumber', 'getservbyname', 'getservbyport_r'] : []
     helper_link_args += '-Wl,--wrap=@0@,--undefined=abort,--defsym=__wrap_@0@=abort'.format(name)
   endforeach
   helper_link_args += '-Wl,--build-id'

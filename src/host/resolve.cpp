@@ -159,11 +159,6 @@ ResolvedPolicy resolve_policy(const Policy& requested, const Caller& caller, Res
   ResolvedPolicy resolved{with_extended(requested, caller.policy_search())};
   Policy& policy = resolved.policy;
   validate(policy);
-  if (inspects_requests(policy.network) || !policy.network.deny.empty() ||
-      !AllowList(policy.network).ports_of_any_host().empty()) {
-    throw Refusal("this build cannot enforce --allow '*', --deny, --rule or --secret-for",
-                  "leave them out");
-  }
   validate_host_secrets(policy);
   find_workspace(resolved, caller, resolver);
   const std::string base = policy.workspace.path.value_or(caller.folder);

@@ -1,10 +1,15 @@
 #include "network/relay.hpp"
 
+#include "base/base64.hpp"
 #include "base/error.hpp"
 #include "base/message.hpp"
+#include "network/confinement.hpp"
 #include "network/dns/transports.hpp"
+#include "network/intercept/interceptor.hpp"
+#include "network/intercept/sandbox_trust.hpp"
 #include "network/netns/gateway.hpp"
 #include "network/proxy/relay_server.hpp"
+#include "policy/request_rules.hpp"
 #include "supervise/name_server.hpp"
 
 namespace cordon {
@@ -99,10 +104,33 @@ class SandboxListeners {
         server_.accept_on(gateway.listen(*address, target.port), leading_to(target));
       }
     }
+    for (const auto& [port, permit] : shared_.allowed.ports_of_any_host()) {
+      listen_for_any_host(gateway, ip("0.0.0.0"), port);
+      if (gateway.has_ipv6()) listen_for_any_host(gateway, ip("::"), port);
+    }
     for (Fd& watcher : watchers) {
       const int number = watcher.get();
       server_.watch(std::move(watcher), [this, number] { log_refusals(number); });
     }
+  }
+
+  void listen_for_any_host(Gateway& gateway, const IpAddress& every_address, uint16_t port) {
+    if (port == kDnsPort) return;  // the name server has that one
+    Fd listener = gateway.listen(every_address, port);
+    const int number = listener.get();
+    server_.watch(std::move(listener), [this, number] {
+      Fd client = accept_client(number);
+      if (!client) return;
+      const Endpoint target = target_at(SocketAddress::of(client.get()));
+      server_.admit(std::move(client), leading_to(target));
+    });
+  }
+
+  // Returns what the command meant by an address of the gateway's.
+  Endpoint target_at(const SocketAddress& address) const {
+    const std::string text = address.address().text();
+    const auto name = names_.find(text);
+    return {name == names_.end() ? text : name->second, address.port()};
   }
 
   void answer(const std::string& query, const DnsTransports::Reply& reply) {
@@ -150,12 +178,13 @@ class SandboxListeners {
     const auto addresses = gateway_->substitutes(next_number_++, is_public);
     // An address that is allowed in its own right stands for no name.
     const auto is_listed = [&](const IpAddress& address) {
-      return !shared_.allowed.ports_of(address.text()).empty();
+      return shared_.allowed.is_named(address.text());
     };
     if (std::ranges::any_of(addresses, is_listed)) return make_substitutes(name, ports);
     for (const IpAddress& address : addresses) {
       names_[address.text()] = name;
       for (const auto& [port, permit] : ports) {
+        if (port != kDnsPort && shared_.allowed.ports_of_any_host().contains(port)) continue;
         server_.accept_on(gateway_->listen(address, port), leading_to({name, port}));
       }
     }
@@ -166,10 +195,7 @@ class SandboxListeners {
     for (int count = 0; count < 256; ++count) {
       const auto refused = read_refusal(watcher);
       if (!refused) break;
-      Endpoint target{refused->address().text(), refused->port()};
-      if (const auto name = names_.find(target.host); name != names_.end()) {
-        target.host = name->second;
-      }
+      const Endpoint target = target_at(*refused);
       if (shared_.allowed.permit(target) == AllowList::Permit::kNone) shared_.deny_unlisted(target);
     }
     if (has_missed_refusals(watcher)) {
@@ -192,8 +218,27 @@ class SandboxListeners {
 
 }  // namespace
 
+// The interceptor starts now, so that it makes its key while the sandbox is planned.
+Relay::Relay(const Policy& policy, RelayOptions relay_options)
+    : RelayProcess(policy.network, std::move(relay_options)), given_variables_(policy.environment) {
+  if (!has_egress(network()) || !inspects_requests(network())) return;
+  Fd connections, supervisor;
+  std::tie(to_interceptor_, connections) = make_channel();
+  std::tie(from_interceptor_, supervisor) = make_channel();
+  start_beside({supervisor.get(), connections.get()}, [&](int journal) {
+    become_interceptor(network(), options().facts->caller,
+                       {supervisor.get(), connections.get(), journal});
+  });
+}
+
 void Relay::amend(Plan& plan) {
   if (!has_egress(network())) return;
+  if (from_interceptor_) {
+    const auto words = receive_words(std::exchange(from_interceptor_, {}).get());
+    if (!words) throw SystemError("make the run's certificate authority", ESRCH);
+    authority_ = from_base64(words->at(0)).value();
+  }
+  if (!authority_.empty()) add_trust(authority_, given_variables_, *options().facts, plan);
   // http_proxy stays unset: BusyBox's wget would ask that proxy to speak TLS, and works without
   // one.
   for (const char* name : {"https_proxy", "HTTP_PROXY", "HTTPS_PROXY"}) {
@@ -204,12 +249,15 @@ void Relay::amend(Plan& plan) {
 
 void Relay::on_launch() {
   if (has_started()) return;
-  start({}, [this](int channel) {
+  start({to_interceptor_ ? to_interceptor_.get() : 0}, [this](int channel) {
+    forget_host_secrets(network());
     RelayServer server(network(), channel);
     SandboxListeners listeners(server, network(), channel);
-    server.serve();
+    if (to_interceptor_) server.use_interceptor(std::move(to_interceptor_));
+    server.serve(confine_relay);
     server.finish();
   });
+  to_interceptor_.reset();
 }
 
 void Relay::attach(const BuiltSandbox& sandbox) {

@@ -4,6 +4,7 @@
 
 #include <array>
 #include <csignal>
+#include <tuple>
 
 #include "base/error.hpp"
 #include "base/file.hpp"
@@ -79,12 +80,19 @@ void say_each_line(int lines) {
 
 }  // namespace
 
+Process RelayProcess::fork_child(std::vector<int> kept, const std::function<void(int)>& serve) {
+  if (!channel_) std::tie(channel_, childrens_end_) = make_socket_pair();
+  return Process::fork("start the relay",
+                       [&] { become_relay(childrens_end_.get(), std::move(kept), serve); });
+}
+
 void RelayProcess::start(std::vector<int> kept, const std::function<void(int)>& serve) {
-  auto [ours, theirs] = make_socket_pair();
-  process_ = Process::fork("start the relay", [&, channel = theirs.get()] {
-    become_relay(channel, std::move(kept), serve);
-  });
-  channel_ = std::move(ours);
+  process_ = fork_child(std::move(kept), serve);
+  childrens_end_.reset();
+}
+
+void RelayProcess::start_beside(std::vector<int> kept, const std::function<void(int)>& serve) {
+  process_beside_ = fork_child(std::move(kept), serve);
 }
 
 void RelayProcess::await_ready() {
@@ -105,15 +113,26 @@ void RelayProcess::on_ready() {
   while (const auto event = RelayEvent::take_from(unread_)) record(*event);
 }
 
+std::string RelayProcess::scrubbed(const std::string& text) const {
+  return options_.scrub ? options_.scrub(text) : text;
+}
+
+void RelayProcess::count(const RelayEvent& event) {
+  const size_t space = event.what.find(' ');
+  const auto numbers = split(event.message, ' ');
+  const auto number = [&](size_t at) { return parse_unsigned(numbers.at(at)).value_or(0); };
+  log_.requests[{scrubbed(event.what.substr(0, space)), event.what.substr(space + 1)}] +=
+      {number(0), number(1), number(2)};
+}
+
 void RelayProcess::record(const RelayEvent& event) {
   if (!is_serving_) {
     if (event.kind == RelayEvent::kRefused) throw Refusal(event.what, event.message);
     if (event.kind != RelayEvent::kReady) throw std::runtime_error(event.message);
     is_serving_ = true;
   }
-  const auto scrubbed = [&](const std::string& text) {
-    return options_.scrub ? options_.scrub(text) : text;
-  };
+  if (event.kind == RelayEvent::kCounted) return count(event);
+  if (event.kind == RelayEvent::kWantedRule) log_.wanted_rules.push_back(scrubbed(event.what));
   if (event.kind == RelayEvent::kReached) log_.reached.push_back(scrubbed(event.what));
   if (event.kind == RelayEvent::kDenied) log_.denied.push_back(scrubbed(event.what));
   if (event.kind == RelayEvent::kLost) log_.complete = false;
@@ -122,17 +141,23 @@ void RelayProcess::record(const RelayEvent& event) {
 }
 
 void RelayProcess::announce(const std::string& message) {
+  const auto unless_past = [&](size_t earlier) {
+    return earlier < kMostAnnounced ? message : "further denials are only logged";
+  };
   Strings& notices = log_.notices;
-  if (notices.size() > kMostAnnounced) return;
-  notices.push_back(notices.size() < kMostAnnounced ? message : "further denials are only logged");
-  if (!options_.announce) return;
+  if (notices.size() <= kMostAnnounced) notices.push_back(unless_past(notices.size()));
+  if (monotonic_ms() >= minute_ends_ms_) {
+    minute_ends_ms_ = monotonic_ms() + 60'000;
+    announced_ = 0;
+  }
+  if (!options_.announce || announced_ > kMostAnnounced) return;
   // A write to stderr waits while its reader does, and the supervisor has to keep the clock.
   if (!announcements_) {
     Pipe lines = make_pipe();
     announcer_ = Process::fork("announce a denial", [&] { say_each_line(lines.read.get()); });
     announcements_ = std::move(lines.write);
   }
-  write_all(announcements_.get(), notices.back() + "\n");
+  write_all(announcements_.get(), unless_past(announced_++) + "\n");
 }
 
 void RelayProcess::finish(Receipt& receipt) {
@@ -151,6 +176,8 @@ void RelayProcess::finish(Receipt& receipt) {
   sort_without_repeats(log_.denied);
   if (receipt.network) log_.unresolved = std::move(receipt.network->unresolved);
   receipt.network = log_;
+  receipt.enforced.network = {
+      .deny = network_.deny, .rules = network_.rules, .secrets = network_.secrets};
 }
 
 }  // namespace cordon

@@ -37,17 +37,25 @@ class RelayProcess : public Extension {
   bool has_started() const { return static_cast<bool>(process_); }
   // Calls `serve` in the new process, which has no descriptors but stdio, the channel and `kept`.
   void start(std::vector<int> kept, const std::function<void(int channel)>& serve);
+  // The same for a second process, which writes to the same channel. Call it before start().
+  void start_beside(std::vector<int> kept, const std::function<void(int channel)>& serve);
+  const RelayOptions& options() const { return options_; }
   // Throws what the process refused or failed with.
   void await_ready();
 
  private:
+  Process fork_child(std::vector<int> kept, const std::function<void(int channel)>& serve);
+  std::string scrubbed(const std::string& text) const;
+  void count(const RelayEvent& event);
   void record(const RelayEvent& event);
   void announce(const std::string& message);
 
   Policy::Network network_;
   RelayOptions options_;
-  Fd channel_, announcements_;
-  Process announcer_, process_;
+  Fd channel_, childrens_end_, announcements_;
+  Process announcer_, process_, process_beside_;
+  uint64_t minute_ends_ms_ = 0;
+  size_t announced_ = 0;  // in that minute
   std::string unread_;
   bool is_serving_ = false;
   NetworkLog log_;

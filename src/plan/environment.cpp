@@ -4,6 +4,7 @@
 #include "base/path.hpp"
 #include "host/settings/rebuild.hpp"
 #include "plan/planner.hpp"
+#include "policy/request_rules.hpp"
 
 namespace cordon {
 namespace {
@@ -20,6 +21,29 @@ constexpr std::array<std::string_view, 13> kLocaleSettings{
 // These describe the sandbox, so an image's values for them would be wrong.
 constexpr std::array<std::string_view, 5> kSandboxSettings{"HOME", "USER", "LOGNAME", "TMPDIR",
                                                            "PWD"};
+
+// The value is only looked at. A copy of it would be in the memory of the sandbox's init.
+void check_host_secret(const HostSecret& secret, std::string_view value,
+                       const std::map<std::string, std::string>& inside) {
+  constexpr size_t kLongest = 16'384, kShortestUnmistakable = 12;
+  if (value.empty()) {
+    throw Refusal(concat("the secret ", quote(secret.name), " has no value"),
+                  "export the host variable that --secret-for names");
+  }
+  const auto is_control = [](char byte) {
+    return static_cast<uint8_t>(byte) < ' ' || byte == 0x7f;
+  };
+  if (value.size() > kLongest || std::ranges::any_of(value, is_control)) {
+    throw Refusal(concat("the secret ", quote(secret.name), " does not fit in a header"),
+                  "give --secret-for one line of up to 16 KiB, or pass it with --secret");
+  }
+  for (const auto& [name, text] : inside) {
+    if (value.size() < kShortestUnmistakable || text.find(value) == kNotFound) continue;
+    throw Refusal(concat("--secret-for keeps ", quote(secret.from), " out of the sandbox, but ",
+                         quote(name), " holds its value too"),
+                  concat("do not pass ", quote(name)));
+  }
+}
 
 }  // namespace
 
@@ -90,6 +114,13 @@ std::map<std::string, std::string> plan_environment(const Policy& policy, const 
                     "export the host variable that --secret names");
     }
     environment[name] = found->second;
+  }
+  for (const HostSecret& secret : policy.network.secrets) {
+    environment[secret.name] = placeholder_for(secret.name);
+  }
+  for (const HostSecret& secret : policy.network.secrets) {
+    const auto found = host.find(secret.from);
+    check_host_secret(secret, found == host.end() ? "" : trim(found->second), environment);
   }
   return environment;
 }

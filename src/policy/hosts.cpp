@@ -58,6 +58,8 @@ std::string_view without_star(std::string_view host) {
   throw Refusal(concat(quote(text), " is not HOST or HOST:PORT"), fix);
 }
 
+}  // namespace
+
 std::string percent_decoded(std::string_view text) {
   std::string decoded;
   for (size_t at = 0; at < text.size(); ++at) {
@@ -70,8 +72,6 @@ std::string percent_decoded(std::string_view text) {
   }
   return decoded;
 }
-
-}  // namespace
 
 std::optional<std::string> canonical_host(std::string_view text) {
   if (const auto address = IpAddress::parse(text)) return address->text();

@@ -14,6 +14,9 @@
 // The values of the policy's `network`, and what they let through.
 namespace cordon {
 
+// A "%" that starts no escape stays as it is.
+std::string percent_decoded(std::string_view text);
+
 // Returns a name in lower case without its trailing dot, or an address in its shortest form. Other
 // text gives nothing, as does a name that some resolver would read as a number.
 std::optional<std::string> canonical_host(std::string_view text);
@@ -83,6 +86,7 @@ class AllowList {
   bool is_denied(const Endpoint& endpoint) const;
   // Tells whether an entry other than "*" allows it.
   bool is_named(const Endpoint& endpoint) const;
+  bool is_named(std::string_view host) const { return !named_ports_of(host).empty(); }
   // Returns the ports that "*" opens.
   const Ports& ports_of_any_host() const { return any_host_; }
   // Returns the entries that a client reaches without a look-up: addresses, and "localhost".

@@ -22,7 +22,7 @@ std::unique_ptr<Extension> make_relay(const Policy& policy, RelayOptions options
   if (policy.backend == BackendKind::kSandboxExec) {
     return std::make_unique<LoopbackProxy>(policy.network, std::move(options));
   }
-  return std::make_unique<Relay>(policy.network, std::move(options));
+  return std::make_unique<Relay>(policy, std::move(options));
 }
 
 }  // namespace cordon

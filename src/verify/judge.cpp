@@ -88,6 +88,10 @@ std::string what_is_missing(const Stage& stage, const Receipt& receipt, std::str
     said += concat(" (", quote(trim(line)), ")");
     break;
   }
+  if (!log.wanted_rules.empty()) {
+    return concat(said, "; install it, or let setup fetch it with --rule ",
+                  shell_quote(log.wanted_rules.front()));
+  }
   // A host that was denied has the same fix, whether or not setup could reach others.
   if (facts.setup_is_online && log.denied.empty()) {
     return concat(said, ", and setup ",

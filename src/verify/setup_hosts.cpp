@@ -17,8 +17,10 @@ bool is_plainly_private(std::string_view text) {
 
 Policy hosts_of(const std::string& reference) {
   const Policy whole = with_extended({.extends = {reference}}, current_caller().policy_search());
-  Policy hosts{
-      .network = {.allow = whole.network.allow, .allow_private = whole.network.allow_private}};
+  Policy hosts{.network = whole.network};
+  hosts.network.mode.reset();
+  hosts.network.proxy.reset();
+  hosts.network.publish.clear();
   if (hosts != whole) {
     throw Refusal(concat(quote(reference), " holds more than allowed hosts"),
                   "give the rest with --policy");

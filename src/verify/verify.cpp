@@ -4,6 +4,7 @@
 #include "base/file.hpp"
 #include "base/setup_bounds.hpp"
 #include "base/units.hpp"
+#include "policy/request_rules.hpp"
 #include "runner/altered_files.hpp"
 #include "runner/prepare.hpp"
 #include "verify/detect/detect.hpp"
@@ -230,8 +231,12 @@ class Verifier {
     Policy for_setup = policy;
     merge(for_setup, request_.setup_hosts);
     validate(for_setup);
+    validate_host_secrets(for_setup);
+    require_allowed_hosts(for_setup.network);
     job_.stage_timeout = request_.stage_timeout.value_or(10 * kMinute);
-    for (const auto& [name, host_name] : policy.environment.secrets) {
+    auto secrets = policy.environment.secrets;
+    for (const HostSecret& secret : for_setup.network.secrets) secrets[secret.name] = secret.from;
+    for (const auto& [name, host_name] : secrets) {
       if (!caller.variable(host_name).value_or("").empty()) continue;
       throw VerifyError(
           Reason::kMissingCredential,

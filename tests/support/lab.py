@@ -43,13 +43,14 @@ def enter_namespaces(pid):
 class Lab:
     """The namespaces and their servers. Files in `www` are served on ports 80, 8080 and 443."""
 
-    def __init__(self, names=()):
-        """`names` are further hosts for its certificate."""
+    def __init__(self, names=(), own_web=False):
+        """`names` are further hosts for its certificate. With `own_web`, they resolve too, and the caller serves the web."""
         self.folder = Path(tempfile.mkdtemp(prefix="test-lab-", dir="/var/tmp"))
         self.folder.chmod(0o755)
         self.www, self.certificate = self.folder / "www", self.folder / "cert.pem"
         self.www.mkdir()
-        names = ",".join(f"DNS:{name}" for name in [*HOSTS, "behind.test", *names])
+        arguments = ["--own-web", *names] if own_web else []
+        names = ",".join(f"DNS:{name}" for name in [*HOSTS, "behind.test", *names]) + f",IP:{PRIVATE}"
         subprocess.run(
             "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=lab "
             f"-keyout key.pem -out cert.pem -addext subjectAltName={names}".split(),
@@ -59,7 +60,7 @@ class Lab:
         )
         script = Path(__file__).with_name("lab_server.py")
         self.server = subprocess.Popen(
-            ["unshare", "--net", "--mount", sys.executable, script, self.folder],
+            ["unshare", "--net", "--mount", sys.executable, script, self.folder, *arguments],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096)),

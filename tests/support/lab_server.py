@@ -19,6 +19,7 @@ from urllib.parse import quote
 from lab import ADDRESSES, BANNER, ECHO, HOSTS, ONLY_IN_DNS, PROXY, PUBLIC, RESET, SINK, SLOW_SINK, SOURCE, STUCK
 
 FOLDER = Path(sys.argv[1])
+OWN_WEB, MORE_NAMES = sys.argv[2:3] == ["--own-web"], sys.argv[3:]
 
 
 def note(kind, **fields):
@@ -190,6 +191,7 @@ def set_up_namespaces():
     commands += [f"address add {a} dev lo" + (" nodad" if ":" in a else "") for a in ADDRESSES]
     subprocess.run(["ip", "-batch", "-"], input="\n".join(commands), text=True, check=True)
     hosts = "".join(f"{address} {name}\n" for name, listed in HOSTS.items() for address in listed)
+    hosts += "".join(f"{PUBLIC} {name}\n" for name in MORE_NAMES)
     for name, text in (("hosts", hosts), ("resolv.conf", "nameserver 127.0.0.1\n")):
         (FOLDER / name).write_text(text)
         subprocess.run(["mount", "--bind", FOLDER / name, f"/etc/{name}"], check=True)
@@ -212,7 +214,7 @@ HANDLERS = {
     RESET: reset,
     PROXY: proxy,
 }
-servers = [Server(("::", port), handler) for port, handler in HANDLERS.items()]
+servers = [Server(("::", port), handler) for port, handler in HANDLERS.items() if not (OWN_WEB and port in (80, 443))]
 servers.append(socketserver.UDPServer(("0.0.0.0", 53), udp_name_server))
 servers.append(socketserver.UDPServer((PUBLIC, ECHO), lambda got, to, _: got[1].sendto(got[0], to)))
 for server in servers:

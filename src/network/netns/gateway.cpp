@@ -108,8 +108,8 @@ std::vector<Fd> Gateway::catch_look_ups(const NetworkNamespace& side) const {
 Fd Gateway::listen(const IpAddress& address, uint16_t port) {
   Fd listener(check(sockets_.take(address.is_v4()).release(), "make a socket"));
   set_option(listener.get(), IPPROTO_IP, IP_FREEBIND, 1);
-  // An allowed name server takes its own address from the listener for all others.
-  if (port == kDnsPort) set_option(listener.get(), SOL_SOCKET, SO_REUSEPORT, 1);
+  // A listener for one address takes that from a listener for all.
+  set_option(listener.get(), SOL_SOCKET, SO_REUSEPORT, 1);
   if (!address.is_v4()) set_option(listener.get(), IPPROTO_IPV6, IPV6_V6ONLY, 1);
   listen_at(listener.get(), {address, port});
   return listener;

@@ -13,6 +13,7 @@ using Permit = AllowList::Permit;
 // After this many, a busy connection lets the others have their turn.
 constexpr int kMovesInTurn = 8;
 constexpr std::string_view kForbidden = "403 Forbidden";
+constexpr std::string_view kTunnelOpened = "HTTP/1.1 200 Connected\r\n\r\n";
 // This is a fatal access_denied alert.
 constexpr std::string_view kTlsDenial{"\x15\x03\x03\x00\x02\x02\x31", 7};
 
@@ -42,7 +43,7 @@ std::string explain_address(const Endpoint& target, const IpAddress& address) {
 }  // namespace
 
 RelayState::RelayState(const Policy::Network& network, int channel)
-    : allowed(network), journal(channel) {
+    : allowed(network), inspected(network), journal(channel) {
   if (!network.proxy) return;
   proxy = upstream_proxy_of(*network.proxy);
   if (const std::string header = authorization_for(*proxy); !header.empty()) {
@@ -52,11 +53,17 @@ RelayState::RelayState(const Policy::Network& network, int channel)
 
 std::string RelayState::deny_unlisted(const Endpoint& endpoint) {
   std::string option = option_to_allow(endpoint);
+  // Without its port, the option would also lift the rules of a built-in policy.
+  if (option.starts_with("--allow ") && inspected.contains(endpoint, allowed)) {
+    option = "--allow " + shell_quote(endpoint.text());
+  }
   for (const auto& [port, permit] : allowed.ports_of(endpoint.host)) {
     if (permit == Permit::kPrivate) option = "--allow-private " + shell_quote(endpoint.text());
   }
-  std::string message =
-      concat("denied ", endpoint.text(), option.empty() ? "" : "; allow it with ", option);
+  const std::string advice = allowed.is_denied(endpoint) ? ", as --deny says"
+                             : option.empty()            ? ""
+                                                         : "; allow it with " + option;
+  std::string message = concat("denied ", endpoint.text(), advice);
   journal.note({RelayEvent::kDenied, endpoint.text(), message});
   return message;
 }
@@ -140,7 +147,8 @@ void Connection::dial_target() {
   if (permit_ == Permit::kNone) return reject(kForbidden, shared_.deny_unlisted(target_));
   through_proxy_ = shared_.proxy && permit_ == Permit::kPublic;
   // Proxies commonly refuse CONNECT to port 80.
-  forwards_requests_ = through_proxy_ && (target_.port == 80 || inspector_->is_proxy());
+  forwards_requests_ = through_proxy_ && (target_.port == 80 || inspector_->is_proxy()) &&
+                       !shared_.inspected.contains(target_, shared_.allowed);
   shared_.resolver.resolve(target_.host, look_up_,
                            [this](const auto& answer) { check_addresses(answer); });
 }
@@ -150,8 +158,17 @@ void Connection::check_addresses(const HostResolver::Answer& answer) {
     if (!may_dial(target_, permit_, address)) {
       return deny(target_, explain_address(target_, address));
     }
+    if (shared_.allowed.is_denied({address.text(), target_.port})) {
+      return deny(target_, concat("denied ", target_.text(), ", which resolves to ", address.text(),
+                                  ", as --deny says"));
+    }
   }
   if (!through_proxy_) return dial(answer, target_.port);
+  if (answer.addresses.empty() && !shared_.allowed.is_named(target_)) {
+    return deny(target_,
+                concat("denied ", target_.text(), ", since only the proxy can tell whether ",
+                       "it is public; allow it by name, with ", option_to_allow(target_)));
+  }
   // Behind a proxy, public names often do not resolve at all.
   const Endpoint& proxy = shared_.proxy->endpoint;
   shared_.resolver.resolve(proxy.host, look_up_,
@@ -199,6 +216,7 @@ void Connection::read_proxy_answer() {
 void Connection::start_relaying() {
   phase_ = Phase::kRelaying;
   if (!inspector_) return;
+  if (shared_.inspected.contains(target_, shared_.allowed)) return hand_over();
   Inspector::Destination destination{target_, permit_ == Permit::kPrivate};
   redactor_.reset();
   if (forwards_requests_) {
@@ -209,8 +227,26 @@ void Connection::start_relaying() {
     shared_.journal.note({RelayEvent::kReached, target_.text()});
   }
   inspector_->set_destination(std::move(destination));
-  if (std::exchange(awaits_tunnel_, false)) down_.queued += "HTTP/1.1 200 Connected\r\n\r\n";
+  if (std::exchange(awaits_tunnel_, false)) down_.queued += kTunnelOpened;
   inspect();
+}
+
+void Connection::hand_over() {
+  shared_.journal.note({RelayEvent::kReached, target_.text()});
+  if (std::exchange(awaits_tunnel_, false)) down_.queued += kTunnelOpened;
+  SocketAddress peer;
+  if (!down_.flush() || getpeername(server_.fd(), peer.raw(), &peer.size) < 0) return close(true);
+  const Handover handover{.client = client_.take(),
+                          .server = server_.take(),
+                          .target = target_,
+                          .is_private = permit_ == Permit::kPrivate &&
+                                        scope_of(peer.address()) != AddressScope::kPublic,
+                          .is_proxy = inspector_->is_proxy(),
+                          .already_read = inspector_->take_unread()};
+  if (!shared_.interceptor || !handover.send(shared_.interceptor.get())) {
+    reset_on_close(handover.client.get());
+  }
+  close(false);
 }
 
 void Connection::advance() {

@@ -7,6 +7,7 @@
 #include "network/dns/host_resolver.hpp"
 #include "network/proxy/dialer.hpp"
 #include "network/proxy/flow.hpp"
+#include "network/proxy/handover.hpp"
 #include "network/proxy/inspector.hpp"
 #include "network/proxy/journal.hpp"
 #include "secrets/redactor.hpp"
@@ -23,6 +24,8 @@ struct RelayState {
   bool is_flood_of_refused_tunnels();
 
   AllowList allowed;
+  InspectedHosts inspected;
+  Fd interceptor;  // takes the connections to those hosts
   std::optional<UpstreamProxy> proxy;
   std::shared_ptr<const SecretForms> proxy_password;  // as a request carries it
   Journal journal;
@@ -68,6 +71,7 @@ class Connection {
   void take_server(Watched server, int error);
   void read_proxy_answer();
   void start_relaying();
+  void hand_over();
 
   void advance();
   bool move_from_client();

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <variant>
 
 #include "network/proxy/http.hpp"
@@ -52,6 +53,9 @@ class Inspector {
   // Returns how many of the next bytes may pass unseen. Call skip() with how many did.
   uint64_t unchecked() const;
   void skip(uint64_t count);
+
+  // Gives up what it has received and not cleared.
+  std::string take_unread() { return std::exchange(held_, {}); }
 
   bool is_proxy() const { return is_proxy_; }
   bool speaks_http() const { return state_ == State::kHead; }

@@ -18,15 +18,22 @@ std::optional<RelayEvent> RelayEvent::take_from(std::string& bytes) {
   return event;
 }
 
-void Journal::note(const RelayEvent& event) try {
+bool Journal::note(const RelayEvent& event) {
   const char kind = event.kind;
   std::string key = kind + (event.what.empty() ? event.message : event.what);
-  if (seen_.contains(key)) return;
+  if (seen_.contains(key)) return false;
   if (seen_.size() >= kMostEvents && !event.what.empty()) {
-    return note({RelayEvent::kLost, "", "the network log is full, and lacks later hosts"});
+    note({RelayEvent::kLost, "", "the network log is full, and lacks later hosts"});
+    return false;
   }
   seen_.insert(std::move(key));
-  write_all(channel_, kind + event.what + '\0' + event.message + '\0');
+  send(event);
+  return true;
+}
+
+// The interceptor shares the channel. The kernel does not split a write as short as this.
+void Journal::send(const RelayEvent& event) const try {
+  write_all(channel_, static_cast<char>(event.kind) + event.what + '\0' + event.message + '\0');
 } catch (const SystemError&) {
   _exit(1);  // with nobody to keep the log, nothing more may happen
 }

@@ -14,9 +14,11 @@ struct RelayEvent {
     kFailed = '!',
     kReached = 'r',
     kDenied = 'd',
-    kTrouble = 't',    // an allowed connection failed
-    kLost = 'l',       // something happened that the log does not hold
-    kFinishing = 'e',  // shows whether the supervisor is still there
+    kTrouble = 't',     // an allowed connection failed
+    kLost = 'l',        // something happened that the log does not hold
+    kWantedRule = 'w',  // `what` would have let a denied request through
+    kCounted = 'c',     // `what` is HOST:PORT and a rule, and `message` a RequestCount
+    kFinishing = 'e',   // shows whether the supervisor is still there
     kFinished = 'f',
   } kind;
   std::string what;     // HOST:PORT, or the HOST of a look-up
@@ -30,7 +32,10 @@ struct RelayEvent {
 class Journal {
  public:
   explicit Journal(int channel) : channel_(channel) {}
-  void note(const RelayEvent& event);
+  // Returns whether the event was new.
+  bool note(const RelayEvent& event);
+  // Sends it even if it is not.
+  void send(const RelayEvent& event) const;
 
  private:
   int channel_;

@@ -6,6 +6,9 @@
 
 namespace cordon {
 
+// Returns how many descriptors the process may have.
+size_t raise_descriptor_limit();
+
 // Owns the connections of a relay's process, wherever they come from.
 class RelayServer {
  public:
@@ -23,8 +26,13 @@ class RelayServer {
   // Keeps some descriptors for the caller, and returns how many.
   size_t set_descriptors_aside();
 
-  // Serves until the supervisor writes to the channel or shuts it down.
-  void serve();
+  // Waits until the interceptor at the other end is ready. Without one, the hosts that have a rule
+  // or a secret cannot be reached.
+  void use_interceptor(Fd channel);
+
+  // Serves until the supervisor writes to the channel or shuts it down. `confine` is called before
+  // any client is served, while the command starts.
+  void serve(const std::function<void()>& confine = {});
   // Delivers what the command has already sent, completes the journal, and exits. It gives up when
   // nothing more is taken, or soon after the channel is shut down.
   [[noreturn]] void finish();
@@ -33,6 +41,8 @@ class RelayServer {
   RelayState shared_;
   size_t most_descriptors_;
   const int channel_;
+  Watched interceptor_end_;
+  bool is_interceptor_finishing_ = false;
   std::list<Watched> watched_;
   std::list<Start> starts_;
   std::list<std::optional<Connection>> connections_;

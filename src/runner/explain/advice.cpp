@@ -6,6 +6,7 @@
 
 #include "base/file.hpp"
 #include "base/path_set.hpp"
+#include "network/proxy/handover.hpp"
 #include "policy/hosts.hpp"
 #include "policy/tables.hpp"
 #include "runner/explain/variables.hpp"
@@ -304,7 +305,15 @@ class Adviser {
   void add_host(const std::string& text) {
     const auto endpoint = Endpoint::parse(text);
     if (!endpoint) return;
+    if (allowed_.is_denied(*endpoint)) {
+      return withheld_.push_back({"host", text + ", which the policy denies"});
+    }
     std::string option = option_to_allow(*endpoint);
+    // Without its port, the option would also lift the rules of a built-in policy.
+    if (option.starts_with("--allow ") && inspected_.contains(*endpoint, allowed_) &&
+        allowed_.is_named(endpoint->host)) {
+      option = "--allow " + endpoint->text();
+    }
     std::erase(option, '\'');  // an address in brackets is quoted
     const auto words = split(option, ' ');
     if (words.size() != 2) return withheld_.push_back({"host", text});
@@ -330,8 +339,21 @@ class Adviser {
       unlikely_.push_back({"host", text + " over UDP, which only --net host carries"});
     }
     if (!receipt_.network) return;
-    for (const auto& text : receipt_.network->denied) add_host(text);
-    for (const auto& name : receipt_.network->unresolved) add_host(name);
+    const NetworkLog& log = *receipt_.network;
+    for (const auto& text : log.denied) {
+      const auto counted = log.requests.find({text, ""});
+      if (counted == log.requests.end() || counted->second.denied == 0) add_host(text);
+    }
+    for (const auto& name : log.unresolved) add_host(name);
+    for (const auto& rule : log.wanted_rules) add_once({"host", rule, {"--rule", rule}});
+    for (const auto& text : log.reached) add_if_unnamed(text);
+  }
+
+  // This turns a run under --allow '*' into a policy that names its hosts.
+  void add_if_unnamed(const std::string& text) {
+    const auto endpoint = Endpoint::parse(text);
+    if (!endpoint || endpoint->port == 0 || allowed_.is_named(*endpoint)) return;
+    add_once({"host", text + ", which only '*' allows", {"--allow", text}});
   }
 
   static std::string_view group_of(std::string_view call) {
@@ -374,6 +396,8 @@ class Adviser {
   const Attempts& observed_;
   const Receipt& receipt_;
   const Policy& policy_;
+  const AllowList allowed_{policy_.network};
+  const InspectedHosts inspected_{policy_.network};
   const HostFacts& facts_;
   const PathSet credentials_ = real_paths(facts_.credentials);
   const PathSet hidden_ = real_paths(facts_.hidden);

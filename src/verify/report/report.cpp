@@ -105,6 +105,7 @@ Json network_json(const VerifyReport& report) {
     if (!receipt.network) continue;
     const NetworkLog& log = *receipt.network;
     if (!all) all.emplace();
+    for (const auto& [key, count] : log.requests) all->requests[key] += count;
     all->complete = all->complete && log.complete;
     for (const auto list : {&NetworkLog::reached, &NetworkLog::denied, &NetworkLog::unresolved}) {
       Strings& into = (*all).*list;
