@@ -2,7 +2,7 @@ cordon-network(7)
 
 # NAME
 
-cordon-network - the exact rules for allowed hosts, proxies and published ports
+cordon-network - the exact rules for allowed hosts, requests, proxies and published ports
 
 # DESCRIPTION
 
@@ -15,7 +15,7 @@ cannot be combined with *--net host*, which shares the host's whole network.
 
 # HOSTS
 
-A host is written in one of three ways:
+A host is written in one of four ways:
 
 - A name. Case and a trailing dot make no difference. Write an international
   name in its xn-- form. A name that resolvers read as a number, such as 127.1,
@@ -23,8 +23,12 @@ A host is written in one of three ways:
 - A wildcard. \*.example.com covers every name beneath example.com, but not
   example.com itself.
 - An address. With a port, an IPv6 address is written [2001:db8::1]:443.
+- \* alone, for *--allow* and *--deny*. It covers every name and address, and
+  may have a port. It allows public addresses only.
 
-Without a port, *--allow* opens ports 80 and 443.
+Without a port, *--allow* opens ports 80 and 443, and *--deny* closes every
+port. A denial beats every grant. A denied address also denies each name that
+resolves to it. A denied name does not deny its addresses.
 
 Cordon looks a name up, outside the sandbox, only when the command connects to
 it. It uses _/etc/hosts_ and _/etc/resolv.conf_. It checks every address in the
@@ -51,6 +55,78 @@ Apart from the name server's 127.0.0.53:53, no other TCP port is taken from the
 command. Names such as app.localhost are the same host as localhost, so allowing
 one of them opens the port under all such names.
 
+# RULES
+
+*--rule* '_method_[,_method_] _host_[:_port_]/_path_' allows no host by itself,
+and a run is refused if its host is not allowed. The host may be a wildcard, but
+not \* alone. The method \* stands for any but CONNECT. GET does not include
+HEAD.
+
+A rule without a port restricts every port of its host, so nothing but HTTP
+passes there. A rule with a port restricts that port. A rule for port 80 or 443
+also closes the other of the two, unless that has a rule too.
+
+A request passes if it matches any rule. Otherwise it is answered with the
+status 403, and the host is sent none of it. A WebSocket starts as a GET, and
+can then send anything.
+
+The path is compared after its percent escapes are decoded, in exact case and
+without the query. A \* matches any characters, slashes included. Servers
+disagree on the meaning of %2F, %25, %3F, %23, %3B, ";" and "//". So these match
+only the same text in the rule, or a \* at its very end.
+
+Whatever the rules say, a request is denied if it has:
+
+- a path with a "." or ".." segment, a backslash or a control character, however
+  often these are encoded;
+- a path that starts with "//", has a broken escape, or is not UTF-8;
+- a header that overrides the method, path or host, such as
+  X-HTTP-Method-Override, X-Original-URL or X-Forwarded-Host, or the query
+  parameter \_method;
+- a body, if it is a GET or a HEAD;
+- another host's name, or no clear end.
+
+The built-in policies of registries have rules for GET and HEAD, and *npm* has
+some for the POST of an audit. Those for one host are left out if your own
+options or policy files allow that host by its exact name, with *--allow*, and
+give it no rule. If they give it rules, those add to the built-in ones.
+
+# HOW REQUESTS ARE READ
+
+For a host that has a rule or a *--secret-for*, and for no other, the relay ends
+the client's TLS and makes its own connection. It speaks TLS 1.2 and 1.3, and
+HTTP/1.1 or HTTP/2, whichever the client and the host agree on. Bodies are
+streamed. The only upgrade is to WebSocket, over HTTP/1.1.
+
+The relay first checks the host's certificate against the system's authorities,
+and those in your *SSL_CERT_FILE* and *SSL_CERT_DIR*. A host that fails is sent
+no request, and the client gets the status 502 with the reason.
+
+The client sees a certificate from an authority that is made for the run. That
+can sign only for these hosts. Its certificate says so in name constraints,
+which also cover the names beneath them. Programs trust it in these ways:
+
+- It is added to the sandbox's view of the system's bundle, of Java's stores,
+  and of the files that your tools' settings name outside the workspace.
+- *SSL_CERT_FILE*, *REQUESTS_CA_BUNDLE*, *NODE_EXTRA_CA_CERTS* and similar
+  variables name files in _/run/cordon-trust_. If one already names a file that
+  the sandbox shows, it gets a copy of that file with the authority added.
+- An image's files are left alone. The variables then name the host's bundle,
+  and *JAVA_TOOL_OPTIONS* names a store for Java.
+
+A client that pins a certificate or has only its own list of authorities fails,
+and stderr says why. So does one whose project names a file of its own, as with
+*cafile* in _.npmrc_. Point it at $SSL_CERT_FILE. The relay sends no client
+certificate.
+
+The secrets and the authority's key are in one process, the interceptor. It is
+handed connections that are already made. It has no capabilities, and a seccomp
+filter keeps it from opening files, making or connecting sockets, and starting,
+signalling or tracing processes. It may use up to 1 GiB of memory. The relay's
+other process, which makes the connections, has neither. It cannot write a file
+or start a program, and where the kernel has Landlock, it can read only _/etc_
+and the folder of _resolv.conf_.
+
 # PUBLISHED PORTS
 
 *--publish* serves a port of the sandbox at the host's 127.0.0.1 and ::1. Any
@@ -59,13 +135,16 @@ except on the *sandbox-exec* backend.
 
 # THE LOG
 
-Cordon reports each denied host once on stderr, for up to 20 hosts. The
-receipt's *network* lists all of them in *denied*, and the hosts that the
+Cordon reports each denied host or request once on stderr, up to 20 a minute.
+The receipt's *network* lists all of them in *denied*, and the hosts that the
 command connected to in *reached*.
 
 An entry with no port is a look-up. In *denied* its name is not allowed, and in
 *reached* it was for records that the host's name server was asked for. An
 allowed host that could not be reached is in neither list, and stderr says why.
+
+For a host with a rule or a secret, *requests* counts the requests. If one was
+denied, the host is in *denied* as well as in *reached*.
 
 If *complete* is false, the log may lack entries, because the relay was killed
 or exceeded one of the limits listed under LIMITS. *cordon verify* then ends
@@ -78,11 +157,13 @@ with the reason *egress_log_incomplete*.
 *--allow-private* are still reached directly. Your own proxy variables are
 ignored.
 
-Plain HTTP is forwarded to the proxy. Everything else is tunnelled with CONNECT.
+Plain HTTP is forwarded to the proxy, unless its host has a rule or a secret.
+Everything else is tunnelled with CONNECT.
 
 The proxy is given the host's name, so the proxy chooses the address. Cordon
 still denies a name that resolves to a private address on this machine. If this
-machine cannot resolve the name, Cordon leaves it to the proxy.
+machine cannot resolve the name, Cordon leaves it to the proxy, unless only \*
+allows it.
 
 A host is not logged as reached if the proxy refuses the tunnel or the password.
 For plain HTTP, any other answer from the proxy may have come from the host
@@ -169,8 +250,8 @@ The *sandbox-exec* backend has no network namespace, so the relay is only an
 HTTP proxy. It makes the same checks and keeps the same log. The command may
 connect to one port of the host's loopback. *http_proxy* and *https_proxy*, in
 lower and upper case, hold that port and a password made for the run. A client
-that ignores them reaches nothing. *--publish* is refused. On macOS, names are
-looked up by the system's resolver.
+that ignores them reaches nothing. *--publish*, *--rule* and *--secret-for* are
+refused, and so are the policies of registries. On macOS, names are looked up by the system's resolver.
 
 Other users of the host can connect to the port. Without the password they get
 the status 407, and nothing that they send is logged or shown. If many of them
@@ -182,12 +263,15 @@ processes can read the password from the command's environment.
 - Only TCP is relayed. UDP, and therefore QUIC, reaches nothing.
 - *ping* gets no answer from any host, allowed or not. Where _/proc/sys_ is
   read-only, as in some containers, it gets a false answer from every address.
-- An allowed host can be sent anything that the command can read. Package
-  registries accept uploads too.
-- TLS is not decrypted. If a CDN routes by the encrypted Host header, or by an
-  encrypted client hello, the command can reach the CDN's other customers. A TLS
-  hello with no server name is let through, and so is a name sent after
-  STARTTLS.
+- An allowed host can be sent anything that the command can read. With rules,
+  it can still be sent anything in the query and headers of a request that
+  matches one.
+- For a host with no rule or secret, TLS is not decrypted. If a CDN routes by
+  the encrypted Host header, or by an encrypted client hello, the command can
+  reach the CDN's other customers. A TLS hello with no server name is let
+  through, and so is a name sent after STARTTLS.
+- Rules and denials hold for names. If the same server is allowed under another
+  name or by its address, as with *--allow '\*'*, they do not hold there.
 - On ports other than 80 and 443, the relay does not understand protocols other
   than HTTP and TLS. If such a protocol can name another host, as SMTP and SOCKS
   can, the allowed server decides where that leads.
@@ -195,11 +279,13 @@ processes can read the password from the command's environment.
   speak TLS on a client's behalf. Older versions of Axios do this, and work with
   *--env 'no_proxy=\*'*.
 - The relay cannot read HTTP/2 without TLS. It denies such connections to the
-  hosts of *--allow*, and lets them through to those of *--allow-private*.
+  hosts of *--allow*, and lets them through to those of *--allow-private* that
+  have no rule or secret.
 - A client that ignores proxies sees its connection succeed before the relay has
   connected to the real host. If that then fails, the client sees a reset.
 - A run can hold 8,192 connections at once, and look up 16,384 allowed names.
-  Both numbers are smaller under a low hard limit on open files.
+  Up to 4,096 of the connections may be to hosts with a rule or a secret. These
+  numbers are smaller under a low hard limit on open files.
 - The log holds 40,000 entries. The head of a request, or a TLS hello, may be up
   to 64 KiB.
 - After the command exits, the run goes on until the data that it sent has been

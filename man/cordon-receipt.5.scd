@@ -108,6 +108,11 @@ killed because of a timeout is *timed_out*.
 	*complete* is false, the lists may lack entries. The whole field is null
 	with *--net host*. See *cordon-network*(7).
 
+	*requests* is present if a host with a rule or a secret was asked anything.
+	Each entry has a *host*, the *rule* that matched or null, and the counts
+	*allowed*, *denied* and *with_secret*. The *deny*, *rules* and *secrets* that
+	the relay applied are in *enforced.network*, as a policy has them.
+
 *policy_digest*
 	The SHA-256 of the resolved policy, written as compact JSON with sorted
 	keys.

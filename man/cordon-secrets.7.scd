@@ -2,21 +2,64 @@ cordon-secrets(7)
 
 # NAME
 
-cordon-secrets - where the value of a secret is redacted, and where it is not
+cordon-secrets - where the value of a secret goes, and where it is redacted
 
 # DESCRIPTION
 
 *--secret* _name_[=_host-name_] passes a variable of the host to the command.
-Cordon puts its value in no command line, policy, receipt, report or network
-log.
+*--secret-for* gives it to one server instead. Cordon puts the value of neither
+in a command line, policy, receipt, report or network log.
 
 If the variable is unset or empty, nothing runs. *cordon run* refuses, and
 *cordon verify* ends with the reason *missing_credential*.
 
-Redaction prevents accidents. It does not stop a hostile command, which can
-print a secret backwards, write it to a file, or send it to an allowed host.
+# A SECRET FOR ONE HOST
+
+With *--secret-for* _host_[:_port_] _name_[=_host-name_], the variable _name_
+holds cordon-_name_-placeholder, and the value is never in the sandbox. The host
+has to be allowed, and may be a wildcard such as \*.example.com. Without a port,
+the secret is for ports 80 and 443. If neither is allowed, it is for the ports
+that are. Repeat the option to give one secret to several hosts.
+
+The value is one line of up to 16 KiB, and loses the white space around it. A
+run is refused if another option would pass the same variable in.
+
+The relay replaces the placeholder in the values of request headers, up to 32
+times in a request, and inside the base64 of Basic authorization. It replaces
+nothing in a path, a query, a body or a trailer. It follows no redirect: a
+client that does sends the other host the placeholder.
+
+The value is sent only over TLS, to a server that has proved its name. The
+exception is a host of *--allow-private* at a loopback or private address, which
+also gets it over plain HTTP. Otherwise a plain request keeps the placeholder,
+and stderr says why.
+
+In that host's replies, stars overwrite the value: in headers, bodies, trailers
+and WebSocket messages. That covers the value itself, in upper or lower case,
+escaped for JSON, percent-encoded, in hexadecimal, and in base64 or base64url.
+So use a value that is too long to occur in a download by chance.
+
+To search replies, the relay asks the host not to compress them. One that is
+compressed all the same is answered with the status 502. In a stream, the end of
+an unfinished line is delayed by up to 40 ms.
+
+These limits remain:
+
+- While the run lasts, the command can do at that host whatever the token
+  permits, such as asking it for another token. Limit that with *--rule*.
+- A host that repeats a header in some other form, such as cut short, in ranges
+  or inside an archive, gives the value away. So does one that passes headers on
+  to a place of the client's choice.
+- If a host pauses in the middle of the value, up to three of its characters
+  pass. A host that echoes a stream as it arrives lets the command time its
+  guesses at the rest.
+- A token that signs a request, as AWS's keys do, cannot work this way.
 
 # OUTPUT
+
+The rest of this page is about *--secret*. Redaction prevents accidents. It does
+not stop a hostile command, which can print the value backwards, write it to a
+file, or send it to an allowed host.
 
 In stdout and stderr, Cordon replaces each of these forms with "[redacted]". It
 does so even if the command splits the value across several writes.
@@ -75,7 +118,7 @@ know it, and cannot keep it out of *reason*.
 Setup and the stages get the secrets. Services do not. A _cordon.json_ cannot
 ask for one.
 
-When it is given a secret, *cordon verify*:
+When it is given a *--secret*, *cordon verify*:
 
 - withholds what the stages and services print, unless you add *--keep-output*,
   which shows it redacted;

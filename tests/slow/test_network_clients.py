@@ -1,16 +1,14 @@
 """Real clients reach an allowed host and fail on another, whether or not they use the proxy."""
 
-import hashlib
 import json
 import shutil
 import subprocess
-import zipfile
 from pathlib import Path
 
 import pytest
-from harness import ended, require
+from harness import ended
 from lab import lab, shared_lab  # noqa: F401
-from lab_packages import publish_npm_package, tarball
+from lab_packages import copy_cargo, publish_crate, publish_npm_package, publish_wheel
 
 pytestmark = pytest.mark.xdist_group("network_clients")
 NO_PROXY = "unset http_proxy https_proxy HTTP_PROXY HTTPS_PROXY; "
@@ -38,7 +36,7 @@ def test_git(box, lab):
 
 
 def test_npm(box, lab):
-    publish_npm_package(lab, "greeting", "module.exports = 'from npm'", "https://allowed.test")
+    publish_npm_package(lab.www, "greeting", "module.exports = 'from npm'", "https://allowed.test")
     install = "npm install --no-audit --no-update-notifier --fetch-retries 0 --cafile $OLDPWD/lab.pem"
     script = f"cd /tmp && {install} --registry https://$HOST/npm/ greeting"
     check_client(box, f"""{script} && node -p 'require("greeting")'""", "from npm")
@@ -58,40 +56,15 @@ def test_npm_gives_up_on_more_packages_than_it_has_sockets(box, lab, host):
 
 
 def test_pip(box, lab):
-    (lab.www / "simple/greeting").mkdir(parents=True, exist_ok=True)
-    with zipfile.ZipFile(lab.www / "simple/greeting/greeting-1-py3-none-any.whl", "w") as wheel:
-        wheel.writestr("greeting.py", "print('from pip')")
-        wheel.writestr("greeting-1.dist-info/METADATA", "Metadata-Version: 2.1\nName: greeting\nVersion: 1\n")
-        wheel.writestr("greeting-1.dist-info/WHEEL", "Wheel-Version: 1.0\nRoot-Is-Purelib: true\n")
-        wheel.writestr("greeting-1.dist-info/RECORD", "")
+    publish_wheel(lab.www, "greeting", "print('from pip')")
     pip = "python3 -m pip --isolated install -q --retries 0 --disable-pip-version-check"
     script = f"{pip} --cert lab.pem -i https://$HOST/simple/ -t /tmp/site greeting"
     check_client(box, f"{script} && python3 /tmp/site/greeting.py", "from pip")
 
 
 def test_cargo(box, lab):
-    require(shutil.which("rustc"), "Rust")
-    toolchain = subprocess.check_output(["rustc", "--print", "sysroot"], text=True).strip()
-    for name in ("cargo", "rustc"):
-        assert (Path(toolchain) / "bin" / name).exists()
-    # An ordinary user cannot reach root's toolchain, and fetching needs only these parts of it.
-    own = box.outside / "rust"
-    (own / "lib").mkdir(parents=True)
-    subprocess.run(["cp", "-a", f"{toolchain}/bin", own], check=True)
-    subprocess.run(["cp", "-a", *Path(toolchain).glob("lib/*.so*"), own / "lib"], check=True)
-
-    manifest = '[package]\nname = "{}"\nversion = "1.0.0"\nedition = "2021"\n'
-    files = {"Cargo.toml": manifest.format("greeting"), "src/lib.rs": "// from cargo"}
-    crate = tarball("greeting-1.0.0", files)
-    entry = {"name": "greeting", "vers": "1.0.0", "deps": [], "features": {}}
-    entry["cksum"] = hashlib.sha256(crate).hexdigest()
-    (lab.www / "crates/gr/ee").mkdir(parents=True, exist_ok=True)
-    (lab.www / "crates/gr/ee/greeting").write_text(json.dumps(entry))
-    (lab.www / "crates/greeting.crate").write_bytes(crate)
-    (lab.www / "crates/config.json").write_text('{"dl": "https://allowed.test/crates/{crate}.crate"}')
-    dependency = '[dependencies]\ngreeting = {version = "1", registry = "lab"}\n'
-    box.write("app/Cargo.toml", manifest.format("app") + dependency)
-    box.write("app/src/lib.rs")
+    own = copy_cargo(box)
+    publish_crate(box, lab.www, "https://allowed.test")
     script = f"""export PATH={own}/bin:$PATH CARGO_HOME=/tmp/cargo CARGO_HTTP_CAINFO=$PWD/lab.pem
         export CARGO_NET_RETRY=0 CARGO_REGISTRIES_LAB_INDEX=sparse+https://$HOST/crates/
         cp -r app /tmp && cd /tmp/app && cargo fetch && cat /tmp/cargo/registry/src/*/*/src/lib.rs"""

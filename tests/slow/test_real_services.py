@@ -45,7 +45,7 @@ def test_postgresql_and_redis_in_two_runs_at_once(limited_box):
 
 def test_a_change_that_adds_a_dependency_verifies_from_a_fresh_clone(limited_box, lab):
     box = limited_box
-    publish_npm_package(lab, "answer", "module.exports = 42", "http://allowed.test")
+    publish_npm_package(lab.www, "answer", "module.exports = 42", "http://allowed.test")
     manifest = {"name": "app", "version": "1.0.0", "scripts": {"test": "node test.js"}}
     box.write("package.json", json.dumps(manifest))
     box.write(".npmrc", "registry=http://allowed.test/npm/\n")

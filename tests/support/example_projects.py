@@ -31,7 +31,8 @@ def add_npm_project(box, lab):
     scripts = dict.fromkeys(("test", "dev"), "node -e \"require('answer')\"")
     box.write("package.json", json.dumps({**manifest, "scripts": scripts}))
     box.write("package-lock.json", json.dumps({"lockfileVersion": 3, "packages": {"": manifest, "node_modules/answer": locked}}))
-    box.write(".npmrc", "cafile=lab.pem\naudit=false\nupdate-notifier=false\n")
+    box.write(".npmrc", "audit=false\nupdate-notifier=false\n")
+    box.env["NODE_EXTRA_CA_CERTS"] = str(lab.certificate)
     for name, text in library.items():
         box.write(f"node_modules/answer/{name}", text)
 

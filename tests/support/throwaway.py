@@ -26,6 +26,7 @@ pivot_root . . && umount -l . && cd /
 rm -rf /etc/cordon /etc/hosts /etc/resolv.conf /var/lib/man-db/auto-update
 printf '%s\n' "127.0.0.1 localhost $HOSTNAME" "$2" > /etc/hosts
 echo 'nameserver 127.0.0.1' > /etc/resolv.conf
+cat "$5" >> /etc/ssl/certs/ca-certificates.crt
 echo 'ALL ALL=NOPASSWD: ALL' > /etc/sudoers.d/everyone
 getent passwd "$3" >/dev/null || { echo "tester:*:$3:$3::$4:/bin/bash" >> /etc/passwd; echo "tester:*:$3:" >> /etc/group; }
 echo ready && read -r || true
@@ -60,7 +61,7 @@ def throwaway_machine(box, lab):
     folder.mkdir()
     hosts = " ".join([PUBLIC, *NAMES[:-1], *(f"{name}.example.com" for name in SUBDOMAINS)])
     argv = ["nsenter", f"--net=/proc/{lab.server.pid}/ns/net", "unshare", "--mount", "bash", "-euc", SET_UP, "-"]
-    argv += [folder, hosts, str(box.uid), box.home]
+    argv += [folder, hosts, str(box.uid), box.home, lab.certificate]
     with subprocess.Popen(argv, env=box.env, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         assert holder.stdout.readline() == b"ready\n"
         machine, become = Machine(box, lab, holder.pid), box.become

@@ -10,7 +10,7 @@ unit_tests = {
   'folder-events': [['folder_events_test.cpp'], [core_dep]],
   'git-files': [['git_files_test.cpp'], [core_dep]],
   'macos': [['signals_macos_test.cpp', '../../src/supervise/signals_macos.cpp'], [core_dep]],
-  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp'], [helper_dep]],
+  'network': [['hosts_test.cpp', 'inspector_test.cpp', 'redactor_test.cpp', 'relay_test.cpp', 'requests_test.cpp'], [helper_dep]],
   'plan': [['backend_rules_test.cpp', 'plan_test.cpp', 'policy_test.cpp'], [helper_dep]],
   'verify': [['verify_test.cpp', 'workspace_test.cpp'], [helper_dep]],
   'settings': [['settings_test.cpp'], [core_dep]],

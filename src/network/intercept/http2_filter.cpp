@@ -42,7 +42,7 @@ std::vector<nghttp2_nv> name_values(HttpFields& fields) {
     // In the compression table, a secret could be guessed from the size of later frames.
     list.push_back({reinterpret_cast<uint8_t*>(name.data()),
                     reinterpret_cast<uint8_t*>(value.data()), name.size(), value.size(),
-                    has_secret ? NGHTTP2_NV_FLAG_NO_INDEX : NGHTTP2_NV_FLAG_NONE});
+                    static_cast<uint8_t>(has_secret ? NGHTTP2_NV_FLAG_NO_INDEX : 0)});
   }
   return list;
 }

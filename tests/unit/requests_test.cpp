@@ -1,0 +1,132 @@
+#include <doctest/doctest.h>
+#include <fcntl.h>
+#include <rapidcheck.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#include <csignal>
+
+#include "base/process.hpp"
+#include "host/kernel.hpp"
+#include "network/confinement.hpp"
+#include "network/intercept/authority.hpp"
+#include "network/intercept/reply_scrubber.hpp"
+#include "policy/request_rules.hpp"
+
+namespace cordon {
+namespace {
+
+bool rule_matches(std::string_view pattern, std::string_view path) {
+  const auto rule = RequestPath::of_rule(pattern), request = RequestPath::of_request(path);
+  return rule && request && rule->matches(*request);
+}
+
+// Returns the first letter of each act that succeeds in a child, after `confine`.
+std::string acts_after(void (*confine)()) {
+  const std::string all = "ewpiuxsf";
+  const int done = Process::fork("test", [&] {
+    const pid_t parent = getppid();
+    confine();
+    const std::array succeeded{
+        open("/etc/hosts", O_RDONLY) >= 0,
+        open("/dev/null", O_WRONLY) >= 0,
+        open("/proc/self/environ", O_RDONLY) >= 0,
+        socket(AF_INET, SOCK_STREAM, 0) >= 0,
+        socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
+        mmap(nullptr, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED,
+        kill(parent, 0) == 0,
+        execl("/no/such/program", "", nullptr) < 0 && errno == ENOENT};
+    int bits = 0;
+    for (size_t at = 0; at < succeeded.size(); ++at) bits |= succeeded.at(at) ? 1 << at : 0;
+    _exit(bits);
+  }).wait_for_exit_code();
+  std::string letters;
+  for (size_t at = 0; at < all.size(); ++at) letters += (done >> at & 1) != 0 ? all.substr(at, 1) : "";
+  return letters;
+}
+
+}  // namespace
+
+TEST_CASE("a rule matches a path in each of its readings, or not at all") {
+  for (const auto& [pattern, path] :
+       {std::pair{"/a", "/%61"}, {"/a/*", "/a/"}, {"/a/*", "/a/b%2fc//d;e%25"}, {"/*.tgz", "/a/b.tgz"},
+        {"/*/info/*", "/a/b/info/refs"}, {"/g%2Fp/*", "/g%2fp/x"}, {"/a%20b", "/a%20b"},
+        {"/*", "/.well-known/a..b"}, {"/*ab", "/aabab"}, {"/%2a", "/*"}}) {
+    CAPTURE(path);
+    CHECK(rule_matches(pattern, path));
+  }
+  for (const auto& [pattern, path] :
+       {std::pair{"/a", "/A"}, {"/a", "/a/"}, {"/a/*", "/a"}, {"/a/*", "/a%2fb"}, {"/a/*", "/ab/"},
+        {"/*.png", "/admin;.png"}, {"/*.png", "/admin%3f.png"}, {"/*.png", "/admin%23.png"},
+        {"/*.png", "/admin%253f.png"}, {"/a/*/b", "/a//b"}, {"/g%2Fp", "/g/p"}, {"/%2a", "/x"},
+        {"/a*a", "/a"}, {"/*", "/a/."}, {"/*", "/a/..%20/b"}, {"/*", "/%25%32%65./b"},
+        {"/*", "/a%"}, {"/*", "/%u002e"}, {"/*", "/a%0d"}, {"/*", "/%2fhost"}, {"/*", "*"}}) {
+    CAPTURE(path);
+    CHECK_FALSE(rule_matches(pattern, path));
+  }
+}
+
+TEST_CASE("any host is a public one, and a denial beats every grant") {
+  const AllowList list({.allow = {"*", "a.test:22"},
+                        .allow_private = {"x.b.test:80"},
+                        .deny = {"a.test", "*.b.test:80"}});
+  for (const char* text : {"c.test:80", "x.b.test:443", "b.test:80", "192.88.99.1:443"}) {
+    CHECK(list.permit(Endpoint::parse(text).value()) == AllowList::Permit::kPublic);
+  }
+  for (const char* text : {"c.test:22", "a.test:22", "a.test:443", "x.b.test:80", "localhost:80",
+                           "10.0.0.1:80", "169.254.169.254:80", "[::1]:80", "0.0.0.0:80"}) {
+    CHECK(list.permit(Endpoint::parse(text).value()) == AllowList::Permit::kNone);
+  }
+}
+
+TEST_CASE("a secret is masked wherever a reply is cut") {
+  const auto spellings = std::make_shared<SecretSpellings>(Strings{"tok/en+12345"});
+  const std::string reply = "a tok/en+12345\ntok%2Fen%2B12345 tok\\/en+12345 tok/en+1234";
+  CHECK(rc::check([&] {
+    ReplyScrubber scrubber(spellings);
+    std::string out;
+    for (size_t at = 0, size = 0; at < reply.size(); at += size) {
+      size = *rc::gen::inRange(1, 20);
+      scrubber.add(std::string_view(reply).substr(at, size), out);
+    }
+    scrubber.end(out);
+    RC_ASSERT(out == "a ************\n**************** ************* tok/en+1234");
+  }));
+}
+
+TEST_CASE("what is held back of a reply does not confirm a guess at a secret") {
+  const auto passed = [](std::string_view reply, int ticks) {
+    ReplyScrubber scrubber(std::make_shared<SecretSpellings>(Strings{"token12345"}));
+    std::string out;
+    scrubber.add(reply, out);
+    while (ticks-- > 0) scrubber.tick(out);
+    return out;
+  };
+  CHECK(passed("line\ntoken1", 1) == "line\n");
+  CHECK(passed("line\ntoken2", 1) == "line\n");
+  // Only a pause of the server's tells them apart.
+  CHECK(passed("line\ntoken1", 2) == "line\n");
+  CHECK(passed("line\ntoken2", 2) == "line\ntoken2");
+}
+
+TEST_CASE("the authority signs only for its hosts") {
+  Authority authority({HostPattern::parse("a.test"), HostPattern::parse("*.b.test")});
+  const TlsContext context(SSL_CTX_new(TLS_server_method()));
+  const Owned<SSL, SSL_free> connection(SSL_new(context.get()));
+  const Certificate root = certificate_from(authority.certificate());
+  for (const char* host : {"a.test", "x.b.test"}) {
+    authority.vouch_for(host, connection.get());
+    CHECK(X509_verify(SSL_get_certificate(connection.get()), X509_get0_pubkey(root.get())) == 1);
+  }
+  for (const char* host : {"x.a.test", "b.test", "xb.test", "localhost"}) {
+    CHECK_THROWS(authority.vouch_for(host, connection.get()));
+  }
+}
+
+TEST_CASE("the relay's processes can do only what they need to") {
+  CHECK(acts_after([] {}) == "ewpiuxsf");
+  CHECK(acts_after(confine_relay) == (landlock_abi() > 0 ? "ei" : "epi"));
+  CHECK(acts_after(confine_interceptor).empty());
+}
+
+}  // namespace cordon
