@@ -109,7 +109,7 @@ which also cover the names beneath them. Programs trust it in these ways:
 - It is added to the sandbox's view of the system's bundle, of Java's stores,
   and of the files that your tools' settings name outside the workspace.
 - *SSL_CERT_FILE*, *REQUESTS_CA_BUNDLE*, *NODE_EXTRA_CA_CERTS* and similar
-  variables name files in _/run/cordon-trust_. If one already names a file that
+  variables name that bundle, or files in _/run/cordon-trust_. If one already names a file that
   the sandbox shows, it gets a copy of that file with the authority added.
 - An image's files are left alone. The variables then name the host's bundle,
   and *JAVA_TOOL_OPTIONS* names a store for Java.

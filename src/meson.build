@@ -31,8 +31,8 @@ endif
 
 # These parts have loops over large inputs. The others mostly wait for the kernel, so they are built
 # with -O1, which takes a third less time.
-busy_parts = ['base', 'changes', 'digest', 'host', 'host_git', 'http_filters', 'plan', 'policy',
-              'proxy', 'secrets', 'supervise']
+busy_parts = ['base', 'changes', 'digest', 'host', 'host_git', 'intercept_parsers', 'plan',
+              'policy', 'proxy', 'proxy_messages', 'secrets', 'supervise']
 level = get_option('optimization')
 lower_level = level == '2' ? '1' : level
 

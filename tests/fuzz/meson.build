@@ -1,5 +1,5 @@
 filters_dep = declare_dependency(dependencies: core_libraries + helper_libraries, link_with: [
-  parts['interceptor'], parts['http_filters'], parts['proxy'], parts['policy'], parts['tables'], parts['base']])
+  parts['intercept_parsers'], parts['proxy_messages'], parts['policy'], parts['tables'], parts['base']])
 
 # Each NAME is NAME_fuzz.cpp, with its seeds in seeds/NAME/. tools/fuzz builds and runs them.
 fuzz_targets = {

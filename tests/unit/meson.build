@@ -25,5 +25,5 @@ executable('weakened-conformance', 'weakened_conformance.cpp', dependencies: hel
 
 # The proxy as macOS has it.
 executable('posix-proxy', 'posix_proxy.cpp', helper_parts['proxy_system']['darwin'],
-  link_with: parts['proxy'], dependencies: [core_dep, helper_libraries],
+  link_with: [parts['proxy'], parts['proxy_messages']], dependencies: [core_dep, helper_libraries],
   cpp_args: '-U_FORTIFY_SOURCE', override_options: 'optimization=0')

@@ -24,43 +24,66 @@ bool rule_matches(std::string_view pattern, std::string_view path) {
 // Returns the first letter of each act that succeeds in a child, after `confine`.
 std::string acts_after(void (*confine)()) {
   const std::string all = "ewpiuxsf";
-  const int done = Process::fork("test", [&] {
-    const pid_t parent = getppid();
-    confine();
-    const std::array succeeded{
-        open("/etc/hosts", O_RDONLY) >= 0,
-        open("/dev/null", O_WRONLY) >= 0,
-        open("/proc/self/environ", O_RDONLY) >= 0,
-        socket(AF_INET, SOCK_STREAM, 0) >= 0,
-        socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
-        mmap(nullptr, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED,
-        kill(parent, 0) == 0,
-        execl("/no/such/program", "", nullptr) < 0 && errno == ENOENT};
-    int bits = 0;
-    for (size_t at = 0; at < succeeded.size(); ++at) bits |= succeeded.at(at) ? 1 << at : 0;
-    _exit(bits);
-  }).wait_for_exit_code();
+  const int done =
+      Process::fork("test", [&] {
+        const pid_t parent = getppid();
+        confine();
+        const std::array succeeded{
+            open("/etc/hosts", O_RDONLY) >= 0,
+            open("/dev/null", O_WRONLY) >= 0,
+            open("/proc/self/environ", O_RDONLY) >= 0,
+            socket(AF_INET, SOCK_STREAM, 0) >= 0,
+            socket(AF_UNIX, SOCK_STREAM, 0) >= 0,
+            mmap(nullptr, 1, PROT_EXEC, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) != MAP_FAILED,
+            kill(parent, 0) == 0,
+            execl("/no/such/program", "", nullptr) < 0 && errno == ENOENT};
+        int bits = 0;
+        for (size_t at = 0; at < succeeded.size(); ++at) bits |= succeeded.at(at) ? 1 << at : 0;
+        _exit(bits);
+      }).wait_for_exit_code();
   std::string letters;
-  for (size_t at = 0; at < all.size(); ++at) letters += (done >> at & 1) != 0 ? all.substr(at, 1) : "";
+  for (size_t at = 0; at < all.size(); ++at)
+    letters += (done >> at & 1) != 0 ? all.substr(at, 1) : "";
   return letters;
 }
 
 }  // namespace
 
 TEST_CASE("a rule matches a path in each of its readings, or not at all") {
-  for (const auto& [pattern, path] :
-       {std::pair{"/a", "/%61"}, {"/a/*", "/a/"}, {"/a/*", "/a/b%2fc//d;e%25"}, {"/*.tgz", "/a/b.tgz"},
-        {"/*/info/*", "/a/b/info/refs"}, {"/g%2Fp/*", "/g%2fp/x"}, {"/a%20b", "/a%20b"},
-        {"/*", "/.well-known/a..b"}, {"/*ab", "/aabab"}, {"/%2a", "/*"}}) {
+  for (const auto& [pattern, path] : {std::pair{"/a", "/%61"},
+                                      {"/a/*", "/a/"},
+                                      {"/a/*", "/a/b%2fc//d;e%25"},
+                                      {"/*.tgz", "/a/b.tgz"},
+                                      {"/*/info/*", "/a/b/info/refs"},
+                                      {"/g%2Fp/*", "/g%2fp/x"},
+                                      {"/a%20b", "/a%20b"},
+                                      {"/*", "/.well-known/a..b"},
+                                      {"/*ab", "/aabab"},
+                                      {"/%2a", "/*"}}) {
     CAPTURE(path);
     CHECK(rule_matches(pattern, path));
   }
-  for (const auto& [pattern, path] :
-       {std::pair{"/a", "/A"}, {"/a", "/a/"}, {"/a/*", "/a"}, {"/a/*", "/a%2fb"}, {"/a/*", "/ab/"},
-        {"/*.png", "/admin;.png"}, {"/*.png", "/admin%3f.png"}, {"/*.png", "/admin%23.png"},
-        {"/*.png", "/admin%253f.png"}, {"/a/*/b", "/a//b"}, {"/g%2Fp", "/g/p"}, {"/%2a", "/x"},
-        {"/a*a", "/a"}, {"/*", "/a/."}, {"/*", "/a/..%20/b"}, {"/*", "/%25%32%65./b"},
-        {"/*", "/a%"}, {"/*", "/%u002e"}, {"/*", "/a%0d"}, {"/*", "/%2fhost"}, {"/*", "*"}}) {
+  for (const auto& [pattern, path] : {std::pair{"/a", "/A"},
+                                      {"/a", "/a/"},
+                                      {"/a/*", "/a"},
+                                      {"/a/*", "/a%2fb"},
+                                      {"/a/*", "/ab/"},
+                                      {"/*.png", "/admin;.png"},
+                                      {"/*.png", "/admin%3f.png"},
+                                      {"/*.png", "/admin%23.png"},
+                                      {"/*.png", "/admin%253f.png"},
+                                      {"/a/*/b", "/a//b"},
+                                      {"/g%2Fp", "/g/p"},
+                                      {"/%2a", "/x"},
+                                      {"/a*a", "/a"},
+                                      {"/*", "/a/."},
+                                      {"/*", "/a/..%20/b"},
+                                      {"/*", "/%25%32%65./b"},
+                                      {"/*", "/a%"},
+                                      {"/*", "/%u002e"},
+                                      {"/*", "/a%0d"},
+                                      {"/*", "/%2fhost"},
+                                      {"/*", "*"}}) {
     CAPTURE(path);
     CHECK_FALSE(rule_matches(pattern, path));
   }

@@ -132,7 +132,7 @@ def measure(bench: Bench, fetched: Path) -> None:
         peer += ["--set", setting]
     with ExitStack() as stack:
         serve(stack, 443, [program("nginx"), "-p", str(scratch), "-e", "stderr", "-c", "nginx.conf"])
-        install = ["npm", "ci", "--silent", "--ignore-scripts", "--no-audit", "--registry", f"https://{HOST}"]
+        install = ["npm", "ci", "--loglevel=error", "--ignore-scripts", "--no-audit", "--registry", f"https://{HOST}"]
         times = bench.medians({"plain": Command([*plain, *install]), "reading": Command([*reading, *install])}, 7, project)
         row(f"npm ci of {packages} packages: --allow", times["plain"])
         row(f"npm ci of {packages} packages: with rules and a secret", times["reading"])

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "base/base64.hpp"
+#include "base/error.hpp"
 #include "base/file.hpp"
 #include "network/intercept/openssl.hpp"
 
@@ -76,6 +77,16 @@ std::string system_bundle_path() {
   return "";
 }
 
+std::string read_certificate_file(const std::string& path, size_t room) {
+  const Fd file(open(path.c_str(), O_RDONLY | O_NONBLOCK | O_NOFOLLOW | O_NOCTTY | O_CLOEXEC));
+  if (!file) return "";
+  const struct stat status = status_of(file.get());
+  if (!S_ISREG(status.st_mode) || status.st_size > off_t{kLargestInput}) return "";
+  std::string text(status.st_size + room, '\0');
+  text.resize(check(read(file.get(), text.data(), status.st_size), "read", path));
+  return text;
+}
+
 Strings certificates_in_pem(std::string_view text) {
   Strings certificates;
   for (size_t start = 0; (start = text.find(kPemStart)) != kNotFound;) {
@@ -96,24 +107,22 @@ std::string as_pem(std::string_view certificate) {
   return concat(text, kPemEnd, "\n");
 }
 
-std::string java_store_with(std::string_view store, std::string_view certificate) {
-  constexpr size_t kEntriesAt = kJksHeader.size() + kJksCountSize;
-  std::string result = concat(kJksHeader, big_endian(0, kJksCountSize));
-  result.reserve(store.size() + certificate.size() + 256);
-  uint64_t count = 0;
+std::string java_store_with(std::string store, std::string_view certificate) {
   Strings added;
-  if (store.starts_with(kJksHeader) && store.size() >= kEntriesAt + SHA_DIGEST_LENGTH) {
-    count = from_big_endian(store.substr(kJksHeader.size(), kJksCountSize));
-    result += store.substr(kEntriesAt, store.size() - kEntriesAt - SHA_DIGEST_LENGTH);
+  if (store.starts_with(kJksHeader) &&
+      store.size() >= kJksHeader.size() + kJksCountSize + SHA_DIGEST_LENGTH) {
+    store.resize(store.size() - SHA_DIGEST_LENGTH);
   } else {
     added = store.find(kPemStart) == kNotFound ? certificates_in_pkcs12(store)
                                                : certificates_in_pem(store);
+    store = concat(kJksHeader, big_endian(0, kJksCountSize));
   }
   added.emplace_back(certificate);
-  for (const std::string& one : added) result += jks_entry(concat("cordon-", ++count), one);
-  result.replace(kJksHeader.size(), kJksCountSize, big_endian(count, kJksCountSize));
-  result += jks_checksum(result);
-  return result;
+  uint64_t count = from_big_endian(store.substr(kJksHeader.size(), kJksCountSize));
+  for (const std::string& one : added) store += jks_entry(concat("cordon-", ++count), one);
+  store.replace(kJksHeader.size(), kJksCountSize, big_endian(count, kJksCountSize));
+  store += jks_checksum(store);
+  return store;
 }
 
 }  // namespace cordon

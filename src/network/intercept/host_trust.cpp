@@ -10,7 +10,7 @@ namespace cordon {
 
 HostTrust::HostTrust(const Caller& caller) {
   const std::string bundle = system_bundle_path();
-  std::set<std::string> paths{bundle, std::string(caller.variable("SSL_CERT_FILE").value_or(""))};
+  std::set<std::string> paths{std::string(caller.variable("SSL_CERT_FILE").value_or(""))};
   for (const auto folder : split(caller.variable("SSL_CERT_DIR").value_or(""), ':')) {
     if (folder == parent_path(bundle)) continue;
     for (const auto& name : list_folder(std::string(folder))) {
@@ -21,10 +21,13 @@ HostTrust::HostTrust(const Caller& caller) {
     }
   }
   paths.erase("");
+  paths.erase(bundle);
+  if (!bundle.empty()) system_bundle_ = open_file(bundle, O_RDONLY);
   for (const std::string& path : paths) files_.push_back(read_if_regular(path).value_or(""));
 }
 
 void HostTrust::require_in(SSL_CTX* context) {
+  if (system_bundle_) files_.push_back(read_all(std::exchange(system_bundle_, {}).get()));
   for (const std::string& text : std::exchange(files_, {})) {
     for (std::string& one : certificates_in_pem(text)) unloaded_.push_back(std::move(one));
   }

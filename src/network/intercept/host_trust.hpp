@@ -1,13 +1,14 @@
 #pragma once
 
+#include "base/fd.hpp"
 #include "host/caller.hpp"
 #include "network/intercept/openssl.hpp"
 
 namespace cordon {
 
 // The authorities that vouch for real hosts: the system's, and those that the caller's
-// SSL_CERT_FILE and SSL_CERT_DIR add. The files are read at once, before the command could change
-// them.
+// SSL_CERT_FILE and SSL_CERT_DIR add. The caller's files are read at once, before the command could
+// change them.
 class HostTrust {
  public:
   explicit HostTrust(const Caller& caller);
@@ -18,6 +19,7 @@ class HostTrust {
  private:
   void load_issuers_of(X509* certificate, X509_STORE* store);
 
+  Fd system_bundle_;  // read when it is first needed
   Strings files_;
   Strings unloaded_;  // in DER
 };

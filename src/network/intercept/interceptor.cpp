@@ -53,7 +53,9 @@ class SessionServer {
 
  private:
   void receive() {
-    Message message = receive_message(channel_.fd(), Handover::kLargest);
+    msghdr header{};
+    const ssize_t size = recvmsg(channel_.fd(), &header, MSG_PEEK | MSG_TRUNC);
+    Message message = receive_message(channel_.fd(), std::max<ssize_t>(size, 1));
     if (message.bytes.empty()) {
       is_over_ = true;
     } else if (message.bytes == Handover::kFinish) {
@@ -70,6 +72,7 @@ class SessionServer {
   }
 
   void admit(Handover handover) {
+    shared_.scratch.resize(kScratchSize);
     const auto place = sessions_.emplace(sessions_.end());
     try {
       place->emplace(shared_, std::move(handover), [this, place] { sessions_.erase(place); });
@@ -120,7 +123,6 @@ void become_interceptor(const Policy::Network& network, const Caller& caller,
   SessionServer server(shared, Fd(channels.connections), raise_descriptor_limit());
   confine_interceptor();
   check(write(channels.connections, "+", 1), "answer the relay");
-  shared.scratch.resize(kScratchSize);
   server.serve();
   _exit(0);
 }

@@ -65,7 +65,7 @@ class TrustPlanner {
     // Debian's git reads only the system's file, and this variable would beat git's own settings.
     if (!has_system_bundle) set_variable("GIT_SSL_CAINFO", false, true);
     facts_.image_environment ? name_java_store() : replace_java_stores();
-    plan_.rules.insert(plan_.rules.end(), added_.begin(), added_.end());
+    std::ranges::move(added_, std::back_inserter(plan_.rules));
   }
 
  private:
@@ -93,40 +93,34 @@ class TrustPlanner {
     return is_one_of<ShowPublic>(rule->action) ? Shown::kReadOnly : Shown::kNot;
   }
 
-  // Returns a file of the host's if it has certificates and no key, or else "".
-  const std::string& certificates_at(const std::string& real) {
-    const auto [entry, is_new] = read_.try_emplace(real);
-    if (is_new && !real.empty()) {
-      entry->second = read_if_regular(real).value_or("");
-      const bool is_fit = real == system_bundle_ ||
-                          (holds_certificates(entry->second) && !holds_a_key(entry->second));
-      if (!is_fit) entry->second.clear();
-    }
-    return entry->second;
-  }
-
   // The copy is made with the caller's rights, which may be more than the command's.
   bool is_readable_inside(const HostPath& file) const {
     return file.is_file() && how_shown(file.real) != Shown::kNot &&
            ((file.mode & S_IROTH) != 0 || !is_system_path(file.real));
   }
 
+  // The text is large, and each copy of it would add to the start.
+  std::string read_with_room(const std::string& real) const {
+    return real.empty() ? "" : read_certificate_file(real, 2 * certificate_.size() + 256);
+  }
+
+  std::string with_own(std::string pem) const {
+    pem.append(pem.empty() ? "" : "\n").append(as_pem(certificate_));
+    return pem;
+  }
+
   bool replace_in_place(const std::string& real, bool is_javas = false) {
-    if (real.empty() || replaced_.contains(real) || how_shown(real) != Shown::kReadOnly ||
-        !is_readable_inside(resolver_.resolve(real)) ||
+    if (real.empty() || replaced_.contains(real) || !is_readable_inside(resolver_.resolve(real)) ||
+        how_shown(real) != Shown::kReadOnly ||
         (facts_.workspace && is_within(real, facts_.workspace->real))) {
       return false;
     }
-    const std::string& text = certificates_at(real);
-    if (text.empty()) return false;
+    std::string text = read_with_room(real);
+    if (!is_javas && !holds_certificates(text)) return false;
     replaced_.insert(real);
-    added_.push_back(
-        {real, Generate{is_javas ? java_store_with(text, certificate_) : with_own(text)}});
+    text = is_javas ? java_store_with(std::move(text), certificate_) : with_own(std::move(text));
+    added_.push_back({real, Generate{std::move(text)}});
     return true;
-  }
-
-  std::string with_own(std::string_view pem) const {
-    return concat(pem, pem.empty() ? "" : "\n", as_pem(certificate_));
   }
 
   std::string add_file(std::string_view name, std::string content) {
@@ -141,14 +135,19 @@ class TrustPlanner {
                   "leave /run out of the grants and masks");
   }
 
-  // Returns the path inside of a copy with the authority added. For "" it has the authority alone.
-  const std::string& copy_of(const std::string& real) {
-    std::string& copy = copies_[real];
-    if (!copy.empty()) return copy;
-    const std::string name = real.empty()             ? "authority"
-                             : real == system_bundle_ ? "bundle"
-                                                      : concat("bundle-", copies_.size());
-    return copy = add_file(name + ".pem", with_own(certificates_at(real)));
+  // Returns the path inside of that file with the authority added, or "" if it is not one of
+  // certificates alone. For "", it is a file with just the authority.
+  std::string trusting_version_of(const std::string& real) {
+    if (replaced_.contains(real)) return real;
+    const auto [copy, is_new] = copies_.try_emplace(real);
+    if (!is_new) return copy->second;
+    std::string text = read_with_room(real);
+    if (real.empty() || real == system_bundle_ ||
+        (holds_certificates(text) && !holds_a_key(text))) {
+      const std::string name = real.empty() ? "authority" : concat("bundle-", copies_.size());
+      copy->second = add_file(name + ".pem", with_own(std::move(text)));
+    }
+    return copy->second;
   }
 
   void set_variable(const std::string& name, bool adds, bool is_needed) {
@@ -156,8 +155,8 @@ class TrustPlanner {
     const auto set = plan_.environment.find(name);
     if (set != plan_.environment.end() && !set->second.empty()) {
       const HostPath& file = resolver_.resolve(join_path(plan_.chdir, set->second));
-      if (is_readable_inside(file) && !certificates_at(file.real).empty()) {
-        set->second = copy_of(file.real);
+      if (is_readable_inside(file) && !trusting_version_of(file.real).empty()) {
+        set->second = trusting_version_of(file.real);
         return;
       }
       // It may name a file that the command makes, or be no path at all.
@@ -165,7 +164,7 @@ class TrustPlanner {
     } else if (!is_needed || given_.set.contains(name)) {
       return;
     }
-    plan_.environment[name] = copy_of(adds ? "" : system_bundle_);
+    plan_.environment[name] = trusting_version_of(adds ? "" : system_bundle_);
   }
 
   void replace_java_stores() {
@@ -186,18 +185,20 @@ class TrustPlanner {
       stores.push_back(concat("/usr/lib/jvm/", name, "/", kStoreInJdk));
     }
     for (const std::string& path : stores) {
-      if (path.starts_with('/')) replace_in_place(resolver_.resolve(path).real, /*is_javas=*/true);
+      // One call tells that most of these are absent.
+      if (!path.starts_with('/') || access(path.c_str(), R_OK) < 0) continue;
+      replace_in_place(resolver_.resolve(path).real, /*is_javas=*/true);
     }
   }
 
   // A mount over an image's own store would keep its package manager from updating that.
   void name_java_store() {
     const HostPath& hosts = resolver_.resolve(kSystemJavaStores[0]);
-    const std::string& store = certificates_at(hosts.is_file() ? hosts.real : system_bundle_);
+    std::string store = read_with_room(hosts.is_file() ? hosts.real : system_bundle_);
     std::string& options = plan_.environment["JAVA_TOOL_OPTIONS"];
-    options = concat(
-        "-Djavax.net.ssl.trustStore=", add_file("cacerts", java_store_with(store, certificate_)),
-        options.empty() ? "" : " ", options);
+    options = concat("-Djavax.net.ssl.trustStore=",
+                     add_file("cacerts", java_store_with(std::move(store), certificate_)),
+                     options.empty() ? "" : " ", options);
   }
 
   const std::string_view certificate_;
@@ -206,7 +207,7 @@ class TrustPlanner {
   Plan& plan_;
   Resolver resolver_;
   std::string system_bundle_;
-  std::map<std::string, std::string> read_, copies_;  // by the path on the host
+  std::map<std::string, std::string> copies_;  // by the path on the host
   std::set<std::string> replaced_;
   std::vector<Rule> added_;
 };
