@@ -10,6 +10,7 @@ from pathlib import Path
 import jsonschema
 import pytest
 from harness import TOP, ended, wait_until
+from images import busybox_layer
 from lab import BANNER, PRIVATE, PROXY, PUBLIC
 from lab_api import TOKEN, api, shared_api  # noqa: F401
 
@@ -18,6 +19,7 @@ CURL = "curl -sS --max-time 20"
 STATUS = f"{CURL} --path-as-is -o /dev/null -w '%{{http_code}}\\n'"
 BEARER = '-H "Authorization: Bearer $TOKEN"'
 VERSIONS = pytest.mark.parametrize("version", ["--http1.1", "--http2 --noproxy '*'"], ids=["http1-by-proxy", "http2-direct"])
+ONCE = pytest.mark.user_only  # for what does not depend on who the caller is
 ALLOW = ("--allow", "allowed.test")
 RULE = (*ALLOW, "--rule", "GET,HEAD allowed.test/public/*")
 SECRET = (*ALLOW, "--secret-for", "allowed.test", "TOKEN")
@@ -72,6 +74,7 @@ def test_only_a_request_that_matches_a_rule_passes(box, api, version):
 
 
 @VERSIONS
+@ONCE
 def test_a_request_that_could_be_read_in_two_ways_is_denied(box, api, version):
     paths = ["/public/../hello", "/public/%2e%2E/hello", "/public/..%2fhello", "/public/..;/hello", "/public/%252e%252e/hello"]
     paths += ["/public/..%5chello", "/public%2fhello", "//public/hello", "/public/%00hello", "/public/%c0%ae%c0%ae/hello", "/public/hello?_method=PUT"]
@@ -83,6 +86,7 @@ def test_a_request_that_could_be_read_in_two_ways_is_denied(box, api, version):
     assert paths_asked(api) == ["/%70ublic/@a%2fhello"]
 
 
+@ONCE
 def test_no_request_hides_behind_another(box, api):
     done = python(box, r"""
         good, bad = "GET /public/hello HTTP/1.1\r\nHost: allowed.test\r\n", "GET /hello HTTP/1.1\r\nHost: allowed.test\r\n\r\n"
@@ -104,6 +108,7 @@ def test_no_request_hides_behind_another(box, api):
     assert paths_asked(api) == ["/public/hello"] * 2
 
 
+@ONCE
 def test_a_rule_closes_the_hosts_other_ways(box, api):
     banner = f"python3 -c 'import socket; print(socket.create_connection((\"allowed.test\", {BANNER})).recv(9))'"
     options = (*ALLOW, "--allow", f"allowed.test:{BANNER}", "--rule")
@@ -127,6 +132,7 @@ def test_a_secret_goes_only_into_headers_to_its_host(box, api, version):
     assert counts(done)["allowed.test:443", None] == (4, 0, 4) and counts(done)["allowed.test:80", None] == (1, 0, 0)
 
 
+@ONCE
 def test_only_a_private_address_gets_a_secret_without_tls(box, api):
     for host, status in (("office.test", "200"), ("localhost", "200"), ("allowed.test", "401")):
         options = ("--allow-private", f"{host}:80", "--secret-for", host, "KEY=TOKEN")
@@ -136,6 +142,7 @@ def test_only_a_private_address_gets_a_secret_without_tls(box, api):
 
 
 @VERSIONS
+@ONCE
 def test_a_reply_that_repeats_a_secret_does_not_show_it(box, api, version):
     curl = f"{CURL} {version} -i"
     script = "\n".join(f"{curl} {BEARER} --compressed https://allowed.test/{path}" for path in ("echo", "split", "trailer", "gzip"))
@@ -147,22 +154,25 @@ def test_a_reply_that_repeats_a_secret_does_not_show_it(box, api, version):
     assert {event["headers"]["accept-encoding"] for event in api.events("http")} == {"identity"}
 
 
+@ONCE
 def test_a_websocket_works_and_does_not_show_a_secret(box, api):
     done = python(box, r"""
         s = dial(); stream = s.makefile("rb")
+        message = b"\x81\x83\0\0\0\0tok"  # sent before the server has agreed
         s.sendall(f"GET /ws HTTP/1.1\r\nHost: allowed.test\r\nConnection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Key: a\r\n"
-                  f"Sec-WebSocket-Extensions: permessage-deflate\r\nAuthorization: Bearer {os.environ['TOKEN']}\r\n\r\n".encode())
+                  f"Sec-WebSocket-Extensions: permessage-deflate\r\nAuthorization: Bearer {os.environ['TOKEN']}\r\n\r\n".encode() + message)
         while stream.readline() != b"\r\n": pass
         frame = lambda: stream.read(stream.read(2)[1]).decode()
         print(frame() + frame())
-        s.sendall(b"\x81\x83\0\0\0\0tok"); print(frame())
+        print(frame()); s.sendall(message); print(frame())
     """, *SECRET, "--rule", "GET allowed.test/ws")
-    assert done.stdout == f"Bearer {STARS}\ntok\n"
+    assert done.stdout == f"Bearer {STARS}\ntok\ntok\n"
     headers = api.events("http")[0]["headers"]
     assert headers["authorization"] == f"Bearer {TOKEN}" and "sec-websocket-extensions" not in headers
 
 
 @VERSIONS
+@ONCE
 def test_bodies_stream_both_ways(box, api, version):
     data = os.urandom(1 << 20) * 12
     (api.www / "large").write_bytes(data)
@@ -209,6 +219,7 @@ def test_a_variable_shows_no_file_that_the_sandbox_does_not(box, api):
 
 
 @pytest.mark.parametrize("pin", ["--cacert lab.pem", "--pinnedpubkey sha256//" + "A" * 43 + "="])
+@ONCE
 def test_a_client_that_pins_its_certificates_is_told_why_it_fails(box, api, pin):
     done = box.sh(f"{CURL} {pin} https://allowed.test/public/hello", *RULE)
     assert done.returncode != 0 and "a client of allowed.test:443 did not accept the certificate" in done.stderr and "pin" in done.stderr
@@ -224,6 +235,7 @@ def test_rules_and_secrets_work_through_an_upstream_proxy(box, api):
     assert box.out(f"{CURL} https://behind.test/hello", "--allow", "behind.test", *proxy) == "hello"
 
 
+@ONCE
 def test_plain_requests_to_the_proxy_each_reach_their_own_host(box, api):
     urls = ["second.test/hello", "allowed.test/hello", "allowed.test/public/hello", "second.test/hello"]
     script = f"{STATUS} -x $HTTP_PROXY " + " -o /dev/null ".join(f"http://{url}" for url in urls)
@@ -275,6 +287,7 @@ def test_any_public_host_can_be_allowed_and_a_denial_beats_every_grant(box, api)
     assert box.fails(f"{CURL} http://127.0.0.1/hello", "--allow-private", "127.0.0.1:80", "--deny", "localhost")
 
 
+@ONCE
 def test_what_a_job_reaches_can_be_saved_as_a_policy(box, api):
     saved = box.outside / "saved.json"
     job = f"{CURL} -f https://second.test/hello; {CURL} -f https://other.test/hello; {CURL} -fd x https://registry.npmjs.org/a"
@@ -284,6 +297,7 @@ def test_what_a_job_reaches_can_be_saved_as_a_policy(box, api):
     assert box.out(job, "--policy", "npm", "--policy", saved) == "hello{}"
 
 
+@ONCE
 def test_a_registry_takes_no_upload_until_its_host_is_allowed_by_name(box, api):
     requests = ["https://registry.npmjs.org/@a%2fhello", "-X PUT -d x https://registry.npmjs.org/a", "-d x https://registry.npmjs.org/-/npm/v1/security/advisories/bulk"]
     script = "\n".join(f"{STATUS} {request}" for request in requests)
@@ -302,6 +316,34 @@ def test_verifys_setup_gets_rules_and_secrets(box, api):
     assert done.returncode == 0 and report["stages"][-1]["stdout"] == f"hello\n{PLACEHOLDER}\n", done.stdout
     assert [(one["allowed"], one["denied"], one["with_secret"]) for one in report["network"]["requests"]] == [(0, 1, 0), (1, 0, 1)]
     assert json.loads(box.cordon(*options, env={"TOKEN": ""}).stdout)["reason"] == "missing_credential"
+
+
+def test_a_lasting_sandbox_keeps_its_secret_and_counts_all_its_requests(box, api):
+    receipt = box.outside / "receipt.json"
+    assert box.cordon("start", "web", *SECRET, "--receipt", receipt).returncode == 0
+    try:
+        for token in (TOKEN, ""):
+            done = box.cordon("exec", "web", "sh", "-c", f"{CURL} {BEARER} https://allowed.test/private/hello; echo $TOKEN", env={"TOKEN": token})
+            assert done.stdout == f"hello{PLACEHOLDER}\n", done.stderr
+        for option in ("--env", "--secret"):
+            done = box.cordon("exec", "web", option, "TOKEN", "true")
+            assert done.returncode == 125 and "--secret-for" in done.stderr
+    finally:
+        box.cordon("stop", "web")
+    assert [one["with_secret"] for one in json.loads(receipt.read_text())["network"]["requests"]] == [2]
+
+
+def test_programs_in_an_image_trust_the_authority(box, api):
+    assert box.cordon("image", "import", box.write(box.outside / "root.tar", busybox_layer()), "--name", "small").returncode == 0
+    script = 'tail -n 3 $NODE_EXTRA_CA_CERTS | grep -Ff - $SSL_CERT_FILE $GIT_SSL_CAINFO | wc -l; test -s ${JAVA_TOOL_OPTIONS#*=} && ! test -e /etc/ssl'
+    for root in ((), ("--writable-root",)):
+        assert int(box.out(script, *RULE, "--image", "small", *root)) >= 6
+
+
+def test_each_request_of_a_batch_has_counts_of_its_own(box, api):
+    request = json.dumps({"command": ["sh", "-c", f"{CURL} {BEARER} https://allowed.test/private/hello"]}) + "\n"
+    replies = [json.loads(line) for line in box.cordon("batch", *SECRET, input=request * 3).stdout.splitlines()]
+    assert [(one["stdout"], one["network"]["requests"][0]["with_secret"]) for one in replies] == [("hello", 1)] * 3
 
 
 @pytest.mark.parametrize(
@@ -325,11 +367,13 @@ def test_verifys_setup_gets_rules_and_secrets(box, api):
         ([*SECRET, "--backend", "landlock"], "--secret-for"),
     ],
 )
+@ONCE
 def test_what_cannot_be_enforced_is_refused(box, options, said):
     done = box.run(*options, "true", env={"TOKEN": TOKEN, "COPY": f"x{TOKEN}", "LINES_": "a\r\nb: c"})
     assert done.outcome["kind"] == "refused" and said in done.stderr and TOKEN not in done.stderr, done.stderr
 
 
+@ONCE
 def test_a_ceiling_bounds_rules_and_secrets_and_its_denials_apply(box):
     network = {
         "allow": ["*"],

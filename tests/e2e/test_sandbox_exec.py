@@ -133,6 +133,7 @@ def test_what_it_cannot_enforce_is_refused(box):
         *(["--memory", "1G"], ["--cpus", "1"], ["--pids", "9"], ["--cpu-time", "1s"], ["--shm-size", "1M"]),
         *(["--rlimit", "core=0"], ["--tmpfs", "x"], ["--deny-syscall", "ptrace"], ["--user", "5"]),
         *(["--publish", "8000"], ["--read-at", box.outside, "/data"], ["--workspace", "/var"], ["--nested"]),
+        *(["--policy", "npm"], ["--allow", "a.test", "--secret-for", "a.test", "LANG"]),
     ):
         done = box.cordon("policy", "--plan", *BACKEND, *option)
         assert done.returncode == 125 and "sandbox-exec backend cannot" in done.stderr, option

@@ -40,7 +40,7 @@ struct FilteredConnection {
         filter.client_ended();
       } else if (step == ('f' & 7)) {
         has_server_ended = true;
-        filter.server_ended();
+        filter.server_ended(/*is_reset=*/!bytes.empty());
       } else if (step == ('q' & 7) || step == 0) {
         if (!has_client_ended) filter.from_client(bytes);
       } else if (!has_server_ended) {

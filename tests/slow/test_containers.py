@@ -142,6 +142,8 @@ def test_the_relay_serves_a_container(box, there):
         done = box.sh(f"wget -qO- http://{host}/", *there, "--allow-private", host)
         assert (done.stdout, done.receipt["network"]["reached"]) == ("hello", [host]), done.stderr
         assert box.fails(f"wget -qO- http://{host}/", *there)
+        script = f"test -s $NODE_EXTRA_CA_CERTS && wget -qO- http://{host}/a && ! wget -qO- http://{host}/b"
+        assert box.out(script, *there, "--allow-private", host, "--rule", f"GET {host}/a") == "hello"
         server.shutdown()
 
 

@@ -97,11 +97,13 @@ function serveWebSocket(request, socket) {
   note({kind: "http", method: request.method, path: request.url, headers: request.headers});
   const key = request.headers["sec-websocket-key"] + "258EAFA5-E914-47DA-95CA-C5AB0DC85B11";
   const accept = crypto.createHash("sha1").update(key).digest("base64");
+  socket.cork();
   socket.write(`HTTP/1.1 101 Switching\r\nUpgrade: websocket\r\nConnection: Upgrade\r\nSec-WebSocket-Accept: ${accept}\r\n\r\n`);
   const send = (first, payload) => socket.write(Buffer.concat([Buffer.of(first, payload.length), Buffer.from(payload)]));
   const said = request.headers.authorization;
   send(0x01, said.slice(0, 15));
   send(0x80, said.slice(15));
+  socket.uncork();
   socket.on("error", () => {}).on("data", (frame) => send(frame[0], frame.subarray(6).map((byte, at) => byte ^ frame[2 + (at % 4)])));
 }
 

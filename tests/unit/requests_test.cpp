@@ -16,8 +16,10 @@
 namespace cordon {
 namespace {
 
-bool rule_matches(std::string_view pattern, std::string_view path) {
-  const auto rule = RequestPath::of_rule(pattern), request = RequestPath::of_request(path);
+// Takes a rule's path, a space, and a request's.
+bool rule_matches(std::string_view pair) {
+  const auto rule = RequestPath::of_rule(split(pair, ' ').at(0));
+  const auto request = RequestPath::of_request(split(pair, ' ').at(1));
   return rule && request && rule->matches(*request);
 }
 
@@ -50,42 +52,22 @@ std::string acts_after(void (*confine)()) {
 }  // namespace
 
 TEST_CASE("a rule matches a path in each of its readings, or not at all") {
-  for (const auto& [pattern, path] : {std::pair{"/a", "/%61"},
-                                      {"/a/*", "/a/"},
-                                      {"/a/*", "/a/b%2fc//d;e%25"},
-                                      {"/*.tgz", "/a/b.tgz"},
-                                      {"/*/info/*", "/a/b/info/refs"},
-                                      {"/g%2Fp/*", "/g%2fp/x"},
-                                      {"/a%20b", "/a%20b"},
-                                      {"/*", "/.well-known/a..b"},
-                                      {"/*ab", "/aabab"},
-                                      {"/%2a", "/*"}}) {
-    CAPTURE(path);
-    CHECK(rule_matches(pattern, path));
+  for (const char* pair : {"/a /%61", "/a/* /a/", "/a/* /a/b%2fc//d;e%25", "/*.tgz /a/b.tgz",
+        "/*/info/* /a/b/info/refs", "/g%2Fp/* /g%2fp/x", "/a%20b /a%20b", "/* /.well-known/a..b", "/*ab /aabab", "/%2a /*"}) {
+    CAPTURE(pair);
+    CHECK(rule_matches(pair));
   }
-  for (const auto& [pattern, path] : {std::pair{"/a", "/A"},
-                                      {"/a", "/a/"},
-                                      {"/a/*", "/a"},
-                                      {"/a/*", "/a%2fb"},
-                                      {"/a/*", "/ab/"},
-                                      {"/*.png", "/admin;.png"},
-                                      {"/*.png", "/admin%3f.png"},
-                                      {"/*.png", "/admin%23.png"},
-                                      {"/*.png", "/admin%253f.png"},
-                                      {"/a/*/b", "/a//b"},
-                                      {"/g%2Fp", "/g/p"},
-                                      {"/%2a", "/x"},
-                                      {"/a*a", "/a"},
-                                      {"/*", "/a/."},
-                                      {"/*", "/a/..%20/b"},
-                                      {"/*", "/%25%32%65./b"},
-                                      {"/*", "/a%"},
-                                      {"/*", "/%u002e"},
-                                      {"/*", "/a%0d"},
-                                      {"/*", "/%2fhost"},
-                                      {"/*", "*"}}) {
+  for (const char* pair : {"/a /A", "/a /a/", "/a/* /a", "/a/* /a%2fb", "/a/* /ab/", "/%2a /x", "/a*a /a"}) {
+    CAPTURE(pair);
+    CHECK_FALSE(rule_matches(pair));
+  }
+  for (const char* pair : {"/*.png /admin;.png", "/*.png /admin%3f.png", "/*.png /admin%23.png", "/*.png /admin%253f.png", "/a/*/b /a//b", "/g%2Fp /g/p"}) {
+    CAPTURE(pair);
+    CHECK_FALSE(rule_matches(pair));
+  }
+  for (const char* path : {"/a/.", "/a/..%20/b", "/%25%32%65./b", "/a%", "/%u002e", "/a%0d", "/%2fhost", "*"}) {
     CAPTURE(path);
-    CHECK_FALSE(rule_matches(pattern, path));
+    CHECK_FALSE(RequestPath::of_request(path));
   }
 }
 

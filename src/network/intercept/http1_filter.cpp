@@ -68,10 +68,15 @@ class Http1Filter : public HttpFilter {
 
   void from_server(std::string_view bytes) override {
     while (state == State::kOpen && !bytes.empty()) {
-      if (is_upgraded_) return pass_frames(bytes);
-      // Some servers say 408 before they close an idle connection.
-      if (!awaits_reply_) return end_unless_uploading();
-      reply_body_ ? read_reply_body(bytes) : read_reply_head(bytes);
+      if (is_upgraded_) {
+        pass_frames(std::exchange(bytes, {}));
+      } else if (!awaits_reply_) {
+        end_unless_uploading();  // some servers say 408 before they close an idle connection
+      } else if (reply_body_) {
+        read_reply_body(bytes);
+      } else {
+        read_reply_head(bytes);
+      }
     }
     std::string_view early = early_;
     read_requests(early);
@@ -87,9 +92,9 @@ class Http1Filter : public HttpFilter {
     if (request_body_ || (!awaits_reply_ && !is_upgraded_)) end_unless_uploading();
   }
 
-  void server_ended() override {
+  void server_ended(bool is_reset) override {
     if (state != State::kOpen) return;
-    if (reply_body_ && reply_body_->ends_at_close()) end_reply();
+    if (reply_body_ && reply_body_->ends_at_close() && !is_reset) end_reply();
     state = reply_body_ ? State::kBroken : State::kFinished;
   }
 
@@ -275,7 +280,7 @@ class FailedFilter : public HttpFilter {
   }
   void from_server(std::string_view /*bytes*/) override {}
   void client_ended() override { state = State::kFinished; }
-  void server_ended() override {}
+  void server_ended(bool /*is_reset*/) override {}
   bool wants_tick() const override { return false; }
   void tick() override {}
   bool holds_upload() const override { return false; }

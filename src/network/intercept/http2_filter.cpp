@@ -69,7 +69,7 @@ class Http2Filter : public HttpFilter {
   }
 
   // Replies that have arrived whole are still delivered.
-  void server_ended() override {
+  void server_ended(bool /*is_reset*/) override {
     has_server_ended_ = true;
     stop_taking_requests();
     for (auto next = exchanges_.begin(); next != exchanges_.end();) {
@@ -85,7 +85,7 @@ class Http2Filter : public HttpFilter {
       moved = send(client_.get(), to_client) || moved;
     }
     if (state != State::kOpen) return;
-    if (!has_server_ended_ && is_over(server_.get())) return server_ended();
+    if (!has_server_ended_ && is_over(server_.get())) return server_ended(false);
     if (is_over(client_.get()) || (has_client_ended_ && !holds_upload())) state = State::kFinished;
   }
 

@@ -28,7 +28,7 @@ class HttpFilter {
   virtual void from_client(std::string_view bytes) = 0;
   virtual void from_server(std::string_view bytes) = 0;
   virtual void client_ended() = 0;
-  virtual void server_ended() = 0;
+  virtual void server_ended(bool is_reset) = 0;
   // Call it after output has been taken, since there may be more.
   virtual void produce() {}
   // See ReplyScrubber::tick().

@@ -125,7 +125,7 @@ class TrustPlanner {
 
   std::string add_file(std::string_view name, std::string content) {
     for (const char* folder : {"/run", "/dev/shm", "/var/tmp", "/tmp"}) {
-      const std::string path = concat(folder, "/cordon-trust/", name);
+      std::string path = concat(folder, "/cordon-trust/", name);
       const Rule* rule = provider_of(path);
       if (!rule || rule->target != folder || !is_one_of<Private>(rule->action)) continue;
       added_.push_back({path, Generate{std::move(content), 0444}});

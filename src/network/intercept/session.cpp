@@ -284,7 +284,7 @@ bool InterceptedSession::move_from_server() {
   if (!bytes.empty()) filter_->from_server(bytes);
   if (server_.ending() == Ending::kNone) return !bytes.empty();
   knows_server_ended_ = true;
-  filter_->server_ended();
+  filter_->server_ended(/*is_reset=*/server_.ending() == Ending::kFailed);
   return true;
 }
 
@@ -295,14 +295,8 @@ bool InterceptedSession::wind_up() {
   bool moved = client_.write(filter_->to_client) || delivered;
   if (filter_->to_server.empty()) server_.end_output(failure_.empty());
   const bool is_answered = filter_->to_client.empty() && client_.is_flushed();
-  if (is_answered) {
-    // A reply that ends where the connection does is no more complete than the server made it.
-    if (server_.ending() == Ending::kFailed && failure_.empty() && !client_.tls()) {
-      close(true);
-      return false;
-    }
-    client_.end_output(server_.ending() <= Ending::kClean || !failure_.empty());
-  }
+  // A reply that ends where the connection does is no more complete than the server made it.
+  if (is_answered) client_.end_output(server_.ending() != Ending::kAbrupt || !failure_.empty());
   moved = !client_.read(shared_.scratch).empty() || moved;
   moved = (failure_.empty() && !server_.read(shared_.scratch).empty()) || moved;
   if (is_answered && !is_delivering() && client_.ending() != Ending::kNone) {
