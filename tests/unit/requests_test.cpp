@@ -53,19 +53,23 @@ std::string acts_after(void (*confine)()) {
 
 TEST_CASE("a rule matches a path in each of its readings, or not at all") {
   for (const char* pair : {"/a /%61", "/a/* /a/", "/a/* /a/b%2fc//d;e%25", "/*.tgz /a/b.tgz",
-        "/*/info/* /a/b/info/refs", "/g%2Fp/* /g%2fp/x", "/a%20b /a%20b", "/* /.well-known/a..b", "/*ab /aabab", "/%2a /*"}) {
+                           "/*/info/* /a/b/info/refs", "/g%2Fp/* /g%2fp/x", "/a%20b /a%20b",
+                           "/* /.well-known/a..b", "/*ab /aabab", "/%2a /*"}) {
     CAPTURE(pair);
     CHECK(rule_matches(pair));
   }
-  for (const char* pair : {"/a /A", "/a /a/", "/a/* /a", "/a/* /a%2fb", "/a/* /ab/", "/%2a /x", "/a*a /a"}) {
+  for (const char* pair :
+       {"/a /A", "/a /a/", "/a/* /a", "/a/* /a%2fb", "/a/* /ab/", "/%2a /x", "/a*a /a"}) {
     CAPTURE(pair);
     CHECK_FALSE(rule_matches(pair));
   }
-  for (const char* pair : {"/*.png /admin;.png", "/*.png /admin%3f.png", "/*.png /admin%23.png", "/*.png /admin%253f.png", "/a/*/b /a//b", "/g%2Fp /g/p"}) {
+  for (const char* pair : {"/*.png /admin;.png", "/*.png /admin%3f.png", "/*.png /admin%23.png",
+                           "/*.png /admin%253f.png", "/a/*/b /a//b", "/g%2Fp /g/p"}) {
     CAPTURE(pair);
     CHECK_FALSE(rule_matches(pair));
   }
-  for (const char* path : {"/a/.", "/a/..%20/b", "/%25%32%65./b", "/a%", "/%u002e", "/a%0d", "/%2fhost", "*"}) {
+  for (const char* path :
+       {"/a/.", "/a/..%20/b", "/%25%32%65./b", "/a%", "/%u002e", "/a%0d", "/%2fhost", "*"}) {
     CAPTURE(path);
     CHECK_FALSE(RequestPath::of_request(path));
   }
