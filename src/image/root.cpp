@@ -11,9 +11,15 @@
 namespace cordon {
 namespace {
 
-// apt gives up root for its downloads, and refuses to go on when it sees that it has not.
-constexpr const char* kAptSettings = "/etc/apt/apt.conf.d/00-cordon-one-user";
-constexpr const char* kAptStaysRoot = "APT::Sandbox::User \"root\";\n";
+// A file that lets a package manager work as a root with one user and no capability.
+struct InstallerSetting {
+  const char *if_present, *file, *text;
+};
+constexpr std::array kInstallerSettings{
+    // apt gives up root for its downloads, and refuses to go on when it sees that it has not.
+    InstallerSetting{"/etc/apt", "/etc/apt/apt.conf.d/00-cordon", "APT::Sandbox::User \"root\";\n"},
+    // To sync a file, dpkg opens it for writing, which fails if its mode is read-only.
+    InstallerSetting{"/etc/dpkg", "/etc/dpkg/dpkg.cfg.d/00-cordon", "force-unsafe-io\n"}};
 
 bool needs_folder(const Action& action) {
   if (const auto* show = std::get_if<Show>(&action)) return show->is_folder;
@@ -136,8 +142,8 @@ class ImageRoot : public Extension {
              {"/tmp", 01777}, {"/var/tmp", 01777}, {"/run", 0755}, {home, 0700}}) {
       scaffold.ensure_folder(files_.resolve(folder).real, mode);
     }
-    if (plan.inside.uid == 0 && files_.resolve("/etc/apt").exists) {
-      scaffold.put_file(beside_symlink(kAptSettings), kAptStaysRoot);
+    for (const auto& [if_present, file, text] : kInstallerSettings) {
+      if (files_.resolve(if_present).exists) scaffold.put_file(beside_symlink(file), text);
     }
     const auto& given = policy_.environment;
     for (const auto& [variable, value] :

@@ -110,6 +110,8 @@ def test_the_manuals_example_installs_keeps_and_forks(box, lab, registry):
     done = box.host(*private, "bash", "-ec", script, env=env, timeout=600)
     assert done.returncode == 0, done.stdout + done.stderr
     assert re.findall(r"^\+the (\w+) fix", done.stdout, re.MULTILINE) == ["first", "second"]
+    # This one has a setuid program, and files that even their owner may not write.
+    box.out("apt-get install -y sudo", "--image", "ready", "--writable-root", "--allow", "allowed.test")
     with tarfile.open(box.top / "ready.tar") as exported:
         top = json.load(exported.extractfile("manifest.json"))[0]["Layers"][-1]
         names = tarfile.open(fileobj=io.BytesIO(exported.extractfile(top).read())).getnames()

@@ -5,7 +5,7 @@ import json
 import pytest
 from engines import RIG, unpacked_packages
 from harness import IS_ROOT, require
-from images import Image, archive, busybox_layer
+from images import Image, archive, busybox_layer, entry, folder, tar
 from lasting import TWENTY_STEPS, TWENTY_STEPS_PRINT
 from rigs.vm_kernel import SERIES
 from rigs.vm_machine import Machine
@@ -84,6 +84,16 @@ def limits_on_command(vm, start, user="tester"):
         while [ $at != /sys/fs/cgroup ]; do (cd $at; grep -s . *.max *.high || :); at=${{at%/*}}; done
         kill $(cat pid); wait; rm pid""", user=user)
     return set(out.splitlines())
+
+
+@pytest.mark.parametrize("user", ["root", "tester"])
+def test_layers_stack_and_a_writable_root_is_saved(machine, user):
+    steps = (tar(folder("t"), folder("t/old"), entry(f"t/{n}"), entry(f"t/old/{n}"), entry(f"t/.wh.{n - 2}")) for n in range(30))
+    (machine.exchange / "deep.tar").write_bytes(archive(Image(busybox_layer(), *steps, name="deep").saved()))
+    out = machine.out("""cordon image import /vm/exchange/deep.tar >&2
+        cordon run --image deep --writable-root --save-image saved sh -ec 'cd /t; rm -r 28 old; mkdir old; touch old/new; chmod 4755 29'
+        cordon run --image saved find /t -type f | sort""", user=user)
+    assert out.split() == ["/t/29", "/t/old/new"]
 
 
 # What 200M of memory.high, no swap and half a CPU look like there.

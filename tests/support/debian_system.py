@@ -4,7 +4,7 @@ import subprocess
 
 from downloads import cached
 
-PACKAGES = ["adduser", "libatomic1", "libjemalloc2", "liblzf1", "patch", "redis-server", "redis-tools"]
+PACKAGES = ["adduser", "libatomic1", "libjemalloc2", "liblzf1", "patch", "redis-server", "redis-tools", "sudo"]
 
 
 def debian_root():
@@ -28,4 +28,4 @@ def package_archive():
         script = f"apt-get -qq download {' '.join(PACKAGES)}; for p in *%*; do mv $p ${{p/\\%3a/-}}; done; dpkg-scanpackages . > Packages"
         subprocess.run(["bash", "-ec", script], cwd=folder, check=True, capture_output=True)
 
-    return cached("bookworm-packages", make)
+    return cached("bookworm-debs", make)

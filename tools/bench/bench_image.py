@@ -190,7 +190,8 @@ def imports(bench: Bench, engines: list[Engine], files: int) -> float:
 
 def fetched(module: str, function: str) -> Path:
     """The path of something that the tests fetch once."""
-    return Path(quietly("env", "-C", SUPPORT, sys.executable, "-c", f"import {module}; print({module}.{function}())"))
+    script = f"import {module}; print({module}.{function}())"
+    return Path(quietly("env", "-C", SUPPORT, "/usr/bin/python3", "-c", script))
 
 
 @contextmanager
@@ -254,7 +255,7 @@ def snapshot(bench: Bench, docker: Engine, mebibytes: int, least: float) -> None
 
 
 def pull_and_install(bench: Bench, docker: Engine) -> None:
-    """Both pull Debian from a registry on the engine's loopback, and install Redis from a folder."""
+    """Both pull Debian from a registry on the engine's loopback, and install packages from a folder."""
     with registry_beside(docker, bench.scratch / "registry") as host:
         name = f"{host}/debian:12"
         quietly(*docker.argv("import", fetched("debian_system", "debian_root"), name))
@@ -268,7 +269,7 @@ def pull_and_install(bench: Bench, docker: Engine) -> None:
     run = [*cordon, "run", "--image", name, "--writable-root", "--workspace-mode", "none", "--read-at", str(debs)]
     theirs = docker.argv("run", "--rm", "--network=none", "-v", f"{debs}:/debs:ro", name, *install)
     ours = median_of_fresh(bench, [*run, "/debs", *install], ["true"])
-    beside_docker("installing Redis", ours, median_of_fresh(bench, theirs, ["true"]), 1)
+    beside_docker("installing 8 packages", ours, median_of_fresh(bench, theirs, ["true"]), 1)
 
 
 def changes_beside_docker(bench: Bench, docker: Engine) -> None:
