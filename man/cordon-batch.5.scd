@@ -12,7 +12,7 @@ string, \\udc80 to \\udcff stand for the bytes 0x80 to 0xff, as in Python.
 
 *command*
 	The program and its arguments, as a list. Required, except with *start*,
-	*cp* and *stop*.
+	*cp*, *snapshot* and *stop*.
 
 *id*
 	Any JSON value. Each line of output about this request repeats it.
@@ -56,14 +56,18 @@ A request may have one of these keys.
 *cp*
 	A list of two paths, as for *cordon-cp*(1).
 
+*snapshot*
+	A list of two names, as for *cordon-snapshot*(1). The reference is the reply's
+	*stdout*.
+
 *stop*
 	A name. The reply is the receipt of the sandbox's whole life.
 
 In a batch, a *start* or a *stop* waits for the earlier requests for its sandbox,
 and later ones wait for it. Commands and copies may overlap.
 
-Under a ceiling, *cp* is refused, and a request reaches only the sandboxes that
-its own batch or pool has started.
+Under a ceiling, *cp* and *snapshot* are refused, and a request reaches only the
+sandboxes that its own batch or pool has started.
 
 # LIMITS OF A REQUEST
 

@@ -6,7 +6,9 @@ cordon-gitlab - a GitLab Runner custom executor that sandboxes every job
 
 # SYNOPSIS
 
-*cordon-gitlab* config|prepare|cleanup _FOLDER_
+*cordon-gitlab* config _FOLDER_ [*--backend* _NAME_]
+
+*cordon-gitlab* prepare|cleanup _FOLDER_
 
 *cordon-gitlab* run _FOLDER_ [_OPTION_...] _SCRIPT_ _STAGE_
 
@@ -14,7 +16,8 @@ cordon-gitlab - a GitLab Runner custom executor that sandboxes every job
 
 GitLab Runner calls *cordon-gitlab run* for each stage of a job, and appends the
 arguments _SCRIPT_ and _STAGE_. Jobs and caches live in _FOLDER_. The options
-are those of *cordon-run*(1).
+are those of *cordon-run*(1). The first stage starts the job's sandbox, and
+*cleanup* stops it. If the options have a *--backend*, give it to *config* too.
 
 *cordon-gitlab* runs nothing without a ceiling: _/etc/cordon/ceiling.json_, or
 *--ceiling*. Within the ceiling, a job may ask for hosts, limits and system

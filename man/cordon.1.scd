@@ -30,6 +30,9 @@ grant, mask and receipt.
 *cordon-start*(1), *cordon-exec*(1), *cordon-cp*(1), *cordon-ps*(1), *cordon-stop*(1)
 	Keep a sandbox running, and run one command after another in it.
 
+*cordon-snapshot*(1)
+	Keep the root of such a sandbox as an image.
+
 *cordon-verify*(1)
 	Run a project's checks and give a verdict.
 

@@ -121,7 +121,8 @@ _<cordon/cordon.hpp>_ needs C++17. In the namespace *cordon*:
 
 *Sandbox*
 	A lasting sandbox, in a pool of its own. It has *name*, *spawn*, *copy_in*,
-	*copy_out* and *stop*. If it cannot be built, it throws *std::runtime_error*.
+	*copy_out*, *snapshot* and *stop*.
+	If it cannot be built, it throws *std::runtime_error*.
 
 *Run*
 	*wait*, *wait_for*, *wait_until*, *cancel*, *fd*, *pipe* and *close_pipe*.

@@ -30,7 +30,7 @@ const char* cordon_pool_error(const cordon_pool* pool);
 void cordon_pool_free(cordon_pool* pool);
 
 /* Starts a run. `pool` may be NULL, and so may `stdio`, which means CORDON_COLLECT for all three.
- * A request with "start", "sandbox", "cp" or "stop" is for a lasting sandbox.
+ * A request with "start", "sandbox", "cp", "snapshot" or "stop" is for a lasting sandbox.
  * Returns NULL only when out of memory: any other failure is a run that has ended and says why. */
 cordon_run* cordon_spawn(cordon_pool* pool, const char* request, int stdio[3]);
 /* The same, with the command and the input as bytes, which need not be UTF-8. */

@@ -183,6 +183,11 @@ class Sandbox {
     return copy(name_ + ':' + path, on_host(host_path));
   }
 
+  // Keeps its writable root as an image. The receipt's `out` is the reference, and a newline.
+  Receipt snapshot(const std::string& image) const {
+    return ask("snapshot", '[' + json::quoted(name_) + ',' + json::quoted(image) + ']');
+  }
+
   // Ends it now, and returns the receipt of its whole life.
   Receipt stop() const { return ask("stop", json::quoted(name_)); }
 

@@ -19,6 +19,7 @@ int exec_command(Arguments& arguments);
 int stop_command(Arguments& arguments);
 int ps_command(Arguments& arguments);
 int cp_command(Arguments& arguments);
+int snapshot_command(Arguments& arguments);
 int policy_command(Arguments& arguments);
 int image_command(Arguments& arguments);
 int batch_command(Arguments& arguments);

@@ -12,6 +12,7 @@ int main(int count, char** words) {
       Command{"start", cli::start_command, "build a sandbox, and leave it running"},
       Command{"exec", cli::exec_command, "run a command in a running sandbox"},
       Command{"cp", cli::cp_command, "copy files into or out of a running sandbox"},
+      Command{"snapshot", cli::snapshot_command, "keep a running sandbox's root as an image"},
       Command{"ps", cli::ps_command, "list your running sandboxes"},
       Command{"stop", cli::stop_command, "end a running sandbox"},
       Command{"image", cli::image_command, "import, list or remove the images that --image runs"},

@@ -1,4 +1,4 @@
-// `cordon ps` and `cordon cp`.
+// `cordon ps`, `cp` and `snapshot`.
 
 #include <array>
 #include <ctime>
@@ -24,6 +24,11 @@ constexpr std::string_view kCpHelp = R"(Usage: cordon cp SRC DEST
 
 Copies a file or a folder into or out of a sandbox. One of the two is NAME:PATH. If DEST is a folder,
 the copy goes into it. FOLDER/. names what a folder holds. Symlinks are copied, and never followed.
+)";
+
+constexpr std::string_view kSnapshotHelp = R"(Usage: cordon snapshot NAME IMAGE
+
+Keeps the writable root of a sandbox as an image, and prints its reference. The sandbox goes on.
 )";
 
 Json json_of(const RunningSandbox& sandbox) {
@@ -71,6 +76,14 @@ int ps_command(Arguments& arguments) {
   Json list = Json::array();
   for (const auto& sandbox : sandboxes) list.push_back(json_of(sandbox));
   write_all(STDOUT_FILENO, as_json ? inert_json(json_text(list, true)) : table_of(sandboxes));
+  return 0;
+}
+
+int snapshot_command(Arguments& arguments) {
+  const Strings words = read_words(arguments, [&] { help_or_refuse(arguments, kSnapshotHelp); });
+  if (words.size() != 2)
+    throw Refusal("snapshot takes two names", "write it like: cordon snapshot dev ready:1");
+  write_all(STDOUT_FILENO, snapshot_sandbox({words[0]}, words[1]) + "\n");
   return 0;
 }
 

@@ -11,7 +11,8 @@ core_parts += {
 helper_parts += {
   'features': {
     'all': files('features.cpp', 'npm_retries.cpp', 'pool/pool.cpp', 'pool/worker.cpp'),
-    'linux': files('backends_linux.cpp', 'lasting/copy_files.cpp',
+    'linux': files('backends_linux.cpp', 'lasting/copy_files.cpp', 'lasting/pause.cpp',
+      'lasting/snapshot.cpp',
       'pool/sandbox_tasks.cpp', 'explain/advice.cpp',
       'explain/explain.cpp', 'explain/observer.cpp', 'explain/variables.cpp'),
     'darwin': files('backends_macos.cpp'),

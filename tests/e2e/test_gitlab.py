@@ -17,7 +17,7 @@ BUILD_FAILURE, SYSTEM_FAILURE = 41, 42
 class Runner:
     """It follows the configuration in the manual, moved into the box."""
 
-    def __init__(self, box):
+    def __init__(self, box, job=7, *backend):
         self.box, self.folder = box, box.outside
         (ceiling,) = (block.text for block in blocks(TOP / "docs/gitlab-runner.md") if block.language == "json")
         config, ceiling = (text.replace("/var/lib/cordon-gitlab", str(self.folder)) for text in (example("gitlab-config"), ceiling))
@@ -29,11 +29,11 @@ class Runner:
             "BUILD_FAILURE_EXIT_CODE": str(BUILD_FAILURE),
             "SYSTEM_FAILURE_EXIT_CODE": str(SYSTEM_FAILURE),
             "BUILD_EXIT_CODE_FILE": str(box.home / "code"),
-            "JOB_RESPONSE_FILE": str(box.write(box.home / "job.json", '{"id": 7, "job_info": {"project_id": 3}}')),
+            "JOB_RESPONSE_FILE": str(box.write(box.home / f"job{job}.json", json.dumps({"id": job, "job_info": {"project_id": 3}}))),
             "CUSTOM_ENV_CI_JOB_ID": "../../elsewhere",
             "RUNNER_SECRET": "canary",
         }
-        self.config = json.loads(self.call("config").stdout)
+        self.config = json.loads(self.call("config", *backend).stdout)
         assert self.call("prepare").returncode == 0
 
     def argv(self, stage, *more):
@@ -48,12 +48,14 @@ class Runner:
 
 @pytest.fixture
 def runner(limited_box):
-    return Runner(limited_box)
+    job = Runner(limited_box)
+    yield job
+    job.call("cleanup")
 
 
 def test_a_job_from_its_clone_to_its_removal(runner):
     builds, cache = runner.config["builds_dir"], runner.config["cache_dir"]
-    assert (builds, cache) == (f"{runner.folder}/jobs/7/builds", f"{runner.folder}/cache/3")
+    assert (builds, cache) == ("/builds", f"{runner.folder}/cache/3")
     for stage, script in {
         "get_sources": f"git init -q {builds}/group/p && cd {builds}/group/p && git config a.b c",
         "step_script": f'cd {builds}/group/p && git config a.d e && mkdir -m0 closed && ! ls {cache} && test -z "$RUNNER_SECRET"',
@@ -65,6 +67,37 @@ def test_a_job_from_its_clone_to_its_removal(runner):
     assert os.listdir(runner.folder / "jobs") == [] and os.listdir(cache) == ["config"]
 
 
+def test_the_stages_share_a_sandbox_and_the_jobs_a_path(runner):
+    other, cache = Runner(runner.box, 8), runner.config["cache_dir"]
+    for job, stage, script in (
+        (runner, "step_script", "python3 -m venv --without-pip venv; echo home >~/file; sleep 1000 &"),
+        (other, "get_sources", "! pgrep sleep && test ! -e venv"),
+        (runner, "after_script", "pgrep sleep && cat ~/file"),
+        (runner, "archive_cache", f"tar cf {cache}/kept.tar venv"),
+        (other, "restore_cache", f"tar xf {cache}/kept.tar"),
+        (other, "step_script", '. venv/bin/activate; test "$(command -v python)" = "$PWD/venv/bin/python"'),
+    ):
+        done = job.run(script, stage=stage)
+        assert done.returncode == 0, (stage, done.stderr)
+    assert other.call("cleanup").returncode == runner.call("cleanup").returncode == 0
+    assert str(runner.folder) not in runner.box.cordon("ps").stdout
+
+
+def test_a_job_whose_sandbox_has_timed_out_fails_by_its_own_fault(runner):
+    for script in ("sleep 1000", "true"):
+        done = runner.run(script, "--timeout", "1s")
+        assert done.returncode == BUILD_FAILURE and "timed out" in done.stderr
+
+
+def test_another_backend(runner):
+    ceiling = runner.box.write(runner.box.home / "weak.json", json.dumps({"backend": "landlock", "workspace": {"path": str(runner.folder)}}))
+    weak = Runner(runner.box, 8, "--backend", "landlock")
+    for job in (runner, weak):
+        job.ceiling, job.settings["run_args"] = ["--ceiling", ceiling], ["run", runner.folder, "--backend", "landlock"]
+    assert "config_args" in runner.run("true").stderr
+    assert weak.run("pwd").stdout == weak.config["builds_dir"] + "\n"
+
+
 @pytest.mark.parametrize("code", [1, SYSTEM_FAILURE, 125, 127])
 def test_any_exit_of_the_script_is_a_build_failure(runner, code):
     assert runner.run(f"exit {code}").returncode == BUILD_FAILURE
@@ -73,6 +106,7 @@ def test_any_exit_of_the_script_is_a_build_failure(runner, code):
 
 def test_a_job_may_ask_for_what_the_ceiling_allows(runner):
     def ask(policy, script="true"):
+        assert runner.call("cleanup").returncode == runner.call("prepare").returncode == 0
         return runner.run(script, CUSTOM_ENV_CORDON_POLICY=policy).returncode
 
     job = yaml.safe_load(example("gitlab-job"))["test"]

@@ -50,14 +50,20 @@ SecretGuard guard_for(const Strings& values) {
 }
 
 // As in a run, the command starts in the current folder if that lies in the workspace.
-std::string start_folder(const Policy& policy, const std::string& sandboxs) {
-  const auto& workspace = policy.workspace.path;
-  if (policy.chdir && policy.chdir->starts_with('/')) return *policy.chdir;
-  if (policy.chdir)
-    return absolute_path(*policy.chdir, workspace.value_or(sandboxs), current_caller().home);
-  const std::string here = read_link("/proc/self/cwd").value_or("");
-  return workspace && is_within(here, *workspace) && is_within(sandboxs, *workspace) ? here
-                                                                                     : sandboxs;
+std::string start_folder(const Policy& asked, const Policy& whole, const Admission& sandbox) {
+  const std::string& workspace = sandbox.workspace;
+  std::string folder = asked.chdir.value_or("");
+  if (!asked.chdir) {
+    folder = read_link("/proc/self/cwd").value_or("");
+    if (whole.chdir || workspace.empty() || !is_within(folder, workspace))
+      return sandbox.start_folder;
+  } else if (!folder.starts_with('/')) {
+    folder = absolute_path(folder, workspace.empty() ? sandbox.start_folder : workspace,
+                           current_caller().home);
+  }
+  return !workspace.empty() && is_within(folder, workspace)
+             ? rebase_path(folder, workspace, sandbox.workspace_inside)
+             : folder;
 }
 
 class EnteredCommand {
@@ -129,7 +135,7 @@ class EnteredCommand {
 
   void send(Streams& streams, bool hold) {
     command_.words = request_.command;
-    command_.chdir = start_folder(policy(), admission_.start_folder);
+    command_.chdir = start_folder(request_.policy, policy(), admission_);
     command_.variables.emplace("PWD", command_.chdir);
     command_.rlimits = policy().limits.rlimits;
     command_.stdio = streams.inside();

@@ -37,6 +37,9 @@ Summary stop_sandbox(const SandboxAddress& address);
 // The request's policy may have only variables, secrets, a folder, a user and limits.
 Receipt exec_in_sandbox(const SandboxAddress& address, RunRequest request);
 
+// Returns the pinned reference of the new image.
+std::string snapshot_sandbox(const SandboxAddress& address, const std::string& image);
+
 // One of the two is NAME:PATH. Returns what to tell the user of entries that were left out.
 // It leaves this process in the sandbox's mount namespace.
 Strings copy_files(const std::string& source, const std::string& destination);

@@ -10,7 +10,7 @@ namespace cordon {
 // A client's first message. This, Answer and Summary keep their layout in every release, so that a
 // newer `cordon stop` can end a sandbox that an older one started.
 struct Call {
-  std::string verb;  // "exec", "cp" or "stop"
+  std::string verb;  // "exec", "cp", "snapshot" or "stop"
   std::string version;
   std::string policy;  // JSON, or empty: what a command adds
   pid_t owner;         // as in SandboxAddress
@@ -28,6 +28,7 @@ struct Admission {
   OwnCgroups cgroup;
   Strings secrets;  // the values of the sandbox's own
   std::string start_folder;
+  std::string workspace, workspace_inside;  // empty if there is none
   Identity outside;
 };
 
@@ -39,6 +40,14 @@ struct Aftermath {
   std::string notices;
 };
 inline constexpr std::string_view kCommandEnded = "ended";
+
+// Answers "snapshot". No other client is served until kRootIsRead, which is sent back if the
+// sandbox is still running.
+struct WritableRoot {
+  std::string folder;
+  pid_t init;
+};
+inline constexpr std::string_view kRootIsRead = "read";
 
 // Answers "cp", with the sandbox's root folder and mount namespace.
 struct FileAccess {

@@ -5,6 +5,7 @@
 
 #include "base/json.hpp"
 #include "confine/entry.hpp"
+#include "plan/planner.hpp"
 #include "policy/read.hpp"
 #include "policy/values.hpp"
 #include "policy/write.hpp"
@@ -56,6 +57,7 @@ void SandboxServer::unwatch(int descriptor) const {
 }
 
 void SandboxServer::attach(const BuiltSandbox& sandbox) {
+  init_ = sandbox.init;
   root_ = sandbox.root;
   mounts_ = sandbox.mounts;
   offered_name_server_ = &sandbox.name_server;
@@ -88,19 +90,26 @@ void SandboxServer::on_ready() {
   if (ready == name_server_.get()) return refuse_name();
   if (ready == channels_.owner.channel) stop();
   const auto client = clients_.find(ready);
-  if (client != clients_.end() && serve(client->second)) return;
+  const bool is_client = client != clients_.end();
+  if (is_client && client->second.state == Client::kNew && root_reader_ >= 0) return put_off(ready);
+  if (is_client && serve(client->second)) return;
   unwatch(ready);
   clients_.erase(ready);
   cgroups_.erase(ready);
-  if (!std::exchange(is_accepting_, true)) watch(name_.listener());
+  if (ready == root_reader_) root_reader_ = -1;
+  for (const int descriptor : std::exchange(put_off_, {})) watch(descriptor);
+}
+
+void SandboxServer::put_off(int descriptor) {
+  unwatch(descriptor);
+  put_off_.push_back(descriptor);
 }
 
 // If descriptors have run out, clients wait until one has left.
 void SandboxServer::accept_client() {
   Fd connection(accept4(name_.listener(), nullptr, nullptr, SOCK_CLOEXEC | SOCK_NONBLOCK));
   if (!connection) {
-    is_accepting_ = errno != EMFILE;
-    if (!is_accepting_) unwatch(name_.listener());
+    if (errno == EMFILE) put_off(name_.listener());
     return;
   }
   const int number = connection.get();
@@ -130,6 +139,10 @@ bool SandboxServer::serve(Client& client) try {
   }
   // If init has begun to end the sandbox, close() tells the client why.
   if (is_readable(entries_.first.get())) return true;
+  if (client.state == Client::kReadsRoot) {
+    send_large(connection, kRootIsRead);
+    return false;
+  }
   sandbox_->guard().check_now(message.descriptors.at(0).get());
   send_large(connection, packed(aftermath_for(client)));
   return false;
@@ -154,6 +167,17 @@ bool SandboxServer::answer_call(Client& client, const Call& call) {
   if (call.verb == "cp") {
     give_file_access(client);
     return false;
+  }
+  if (call.verb == "snapshot") {
+    const std::string& folder = sandbox_->prepared().facts.substitutes.root;
+    if (folder.empty()) {
+      throw Refusal("a snapshot keeps a writable root, and this sandbox has none",
+                    "start it with --image and --writable-root");
+    }
+    answer(client.connection.get(), WritableRoot{folder, init_});
+    client.state = Client::kReadsRoot;
+    root_reader_ = client.connection.get();
+    return true;
   }
   admit(client, call.policy);
   client.state = Client::kRunsCommand;
@@ -197,6 +221,10 @@ void SandboxServer::admit(Client& client, const std::string& added) {
 
   Admission admission{
       .enforced = std::move(enforced), .start_folder = plan.chdir, .outside = plan.outside};
+  if (const auto& workspace = prepared.facts.workspace) {
+    admission.workspace = workspace->real;
+    admission.workspace_inside = place_inside(policy, prepared.facts, workspace->real);
+  }
   if (own_policy_.empty()) own_policy_ = policy_text(prepared.policy);
   admission.policy = merged ? policy_text(*merged) : own_policy_;
   Limits& limits = admission.enforced.limits;

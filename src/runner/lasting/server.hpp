@@ -36,7 +36,7 @@ class SandboxServer : public Extension {
 
  private:
   struct Client {
-    enum State { kNew, kRunsCommand, kStops } state = kNew;
+    enum State { kNew, kRunsCommand, kReadsRoot, kStops } state = kNew;
     Fd connection;
     std::shared_ptr<Cgroup> cgroup;
     Strings unresolved;
@@ -49,6 +49,7 @@ class SandboxServer : public Extension {
 
   void watch(int descriptor) const;
   void unwatch(int descriptor) const;
+  void put_off(int descriptor);
   void accept_client();
   // These return false once the client is done with.
   bool serve(Client& client);
@@ -68,12 +69,15 @@ class SandboxServer : public Extension {
   Fd events_, users_, name_server_;
   Fd* offered_name_server_ = nullptr;
   int root_ = -1, mounts_ = -1;
-  std::string own_policy_;  // as JSON
+  pid_t init_ = 0;
+  int root_reader_ = -1;      // the client that is taking a snapshot
+  std::vector<int> put_off_;  // until another client has left
+  std::string own_policy_;    // as JSON
   std::map<int, Client> clients_;
   std::map<int, CgroupInUse> cgroups_;
   Strings unresolved_;
   off_t notices_taken_ = 0;
-  bool is_accepting_ = true, is_stopped_ = false, logs_names_ = false;
+  bool is_stopped_ = false, logs_names_ = false;
 };
 
 }  // namespace cordon

@@ -119,6 +119,7 @@ void read_sandbox_keys(const JsonInput& input, Request& request) {
   for (const auto& [key, kind] : {std::pair{"start", Task::kStart},
                                   {"sandbox", Task::kExec},
                                   {"cp", Task::kCopy},
+                                  {"snapshot", Task::kSnapshot},
                                   {"stop", Task::kStop}}) {
     const auto value = input.find(key);
     if (!value) continue;
@@ -126,15 +127,19 @@ void read_sandbox_keys(const JsonInput& input, Request& request) {
     task.kind = kind;
     if (kind != Task::kExec && !request.command.empty())
       value->refuse("this takes no command", R"(send that with "sandbox" and the name)");
-    if ((kind == Task::kCopy || kind == Task::kStop) && !task.policy.empty())
+    if (kind != Task::kStart && kind != Task::kExec && !task.policy.empty())
       value->refuse("this takes no policy", "leave it out");
-    if (kind != Task::kCopy) {
+    if (kind != Task::kCopy && kind != Task::kSnapshot) {
       task.sandbox = value->text();
       continue;
     }
     request.command = value->texts();
     if (request.command.size() != 2)
-      value->refuse("expected two paths", "one of them is NAME:PATH");
+      value->refuse("expected two words", concat("give those of cordon ", key));
+    if (kind == Task::kSnapshot) {
+      task.sandbox = request.command[0];
+      continue;
+    }
     for (const auto& path : request.command) {
       if (const auto name = sandbox_named_in(path)) task.sandbox = *name;
     }
@@ -158,7 +163,7 @@ size_t footprint(const Request& request) {
 void read_request(const JsonInput& input, Request& request) {
   if (const auto id = input.find("id")) request.id = exact_json_text(id->value());
   input.allow_keys({"id", "command", "policy", "stdin", "encoding", "stream", "capture", "start",
-                    "sandbox", "cp", "stop"});
+                    "sandbox", "cp", "snapshot", "stop"});
   if (const auto command = input.find("command")) {
     if (command->is_text()) {
       command->refuse("expected a list, found string", R"(write ["sh", "-c", "..."])");

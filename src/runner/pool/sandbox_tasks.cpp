@@ -26,6 +26,15 @@ Result carry_out(const Assignment& assignment, const Task& task, Owner owner, Ru
       write_all(request.options.stdio.descriptors[2], concat("cordon: ", notice, "\n"));
     return result_of({.outcome = Exited{0}});
   }
+  if (task.kind == Task::kSnapshot) {
+    if (!ceilings.empty()) {
+      throw Refusal("under a ceiling, a request cannot name an image",
+                    "run cordon snapshot yourself");
+    }
+    write_all(request.options.stdio.descriptors[1],
+              snapshot_sandbox(address, request.command.at(1)) + "\n");
+    return result_of({.outcome = Exited{0}});
+  }
   if (task.kind == Task::kExec) request.policy = {};
   if (!assignment.policy.empty()) {
     add_policies(request.policy,

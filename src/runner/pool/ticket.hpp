@@ -17,8 +17,9 @@ namespace cordon {
 
 // What a ticket is wanted for.
 struct Task {
-  // All but the first are for a lasting sandbox. The words of kCopy are its two paths.
-  enum Kind { kRun, kStart, kExec, kCopy, kStop } kind = kRun;
+  // All but the first are for a lasting sandbox. kCopy and kSnapshot have two words, as
+  // their commands do.
+  enum Kind { kRun, kStart, kExec, kCopy, kSnapshot, kStop } kind = kRun;
   std::string sandbox;
   std::string policy;  // JSON to add to the base; or empty
 };
