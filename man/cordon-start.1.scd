@@ -44,7 +44,7 @@ It takes every policy option of *cordon-run*(1), and *--ceiling* and
 *--max-output*
 	This applies to each command.
 
-*--receipt* _FILE_, *--changes* _DIR_
+*--receipt* _FILE_, *--changes* _DIR_, *--save-image* _NAME_
 	As for *cordon-run*(1). They are written when the sandbox ends. After
 	*cordon-stop*(1), the outcome is *exited* with code 0. The receipt has the
 	hosts and the guard events of the sandbox's whole life.

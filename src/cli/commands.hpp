@@ -44,7 +44,7 @@ int dispatch(std::span<const Command> own, int count, char** words);
 
 // Applies the current option if `run`, `verify`, `batch` and `policy` all take it.
 bool take_shared_option(Arguments& arguments, RunRequest& request);
-// Applies the current option if it is --receipt or --changes.
+// Applies the current option if it is --receipt, --changes or --save-image.
 bool take_result_option(Arguments& arguments, RunRequest& request);
 // Says why a command ended, and returns the exit status.
 int report_ending(const Receipt& receipt, bool can_be_explained = false);

@@ -19,6 +19,7 @@ Builds a sandbox and leaves it running, for cordon exec. It lasts until cordon s
 
   --receipt FILE            write how it ended and what was enforced, as JSON
   --changes DIR             work in a copy, and keep what changed for cordon diff and apply
+  --save-image NAME         with --writable-root: keep the root as an image when it is stopped
   --owner PID               stop when this process ends
 )";
 

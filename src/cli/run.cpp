@@ -42,9 +42,7 @@ int parse_descriptor(const std::string& text) {
 
 void take_run_option(Arguments& arguments, RunRequest& request) {
   if (take_shared_option(arguments, request) || take_result_option(arguments, request)) return;
-  if (arguments.is("--save-image")) {
-    request.save_image = arguments.value();
-  } else if (arguments.is("--explain")) {
+  if (arguments.is("--explain")) {
     request.explain = true;
   } else if (arguments.is("--save-policy")) {
     request.explain = true;
@@ -81,6 +79,10 @@ void die_of_interrupt() {
 bool take_result_option(Arguments& arguments, RunRequest& request) {
   if (arguments.is("--receipt")) {
     request.receipt_file = path_from(current_folder(), arguments.value());
+    return true;
+  }
+  if (arguments.is("--save-image")) {
+    request.save_image = arguments.value();
     return true;
   }
   if (!arguments.is("--changes")) return false;
