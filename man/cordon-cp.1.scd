@@ -30,7 +30,11 @@ separate files. Pipes, sockets and devices are left out, with a notice.
 
 Symlinks are copied as symlinks, and never followed. A path that leads through
 one is refused if the symlink is in the sandbox, or in a folder of the host's
-that the sandbox can write.
+that the sandbox can write, or was itself copied out. *cp* knows those by their
+time, which it sets to 1970-01-01 01:10:42 UTC.
+
+A folder that is copied out leaves alone the workspace's hidden files, and the
+hooks and programs that its git runs.
 
 Nothing named _.git_ is copied out, since git on the host would obey it. To get
 commits out, use *--git write* or *git bundle*.

@@ -23,6 +23,10 @@ name is free again. A sandbox with no process in it takes no CPU time.
 Only the user who started a sandbox can enter it, and not from inside another
 sandbox.
 
+With *--nested*, or before Linux 5.19, a command can execute Cordon's own program
+through _/proc/self/exe_. Install Cordon as another user than the one who runs it
+then, so that nothing inside can change that file.
+
 Under systemd, the supervisor moves to a scope of its own, so that it outlives
 the unit that started it. That unit's limits go with it. An ordinary user's
 scopes end at their last logout, unless *loginctl enable-linger* has been run.

@@ -49,8 +49,9 @@ run_in_job_sandbox() {
   mapfile -d '' of_job <"$state/step-options"
   run_without_workflow_commands cordon exec "$sandbox" "${of_job[@]}" "${options[@]}" "$@" -- \
     "${with_carried[@]}" "$inside"
+  # GitHub takes no more than 50 MB.
   for name in "${step_files[@]}"; do
-    cordon exec "$sandbox" --timeout 10s -- cat "$inside/$name" >"$step/files/$name" 2>/dev/null || true
+    cordon exec "$sandbox" --timeout 10s -- head -c 52428800 "$inside/$name" >"$step/files/$name" 2>/dev/null || true
   done
-  cordon exec "$sandbox" -- rm -rf "$inside" 2>/dev/null || true
+  cordon exec "$sandbox" --timeout 10s -- rm -rf "$inside" 2>/dev/null || true
 }

@@ -8,6 +8,7 @@ namespace cordon {
 struct SharedByCommands {
   Fd users, cgroups;   // namespaces
   Fd proc, terminals;  // the sandbox's /proc and /dev/pts
+  Fd oom_score;        // init's oom_score_adj, if that can be written
   std::span<const sock_filter> filter;
   mode_t umask = 0;
 };

@@ -25,7 +25,8 @@ void limit_growth(int tmpfs, uint64_t bytes) {
 
 void make_first_oom_victim(const std::string& process, int folder) {
   const Fd score(openat(folder, (process + "/oom_score_adj").c_str(), O_WRONLY | O_CLOEXEC));
-  [[maybe_unused]] const ssize_t written = score ? write(score.get(), "1000", 4) : 0;
+  [[maybe_unused]] const ssize_t written =
+      score ? write(score.get(), kFirstOomVictim.data(), kFirstOomVictim.size()) : 0;
 }
 
 bool private_folders_are_full() {

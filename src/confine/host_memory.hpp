@@ -15,6 +15,8 @@ inline uint64_t files_for(uint64_t bytes) { return bytes / 4096 + 1024; }
 // Lets this tmpfs grow by `bytes`, and by files_for() them. 0 leaves it as it is.
 void limit_growth(int tmpfs, uint64_t bytes);
 
+inline constexpr std::string_view kFirstOomVictim = "1000";  // for oom_score_adj
+
 // When memory runs out, the kernel kills this process and its descendants before any other.
 // `process` is its folder in /proc. Where that cannot be written, the order stays as it is.
 void make_first_oom_victim(const std::string& process, int folder);

@@ -203,7 +203,7 @@ class Init {
     lasting_.umask = umask(0);
     lasting_.terminals = open_file(".", O_PATH, 0, root.devpts());
     lasting_.proc = open_file(".", O_PATH, 0, root.proc());
-    make_first_oom_victim("1", root.proc());
+    lasting_.oom_score = Fd(openat(root.proc(), "1/oom_score_adj", O_RDWR | O_CLOEXEC));
   }
 
   // The command's process has only made the namespaces. What every command shares is applied to
@@ -215,7 +215,8 @@ class Init {
     kill(command_.pid, SIGKILL);
     send_message(launch_.entries, "users", std::array{lasting_.users.get()});
     report_root_and_close_all_but({launch_.entries, proc, lasting_.terminals.get(),
-                                   lasting_.users.get(), lasting_.cgroups.get()});
+                                   lasting_.users.get(), lasting_.cgroups.get(),
+                                   lasting_.oom_score.get()});
     check(prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0), "set no_new_privs");
     restrict_sockets(plan_.sockets, !plan_.filter.nested && landlock_abi() >= kLandlockMoves);
     queues_.reset();

@@ -5,9 +5,11 @@
 
 #include <set>
 
+#include "base/file.hpp"
 #include "base/message.hpp"
 #include "base/units.hpp"
 #include "confine/descendants.hpp"
+#include "confine/host_memory.hpp"
 #include "confine/parent.hpp"
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
@@ -30,6 +32,7 @@ class LastingInit {
     for (int stream = 0; stream < 3; ++stream)
       check(dup2(shared_.proc.get(), stream), "set up stdio");
     for (bool was_busy = true;;) {
+      if (has_orphans_) has_orphans_ = kill_children_but(parents_, ".");
       const bool is_busy = !parents_.empty() || has_orphans_;
       if (!is_busy && asked_to_end_ != 0) end(asked_to_end_);
       if (is_busy != std::exchange(was_busy, is_busy))
@@ -39,6 +42,7 @@ class LastingInit {
       poller.on_readable(channel_, [&] { obey(receive_order(channel_)); });
       poller.on_readable(entries_.get(), [&] { admit(); });
       poller.wake_at(ordered_deadline());
+      if (has_orphans_) poller.wake_at(monotonic_ms() + kKillAgainMs);
       poller.wait();
       if (monotonic_ms() >= ordered_deadline()) end(SIGKILL, /*timed_out=*/true);
     }
@@ -51,11 +55,20 @@ class LastingInit {
     std::vector<Fd> descriptors;
     const auto entry = receive_entry(entries_.get(), descriptors);
     if (!entry) return entries_.reset();
+    // Only init can set the score, for its child to inherit. To kill init would free next to
+    // nothing.
+    set_oom_score(kFirstOomVictim);
     const pid_t parent = fork_with(0).pid;
     if (parent == 0) become_command_parent(plan_, shared_, *entry);
     parents_.insert(parent);
+    set_oom_score(own_oom_score_);
   } catch (const SystemError&) {
     // Processes or descriptors have run out.
+  }
+
+  void set_oom_score(std::string_view score) const {
+    [[maybe_unused]] const ssize_t written =
+        write(shared_.oom_score.get(), score.data(), score.size());
   }
 
   // A command that kills or stops its parent must not escape its limits that way. Only then does
@@ -72,7 +85,6 @@ class LastingInit {
         has_orphans_ = true;
       }
     }
-    if (has_orphans_) has_orphans_ = kill_children_but(parents_, ".");
   }
 
   void obey(const std::optional<Order>& order) {
@@ -97,6 +109,7 @@ class LastingInit {
   const Plan& plan_;
   const SharedByCommands& shared_;
   const int channel_, children_;
+  const std::string own_oom_score_ = shared_.oom_score ? read_all(shared_.oom_score.get()) : "";
   Fd entries_;
   std::set<pid_t> parents_;
   bool has_orphans_ = false;

@@ -21,14 +21,17 @@ namespace {
 std::optional<uint64_t> deadline_ms;
 bool is_late = false, is_killed = false;
 
-// Ends the run once the time is up. Until then, it returns how long poll may wait.
+// Kills everything if that was ordered or the time is up. Returns how long poll may wait.
 int keep_deadline(const Reaping& reaping) {
-  if (!deadline_ms || is_late) return -1;
+  if (is_killed) {
+    reaping.kill_all();
+    return kKillAgainMs;
+  }
+  if (!deadline_ms) return -1;
   const uint64_t now = monotonic_ms();
   if (now < *deadline_ms) return static_cast<int>(std::min<uint64_t>(*deadline_ms - now, INT_MAX));
   is_late = is_killed = true;
-  reaping.kill_all();
-  return -1;
+  return 0;
 }
 
 [[noreturn]] void end_run(const Reaping& reaping, int status) {
@@ -70,7 +73,6 @@ void obey(const Order& order, const Reaping& reaping) {
       break;
     case Order::kKillAll:
       is_killed = true;
-      reaping.kill_all();
       break;
     case Order::kStart:
     case Order::kSetClock:
@@ -106,10 +108,12 @@ void report_end(int channel, int status, bool timed_out) {
 }
 
 void kill_and_reap(void (*kill_all)()) {
-  for (kill_all(); wait4(-1, nullptr, __WALL, nullptr) > 0 || errno == EINTR;) {
+  for (int pause_ms = 0;; pause_ms = std::min(pause_ms + 1, kKillAgainMs)) {
+    kill_all();
     pid_t reaped = 0;
     while ((reaped = wait4(-1, nullptr, WNOHANG | __WALL, nullptr)) > 0) continue;
-    if (reaped == 0) kill_all();
+    if (reaped < 0) return;
+    poll(nullptr, 0, pause_ms);
   }
 }
 

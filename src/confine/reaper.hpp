@@ -16,6 +16,10 @@ uint64_t ordered_deadline();
 // Sends kEnded, with the CPU time of all that has been reaped.
 void report_end(int channel, int status, bool timed_out);
 
+// A process that has a debugger dies without a word to its parent, which still gets its children.
+// So killing is repeated by the clock.
+inline constexpr int kKillAgainMs = 10;
+
 struct Reaping {
   pid_t command;
   int channel;

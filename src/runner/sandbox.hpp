@@ -27,6 +27,7 @@ class Sandbox {
 
   // These are for the extension that serves a lasting sandbox, while that runs.
   const Prepared& prepared() const { return prepared_; }
+  const RunOptions& options() const { return request_.options; }
   SandboxInside inside() const;
   GuardProcess& guard() const { return *guard_; }
 

@@ -71,6 +71,8 @@ def test_no_symlink_is_followed(box, start):
     cp(box, inside + "/tmp/tree/.", ".", 125)
     cp(box, inside + "/tmp/flat/.", ".")
     assert (canary.read_text(), (box.workspace / "link").read_text()) == ("canary", "new\n")
+    cp(box, inside + "/tmp/folder", box.outside / "copied-out")
+    assert "symlink" in cp(box, inside + "/tmp/flat/.", box.outside / "copied-out", 125)
     (box.outside / "own").symlink_to("private")
     cp(box, inside + "/tmp/file", box.outside / "own/other")
     assert (canary.parent / "other").exists()
@@ -101,3 +103,15 @@ def test_nothing_dangerous_comes_out(box, start):
     assert os.listdir(out) == ["open"] and (out / "open").stat().st_mode & 0o7777 == 0o755
     assert "/.git'" in told and "/pipe'" in told
     assert "folders deep" in cp(box, f"{sandbox.name}:/tmp/deep", out, 125)
+
+
+def test_a_folder_that_comes_out_leaves_hooks_and_hidden_files_alone(box, start):
+    box.git_init()
+    box.host_sh("git config core.hooksPath hooks; mkdir hooks; echo old | tee hooks/pre-commit .env notes")
+    sandbox = start("--workspace-mode", "copy")
+    sandbox.out("mkdir -p /tmp/made/hooks; cd /tmp/made; echo new | tee hooks/pre-commit .env notes")
+    for source in ("/tmp/made/.", "/tmp/made/hooks"):
+        assert "guarded" in cp(box, f"{sandbox.name}:{source}", ".")
+    assert box.host_sh("cat hooks/pre-commit .env notes") == "old\nold\nnew\n"
+    cp(box, f"{sandbox.name}:/tmp/made/hooks/pre-commit", "hooks/pre-commit")
+    assert box.host_sh("cat hooks/pre-commit") == "new\n"

@@ -197,6 +197,34 @@ def test_a_command_cannot_shed_its_parent(start, name):
     assert sandbox.has("sleep 1001")
 
 
+# The last of a chain of sessions is a debugger of the others, and never looks at them.
+CHAIN = """
+import ctypes, os, time
+earlier = []
+for _ in range(8):
+    earlier.append(os.getpid())
+    if os.fork():
+        time.sleep(1000)
+    os.setsid()
+PTRACE_SEIZE = 0x4206
+print(sum(ctypes.CDLL(None).ptrace(PTRACE_SEIZE, pid, 0, 0) for pid in earlier), flush=True)
+time.sleep(1000)
+"""
+
+
+def test_a_debugger_does_not_keep_a_command_alive(box, start):
+    sandbox = start()
+    box.write("chain.py", CHAIN)
+    with ended(sandbox.popen("exec python3 chain.py")) as client:
+        assert client.stdout.readline() == "0\n"
+    wait_until(lambda: not sandbox.has("python3 chain.py"))
+
+
+def test_the_kernel_kills_commands_first_and_not_an_idle_sandbox(start):
+    own = Path("/proc/self/oom_score_adj").read_text()
+    assert start().out("sleep 0.1; cat /proc/self/oom_score_adj /proc/1/oom_score_adj") == "1000\n" + own
+
+
 def test_stop_lets_processes_finish_and_tells_the_clients(box, start):
     receipt = box.top / "receipt.json"
     sandbox = start("--receipt", receipt)

@@ -21,6 +21,8 @@ namespace cordon {
 namespace {
 
 constexpr size_t kDeepest = 256, kMostTold = 20;
+// A symlink that is copied out gets this time, by which a later cp knows not to follow it.
+constexpr timespec kCopiedOut{4242, 0};
 constexpr int kOpenEntry = O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY;
 
 struct Argument {
@@ -69,8 +71,11 @@ std::string real_host_path(const std::string& path, const FileAccess& access) {
   Resolver resolver;
   const HostPath& found = resolver.resolve(path);
   for (const Link& link : found.links) {
-    if (!is_within_any(link.path, access.writable)) continue;
-    throw Refusal(concat(quote(link.path), " is a symlink that the sandbox could have made"),
+    struct stat status {};
+    check(lstat(link.path.c_str(), &status), "read", link.path);
+    if (!is_within_any(link.path, access.writable) && status.st_mtime != kCopiedOut.tv_sec)
+      continue;
+    throw Refusal(concat(quote(link.path), " is a symlink that a sandbox could have made"),
                   "name the real path");
   }
   return found.real;
@@ -102,12 +107,14 @@ class TreeCopier {
     // Git on the host obeys what such an entry holds, or points to.
     if (from_.is_inside && lowercase(new_name) == ".git")
       return leave_out(shown, "git would run what it names; use git bundle for commits");
+    if (guarded.contains(shown)) return leave_out(shown, "on the host, its place is guarded");
     if (S_ISDIR(status.st_mode)) return copy_folder(entry, status, to, new_name, shown, depth);
     if (S_ISREG(status.st_mode) || S_ISLNK(status.st_mode))
       return copy_file(entry, status, to, new_name, shown);
     leave_out(shown, "it is not a file, a folder or a symlink");
   }
 
+  std::set<std::string> guarded;  // paths of the source
   Strings notices;
 
  private:
@@ -159,6 +166,9 @@ class TreeCopier {
         if (S_ISLNK(status.st_mode)) {
           const std::string target = read_link("", file.get()).value_or("");
           check(symlinkat(target.c_str(), to, draft.c_str()), "make a copy of", shown);
+          const std::array times{kCopiedOut, kCopiedOut};
+          if (!to_.is_inside)
+            check(utimensat(to, draft.c_str(), times.data(), AT_SYMLINK_NOFOLLOW), "set a time");
         } else {
           const Fd copy(
               check(openat(to, draft.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600),
@@ -240,6 +250,16 @@ Strings copy_files(const std::string& source, const std::string& destination) tr
   Place written = place_of(writing, access, to_path, goes_inside);
   if (goes_inside) written.name = read.name;
   TreeCopier copier(reading, writing, written.folder);
+  if (!writing.is_inside) {
+    // What the user has named is theirs to replace.
+    const std::string named = read_link(descriptor_path(written.folder.get())).value_or("");
+    const std::string copy = normal_path(join_path(named, written.name));
+    for (const auto& path : access.guarded) {
+      if (is_within(path, copy) && (path != copy || (goes_inside && !takes_contents)))
+        copier.guarded.insert(rebase_path(path, copy, from_path));
+    }
+  }
+  if (access.acts_as) leave_groups(*access.acts_as);
   join_mounts(answered.descriptors.at(1), access.acts_as.has_value());
   copier.copy(read.folder.get(), read.name, written.folder.get(), written.name, from_path);
   return std::move(copier.notices);

@@ -41,7 +41,7 @@ struct Aftermath {
 };
 inline constexpr std::string_view kCommandEnded = "ended";
 
-// Answers "snapshot". No other client is served until kRootIsRead, which is sent back if the
+// Answers "snapshot". Only a stop is served until kRootIsRead, which is sent back if the
 // sandbox is still running.
 struct WritableRoot {
   std::string folder;
@@ -54,6 +54,7 @@ struct FileAccess {
   std::string start_folder;
   std::optional<Identity> acts_as;  // set for root: who the commands are on the host
   Strings writable;                 // the host's folders that the commands can write
+  Strings guarded;                  // the host's paths that are hidden, or that its git obeys
 };
 
 }  // namespace cordon

@@ -2,6 +2,7 @@
 
 #include <sys/epoll.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 
 #include "base/json.hpp"
 #include "confine/entry.hpp"
@@ -91,13 +92,21 @@ void SandboxServer::on_ready() {
   if (ready == channels_.owner.channel) stop();
   const auto client = clients_.find(ready);
   const bool is_client = client != clients_.end();
-  if (is_client && client->second.state == Client::kNew && root_reader_ >= 0) return put_off(ready);
+  if (is_client && has_to_wait(client->second)) return put_off(ready);
   if (is_client && serve(client->second)) return;
   unwatch(ready);
   clients_.erase(ready);
   cgroups_.erase(ready);
   if (ready == root_reader_) root_reader_ = -1;
   for (const int descriptor : std::exchange(put_off_, {})) watch(descriptor);
+}
+
+// During a snapshot, only a stop is served.
+bool SandboxServer::has_to_wait(const Client& client) const {
+  if (root_reader_ < 0 || client.state != Client::kNew) return false;
+  std::string start(64, '\0');
+  recv(client.connection.get(), start.data(), start.size(), MSG_PEEK);
+  return start.find(packed(std::string("stop"))) == kNotFound;
 }
 
 void SandboxServer::put_off(int descriptor) {
@@ -207,8 +216,9 @@ void SandboxServer::admit(Client& client, const std::string& added) {
   entry.users = users.get();
   Pipe lifetime;
   if (needs_cgroup(policy.limits)) {
-    client.cgroup = outer ? make_cgroup_beneath(*outer, policy.limits, plan.filter.nested)
-                          : make_cgroup(policy.limits, "", plan.filter.nested);
+    client.cgroup =
+        outer ? make_cgroup_beneath(*outer, policy.limits, plan.filter.nested)
+              : make_cgroup(policy.limits, sandbox_->options().cgroup_parent, plan.filter.nested);
     entry.cgroup = client.cgroup->entry();
     lifetime = make_pipe();
     entry.lifetime = lifetime.write.get();
@@ -253,6 +263,12 @@ void SandboxServer::give_file_access(const Client& client) const {
     const auto* show = std::get_if<Show>(&rule.action);
     if (show && show->access == Access::kWrite) access.writable.push_back(show->source);
   }
+  const HostFacts& facts = sandbox_->prepared().facts;
+  for (const auto* paths : {&facts.hidden, &facts.credentials, &facts.git.controls}) {
+    for (const HostPath& path : *paths) access.guarded.push_back(path.real);
+  }
+  for (const auto& entry : facts.git.configured) access.guarded.push_back(entry.first);
+  for (const auto& path : facts.git.absent_controls) access.guarded.push_back(path);
   answer(client.connection.get(), access, {root_, mounts_});
 }
 

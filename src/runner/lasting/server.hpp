@@ -49,6 +49,7 @@ class SandboxServer : public Extension {
 
   void watch(int descriptor) const;
   void unwatch(int descriptor) const;
+  bool has_to_wait(const Client& client) const;
   void put_off(int descriptor);
   void accept_client();
   // These return false once the client is done with.

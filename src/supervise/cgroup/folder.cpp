@@ -7,8 +7,6 @@
 
 namespace cordon {
 
-constexpr const char* kInner = "command";
-
 CgroupFolder::CgroupFolder(const std::string& parent) : folder_(claim_folder(parent, 0755)) {
   // Whatever the umask: a root caller's command reads its limits under another uid.
   fchmod(fd(), 0755);

@@ -16,6 +16,7 @@
 namespace cordon {
 
 inline constexpr const char* kCgroupMount = "/sys/fs/cgroup";
+inline constexpr const char* kInner = "command";  // see CgroupFolder::add_inner()
 
 // Returns the number after `key`, or the first word if `key` is empty.
 std::optional<uint64_t> keyed_number(std::string_view text, std::string_view key);

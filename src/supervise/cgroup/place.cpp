@@ -330,6 +330,8 @@ std::unique_ptr<Cgroup> place_cgroup_beneath(const OwnCgroups& outer, const Limi
     return make_cgroup_v1(limits, outer, nested);
   if (unified != outer.end()) {
     const std::string& parent = unified->second.folder;
+    // The commands see this one, and clone3 would let them leave their own for it.
+    if (nested) write_existing(concat(parent, "/", kInner, "/cgroup.freeze"), "1");
     if (prepare_v2_parent(controllers, std::string(parent_path(parent))) &&
         prepare_v2_parent(controllers, parent)) {
       return make_cgroup_v2(limits, parent, {}, nested);
