@@ -6,9 +6,9 @@ import subprocess
 import zipfile
 
 import pytest
+from downloads import conda_prefix, npm_managers
 from lab_api import TOKEN, api, shared_api  # noqa: F401
 from lab_packages import copy_cargo, publish_crate, publish_npm_package, publish_wheel
-from test_real_toolchains import conda, npm_programs, use  # noqa: F401
 
 # What a client trusts and sends does not depend on who runs it.
 pytestmark = [pytest.mark.xdist_group("network_secrets"), pytest.mark.user_only]
@@ -29,6 +29,11 @@ def check(box, script, expected, *options):
     assert done.returncode == 0 and expected in done.stdout, done.stdout + done.stderr
     assert "cordon:" not in done.stderr and done.receipt["network"]["denied"] == [], done.stderr
     assert sum(one["with_secret"] for one in done.receipt["network"]["requests"]) > 0
+
+
+def use(box, program):
+    box.host_sh(f"mkdir -p ~/.local/bin; ln -s {program} ~/.local/bin")
+    box.env["PATH"] = f"{box.home}/.local/bin:{box.env['PATH']}"
 
 
 def npm_project(box, private):
@@ -67,8 +72,8 @@ def test_npm_installs_and_cannot_publish_and_its_scripts_find_no_token(box, api,
     assert "found: ['environment', 'memory']" in box.out("npm run postinstall", "--env", "TOKEN")
 
 
-def test_pnpm(box, private, npm_programs):
-    use(box, npm_programs / "pnpm")
+def test_pnpm(box, private):
+    use(box, npm_managers() / "pnpm")
     npm_project(box, private)
     shutil.move(box.workspace / ".npmrc", box.workspace / "npmrc")
     check(box, "cp npmrc ~/.npmrc && pnpm install && node -p 'require(`greeting`)'", "from npm")
@@ -85,9 +90,9 @@ def test_git_clones_and_pushes_only_with_a_rule_for_it(box, private):
     check(box, script, "cloned", "--rule", f"POST {HOST}/private/project.git/git-*-pack")
 
 
-def test_pip_and_uv(box, private, conda):
+def test_pip_and_uv(box, private):
     publish_wheel(private, "greeting", "print('from the wheel')")
-    use(box, conda / "bin/uv")
+    use(box, conda_prefix("managers", "--no-deps", "mise", "uv", "fnm", "gradle") / "bin/uv")
     for install in ("python3 -m pip install --disable-pip-version-check", "uv pip install"):
         check(box, f"{install} -q -i {WITH_LOGIN}/simple/ --target /tmp/site greeting && python3 /tmp/site/greeting.py", "from the wheel")
 

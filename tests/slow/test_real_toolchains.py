@@ -1,13 +1,12 @@
 """Real version and package managers give the same answers inside as outside, with no options and no network."""
 
 import json
-import shutil
 import subprocess
 import tarfile
 import zipfile
 
 import pytest
-from downloads import cached, conda_prefix
+from downloads import cached, conda_prefix, npm_managers
 from harness import require
 
 
@@ -18,11 +17,7 @@ def conda():
 
 @pytest.fixture(scope="session")
 def npm_programs():
-    def make(folder):
-        require(shutil.which("npm"), "npm")
-        subprocess.run(["npm", "install", "--silent", "--prefix", folder, "pnpm@10", "@yarnpkg/cli-dist@4", "playwright-core@1"], check=True)
-
-    return cached("npm-managers", make) / "node_modules/.bin"
+    return npm_managers()
 
 
 def use(box, *programs):

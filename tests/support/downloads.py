@@ -31,6 +31,14 @@ def conda_prefix(name, *packages):
     return cached(name, make)
 
 
+def npm_managers():
+    def make(folder):
+        require(shutil.which("npm"), "npm")
+        subprocess.run(["npm", "install", "--silent", "--prefix", folder, "pnpm@10", "@yarnpkg/cli-dist@4", "playwright-core@1"], check=True)
+
+    return cached("npm-managers", make) / "node_modules/.bin"
+
+
 def source_apt_options(folder):
     """apt with a source list of its own, so that the host's stays as it is."""
     return ["-qq", f"-oDir::Etc::SourceList={folder}/list", "-oDir::Etc::SourceParts=-", f"-oDir::State::Lists={folder}/lists", f"-oDir::Cache={folder}", "-oAPT::Sandbox::User=root"]

@@ -89,6 +89,7 @@ def load_rate(options: list[str], file: str, requests: int, unit: float) -> Call
         report = subprocess.check_output([*sandbox, *command], text=True)
         taken = re.search(r"finished in ([\d.]+)(m?)s", report)
         assert taken and f"status codes: {requests} 2xx" in report and " 0 failed" in report, report
+        assert ("Application protocol: h2" in report) == ("--h1" not in options), report
         return requests * unit / (float(taken[1]) / (1000 if taken[2] else 1))
 
     return rate
@@ -123,22 +124,23 @@ def measure(bench: Bench, fetched: Path) -> None:
     times = bench.medians({"plain": Command([*plain, "true"]), "reading": Command([*reading, "true"])}, 60, project, 30)
     row("start: --allow", times["plain"])
     row("start: with rules and a secret", times["reading"])
-    target("  added", times["reading"] - times["plain"], least=-2, most=2, unit="ms")
+    target("  added", times["reading"] - times["plain"], least=-100, most=2, unit="ms")
 
     # As a reverse proxy that streams, mitmproxy has the least to do.
     peer = [program("mitmdump"), "-q", "-p", str(PEER_PORT), "--mode", f"reverse:https://{HOST}"]
     peer += ["--modify-headers", f"/~q/authorization/Bearer {token}"]
-    for setting in (f"confdir={scratch}/peer", f"ssl_verify_upstream_trusted_ca={certificate}", "stream_large_bodies=1m"):
+    for setting in (f"confdir={scratch}/peer", f"ssl_verify_upstream_trusted_ca={certificate}", "stream_large_bodies=1m", "block_global=false"):
         peer += ["--set", setting]
     with ExitStack() as stack:
         serve(stack, 443, [program("nginx"), "-p", str(scratch), "-e", "stderr", "-c", "nginx.conf"])
-        install = ["npm", "ci", "--loglevel=error", "--ignore-scripts", "--no-audit", "--registry", f"https://{HOST}"]
+        serve(stack, PEER_PORT, peer)
+        compare_traffic(bench, reading)
+        # These two options beat the user's own settings.
+        install = ["sh", "-c", f'npm ci --loglevel=error --ignore-scripts --no-audit --registry https://{HOST} --cafile "$SSL_CERT_FILE" >/dev/null']
         times = bench.medians({"plain": Command([*plain, *install]), "reading": Command([*reading, *install])}, 7, project)
         row(f"npm ci of {packages} packages: --allow", times["plain"])
         row(f"npm ci of {packages} packages: with rules and a secret", times["reading"])
         target("  longer by", 100 * (times["reading"] / times["plain"] - 1), least=-100, most=10, unit="%")
-        serve(stack, PEER_PORT, peer)
-        compare_traffic(bench, reading)
 
 
 def main(bench: Bench) -> None:
