@@ -4,6 +4,7 @@
 #include "base/file.hpp"
 #include "base/path.hpp"
 #include "base/scratch.hpp"
+#include "confine/kernel_free.hpp"
 #include "image/root_folder.hpp"
 #include "image/scaffold.hpp"
 #include "image/store.hpp"
@@ -61,6 +62,16 @@ class ImageRoot : public Extension {
     prepare_root_folder(folder, reference_);
     // It is not among them if this run has made it.
     facts.credentials.push_back(Resolver().resolve(scratch_root()));
+  }
+
+  ImageRoot(const ImageRoot&) = delete;
+  ImageRoot& operator=(const ImageRoot&) = delete;
+
+  ~ImageRoot() override {
+    if (!scratch_) return;
+    std::vector<Fd> held = hold_entries_of(scratch_->path());
+    scratch_.reset();
+    close_in_background(std::move(held));
   }
 
   bool holds_the_start() const override { return false; }

@@ -7,6 +7,7 @@
 #include "base/error.hpp"
 #include "base/file.hpp"
 #include "base/path.hpp"
+#include "confine/mount_api.hpp"
 
 namespace cordon {
 
@@ -30,6 +31,27 @@ void prepare_root_folder(const std::string& folder, const ImageReference& image)
   if (image_of_root(folder).hex != image.hex) {
     throw Refusal("a writable root cannot move to another image", "keep to one image");
   }
+}
+
+std::vector<Fd> hold_entries_of(const std::string& folder) {
+  constexpr size_t kMostHeld = 100;
+  std::vector<Fd> held;
+  const auto enter = [&](int parent, const std::string& name) {
+    if (held.size() >= kMostHeld) return Fd();
+    Fd entry(openat(parent, name.c_str(), O_PATH | O_NOFOLLOW | O_CLOEXEC));
+    if (!entry) return Fd();
+    // The overlay closes its work folder even to the owner.
+    if (name == "work" && S_ISDIR(status_of(entry.get()).st_mode)) {
+      chmod(descriptor_path(entry.get()).c_str(), S_IRWXU);
+    }
+    return Fd(openat(held.emplace_back(std::move(entry)).get(), ".", O_DIRECTORY | O_CLOEXEC));
+  };
+  try {
+    walk_tree(folder, AT_FDCWD, {enter});
+  } catch (const SystemError&) {
+    // Fewer will do.
+  }
+  return held;
 }
 
 ImageReference image_of_root(const std::string& folder) {

@@ -273,10 +273,10 @@ def pull_and_install(bench: Bench, docker: Engine) -> None:
 
 
 def changes_beside_docker(bench: Bench, docker: Engine) -> None:
+    pull_and_install(bench, docker)  # first, while Docker has none of those layers
     writable_start(bench, docker, fetched("debian_system", "debian_root"))
     snapshot(bench, docker, 1, 5)
     snapshot(bench, docker, 500, 2)
-    pull_and_install(bench, docker)
 
 
 def main(bench: Bench) -> None:

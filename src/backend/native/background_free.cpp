@@ -1,12 +1,11 @@
 #include "backend/native/background_free.hpp"
 
+#include <linux/magic.h>
 #include <sys/vfs.h>
 
-#include <array>
 #include <cstdlib>
 
-#include "base/error.hpp"
-#include "base/message.hpp"
+#include "confine/kernel_free.hpp"
 #include "confine/mount_api.hpp"
 
 namespace cordon {
@@ -14,23 +13,20 @@ namespace {
 
 int held = -1;
 
-// A socket that is held only by a message in its own queue is garbage. The kernel collects that,
-// with the descriptors beside it, as soon as another socket is closed.
-void hand_to_kernel() try {
-  auto [sender, receiver] = make_channel();
-  send_message(sender.get(), "free", std::array{held, receiver.get()});
-  close(held);
-  receiver.reset();
-} catch (const SystemError&) {
-  // The exit frees it, only not in the background.
+void hand_to_kernel() {
+  std::vector<Fd> one;
+  one.emplace_back(held);
+  close_in_background(std::move(one));
 }
 
-bool holds_little(const Fd& root, const char* folder) {
+bool holds_little(const Fd& root, const std::string& folder) {
   constexpr uint64_t kLittle = 4 << 20, kFewFiles = 2000;
   const Fd place = find_exact(root.get(), folder);
   struct statfs space {};
-  return place && fstatfs(place.get(), &space) == 0 &&
-         (space.f_blocks - space.f_bfree) * space.f_bsize < kLittle &&
+  if (!place || fstatfs(place.get(), &space) < 0) return false;
+  // In a writable root it is on disk. /dev is then among the private folders.
+  if (space.f_type == OVERLAYFS_SUPER_MAGIC && folder == "run") return holds_little(root, "dev");
+  return (space.f_blocks - space.f_bfree) * space.f_bsize < kLittle &&
          space.f_files - space.f_ffree < kFewFiles;
 }
 
