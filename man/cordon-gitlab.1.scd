@@ -23,6 +23,10 @@ are those of *cordon-run*(1). The first stage starts the job's sandbox, and
 *--ceiling*. Within the ceiling, a job may ask for hosts, limits and system
 calls by putting a policy in the variable *CORDON_POLICY*.
 
+A job's *image:* has to be in the store of *cordon-image*(1), and within the
+ceiling. It is writable if the ceiling allows *writable_root*. A job with
+*services:* fails.
+
 # EXIT STATUS
 
 *$BUILD_FAILURE_EXIT_CODE* if the script failed, reached a limit or asked for

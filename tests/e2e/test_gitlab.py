@@ -9,6 +9,7 @@ import tomllib
 import pytest
 import yaml
 from harness import TOP, ended
+from images import Image, busybox_layer, try_import
 from manual import blocks, example
 
 BUILD_FAILURE, SYSTEM_FAILURE = 41, 42
@@ -87,6 +88,28 @@ def test_a_job_whose_sandbox_has_timed_out_fails_by_its_own_fault(runner):
     for script in ("sleep 1000", "true"):
         done = runner.run(script, "--timeout", "1s")
         assert done.returncode == BUILD_FAILURE and "timed out" in done.stderr
+
+
+def test_a_job_runs_in_its_image_or_fails_with_the_reason(runner):
+    box = runner.box
+    try_import(box, Image(busybox_layer(), name="tools", Env=["FROM=image"]).saved())
+
+    def job(script, ceiling=(), **keys):
+        box.write(runner.env["JOB_RESPONSE_FILE"], json.dumps({"id": 7, "job_info": {"project_id": 3}, **keys}))
+        box.write(runner.ceiling[1], json.dumps({**usual, **dict(ceiling)}))
+        assert runner.call("cleanup").returncode == runner.call("prepare").returncode == 0
+        clone = runner.run("git init -q cloned", stage="get_sources")
+        return runner.run(script) if clone.returncode == 0 else clone
+
+    usual, image = json.loads(runner.ceiling[1].read_text()), {"name": "tools"}
+    assert job("echo $FROM $PWD *; ! touch /new", image=image).stdout == "image /builds cloned\n"
+    assert job("touch /new", image=image).returncode == BUILD_FAILURE
+    assert job("touch /new", {"writable_root": True}, image=image).returncode == runner.run("ls /new", stage="after_script").returncode == 0
+    for done, words in (
+        (job("true", image={"name": "absent:1"}), "cordon image pull absent:1"),
+        (job("true", services=[{"name": "tools"}]), "services"),
+    ):
+        assert done.returncode == BUILD_FAILURE and words in done.stderr, done.stderr
 
 
 def test_another_backend(runner):
