@@ -89,8 +89,17 @@ DetectOptions detect_options(const VerifyJob& job, const ProjectFiles& files) {
 void install_what_the_change_needs(const VerifyJob& job, Checks& checks) {
   const ProjectFiles changed(job.sources.tree);
   Checks current = detect_checks(changed, detect_options(job, changed));
-  if (current.detected == checks.detected && current.setup.size() >= checks.setup.size()) {
-    checks.setup = std::move(current.setup);
+  if (current.detected != checks.detected) return;
+  if (current.setup.size() >= checks.setup.size()) checks.setup = std::move(current.setup);
+  checks.can_fetch |= current.can_fetch;
+  // These only tell a missing dependency from a failure, so they cannot make a pass.
+  for (Stage& stage : checks.stages) {
+    const auto same = std::ranges::find(current.stages, stage.name, &Stage::name);
+    if (same == current.stages.end()) continue;
+    Strings& missing = stage.patterns.missing;
+    std::set<std::string> both(missing.begin(), missing.end());
+    both.insert(same->patterns.missing.begin(), same->patterns.missing.end());
+    missing.assign(both.begin(), both.end());
   }
 }
 
@@ -314,6 +323,7 @@ class Verifier {
   void check_source_unchanged(Repository& repository) {
     const auto path = with_reason(Reason::kEnvironmentUnattestable,
                                   [&] { return first_source_change(job_.sources, repository); });
+    if (job_.sources.history) job_.sources.history->stop();
     if (!path) return;
     report_.dimensions.clear();
     report_.problem = {

@@ -25,6 +25,8 @@ class FolderHistory {
   const Names& read();
   // Tells whether read() has missed nothing in this folder.
   bool is_complete(std::string_view folder) const { return watched_.contains(folder); }
+  // Ends the record. The kernel takes milliseconds to drop watches, and can then do so meanwhile.
+  void stop();
 
  private:
   Fd events_;

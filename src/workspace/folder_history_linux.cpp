@@ -33,6 +33,11 @@ void FolderHistory::watch(const std::string& top, const std::string& folder) {
   if (number >= 0 && folders_.emplace(number, folder).second) watched_.insert(folder);
 }
 
+void FolderHistory::stop() {
+  for (const auto& watch : std::exchange(folders_, {})) inotify_rm_watch(events_.get(), watch.first);
+  watched_.clear();
+}
+
 const FolderHistory::Names& FolderHistory::read() {
   constexpr size_t kMostReads = 1024;  // a writer may be faster than this reader
   std::map<uint32_t, std::string> renamed;

@@ -6,6 +6,8 @@ void FolderHistory::watch(const std::string& /*top*/, const std::string& /*folde
   most_watches_ = 0;
 }
 
+void FolderHistory::stop() { watched_.clear(); }
+
 const FolderHistory::Names& FolderHistory::read() { return names_; }
 
 }  // namespace cordon

@@ -19,6 +19,7 @@ CHECK = {"value": "42\n", "check.sh": "grep -q 42 value\n"}
 MAKE_TEST = "test:\n\tsh check.sh\n"
 PYTEST = {"calc.py": "N = 42\n", "test_calc.py": "import calc\ndef test_n():\n    assert calc.N == 42\n"}
 UNITTEST = "import unittest, calc\nclass Calc(unittest.TestCase):\n    def test_n(self):\n        self.assertEqual(calc.N, 42)\n"
+DOCTEST = {"calc/__init__.py": '""">>> 6 * 7\n42\n"""\n', "tests/test_a.py": "def test_a(): pass\n", "misc/tool.py": "import absent\n"}
 NODE = {"calc.js": "exports.n = 42\n", "calc.test.js": "require('node:test')('n', () => require('assert').equal(require('./calc').n, 42))\n"}
 
 
@@ -39,6 +40,9 @@ PROJECTS = {
     "app/tests.py": ({"calc.py": "N = 42\n", "app/__init__.py": "", "app/tests.py": UNITTEST}, "python", "calc.py"),
     "unused requirements": ({**PYTEST, "requirements.txt": "absent-linter\npytest-cov\n", "ruff.toml": "", "old.py": "print 1\n"}, "python", "calc.py"),
     "unused node tools": ({**NODE, **package(devDependencies={"eslint": "9"}, scripts={"test": "node --test", "lint": "eslint", "typecheck": "absent-tsc"})}, "npm", "calc.js"),
+    "an audit after the tests": ({**NODE, **package(scripts={"pretest": "cp calc.js built.js", "test": "node built.js && node --test", "posttest": "absent-npm audit"})}, "npm", "calc.js"),
+    "tox's folders": ({**DOCTEST, "tox.ini": "[testenv]\ncommands = pytest --doctest-modules {env_site_packages_dir}/calc {tox_root}/tests\n"}, "python", "calc/__init__.py"),
+    "paths in a variable": ({**PYTEST, "misc/tool.py": "import absent\n", "tox.ini": "[testenv]\ncommands = pytest --doctest-modules {env:PATHS}\n"}, "python", "calc.py"),
 }  # fmt: skip
 
 
@@ -92,6 +96,16 @@ def test_what_is_missing_is_named(box, files, named):
     require(shutil.which("npm"), "npm")
     write_all(box, files)
     assert named in verify(box, *QUICK).expect("not_run", MISSING)["detail"]
+
+
+@once
+def test_a_dependency_that_the_change_adds_is_missing_and_no_failure(box):
+    write_all(box, {"calc.py": "N = 42\n", "test.py": UNITTEST})
+    box.git_init()
+    box.write("calc.py", "import absent\nN = 42\n")
+    verify(box, "--base", "main").expect("fail", "stage_failed")
+    box.write("requirements.txt", "absent\n")
+    assert "--setup-allow" in verify(box, "--base", "main").expect("not_run", MISSING)["detail"]
 
 
 def write_wheel(folder, name):

@@ -200,12 +200,25 @@ class NodeProject {
     }
   }
 
+  // An audit or an upload after the tests can only fail where there is no network.
+  std::string test_command() const {
+    const auto needs_server = [](const Strings& words) {
+      return is_one_of(words[0], "aud coveralls codecov snyk") || contains(words, "audit");
+    };
+    const ScriptCommands after(scripts_, "post" + test_script_);
+    if (manager_.name != "npm" || std::ranges::none_of(after.commands, needs_server))
+      return concat(manager_.name, " run ", test_script_);
+    const std::string before = "pre" + test_script_;
+    return concat(scripts_.contains(before) ? concat("npm run ", before, " && ") : "",
+                  "npm run --ignore-scripts ", test_script_);
+  }
+
   void add_test_script() {
     Strings runners;
     for (const Strings& words : test_.commands) {
       if (auto runner = node_runner(words); !runner.empty()) runners.push_back(std::move(runner));
     }
-    Stage& test = project_.add_test(concat(manager_.name, " run ", test_script_));
+    Stage& test = project_.add_test(test_command());
     read_test_output(test.patterns);
     if (runners.size() != 1 || !test_.is_plain) return;
     test.runner = runners[0];

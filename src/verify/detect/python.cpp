@@ -120,18 +120,25 @@ std::optional<Strings> discovery_arguments(const ProjectFiles& files, const Test
 }
 
 // Puts in tox's default arguments, and Python in place of the variables that stand for it.
-std::string without_placeholders(std::string line) {
+std::string without_placeholders(std::string line, bool has_src) {
   if (const size_t at = line.find("{posargs"); at != kNotFound) {
     const size_t end = line.find('}', at);
     if (end != kNotFound) line.erase(end, 1).erase(at, line[at + 8] == ':' ? 9 : 8);
   }
-  for (const auto& [from, to] : Variables{{"{envpython}", "python"},
-                                          {"$(PYTHON)", "python"},
-                                          {"{toxinidir}/", ""},
-                                          {"{envbindir}/", ""},
-                                          {"run: ", ""}}) {
-    if (const size_t at = line.find(from); at != kNotFound) line.replace(at, from.size(), to);
-  }
+  const auto replace_each = [&](std::string_view placeholders, std::string_view text) {
+    for (const auto from : split(placeholders, ',')) {
+      std::string replaced;
+      size_t taken = 0;
+      for (size_t at = 0; (at = line.find(from, taken)) != kNotFound; taken = at + from.size())
+        replaced.append(line, taken, at - taken).append(text);
+      line = replaced.append(line, taken);
+    }
+  };
+  replace_each("{envpython},{env_python},$(PYTHON)", "python");
+  replace_each("{toxinidir},{tox_root}", ".");
+  // The package that tox has installed is the one in the tree.
+  replace_each("{envsitepackagesdir},{env_site_packages_dir}", has_src ? "src" : ".");
+  replace_each("{envbindir}/,{env_bin_dir}/,run: ", "");
   return line;
 }
 
@@ -143,7 +150,8 @@ Strings sole_test_call(const ProjectFiles& files, const std::vector<std::string_
     line = trim(line);
     if (line.starts_with("- ")) line.remove_prefix(2);
     if (line.starts_with('#') || !has_text(line, "test")) continue;
-    for (const auto& command : parse_shell_line(without_placeholders(std::string(line))).commands) {
+    const std::string text = without_placeholders(std::string(line), files.has_folder("src"));
+    for (const auto& command : parse_shell_line(text).commands) {
       Strings words = without_wrappers(command);
       if (words.empty()) continue;
       if (words[0] == "py.test") words[0] = "pytest";
@@ -170,9 +178,13 @@ Strings declared_test_call(Project& project) {
 // Keeps the arguments that say which tests there are. The rest are mostly about coverage.
 Strings pytest_selection(const ProjectFiles& files, const Strings& call) {
   Strings kept;
+  bool has_paths = false, has_variables = false;
   for (size_t i = 1; i < call.size(); ++i) {
     const std::string& word = call[i];
-    if (has_any_of(word, "$ {")) continue;
+    if (has_any_of(word, "$ {")) {
+      has_variables |= !word.starts_with('-');
+      continue;
+    }
     if (is_one_of(word, "-m -k -c --ignore --deselect --doctest-glob --ds")) {
       if (++i < call.size() && !has_any_of(call[i], "$ {"))
         kept.insert(kept.end(), {word, call[i]});
@@ -183,8 +195,11 @@ Strings pytest_selection(const ProjectFiles& files, const Strings& call) {
     } else if (const std::string path = normal_path("/" + word).substr(1);
                files.has(path) || files.has_folder(path)) {
       kept.push_back(word);
+      has_paths = true;
     }
   }
+  // Without the paths that it was meant for, it would import every script in the tree.
+  if (has_variables && !has_paths) std::erase(kept, "--doctest-modules");
   return kept;
 }
 
