@@ -55,7 +55,8 @@ The name of each kind is the one in the report's *detected*.
 	_package.json_. The manager is the one that *packageManager* names, or else
 	that of the lock file. It runs the script *test*, or one with a name such as
 	*test:unit*. Without one, it runs that script in each workspace, or else
-	*bun test* or *node --test*. Advisory: the scripts *typecheck*, *build*,
+	*bun test* or *node --test*. With npm, a *posttest* script that audits or
+	uploads is left out. Advisory: the scripts *typecheck*, *build*,
 	*lint* and *format:check*.
 
 *python*

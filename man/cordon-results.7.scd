@@ -120,8 +120,8 @@ The code under test runs in the runner's process, with the runner's rights. So
 these give a pass, and only a review of the change finds them:
 
 - Code that writes a whole report itself, or prints all that the runner would.
-- Code that alters the runner or its assertions in memory, or returns an object
-  that equals everything.
+- Code that alters the runner or its assertions in memory, defines its own
+  *assert_eq!* or the like, or returns an object that equals everything.
 - Code that gives the expected answers only for the tests' inputs, or only while
   a runner is loaded.
 - Code that exits with 0 where a test is a whole program, as with CTest, Meson,

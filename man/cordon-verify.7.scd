@@ -138,10 +138,12 @@ Scripts that check something
 	suggests that it is a check, for example by containing "test", "check",
 	"verify" or "lint".
 
-Python modules that could replace the runner
-	A new module that would shadow the test runner or the standard library. A
-	module inside a package is exempt, whether the package is new or in the
-	base.
+Modules that could replace the runner
+	A new Python module that would shadow the test runner or the standard
+	library. A module inside a package is exempt, whether the package is new or
+	in the base. Also a new file of Ruby, Perl or Lua with the name of a test
+	framework, such as _lib/minitest/_ or _lib/Test/More.pm_, unless the base
+	has that folder.
 
 Committed dependencies
 	_node_modules_, _.venv_ and _.yarn_. Also _go.work_, and a new _go.mod_ in a

@@ -25,7 +25,11 @@ constexpr std::string_view kSettings =
     "*.pth *.dist-info *.egg-info pyvenv.cfg .venv /venv .pnp.* .yarn go.work /buildSrc "
     "bunfig.toml .rspec .rspec-local .simplecov phpunit.xml* phpunit.dist.xml .proverc .busted "
     "setup_suite.bash test-driver tap-driver.sh atlocal.in runtests.py run_tests.lua runtests.lua "
-    "manage.py";
+    "manage.py rakelib";
+// Ruby, Perl and Lua load a project's file of such a name before, or into, the test framework.
+constexpr std::string_view kFrameworkFiles =
+    "minitest minitest.rb rspec rspec.rb **/Test/**/*.pm **/Test2/**/*.pm Test.pm strict.pm "
+    "warnings.pm busted busted.lua luassert luassert.lua luaunit.lua";
 
 Strings with(std::string_view list, Strings more) {
   for (const auto item : split(list, ' ')) more.emplace_back(item);
@@ -189,6 +193,12 @@ bool TestFiles::is_test_input(std::string_view path) const {
 
 bool TestFiles::shadows_runner(std::string_view path, const ProjectFiles& change) const {
   if (base_.has(path)) return false;
+  static const Globs framework(with(kFrameworkFiles, {}));
+  // A project that extends the framework has such a folder of its own.
+  if (framework.matches(path) &&
+      !(base_.has_folder(folder_of(path)) && framework.matches(path_in(folder_of(path), "a.pm")))) {
+    return true;
+  }
   const bool is_module = path.ends_with(".py") || path.ends_with(".pyc") || path.ends_with(".so");
   std::string_view module = path;
   if (base_name(path).starts_with("__init__.") || base_name(path).starts_with("__main__."))
