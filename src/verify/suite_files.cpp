@@ -110,6 +110,12 @@ SuiteFiles::SuiteFiles(const SourceTree& sources, const Policy& policy, const Ho
     substitutes_.folders["/tmp"] = {make_folder("tmp", 01777), owner_};
     substitutes_.folders["/var/tmp"] = {make_folder("var-tmp", 01777), owner_};
     add_home(facts);
+    // These are caches outside the home, which each stage would otherwise start afresh in memory.
+    for (const HostPath& folder : facts.toolchains.private_folders) {
+      if (!has_mounts(policy)) break;
+      substitutes_.folders.try_emplace(
+          folder.real, Substitute{make_folder("caches/" + layer_name(folder.real), 0700), owner_});
+    }
   }
   // What the operator has granted at one of these paths stays.
   for (const auto& grant : facts.grants) {

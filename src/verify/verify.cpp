@@ -103,6 +103,16 @@ void install_what_the_change_needs(const VerifyJob& job, Checks& checks) {
   }
 }
 
+// What a sparse partial clone has never checked out plays no part in detection.
+CommitFiles without_unfetched_folders(CommitFiles files, Repository& repository) {
+  if (std::ranges::none_of(files, [](auto& file) { return file.second.is_missing; })) return files;
+  const CommitFiles absent = repository.sparse_files();
+  std::erase_if(files, [&](const auto& file) {
+    return file.second.is_missing && !folder_of(file.first).empty() && absent.contains(file.first);
+  });
+  return files;
+}
+
 void refuse_secret_names(const Checks& checks, const Policy& policy) {
   for (const auto& secret : policy.environment.secrets) {
     const auto sets_it = [&](const auto& part) { return part.env.contains(secret.first); };
@@ -303,7 +313,8 @@ class Verifier {
     }
     CommitFiles base = repository.list(*report_.base);
     job_.base_commit = *report_.base;
-    job_.checks = base_checks_ = choose_checks(job_, ProjectFiles(base, repository), report_);
+    const CommitFiles readable = report_.rev ? base : without_unfetched_folders(base, repository);
+    job_.checks = base_checks_ = choose_checks(job_, ProjectFiles(readable, repository), report_);
     if (!job_.checks.detected.empty()) install_what_the_change_needs(job_, job_.checks);
     skipped_ = skip_stages(job_.checks, request_.skip);
     const Baseline& baseline = job_.baseline.emplace(

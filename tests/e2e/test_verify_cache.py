@@ -230,6 +230,15 @@ def test_a_kept_build_gives_the_verdict_of_a_fresh_one(box, tool):
     assert verify(box, "--base", "main")["verdict"] == "fail"
 
 
+def test_a_folder_of_caches_outside_the_home_lasts_from_setup_to_the_next_run(box):
+    box.env["XDG_CACHE_HOME"] = str(box.outside / "caches")
+    write_checks(box, 'cat "$XDG_CACHE_HOME/tool"', setup=[{"name": "fetch", "run": 'echo kept >"$XDG_CACHE_HOME/tool"'}])
+    for is_cached in (False, True):
+        report = verify(box).expect("pass")
+        assert (report.out, report["cache"]["setup"]) == ("kept\n", is_cached)
+    assert not (box.outside / "caches/tool").exists()
+
+
 @pytest.mark.parametrize("data", ["answer.txt", "answer.inc"])
 def test_a_build_step_that_hides_its_input_is_run_again(box, data):
     write_all(box, {**C_FILES, data: "#define ANSWER 42\n", "CMakeLists.txt": (

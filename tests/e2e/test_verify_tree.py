@@ -174,6 +174,14 @@ def test_a_sparse_partial_clone_needs_nothing_more(box):
     assert restored(box, cwd=clone) == []
 
 
+@once
+def test_detection_does_without_the_folders_that_were_never_fetched(box):
+    write_all(box, {"test.py": "import unittest\nclass T(unittest.TestCase):\n    def test_a(self): pass\n", ".github/workflows/ci.yml": "on: push\n"})
+    box.git_init()
+    box.host_sh("git config uploadpack.allowFilter true; git clone -q --filter=blob:none --sparse file://$PWD ../clone")
+    assert verify(box, "--base", "main", cwd=box.top / "clone").expect("pass")["detected"] == ["python"]
+
+
 MEANWHILE = {
     "echo more >>old.log; echo a >d/new.log": None,
     "mkdir -p out/deep; touch out/deep/a d/a.o; rm d/a.o; echo new >old.o": None,

@@ -170,7 +170,7 @@ def test_php(box):
     write_all(box, {"src/Calc.php": "<?php namespace App; class Calc { const N = 42; }", "tests/CalcTest.php": test})
     manifest = {"autoload": {"psr-4": {"App\\": "src"}}, "require-dev": {"phpunit/phpunit": "^4.8", "phpstan/phpstan": "^1"}}
     box.write("composer.json", json.dumps(manifest))
-    checked(box).expect("not_run", "dependencies_missing")
+    assert "PHPUnit 4.*" in checked(box).expect("not_run", "dependencies_missing")["detail"]
     plant(box, "composer.json", "^4.8", "^9 || ^10 || ^11")
     passes_until_planted(box, "php", "src/Calc.php", "42", "41")
 

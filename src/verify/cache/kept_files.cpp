@@ -54,7 +54,8 @@ Tree written_elsewhere(SuiteFiles& files) {
   const auto keep = [&](const std::string& path, bool) {
     const auto names = split(path, '/');
     if (names[0] == "root") return names.size() < 2 || names[1] == "upper";
-    if (names[0] != "layers") return contains(split("home tmp var-tmp output", ' '), names[0]);
+    if (names[0] != "layers")
+      return contains(split("home caches tmp var-tmp output", ' '), names[0]);
     return path != own_layer && (names.size() < 3 || names[2] == "upper");
   };
   return scan_tree(files.folder(), {.keep = keep, .unlock = true});

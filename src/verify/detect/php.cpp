@@ -53,7 +53,8 @@ std::string composer_install(const Project& project, const ComposerFile& compose
       composer.phpunit_versions.empty() ? "[0-9]*" : join(composer.phpunit_versions, "|");
   return concat(
       "# is PHPUnit installed?\ncase $(phpunit --version 2>/dev/null | cut -d' ' -f2) in\n",
-      allowed, ") composer dump-autoload -n --dev ;;\n*) ", install, " ;;\nesac");
+      allowed, ") composer dump-autoload -n --dev ;;\n*) ", install,
+      " || { echo 'not installed: PHPUnit ", allowed, "' >&2; exit 1; } ;;\nesac");
 }
 
 }  // namespace
