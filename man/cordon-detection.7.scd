@@ -85,7 +85,7 @@ These are used only if none of the above has tests, and only the first that
 applies:
 
 *lua*, *bats*
-	busted or _test.lua_; the _.bats_ files at the top or in a folder of tests.
+	busted, or a script such as _test.lua_ or _t/test.lua_; the _.bats_ files at the top or in a folder of tests.
 	A _Makefile_ whose test target does more than call them goes first.
 
 *make*
@@ -96,7 +96,12 @@ applies:
 	advisory. Advisory: the targets *lint* and *format-check*.
 
 *script*
-	A script such as _test.sh_, _run_tests.sh_, _script/test_ or _tests/run.sh_.
+	A script such as _test.sh_, _run-tests_, _script/test_ or _tests/run.sh_.
+
+*make*, *cmake*
+	A test program that the build makes and does not run: a target such as *test*
+	that only compiles, or each executable of CMake with "test" in its name. The
+	sources of the tests have to hold assertions.
 
 # DEPENDENCIES
 

@@ -34,7 +34,8 @@ void FolderHistory::watch(const std::string& top, const std::string& folder) {
 }
 
 void FolderHistory::stop() {
-  for (const auto& watch : std::exchange(folders_, {})) inotify_rm_watch(events_.get(), watch.first);
+  for (const auto& watch : std::exchange(folders_, {}))
+    inotify_rm_watch(events_.get(), watch.first);
   watched_.clear();
 }
 

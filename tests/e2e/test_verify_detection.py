@@ -19,6 +19,7 @@ CHECK = {"value": "42\n", "check.sh": "grep -q 42 value\n"}
 MAKE_TEST = "test:\n\tsh check.sh\n"
 PYTEST = {"calc.py": "N = 42\n", "test_calc.py": "import calc\ndef test_n():\n    assert calc.N == 42\n"}
 UNITTEST = "import unittest, calc\nclass Calc(unittest.TestCase):\n    def test_n(self):\n        self.assertEqual(calc.N, 42)\n"
+C_TEST = {"calc.h": "#define N 42\n", "test.c": '#include <assert.h>\n#include "calc.h"\nint main(void) { assert(N == 6 * 7); }\n'}
 DOCTEST = {"calc/__init__.py": '""">>> 6 * 7\n42\n"""\n', "tests/test_a.py": "def test_a(): pass\n", "misc/tool.py": "import absent\n"}
 NODE = {"calc.js": "exports.n = 42\n", "calc.test.js": "require('node:test')('n', () => require('assert').equal(require('./calc').n, 42))\n"}
 
@@ -36,7 +37,14 @@ PROJECTS = {
     "test counts on a build": ({**CHECK, "Makefile": "all:\n\tcp check.sh built\ntest:\n\tsh built\n"}, "make", "value"),
     "tests have a Makefile": ({**CHECK, "tests/Makefile": "check:\r\n\tcd .. && sh check.sh # \r\n"}, "make", "value"),
     "script": ({"value": "42\n", "run_tests.sh": "#!/usr/bin/env bash\n[[ $(<value) = 42 ]]\n"}, "script", "value"),
+    "script with no ending": ({"value": "42\n", "run-tests": "#!/bin/sh\ngrep -q 42 value\n"}, "script", "value"),
+    "make only builds the test": ({**C_TEST, "Makefile": "test: test.c\n\t$(CC) test.c -o test\n"}, "make", "calc.h"),
+    "make links the test by itself": ({**C_TEST, "Makefile": "test: test.o\n"}, "make", "calc.h"),
+    "cmake only builds the test": ({**C_TEST, "CMakeLists.txt": "project(a C)\nadd_executable(calc_test test.c)\n"}, "cmake", "calc.h"),
+    "lua from the top": ({"src/calc.lua": "return 42\n", "t/test.lua": "assert(require('calc') == 6 * 7)\n"}, "lua", "src/calc.lua"),
+    "lua from its folder": ({"calc.lua": "return 42\n", "test/test.lua": "assert(dofile('../calc.lua') == 6 * 7)\n"}, "lua", "calc.lua"),
     "test.py": ({"calc.py": "N = 42\n", "test.py": UNITTEST}, "python", "calc.py"),
+    "no extension to build": ({"calc.py": "N = 42\n", "test.py": UNITTEST, "setup.py": "ext_modules = 1 / 0\n"}, "python", "calc.py"),
     "app/tests.py": ({"calc.py": "N = 42\n", "app/__init__.py": "", "app/tests.py": UNITTEST}, "python", "calc.py"),
     "unused requirements": ({**PYTEST, "requirements.txt": "absent-linter\npytest-cov\n", "ruff.toml": "", "old.py": "print 1\n"}, "python", "calc.py"),
     "unused node tools": ({**NODE, **package(devDependencies={"eslint": "9"}, scripts={"test": "node --test", "lint": "eslint", "typecheck": "absent-tsc"})}, "npm", "calc.js"),
@@ -64,8 +72,9 @@ def test_the_tests_decide(box, name):
         {"package.json": '{"scripts": {"build": "true", "test": "echo no tests yet"}}'},
         {"pyproject.toml": "[tool.ruff]\n", "calc.py": ""},
         {"Makefile": "all:\n", "third_party/Makefile": "test:\n\ttrue\n"},
+        {"Makefile": "test: test.o\n", "CMakeLists.txt": "add_executable(test test.c)\n", "test.c": "int main(void) {}\n"},
     ],
-    ids=["build only", "empty target", "placeholder", "lint only", "tests of others"],
+    ids=["build only", "empty target", "placeholder", "lint only", "tests of others", "demonstration"],
 )
 def test_without_a_test_there_is_no_pass(box, files):
     write_all(box, files)

@@ -238,7 +238,8 @@ class CachedSuite {
     if (folder.empty()) folder = caller.expand("$XDG_CACHE_HOME/go-build");
     const std::string layer = concat("layers/", layer_name(Resolver().resolve(folder).real));
     const auto is_go_cache = [&](std::string_view path) {
-      return is_within(path, layer) || (!path.starts_with("layers/") && has_text(path, "/go-build/"));
+      return is_within(path, layer) ||
+             (!path.starts_with("layers/") && has_text(path, "/go-build/"));
     };
     keep_files(cache_, job_, files_,
                {build_key(), "build", {.inputs_digest = digest_of_c_files()}, is_go_cache});

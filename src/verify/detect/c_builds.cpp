@@ -1,6 +1,7 @@
 // The build systems of C and C++: Meson, CMake, Autotools and Make.
 #include <set>
 
+#include "verify/detect/commands.hpp"
 #include "verify/detect/detect.hpp"
 
 namespace cordon::verify {
@@ -85,6 +86,41 @@ std::string cmake_test_options(const BuildCalls& calls) {
   return text;
 }
 
+std::string cmake_build() { return concat("cmake --build .cordon-build --parallel ", kCpuCount); }
+
+void add_cmake_build(Project& project, const BuildCalls& calls) {
+  project.begin("cmake");
+  const std::string configure =
+      concat(kFreshFolder, "cmake -S . -B .cordon-build", cmake_test_options(calls));
+  project.add_stage("configure", configure).patterns.missing = {
+      "  Could NOT find",
+      "Could not find a package configuration",
+      "COMPILER could be found",
+      "resolve host",
+      "or higher is required",
+      "required package was not found",
+      "required packages were not found",
+      "Failed to clone repository",
+      "Each download failed"};
+  project.add_stage("build", cmake_build()).patterns.missing = {"Could not resolve host"};
+}
+
+// A program with "test" in its name may also be a demonstration, which always succeeds.
+bool has_tests_that_assert(const ProjectFiles& files) {
+  return std::ranges::any_of(files.ending_in(".c .cc .cpp .cxx"), [&](auto path) {
+    return has_text(lowercase(path), "test") &&
+           has_any_of(files.text(path), "assert( ASSERT REQUIRE( CHECK( EXPECT_");
+  });
+}
+
+bool is_test_program(std::string_view target) {
+  const std::string name = lowercase(target);
+  const auto words = words_in(name, "");
+  const auto is_test = [](auto word) { return is_one_of(word, "test tests unittest unittests"); };
+  return std::ranges::any_of(words, is_test) &&
+         !has_any_of(name, "$ speed perf bench fuzz manual interactive");
+}
+
 std::string configure_command(const ProjectFiles& files, bool uses_automake) {
   const char* regenerate = files.has("autogen.sh")
                                ? "{ NOCONFIGURE=1 ./autogen.sh || autoreconf -fi; }"
@@ -154,24 +190,10 @@ void detect_cmake(Project& project) {
       targets, [](const Strings& call) { return !call.empty() && call[0] == "check"; });
   const bool has_tests = calls.mentions("add_test ADD_TEST _discover_tests ParseAndAddCatchTests");
   if (!has_tests) return;
-  project.begin("cmake");
-  const std::string configure =
-      concat(kFreshFolder, "cmake -S . -B .cordon-build", cmake_test_options(calls));
-  project.add_stage("configure", configure).patterns.missing = {
-      "  Could NOT find",
-      "Could not find a package configuration",
-      "COMPILER could be found",
-      "resolve host",
-      "or higher is required",
-      "required package was not found",
-      "required packages were not found",
-      "Failed to clone repository",
-      "Each download failed"};
-  const std::string build = concat("cmake --build .cordon-build --parallel ", kCpuCount);
-  project.add_stage("build", build).patterns.missing = {"Could not resolve host"};
+  add_cmake_build(project, calls);
   // Tests that are left out of the default build are built by the target that runs them.
   const bool needs_check = has_check && calls.mentions("EXCLUDE_FROM_ALL");
-  const std::string ctest = concat(needs_check ? build + " --target check; " : "",
+  const std::string ctest = concat(needs_check ? cmake_build() + " --target check; " : "",
                                    "cd .cordon-build && ctest --output-on-failure");
   project.add_test(ctest, "ctest").patterns.no_tests = {"No tests were found",
                                                         "No test configuration file found"};
@@ -231,6 +253,33 @@ void detect_make(Project& project) {
   };
   add("lint", "lint");
   add("format", "format-check check-format fmt-check");
+}
+
+void detect_make_program(Project& project) {
+  const std::string_view program = project.makefile.test_program();
+  if (program.empty() || !has_tests_that_assert(project.files)) return;
+  project.begin("make");
+  project.add_stage("build", concat("make -B ", program)).patterns.missing = {kMakeLacksProgram};
+  project.add_test(concat("./", program));
+}
+
+void detect_cmake_programs(Project& project) {
+  if (!project.files.has("CMakeLists.txt")) return;
+  const BuildCalls calls(project.files, "CMakeLists.txt .cmake");
+  std::set<std::string> programs;
+  for (const Strings& call : calls.of("add_executable")) {
+    if (!call.empty() && is_test_program(call[0])) programs.insert(call[0]);
+  }
+  if (programs.empty() || !has_tests_that_assert(project.files)) return;
+  add_cmake_build(project, calls);
+  // An option may have left some of them out of the build.
+  const std::string run =
+      concat("# run each test program\nran=; for name in",
+             as_arguments({programs.begin(), programs.end()}),
+             "; do\nprogram=$(find .cordon-build -type f -name \"$name\" | head -n 1)\n"
+             "[ -n \"$program\" ] || continue\nran=1; \"$program\" || exit\ndone\n"
+             "[ -n \"$ran\" ] || echo 'No test program was built'");
+  project.add_test(run).patterns.no_tests = {"No test program was built"};
 }
 
 }  // namespace cordon::verify

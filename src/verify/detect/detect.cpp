@@ -16,7 +16,7 @@ struct Ecosystem {
   Applies applies;
 };
 
-constexpr std::array<Ecosystem, 16> kEcosystems{{
+constexpr std::array<Ecosystem, 18> kEcosystems{{
     {detect_cargo, Applies::kAlways},
     {detect_go, Applies::kAlways},
     {detect_java, Applies::kAlways},
@@ -33,6 +33,8 @@ constexpr std::array<Ecosystem, 16> kEcosystems{{
     {detect_bats, Applies::kIfNothingElseDoes},
     {detect_make, Applies::kIfNothingElseDoes},
     {detect_script, Applies::kIfNothingElseDoes},
+    {detect_make_program, Applies::kIfNothingElseDoes},
+    {detect_cmake_programs, Applies::kIfNothingElseDoes},
 }};
 
 void append(Checks& all, const Checks& more) {

@@ -5,6 +5,10 @@
 namespace cordon::verify {
 namespace {
 
+constexpr std::string_view kTestTargets =
+    "test check tests run-tests run_tests runtests run-test run_test runtest unittest unit-test "
+    "test-unit";
+
 std::string with_lines_joined(std::string_view text) {
   std::string joined;
   for (const char sign : text) {
@@ -44,10 +48,11 @@ void Makefile::read(std::string_view text) {
     }
     if (colon == kNotFound || equals <= colon + 2) continue;
     const size_t end = std::min(line.find(';', colon), line.size());
-    const bool has_prerequisites = line.find_first_not_of(": \t", colon) < end;
+    const size_t first = std::min(line.find_first_not_of(": \t", colon), end);
     for (const auto name : split(line.substr(0, colon), ' ')) {
       current = &rules_[std::string(trim(name))];
-      current->has_prerequisites |= has_prerequisites;
+      if (first < end && contains(split(kTestTargets, ' '), trim(name)))
+        current->prerequisites += concat(line.substr(first, end - first), " ");
       if (default_goal_.empty() && !name.starts_with('.') && !has_text(name, "%")) {
         default_goal_ = trim(name);
       }
@@ -63,19 +68,40 @@ std::string_view Makefile::first_of(std::string_view targets) const {
   return {};
 }
 
+bool Makefile::only_builds(std::string_view target) const {
+  const Rule& rule = rules_.find(target)->second;
+  if (rule.recipe.empty()) {  // make has rules of its own for these
+    return std::ranges::any_of(split(".o .c .cc .cpp", ' '), [&](auto ending) {
+      return contains(words_in(rule.prerequisites, "._-/"), concat(target, ending));
+    });
+  }
+  return std::ranges::all_of(split(rule.recipe, '\n'), [](std::string_view line) {
+    const auto words = words_in(line, "+");
+    return !words.empty() && is_one_of(words[0], "CC CXX LD LINK cc c++ gcc g++ clang clang++") &&
+           !has_any_of(line, "&& ;") && has_text(line, " -o");
+  });
+}
+
 std::string_view Makefile::test_target() const {
-  // Where `test` is the name of a program, another target runs it.
-  const auto test = rules_.find("test");
-  const bool only_builds = test != rules_.end() && split(test->second.recipe, '\n').size() == 1 &&
-                           has_any_of(test->second.recipe, "$(CC) $(CXX) ${CC} ${CXX} gcc g++") &&
-                           !has_any_of(test->second.recipe, "&& ;");
-  if (only_builds) return first_of("check run-tests run_tests runtests run-test run_test runtest");
-  return first_of("test check tests run-tests run_tests runtests unittest unit-test test-unit");
+  for (const auto target : split(kTestTargets, ' ')) {
+    if (rules_.contains(target) && !only_builds(target)) return target;
+  }
+  return {};
+}
+
+std::string_view Makefile::test_program() const {
+  for (const auto target : split(kTestTargets, ' ')) {
+    if (!rules_.contains(target) || !only_builds(target)) continue;
+    const std::string& recipe = rules_.find(target)->second.recipe;
+    if (recipe.empty() || has_text(recipe, "$@") || contains(words_in(recipe, "._-/"), target))
+      return target;
+  }
+  return {};
 }
 
 std::string Makefile::whole_test_recipe() const {
   const auto rule = rules_.find(test_target());
-  return rule == rules_.end() || rule->second.has_prerequisites ? "" : rule->second.recipe;
+  return rule == rules_.end() || !rule->second.prerequisites.empty() ? "" : rule->second.recipe;
 }
 
 }  // namespace cordon::verify

@@ -413,9 +413,11 @@ void detect_python(Project& project) {
   project.add_advisory("syntax",
                        "python3 -I -m compileall -q -x '/(\\..*|venv|site-packages|node_modules|"
                        "tests?|testdata|fixtures|templates?|docs?|examples?)/' .");
-  if (has_text(files.text("setup.py"), "ext_modules")) {
+  if (has_text(files.text("setup.py"), "ext_modules") &&
+      !files.ending_in(".c .cc .cpp .cxx .pyx .i .f .f90").empty()) {
     project.add_stage("build", "python3 setup.py build_ext --inplace --force").patterns.missing = {
-        "No module named", "Python.h: No such file"};
+        "No module named", "Python.h: No such file",
+        "invalid pyproject.toml config"};  // by a setuptools that is too old
   }
   OutputPatterns& test = project.add_test(tests.run, tests.runner).patterns;
   test.missing = import_errors(files, needs);

@@ -1,6 +1,7 @@
 // Tests that need no manifest: those of busted and bats, and a project's own script.
 #include <set>
 
+#include "base/path.hpp"
 #include "verify/detect/commands.hpp"
 #include "verify/detect/detect.hpp"
 
@@ -14,6 +15,25 @@ std::optional<std::string> wrapped_call(const Project& project, std::string_view
   const bool is_call = line.is_plain && line.commands.size() == 1 &&
                        line.commands[0][0] == program && !has_text(recipe, "$");
   return is_call ? std::optional(recipe) : std::nullopt;
+}
+
+// Returns the scripts whose names say that they run all tests, the likeliest first. `endings` is a
+// list with spaces between, or "" for names that have none.
+Strings test_scripts(const ProjectFiles& files, std::string_view endings) {
+  constexpr std::string_view kNames =
+      "run_tests run-tests runtests all-tests all_tests test-all test_all test tests";
+  Strings scripts;
+  for (const std::string_view folder : {"", "script", "scripts", "test", "tests", "t"}) {
+    auto names = split(kNames, ' ');
+    if (is_one_of(folder, "test tests t")) names.insert(names.begin(), "run");
+    for (const auto name : names) {
+      for (const auto ending : endings.empty() ? std::vector{endings} : split(endings, ' ')) {
+        if (auto path = path_in(folder, concat(name, ending)); files.has(path))
+          scripts.push_back(std::move(path));
+      }
+    }
+  }
+  return scripts;
 }
 
 Strings lua_errors(const ProjectFiles& files) {
@@ -62,12 +82,16 @@ void detect_lua(Project& project) {
     test.no_tests = {"\n0 successes / 0 failures / 0 errors"};
     return;
   }
-  for (const auto script :
-       split("test.lua tests.lua run_tests.lua runtests.lua test/run.lua tests/run.lua", ' ')) {
-    if (!files.has(script)) continue;
-    project.add_test(concat("lua ", script)).patterns.missing = lua_errors(files);
-    return;
-  }
+  const Strings scripts = test_scripts(files, ".lua");
+  if (scripts.empty()) return;
+  const std::string& script = scripts.front();
+  // One that names "../" expects to start in its own folder.
+  const bool starts_inside = !folder_of(script).empty() && has_text(files.text(script), "../");
+  const std::string run =
+      starts_inside
+          ? concat("cd ", folder_of(script), " && lua ", base_name(script))
+          : concat("LUA_PATH=\"./?.lua;src/?.lua;lib/?.lua;${LUA_PATH:-;}\" lua ", script);
+  project.add_test(run).patterns.missing = lua_errors(files);
 }
 
 void detect_bats(Project& project) {
@@ -92,12 +116,11 @@ void detect_bats(Project& project) {
 }
 
 void detect_script(Project& project) {
-  constexpr std::string_view kScripts =
-      "test.sh tests.sh run_tests.sh run-tests.sh runtests.sh script/test scripts/test "
-      "scripts/test.sh test/run test/run.sh tests/run tests/run.sh test/test.sh tests/test.sh "
-      "test/run_tests.sh tests/run_tests.sh test/run-tests.sh tests/run-tests.sh";
-  for (const auto script : split(kScripts, ' ')) {
-    if (!project.files.has(script)) continue;
+  Strings scripts = test_scripts(project.files, ".sh .bash");
+  for (auto& script : test_scripts(project.files, "")) {
+    if (project.files.text(script).starts_with("#!")) scripts.push_back(std::move(script));
+  }
+  for (const auto& script : scripts) {
     // The interpreter is named, since the script may not be executable.
     const std::string text = project.files.text(script);
     const std::string first = text.substr(0, text.find('\n'));
