@@ -139,6 +139,10 @@ SOURCES = {
     "ruby-diff-lcs": ("ruby", "lib/diff/lcs.rb", "next if matches[i].nil?", "next"),
     "libtry-tiny-perl": ("perl", "lib/Try/Tiny.pm", "$wantarray = wantarray", "$wantarray = 0"),
     "bats-support": ("bats", "src/error.bash", "return 1", "return 0"),
+    "inflection": ("python", "inflection.py", "if not word or", "if word or"),
+    "python-tomli": ("python", "src/tomli/_parser.py", 'if char != ".":', 'if char == ".":'),
+    "ruby-hashdiff": ("ruby", "lib/hashdiff/util.rb", "if res == false", "if res != false"),
+    "libclass-tiny-perl": ("perl", "lib/Class/Tiny.pm", "@_ == 2", "@_ != 2"),
     "lua-inspect": ("lua", "inspect.lua", "puts('{')", "puts('[')"),
 }
 
