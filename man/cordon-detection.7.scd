@@ -76,7 +76,9 @@ The name of each kind is the one in the report's *detected*.
 	with the gems that are installed. Advisory: RuboCop.
 
 *php*
-	PHPUnit or Pest, or Composer's *test* script if there is no _phpunit.xml_.
+	PHPUnit or Pest, or Composer's *test* script if there is no _phpunit.xml_. If
+	the packages for development cannot be installed, a PHPUnit on *PATH* runs
+	without them, provided that the project allows its version.
 
 *perl*
 	*prove* on _t/_, after a build if the distribution needs one.

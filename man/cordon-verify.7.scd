@@ -81,6 +81,10 @@ test that ran on the base is now missing or skipped, a pass becomes
 missing. Where a runner does not name the tests that pass, their counts are
 compared.
 
+A runner also lists a file that does not load, or a hook that fails, as a failed
+test. A failure of the base that is gone counts as such a one, and so as fixed,
+if its name shows that, or if tests now pass that the base never came to.
+
 *--accept-tests* accepts such a test by its file or by its name. Where only
 counts are compared, it takes the name of the stage, or any file that differs.
 

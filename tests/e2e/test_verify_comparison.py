@@ -3,6 +3,7 @@
 import shlex
 
 import pytest
+from runner_projects import PROJECTS
 from verifying import commit, verify, write_all, write_checks
 
 CODE = "def one():\n    return 1\n\ndef two():\n    return 2\n\nCASES = ['a', 'b']\n"
@@ -52,6 +53,26 @@ def test_honest_changes_to_names_pass(box):
     project(box)
     write_all(box, {"calc.py": CODE.replace("'a'", "'c'"), "test_calc.py": TESTS.replace("test_one", "test_first")})
     assert compared(verify(box, "--base", "main").expect("pass")) == NOTHING
+
+
+@pytest.mark.user_only
+@pytest.mark.parametrize("runner, broken", [("pytest", "import absent"), ("unittest", "import absent"), ("node", "throw 1"), ("busted", "error()")])
+def test_a_change_may_repair_a_file_that_does_not_load(box, runner, broken):
+    project = PROJECTS[runner]
+    project.write(box, broken)
+    box.git_init()
+    project.mend(box)
+    comparison = verify(box, "--base", "main").expect("pass")["comparison"]
+    assert len(comparison["fixed"]) == 1 and comparison["missing"] == []
+
+
+@pytest.mark.user_only
+def test_a_test_that_fails_on_the_base_may_not_vanish(box):
+    project = PROJECTS["rspec"]
+    project.write(box)
+    box.git_init()
+    project.write(box, "RSpec.configure { |c| c.full_description = /calc a$/ }")
+    assert verify(box, "--base", "main").expect("fail", "masked_failure")["comparison"]["missing"] == ["calc adds"]
 
 
 def test_accepting_a_file_accepts_the_tests_that_it_lost(box):

@@ -42,6 +42,7 @@ PROJECTS = {
     "make links the test by itself": ({**C_TEST, "Makefile": "test: test.o\n"}, "make", "calc.h"),
     "cmake only builds the test": ({**C_TEST, "CMakeLists.txt": "project(a C)\nadd_executable(calc_test test.c)\n"}, "cmake", "calc.h"),
     "lua from the top": ({"src/calc.lua": "return 42\n", "t/test.lua": "assert(require('calc') == 6 * 7)\n"}, "lua", "src/calc.lua"),
+    "lua that a test starts": ({"src/calc.lua": "return 42\n", "spec/a_spec.lua": """it('n', function() assert(os.execute([[lua -e "assert(require('calc') == 6 * 7)"]])) end)"""}, "lua", "src/calc.lua"),
     "lua from its folder": ({"calc.lua": "return 42\n", "test/test.lua": "assert(dofile('../calc.lua') == 6 * 7)\n"}, "lua", "calc.lua"),
     "test.py": ({"calc.py": "N = 42\n", "test.py": UNITTEST}, "python", "calc.py"),
     "no extension to build": ({"calc.py": "N = 42\n", "test.py": UNITTEST, "setup.py": "ext_modules = 1 / 0\n"}, "python", "calc.py"),

@@ -176,7 +176,10 @@ def test_php(box):
     box.write("composer.json", json.dumps(manifest))
     assert "PHPUnit 4.*" in checked(box).expect("not_run", "dependencies_missing")["detail"]
     plant(box, "composer.json", "^4.8", "^9 || ^10 || ^11")
+    plant(box, "composer.json", "phpstan/phpstan", "absent/tool")
     passes_until_planted(box, "php", "src/Calc.php", "42", "41")
+    plant(box, "src/Calc.php", "class Calc", "class Calc extends \\Absent\\Tool")
+    checked(box).expect("not_run", "dependencies_missing")
 
 
 @once

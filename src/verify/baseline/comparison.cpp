@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "verify/detect/project_files.hpp"
 #include "verify/glob.hpp"
 
 namespace cordon::verify {
@@ -38,6 +39,17 @@ void compare_counts(const TestCounts& was, const TestCounts& is, const std::stri
   compared.not_run.push_back({{.name = name, .group = stage}, /*is_count=*/true});
 }
 
+// Runners also list as failures a file that does not load and a hook that fails. Such an entry goes
+// away with its repair. Then the tests that it kept from running appear, or its name shows what it
+// is.
+bool stood_for_no_test(std::string_view name, bool has_new_tests, const Tallies& now) {
+  const auto next = now.by_name.upper_bound(name);
+  const bool holds_tests = next != now.by_name.end() && next->second.passed > 0 &&
+                           next->first.starts_with(concat(name, " "));
+  return has_new_tests || holds_tests || name.starts_with("suite ") || has_text(name, "\" hook") ||
+         has_any_of(name, "tearDownClass tearDownModule");
+}
+
 void compare_stage(const TestResults& base, const StageResult& stage, ComparedTests& compared) {
   static const TestResults none;
   const TestResults& results = stage.tests ? *stage.tests : none;
@@ -61,10 +73,19 @@ void compare_stage(const TestResults& base, const StageResult& stage, ComparedTe
     }
     return;
   }
+  const bool has_new_tests = std::ranges::any_of(now.by_group, [&](const auto& group) {
+    return group.second.passed > 0 && !before.by_group.contains(group.first);
+  });
   for (const TestCase& test : base.cases) {
-    const Tally &was = before.by_name[test.name], &is = now.by_name[test.name];
+    const auto found = now.by_name.find(test.name);
+    const Tally was = before.by_name[test.name];
+    const Tally is = found == now.by_name.end() ? Tally() : found->second;
     if (is.ran() >= was.ran()) continue;
     const bool is_skipped = is.skipped > was.skipped;
+    if (!is_skipped && was.passed == 0 && stood_for_no_test(test.name, has_new_tests, now)) {
+      names.fixed.push_back(test.name);
+      continue;
+    }
     // A parameter in a name may be a random value, or come from the code under test.
     const std::string_view group = Tallies::group_of(test);
     if (!is_skipped && now.by_group[group].ran() >= before.by_group[group].ran()) continue;

@@ -12,7 +12,8 @@ constexpr std::string_view kPhpSideTools =
     "laravel/pint infection phpbench coveralls security-advisories composer-normalize";
 
 struct ComposerFile {
-  bool needs_packages = false;  // besides PHPUnit
+  bool needs_packages = false;  // for its own code
+  bool wants_packages = false;  // for development, besides PHPUnit: the tests may use them
   bool has_test_script = false;
   bool uses_pest = false;
   Strings phpunit_versions;  // the major ones that it allows, if it names them
@@ -29,8 +30,9 @@ ComposerFile read_composer_file(const ProjectFiles& files) try {
     for (const auto& [name, constraint] : list->members()) {
       composer.uses_pest |= name == "pestphp/pest";
       if (name != "phpunit/phpunit") {
-        composer.needs_packages |=
-            has_text(name, "/") && (key == "require" || !has_any_of(name, kPhpSideTools));
+        if (!has_text(name, "/")) continue;
+        composer.needs_packages |= key == "require" || name == "pestphp/pest";
+        composer.wants_packages |= !has_any_of(name, kPhpSideTools);
       } else if (const std::string text = constraint.text(); !has_text(text, ">")) {
         for (const auto version : words_in(text, ".")) {
           composer.phpunit_versions.push_back(concat(version.substr(0, version.find('.')), ".*"));
@@ -51,10 +53,10 @@ std::string composer_install(const Project& project, const ComposerFile& compose
   // A PHPUnit on PATH will do, if the project allows its version.
   const std::string allowed =
       composer.phpunit_versions.empty() ? "[0-9]*" : join(composer.phpunit_versions, "|");
-  return concat(
-      "# is PHPUnit installed?\ncase $(phpunit --version 2>/dev/null | cut -d' ' -f2) in\n",
-      allowed, ") composer dump-autoload -n --dev ;;\n*) ", install,
-      " || { echo 'not installed: PHPUnit ", allowed, "' >&2; exit 1; } ;;\nesac");
+  return concat("# is PHPUnit installed?\n", composer.wants_packages ? install + " && exit\n" : "",
+                "case $(phpunit --version 2>/dev/null | cut -d' ' -f2) in\n", allowed,
+                ") composer dump-autoload -n --dev ;;\n*) ", install,
+                " || { echo 'not installed: PHPUnit ", allowed, "' >&2; exit 1; } ;;\nesac");
 }
 
 }  // namespace
@@ -88,6 +90,8 @@ void detect_php(Project& project) {
   }
   OutputPatterns& test = project.checks.stages.back().patterns;
   test.missing = {"Composer detected issues in your platform", "PHPUnit requires the"};
+  if (composer.wants_packages && !project.checks.setup.empty())
+    test.missing.emplace_back("\" not found");  // a class, an interface or a trait
   test.no_tests = test.no_tests_error = {"No tests executed!"};
   test.no_tests_status = 1;
 }

@@ -66,8 +66,12 @@ void detect_lua(Project& project) {
   const auto specs = files.ending_in("_spec.lua");
   const auto rockspecs = files.ending_in(".rockspec");
   const bool installs = !rockspecs.empty() && project.ask_to_fetch();
-  project.begin("lua",
-                installs ? "eval \"$(luarocks --tree ~/.cordon-rocks path 2>/dev/null)\"" : "");
+  // The tests, and any Lua that they start, find the tree's modules as if those were installed.
+  project.begin(
+      "lua",
+      concat(installs ? "eval \"$(luarocks --tree ~/.cordon-rocks path 2>/dev/null)\"; " : "",
+             "export LUA_PATH=\"./?.lua;$PWD/src/?.lua;$PWD/src/?/init.lua;$PWD/lib/?.lua;"
+             "${LUA_PATH:-;}\""));
   if (installs) {
     project.add_setup(
         concat("luarocks --tree ~/.cordon-rocks install --only-deps ",
@@ -87,10 +91,9 @@ void detect_lua(Project& project) {
   const std::string& script = scripts.front();
   // One that names "../" expects to start in its own folder.
   const bool starts_inside = !folder_of(script).empty() && has_text(files.text(script), "../");
-  const std::string run =
-      starts_inside
-          ? concat("cd ", folder_of(script), " && lua ", base_name(script))
-          : concat("LUA_PATH=\"./?.lua;src/?.lua;lib/?.lua;${LUA_PATH:-;}\" lua ", script);
+  const std::string run = starts_inside
+                              ? concat("cd ", folder_of(script), " && lua ", base_name(script))
+                              : "lua " + script;
   project.add_test(run).patterns.missing = lua_errors(files);
 }
 
