@@ -92,7 +92,8 @@ applies:
 
 *make*
 	A target such as *test* or *check*, in the _Makefile_, in a file that it
-	includes by a name with no variable, or in _test/Makefile_. The default
+	includes by a name with no variable, or in _test/Makefile_. One that starts
+	with *docker* or *podman* is passed over. The default
 	target is built first, unless it has a name such as *docs* or *install*. In a
 	tree that has compiled files, everything is made again, and that build is not
 	advisory. Advisory: the targets *lint* and *format-check*.

@@ -37,6 +37,7 @@ PROJECTS = {
     "test counts on a build": ({**CHECK, "Makefile": "all:\n\tcp check.sh built\ntest:\n\tsh built\n"}, "make", "value"),
     "tests have a Makefile": ({**CHECK, "tests/Makefile": "check:\r\n\tcd .. && sh check.sh # \r\n"}, "make", "value"),
     "script": ({"value": "42\n", "run_tests.sh": "#!/usr/bin/env bash\n[[ $(<value) = 42 ]]\n"}, "script", "value"),
+    "make starts a container": ({"value": "42\n", "test/a.bats": "@test n {\n  grep 42 value\n}\n", "Makefile": "test:\n\tdocker-absent run bats test\n"}, "bats", "value"),
     "script with no ending": ({"value": "42\n", "run-tests": "#!/bin/sh\ngrep -q 42 value\n"}, "script", "value"),
     "make only builds the test": ({**C_TEST, "Makefile": "test: test.c\n\t$(CC) test.c -o test\n"}, "make", "calc.h"),
     "make links the test by itself": ({**C_TEST, "Makefile": "test: test.o\n"}, "make", "calc.h"),

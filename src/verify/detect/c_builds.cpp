@@ -138,7 +138,7 @@ std::string make_command(const Project& project) {
 
 void add_make_test(Project& project, const std::string& command, std::string_view target) {
   OutputPatterns& test = project.add_test(concat(command, " ", target)).patterns;
-  test.missing = {kMakeLacksProgram};
+  test.missing = {kMakeLacksProgram, "connect to the Docker daemon"};
   test.no_tests = {concat("make: Nothing to be done for '", target, "'"),
                    concat("make: '", target, "' is up to date")};
 }

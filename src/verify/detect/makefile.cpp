@@ -84,7 +84,11 @@ bool Makefile::only_builds(std::string_view target) const {
 
 std::string_view Makefile::test_target() const {
   for (const auto target : split(kTestTargets, ' ')) {
-    if (rules_.contains(target) && !only_builds(target)) return target;
+    const auto rule = rules_.find(target);
+    if (rule == rules_.end() || only_builds(target)) continue;
+    // The sandbox has no engine, and the tests may be there to find without one.
+    const std::string& recipe = rule->second.recipe;
+    if (!recipe.starts_with("docker") && !recipe.starts_with("podman")) return target;
   }
   return {};
 }
