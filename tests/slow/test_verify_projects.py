@@ -257,6 +257,7 @@ def test_a_borrowed_virtualenv_runs_the_worktrees_code(box, layout):
     [
         ({"Cargo.toml": CRATE + '[dependencies]\nabsent = "1"\n', "src/lib.rs": ""}, "dependencies_missing"),
         ({"go.mod": "module m\nrequire example.com/absent v1.0.0\n", "m.go": 'package m\nimport _ "example.com/absent"\n', "m_test.go": "package m\n"}, "dependencies_missing"),
+        ({"go.mod": "module m\n", "m_test.go": "package m\n", "untested/a.go": "package a\nvar A = absent\n"}, "stage_failed"),
         ({**CALC, "requirements.txt": "absent>=1\n"}, None),
         ({**CALC, "calc.py": "import absent\n", "requirements-dev.txt": "absent\n"}, "dependencies_missing"),
         ({**CALC, "calc.py": "import mistyped\n"}, "stage_failed"),

@@ -81,8 +81,7 @@ TEST_CASE("detection: Cargo lints and formats only where the project asks for it
 }
 
 TEST_CASE("detection: Go downloads modules only if it requires some") {
-  check_stages({{kGo, "build test lint"},
-                {with(kGo, {{"justfile", "gofmt -l"}}), "build test lint format"}});
+  check_stages({{kGo, "test lint"}, {with(kGo, {{"justfile", "gofmt -l"}}), "test lint format"}});
   CHECK(detect(kGo).setup.empty());
   CHECK(names_of(detect(with(kGo, {{"go.mod", "require a v1"}})).setup) == "install");
 }

@@ -86,13 +86,10 @@ void detect_go(Project& project) {
                                      online ? "" : "GOPROXY=off ", "go mod download");
     project.add_setup(fetch).only_checks = !online;
   }
-  const Strings missing{
-      "toolchain not available", "requires go >=", "module requires Go",
-      "invalid go version",      "C compiler \"",  "executable file not found in $PATH"};
-  project.add_stage("build", "GOPROXY=off go build -buildvcs=false -o /dev/null ./...")
-      .patterns.missing = missing;
+  // It compiles every package, so a build before it would only do that twice.
   OutputPatterns& test = project.add_test("GOPROXY=off go test -count=1 ./...", "go").patterns;
-  test.missing = {"note: module requires Go"};
+  test.missing = {"toolchain not available", "requires go >=", "module requires Go",
+                  "invalid go version",      "C compiler \"",  "exec: \"gcc\": executable"};
   test.no_tests = {"[no test files]", "[no tests to run]"};
   for (int digit = 0; digit <= 9; ++digit) test.some_tests.push_back(concat(digit, "s\n"));
   const bool has_linter = project.files.has_any(".golangci.yml .golangci.yaml .golangci.toml");
