@@ -176,6 +176,7 @@ def test_php(box):
     box.write("composer.json", json.dumps(manifest))
     assert "PHPUnit 4.*" in checked(box).expect("not_run", "dependencies_missing")["detail"]
     plant(box, "composer.json", "^4.8", "^9 || ^10 || ^11")
+    box.write("phpunit.xml", '<phpunit><testsuites><testsuite name="all"><directory>tests</directory></testsuite></testsuites></phpunit>')
     plant(box, "composer.json", "phpstan/phpstan", "absent/tool")
     passes_until_planted(box, "php", "src/Calc.php", "42", "41")
     plant(box, "src/Calc.php", "class Calc", "class Calc extends \\Absent\\Tool")

@@ -78,7 +78,11 @@ void detect_php(Project& project) {
     return is_one_of(path.substr(0, path.find('/')), "test tests Tests");
   });
   if (has_settings) {
-    project.add_test(program, "phpunit");
+    // Only the PHPUnit that Composer installs loads the project's classes by itself.
+    const bool lacks_loader =
+        !project.checks.setup.empty() && !composer.needs_packages &&
+        !has_text(files.text_of("phpunit.xml phpunit.xml.dist phpunit.dist.xml"), "bootstrap");
+    project.add_test(program + (lacks_loader ? " --bootstrap vendor/autoload.php" : ""), "phpunit");
   } else if (composer.has_test_script) {
     project.add_test("composer run-script -n test");
   } else if (folder != tests.end()) {
