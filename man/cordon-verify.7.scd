@@ -18,7 +18,7 @@ says how, and which installed dependencies the stages use.
 # WHAT THE STAGES SEE
 
 The stages share one copy of the workspace, one home folder and one _/tmp_, all
-on disk.
+on disk. So is *XDG_CACHE_HOME*, if that lies outside the home.
 
 So that old build output cannot stand in for the source, the copy leaves out
 everything that git ignores, every \_\_pycache\_\_, and the _target_ folders of
@@ -182,7 +182,7 @@ it is when none of them differ. This holds for up to 20,000 files. Beyond that
 number a write succeeds, but the stage then fails.
 
 If the change passes only with its own tests or build files, the reason is
-*masked_failure*. The message names the files, and the *--accept-tests* options
+*masked_failure*, also where it mends a test that failed on the base. The message names the files, and the *--accept-tests* options
 to add once you have reviewed them.
 
 ## What is not covered
