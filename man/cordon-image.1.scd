@@ -99,7 +99,8 @@ Docker loads, gets all but its first 60 as one. A file whose name starts with
 An image is *flat*, and shares nothing, if it has more than 128 layers, if the
 store is on NFS or an overlay, or if an earlier Cordon imported it. A flat image runs
 as it is. The first time that it is exported or built on, it becomes one layer.
-A kill leaves it whole, in one form or the other.
+A kill leaves it whole, in one form or the other. A store on NFS or an overlay
+cannot hold a saved image.
 
 # WHAT AN IMPORT CHECKS
 
