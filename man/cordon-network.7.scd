@@ -68,7 +68,10 @@ also closes the other of the two, unless that has a rule too.
 
 A request passes if it matches any rule. Otherwise it is answered with the
 status 403, and the host is sent none of it. A WebSocket starts as a GET, and
-can then send anything.
+can then send anything. Bodies are not read, and some frameworks let a POST's
+form name another method, so a rule for POST may allow any method on its paths.
+Over HTTP/1.1, a body that could pass for a request is the last of its
+connection.
 
 The path is compared after its percent escapes are decoded, in exact case and
 without the query. A \* matches any characters, slashes included. Servers

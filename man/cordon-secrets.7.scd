@@ -26,7 +26,7 @@ run is refused if another option would pass the same variable in.
 
 The relay replaces the placeholder in the values of request headers, up to 32
 times in a request, and inside the base64 of Basic authorization. It replaces
-nothing in a path, a query, a body or a trailer. It follows no redirect: a
+nothing in Host, a path, a query, a body or a trailer. It follows no redirect: a
 client that does sends the other host the placeholder.
 
 The value is sent only over TLS, to a server that has proved its name. The
@@ -37,7 +37,8 @@ and stderr says why.
 In that host's replies, stars overwrite the value: in headers, bodies, trailers
 and WebSocket messages. That covers the value itself, in upper or lower case,
 escaped for JSON, percent-encoded, in hexadecimal, and in base64 or base64url.
-So use a value that is too long to occur in a download by chance.
+Any run of 16 or more letters and digits in it is also overwritten by itself,
+but for its first two. So use a value that does not occur in downloads.
 
 To search replies, the relay asks the host not to compress them. One that is
 compressed all the same is answered with the status 502. In a stream, the end of

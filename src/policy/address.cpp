@@ -61,8 +61,13 @@ IpAddress IpAddress::plus(uint16_t count) const {
   return later;
 }
 
-AddressScope scope_of(const IpAddress& address) {
+IpAddress unwrapped(const IpAddress& address) {
   static const Range nat64("64:ff9b::", 96), six_to_four("2002::", 16);
+  if (nat64.holds(address)) return IpAddress::from_bytes(&address.bytes[12], 4);
+  return six_to_four.holds(address) ? IpAddress::from_bytes(&address.bytes[2], 4) : address;
+}
+
+AddressScope scope_of(const IpAddress& address) {
   // From IANA's registries of special-purpose addresses. The first match counts.
   static const std::vector<Range> ranges{
       {"100.100.100.200", 32, kLinkLocal},
@@ -97,8 +102,7 @@ AddressScope scope_of(const IpAddress& address) {
       {"3fff::", 20, kPrivate},
       {"2000::", 3, kPublic},
   };
-  if (nat64.holds(address)) return scope_of(IpAddress::from_bytes(&address.bytes[12], 4));
-  if (six_to_four.holds(address)) return scope_of(IpAddress::from_bytes(&address.bytes[2], 4));
+  if (const IpAddress inner = unwrapped(address); inner != address) return scope_of(inner);
   for (const Range& range : ranges) {
     if (range.holds(address)) return range.scope;
   }

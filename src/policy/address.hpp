@@ -35,6 +35,8 @@ enum class AddressScope {
   kNoHost,     // unspecified, multicast or reserved
 };
 
+// Returns the IPv4 address that one of NAT64 or 6to4 stands for, and any other as it is.
+IpAddress unwrapped(const IpAddress& address);
 // An IPv6 address that stands for an IPv4 one has that one's scope.
 AddressScope scope_of(const IpAddress& address);
 

@@ -125,12 +125,8 @@ class CeilingChecker {
       require(allowed.contains(host_name), "--secret", host_name, "environment.secrets");
     }
     for (const HostSecret& secret : policy_.network.secrets) {
-      const auto [host, port] = HostPattern::parse(secret.host);
-      const auto is_for_it = [&, asked = Endpoint{host, port}](const HostSecret& most) {
-        return most.from == secret.from && HostPattern::parse(most.host).covers(asked);
-      };
       require(
-          allowed.contains(secret.from) || std::ranges::any_of(most_.network.secrets, is_for_it),
+          allowed.contains(secret.from) || is_secret_within(secret, policy_.network, most_.network),
           "--secret-for", concat(secret.host, " ", secret.from), "network.secrets");
     }
     for (const auto& [name, value] : most_.environment.set) {

@@ -37,6 +37,11 @@ std::string_view with_one_loopback(std::string_view host) {
   return is_localhost(host) || host == "127.0.0.1" || host == "::1" ? "localhost" : host;
 }
 
+std::string spelling_for_denials(std::string_view host) {
+  const auto address = IpAddress::parse(host);
+  return std::string(with_one_loopback(address ? unwrapped(*address).text() : std::string(host)));
+}
+
 std::string_view without_star(std::string_view host) {
   return host.substr(host.starts_with('*') ? 1 : 0);
 }
@@ -236,7 +241,7 @@ AllowList::AllowList(const Policy::Network& network) {
   for (const auto& entry : network.allow_private) add(entry, Permit::kPrivate);
   for (const auto& entry : network.deny) {
     const auto [host, port] = HostPattern::parse(entry);
-    denied_.emplace(without_star(with_one_loopback(host)), port);
+    denied_.emplace(without_star(spelling_for_denials(host)), port);
   }
 }
 
@@ -280,7 +285,7 @@ bool AllowList::is_denied(const Endpoint& endpoint) const {
     return denied_.contains({std::string(key), 0}) ||
            denied_.contains({std::string(key), endpoint.port});
   };
-  const std::string_view host = with_one_loopback(endpoint.host);
+  const std::string host = spelling_for_denials(endpoint.host);
   for (size_t from = 0; from != kNotFound; from = host.find('.', from + 1)) {
     if (has(host.substr(from))) return true;
   }

@@ -284,6 +284,27 @@ void require_allowed_hosts(const Policy::Network& network) {
   for (const HostSecret& secret : network.secrets) require("--secret-for", secret.host);
 }
 
+bool is_secret_within(const HostSecret& secret, const Policy::Network& asked,
+                      const Policy::Network& most) {
+  const HostPattern host = HostPattern::parse(secret.host);
+  std::vector<HostPattern> bounds;
+  for (const HostSecret& bound : most.secrets) {
+    if (bound.from == secret.from) bounds.push_back(HostPattern::parse(bound.host));
+  }
+  const AllowList allowed(asked), allowed_at_most(most);
+  const auto is_within = [&](const HostPattern& grant) {
+    const HostPattern* shared = narrower_of(host, grant);
+    if (!shared) return true;
+    const Endpoint target{shared->host, grant.port};
+    return !is_secret_for(host, target, allowed) ||
+           std::ranges::any_of(bounds, [&](const HostPattern& bound) {
+             return is_secret_for(bound, target, allowed_at_most);
+           });
+  };
+  return std::ranges::any_of(bounds, [&](const auto& bound) { return bound.covers(host.host); }) &&
+         std::ranges::all_of(grants_of(asked), is_within);
+}
+
 std::string first_beyond_rules(const Policy::Network& asked, const Policy::Network& most) {
   if (most.rules.empty()) return "";
   if (asked.mode == NetworkMode::kHost) return "--net 'host'";

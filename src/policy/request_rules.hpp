@@ -58,6 +58,10 @@ void validate_host_secrets(const Policy& policy);
 // nothing.
 void require_allowed_hosts(const Policy::Network& network);
 
+// Tells whether `most` has this secret of `asked` for each host and port that it would go to.
+bool is_secret_within(const HostSecret& secret, const Policy::Network& asked,
+                      const Policy::Network& most);
+
 // Returns an option of `asked` that lets through a request which the rules of `most` do not, or "".
 std::string first_beyond_rules(const Policy::Network& asked, const Policy::Network& most);
 

@@ -77,9 +77,9 @@ def test_only_a_request_that_matches_a_rule_passes(box, api, version):
 @ONCE
 def test_a_request_that_could_be_read_in_two_ways_is_denied(box, api, version):
     paths = ["/public/../hello", "/public/%2e%2E/hello", "/public/..%2fhello", "/public/..;/hello", "/public/%252e%252e/hello"]
-    paths += ["/public/..%5chello", "/public%2fhello", "//public/hello", "/public/%00hello", "/public/%c0%ae%c0%ae/hello", "/public/hello?_method=PUT"]
+    paths += ["/public/..%5chello", "/public%2fhello", "//public/hello", "/public/%00hello", "/public/%c0%ae%c0%ae/hello", "/public/hello?_method=PUT", "/public/hello?_method%00=PUT"]
     requests = [f"'https://allowed.test{path}'" for path in paths]
-    options = ["-H 'X-HTTP-Method-Override: PUT'", "-H 'X_Original_URL: /hello'", "-H 'Host: second.test'", "-X GET -d body"]
+    options = ["-H 'X.HTTP.Method.Override: PUT'", "-H 'X-HTTP-Method-Override: PUT'", "-H 'X_Original_URL: /hello'", "-H 'Host: second.test'", "-X GET -d body"]
     requests += [f"{option} https://allowed.test/public/hello" for option in options]
     script = "\n".join(f"{STATUS} {version} {request}" for request in [*requests, "https://allowed.test/%70ublic/@a%2fhello"])
     assert box.out(script, *RULE, "--allow", "second.test").split() == ["403"] * len(requests) + ["200"]
@@ -96,6 +96,7 @@ def test_no_request_hides_behind_another(box, api):
             good + "Connection: Upgrade\r\nUpgrade: h2c\r\n\r\n" + bad,
             post + "Content-Length: 5\r\nTransfer-Encoding: chunked\r\n\r\n0\r\n\r\n" + bad,
             post + f"Connection: content-length\r\nContent-Length: {len(bad)}\r\n\r\n" + bad,
+            post.replace("hello", "echo") + f"Content-Length: {len(bad)}\r\n\r\n" + bad,
             good + "Host: second.test\r\n\r\n",
             "GET https://second.test/public/hello HTTP/1.1\r\nHost: allowed.test\r\n\r\n",
             "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n",
@@ -104,8 +105,9 @@ def test_no_request_hides_behind_another(box, api):
         try: dial(name="second.test")
         except OSError: print("no")
     """, *RULE, "--rule", "POST allowed.test/public/*", "--allow", "second.test")
-    assert done.stdout.splitlines() == ["200 403", "200 403", *["403"] * 5, "no"]
-    assert paths_asked(api) == ["/public/hello"] * 2
+    assert done.stdout.splitlines() == ["200 403", "200 403", "403", "403", "200", *["403"] * 3, "no"]
+    assert paths_asked(api) == ["/public/hello"] * 2 + ["/public/echo"]
+    assert api.events("http")[-1]["headers"]["connection"] == "close"
 
 
 @ONCE
@@ -376,7 +378,7 @@ def test_what_cannot_be_enforced_is_refused(box, options, said):
 @ONCE
 def test_a_ceiling_bounds_rules_and_secrets_and_its_denials_apply(box):
     network = {
-        "allow": ["*"],
+        "allow": ["*", "*:8080"],
         "deny": ["other.test"],
         "rules": [{"methods": ["GET", "HEAD"], "host": "allowed.test", "path": "/public/*"}],
         "secrets": [{"host": "*.zone.test", "name": "TOKEN"}],
@@ -386,6 +388,7 @@ def test_a_ceiling_bounds_rules_and_secrets_and_its_denials_apply(box):
     within = [RULE, (*ALLOW, "--rule", "GET allowed.test:443/public/*.txt"), ("--policy", "npm"), (*api_host, "--secret-for", "api.zone.test", "A=TOKEN")]
     beyond = [ALLOW, ("--allow", "*.test"), ("--allow", "registry.npmjs.org"), (*RULE, "--rule", "* allowed.test/public/*"), (*ALLOW, "--rule", "GET allowed.test/*")]
     beyond += [("--allow", "second.test", "--secret-for", "second.test", "TOKEN"), (*api_host, "--secret-for", "api.zone.test", "HOME"), ("--secret", "TOKEN")]
+    beyond += [("--allow", "api.zone.test:8080", "--secret-for", host, "TOKEN") for host in ("api.zone.test", "api.zone.test:8080")]
     for options in within + beyond:
         done = box.cordon("policy", "--ceiling", ceiling, *options, env={"TOKEN": TOKEN})
         assert ("beyond the ceiling" in done.stderr) == (options in beyond), (options, done.stderr)

@@ -10,7 +10,7 @@
 #include "host/kernel.hpp"
 #include "network/confinement.hpp"
 #include "network/intercept/authority.hpp"
-#include "network/intercept/reply_scrubber.hpp"
+#include "network/intercept/request_gate.hpp"
 #include "policy/request_rules.hpp"
 
 namespace cordon {
@@ -101,6 +101,40 @@ TEST_CASE("a secret is masked wherever a reply is cut") {
     scrubber.end(out);
     RC_ASSERT(out == "a ************\n**************** ************* tok/en+1234");
   }));
+}
+
+TEST_CASE("a secret whose punctuation or first letters were changed is masked too") {
+  const auto spellings = std::make_shared<SecretSpellings>(Strings{"aB3dE6gH9jK2mN5pQ+z"});
+  const std::string reply = "aB3dE6gH9jK2mN5pQ\\u002Bz Ab3de6gh9jk2mn5pq+z aB3dE6gH9jK2mN5pQ+z";
+  const std::string run(15, '*');
+  for (size_t cut = 0; cut < reply.size(); ++cut) {
+    ReplyScrubber scrubber(spellings);
+    std::string out;
+    scrubber.add(reply.substr(0, cut), out);
+    scrubber.add(reply.substr(cut), out);
+    scrubber.end(out);
+    CHECK(out == concat("aB", run, "\\u002Bz Ab", run, "+z ****", run));
+  }
+}
+
+TEST_CASE("a denied address is denied in each of its forms") {
+  const AllowList list({.allow = {"*"}, .deny = {"192.88.99.1", "64:ff9b::c058:6302"}});
+  for (const char* host : {"64:ff9b::c058:6301", "2002:c058:6301::1", "192.88.99.2"}) {
+    CHECK(list.is_denied({host, 443}));
+  }
+  CHECK_FALSE(list.is_denied({"64:ff9b::c058:6303", 443}));
+}
+
+TEST_CASE("a secret is not put into the name of the host") {
+  const Fd nowhere(open("/dev/null", O_WRONLY));
+  RequestLog log(nowhere.get());
+  const RequestPolicy policy({.allow = {"*.a.test"}, .secrets = {{"*.a.test", "k", "k"}}},
+                             [](const std::string&) { return std::string("value"); });
+  const std::string host = placeholder_for("k") + ".a.test";
+  HttpRequest request{"GET", "/", {host}, {{"Host", host}, {"X-Key", host}}};
+  CHECK_FALSE(RequestGate(policy, log, {host, 443}, true).admit(request));
+  CHECK(request.fields[0].value == host);
+  CHECK(request.fields[1].value == "value.a.test");
 }
 
 TEST_CASE("what is held back of a reply does not confirm a guess at a secret") {

@@ -129,7 +129,9 @@ def measure(bench: Bench, fetched: Path) -> None:
     # As a reverse proxy that streams, mitmproxy has the least to do.
     peer = [program("mitmdump"), "-q", "-p", str(PEER_PORT), "--mode", f"reverse:https://{HOST}"]
     peer += ["--modify-headers", f"/~q/authorization/Bearer {token}"]
-    for setting in (f"confdir={scratch}/peer", f"ssl_verify_upstream_trusted_ca={certificate}", "stream_large_bodies=1m", "block_global=false"):
+    settings = [f"confdir={scratch}/peer", f"ssl_verify_upstream_trusted_ca={certificate}", "stream_large_bodies=1m"]
+    # Without these it refuses the namespace's address, and offers no HTTP/2.
+    for setting in (*settings, "block_global=false", "connection_strategy=lazy"):
         peer += ["--set", setting]
     with ExitStack() as stack:
         serve(stack, 443, [program("nginx"), "-p", str(scratch), "-e", "stderr", "-c", "nginx.conf"])

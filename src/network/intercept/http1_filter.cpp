@@ -35,6 +35,11 @@ bool upgrades_to_websocket(const HttpFields& fields) {
   return std::ranges::count_if(fields, is_upgrade) == 1 && lowercase(first->value) == "websocket";
 }
 
+void ask_to_close(HttpFields& fields) {
+  std::erase_if(fields, [](const HttpField& field) { return field.is("connection"); });
+  fields.push_back({"Connection", "close"});
+}
+
 HttpRequest request_of(const RequestHead& head) {
   HttpRequest request{.method = std::string(head.method),
                       .target = std::string(head.path),
@@ -53,7 +58,7 @@ HttpRequest request_of(const RequestHead& head) {
 // order, and nothing that follows an upgrade passes unless the server has agreed to it.
 class Http1Filter : public HttpFilter {
  public:
-  Http1Filter(RequestGate& gate, bool is_proxy) : gate_(gate), is_proxy_(is_proxy) {}
+  Http1Filter(RequestGate& gate, bool is_proxy) : gate_(gate), is_last_(is_proxy) {}
 
   bool wants_from_client() const override {
     return early_.size() < kLongestHead && to_server.size() < kEnoughOutput;
@@ -157,6 +162,14 @@ class Http1Filter : public HttpFilter {
       return field.is("http2-settings") || (field.is("upgrade") && !asked_to_upgrade_);
     });
     if (const auto denial = gate_.admit(request)) return refuse(*denial);
+    // A server that answers without reading a body may take that for the next request. One in
+    // chunks, or one line of JSON, would be a malformed request and no more.
+    const bool is_harmless = bytes.starts_with("{\"") && bytes.size() >= head->content_length &&
+                             bytes.find_first_of("\r\n") >= head->content_length;
+    if (gate_.is_restricted() && head->content_length > 0 && !is_harmless) {
+      is_last_ = true;
+      ask_to_close(request.fields);
+    }
     to_server += concat(method_, " ", request.target, " ", head->version, "\r\n");
     append_fields(request.fields, to_server);
     awaits_reply_ = true;
@@ -197,10 +210,7 @@ class Http1Filter : public HttpFilter {
       is_upgraded_ = true;
       if (gate_.has_secrets()) websocket_.emplace(gate_);
     }
-    if (is_final && is_proxy_) {
-      std::erase_if(head->fields, [](const HttpField& field) { return field.is("connection"); });
-      head->fields.push_back({"Connection", "close"});
-    }
+    if (is_final && is_last_) ask_to_close(head->fields);
     std::string written = concat(head->status_line, "\r\n");
     append_fields(head->fields, written);
     gate_.mask(written);
@@ -244,7 +254,7 @@ class Http1Filter : public HttpFilter {
     }
     reply_body_.reset();
     awaits_reply_ = false;
-    if (is_proxy_) state = State::kFinished;
+    if (is_last_) state = State::kFinished;
   }
 
   void pass_frames(std::string_view bytes) {
@@ -257,7 +267,7 @@ class Http1Filter : public HttpFilter {
   }
 
   RequestGate& gate_;
-  const bool is_proxy_;
+  bool is_last_;       // the connection ends with this exchange
   std::string early_;  // what the client has sent ahead of its turn
   std::string request_head_, reply_head_, method_;
   std::optional<BodyReader> request_body_, reply_body_;

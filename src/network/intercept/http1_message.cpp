@@ -21,7 +21,7 @@ std::optional<HttpField> parse_field(std::string_view line) {
 
 bool read_framing(ResponseHead& head) {
   for (const HttpField& field : head.fields) {
-    if (contains(field.name, '_')) continue;
+    if (field.has_odd_punctuation()) continue;
     if (field.is("content-length")) {
       const auto length = parse_unsigned(field.value);
       if (!length || head.content_length.value_or(*length) != *length) return false;

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bitset>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -23,7 +24,8 @@ class SecretSpellings {
 
  private:
   Strings spellings_;
-  size_t longest_ = 0;
+  size_t shortest_ = SIZE_MAX, longest_ = 0;
+  std::bitset<65536> pieces_;  // by a hash: each four bytes among the first `shortest_` of each
 };
 
 // Masks secrets in one body, however it is cut into pieces.
@@ -49,6 +51,8 @@ class ReplyScrubber {
  private:
   std::shared_ptr<const SecretSpellings> spellings_;
   std::string held_;
+  std::string
+      unmasked_;  // `held_` as it came, since a part of a secret may be masked before the whole
   size_t passed_ = 0;  // of `held_`; these are kept so that the rest of a secret is recognised
   bool is_fresh_ = false, is_settled_ = false;
 };

@@ -25,14 +25,17 @@ bool is_among(const HttpField& field, const std::array<std::string_view, Count>&
   return std::ranges::any_of(names, [&](std::string_view name) { return field.is(name); });
 }
 
+bool is_punctuation(char byte) { return std::isalnum(static_cast<uint8_t>(byte)) == 0; }
+
 bool is_visible(char byte) { return static_cast<uint8_t>(byte) > ' ' && byte != '\x7f'; }
 
-// So does this parameter. PHP reads "." and " " in its name as "_".
+// So does this parameter. PHP reads "." and " " in its name as "_", and ends that at a NUL.
 bool overrides_method(std::string_view query) {
   std::string text = lowercase(percent_decoded(query));
   std::ranges::replace(text, ';', '&');
   return std::ranges::any_of(split(text, '&'), [](std::string_view parameter) {
-    const std::string_view name = parameter.substr(0, parameter.find_first_of("=["));
+    const std::string_view name =
+        parameter.substr(0, parameter.find_first_of(std::string_view("=[\0", 3)));
     return name.size() > 6 && name.ends_with("method") &&
            name.find_first_not_of("_.+ ") == name.size() - 6;
   });
@@ -50,8 +53,12 @@ bool drops_framing(const HttpField& connection) {
 bool HttpField::is(std::string_view wanted) const {
   return std::ranges::equal(name, wanted, [](char given, char letter) {
     return given == letter || (given >= 'A' && given <= 'Z' && given + ('a' - 'A') == letter) ||
-           (given == '_' && letter == '-');
+           (letter == '-' && is_punctuation(given));
   });
+}
+
+bool HttpField::has_odd_punctuation() const {
+  return std::ranges::any_of(name, [](char byte) { return byte != '-' && is_punctuation(byte); });
 }
 
 RequestPolicy::RequestPolicy(const Policy::Network& network,
@@ -105,6 +112,7 @@ std::optional<std::string> RequestGate::admit(HttpRequest& request) {
              field.is("sec-websocket-extensions");
     });
     for (HttpField& field : request.fields) {
+      if (is_among(field, kFramingFields)) continue;
       secrets += put_secrets_in(field, kMostSecretsInRequest - secrets);
     }
     request.fields.push_back({"accept-encoding", "identity"});
@@ -125,7 +133,7 @@ std::string_view RequestGate::ambiguity_of(const HttpRequest& request) const {
     return "a request that names another host, or none,";
   }
   for (const HttpField& field : fields) {
-    if ((is_among(field, kFramingFields) && contains(field.name, '_')) ||
+    if ((is_among(field, kFramingFields) && field.has_odd_punctuation()) ||
         (field.is("connection") && drops_framing(field)) ||
         (field.is("expect") && lowercase(field.value) != "100-continue")) {
       return "a request whose end could be read in two ways";

@@ -13,8 +13,9 @@ struct HttpField {
   std::string name, value;
   bool has_secret = false;
 
-  // `wanted` is in lower case. Servers that follow CGI take "_" for "-".
+  // `wanted` is in lower case. Servers that follow CGI take any punctuation for "-".
   bool is(std::string_view wanted) const;
+  bool has_odd_punctuation() const;
 };
 using HttpFields = std::vector<HttpField>;
 
@@ -60,6 +61,7 @@ class RequestGate {
   // Logs and returns the words for a reply that cannot be passed on.
   std::string fail(std::string_view what);
 
+  bool is_restricted() const { return is_restricted_; }
   bool admits_trailer(const HttpField& field) const;
   bool admits_body(std::string_view method) const;
   // Tells whether a body with this field in its head can be searched for secrets.
