@@ -38,7 +38,7 @@ PROJECTS = {
     "tests have a Makefile": ({**CHECK, "tests/Makefile": "check:\r\n\tcd .. && sh check.sh # \r\n"}, "make", "value"),
     "script": ({"value": "42\n", "run_tests.sh": "#!/usr/bin/env bash\n[[ $(<value) = 42 ]]\n"}, "script", "value"),
     "make starts a container": ({"value": "42\n", "test/a.bats": "@test n {\n  grep 42 value\n}\n", "Makefile": "test:\n\tdocker-absent run bats test\n"}, "bats", "value"),
-    "script with no ending": ({"value": "42\n", "run-tests": "#!/bin/sh\ngrep -q 42 value\n"}, "script", "value"),
+    "script with no ending": ({"value": "42\n", "run-tests": "#!/bin/sh\ngrep -q 42 value && echo All tests passed.\n"}, "script", "value"),
     "make only builds the test": ({**C_TEST, "Makefile": "test: test.c\n\t$(CC) test.c -o test\n"}, "make", "calc.h"),
     "make links the test by itself": ({**C_TEST, "Makefile": "test: test.o\n"}, "make", "calc.h"),
     "cmake only builds the test": ({**C_TEST, "CMakeLists.txt": "project(a C)\nadd_executable(calc_test test.c)\n"}, "cmake", "calc.h"),

@@ -135,7 +135,8 @@ class ZigReader : public OutputReader {
     } else if (line.starts_with("error: '") && has(line, "' failed")) {
       list.set(before_last(after(line, "'"), "' failed"), TestStatus::kFailed);
       list.explain(after(line, "' failed:"));
-    } else if (line.starts_with("All ") && line.ends_with(" tests passed.")) {
+    } else if (line.starts_with("All ") && line.ends_with(" tests passed.") &&
+               number_after(line, "All") > 0) {
       sum_up({.passed = number_after(line, "All")});
     } else if (line.ends_with(" failed.") && has(line, " passed; ") && has(line, " skipped; ")) {
       sum_up({number_before(line, " passed"), number_before(line, " failed"),
