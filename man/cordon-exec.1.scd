@@ -31,7 +31,7 @@ refusal of its name.
 Before it returns, *cordon exec* waits until whatever the command has planted for
 the host's git is undone: see *cordon-guards*(7). It then prints the sandbox's
 notices, such as a host that was denied. If commands overlap, a notice goes to
-the first that ends.
+the first that ends. An option that a notice suggests is for *cordon start*.
 
 # OPTIONS
 

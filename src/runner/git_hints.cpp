@@ -45,6 +45,17 @@ class GitHints : public Extension {
     trace_ = read_all(file.get(), kLongestTrace);
   }
 
+  // Commands share the log, so it goes with each one's end.
+  void on_command_ended(Receipt& receipt) override {
+    on_emptied();
+    unlinkat(root_, concat(".", kTraceFolder, "/", kTraceName).c_str(), 0);
+    finish(receipt);
+    trace_.clear();
+    hints_.clear();
+    has_erred_ = false;
+    resolver_ = {};
+  }
+
   void finish(Receipt& receipt) override try {
     if (!std::holds_alternative<Exited>(receipt.outcome)) return;
     has_failed_ = exit_status(receipt.outcome) != 0;

@@ -100,8 +100,7 @@ void add_features(RunRequest& request, Preparation::Purpose purpose, Prepared& p
     features.extensions.push_back(
         make_image_root(prepared.policy, prepared.facts, purpose == Preparation::kQuestion));
   }
-  // In a lasting sandbox, git's log would grow without end.
-  if (request.announce && prepared.facts.git.is_in_use && request.options.entries < 0)
+  if (request.announce && prepared.facts.git.is_in_use)
     features.extensions.push_back(make_git_hints(prepared.policy, prepared.facts));
   for (const auto& one : features.extensions) request.options.extensions.push_back(one.get());
 }
@@ -158,15 +157,27 @@ void Sandbox::clean_up_after_command() {
   }
   if (is_broken) return;
   if (rustc_wrapper_) receipt_.enforced.methods["rustc_wrapper"] = rustc_wrapper_->decision;
-  if (request_.announce && !request_.explain && std::holds_alternative<Exited>(receipt_.outcome) &&
-      exit_status(receipt_.outcome) != 0) {
-    name_wanted_env_files(policy, facts, receipt_.command);
-    name_wanted_settings(policy, facts, receipt_.command);
+  name_what_was_missing(receipt_);
+  for (Extension* extension : request_.options.extensions) extension->finish(receipt_);
+}
+
+void Sandbox::name_what_was_missing(const Receipt& receipt) const {
+  const Policy& policy = prepared_.policy;
+  const HostFacts& facts = prepared_.facts;
+  if (request_.announce && !request_.explain && std::holds_alternative<Exited>(receipt.outcome) &&
+      exit_status(receipt.outcome) != 0) {
+    name_wanted_env_files(policy, facts, receipt.command);
+    name_wanted_settings(policy, facts, receipt.command);
   }
   // The loader and the shell both end with this status if a program cannot be loaded.
-  if (request_.announce && exit_status(receipt_.outcome) == 127)
-    name_missing_libraries(policy, facts, request_.command);
-  for (Extension* extension : request_.options.extensions) extension->finish(receipt_);
+  if (request_.announce && exit_status(receipt.outcome) == 127)
+    name_missing_libraries(policy, facts, receipt.command);
+}
+
+void Sandbox::after_command(Receipt receipt, int reply) const {
+  guard_->check_now(reply);
+  name_what_was_missing(receipt);
+  for (Extension* extension : request_.options.extensions) extension->on_command_ended(receipt);
 }
 
 // The sanitizer's work falls to this process where there is no guard process, or that has died.

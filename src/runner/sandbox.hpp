@@ -29,7 +29,8 @@ class Sandbox {
   const Prepared& prepared() const { return prepared_; }
   const RunOptions& options() const { return request_.options; }
   SandboxInside inside() const;
-  GuardProcess& guard() const { return *guard_; }
+  // Prints the hints for one command. `reply` is for GuardProcess::check_now().
+  void after_command(Receipt receipt, int reply) const;
 
  private:
   enum class State {
@@ -41,6 +42,7 @@ class Sandbox {
   void create();
   void unless_failed(const std::function<void()>& work);
   void clean_up_after_command();
+  void name_what_was_missing(const Receipt& receipt) const;
   void end_guard();
 
   RunRequest request_;

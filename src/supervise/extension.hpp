@@ -55,6 +55,8 @@ class Extension {
   virtual void on_ready() {}
   // This gets each call that any extension's amend() added to Plan::watch.
   virtual void on_call(const WatchedCall&) {}
+  // This comes after each command of a lasting sandbox, with only its words and its outcome.
+  virtual void on_command_ended(Receipt&) {}
   // A lasting sandbox is idle while it has no process but init.
   virtual void on_idle(bool /*is_idle*/) {}
   // This comes as soon as the command and all that it started have gone, for work that can overlap.

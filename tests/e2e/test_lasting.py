@@ -72,7 +72,7 @@ def test_start_holds_nothing_of_its_caller(box, start):
 def test_a_command_is_confined_as_a_run_is(box, start):
     box.git_init()
     box.write(".env", "TOKEN=canary")
-    look = """id; env | grep -v GIT_TRACE2 | sort; grep -E '^(Cap|NoNew|Seccomp|Sig[BI]|Umask|Groups)' /proc/self/status
+    look = """id; env | sort; grep -E '^(Cap|NoNew|Seccomp|Sig[BI]|Umask|Groups)' /proc/self/status
         cat /proc/self/oom_score_adj /proc/self/limits /proc/self/cgroup; ls /proc/self/fd; hostname; cat .env
         awk '{print $5, $6}' /proc/self/mountinfo | sort; unshare -U true || echo no; ping -c1 127.0.0.1 >/dev/null && echo pings"""
     for options in ([], ["--nested"], ["--deny-syscall", "uname", "--rlimit", "nofile=99"], ["--net", "host"], ["--device", "/dev/zero"]):
@@ -317,6 +317,15 @@ def test_a_failing_command_is_told_of_its_look_ups(start):
     sandbox = start()
     assert "--allow a.example.com" in sandbox.sh("getent hosts a.example.com").stderr
     assert sandbox.sh("false").stderr == ""
+
+
+def test_a_failing_command_gets_the_hints_of_a_run(box, start):
+    box.git_init()
+    box.write(".env", "A=1")
+    sandbox = start()
+    assert "--git write" in sandbox.sh("git commit --allow-empty -m inside").stderr
+    assert "--read .env" in sandbox.sh("grep A .env").stderr
+    assert sandbox.sh("git log -0; false").stderr == ""
 
 
 def test_changes_and_commits_come_back_at_the_end(box, start):

@@ -172,7 +172,8 @@ class EnteredCommand {
   // The caller may run git next, so this waits until the workspace has been checked.
   void take_aftermath() {
     auto [ours, theirs] = make_channel();
-    send_large(supervisor_.get(), kCommandEnded, {std::exchange(theirs, {}).get()});
+    send_large(supervisor_.get(), packed(CommandEnded{receipt_.command, receipt_.outcome}),
+               {std::exchange(theirs, {}).get()});
     const std::string bytes = receive_soon(supervisor_).bytes;
     const Outcome killed = BackendFailed{"its supervisor was killed"};
     auto [ended, unresolved, notices] =

@@ -32,14 +32,18 @@ struct Admission {
   Identity outside;
 };
 
-// Answers the message that a client sends when its command has ended. That message brings a
-// channel for GuardProcess::check_now().
+// A client's second message after "exec", with a channel for GuardProcess::check_now().
+struct CommandEnded {
+  Strings words;
+  Outcome outcome;
+};
+
+// Answers CommandEnded.
 struct Aftermath {
   std::optional<Outcome> sandbox_ended;
   std::optional<Strings> unresolved;  // unset where the supervisor does not answer look-ups
   std::string notices;
 };
-inline constexpr std::string_view kCommandEnded = "ended";
 
 // Answers "snapshot". Only a stop is served until kRootIsRead, which is sent back if the
 // sandbox is still running.

@@ -152,7 +152,8 @@ bool SandboxServer::serve(Client& client) try {
     send_large(connection, kRootIsRead);
     return false;
   }
-  sandbox_->guard().check_now(message.descriptors.at(0).get());
+  auto [words, outcome] = unpacked<CommandEnded>(message.bytes);
+  sandbox_->after_command({std::move(words), std::move(outcome)}, message.descriptors.at(0).get());
   send_large(connection, packed(aftermath_for(client)));
   return false;
 } catch (const std::exception&) {
