@@ -25,6 +25,10 @@ logins, mirrors and signature policy. Layers that the store has are not fetched.
 *--plain-http* is for a registry with no TLS. It also turns off the check of a
 registry's certificate.
 
+*pull* looks a tag up, and then fetches by digest. So a signature policy accepts
+a signature for any tag of that repository. To be sure of the very image, give
+its digest.
+
 *import* reads a *docker save* archive, an OCI layout, or a folder from skopeo's
 *dir:* transport. _file_ is a folder, a tar archive, or *-* for stdin. Archives
 and layers may be plain, or compressed with gzip or zstd. It takes each image
@@ -89,7 +93,8 @@ index, it prints that image's own digest instead of the index's.
 
 The store keeps each layer once, and a run stacks them with an overlay. A layer
 that deletes something, or writes in a folder that it does not list, is shared
-only by images that have the same layers beneath it.
+only by images that have the same layers beneath it. An image that lists the
+digest of a stored layer gets that layer, whichever image brought it.
 
 *--save-image* adds one layer. Its digest covers the names, contents, modes and
 times of the files. An image that would pass 120 layers, which is about what
@@ -109,7 +114,7 @@ This section holds for a pull and a saved image too.
 Every manifest, configuration and new layer is checked against its digest before
 any image appears in the store. An import that fails or is killed leaves nothing
 that a run could use. On SIGHUP, SIGINT or SIGTERM it removes its unfinished
-work first. An archive of several images is imported whole or not at all.
+work first. If one image of an archive is bad, none is imported.
 Several imports may run at once.
 
 Layers are treated as hostile. An entry with .. in its path is refused.

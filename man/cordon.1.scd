@@ -55,7 +55,7 @@ grant, mask and receipt.
 	Print a digest of a folder and everything in it.
 
 *cordon-image*(1)
-	Import, list and remove images.
+	Pull, import, export, list and remove images.
 
 *cordon-cache*(1)
 	List and empty the cache of *cordon verify*.

@@ -46,9 +46,11 @@ void discard_unused(const ImageStore& store) {
   std::set<std::string> used;
   for (const auto& id : store.ids()) {
     const auto layers = store.layers_of(id);
+    const std::string flat = store.image_folder(id) + "/rootfs";
+    // An image that cannot be read, as one that sudo has added, may use any layer.
+    if (!layers && !path_exists(flat)) return;
     if (!layers) continue;
     for (const StoredLayer& layer : *layers) used.insert(layer.key);
-    const std::string flat = store.image_folder(id) + "/rootfs";
     if (!path_exists(flat)) continue;
     if (const Fd unused = lock_image(store, id)) move_to_drafts(store, flat);
   }

@@ -1,6 +1,7 @@
 #include "image/snapshot.hpp"
 
 #include "base/file.hpp"
+#include "confine/mount_api.hpp"
 #include "image/layer.hpp"
 #include "image/own_image.hpp"
 #include "image/pack.hpp"
@@ -13,6 +14,29 @@ namespace {
 // A snapshot that would have more layers than Docker loads gets the upper half of them as one.
 constexpr size_t kDeepestSnapshot = 120;
 
+// A change of mode or time copies a file of the scaffold into the upper layer.
+void add_unedited(const std::string& scaffold, int upper, const std::string& folder,
+                  Strings& paths) {
+  for (const auto& name : list_folder(scaffold + folder)) {
+    const std::string path = concat(folder, "/", name);
+    const Fd copy = find_exact(upper, "." + path);
+    if (!copy || read_link(scaffold + path)) continue;
+    if (S_ISDIR(status_of(copy.get()).st_mode)) {
+      add_unedited(scaffold, upper, path, paths);
+    } else if (const auto own = read_if_regular(scaffold + path);
+               own && own == read_if_regular(descriptor_path(copy.get()))) {
+      paths.push_back(path);
+    }
+  }
+}
+
+Strings files_of_cordon(const std::string& root_folder) {
+  Strings paths(kFilesOfTheRun.begin(), kFilesOfTheRun.end());
+  const Fd upper = open_exact(AT_FDCWD, upper_layer_of(root_folder));
+  add_unedited(root_folder + "/scaffold", upper.get(), "", paths);
+  return paths;
+}
+
 ImageReference save_in(const ImageStore& store, const std::string& root_folder,
                        const ImageName& name, const std::function<void()>& on_read) {
   const StoredImage parent = store.open(image_of_root(root_folder));
@@ -22,8 +46,8 @@ ImageReference save_in(const ImageStore& store, const std::string& root_folder,
   StackBuilder builder(draft);
   const size_t kept = layers.size() < kDeepestSnapshot ? layers.size() : kDeepestSnapshot / 2;
   for (size_t i = 0; i < kept; ++i) builder.add_stored(layers[i]);
-  const ByteSource changes = pack_tree(upper_layer_of(root_folder), TreeKind::kLayer,
-                                       {kFilesOfTheRun.begin(), kFilesOfTheRun.end()});
+  const ByteSource changes =
+      pack_tree(upper_layer_of(root_folder), TreeKind::kLayer, files_of_cordon(root_folder));
   if (kept == layers.size()) {
     builder.add_tar(changes);
     on_read();

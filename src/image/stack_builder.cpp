@@ -7,8 +7,9 @@
 namespace cordon {
 namespace {
 
+// It starts with a letter that no digest has, so an image cannot list it as one.
 std::string chained(const std::string& chain, const std::string& digest) {
-  return sha256_hex(concat(chain, " ", digest));
+  return "x" + sha256_hex(concat(chain, " ", digest)).substr(1);
 }
 
 }  // namespace

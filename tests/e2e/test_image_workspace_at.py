@@ -44,6 +44,12 @@ def test_a_grant_above_it_shows_it_at_its_own_path_no_less_protected(box, projec
     assert (box.outside / "seen").read_text() == "code" and not (box.workspace / "new").exists()
 
 
+def test_git_passes_over_a_folder_that_a_grant_covers(box, project):
+    box.write(box.outside / "granted")
+    box.out("git add -A; git reset -q private; git commit -q --allow-empty -m inside", *AT, "--git", "write", "--read-at", box.outside, "/testbed/src")
+    assert box.host_sh("git ls-tree -r --name-only HEAD") == "src/code\n"
+
+
 def test_changes_and_commits_come_back(box, project):
     box.out("echo new > src/code", *AT, "--changes", box.outside / "changes")
     assert "+new" in box.cordon("diff", box.outside / "changes").stdout

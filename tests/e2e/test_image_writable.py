@@ -105,10 +105,10 @@ def test_a_saved_image_has_nothing_that_cordon_put_there(box, base):
     box.write("hidden", "canary")
     box.write(box.outside / "granted", "canary")
     options = ["--read-at", box.outside, "/data/tree/grant", "--hide", "hidden", "--secret", "TOKEN", "--env", "A=canary", "--tmpfs", "/scratch"]
-    script = "grep -q Canary ~/.gitconfig && echo canary | tee -a /etc/hosts /scratch/a made && cp /bin/busybox /made && chmod 4755 /made"
+    script = "grep -q Canary ~/.gitconfig && touch ~/.gitconfig && echo canary | tee -a /etc/hosts /scratch/a made && cp /bin/busybox /made && chmod 4755 /made"
     save(box, script, "clean", *options, env={"TOKEN": "canary-token"})
     layer = top_layer(box, "clean")
-    assert sorted(layer) == ["etc", "made"] and (layer["made"].mode, layer["made"].uid) == (0o755, 0)
+    assert sorted(layer) == ["etc", "made", "root"] and (layer["made"].mode, layer["made"].uid) == (0o755, 0)
     assert b"canary" not in box.cordon("image", "export", "clean", "-", text=False).stdout.lower()
 
 

@@ -325,18 +325,22 @@ class PrivateGit {
 constexpr int kWorkFd = 3, kInitFd = 4;
 
 // Returns the paths where the command finds something else in the workspace than the host has.
-Paths masked_paths(const HostFacts& facts, const Plan& plan) {
+Paths masked_paths(const Policy& policy, const HostFacts& facts, const Plan& plan) {
+  const auto on_host = [&, &at = policy.workspace.at](const std::string& inside) {
+    return at && is_within(inside, *at) ? rebase_path(inside, *at, facts.workspace.value().real)
+                                        : inside;
+  };
   Paths paths;
   for (const auto* list : {&facts.hidden, &facts.credentials, &facts.tmpfs}) {
     for (const HostPath& path : *list) paths.insert(path.real);
   }
   for (const auto& [target, action, optional] : plan.rules) {
     if (std::holds_alternative<Generate>(action) || std::holds_alternative<Hide>(action))
-      paths.insert(target);
+      paths.insert(on_host(target));
   }
   for (const FoundGrant& grant : facts.grants) {
     if (grant.at.empty()) paths.erase(grant.source.real);
-    if (!grant.at.empty()) paths.insert(grant.at);
+    if (!grant.at.empty()) paths.insert(on_host(grant.at));
   }
   std::erase_if(paths, [&](const std::string& path) {
     const auto own = path_within(path, facts.workspace.value().real);
@@ -347,15 +351,16 @@ Paths masked_paths(const HostFacts& facts, const Plan& plan) {
 
 class PrivateGits : public Extension {
  public:
-  explicit PrivateGits(const HostFacts& facts) : facts_(facts) {}
+  PrivateGits(const Policy& policy, const HostFacts& facts) : policy_(policy), facts_(facts) {}
 
   void amend(Plan& plan) override {
-    const Paths masked = masked_paths(facts_, plan);
+    const Paths masked = masked_paths(policy_, facts_, plan);
     for (PrivateGit& git : gits_) git.pass_over(masked);
   }
   bool holds_the_start() const override { return false; }
 
  protected:
+  const Policy& policy_;
   const HostFacts& facts_;
   std::list<PrivateGit> gits_;
 };
@@ -363,8 +368,9 @@ class PrivateGits : public Extension {
 // In a copy, they lie beside it, and so last for all the runs that share it.
 class InCopy : public PrivateGits {
  public:
-  InCopy(HostFacts& facts, bool keeps_changes, bool has_mounts, bool only_plan)
-      : PrivateGits(facts) {
+  InCopy(const Policy& policy, HostFacts& facts, bool keeps_changes, bool has_mounts,
+         bool only_plan)
+      : PrivateGits(policy, facts) {
     const std::string& workspace = facts.workspace.value().real;
     const Substitute copy = facts.substitutes.folders.at(workspace);
     const std::string layers(copy.layered ? facts.substitutes.layers
@@ -464,12 +470,12 @@ std::unique_ptr<Extension> use_private_git(const Policy& policy, HostFacts& fact
   const bool has_mounts =
       policy.backend != BackendKind::kLandlock && policy.backend != BackendKind::kSandboxExec;
   if (facts.substitutes.folders.contains(facts.workspace->real))
-    return std::make_unique<InCopy>(facts, keeps_changes, has_mounts, only_plan);
+    return std::make_unique<InCopy>(policy, facts, keeps_changes, has_mounts, only_plan);
   if (!has_mounts || policy.workspace.git != GitAccess::kWrite ||
       policy.workspace.mode != WorkspaceMode::kWrite) {
     return nullptr;
   }
-  auto gits = std::make_unique<InRepository>(facts);
+  auto gits = std::make_unique<InRepository>(policy, facts);
   for (const HostPath& host : outermost_git_folders(facts)) {
     const auto shows_it = [&](const FoundGrant& grant) {
       return grant.source.real == host.real && grant.at.empty();
