@@ -11,6 +11,7 @@
 #include "confine/command.hpp"
 #include "confine/descendants.hpp"
 #include "confine/identity.hpp"
+#include "confine/lockdown.hpp"
 #include "confine/parent.hpp"
 #include "confine/reaper.hpp"
 #include "confine/report.hpp"
@@ -29,30 +30,39 @@ bool has_children() {
 
 class CommandParent {
  public:
-  CommandParent(const Plan& plan, const SharedByCommands& shared, const Entry& entry)
-      : sandbox_(plan), shared_(shared), entry_(entry), channel_(entry.channel) {}
+  CommandParent(const Plan& plan, const SharedByCommands& shared)
+      : sandbox_(plan), shared_(shared) {}
 
-  [[noreturn]] void run() try {
-    std::vector<int> kept = entry_.cgroup.tasks;
-    kept.insert(kept.end(), {0, 1, 2, channel_, entry_.lifetime, entry_.users, entry_.cgroup.folder,
-                             shared_.users.get(), shared_.cgroups.get(), shared_.terminals.get()});
+  void leave_init(std::vector<int> kept) {
+    kept.insert(kept.end(),
+                {0, 1, 2, shared_.users.get(), shared_.cgroups.get(), shared_.terminals.get()});
     close_all_but(std::move(kept));
     children_ = leave_callers_session();
     check(prctl(PR_SET_CHILD_SUBREAPER, 1), "adopt the command's orphans");
+  }
+
+  void fork_spare_command() {
+    auto [ours, theirs] = make_channel();
+    spare_ = Process(fork_with(0).pid);
+    if (!spare_) await_command(theirs.get());
+    to_spare_ = std::move(ours);
+  }
+
+  [[noreturn]] void run(const Entry& entry) try {
+    entry_ = entry;
+    channel_ = entry.channel;
     std::vector<Fd> streams;
     auto asked = receive_command(channel_, streams);
     if (!asked) _exit(0);
-    const Plan plan = plan_for(*asked);
-    Launch launch{plan, std::move(asked->words), shared_.filter, asked->stdio};
-    launch.terminal = asked->terminal;
-    if (launch.terminal) open_terminal(*launch.terminal, launch.stdio);
+    // A process has a terminal only if it was forked with one.
+    if (asked->terminal || !is_spare_usable()) spare_.kill();
+    if (asked->terminal) open_terminal(*asked->terminal, asked->stdio);
     send_report(channel_, {InitReport::kBuilt});
     if (asked->hold) {
       const auto order = receive_order(channel_);
       if (!order || order->kind != Order::kStart) _exit(0);
     }
-    const pid_t command = fork_with(0, entry_.cgroup.folder).pid;
-    if (command == 0) become_entering_command(launch);
+    const pid_t command = start_command(*asked);
     setpgid(command, command);  // the child does so too, since either may come first
     keep_only_the_power_to_kill();
     close_all_but({channel_, entry_.lifetime, children_.get(), terminal_.get()});
@@ -83,12 +93,55 @@ class CommandParent {
     send_report(channel_, {InitReport::kTerminal}, master.get());
   }
 
+  // Something inside may have killed or stopped it while it waited.
+  bool is_spare_usable() const {
+    siginfo_t change{};
+    return spare_ &&
+           waitid(P_PID, spare_.pid(), &change, WEXITED | WSTOPPED | WNOHANG | WNOWAIT) == 0 &&
+           change.si_pid == 0;
+  }
+
+  pid_t start_command(EnteringCommand& asked) {
+    if (spare_) {
+      send_entry(to_spare_.get(), {channel_});
+      send_command(to_spare_.get(), asked);
+      // No signal of the client's may be passed on sooner.
+      readable_within(to_spare_.get(), kKillPatienceMs);
+      return spare_.detach();
+    }
+    const pid_t command = fork_with(0, entry_.cgroup.folder).pid;
+    if (command != 0) return command;
+    try {
+      confine_self();
+      execute_command(asked, /*load_its_filter=*/true);
+    } catch (const std::exception& error) {
+      fail(channel_, error);
+    }
+  }
+
+  [[noreturn]] void await_command(int parent) try {
+    confine_self();
+    close_all_but({0, 1, 2, parent});
+    load_filter(shared_.filter);
+    std::vector<Fd> channel, streams;
+    const auto entry = receive_entry(parent, channel);
+    auto asked = receive_command(parent, streams);
+    if (!entry || !asked) _exit(1);
+    channel_ = entry->channel;
+    // Signals from before now were not meant for this command.
+    sigset_t all;
+    sigfillset(&all);
+    for (const timespec at_once{}; sigtimedwait(&all, nullptr, &at_once) > 0;) continue;
+    send_message(parent, "listening");
+    execute_command(*asked, /*load_its_filter=*/false);
+  } catch (const std::exception& error) {
+    fail(channel_, error);
+  }
+
   // Init has applied Landlock and the filter with the listener. Until execve, this process is not
   // dumpable, so nothing inside can trace it or open its descriptors.
-  [[noreturn]] void become_entering_command(const Launch& launch) try {
+  void confine_self() const {
     check(setpgid(0, 0), "make the command's group");
-    if (launch.terminal && launch.terminal->foreground)
-      check(tcsetpgrp(terminal_.get(), getpid()), "give the command the terminal");
     join_cgroup(entry_.cgroup);
     const bool is_root = sandbox_.root != RootMethod::kNotRoot;
     if (is_root) check(setns(shared_.users.get(), CLONE_NEWUSER), "join the sandbox's users");
@@ -101,15 +154,20 @@ class CommandParent {
     // With fs.suid_dumpable=1, a change of uid leaves a process dumpable.
     check(prctl(PR_SET_DUMPABLE, 0), "protect the command");
     forbid_new_privileges();
-    take_descriptors(launch, launch.stdio, channel_, -1);
     drop_capabilities();
+  }
+
+  [[noreturn]] void execute_command(EnteringCommand& asked, bool load_its_filter) const {
+    if (asked.terminal && asked.terminal->foreground)
+      check(tcsetpgrp(terminal_.get(), getpid()), "give the command the terminal");
+    const Plan plan = plan_for(asked);
+    const Launch launch{plan, std::move(asked.words), shared_.filter};
+    take_descriptors(launch, asked.stdio, channel_, -1);
     umask(shared_.umask);
     check(chdir("/"), "enter the root");
-    const std::string& folder = launch.plan.chdir;
-    in_stage(InitReport::kChdir, [&] { check(chdir(folder.c_str()), "change to", folder); });
-    execute(launch, Program(launch), channel_, /*load_its_filter=*/true);
-  } catch (const std::exception& error) {
-    fail(channel_, error);
+    in_stage(InitReport::kChdir,
+             [&] { check(chdir(plan.chdir.c_str()), "change to", plan.chdir); });
+    execute(launch, Program(launch), channel_, load_its_filter);
   }
 
   // The client says whether the command ended in order. If so, what it has started runs on.
@@ -144,15 +202,30 @@ class CommandParent {
 
   const Plan& sandbox_;
   const SharedByCommands& shared_;
-  const Entry& entry_;
-  const int channel_;
-  Fd children_, terminal_;
+  Entry entry_;
+  int channel_ = -1;
+  Fd children_, terminal_, to_spare_;
+  Process spare_;
 };
 
 }  // namespace
 
 void become_command_parent(const Plan& plan, const SharedByCommands& shared, const Entry& entry) {
-  CommandParent(plan, shared, entry).run();
+  CommandParent parent(plan, shared);
+  std::vector<int> kept = entry.cgroup.tasks;
+  kept.insert(kept.end(), {entry.channel, entry.lifetime, entry.users, entry.cgroup.folder});
+  parent.leave_init(std::move(kept));
+  parent.run(entry);
+}
+
+void become_spare_parent(const Plan& plan, const SharedByCommands& shared, int init) {
+  CommandParent parent(plan, shared);
+  parent.leave_init({init});
+  parent.fork_spare_command();
+  std::vector<Fd> descriptors;
+  const auto entry = receive_entry(init, descriptors);
+  if (!entry) _exit(1);
+  parent.run(*entry);
 }
 
 }  // namespace cordon

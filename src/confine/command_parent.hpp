@@ -17,5 +17,8 @@ struct SharedByCommands {
 // command, and stays for as long as anything of that is left. It exits with 0 only if nothing is.
 [[noreturn]] void become_command_parent(const Plan& plan, const SharedByCommands& shared,
                                         const Entry& entry);
+// The same, but it forks and confines the command's process ahead of time. The entry comes from
+// `init`, and has no cgroup or other user. The filter has to be a built-in one.
+[[noreturn]] void become_spare_parent(const Plan& plan, const SharedByCommands& shared, int init);
 
 }  // namespace cordon

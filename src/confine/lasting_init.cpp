@@ -55,15 +55,40 @@ class LastingInit {
     std::vector<Fd> descriptors;
     const auto entry = receive_entry(entries_.get(), descriptors);
     if (!entry) return entries_.reset();
-    // Only init can set the score, for its child to inherit. To kill init would free next to
-    // nothing.
-    set_oom_score(kFirstOomVictim);
-    const pid_t parent = fork_with(0).pid;
-    if (parent == 0) become_command_parent(plan_, shared_, *entry);
-    parents_.insert(parent);
-    set_oom_score(own_oom_score_);
+    wants_spare_ = plan_.filter.is_builtin() && entry->lifetime < 0 && entry->users < 0;
+    if (wants_spare_ && spare_ != 0 && send_entry(to_spare_.get(), *entry)) {
+      parents_.insert(std::exchange(spare_, 0));
+    } else {
+      parents_.insert(fork_parent([&] { become_command_parent(plan_, shared_, *entry); }));
+    }
   } catch (const SystemError&) {
     // Processes or descriptors have run out.
+  }
+
+  // The next command is likely to be like the last, and then waits for no fork and no filter.
+  void fork_spare() try {
+    wants_spare_ = false;
+    auto [ours, theirs] = make_channel();
+    spare_ = fork_parent([&, init = theirs.get()] { become_spare_parent(plan_, shared_, init); });
+    to_spare_ = std::move(ours);
+  } catch (const SystemError&) {
+    // The next command does without.
+  }
+
+  // Only init can set the score for memory kills, for its child to inherit. To kill init itself
+  // would free next to nothing.
+  pid_t fork_parent(const std::function<void()>& become_parent) const {
+    set_oom_score(kFirstOomVictim);
+    const pid_t parent = fork_with(0).pid;
+    if (parent == 0) {
+      try {
+        become_parent();
+      } catch (const std::exception&) {
+        _exit(1);
+      }
+    }
+    set_oom_score(own_oom_score_);
+    return parent;
   }
 
   void set_oom_score(std::string_view score) const {
@@ -81,10 +106,14 @@ class LastingInit {
          (child = wait4(-1, &status, WNOHANG | WUNTRACED | __WALL, nullptr)) > 0;) {
       if (WIFSTOPPED(status)) {
         kill(child, SIGKILL);
+      } else if (child == spare_) {
+        spare_ = 0;
+        has_orphans_ = true;
       } else if (parents_.erase(child) > 0 && status != 0) {
         has_orphans_ = true;
       }
     }
+    if (wants_spare_ && spare_ == 0 && !has_orphans_ && entries_) fork_spare();
   }
 
   void obey(const std::optional<Order>& order) {
@@ -110,9 +139,10 @@ class LastingInit {
   const SharedByCommands& shared_;
   const int channel_, children_;
   const std::string own_oom_score_ = shared_.oom_score ? read_all(shared_.oom_score.get()) : "";
-  Fd entries_;
+  Fd entries_, to_spare_;
+  pid_t spare_ = 0;  // a parent that has no command yet
   std::set<pid_t> parents_;
-  bool has_orphans_ = false;
+  bool has_orphans_ = false, wants_spare_ = false;
   int asked_to_end_ = 0;
 };
 

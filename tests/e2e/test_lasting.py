@@ -77,8 +77,10 @@ def test_a_command_is_confined_as_a_run_is(box, start):
         awk '{print $5, $6}' /proc/self/mountinfo | sort; unshare -U true || echo no; ping -c1 127.0.0.1 >/dev/null && echo pings"""
     for options in ([], ["--nested"], ["--deny-syscall", "uname", "--rlimit", "nofile=99"], ["--net", "host"], ["--device", "/dev/zero"]):
         ran = box.sh(look, *options)
-        entered = start(*options).sh(look)
-        assert (entered.stdout, entered.receipt["enforced"]) == (ran.stdout, ran.receipt["enforced"])
+        sandbox = start(*options)
+        # The second command's process is made ahead of time.
+        for entered in (sandbox.sh(look), sandbox.sh(look)):
+            assert (entered.stdout, entered.receipt["enforced"]) == (ran.stdout, ran.receipt["enforced"])
 
 
 def test_statuses_and_streams(box, start):
@@ -218,6 +220,16 @@ def test_a_debugger_does_not_keep_a_command_alive(box, start):
     with ended(sandbox.popen("exec python3 chain.py")) as client:
         assert client.stdout.readline() == "0\n"
     wait_until(lambda: not sandbox.has("python3 chain.py"))
+
+
+@pytest.mark.parametrize("name", ["TERM", "STOP", "KILL"])
+def test_a_signal_to_all_does_not_reach_the_next_command(box, start, name):
+    sandbox = start()
+    sandbox.out(f"(until [ -e go ]; do sleep 0.01; done; trap '' TERM; kill -{name} -1) &")
+    sandbox.out("sleep 0.1")
+    (box.workspace / "go").touch()
+    time.sleep(0.2)
+    assert sandbox.out("echo well") == "well\n"
 
 
 def test_the_kernel_kills_commands_first_and_not_an_idle_sandbox(start):

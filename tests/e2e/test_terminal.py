@@ -32,7 +32,9 @@ class Shell:
 @pytest.fixture(params=["run", "exec"])
 def shell(box, start, request):
     if request.param == "exec":
-        box.write(box.outside / "cordon", f'#!/bin/sh\nshift; exec {box.program} exec {start().name} "$@"', 0o755)
+        sandbox = start()
+        sandbox.out("true")
+        box.write(box.outside / "cordon", f'#!/bin/sh\nshift; exec {box.program} exec {sandbox.name} "$@"', 0o755)
     # Scripts, so that the echo of what is typed cannot pass for their output.
     box.write("wait", "echo started; exec sleep 600")
     box.write("ask", 'echo started; read answer; echo "got:$answer."')

@@ -70,7 +70,7 @@ class ThreadHolder {
       children[read_status(process).parent].push_back(process);
     bool is_still = true;
     std::vector<pid_t> processes;
-    // Init's children are the commands' parents. One with no child is about to start its command.
+    // Init's children are the commands' parents. One with no child is about to fork one.
     for (const pid_t parent : children[init_]) {
       is_still = is_still && !children[parent].empty();
       processes.insert(processes.end(), children[parent].begin(), children[parent].end());
