@@ -127,7 +127,7 @@ class CommandParent {
     const auto entry = receive_entry(parent, channel);
     auto asked = receive_command(parent, streams);
     if (!entry || !asked) _exit(1);
-    channel_ = entry->channel;
+    channel_ = channel.at(0).release();  // a failure is reported on it
     // Signals from before now were not meant for this command.
     sigset_t all;
     sigfillset(&all);
