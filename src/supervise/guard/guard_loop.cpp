@@ -140,6 +140,7 @@ class GuardLoop {
     std::string target, source;
     bool is_due = true;
     Failures failures{};
+    std::string last_source{};
   };
   struct Tree {
     std::string git_folder, stamp;
@@ -225,9 +226,12 @@ class GuardLoop {
       if (!targets.insert((--one)->target).second) one = views_.erase(one);
     }
     for (View& one : views_) {
-      if (!std::exchange(one.is_due, false)) continue;
+      // If the workspace was renamed during the last update, that found nothing to watch.
+      const std::string source = sanitizer_.now(one.source);
+      const bool has_moved = std::exchange(one.last_source, source) != source;
+      if (!std::exchange(one.is_due, false) && !has_moved) continue;
       try {
-        one.updater.update(sanitizer_.now(one.source), urgent_work_);
+        one.updater.update(source, urgent_work_);
         one.failures.clear();
       } catch (const SystemError& error) {
         // Git may have changed the folder meanwhile, or the private folders may be full.
