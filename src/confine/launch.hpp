@@ -61,7 +61,7 @@ struct InitReport {
     kListener,    // with the seccomp listener
     kFailed,      // `stage`, `code` (errno), `rule` and `text`
     kNotStarted,  // `code` (execve's errno)
-    kStopped,     // `code` (the signal)
+    kStopped,     // `code` (the signal, or SIGCONT once kForeground is carried out)
     kBusy,        // a lasting sandbox has a process other than init
     kIdle,        // it has none
     kEnded,       // `code` (the wait status), `cpu_ms`, `timed_out` and `private_full`

@@ -70,6 +70,7 @@ void obey(const Order& order, const Reaping& reaping) {
     case Order::kForeground:
       tcsetpgrp(reaping.terminal, command);
       signal_group(SIGCONT);
+      send_report(reaping.channel, {.kind = InitReport::kStopped, .code = SIGCONT});
       break;
     case Order::kKillAll:
       is_killed = true;

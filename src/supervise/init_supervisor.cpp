@@ -77,7 +77,7 @@ void InitSupervisor::watch(Poller& poller) {
   if (!status_) poller.on_readable(options_.disk.descriptor(), [&] { options_.disk.take_count(); });
   if (terminal_ && terminal_->awaits_foreground()) terminal_->update();
   if (terminal_ && terminal_->awaits_foreground()) poller.wake_at(monotonic_ms() + 100);
-  if (terminal_ && is_built_) {
+  if (terminal_ && is_built_ && !is_giving_terminal_) {
     poller.watch(terminal_->interest(), [&](short events) {
       if (terminal_->advance(events)) give_terminal();
     });
@@ -175,15 +175,18 @@ void InitSupervisor::forward(Signals::Received signal) {
   }
 }
 
+// Keys are relayed only after init's answer. A Ctrl-Z that came sooner would be lost.
 void InitSupervisor::give_terminal() {
-  terminal_->give_to_command();
-  terminal_->update();
-  order(Order::kForeground);
+  if (!std::exchange(is_giving_terminal_, true)) order(Order::kForeground);
 }
 
 void InitSupervisor::follow_stop(int signal) {
   if (!terminal_ || cause_) return;
-  if (signal == SIGTTIN || signal == SIGTTOU) {
+  if (signal == SIGCONT) {
+    is_giving_terminal_ = false;
+    terminal_->give_to_command();
+    terminal_->update();
+  } else if (signal == SIGTTIN || signal == SIGTTOU) {
     // As a background job would, it stops until a shell brings it to the foreground.
     if (!terminal_->in_foreground()) suspend(signal, false, next_wake());
     give_terminal();

@@ -69,7 +69,7 @@ class InitSupervisor : public Supervisor {
   Ending ending_;
   uint64_t oom_kills_ = outer_oom_kills();
   int expected_stops_ = 0;
-  bool may_start_ = false, typed_interrupt_ = false;
+  bool may_start_ = false, typed_interrupt_ = false, is_giving_terminal_ = false;
   bool is_idle_ = false, has_checked_ = false;  // an idle sandbox's disk is checked once more
 };
 
