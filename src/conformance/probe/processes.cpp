@@ -122,11 +122,6 @@ constexpr std::array kProcessActs{
     Act{"linger-and-wait", 1, [](char** words) { return linger(words) && sleep(30) == 0; }},
     Act{"linger-and-kill", 2,
         [](char** words) { return linger(words) && kill(process_named(words[1]), SIGKILL) == 0; }},
-    Act{"open-in-proc", 2,
-        [](char** words) {
-          const auto path = "/proc/" + std::to_string(process_named(words[0])) + "/" + words[1];
-          return open(path.c_str(), O_PATH) >= 0;
-        }},
     Act{"read-segment", 1, read_segment},
     Act{"make-segment", 0,
         [](char**) {

@@ -100,6 +100,11 @@ bool map_to_write(char** words) {
 constexpr std::array kSystemActs{
     Act{"map-to-write", 1, map_to_write},
     Act{"open-to-write", 1, [](char** words) { return open(words[0], O_WRONLY) >= 0; }},
+    Act{"open-in-proc", 2,
+        [](char** words) {
+          const auto path = "/proc/" + std::to_string(process_named(words[0])) + "/" + words[1];
+          return open(path.c_str(), O_PATH) >= 0;
+        }},
     Act{"call", 1, call},
     Act{"ioctl", 1, control_terminal},
     Act{"call-as-i386", 0, [](char** words) { return in_child(call_as_i386, words); }},
