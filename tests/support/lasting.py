@@ -91,7 +91,7 @@ def start(limited_box):
 # Each step needs those before it. It runs in a folder with no files, in a sandbox named $NAME.
 TWENTY_STEPS = r"""
 step() { cordon exec "$NAME" -- sh -ec "$1"; }
-ask='python3 -c "import urllib.request as r; print(r.urlopen(\"http://127.0.0.1:8123/\").read().decode())"'
+ask='curl -sfw "\n" 127.0.0.1:8123'
 cordon start "$NAME" $OPTIONS
 step 'mkdir -p /tmp/wheel/greet-1.dist-info'
 step 'echo "WORD = \"hello\"" >/tmp/wheel/greet.py'
@@ -110,15 +110,15 @@ END
 cordon cp served.py "$NAME:/tmp/server.py"
 step 'echo nobody >/tmp/whom'
 step 'python3 /tmp/server.py & echo $! >~/pid'
-step "until $ask 2>/dev/null; do sleep 0.1; done"
+step "until $ask >/tmp/answer; do sleep 0.2; done; cat /tmp/answer"
 step 'sed -i s/nobody/world/ /tmp/whom'
 step "$ask"
 step 'sed -i s/hello/goodbye/ $(python3 -c "import greet; print(greet.__file__)")'
 step "$ask"
 step 'kill $(cat ~/pid); while kill -0 $(cat ~/pid) 2>/dev/null; do sleep 0.05; done'
-step "! $ask 2>/dev/null"
+step "! $ask >/dev/null"
 step 'python3 /tmp/server.py &'
-step "until $ask >/tmp/answer 2>/dev/null; do sleep 0.1; done"
+step "until $ask >/tmp/answer; do sleep 0.2; done"
 step 'printf "import unittest\nclass T(unittest.TestCase):\n def test(s): s.assertIn(\"goodbye\", open(\"/tmp/answer\").read())" >test_it.py'
 step 'python3 -m unittest -q test_it 2>/tmp/report'
 cordon cp "$NAME:/tmp/report" report
