@@ -17,6 +17,9 @@
 namespace cordon {
 namespace {
 
+// By then the last command's client has exited, and does not have to share the CPUs.
+constexpr uint64_t kSpareAfterMs = 3;
+
 class LastingInit {
  public:
   LastingInit(const Plan& plan, const SharedByCommands& shared, InitChannels channels)
@@ -41,10 +44,11 @@ class LastingInit {
       poller.on_readable(children_, [&] { reap_children(); });
       poller.on_readable(channel_, [&] { obey(receive_order(channel_)); });
       poller.on_readable(entries_.get(), [&] { admit(); });
-      poller.wake_at(ordered_deadline());
+      poller.wake_at(std::min(ordered_deadline(), spare_at_));
       if (has_orphans_) poller.wake_at(monotonic_ms() + kKillAgainMs);
       poller.wait();
       if (monotonic_ms() >= ordered_deadline()) end(SIGKILL, /*timed_out=*/true);
+      if (monotonic_ms() >= spare_at_) fork_spare();
     }
   }
 
@@ -67,7 +71,8 @@ class LastingInit {
 
   // The next command is likely to be like the last, and then waits for no fork and no filter.
   void fork_spare() try {
-    wants_spare_ = false;
+    spare_at_ = kNever;
+    if (!std::exchange(wants_spare_, false) || spare_ != 0 || !entries_) return;
     auto [ours, theirs] = make_channel();
     spare_ = fork_parent([&, init = theirs.get()] { become_spare_parent(plan_, shared_, init); });
     to_spare_ = std::move(ours);
@@ -113,7 +118,7 @@ class LastingInit {
         has_orphans_ = true;
       }
     }
-    if (wants_spare_ && spare_ == 0 && !has_orphans_ && entries_) fork_spare();
+    if (wants_spare_) spare_at_ = monotonic_ms() + kSpareAfterMs;
   }
 
   void obey(const std::optional<Order>& order) {
@@ -141,6 +146,7 @@ class LastingInit {
   const std::string own_oom_score_ = shared_.oom_score ? read_all(shared_.oom_score.get()) : "";
   Fd entries_, to_spare_;
   pid_t spare_ = 0;  // a parent that has no command yet
+  uint64_t spare_at_ = kNever;
   std::set<pid_t> parents_;
   bool has_orphans_ = false, wants_spare_ = false;
   int asked_to_end_ = 0;

@@ -79,7 +79,7 @@ def test_a_command_is_confined_as_a_run_is(box, start):
         ran = box.sh(look, *options)
         sandbox = start(*options)
         # The second command's process is made ahead of time.
-        for entered in (sandbox.sh(look), sandbox.sh(look)):
+        for entered in (sandbox.sh(look), time.sleep(0.02) or sandbox.sh(look)):
             assert (entered.stdout, entered.receipt["enforced"]) == (ran.stdout, ran.receipt["enforced"])
 
 
