@@ -6,6 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from harness import Box
 
 
 def new_name():
@@ -49,18 +50,8 @@ class Lasting:
         done.outcome = done.receipt["outcome"]
         return done
 
-    def sh(self, script, *arguments, **options):
-        return self.exec(*arguments, "--", "sh", "-c", script, **options)
-
-    def out(self, script, *arguments, **options):
-        done = self.sh(script, *arguments, **options)
-        assert done.returncode == 0, done.stdout + done.stderr
-        return done.stdout
-
-    def fails(self, script, *arguments, **options):
-        done = self.sh(script, *arguments, **options)
-        assert done.outcome["kind"] == "exited", done.stderr
-        return done.returncode != 0
+    # A script is run and judged as in any sandbox.
+    run, sh, out, fails = exec, Box.sh, Box.out, Box.fails
 
     def popen(self, script, *arguments, **options):
         return self.box.popen(self.box.program, "exec", self.name, *arguments, "--", "sh", "-c", script, **options)
